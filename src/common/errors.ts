@@ -1,0 +1,36 @@
+import type { Json } from './json.ts';
+
+export const HTTP_STATUS_BY_CODE = {
+  BAD_REQUEST: 400,
+  UNAUTHENTICATED: 401,
+  FORBIDDEN: 403,
+  NOT_FOUND: 404,
+  INVALID_TRANSITION: 409,
+  PARAM_CONFLICT: 409,
+  STALE_TASK: 409,
+  WRONG_PHASE: 409,
+  PLAN_DEPRECATED: 409,
+  IDEMPOTENCY_CONFLICT: 409,
+  TOO_LARGE: 413,
+  INVALID_PLAN: 422,
+  INVALID_PARAMS: 422,
+  EXPRESSION_FAILED: 422,
+  OVERLOADED: 429,
+  INTERNAL: 500,
+  UNAVAILABLE: 503,
+} as const;
+
+export type ErrorCode = keyof typeof HTTP_STATUS_BY_CODE;
+
+/** An expected "no". Its message and details are written for the caller, and are safe to show. */
+export class Refusal extends Error {
+  override readonly name = 'Refusal';
+
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+    readonly details: Json = null,
+  ) {
+    super(message);
+  }
+}

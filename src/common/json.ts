@@ -1,0 +1,120 @@
+/** JSON that comes out as it went in. The platform's parser does the work; only numbers need help. */
+
+export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
+export interface JsonObject {
+  [key: string]: Json;
+}
+
+// Stands in for a number while the platform parses or prints. Random, so that no user's text can imitate it.
+const MARK = `exact-${crypto.randomUUID()}:`;
+const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, 'g');
+const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
+const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE])/;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+
+let marksPrinted: number | undefined;
+
+/** A JSON number that a double would alter, such as `3544790567247868102` or `1.10`, kept as it was written. */
+export class ExactNumber {
+  constructor(readonly text: string) {
+    if (!NUMBER.test(text)) throw new TypeError(`${JSON.stringify(text)} is not a JSON number`);
+  }
+
+  /** Whether the nearest double has the same value, so that only the spelling differs (`1.10`, `1e3`). */
+  get fitsDouble(): boolean {
+    const double = Number(this.text);
+    return Number.isFinite(double) && normalNumber(String(double)) === normalNumber(this.text);
+  }
+
+  valueOf(): number {
+    return Number(this.text);
+  }
+
+  toString(): string {
+    return this.text;
+  }
+
+  /** A number under `stringifyJson`. Plain `JSON.stringify` cannot print one, and gets the digits as a string. */
+  toJSON(): string {
+    if (marksPrinted === undefined) return this.text;
+    marksPrinted += 1;
+    return MARK + this.text;
+  }
+}
+
+/** One spelling for each value: significant digits and an exponent. */
+function normalNumber(text: string): string {
+  const [, sign, whole, fraction = '', exponent = '0'] = NUMBER.exec(text) ?? [];
+  const digits = `${whole}${fraction}`.replace(/^0+/, '');
+  let length = digits.length;
+  while (digits[length - 1] === '0') length -= 1;
+  if (length === 0) return '0';
+  return `${sign}${digits.slice(0, length)}e${Number(exponent) - fraction.length + digits.length - length}`;
+}
+
+/**
+ * Throws the platform's `SyntaxError` on malformed text. With `keep: 'value'`, only numbers whose value a double
+ * would change become `ExactNumber`s, which suits application code; the default also keeps spellings like `1.0`.
+ */
+export function parseJson(text: string, keep: 'spelling' | 'value' = 'spelling'): Json {
+  const parsed: Json = JSON.parse(text);
+  if (!MAY_HOLD_EXACT_NUMBER.test(text)) return parsed;
+  const marked = text.replace(STRING_OR_NUMBER, (token) => {
+    if (token[0] === '"' || String(Number(token)) === token) return token;
+    return keep === 'value' && new ExactNumber(token).fitsDouble ? token : `"${MARK}${token}"`;
+  });
+  return marked.length === text.length ? parsed : unmark(JSON.parse(marked));
+}
+
+/** A loop, where a reviver would recurse: the text may nest deeper than the stack. */
+function unmark(root: Json): Json {
+  const holder = { root };
+  const pending: JsonObject[] = [holder];
+  for (let container = pending.pop(); container; container = pending.pop()) {
+    for (const [key, value] of Object.entries(container)) {
+      if (typeof value === 'object' && value !== null) pending.push(value as JsonObject);
+      else if (typeof value === 'string' && value.startsWith(MARK)) {
+        container[key] = new ExactNumber(value.slice(MARK.length));
+      }
+    }
+  }
+  return holder.root;
+}
+
+export function stringifyJson(value: unknown, replacer?: (key: string, value: unknown) => unknown, indent = 0): string {
+  const outerCount = marksPrinted;
+  marksPrinted = 0;
+  try {
+    const text = JSON.stringify(value, replacer, indent);
+    return marksPrinted === 0 ? text : text.replace(MARKED_NUMBER, '$1');
+  } finally {
+    marksPrinted = outerCount;
+  }
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === 'object' && value !== null && !Array.isArray(value) && !(value instanceof ExactNumber);
+}
+
+/** `record[key]` that never reaches the prototype, for keys such as `constructor`. */
+export function own<Value>(record: Record<string, Value> | undefined, key: string): Value | undefined {
+  return record !== undefined && Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+/** The same text for equal values, whatever their key order or the spelling of their numbers. */
+export function canonicalJson(value: Json): string {
+  if (typeof value === 'number' || value instanceof ExactNumber) return normalNumber(String(value));
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
+  if (!isJsonObject(value)) return JSON.stringify(value);
+  const members = Object.entries(value).map(([key, member]) => `${JSON.stringify(key)}:${canonicalJson(member)}`);
+  return `{${members.sort().join()}}`;
+}
+
+export function jsonEquals(left: Json, right: Json): boolean {
+  return left === right || canonicalJson(left) === canonicalJson(right);
+}
+
+export function nestsDeeperThan(value: Json, levels: number): boolean {
+  if (typeof value !== 'object' || value === null || value instanceof ExactNumber) return false;
+  return levels === 0 || Object.values(value).some((member) => nestsDeeperThan(member, levels - 1));
+}

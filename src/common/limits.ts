@@ -1,0 +1,18 @@
+const MIB = 1024 * 1024;
+
+export const MAX_BODY_BYTES = 4 * MIB;
+export const MAX_NESTING = 64;
+/** A pipeline's params plus its results. */
+export const MAX_DATA_BYTES = 4 * MIB;
+export const MAX_NAME_LENGTH = 255;
+export const MAX_BATCH_COMMANDS = 1000;
+export const MAX_PAGE_SIZE = 1000;
+export const MAX_POLL_TASKS = 1000;
+/** The tasks that one command may create, and the size of their messages together. */
+export const MAX_NEW_TASKS = 50_000;
+export const MAX_NEW_MESSAGE_BYTES = 64 * MIB;
+/** Below the 16 MiB that RabbitMQ 4 accepts by default. */
+export const MAX_MESSAGE_BYTES = 15 * MIB;
+export const MAX_AUTOMATIC_ITEMS = 100;
+export const MAX_WAITING_SIGNALS = 1000;
+export const MAX_CHILD_DEPTH = 100;

@@ -1,0 +1,34 @@
+import { distance } from 'fastest-levenshtein';
+import { MAX_NAME_LENGTH } from './limits.ts';
+
+const MOST_LISTED = 20;
+
+/** The candidate that `given` is probably a misspelling of. Case and word separators count for nothing. */
+export function closestName(given: string, candidates: Iterable<string>): string | undefined {
+  if (given.length > MAX_NAME_LENGTH) return undefined;
+  const bare = (name: string) => name.toLowerCase().replace(/[\s_-]/g, '');
+  const wanted = bare(given);
+  let best: string | undefined;
+  let bestDistance = Math.min(3, Math.ceil(wanted.length / 3)) + 1;
+  for (const candidate of candidates) {
+    const edits = distance(wanted, bare(candidate));
+    if (edits < bestDistance) [best, bestDistance] = [candidate, edits];
+  }
+  return best;
+}
+
+/** A sentence to append to a message, with its leading space; empty when nothing is close. */
+export function didYouMean(given: string, candidates: Iterable<string>): string {
+  const closest = closestName(given, candidates);
+  return closest === undefined || closest === given ? '' : ` Did you mean ${quote(closest)}?`;
+}
+
+/** A user's text inside a message: quoted, escaped and of bounded length. */
+export function quote(text: string): string {
+  return JSON.stringify(text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH)}…` : text);
+}
+
+export function quoteAll(names: readonly string[]): string {
+  const listed = names.slice(0, MOST_LISTED).map(quote).join(', ');
+  return names.length > MOST_LISTED ? `${listed} and ${names.length - MOST_LISTED} more` : listed;
+}
