@@ -1,0 +1,39 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { startPostgres } from './postgres.js';
+import { INSTALL_LINE, missingServers } from './programs.js';
+import { startRabbitmq } from './rabbitmq.js';
+import { cleanUp, onCleanup } from './resources.js';
+
+/** Hands out databases and virtual hosts to the test files. Each shared server starts when it is first asked for. */
+export default async function setUp() {
+  let postgres;
+  let rabbitmq;
+  const makers = {
+    async '/database'() {
+      postgres ??= startPostgres();
+      return (await postgres).createDatabase();
+    },
+    async '/vhost'() {
+      rabbitmq ??= startRabbitmq({ management: true });
+      return (await rabbitmq).createVhost();
+    },
+  };
+  const desk = createServer(async (request, response) => {
+    response.setHeader('connection', 'close');
+    try {
+      response.end(await makers[request.url]());
+    } catch (error) {
+      response.writeHead(500).end(error.stack);
+    }
+  });
+  await once(desk.listen(0, '127.0.0.1'), 'listening');
+  onCleanup(() => desk.close());
+  process.env.TEST_SHARED_SERVERS = `http://127.0.0.1:${desk.address().port}`;
+
+  globalThis.tearDownSharedServers = async () => {
+    await cleanUp();
+    const missing = missingServers();
+    if (missing.length > 0) console.warn(`\nSuites that need ${missing.join(' or ')} cannot run here: ${INSTALL_LINE}`);
+  };
+}

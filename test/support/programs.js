@@ -1,0 +1,36 @@
+import { existsSync, readdirSync, realpathSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+
+export const INSTALL_LINE = 'sudo apt-get install postgresql rabbitmq-server';
+
+const onPath = (process.env.PATH ?? '').split(delimiter).filter(Boolean);
+
+function firstHolding(program, directories) {
+  return directories.find((directory) => existsSync(join(directory, program)));
+}
+
+function debianPostgresDirectories() {
+  const root = '/usr/lib/postgresql';
+  const versions = existsSync(root) ? readdirSync(root) : [];
+  return versions.sort((a, b) => b - a).map((version) => join(root, version, 'bin'));
+}
+
+/** The directory of `initdb` and `postgres`, or undefined. */
+export function postgresBin() {
+  const chosen = process.env.TEST_POSTGRES_BIN;
+  const found = firstHolding('initdb', chosen ? [chosen] : [...onPath, ...debianPostgresDirectories()]);
+  return found && dirname(realpathSync(join(found, 'initdb')));
+}
+
+/** The directory of `rabbitmq-server` and `rabbitmqctl`, or undefined. */
+export function rabbitmqBin() {
+  const chosen = process.env.TEST_RABBITMQ_BIN;
+  // Debian's own directory comes first: what it puts on PATH is a wrapper that switches to the system's node.
+  return firstHolding('rabbitmq-server', chosen ? [chosen] : ['/usr/lib/rabbitmq/bin', ...onPath]);
+}
+
+/** Those of `'postgres'` and `'rabbitmq'` that are not installed. */
+export function missingServers(names = ['postgres', 'rabbitmq']) {
+  const locate = { postgres: postgresBin, rabbitmq: rabbitmqBin };
+  return names.filter((name) => !locate[name]());
+}
