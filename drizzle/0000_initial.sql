@@ -1,0 +1,118 @@
+CREATE SCHEMA "shiftline";
+--> statement-breakpoint
+CREATE TABLE "shiftline"."journal" (
+	"id" uuid NOT NULL,
+	"pipeline_id" uuid NOT NULL,
+	"detail" text NOT NULL,
+	CONSTRAINT "journal_pipeline_id_id_pk" PRIMARY KEY("pipeline_id","id")
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."letters" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"after_id" uuid,
+	"due_at" bigint NOT NULL,
+	"body" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."lookups" (
+	"key" text NOT NULL,
+	"pipeline_id" uuid NOT NULL,
+	CONSTRAINT "lookups_key_pipeline_id_pk" PRIMARY KEY("key","pipeline_id")
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."permits" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"key" text NOT NULL,
+	"pipeline_id" uuid NOT NULL,
+	"task_id" uuid NOT NULL,
+	"max" integer NOT NULL,
+	"per_ms" bigint,
+	"granted" boolean NOT NULL,
+	"expires_at" bigint
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."pipelines" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"version" integer NOT NULL,
+	"tasks_from_version" integer NOT NULL,
+	"tasks_from_sequence" integer NOT NULL,
+	"plan_id" uuid NOT NULL,
+	"plan_name" text NOT NULL,
+	"state" text NOT NULL,
+	"phase" text NOT NULL,
+	"sequence" integer NOT NULL,
+	"correlation_id" text,
+	"wake_at" bigint,
+	"entered_at" bigint NOT NULL,
+	"created_at" bigint NOT NULL,
+	"updated_at" bigint NOT NULL,
+	"ended_at" bigint,
+	"params" text NOT NULL,
+	"results" text NOT NULL,
+	"detail" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."plans" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"name" text NOT NULL,
+	"version" integer,
+	"description" text NOT NULL,
+	"definition" text NOT NULL,
+	"is_deprecated" boolean DEFAULT false NOT NULL,
+	"created_at" bigint NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."receipts" (
+	"key" text PRIMARY KEY NOT NULL,
+	"fingerprint" text NOT NULL,
+	"subject_id" uuid NOT NULL,
+	"expires_at" bigint
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."signals" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"address" text NOT NULL,
+	"payload" text NOT NULL,
+	"expires_at" bigint NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."tasks" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"pipeline_id" uuid NOT NULL,
+	"version" integer NOT NULL,
+	"sequence" integer NOT NULL,
+	"pinned" boolean NOT NULL,
+	"queue_name" text,
+	"status" text NOT NULL,
+	"attempt" integer NOT NULL,
+	"send_at" bigint,
+	"lease_ms" bigint,
+	"due_at" bigint,
+	"payload" text,
+	"detail" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."transactions" (
+	"id" uuid NOT NULL,
+	"pipeline_id" uuid NOT NULL,
+	"sequence" integer NOT NULL,
+	"created_at" bigint NOT NULL,
+	"detail" text NOT NULL,
+	CONSTRAINT "transactions_pipeline_id_sequence_pk" PRIMARY KEY("pipeline_id","sequence")
+);
+--> statement-breakpoint
+CREATE INDEX "letters_due" ON "shiftline"."letters" USING btree ("due_at");--> statement-breakpoint
+CREATE INDEX "permits_waiting" ON "shiftline"."permits" USING btree ("key","id") WHERE not "shiftline"."permits"."granted";--> statement-breakpoint
+CREATE INDEX "permits_granted" ON "shiftline"."permits" USING btree ("key") WHERE "shiftline"."permits"."granted";--> statement-breakpoint
+CREATE INDEX "permits_expiring" ON "shiftline"."permits" USING btree ("expires_at") WHERE "shiftline"."permits"."expires_at" is not null;--> statement-breakpoint
+CREATE INDEX "pipelines_by_plan" ON "shiftline"."pipelines" USING btree ("plan_name","id");--> statement-breakpoint
+CREATE INDEX "pipelines_by_correlation" ON "shiftline"."pipelines" USING btree ("correlation_id") WHERE "shiftline"."pipelines"."correlation_id" is not null;--> statement-breakpoint
+CREATE INDEX "pipelines_due" ON "shiftline"."pipelines" USING btree ("wake_at") WHERE "shiftline"."pipelines"."wake_at" is not null;--> statement-breakpoint
+CREATE UNIQUE INDEX "plans_name_version" ON "shiftline"."plans" USING btree ("name","version");--> statement-breakpoint
+CREATE INDEX "receipts_expiring" ON "shiftline"."receipts" USING btree ("expires_at") WHERE "shiftline"."receipts"."expires_at" is not null;--> statement-breakpoint
+CREATE INDEX "signals_by_address" ON "shiftline"."signals" USING btree ("address","id");--> statement-breakpoint
+CREATE INDEX "signals_expiring" ON "shiftline"."signals" USING btree ("expires_at");--> statement-breakpoint
+CREATE INDEX "tasks_by_pipeline" ON "shiftline"."tasks" USING btree ("pipeline_id","version");--> statement-breakpoint
+CREATE INDEX "tasks_unsent" ON "shiftline"."tasks" USING btree ("queue_name","send_at") WHERE "shiftline"."tasks"."send_at" is not null;--> statement-breakpoint
+CREATE INDEX "tasks_due" ON "shiftline"."tasks" USING btree ("due_at") WHERE "shiftline"."tasks"."due_at" is not null;--> statement-breakpoint
+CREATE INDEX "tasks_dead" ON "shiftline"."tasks" USING btree ("id") WHERE "shiftline"."tasks"."status" = 'dead';

@@ -1,0 +1,15 @@
+/** Inside the service an id is a bare lower-case uuid. Users see it with a prefix that tells its kind. */
+export const ID_PREFIX = { plan: 'PLAN-', pipeline: 'PPLN-', transaction: 'TRST-', task: 'TASK-' } as const;
+export type IdKind = keyof typeof ID_PREFIX;
+
+const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;
+
+export function publicId(kind: IdKind, uuid: string): string {
+  return ID_PREFIX[kind] + uuid;
+}
+
+/** The uuid in a public id, or undefined where the text cannot name anything of that kind. */
+export function uuidOf(kind: IdKind, id: string): string | undefined {
+  const uuid = id.slice(ID_PREFIX[kind].length);
+  return id.startsWith(ID_PREFIX[kind]) && UUID.test(uuid) ? uuid.toLowerCase() : undefined;
+}

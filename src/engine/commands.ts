@@ -1,0 +1,57 @@
+/** Everything that can change a pipeline. */
+import type { Failure } from '../common/fields.ts';
+import type { Json, JsonObject } from '../common/json.ts';
+import type { Parent } from './model.ts';
+
+export interface Start {
+  params?: JsonObject;
+  toState?: string;
+  correlationId?: string | null;
+  idempotencyKey?: string;
+  parent?: Parent;
+}
+
+export interface Shift {
+  op: 'shift';
+  pipelineId: string;
+  toState: string;
+  params?: JsonObject;
+  result?: Json;
+  taskId?: string;
+  attempt?: number;
+  expectedSequence?: number;
+}
+export type Complete = { op: 'complete'; taskId: string; attempt?: number; result?: Json };
+export type Fail = { op: 'fail'; taskId: string; attempt: number; error: Failure; retryable?: boolean };
+export type Heartbeat = { op: 'heartbeat'; taskId: string; attempt?: number };
+export type Claim = { op: 'claim'; taskId: string; attempt?: number; claimId: string };
+/** `rerun` allows a claimed task, which may already have run, to run again. */
+export type RetryTask = { op: 'retryTask'; taskId: string; rerun?: boolean; reason?: string };
+export type SendSignal = { op: 'signal'; pipelineId: string; name: string; payload?: Json };
+export type Cancel = { op: 'cancel'; pipelineId: string; reason?: string };
+
+/** What users ask of an existing pipeline. */
+export type UserCommand = Shift | Complete | Fail | Heartbeat | Claim | RetryTask | SendSignal | Cancel;
+
+export interface ChildEnded {
+  op: 'childEnded';
+  pipelineId: string;
+  taskId: string;
+  childId: string;
+  output?: Json;
+  error?: Failure;
+  undoable?: true;
+}
+
+/** What the service itself asks. Each is harmless to repeat. */
+export type SystemCommand =
+  | { op: 'wake'; pipelineId: string }
+  | { op: 'taskDue'; pipelineId: string; taskId: string }
+  | { op: 'admit'; pipelineId: string; taskId: string; permitId: string }
+  /** A report came over the reply queue and was refused; nobody is there to hear it. */
+  | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
+  | { op: 'cancelChild'; pipelineId: string }
+  | { op: 'undoChild'; pipelineId: string; parentId: string; taskId: string }
+  | ChildEnded;
+
+export type Command = UserCommand | SystemCommand;

@@ -1,0 +1,228 @@
+/**
+ * What the engine decides about. Every value is immutable and plain JSON: a decision replaces a pipeline or a task,
+ * and never edits one. Times are epoch milliseconds and ids are bare uuids. Fields that are rarely needed are
+ * optional, which keeps stored rows small.
+ */
+import type { Failure } from '../common/fields.ts';
+import type { Json, JsonObject } from '../common/json.ts';
+import type { Actor } from '../common/permissions.ts';
+import type { Phase, TaskStatus } from '../common/statuses.ts';
+import type { Compensation, PlanDefinition } from '../plan/schema.ts';
+
+export interface Pipeline {
+  id: string;
+  planId: string;
+  planName: string;
+  state: string;
+  phase: Phase;
+  sequence: number;
+  params: JsonObject;
+  results: JsonObject;
+  correlationId: string | null;
+  createdAt: number;
+  updatedAt: number;
+  endedAt: number | null;
+  /** When the current visit began. */
+  enteredAt: number;
+  output?: Json;
+  /** Why it fails, has failed or was cancelled. */
+  error?: Failure;
+  /** Why it is stuck. */
+  problem?: Failure;
+  initiator: Actor;
+  idempotencyKey?: string;
+  parent?: Parent;
+  deadlineAt?: number;
+  visit: Visit;
+  /** Entries so far, by state. */
+  visits: Record<string, number>;
+  /** The sequence that each result is from, so that a straggler from an earlier visit cannot replace it. */
+  resultSequences?: Record<string, number>;
+  /** The size of params plus results. */
+  dataBytes: number;
+  /** Signals sent to its id that no item has used yet, oldest first. */
+  signals?: Signal[];
+  /** Fan-outs whose results are still to be gathered, by the id of their first task. */
+  fanOuts?: Record<string, FanOut>;
+  /** The top of the stack of tasks to undo. Each names the one below it, so the stack costs nothing to store. */
+  undoTop?: string;
+  ending?: Ending;
+}
+
+export interface Visit {
+  /** Counts of its awaited tasks. An optional task that died counts as finished. */
+  awaited?: { total: number; finished: number; dead: number };
+  /** Its dead tasks that matter: the awaited ones, and those that leave the pipeline stuck. Latest last. */
+  deadTaskIds?: string[];
+  /** Timers that have not fired, earliest first. One whose item failed is tried again, but wakes nothing. */
+  timers?: { trigger: string; dueAt: number; failed?: true }[];
+  /** The keys that it listens to. */
+  signalKeys?: { trigger: string; name: string; key: string }[];
+  /** `done` or `failed` has been answered by an item that stays in the state. */
+  spent?: ('done' | 'failed')[];
+  /** It took too many automatic items in a row, and takes none until a person moves it. */
+  halted?: true;
+  /** The results that have changed since the last transaction. */
+  newResults?: string[];
+}
+
+export interface Parent {
+  pipelineId: string;
+  taskId: string;
+  /** How many pipelines above this one wait for it. */
+  depth: number;
+}
+
+/** A pipeline on its way to `failed` or `cancelled`, or there. */
+export interface Ending {
+  phase: 'failed' | 'cancelled';
+  /** Children told to cancel that have not yet ended. */
+  openChildren: number;
+  /** The undo under way, or dead. */
+  undoTaskId?: string;
+  undidSomething?: true;
+  /** It has reached its end once. A late success can still bring another undo. */
+  reached?: true;
+  /** It had completed, and its parent waits on this task for its work to be undone. */
+  undoneForTaskId?: string;
+}
+
+export interface Signal {
+  id: string;
+  name: string;
+  payload: Json;
+}
+
+export interface FanOut {
+  name: string;
+  sequence: number;
+  total: number;
+  /** Tasks that are held or open. */
+  live: number;
+  /** Tasks that are done, or optional and dead. */
+  finished: number;
+  resultBytes: number;
+  /** The next task that `maxParallel` holds back. */
+  nextHeldId?: string;
+}
+
+/**
+ * - `awaited`: its state waits for it.
+ * - `unawaited`: nothing waits, but its death leaves the pipeline stuck.
+ * - `detached`: nothing waits, and its death changes nothing.
+ * - `hook`: an `onFailure` action, detached from a pipeline that has already ended.
+ * - `undo`: it compensates another task.
+ */
+export type TaskRole = 'awaited' | 'unawaited' | 'detached' | 'hook' | 'undo';
+export type Gate = 'concurrency' | 'rate';
+
+export interface Task {
+  id: string;
+  pipelineId: string;
+  name: string;
+  /** Null for a child pipeline. */
+  queueName: string | null;
+  addressName: string | null;
+  status: TaskStatus;
+  /** How often it has been released. */
+  attempt: number;
+  /** The visit that it belongs to. */
+  sequence: number;
+  role: TaskRole;
+  createdAt: number;
+  updatedAt: number;
+  /** The fields of its message as JSON text, or a child's params. Dropped once it cannot be sent again. */
+  payload: string | null;
+  policy?: Policy;
+  optional?: true;
+  heldBy?: 'retry' | 'maxParallel' | Gate;
+  /** When its retry delay or its attempt runs out. */
+  dueAt?: number;
+  /** The current attempt's first heartbeat or claim. */
+  startedAt?: number;
+  claimId?: string;
+  /** The permits that it has asked for or holds. */
+  permits?: Partial<Record<Gate, string>>;
+  /** Attempts made before it was last revived, which no longer count against it. */
+  forgivenAttempts?: number;
+  /** Attempts that ended with no report: they may have done the work, and may yet report. */
+  unreported?: number[];
+  /** Attempts whose failure was reported too late to count. */
+  reportedLate?: number[];
+  succeeded?: true;
+  result?: Json;
+  error?: Failure;
+  /** Where its report shifted the pipeline. */
+  shiftedTo?: string;
+  element?: { fanOutId: string; index: number; nextId?: string };
+  child?: Child;
+  undo?: Undo;
+}
+
+export interface Policy {
+  retry?: { maxAttempts: number; delayMs: number; backoff: number; maxDelayMs: number };
+  timeoutMs?: number;
+  runTimeoutMs?: number;
+  mustClaim?: true;
+  concurrency?: Limit;
+  rate?: Limit;
+}
+
+export interface Limit {
+  key: string;
+  max: number;
+  perMs?: number;
+}
+
+export type ChildPlan = { name: string; version?: number } | { name: string; definition: PlanDefinition };
+
+export interface Child {
+  plan: ChildPlan;
+  /** Set at its release. */
+  pipelineId?: string;
+  /** Started, and its end has not been heard of. */
+  running?: true;
+  /** The ending pipeline waits for it to stop. */
+  cancelling?: true;
+  /** It completed, and did work that can be undone. */
+  undoable?: true;
+}
+
+export interface Undo {
+  action?: Compensation;
+  input?: Json;
+  item?: Json;
+  stacked?: true;
+  /** The task below it on the stack. */
+  belowId?: string;
+}
+
+export type Cause = 'shift' | 'done' | 'failed' | 'timer' | 'signal';
+
+export interface Transaction {
+  id: string;
+  pipelineId: string;
+  sequence: number;
+  fromState: string;
+  toState: string;
+  /** The keys that this shift added. */
+  params: JsonObject;
+  cause: Cause;
+  actor: string;
+  createdAt: number;
+  /** What the item's guards saw beyond params, so that history can be replayed. */
+  trigger?: string;
+  results?: JsonObject;
+  error?: Failure;
+}
+
+/** What happened to a pipeline between its transactions. */
+export interface JournalEntry {
+  id: string;
+  pipelineId: string;
+  sequence: number;
+  kind: 'attemptFailed' | 'signal' | 'reminder' | 'cancel' | 'retry';
+  actor: string;
+  createdAt: number;
+  detail: JsonObject;
+}

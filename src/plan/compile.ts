@@ -1,0 +1,95 @@
+/** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
+import { own } from '../common/json.ts';
+import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
+
+export const INITIAL_STATE = 'INIT';
+
+/** The items that one trigger may take, in the plan's order. */
+export interface TimerItems {
+  on: { after: string } | { at: string };
+  items: Item[];
+}
+export interface SignalItems {
+  on: { signal: string; key?: string };
+  items: Item[];
+}
+
+export interface CompiledState extends StateDefinition {
+  name: string;
+  /** No item leaves it, so entering it ends the pipeline. */
+  isFinal: boolean;
+  /** Whether the tasks that enter it are awaited. */
+  awaitsTasks: boolean;
+  /** Items that a shift request takes, by the state that they lead to. */
+  manual: Map<string, Item>;
+  done: Item[];
+  failed: Item[];
+  /** Keyed by the trigger's text, which stays the same from one version of a plan to the next. */
+  timers: Map<string, TimerItems>;
+  signals: Map<string, SignalItems>;
+}
+
+export interface CompiledPlan {
+  id: string;
+  name: string;
+  definition: PlanDefinition;
+  states: Map<string, CompiledState>;
+}
+
+export function compilePlan(id: string, name: string, definition: PlanDefinition): CompiledPlan {
+  const states = new Map<string, CompiledState>();
+  const stateNamed = (stateName: string) =>
+    getOrAdd(states, stateName, () => ({
+      ...own(definition.states, stateName),
+      name: stateName,
+      isFinal: true,
+      awaitsTasks: false,
+      manual: new Map(),
+      done: [],
+      failed: [],
+      timers: new Map(),
+      signals: new Map(),
+    }));
+
+  stateNamed(INITIAL_STATE);
+  for (const item of definition.items) {
+    for (const source of sourcesOf(item)) addItem(stateNamed(source), item);
+    if (item.stateName !== undefined) stateNamed(item.stateName);
+  }
+  return { id, name, definition, states };
+}
+
+function addItem(state: CompiledState, item: Item): void {
+  const { on, stateName } = item;
+  if (stateName !== undefined) state.isFinal = false;
+  if (on === undefined) {
+    if (stateName !== undefined) getOrAdd(state.manual, stateName, () => item);
+  } else if (typeof on === 'string') {
+    state[on].push(item);
+    state.awaitsTasks = true;
+  } else if ('signal' in on) {
+    getOrAdd(state.signals, JSON.stringify([on.signal, on.key]), () => ({ on, items: [] })).items.push(item);
+  } else {
+    const key = 'after' in on ? `after ${on.after}` : `at ${on.at}`;
+    getOrAdd(state.timers, key, () => ({ on, items: [] })).items.push(item);
+  }
+}
+
+function getOrAdd<Value>(map: Map<string, Value>, key: string, create: () => NoInfer<Value>): Value {
+  const value = map.get(key) ?? create();
+  map.set(key, value);
+  return value;
+}
+
+export function sourcesOf(item: Item): string[] {
+  return typeof item.fromState === 'string' ? [item.fromState] : [...new Set(item.fromState)];
+}
+
+export function inlinePlanOf(action: Action): PlanDefinition | undefined {
+  return typeof action.plan === 'object' ? action.plan : action.planDefinition;
+}
+
+/** The action's key in `results`. It holds `${…}` where it falls back on a computed address or plan. */
+export function resultNameOf(action: Action): string {
+  return action.name ?? action.addressName ?? (typeof action.plan === 'string' ? action.plan : 'child');
+}

@@ -1,0 +1,136 @@
+/** The shape of a plan. What a well-shaped plan can still get wrong is the checker's business. */
+import { z } from 'zod';
+import { duration, failure, jsonObject, jsonValue, name, numeric } from '../common/fields.ts';
+
+const count = numeric(z.number().int().min(1).max(1_000_000_000));
+/** Text that may hold `${…}`, and so is checked once it is rendered. */
+const template = z.string().min(1);
+const guard = z.string().min(1).describe('A CEL expression that must hold.');
+const stateName = name.refine((text) => text !== '__proto__', 'is not allowed as the name of a state');
+
+const retry = z.strictObject({
+  maxAttempts: count.optional(),
+  delay: duration.optional(),
+  backoff: numeric(z.number().min(1)).optional(),
+  maxDelay: duration.optional(),
+});
+
+const delivery = {
+  input: jsonValue.optional().describe('Sent in place of params and results. Strings may hold `${…}`.'),
+  retry: retry.optional(),
+  timeout: duration.optional().describe('For each attempt, from its release or its latest heartbeat.'),
+  runTimeout: duration.optional().describe('For each attempt, from its first heartbeat or its claim.'),
+  idempotent: z.boolean().optional().describe('`false`: the consumer must claim the task, and it runs at most once.'),
+  concurrency: z.strictObject({ key: template.optional(), max: count }).optional(),
+  rate: z.strictObject({ key: template.optional(), max: count, per: duration }).optional(),
+};
+
+const compensationSchema = z
+  .strictObject({ name: name.optional(), queueName: template, addressName: template, ...delivery })
+  .describe('The queue action that undoes a task.');
+
+const actionFields = z.strictObject({
+  name: name.optional().describe('Its key in `results`.'),
+  queueName: template.optional(),
+  addressName: template.optional(),
+  planVersion: count.optional(),
+  when: guard.optional(),
+  ...delivery,
+  optional: z.boolean().optional(),
+  detached: z.boolean().optional(),
+  forEach: template.optional().describe('A `${…}` that gives a list: one task for each element.'),
+  maxParallel: count.optional(),
+  compensate: compensationSchema.optional(),
+});
+
+const trigger = z.union(
+  [
+    z.enum(['done', 'failed']),
+    z.strictObject({ after: template }),
+    z.strictObject({ at: template }),
+    z.strictObject({ signal: name, key: template.optional() }),
+  ],
+  'must be "done", "failed", {"after": duration}, {"at": time} or {"signal": name}',
+);
+
+const itemFields = z.strictObject({
+  fromState: z.union([stateName, z.array(stateName).min(1)], 'must be a state or a list of states'),
+  stateName: stateName.optional(),
+  on: trigger.optional().describe('What takes the item by itself. Without it, a shift request takes it.'),
+  when: guard.optional(),
+  set: jsonObject.optional().describe('Params to add.'),
+  assign: jsonObject.optional().describe('Results to overwrite.'),
+  params: jsonObject.optional().describe("A JSON Schema for a shift request's `params`."),
+  form: jsonObject.optional().describe("A JSON Schema for a shift request's `result`."),
+  requires: name.optional().describe('A permission.'),
+});
+
+const stateSchema = z.strictObject({
+  end: z.enum(['completed', 'failed']).optional(),
+  output: jsonValue.optional(),
+  error: failure.optional(),
+  join: count.optional().describe('How many awaited tasks make `done`. All, by default.'),
+});
+
+const planFields = z.strictObject({
+  states: z.record(z.string(), stateSchema).optional(),
+  params: jsonObject.optional().describe('A JSON Schema for the params of init.'),
+  output: jsonValue.optional(),
+  deadline: duration.optional(),
+  queues: z.array(z.string()).optional().describe('The values that a computed `queueName` may take.'),
+  plans: z.array(name).optional().describe('The values that a computed `plan` may take.'),
+});
+
+export type Trigger = z.infer<typeof trigger>;
+export type Compensation = z.infer<typeof compensationSchema>;
+export type StateDefinition = z.infer<typeof stateSchema>;
+export interface Action extends z.infer<typeof actionFields> {
+  plan?: string | PlanDefinition;
+  planDefinition?: PlanDefinition;
+}
+export interface Item extends z.infer<typeof itemFields> {
+  itemActions?: Action[];
+}
+export interface PlanDefinition extends z.infer<typeof planFields> {
+  items: Item[];
+  onFailure?: Action[];
+}
+
+const QUEUE_ONLY = ['retry', 'runTimeout', 'idempotent'] as const;
+const inlinePlan = z.lazy(() => planDefinitionSchema);
+
+const actionSchema: z.ZodType<Action> = actionFields
+  .extend({
+    plan: z.union([template, inlinePlan]).optional().describe("A child plan's name, or its definition."),
+    planDefinition: inlinePlan.optional().describe('An inline child plan; `plan` may then name it.'),
+  })
+  .superRefine((action, context) => {
+    const refuse = (field: string, message: string) => context.addIssue({ code: 'custom', path: [field], message });
+    if (action.plan === undefined && action.planDefinition === undefined) {
+      for (const field of ['queueName', 'addressName'] as const) {
+        if (action[field] === undefined) refuse(field, 'is required, unless the action starts a child `plan`');
+      }
+    } else {
+      for (const field of ['queueName', 'addressName', ...QUEUE_ONLY] as const) {
+        if (action[field] !== undefined) refuse(field, 'belongs to queue actions, and this one starts a child plan');
+      }
+    }
+    if (typeof action.plan === 'object' && action.planDefinition) refuse('planDefinition', 'repeats the inline `plan`');
+    if (action.planVersion !== undefined && (typeof action.plan !== 'string' || action.planDefinition)) {
+      refuse('planVersion', 'needs `plan` to name a registered plan');
+    }
+    if (action.maxParallel !== undefined && action.forEach === undefined) refuse('maxParallel', 'needs `forEach`');
+  })
+  .meta({ id: 'Action' });
+
+const itemSchema: z.ZodType<Item> = itemFields
+  .extend({ itemActions: z.array(actionSchema).optional() })
+  .refine((item) => item.stateName !== undefined || item.on !== undefined, {
+    path: ['stateName'],
+    error: 'is required, unless the item has `on`',
+  })
+  .meta({ id: 'Item' });
+
+export const planDefinitionSchema: z.ZodType<PlanDefinition> = planFields
+  .extend({ items: z.array(itemSchema), onFailure: z.array(actionSchema).optional() })
+  .meta({ id: 'PlanDefinition' });

@@ -1,0 +1,44 @@
+/** Between the engine's values and table rows. */
+import { parseJson, stringifyJson } from '../common/json.ts';
+import type { Pipeline, Task, Transaction } from '../engine/model.ts';
+import type { pipelines, tasks, transactions } from './schema.ts';
+
+export type PipelineRow = typeof pipelines.$inferSelect;
+export type TaskRow = typeof tasks.$inferSelect;
+export type TransactionRow = typeof transactions.$inferSelect;
+
+/** The one place that trusts stored text to hold what was written. */
+export function parseStored<Value>(text: string): Value {
+  return parseJson(text) as Value;
+}
+
+export function pipelineDetail(pipeline: Pipeline): string {
+  const { id, planId, planName, state, phase, sequence, correlationId, params, results, ...rest } = pipeline;
+  const { enteredAt, createdAt, updatedAt, endedAt, ...detail } = rest;
+  return stringifyJson(detail);
+}
+
+export function pipelineFromRow(row: PipelineRow): Pipeline {
+  const { version, tasksFromVersion, tasksFromSequence, wakeAt, params, results, detail, ...columns } = row;
+  return { ...parseStored<Pipeline>(detail), ...columns, params: parseStored(params), results: parseStored(results) };
+}
+
+export function taskDetail(task: Task): string {
+  const { id, pipelineId, sequence, queueName, status, attempt, payload, ...detail } = task;
+  return stringifyJson(detail);
+}
+
+export function taskFromRow(row: TaskRow): Task {
+  const { id, pipelineId, sequence, queueName, status, attempt, payload } = row;
+  return { ...parseStored<Task>(row.detail), id, pipelineId, sequence, queueName, status, attempt, payload };
+}
+
+export function transactionDetail(transaction: Transaction): string {
+  const { id, pipelineId, sequence, createdAt, ...detail } = transaction;
+  return stringifyJson(detail);
+}
+
+export function transactionFromRow(row: TransactionRow): Transaction {
+  const { id, pipelineId, sequence, createdAt } = row;
+  return { ...parseStored<Transaction>(row.detail), id, pipelineId, sequence, createdAt };
+}

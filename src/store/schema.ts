@@ -1,0 +1,189 @@
+/**
+ * JSON is stored as text: `jsonb` refuses NUL and rewrites numbers. Times are epoch milliseconds. A row has columns
+ * for what queries filter on, and the rest of the engine's value in `detail`. There are no foreign keys: they would
+ * cost a look-up and a lock for each row of each commit.
+ */
+import { sql } from 'drizzle-orm';
+import { bigint, boolean, index, integer, pgSchema, primaryKey, text, uniqueIndex, uuid } from 'drizzle-orm/pg-core';
+import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
+
+export const shiftline = pgSchema('shiftline');
+
+const millis = (name: string) => bigint(name, { mode: 'number' });
+
+export const plans = shiftline.table(
+  'plans',
+  {
+    id: uuid('id').primaryKey(),
+    name: text('name').notNull(),
+    /** Null for a child plan written inline in another, which is never listed or started by name. */
+    version: integer('version'),
+    /** JSON text, like the definition. */
+    description: text('description').notNull(),
+    definition: text('definition').notNull(),
+    isDeprecated: boolean('is_deprecated').notNull().default(false),
+    createdAt: millis('created_at').notNull(),
+  },
+  (table) => [uniqueIndex('plans_name_version').on(table.name, table.version)],
+);
+
+export const pipelines = shiftline.table(
+  'pipelines',
+  {
+    id: uuid('id').primaryKey(),
+    /** Raised by every commit that touches the pipeline or its tasks; a commit that read an older one is void. */
+    version: integer('version').notNull(),
+    /** No task last written before this version can still matter, so loading skips a long loop's past. */
+    tasksFromVersion: integer('tasks_from_version').notNull(),
+    /** Closed tasks matter from this visit on. */
+    tasksFromSequence: integer('tasks_from_sequence').notNull(),
+    planId: uuid('plan_id').notNull(),
+    planName: text('plan_name').notNull(),
+    state: text('state').notNull(),
+    phase: text('phase', { enum: PHASES }).notNull(),
+    sequence: integer('sequence').notNull(),
+    correlationId: text('correlation_id'),
+    wakeAt: millis('wake_at'),
+    enteredAt: millis('entered_at').notNull(),
+    createdAt: millis('created_at').notNull(),
+    updatedAt: millis('updated_at').notNull(),
+    endedAt: millis('ended_at'),
+    params: text('params').notNull(),
+    results: text('results').notNull(),
+    detail: text('detail').notNull(),
+  },
+  (table) => [
+    index('pipelines_by_plan').on(table.planName, table.id),
+    index('pipelines_by_correlation').on(table.correlationId).where(sql`${table.correlationId} is not null`),
+    index('pipelines_due').on(table.wakeAt).where(sql`${table.wakeAt} is not null`),
+  ],
+);
+
+/** A task is also its own outbox entry: see `sendAt`. */
+export const tasks = shiftline.table(
+  'tasks',
+  {
+    id: uuid('id').primaryKey(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    /** The pipeline's version that last wrote it, so that a replica can load only what it has missed. */
+    version: integer('version').notNull(),
+    sequence: integer('sequence').notNull(),
+    /** It matters to the engine even after its visit. */
+    pinned: boolean('pinned').notNull(),
+    queueName: text('queue_name'),
+    status: text('status', { enum: TASK_STATUSES }).notNull(),
+    attempt: integer('attempt').notNull(),
+    /** When anyone may publish its message, or hand it to a poller. Null once the broker has it, or it is not open. */
+    sendAt: millis('send_at'),
+    /** The lease that its poller asked for, which a heartbeat renews. */
+    leaseMs: millis('lease_ms'),
+    dueAt: millis('due_at'),
+    payload: text('payload'),
+    detail: text('detail').notNull(),
+  },
+  (table) => [
+    index('tasks_by_pipeline').on(table.pipelineId, table.version),
+    index('tasks_unsent').on(table.queueName, table.sendAt).where(sql`${table.sendAt} is not null`),
+    index('tasks_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+    index('tasks_dead').on(table.id).where(sql`${table.status} = 'dead'`),
+  ],
+);
+
+export const transactions = shiftline.table(
+  'transactions',
+  {
+    id: uuid('id').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    sequence: integer('sequence').notNull(),
+    createdAt: millis('created_at').notNull(),
+    detail: text('detail').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.sequence] })],
+);
+
+export const journal = shiftline.table(
+  'journal',
+  {
+    id: uuid('id').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    detail: text('detail').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.id] })],
+);
+
+/**
+ * Things that may happen once: an idempotency key, a correlation id, the use of a keyed signal. The loser of a race
+ * for one fails on the primary key, and is decided again.
+ */
+export const receipts = shiftline.table(
+  'receipts',
+  {
+    /** A hash, whatever the size of what it stands for. */
+    key: text('key').primaryKey(),
+    /** A hash of the request, to tell a repeat from a conflict. */
+    fingerprint: text('fingerprint').notNull(),
+    /** What the first request acted on. */
+    subjectId: uuid('subject_id').notNull(),
+    expiresAt: millis('expires_at'),
+  },
+  (table) => [index('receipts_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
+);
+
+/** The outbox for work across pipelines. A letter is written with its cause, and deleted with its effect. */
+export const letters = shiftline.table(
+  'letters',
+  {
+    id: uuid('id').primaryKey(),
+    /** The letter that must be delivered before this one. */
+    afterId: uuid('after_id'),
+    /** When any replica may deliver it, because its writer evidently has not. */
+    dueAt: millis('due_at').notNull(),
+    body: text('body').notNull(),
+  },
+  (table) => [index('letters_due').on(table.dueAt)],
+);
+
+/** Signals sent to a key, until a pipeline uses them. */
+export const signals = shiftline.table(
+  'signals',
+  {
+    id: uuid('id').primaryKey(),
+    /** The signal's name and key. */
+    address: text('address').notNull(),
+    payload: text('payload').notNull(),
+    expiresAt: millis('expires_at').notNull(),
+  },
+  (table) => [index('signals_by_address').on(table.address, table.id), index('signals_expiring').on(table.expiresAt)],
+);
+
+/** Finds pipelines by something other than their id, such as the address of a signal that they wait for. */
+export const lookups = shiftline.table(
+  'lookups',
+  {
+    key: text('key').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.key, table.pipelineId] })],
+);
+
+/** Places under a concurrency or rate limit: asked for by a held task, then granted in order. */
+export const permits = shiftline.table(
+  'permits',
+  {
+    id: uuid('id').primaryKey(),
+    key: text('key').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    taskId: uuid('task_id').notNull(),
+    max: integer('max').notNull(),
+    /** A rate's window. Null for concurrency. */
+    perMs: millis('per_ms'),
+    granted: boolean('granted').notNull(),
+    /** When a used rate permit stops counting. */
+    expiresAt: millis('expires_at'),
+  },
+  (table) => [
+    index('permits_waiting').on(table.key, table.id).where(sql`not ${table.granted}`),
+    index('permits_granted').on(table.key).where(sql`${table.granted}`),
+    index('permits_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`),
+  ],
+);
