@@ -1,0 +1,49 @@
+"""A whole consumer on plain pika and urllib: do the work, report, then acknowledge."""
+import json, os, urllib.error, urllib.request
+from http.client import HTTPException
+import pika
+
+URL = os.environ.get("SHIFTLINE_URL", "http://127.0.0.1:5000")
+KEY = os.environ.get("SHIFTLINE_API_KEY")
+QUEUE = os.environ.get("QUEUE", "partners")
+
+def work(task):
+    print(task["addressName"], "for", task["pipelineId"], flush=True)
+    return {"handled": task["addressName"]}
+
+def report(path, task, **fields):
+    body = json.dumps({"taskId": task["taskId"], "attempt": task["attempt"], **fields}).encode()
+    request = urllib.request.Request(f"{URL}/api/workflow{path}", body, {"Authorization": f"Bearer {KEY}"} if KEY else {})
+    while True:
+        try:
+            return json.load(urllib.request.urlopen(request, timeout=30))
+        except urllib.error.HTTPError as refusal:
+            if refusal.code != 429 and refusal.code < 500:
+                return json.load(refusal)
+        except (OSError, HTTPException):
+            pass
+        print(f"No answer from {URL} yet: repeating {path}", flush=True)
+        connection.sleep(1)  # Unlike time.sleep, this keeps the broker's heartbeats going.
+
+def handle(task):
+    result = work(task)
+    if task["nextStates"]:
+        answer = report("/pipeline/shift", task, pipelineId=task["pipelineId"], toState=task["nextStates"][0], result=result)
+    else:
+        answer = report("/task/complete", task, result=result)
+    if answer["status"] not in (None, "STALE_TASK"):
+        raise RuntimeError(answer["error"]["message"])
+
+connection = pika.BlockingConnection(pika.URLParameters(os.environ.get("AMQP_URL", "amqp://127.0.0.1")))
+channel = connection.channel()
+channel.queue_declare(QUEUE, durable=True)
+channel.basic_qos(prefetch_count=1)
+for delivery, _, body in channel.consume(QUEUE):
+    task = json.loads(body)
+    try:
+        handle(task)
+    except Exception as error:
+        failed = report("/task/fail", task, error={"message": str(error) or repr(error)})
+        if failed["status"] in ("UNAUTHENTICATED", "FORBIDDEN"):
+            raise SystemExit(failed["error"]["message"])
+    channel.basic_ack(delivery.delivery_tag)
