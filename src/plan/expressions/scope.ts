@@ -1,0 +1,47 @@
+import type { Json, JsonObject } from '../../common/json.ts';
+import { type Budget, fail } from './budget.ts';
+import { Timestamp, type Value } from './values.ts';
+
+/** Times are epoch milliseconds here, and timestamps inside expressions. */
+export type Scope = {
+  params: JsonObject;
+  results: JsonObject;
+  visits: Record<string, number>;
+  now: number;
+  pipeline: {
+    id: string;
+    planName: string;
+    correlationId: string | null;
+    idempotencyKey: string | null;
+    createdAt: number;
+  };
+  error?: Json;
+  item?: Json;
+  index?: number;
+};
+
+/** One evaluation. `locals` holds the variables of the macros in progress, outermost first. */
+export interface Run {
+  readonly scope: Scope;
+  readonly budget: Budget;
+  readonly locals: Value[];
+}
+
+export type Evaluate = (run: Run) => Value;
+
+export const PIPELINE_FIELDS = ['id', 'planName', 'correlationId', 'idempotencyKey', 'createdAt'];
+
+export const VARIABLES: Record<string, Evaluate> = {
+  params: ({ scope }) => scope.params,
+  results: ({ scope }) => scope.results,
+  visits: ({ scope }) => scope.visits,
+  now: ({ scope }) => new Timestamp(scope.now),
+  pipeline: ({ scope, budget }) => {
+    budget.spend(3);
+    const { id, planName, correlationId, idempotencyKey, createdAt } = scope.pipeline;
+    return { id, planName, correlationId, idempotencyKey, createdAt: new Timestamp(createdAt) };
+  },
+  error: ({ scope }) => (scope.error === undefined ? fail('error is only known after a failure') : scope.error),
+  item: ({ scope }) => (scope.item === undefined ? fail('item is only known in a forEach action') : scope.item),
+  index: ({ scope }) => BigInt(scope.index ?? fail('index is only known in a forEach action')),
+};

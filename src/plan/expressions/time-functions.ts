@@ -1,0 +1,95 @@
+import { LRUCache } from 'lru-cache';
+import { type Budget, fail } from './budget.ts';
+import { plainNumber } from './numbers.ts';
+import { asString, type Builtin, builtin, wrongType } from './signatures.ts';
+import { Duration, isNumeric, Timestamp, type Value } from './values.ts';
+
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const LONGEST_TEXT = 64;
+const OFFSET = /^(?:GMT)?([+-])(\d\d):(\d\d)(?::(\d\d))?$/;
+
+const zoneFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
+
+function zoneOffset(time: Timestamp, zone: string, budget: Budget): number {
+  if (zone.length > LONGEST_TEXT) unknownZone();
+  const [, sign, hours = 0, minutes = 0, seconds = 0] =
+    OFFSET.exec(zone) ?? OFFSET.exec(offsetName(time, zone, budget)) ?? [];
+  return (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE + Number(seconds) * SECOND);
+}
+
+function offsetName(time: Timestamp, timeZone: string, budget: Budget): string {
+  budget.spendOnce(`zone ${timeZone}`, 50_000);
+  budget.spend(150);
+  let format = zoneFormats.get(timeZone);
+  try {
+    format ??= new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
+  } catch {
+    budget.spend(5000);
+    unknownZone();
+  }
+  zoneFormats.set(timeZone, format);
+  return format.formatToParts(time.ms).find((part) => part.type === 'timeZoneName')?.value ?? '';
+}
+
+function unknownZone(): never {
+  return fail('it needs a time zone such as "Europe/Paris" or "+02:00"');
+}
+
+/** `read` gets a date whose UTC fields show the zone's wall clock. With `unit`, it also measures durations. */
+function field(read: (wallClock: Date) => number, unit?: number): Builtin {
+  return builtin(1, 2, (budget, value, zone) => {
+    budget.spend(8);
+    if (value instanceof Duration && unit && zone === undefined) return BigInt(Math.trunc(value.ms / unit));
+    if (!(value instanceof Timestamp)) return wrongType('a timestamp', value);
+    return BigInt(read(new Date(value.ms + (zone === undefined ? 0 : zoneOffset(value, asString(zone), budget)))));
+  });
+}
+
+const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d))?$/i;
+
+function toTimestamp(budget: Budget, value: Value): Timestamp {
+  if (value instanceof Timestamp) return value;
+  if (isNumeric(value)) return new Timestamp(Math.round(Number(plainNumber(value, budget)) * SECOND));
+  const text = asString(value);
+  budget.spend(50);
+  const day = text.length > LONGEST_TEXT ? undefined : ISO_TIME.exec(text)?.[1];
+  // Date.parse reads 30 February as a day in March.
+  if (day === undefined || new Date(day).getUTCDate() !== Number(day.slice(-2)) || Number.isNaN(Date.parse(text))) {
+    fail('it needs a date, or an ISO 8601 time with its offset, such as "2030-01-31T09:00:00Z"');
+  }
+  return new Timestamp(Date.parse(text));
+}
+
+const UNITS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY };
+
+function parseDuration(text: string): number | undefined {
+  if (!/^(?:\d+(?:\.\d+)?(?:ms|[smhd]))+$/.test(text)) return undefined;
+  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
+    (ms, [, n, unit = '']) => ms + Number(n) * (UNITS[unit] ?? 0),
+    0,
+  );
+}
+
+function toDuration(budget: Budget, value: Value): Duration {
+  if (value instanceof Duration) return value;
+  const text = asString(value);
+  budget.spend(20 + 4 * text.length);
+  const ms = text.length > LONGEST_TEXT ? undefined : parseDuration(text.replace(/^-/, ''));
+  if (ms === undefined) fail('it needs a duration such as "250ms", "90s", "1h30m" or "2d"');
+  return new Duration(text.startsWith('-') ? -ms : ms);
+}
+
+export const TIME_FUNCTIONS: Record<string, Builtin> = {
+  timestamp: builtin(1, 1, toTimestamp),
+  duration: builtin(1, 1, toDuration),
+  getFullYear: field((date) => date.getUTCFullYear()),
+  getMonth: field((date) => date.getUTCMonth()),
+  getDate: field((date) => date.getUTCDate()),
+  getDayOfMonth: field((date) => date.getUTCDate() - 1),
+  getDayOfWeek: field((date) => date.getUTCDay()),
+  getDayOfYear: field((date) => Math.round((date.getTime() - new Date(date).setUTCMonth(0, 1)) / DAY)),
+  getHours: field((date) => date.getUTCHours(), HOUR),
+  getMinutes: field((date) => date.getUTCMinutes(), MINUTE),
+  getSeconds: field((date) => date.getUTCSeconds(), SECOND),
+  getMilliseconds: field((date) => date.getUTCMilliseconds(), 1),
+};

@@ -1,0 +1,78 @@
+/** Regular expressions from plans. RE2 never backtracks, so a match costs at most pattern size times text length. */
+import { LRUCache } from 'lru-cache';
+import { RE2JS } from 're2js';
+
+const MAX_PATTERN_LENGTH = 2000;
+const MAX_WEIGHT = 20_000;
+const STEPS_PER_WEIGHT = 40;
+const TOKEN =
+  /\\Q[\s\S]*?(?:\\E|$)|\\[pPx]\{[^}]*\}|\\[\s\S]|\[\^?\]?(?:\[:\^?\w+:\]|\\[\s\S]|[^\]\\])*\]?|\{\d+(?:,\d*)?\}|[\s\S]/g;
+
+export interface Pattern {
+  /** Costs are in the steps of an expression's budget. */
+  readonly compileCost: number;
+  matchCost(text: string): number;
+  test(text: string): boolean;
+}
+
+/** Its message leaves the pattern out, because that may be data. */
+export class BadPattern extends Error {}
+
+const compiled = new LRUCache<string, Pattern>({
+  max: 1000,
+  maxSize: 20 * MAX_WEIGHT * STEPS_PER_WEIGHT,
+  sizeCalculation: (pattern) => pattern.compileCost,
+});
+
+export function compilePattern(source: string): Pattern {
+  const cached = compiled.get(source);
+  if (cached) return cached;
+  const compileCost = patternCompileCost(source);
+  if (compileCost > MAX_WEIGHT * STEPS_PER_WEIGHT) throw new BadPattern('is too large; shorten it or its repeats');
+  const program = compileProgram(source);
+  const stepsPerCharacter = 2 + program.programSize() / 4;
+  const pattern: Pattern = {
+    compileCost,
+    matchCost: (text) => 10 + text.length * stepsPerCharacter,
+    // `program.test` would keep up to 8 MB of automaton for each pattern.
+    test: (text) => program.matcher(text).find(),
+  };
+  compiled.set(source, pattern);
+  return pattern;
+}
+
+function compileProgram(source: string): RE2JS {
+  try {
+    return RE2JS.compile(RE2JS.translateRegExp(source));
+  } catch {
+    throw new BadPattern('is not valid RE2, which has no lookahead, lookbehind, backreferences or repeats over 1000');
+  }
+}
+
+/** Estimated from the text, since compiling `(long group){1000}` just to measure it takes a second. */
+export function patternCompileCost(source: string): number {
+  if (source.length > MAX_PATTERN_LENGTH) return (MAX_WEIGHT + 1) * STEPS_PER_WEIGHT;
+  const ignoresCase = /\(\?[a-zA-Z]*i/.test(source);
+  const enclosing: number[] = [];
+  let [size, last, tables] = [0, 0, 20];
+  for (const [token] of source.matchAll(TOKEN)) {
+    if (token === '(') {
+      enclosing.push(size);
+      [size, last] = [0, 0];
+    } else if (token === ')') {
+      last = size + 2;
+      size = (enclosing.pop() ?? 0) + last;
+    } else if (token.length > 1 && token[0] === '{') {
+      const repeated = (last + 1) * Math.max(1, ...token.slice(1, -1).split(',').map(Number));
+      [size, last] = [size + repeated - last, repeated];
+    } else {
+      last = token.startsWith('\\Q') ? token.length : 1;
+      size += last;
+      tables += token.length / 4 + 100 * (token.match(/\\p/gi)?.length ?? 0);
+      // Folding the case of a wide range visits each of its code points.
+      if (ignoresCase) tables += 2500 * (token.match(/-(?:\\[xu]|[^ -~])/g)?.length ?? 0);
+    }
+  }
+  const weight = enclosing.reduce((sum, outer) => sum + outer, size + tables);
+  return Math.ceil(weight < MAX_WEIGHT ? weight : MAX_WEIGHT + 1) * STEPS_PER_WEIGHT;
+}
