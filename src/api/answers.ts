@@ -1,0 +1,144 @@
+/** What answers carry. These schemas give types and documentation; nothing is checked against them at run time. */
+import { z } from 'zod';
+import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
+import { failure, isoTime, jsonObject, jsonValue } from '../common/fields.ts';
+import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
+import { planDefinitionSchema } from '../plan/schema.ts';
+import { pipelineId, planId, taskId, transactionId } from './fields.ts';
+
+const whole = z.int().min(0);
+
+export const findingAnswer = z
+  .object({ code: z.string(), path: z.string(), message: z.string(), example: z.array(z.string()).optional() })
+  .meta({ id: 'Finding' });
+
+export const planAnswer = z
+  .object({
+    id: planId,
+    name: z.string(),
+    version: whole.nullable().describe('Null for a child plan written inside another.'),
+    description: z.string().nullable(),
+    planDefinition: planDefinitionSchema,
+    createdAt: isoTime,
+    isDeprecated: z.boolean(),
+  })
+  .meta({ id: 'Plan' });
+export type PlanAnswer = z.infer<typeof planAnswer>;
+
+export const registeredPlanAnswer = planAnswer.extend({ warnings: z.array(findingAnswer) });
+
+/** A pipeline as lists and batches give it. */
+export const pipelineSummary = z
+  .object({
+    id: pipelineId,
+    planId,
+    planName: z.string(),
+    currentStatus: z.string().describe('The state that it is in.'),
+    phase: z.enum(PHASES),
+    sequence: whole.describe('How many shifts it has made.'),
+    params: jsonObject,
+    results: jsonObject,
+    output: jsonValue,
+    error: failure.nullable().describe('Why it is stuck, has failed or was cancelled.'),
+    correlationId: z.string().nullable(),
+    parentId: pipelineId.nullable(),
+    createdAt: isoTime,
+    updatedAt: isoTime,
+  })
+  .meta({ id: 'PipelineSummary' });
+export type PipelineSummary = z.infer<typeof pipelineSummary>;
+
+export const pipelineAnswer = pipelineSummary.extend({ planDefinition: planDefinitionSchema }).meta({ id: 'Pipeline' });
+export type PipelineAnswer = z.infer<typeof pipelineAnswer>;
+
+/** A signal sent to a key has been stored; its pipeline may not exist yet. */
+export const keyedSignalAnswer = z.object({ key: z.string(), name: z.string() }).meta({ id: 'KeyedSignal' });
+
+export const transactionAnswer = z
+  .object({
+    id: transactionId,
+    pipelineId,
+    sequence: whole,
+    fromState: z.string(),
+    toState: z.string(),
+    params: jsonObject.describe('The keys that this shift added.'),
+    cause: z.string().describe('What took the item: `shift`, `done`, `failed`, `timer` or `signal`.'),
+    actor: z.string(),
+    createdAt: isoTime,
+  })
+  .meta({ id: 'Transaction' });
+export type TransactionAnswer = z.infer<typeof transactionAnswer>;
+
+export const taskAnswer = z
+  .object({
+    id: taskId,
+    pipelineId,
+    name: z.string(),
+    queueName: z.string().nullable().describe('Null for a child pipeline.'),
+    addressName: z.string().nullable(),
+    status: z.enum(TASK_STATUSES),
+    attempt: whole.describe('How often it has been released.'),
+    sequence: whole.describe('The shift that made it.'),
+    result: jsonValue,
+    error: failure.nullable(),
+    heldBy: z.string().nullable().describe('What holds it: `retry`, `maxParallel`, `concurrency` or `rate`.'),
+    dueAt: isoTime.nullable().describe('When its retry delay or its attempt runs out.'),
+    childId: pipelineId.nullable().describe('The child pipeline that it started.'),
+    createdAt: isoTime,
+    updatedAt: isoTime,
+  })
+  .meta({ id: 'Task' });
+export type TaskAnswer = z.infer<typeof taskAnswer>;
+
+/** What a consumer gets, from its queue, a poll or a claim. */
+export const messageAnswer = z
+  .object({
+    taskId,
+    attempt: whole,
+    addressName: z.string(),
+    pipelineId,
+    planName: z.string(),
+    correlationId: z.string().nullable(),
+    sequence: whole,
+    fromState: z.string(),
+    state: z.string(),
+    nextStates: z.array(z.string()).describe('Where a shift request may go from here.'),
+    params: jsonObject.optional(),
+    results: jsonObject.optional(),
+    input: jsonValue.optional().describe('In place of `params` and `results`, where the action has one.'),
+    undo: z.object({ taskId, input: jsonValue, result: jsonValue }).optional().describe('The task to compensate.'),
+    mustClaim: z.literal(true).optional().describe('The data comes with the claim.'),
+  })
+  .meta({ id: 'Message' });
+export type Message = z.infer<typeof messageAnswer>;
+
+export const healthAnswer = z
+  .object({ database: z.literal('up'), broker: z.enum(['up', 'down', 'none']) })
+  .meta({ id: 'Health' });
+
+export interface Page<Item> {
+  items: Item[];
+  nextCursor: string | null;
+}
+
+export function pageOf<Item extends z.ZodType>(item: Item) {
+  return z.object({ items: z.array(item), nextCursor: z.string().nullable().describe('Null on the last page.') });
+}
+
+export function successOf<Data extends z.ZodType>(data: Data) {
+  return z.object({ data, status: z.null() });
+}
+
+export const refusalEnvelope = z
+  .object({
+    data: z.null(),
+    status: z.enum(Object.keys(HTTP_STATUS_BY_CODE) as [ErrorCode, ...ErrorCode[]]),
+    error: z.object({ message: z.string(), details: jsonValue, requestId: z.string() }),
+  })
+  .meta({ id: 'Refusal' });
+export type RefusalEnvelope = z.infer<typeof refusalEnvelope>;
+export type Envelope<Data> = { data: Data; status: null } | RefusalEnvelope;
+
+export const batchAnswer = z.array(
+  z.union([successOf(z.union([pipelineSummary, taskAnswer, messageAnswer, keyedSignalAnswer])), refusalEnvelope]),
+);

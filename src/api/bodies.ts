@@ -1,0 +1,116 @@
+/** What requests carry. */
+import { z } from 'zod';
+import { parseDuration } from '../common/duration.ts';
+import { duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
+import { MAX_BATCH_COMMANDS, MAX_POLL_TASKS } from '../common/limits.ts';
+import { planDefinitionSchema } from '../plan/schema.ts';
+import { pipelineId, planId, taskId, wait } from './fields.ts';
+
+const attempt = numeric(z.number().int().min(1)).describe('The `attempt` of the message that is being answered.');
+const reason = z.string().max(10_000).describe('Why, for the record.');
+
+function exactlyOneOf(first: string, second: string) {
+  return z.refine<Record<string, unknown>>(
+    (body) => (body[first] === undefined) !== (body[second] === undefined),
+    `must have either ${first} or ${second}, and not both`,
+  );
+}
+
+export const emptyBody = z.strictObject({});
+
+export const registerBody = z.strictObject({
+  name: name.describe('A known name makes the next version of that plan.'),
+  description: z.string().optional(),
+  planDefinition: planDefinitionSchema,
+});
+
+export const initBody = z
+  .strictObject({
+    planId: planId.optional().describe('One exact version. Give this or `planName`.'),
+    planName: name.optional().describe('The newest version of this plan that is not deprecated.'),
+    params: jsonObject.optional(),
+    toState: name.optional().describe('Shifts the new pipeline there, in the same commit.'),
+    correlationId: name.optional().describe('Your own key. The same init again returns the same pipeline.'),
+  })
+  .check(exactlyOneOf('planId', 'planName'));
+
+export const shiftBody = z.strictObject({
+  pipelineId,
+  toState: name,
+  params: jsonObject.optional().describe('Params to add. An existing key cannot be given another value.'),
+  result: jsonValue.optional().describe("Kept in `results` under the task's name, or under `toState` with no task."),
+  taskId: taskId.optional().describe('The task that this shift reports as done.'),
+  attempt: attempt.optional(),
+  expectedSequence: numeric(z.number().int().min(0))
+    .optional()
+    .describe('Refuses the shift unless the pipeline is at this `sequence`.'),
+});
+
+export const signalBody = z
+  .strictObject({
+    pipelineId: pipelineId.optional().describe('Give this or `key`.'),
+    key: name.optional().describe('Reaches the pipeline that listens for this key, now or within 7 days.'),
+    name,
+    payload: jsonValue.optional().describe("Kept in `results` under the signal's name."),
+  })
+  .check(exactlyOneOf('pipelineId', 'key'));
+
+export const cancelBody = z.strictObject({ reason: reason.optional() });
+
+export const completeBody = z.strictObject({ taskId, attempt: attempt.optional(), result: jsonValue.optional() });
+
+export const failBody = z.strictObject({
+  taskId,
+  attempt,
+  error: failure,
+  retryable: z.boolean().optional().describe('`false`: the task dies at once, whatever attempts it has left.'),
+});
+
+export const heartbeatBody = z.strictObject({ taskId, attempt: attempt.optional() });
+
+export const claimBody = z.strictObject({
+  taskId,
+  attempt: attempt.optional(),
+  claimId: name.describe('Chosen by the consumer, and the same when it repeats the claim.'),
+});
+
+export const retryTaskBody = z.strictObject({
+  taskId,
+  rerun: z.boolean().optional().describe('Allows a claimed task, which may have run, to run again.'),
+  reason: reason.optional(),
+});
+
+export const pollBody = z.strictObject({
+  queueName,
+  max: numeric(z.number().int().min(1).max(MAX_POLL_TASKS)).default(1),
+  wait: wait.default('0s').describe('How long to wait for the first message.'),
+  lease: duration
+    .refine((text) => parseDuration(text) !== 0, 'must be longer than zero')
+    .default('60s')
+    .describe('A task not reported within this time is handed out again.'),
+});
+
+export const idempotencyKey = name.describe('Makes a repeat within 24 hours harmless.');
+
+const tag = <Op extends string>(op: Op) => ({ op: z.literal(op), idempotencyKey: idempotencyKey.optional() });
+
+/** One member of a batch, or one message on the reply queue. */
+export const commandSchema = z
+  .discriminatedUnion('op', [
+    initBody.safeExtend(tag('init')),
+    shiftBody.extend(tag('shift')),
+    signalBody.safeExtend(tag('signal')),
+    completeBody.extend(tag('complete')),
+    failBody.extend(tag('fail')),
+    claimBody.extend(tag('claim')),
+    heartbeatBody.extend(tag('heartbeat')),
+  ])
+  .meta({ id: 'Command' });
+export type CommandBody = z.input<typeof commandSchema>;
+
+function batchOf<Member extends z.ZodType>(member: Member) {
+  return z.strictObject({ commands: z.array(member).max(MAX_BATCH_COMMANDS) });
+}
+export const batchBody = batchOf(commandSchema);
+/** A batch with its commands unread, so that a malformed one can fail alone. */
+export const batchFrame = batchOf(jsonValue);

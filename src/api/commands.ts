@@ -1,0 +1,61 @@
+/** From a command as users write it to a request as the runtime takes it: public ids become uuids. */
+import type { z } from 'zod';
+import { commandSchema, type initBody, type shiftBody, type signalBody } from './bodies.ts';
+import { requireUuid } from './fields.ts';
+import type { Permission } from './routes.ts';
+import { validate } from './validate.ts';
+
+export function initRequest({ planId, planName, params, toState, correlationId }: z.output<typeof initBody>) {
+  const plan = planName === undefined ? { id: requireUuid('plan', planId ?? '') } : { name: planName };
+  return { op: 'init' as const, plan, ...withoutAbsent({ params, toState, correlationId }) };
+}
+
+export function shiftRequest(body: z.output<typeof shiftBody>) {
+  const request = { ...body, op: 'shift' as const, pipelineId: requireUuid('pipeline', body.pipelineId) };
+  if (body.taskId !== undefined) request.taskId = requireUuid('task', body.taskId);
+  return request;
+}
+
+export function signalRequest({ pipelineId, key, ...signal }: z.output<typeof signalBody>) {
+  return key === undefined
+    ? { ...signal, op: 'signal' as const, pipelineId: requireUuid('pipeline', pipelineId ?? '') }
+    : { ...signal, op: 'signalByKey' as const, key };
+}
+
+/** For any command that names a task and nothing else. */
+export function taskRequest<Command extends { op: string; taskId: string }>(command: Command): Command {
+  return { ...command, taskId: requireUuid('task', command.taskId) };
+}
+
+/** Requests are fingerprinted as JSON, which has no `undefined`. */
+function withoutAbsent<Fields extends object>(fields: Fields): Partial<Fields> {
+  const present: Partial<Fields> = {};
+  for (const key in fields) if (fields[key] !== undefined) present[key] = fields[key];
+  return present;
+}
+
+/** Reads one `{op, …body}`. Throws `BAD_REQUEST`, or `NOT_FOUND` for text that cannot be an id. */
+export function parseCommand(json: unknown) {
+  const { idempotencyKey, ...command } = validate(commandSchema, json, 'The command');
+  switch (command.op) {
+    case 'init':
+      return { request: initRequest(command), idempotencyKey };
+    case 'shift':
+      return { request: shiftRequest(command), idempotencyKey };
+    case 'signal':
+      return { request: signalRequest(command), idempotencyKey };
+    default:
+      return { request: taskRequest(command), idempotencyKey };
+  }
+}
+
+export type CommandRequest = ReturnType<typeof parseCommand>['request'];
+
+/** A report is any command that names a task. */
+export function isReport(request: { op: string; taskId?: string }): boolean {
+  return request.taskId !== undefined;
+}
+
+export function permissionFor(request: CommandRequest): Permission {
+  return isReport(request) ? 'task:work' : 'pipeline:write';
+}

@@ -1,0 +1,30 @@
+/** Fields that several of the API's schemas use. */
+import { z } from 'zod';
+import { parseDuration } from '../common/duration.ts';
+import { Refusal } from '../common/errors.ts';
+import { duration } from '../common/fields.ts';
+import { ID_PREFIX, type IdKind, uuidOf } from '../common/ids.ts';
+import { quote } from '../common/suggest.ts';
+
+const LONGEST_WAIT_MS = 3_600_000;
+
+/** Any text passes: text that is no id names nothing, which `requireUuid` reports as `NOT_FOUND`. */
+function idOf(kind: IdKind) {
+  return z.string().meta({ examples: [`${ID_PREFIX[kind]}019b7a1e-5c3d-7f20-8a41-6d2e9c0b7f15`] });
+}
+
+export const planId = idOf('plan');
+export const pipelineId = idOf('pipeline');
+export const transactionId = idOf('transaction');
+export const taskId = idOf('task');
+
+export const wait = duration.refine((text) => (parseDuration(text) ?? 0) <= LONGEST_WAIT_MS, 'must be at most "1h"');
+
+export function requireUuid(kind: IdKind, id: string): string {
+  const uuid = uuidOf(kind, id);
+  if (uuid !== undefined) return uuid;
+  const actualKind = (Object.keys(ID_PREFIX) as IdKind[]).find((other) => uuidOf(other, id));
+  const hint = actualKind ? `That is the id of a ${actualKind}. ` : '';
+  const form = `A ${kind}'s id is "${ID_PREFIX[kind]}" and a uuid.`;
+  throw new Refusal('NOT_FOUND', `There is no ${kind} ${quote(id)}. ${hint}${form}`);
+}

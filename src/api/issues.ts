@@ -1,0 +1,127 @@
+/** From zod's issues to sentences that name the field and the way out. */
+import type { z } from 'zod';
+import { ExactNumber, isJsonObject, own } from '../common/json.ts';
+import { closestName, didYouMean, quote, quoteAll } from '../common/suggest.ts';
+
+type Issue = z.core.$ZodIssue;
+type Problem = { path: PropertyKey[]; complaint: string };
+
+const TYPE_NAMES: Record<string, string> = {
+  string: 'a string',
+  number: 'a number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list',
+  object: 'an object',
+  record: 'an object',
+};
+
+/** zod's error map: the words for an issue whose schema has none. For unknown fields, it lists the known ones. */
+export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      return Object.keys((issue.inst as z.ZodObject).shape).join(', ');
+    case 'invalid_type':
+      return `must be ${own(TYPE_NAMES, issue.expected) ?? issue.expected}, not ${describeValue(issue.input)}`;
+    case 'invalid_value':
+      return `must be one of ${quoteAll(issue.values.map(String))}`;
+    case 'too_small':
+      return issue.origin === 'array' || issue.origin === 'string'
+        ? `must have a length of at least ${issue.minimum}`
+        : `must be at least ${issue.minimum}`;
+    case 'too_big':
+      return issue.origin === 'array' || issue.origin === 'string'
+        ? `must have a length of at most ${issue.maximum}`
+        : `must be at most ${issue.maximum}`;
+    case 'invalid_union':
+      return choicesOf(issue).length > 0 ? `must be one of ${quoteAll(choicesOf(issue))}` : 'has none of its forms';
+    default:
+      return undefined;
+  }
+}
+
+function describeValue(value: unknown): string {
+  if (value === null) return 'null';
+  if (Number.isNaN(value)) return 'text';
+  if (typeof value === 'number') return String(value);
+  if (value instanceof ExactNumber) return 'a number';
+  if (typeof value === 'boolean') return String(value);
+  return own(TYPE_NAMES, Array.isArray(value) ? 'array' : typeof value) ?? typeof value;
+}
+
+/** The words that an enum, a union's enums or a union's tag would have accepted. */
+function choicesOf(issue: object): string[] {
+  const { values, options, errors } = issue as { values?: unknown[]; options?: unknown[]; errors?: Issue[][] };
+  return (values ?? options)?.map(String) ?? errors?.flat().flatMap(choicesOf) ?? [];
+}
+
+const knownFieldsOf = (issue: z.core.$ZodIssueUnrecognizedKeys) => (issue.message ? issue.message.split(', ') : []);
+
+/** Replaces each failed union with the issues of the branch that was evidently meant, where there is one. */
+export function leafIssues(issues: readonly Issue[]): Issue[] {
+  return issues.flatMap((issue) => {
+    const meant = issue.code === 'invalid_union' ? issue.errors.filter(isPlausible) : [];
+    const [closest] = meant.sort((left, right) => left.length - right.length);
+    if (!closest) return [issue];
+    return leafIssues(closest).map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }));
+  });
+}
+
+/** The value has the branch's type, and its fields are the branch's or misspellings of them. */
+function isPlausible(branch: Issue[]): boolean {
+  return branch.every((issue) => {
+    if (issue.path.length > 0) return true;
+    if (issue.code !== 'unrecognized_keys') return issue.code !== 'invalid_type' && issue.code !== 'invalid_value';
+    return branch.length === 1 || issue.keys.some((key) => closestName(key, knownFieldsOf(issue)));
+  });
+}
+
+/** Unknown fields come first: a misspelt field is also the cause of the missing one. */
+export function problemsOf(issues: Issue[], root: unknown, most: number): Problem[] {
+  const problems: Problem[] = [];
+  const explained = new Set<string>();
+  for (const issue of issues.filter((each) => each.code === 'unrecognized_keys').slice(0, most)) {
+    const known = knownFieldsOf(issue);
+    // To zod, a number kept as written is an object with a field.
+    if (valueAt(root, issue.path) instanceof ExactNumber) {
+      problems.push({ path: issue.path, complaint: 'must be an object, not a number.' });
+      continue;
+    }
+    for (const key of issue.keys.slice(0, most)) {
+      const meant = closestName(key, known);
+      if (meant !== undefined) explained.add(pathText([...issue.path, meant]));
+      const hint = didYouMean(key, known) || (known.length > 0 ? ` The fields are: ${issue.message}.` : '');
+      problems.push({ path: [...issue.path, key], complaint: `is not a known field.${hint}` });
+    }
+  }
+  for (const issue of issues.filter((each) => each.code !== 'unrecognized_keys').slice(0, most)) {
+    const value = valueAt(root, issue.path);
+    if (value === undefined && explained.has(pathText(issue.path))) continue;
+    problems.push({ path: issue.path, complaint: complaintAbout(issue, value) });
+  }
+  return problems.slice(0, most);
+}
+
+function complaintAbout(issue: Issue, value: unknown): string {
+  if (value === undefined && issue.code === 'invalid_type') return 'is required.';
+  if (value === undefined && !issue.message.startsWith('is required')) return `is required, and ${issue.message}.`;
+  return `${issue.message}.${typeof value === 'string' ? didYouMean(value, choicesOf(issue)) : ''}`;
+}
+
+export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
+  let value = root;
+  for (const step of path) {
+    if (Array.isArray(value)) value = value[Number(step)];
+    else value = isJsonObject(value) ? own(value, String(step)) : undefined;
+  }
+  return value;
+}
+
+/** Such as `planDefinition.items[0].fromState`. */
+export function pathText(path: readonly PropertyKey[]): string {
+  const steps = path.map((step) => {
+    if (typeof step === 'number') return `[${step}]`;
+    return /^[\w$-]{1,64}$/.test(String(step)) ? `.${String(step)}` : `[${quote(String(step))}]`;
+  });
+  return steps.join('').replace(/^\./, '');
+}

@@ -1,0 +1,212 @@
+/** The one list of routes. Mounting, permission checks, OpenAPI and the client all derive from it. */
+import { z } from 'zod';
+import * as answers from './answers.ts';
+import * as bodies from './bodies.ts';
+import * as queries from './queries.ts';
+
+export const API_PREFIX = '/api/workflow';
+
+export type Permission = 'read' | 'plan:write' | 'pipeline:write' | 'task:work' | 'operate';
+
+export interface Route {
+  method: 'get' | 'post';
+  /** Under `API_PREFIX`. It may hold `:id`. */
+  path: string;
+  /** The caller needs one of these. */
+  permissions: readonly [Permission, ...Permission[]];
+  summary: string;
+  description: string;
+  body?: z.ZodType;
+  /** Checked in place of `body`, where the handler checks the parts one by one. */
+  frame?: z.ZodType;
+  query?: z.ZodType;
+  /** The `data` of a success. */
+  answer: z.ZodType;
+}
+
+/** By operation id. They are matched in this order, so the busiest come first. */
+export const routes = {
+  batch: {
+    method: 'post',
+    path: '/batch',
+    permissions: ['pipeline:write', 'task:work'],
+    summary: 'Send many commands',
+    description: "Each command succeeds or fails alone, and needs its own route's permission. Answers keep the order.",
+    body: bodies.batchBody,
+    frame: bodies.batchFrame,
+    answer: answers.batchAnswer,
+  },
+  shiftPipeline: {
+    method: 'post',
+    path: '/pipeline/shift',
+    permissions: ['pipeline:write', 'task:work'],
+    summary: 'Shift a pipeline',
+    description: 'Takes the item to `toState`. With a `taskId` it needs `task:work`; without, `pipeline:write`.',
+    body: bodies.shiftBody,
+    answer: answers.pipelineAnswer,
+  },
+  completeTask: {
+    method: 'post',
+    path: '/task/complete',
+    permissions: ['task:work'],
+    summary: 'Complete a task',
+    description: 'Reports success and lets the plan choose what follows. The first success counts.',
+    body: bodies.completeBody,
+    answer: answers.taskAnswer,
+  },
+  initPipeline: {
+    method: 'post',
+    path: '/pipeline/init',
+    permissions: ['pipeline:write'],
+    summary: 'Start a pipeline',
+    description: 'The pipeline stays in `INIT`, unless `toState` or an automatic item takes it on.',
+    body: bodies.initBody,
+    query: queries.waitQuery,
+    answer: answers.pipelineAnswer,
+  },
+  pollTasks: {
+    method: 'post',
+    path: '/task/poll',
+    permissions: ['task:work'],
+    summary: 'Poll for tasks',
+    description: "Leases a queue's messages. Refused where a broker delivers them.",
+    body: bodies.pollBody,
+    answer: z.array(answers.messageAnswer),
+  },
+  failTask: {
+    method: 'post',
+    path: '/task/fail',
+    permissions: ['task:work'],
+    summary: 'Fail a task',
+    description: "Reports that an attempt failed. The task is retried by its action's policy, or dies.",
+    body: bodies.failBody,
+    answer: answers.taskAnswer,
+  },
+  heartbeatTask: {
+    method: 'post',
+    path: '/task/heartbeat',
+    permissions: ['task:work'],
+    summary: 'Keep a task alive',
+    description: 'Restarts the timeout and the poll lease. `STALE_TASK` means: stop working on it.',
+    body: bodies.heartbeatBody,
+    answer: answers.taskAnswer,
+  },
+  claimTask: {
+    method: 'post',
+    path: '/task/claim',
+    permissions: ['task:work'],
+    summary: 'Claim a task',
+    description: 'Gives the full message of a task that runs at most once, to one `claimId` only.',
+    body: bodies.claimBody,
+    answer: answers.messageAnswer,
+  },
+  signalPipeline: {
+    method: 'post',
+    path: '/pipeline/signal',
+    permissions: ['pipeline:write'],
+    summary: 'Send a signal',
+    description: 'A signal that comes early waits, and is used once. One sent to a `key` answers with that key.',
+    body: bodies.signalBody,
+    answer: z.union([answers.pipelineAnswer, answers.keyedSignalAnswer]),
+  },
+  getPipeline: {
+    method: 'get',
+    path: '/pipeline/:id',
+    permissions: ['read'],
+    summary: 'Get a pipeline',
+    description: 'The pipeline as it stands or, with `wait`, once it has ended or is stuck.',
+    query: queries.waitQuery,
+    answer: answers.pipelineAnswer,
+  },
+  listPipelines: {
+    method: 'get',
+    path: '/pipeline',
+    permissions: ['read'],
+    summary: 'List pipelines',
+    description: 'Newest first, without `planDefinition`.',
+    query: queries.pipelineQuery,
+    answer: answers.pageOf(answers.pipelineSummary),
+  },
+  listTransactions: {
+    method: 'get',
+    path: '/pipeline/:id/transactions',
+    permissions: ['read'],
+    summary: "List a pipeline's transactions",
+    description: 'One for each shift, oldest first.',
+    query: queries.pageQuery,
+    answer: answers.pageOf(answers.transactionAnswer),
+  },
+  cancelPipeline: {
+    method: 'post',
+    path: '/pipeline/:id/cancel',
+    permissions: ['operate'],
+    summary: 'Cancel a pipeline',
+    description: 'Abandons its tasks, cancels its children and undoes what can be undone.',
+    body: bodies.cancelBody,
+    answer: answers.pipelineAnswer,
+  },
+  getTask: {
+    method: 'get',
+    path: '/task/:id',
+    permissions: ['read'],
+    summary: 'Get a task',
+    description: 'Its status, attempt, and result or latest error.',
+    answer: answers.taskAnswer,
+  },
+  listTasks: {
+    method: 'get',
+    path: '/task',
+    permissions: ['read'],
+    summary: 'List tasks',
+    description: "Newest first; one pipeline's tasks come oldest first.",
+    query: queries.taskQuery,
+    answer: answers.pageOf(answers.taskAnswer),
+  },
+  retryTask: {
+    method: 'post',
+    path: '/task/retry',
+    permissions: ['operate'],
+    summary: 'Revive a dead task',
+    description: 'The task keeps its id, goes on counting attempts, and gets a fresh allowance of them.',
+    body: bodies.retryTaskBody,
+    answer: answers.taskAnswer,
+  },
+  registerPlan: {
+    method: 'post',
+    path: '/plan/register',
+    permissions: ['plan:write'],
+    summary: 'Register a plan',
+    description: 'Makes the next version of the name, or returns the latest if it is equal and not deprecated.',
+    body: bodies.registerBody,
+    answer: answers.registeredPlanAnswer,
+  },
+  getPlan: {
+    method: 'get',
+    path: '/plan/:id',
+    permissions: ['read'],
+    summary: 'Get a plan',
+    description: 'One version, with its definition as it was sent.',
+    answer: answers.planAnswer,
+  },
+  listPlans: {
+    method: 'get',
+    path: '/plan',
+    permissions: ['read'],
+    summary: 'List plans',
+    description: 'Every version, newest first.',
+    query: queries.planQuery,
+    answer: answers.pageOf(answers.planAnswer),
+  },
+  deprecatePlan: {
+    method: 'post',
+    path: '/plan/:id/deprecate',
+    permissions: ['plan:write'],
+    summary: 'Deprecate a plan',
+    description: 'This version starts nothing new. Its pipelines finish.',
+    body: bodies.emptyBody,
+    answer: answers.planAnswer,
+  },
+} as const satisfies Record<string, Route>;
+
+export type Routes = typeof routes;
+export type OperationId = keyof Routes;

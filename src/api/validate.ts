@@ -1,0 +1,41 @@
+import type { z } from 'zod';
+import { Refusal } from '../common/errors.ts';
+import { isJsonObject, parseJson, stringifyJson } from '../common/json.ts';
+import { describeIssue, leafIssues, pathText, problemsOf, valueAt } from './issues.ts';
+
+const MOST_IN_MESSAGE = 3;
+const MOST_IN_DETAILS = 20;
+
+/**
+ * The value as the schema reads it, or a thrown `BAD_REQUEST` that names each wrong field. A field that is null, where
+ * null is not a value of its own, counts as absent: many languages print their empty fields so.
+ */
+export function validate<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  whole = 'The body',
+): z.output<Schema> {
+  const parsed = schema.safeParse(value, { error: describeIssue });
+  if (parsed.success) return parsed.data;
+
+  const issues = leafIssues(parsed.error.issues);
+  const nullFields = issues.filter(({ path }) => typeof path.at(-1) === 'string' && valueAt(value, path) === null);
+  if (nullFields.length > 0) return validate(schema, without(value, nullFields), whole);
+
+  const problems = problemsOf(issues, value, MOST_IN_DETAILS).map(({ path, complaint }) => ({
+    path: pathText(path),
+    message: `${pathText(path) || whole} ${complaint}`,
+  }));
+  const shown = problems.slice(0, MOST_IN_MESSAGE).map((problem) => problem.message);
+  if (problems.length > MOST_IN_MESSAGE) shown.push('There is more: see the details.');
+  throw new Refusal('BAD_REQUEST', shown.join(' '), problems);
+}
+
+function without(value: unknown, fields: { path: PropertyKey[] }[]): unknown {
+  const copy = parseJson(stringifyJson(value));
+  for (const { path } of fields) {
+    const parent = valueAt(copy, path.slice(0, -1));
+    if (isJsonObject(parent)) delete parent[String(path.at(-1))];
+  }
+  return copy;
+}
