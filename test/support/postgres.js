@@ -52,6 +52,7 @@ export async function startPostgres({ settings = {} } = {}) {
     port,
     directory,
     url: urlOf('postgres'),
+    pid: () => server.pid,
     logs: () => server.logs(),
     query: (text, values) => query(postgres.url, text, values),
     /** Makes an empty database, and returns its URL. */

@@ -65,6 +65,7 @@ export async function startRabbitmq({ config = [], management = false } = {}) {
     port,
     directory,
     url: `amqp://guest:guest@127.0.0.1:${port}`,
+    pid: () => server.pid,
     logs: () => server.logs(),
     ctl: (...args) => run(join(bin, 'rabbitmqctl'), args, options),
     /** Makes an empty virtual host, and returns its URL. */

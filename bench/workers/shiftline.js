@@ -1,0 +1,62 @@
+// An amqplib consumer for Shiftline. `op` is the report it makes, and `via` is how the report travels.
+import { connect } from 'amqplib';
+import { jsonClient, sendBatch } from '../lib/http.js';
+import { work } from '../lib/workload.js';
+import { consumeInBatches } from './gather.js';
+import { ready, settings } from './parent.js';
+
+const { amqpUrl, serviceUrl, queue, op, via } = settings;
+const PLAIN_PREFETCH = 256;
+
+const client = jsonClient(serviceUrl);
+const connection = await connect(amqpUrl, { noDelay: true });
+const channel = await (via === 'reply' ? connection.createConfirmChannel() : connection.createChannel());
+
+const reports = {
+  shift: ({ taskId, pipelineId, addressName, nextStates, params }) => ({
+    taskId,
+    pipelineId,
+    toState: nextStates[0],
+    params: { [addressName]: work(addressName, params) },
+  }),
+  // A task with an `input`, as in the scenarios, gives it back.
+  complete: ({ taskId, addressName, input, params, results }) => ({
+    taskId,
+    result: input ?? work(addressName, { ...params, ...results }),
+  }),
+};
+const reportFor = (message) => reports[op](JSON.parse(message.content));
+const commandFor = (message) => ({ op, ...reportFor(message) });
+
+const postBatch = (messages) => sendBatch(client, messages.map(commandFor));
+
+function publishReplies(messages) {
+  for (const message of messages) {
+    const body = Buffer.from(JSON.stringify(commandFor(message)));
+    channel.sendToQueue(message.properties.replyTo, body, { persistent: true });
+  }
+  return channel.waitForConfirms();
+}
+
+async function postWithFetch(path, body) {
+  const response = await fetch(serviceUrl + path, { method: 'POST', body: JSON.stringify(body) });
+  const text = await response.text();
+  if (!response.ok) throw new Error(`A report was refused: ${text}`);
+}
+
+async function shiftOneByOne(post) {
+  await channel.assertQueue(queue, { durable: true });
+  await channel.prefetch(PLAIN_PREFETCH);
+  await channel.consume(queue, async (message) => {
+    await post('/api/workflow/pipeline/shift', reportFor(message));
+    channel.ack(message);
+  });
+}
+
+await {
+  batch: () => consumeInBatches(channel, queue, { lanes: 2, report: postBatch }),
+  reply: () => consumeInBatches(channel, queue, { lanes: 4, report: publishReplies }),
+  single: () => shiftOneByOne(client.post),
+  fetch: () => shiftOneByOne(postWithFetch),
+}[via]();
+ready();
