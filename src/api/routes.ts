@@ -176,7 +176,7 @@ export const routes = {
     path: '/plan/register',
     permissions: ['plan:write'],
     summary: 'Register a plan',
-    description: 'Makes the next version of the name, or returns the latest if it is equal and not deprecated.',
+    description: 'Makes the next version of the name, or returns the latest version if the body equals it.',
     body: bodies.registerBody,
     answer: answers.registeredPlanAnswer,
   },

@@ -1,0 +1,88 @@
+/** Plans as the runtime needs them. A plan never changes, so it is compiled once and cached. */
+import { eq } from 'drizzle-orm';
+import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core';
+import { LRUCache } from 'lru-cache';
+import { v5 as uuidFromName } from 'uuid';
+import { validate } from '../api/validate.ts';
+import type { Refusal } from '../common/errors.ts';
+import { parseJson, stringifyJson } from '../common/json.ts';
+import { type CompiledPlan, compilePlan } from '../plan/compile.ts';
+import { type PlanDefinition, planDefinitionSchema } from '../plan/schema.ts';
+import { type PlanRef, planResolver, type ResolvedPlan } from './plans/resolve.ts';
+import { parseStored } from './rows.ts';
+import { plans } from './schema.ts';
+
+export type { PlanRef, ResolvedPlan };
+export type Orm = PgDatabase<PgQueryResultHKT>;
+
+export interface StoredPlan extends CompiledPlan {
+  version: number | null;
+  description: string | null;
+  /** The definition as it was sent, ready to be spliced into an answer. */
+  definitionText: string;
+  createdAt: number;
+}
+
+/** Of definition text. The compiled form takes several times as much. */
+const CACHE_CHARACTERS = 16 * 1024 * 1024;
+const ENTRY_OVERHEAD = 1024;
+const INLINE_NAMESPACE = '6f1d5c0e-8b7a-4c39-9d52-3a1e47b0c8f6';
+
+export class PlanCatalog {
+  private readonly orm: Orm;
+  private readonly cache = new LRUCache<string, StoredPlan>({
+    maxSize: CACHE_CHARACTERS,
+    sizeCalculation: (plan) => plan.definitionText.length + (plan.description?.length ?? 0) + ENTRY_OVERHEAD,
+  });
+  private readonly loading = new Map<string, Promise<StoredPlan | undefined>>();
+
+  /** One answer for each reference, in order, from one query. A bare `Refusal` means that there is no such plan. */
+  readonly resolve: (refs: readonly PlanRef[]) => Promise<(ResolvedPlan | Refusal)[]>;
+
+  constructor(database: { orm: Orm }) {
+    this.orm = database.orm;
+    this.resolve = planResolver(database.orm);
+  }
+
+  /** From the cache alone. */
+  peek(id: string): StoredPlan | undefined {
+    return this.cache.get(id);
+  }
+
+  async get(id: string): Promise<StoredPlan | undefined> {
+    const known = this.peek(id) ?? this.loading.get(id);
+    if (known) return known;
+    const loaded = this.load(id).finally(() => this.loading.delete(id));
+    this.loading.set(id, loaded);
+    return loaded;
+  }
+
+  /** Gives a child plan written inside another an id, the same on every replica. It is cached afterwards. */
+  async storeInline(name: string, definition: PlanDefinition): Promise<string> {
+    const text = stringifyJson(definition);
+    const id = uuidFromName(JSON.stringify(name) + text, INLINE_NAMESPACE);
+    if (this.peek(id)) return id;
+    await this.orm
+      .insert(plans)
+      .values({ id, name, version: null, description: 'null', definition: text, createdAt: Date.now() })
+      .onConflictDoNothing();
+    await this.get(id);
+    return id;
+  }
+
+  private async load(id: string): Promise<StoredPlan | undefined> {
+    const [row] = await this.orm.select().from(plans).where(eq(plans.id, id));
+    if (!row) return undefined;
+    // The text is as it was sent: reading it again drops null fields and turns `3.0` into a plain number.
+    const definition = validate(planDefinitionSchema, parseJson(row.definition));
+    const plan: StoredPlan = {
+      ...compilePlan(id, row.name, definition),
+      version: row.version,
+      description: parseStored(row.description),
+      definitionText: row.definition,
+      createdAt: row.createdAt,
+    };
+    this.cache.set(id, plan);
+    return plan;
+  }
+}
