@@ -29,23 +29,39 @@ export function compilePattern(source: string): Pattern {
   if (cached) return cached;
   const compileCost = patternCompileCost(source);
   if (compileCost > MAX_WEIGHT * STEPS_PER_WEIGHT) throw new BadPattern('is too large; shorten it or its repeats');
-  const program = compileProgram(source);
-  const stepsPerCharacter = 2 + program.programSize() / 4;
+  const parts = splitLookaheads(source).map((part) => ({ ...part, program: compileProgram(part.source) }));
+  const stepsPerCharacter = parts.reduce((sum, { program }) => sum + 2 + program.programSize() / 4, 0);
   const pattern: Pattern = {
     compileCost,
-    matchCost: (text) => 10 + text.length * stepsPerCharacter,
+    matchCost: (text) => 10 * parts.length + (text.length + 1) * stepsPerCharacter,
     // `program.test` would keep up to 8 MB of automaton for each pattern.
-    test: (text) => program.matcher(text).find(),
+    test: (text) => parts.every(({ program, mustMatch }) => program.matcher(text).find() === mustMatch),
   };
   compiled.set(source, pattern);
   return pattern;
+}
+
+/** RE2 has no lookahead, but the usual kind, `^(?=a)(?!b)c`, is just several patterns that start at one place. */
+function splitLookaheads(source: string): { source: string; mustMatch: boolean }[] {
+  const parts = [];
+  let [start, depth] = [1, 0];
+  for (const { 0: token, index } of /^\^\(\?[=!]/.test(source) ? source.matchAll(TOKEN) : []) {
+    if (token === '|' && depth === 0) return [{ source, mustMatch: true }];
+    if (token === '(') depth += 1;
+    if (token !== ')' || --depth > 0 || !/^\(\?[=!]/.test(source.slice(start))) continue;
+    parts.push({ source: `^(?:${source.slice(start + 3, index)})`, mustMatch: source[start + 2] === '=' });
+    start = index + 1;
+  }
+  return [...parts, { source: parts.length > 0 ? `^(?:${source.slice(start)})` : source, mustMatch: true }];
 }
 
 function compileProgram(source: string): RE2JS {
   try {
     return RE2JS.compile(RE2JS.translateRegExp(source));
   } catch {
-    throw new BadPattern('is not valid RE2, which has no lookahead, lookbehind, backreferences or repeats over 1000');
+    throw new BadPattern(
+      'is not valid RE2, which has no backreferences, lookbehind or repeats over 1000, and lookahead only after a leading ^',
+    );
   }
 }
 

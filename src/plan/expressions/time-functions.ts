@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.ts';
 import { type Budget, fail } from './budget.ts';
 import { plainNumber } from './numbers.ts';
 import { asString, type Builtin, builtin, wrongType } from './signatures.ts';
@@ -55,27 +56,17 @@ function toTimestamp(budget: Budget, value: Value): Timestamp {
   const day = text.length > LONGEST_TEXT ? undefined : ISO_TIME.exec(text)?.[1];
   // Date.parse reads 30 February as a day in March.
   if (day === undefined || new Date(day).getUTCDate() !== Number(day.slice(-2)) || Number.isNaN(Date.parse(text))) {
-    fail('it needs a date, or an ISO 8601 time with its offset, such as "2030-01-31T09:00:00Z"');
+    fail(`it needs a date, or ${TIME_HINT}`);
   }
   return new Timestamp(Date.parse(text));
-}
-
-const UNITS: Record<string, number> = { ms: 1, s: SECOND, m: MINUTE, h: HOUR, d: DAY };
-
-function parseDuration(text: string): number | undefined {
-  if (!/^(?:\d+(?:\.\d+)?(?:ms|[smhd]))+$/.test(text)) return undefined;
-  return [...text.matchAll(/([\d.]+)([a-z]+)/g)].reduce(
-    (ms, [, n, unit = '']) => ms + Number(n) * (UNITS[unit] ?? 0),
-    0,
-  );
 }
 
 function toDuration(budget: Budget, value: Value): Duration {
   if (value instanceof Duration) return value;
   const text = asString(value);
-  budget.spend(20 + 4 * text.length);
+  budget.spend(30);
   const ms = text.length > LONGEST_TEXT ? undefined : parseDuration(text.replace(/^-/, ''));
-  if (ms === undefined) fail('it needs a duration such as "250ms", "90s", "1h30m" or "2d"');
+  if (ms === undefined) fail(`it needs ${DURATION_HINT}`);
   return new Duration(text.startsWith('-') ? -ms : ms);
 }
 

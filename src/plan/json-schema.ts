@@ -1,0 +1,64 @@
+/** JSON Schemas for params and forms. */
+import { Refusal } from '../common/errors.ts';
+import { isJsonObject, type Json } from '../common/json.ts';
+import { type Mismatch, mismatchesOf } from './json-schema/mismatches.ts';
+import { BadSchema, prepareSchema } from './json-schema/prepare.ts';
+import { assertWellFormed, TooCostly, Validator } from './json-schema/validator.ts';
+
+const STEPS_TO_DECIDE = 5_000_000;
+const STEPS_TO_LIST_ALL = 50_000;
+const MOST_IN_MESSAGE = 3;
+
+/** Keyed by the schema itself, so that an entry goes when its plan does. */
+const validators = new WeakMap<object, { firstError: Validator; allErrors?: Validator }>();
+
+function validatorsFor(schema: Json) {
+  const key = isJsonObject(schema) ? schema : {};
+  const entry = validators.get(key) ?? { firstError: new Validator(prepareSchema(schema).schema, false) };
+  validators.set(key, entry);
+  return entry;
+}
+
+/** Listing every mismatch of a huge value would cost too much; then the first has to do. */
+function allMismatches(schema: Json, value: Json, label: string): Mismatch[] | undefined {
+  const entry = validatorsFor(schema);
+  entry.allErrors ??= new Validator(prepareSchema(schema).schema, true);
+  try {
+    return mismatchesOf(entry.allErrors.errorsIn(value, STEPS_TO_LIST_ALL), value, label);
+  } catch (error) {
+    if (error instanceof TooCostly) return undefined;
+    throw error;
+  }
+}
+
+/** `label` starts each path in the refusal, as in `params.lines[2].sku`. The schema must have no `schemaProblem`. */
+export function assertMatchesSchema(schema: Json, value: Json, label: string): void {
+  let mismatches: Mismatch[];
+  try {
+    const errors = validatorsFor(schema).firstError.errorsIn(value, STEPS_TO_DECIDE);
+    if (errors.length === 0) return;
+    mismatches = allMismatches(schema, value, label) ?? mismatchesOf(errors, value, label);
+  } catch (error) {
+    if (!(error instanceof TooCostly)) throw error;
+    const message = `${label} takes too much work to check against its schema. Send less, or simplify the schema.`;
+    mismatches = [{ path: label, message }];
+  }
+  const shown = mismatches.slice(0, MOST_IN_MESSAGE).map(({ message }) => message);
+  if (mismatches.length > shown.length) shown.push('The details list more.');
+  throw new Refusal('INVALID_PARAMS', shown.join(' '), mismatches);
+}
+
+/** Why the schema cannot be used, as a phrase. `spend` hears what compiling will cost, in subschemas, beforehand. */
+export function schemaProblem(schema: Json, spend?: (subschemas: number) => void): string | undefined {
+  try {
+    const prepared = prepareSchema(schema);
+    spend?.(prepared.weight);
+    assertWellFormed(prepared.schema);
+    validatorsFor(schema).firstError.errorsIn({}, STEPS_TO_LIST_ALL);
+    return undefined;
+  } catch (error) {
+    if (error instanceof TooCostly) return 'it takes too much work even on an empty object; look for a $ref that loops';
+    if (error instanceof BadSchema) return error.message;
+    throw error;
+  }
+}

@@ -1,0 +1,159 @@
+import { _, Ajv2020, type ErrorObject, MissingRefError, Name, type ValidateFunction } from 'ajv/dist/2020.js';
+import { fullFormats } from 'ajv-formats/dist/formats.js';
+import { canonicalJson, ExactNumber, type Json, type JsonObject } from '../../common/json.ts';
+import { quote } from '../../common/suggest.ts';
+import { compilePattern } from '../pattern.ts';
+import { BadSchema, METER, ONE_OF_TEXTS, toDouble } from './prepare.ts';
+
+export class TooCostly extends Error {}
+
+type Place = { parentData?: object; parentDataProperty?: string | number };
+
+// The library's own `url` pattern backtracks.
+const FORMATS = { ...fullFormats, url: (text: string) => /^(?:https?|ftp):\/\/\S+$/i.test(text) && URL.canParse(text) };
+
+let metaValidator: Ajv2020 | undefined;
+
+export function assertWellFormed(schema: JsonObject | boolean): void {
+  metaValidator ??= new Ajv2020({ validateFormats: false, code: { optimize: false } });
+  if (metaValidator.validateSchema(schema)) return;
+  const { instancePath = '', message, params } = metaValidator.errors?.[0] ?? {};
+  const choices = params?.allowedValues ? `: ${params.allowedValues.join(', ')}` : '';
+  throw new BadSchema(`${quote(instancePath.slice(1))} ${message}${choices}`);
+}
+
+/** A prepared schema, compiled so that it stops when its steps are spent. */
+export class Validator {
+  readonly #validate: ValidateFunction;
+  #steps = 0;
+  /** The containers that were copied to turn their exact numbers into doubles, and what they were copied from. */
+  readonly #originals = new Map<unknown, Json>();
+
+  constructor(schema: JsonObject | boolean, allErrors: boolean) {
+    const ajv = this.#createAjv(allErrors);
+    try {
+      this.#validate = ajv.compile(schema);
+    } catch (error) {
+      if (error instanceof RangeError) throw new BadSchema('it nests too deeply, or has a $ref that loops');
+      if (!(error instanceof MissingRefError)) throw new BadSchema((error as Error).message.slice(0, 300));
+      throw new BadSchema(`the $ref ${quote(error.missingRef)} points to nothing inside it; put the target in $defs`);
+    }
+  }
+
+  errorsIn(value: Json, steps: number): ErrorObject[] {
+    this.#steps = steps;
+    try {
+      return this.#validate(this.#withDoubles(value)) ? [] : (this.#validate.errors ?? []);
+    } catch (error) {
+      throw error instanceof RangeError ? new TooCostly() : error;
+    } finally {
+      this.#validate.errors = null;
+      this.#originals.clear();
+    }
+  }
+
+  #spend(steps: number): void {
+    this.#steps -= steps;
+    if (this.#steps < 0) throw new TooCostly();
+  }
+
+  #withDoubles(value: Json): Json {
+    if (typeof value !== 'object' || value === null) return value;
+    if (value instanceof ExactNumber) return toDouble(value);
+    const members = value as JsonObject;
+    let copy: JsonObject | undefined;
+    for (const key of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+      const converted = this.#withDoubles(members[key] as Json);
+      if (converted === members[key]) continue;
+      copy ??= (Array.isArray(value) ? value.slice() : { ...value }) as JsonObject;
+      copy[key] = converted;
+    }
+    if (copy) this.#originals.set(copy, value);
+    return copy ?? value;
+  }
+
+  /** Equality is decided on the digits as sent: two 64-bit ids may share a double. */
+  #textOf(data: Json, { parentData, parentDataProperty = '' }: Place): string {
+    const parent = typeof data === 'number' ? (this.#originals.get(parentData) as JsonObject | undefined) : undefined;
+    const text = canonicalJson(parent?.[parentDataProperty] ?? this.#originals.get(data) ?? data);
+    this.#spend(8 + text.length * (typeof data === 'object' ? 3 : 0.125));
+    return text;
+  }
+
+  /** Failed branches pile up errors, which Ajv copies at each `$ref`. */
+  #meter(data: Json, steps: number, scans: boolean, errors: number): void {
+    this.#spend(steps + errors / 4);
+    if (!scans || data === null) return;
+    if (typeof data === 'string') this.#spend(data.length / 8);
+    else if (Array.isArray(data)) this.#spend(data.length / 2);
+    else if (typeof data === 'object') {
+      const count = Object.keys(data).length;
+      this.#spend(count * (count > 100 ? 16 : 1));
+    }
+  }
+
+  #pattern(source: string) {
+    const pattern = compilePattern(source);
+    const test = (text: string) => {
+      this.#spend(pattern.matchCost(text));
+      return pattern.test(text);
+    };
+    return { test, toString: () => source };
+  }
+
+  #createAjv(allErrors: boolean): Ajv2020 {
+    const ajv = new Ajv2020({
+      allErrors,
+      strict: false,
+      logger: false,
+      meta: false,
+      validateSchema: false,
+      ownProperties: true,
+      inlineRefs: false,
+      verbose: true,
+      loopRequired: 10,
+      // 19.99 / 0.01 is not quite whole in binary.
+      multipleOfPrecision: 6,
+      code: { optimize: false, regExp: Object.assign((source: string) => this.#pattern(source), { code: 're2' }) },
+    });
+    const meter = this.#meter.bind(this);
+    ajv.addKeyword({
+      keyword: METER,
+      before: '$dynamicAnchor',
+      code: ({ gen, data, schema: [steps, scans] }) => {
+        gen.code(_`${gen.scopeValue('func', { ref: meter })}(${data}, ${steps}, ${scans}, ${new Name('errors')})`);
+      },
+    });
+    ajv.addKeyword({
+      keyword: ONE_OF_TEXTS,
+      errors: false,
+      compile: (texts: string[]) => {
+        const allowed = new Set(texts);
+        return (data, place) => allowed.has(this.#textOf(data, place ?? {}));
+      },
+    });
+    // Ajv's own compares every pair.
+    ajv.removeKeyword('uniqueItems').addKeyword({
+      keyword: 'uniqueItems',
+      type: 'array',
+      errors: false,
+      error: { message: 'must not hold the same value twice' },
+      validate: (isRequired: boolean, list: Json[]) => {
+        const textAt = (element: Json, index: number) =>
+          this.#textOf(element, { parentData: list, parentDataProperty: index });
+        return !isRequired || new Set(list.map(textAt)).size === list.length;
+      },
+    });
+    for (const [name, format] of Object.entries(FORMATS)) {
+      const check = typeof format === 'object' && 'validate' in format ? format.validate : format;
+      if (typeof format === 'object' && 'type' in format && format.type === 'number') ajv.addFormat(name, format);
+      else if (check instanceof RegExp || typeof check === 'function') {
+        ajv.addFormat(name, (text) => {
+          this.#spend(15 + text.length * (name === 'regex' ? 500 : 1));
+          return check instanceof RegExp ? check.test(text) : (check as (text: string) => boolean)(text);
+        });
+      }
+    }
+    return ajv;
+  }
+}
