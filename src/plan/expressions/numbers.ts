@@ -6,11 +6,12 @@ export type Arithmetic = '+' | '-' | '*' | '/' | '%';
 
 const SMALLEST_INT = -(2n ** 63n);
 const LARGEST_UINT = 2n ** 64n - 1n;
+const MAX_SAFE = Number.MAX_SAFE_INTEGER;
 const WHOLE_NUMBER = /^-?\d{16,100}$/;
 
 /** A whole number too large for a double to count with becomes a bigint, so that ids stay exact. */
 export function plainNumber(value: Numeric, budget: Budget): number | bigint {
-  if (typeof value === 'bigint' || (typeof value === 'number' && Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
+  if (typeof value === 'bigint' || (typeof value === 'number' && isSafe(value))) {
     return value;
   }
   const text = String(value);
@@ -38,11 +39,20 @@ export function calculate(operator: Arithmetic, leftValue: Numeric, rightValue: 
   if ((operator === '/' || operator === '%') && Number(right) === 0) fail('it divides by zero');
   budget.spend(1);
   if (typeof left === 'bigint' && typeof right === 'bigint') return within64Bits(apply(operator, left, right));
-  const result = apply(operator, Number(left), Number(right));
-  const mayHaveLostDigits = [left, right, result].some((number) => Math.abs(Number(number)) > Number.MAX_SAFE_INTEGER);
-  if (!mayHaveLostDigits || !isCountable(left) || !isCountable(right)) return finite(result);
+  const result = apply(operator, toDouble(left), toDouble(right));
+  if (isSafe(left) && isSafe(right) && isSafe(result)) return result;
+  if (!isCountable(left) || !isCountable(right)) return finite(result);
+  budget.spend(8);
   if (operator === '/' && BigInt(left) % BigInt(right) !== 0n) return result;
   return within64Bits(apply(operator, BigInt(left), BigInt(right)));
+}
+
+function toDouble(value: number | bigint): number {
+  return typeof value === 'number' ? value : Number(value);
+}
+
+function isSafe(value: number | bigint): boolean {
+  return value <= MAX_SAFE && value >= -MAX_SAFE;
 }
 
 function isCountable(value: number | bigint): boolean {
