@@ -1,0 +1,5 @@
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+
+/** The directory that holds package.json. This file lies two levels below it, in src/ and in dist/ alike. */
+export const packageRoot = resolve(fileURLToPath(import.meta.url), '../../..');

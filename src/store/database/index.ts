@@ -1,0 +1,24 @@
+import type { Logger } from 'winston';
+import { openServer } from './server.ts';
+import type { Database } from './types.ts';
+
+export { describeFailure, type Failure } from './failure.ts';
+export { type Statement, statement } from './statement.ts';
+export type { Database, Queryable } from './types.ts';
+
+export interface DatabaseOptions {
+  databaseUrl?: string | undefined;
+  dataDir: string;
+  logger: Logger;
+  /** How long a server may take over one statement, or leave a transaction idle. */
+  timeoutMs?: number;
+}
+
+/** Opens the Postgres server at `databaseUrl`, or else the embedded one in `dataDir`, and migrates it. */
+export async function openDatabase(options: DatabaseOptions): Promise<Database> {
+  const { databaseUrl, dataDir, logger, timeoutMs = 10_000 } = options;
+  if (databaseUrl) return openServer(databaseUrl, timeoutMs, logger);
+  // Loaded on demand: with a server, none of PGlite takes up memory.
+  const { openEmbedded } = await import('./embedded/open.ts');
+  return openEmbedded(dataDir, logger);
+}

@@ -1,0 +1,99 @@
+import { randomBytes } from 'node:crypto';
+import pg from 'pg';
+import type { Logger } from 'winston';
+
+const CHANNEL = 'shiftline';
+/** Postgres takes payloads below 8,000 bytes, and the sender's mark is part of that. */
+const MAX_PAYLOAD_BYTES = 7900;
+const MAX_WAITING = 10_000;
+const CHECK_EVERY_MS = 1000;
+
+// Nobody needs a hint to be durable, so its commit waits for neither the disk nor a standby.
+const NOTIFY = `select set_config('synchronous_commit', 'off', true), count(pg_notify('${CHANNEL}', payload))
+  from unnest($1::text[]) as payload`;
+
+/** Hints between replicas, by LISTEN and NOTIFY on a connection of their own. */
+export class ReplicaNews {
+  readonly #config: pg.ClientConfig;
+  readonly #logger: Logger;
+  /** Tells our own news from others'. A backend's process id would not do behind a connection pooler. */
+  readonly #mark = randomBytes(8).toString('hex');
+  readonly #listeners: ((payload: string) => void)[] = [];
+  readonly #waiting = new Set<string>();
+  #client: pg.Client | undefined;
+  #timer: NodeJS.Timeout | undefined;
+  #exchanging: Promise<void> | undefined;
+  #failing = false;
+  #closed = false;
+
+  constructor(config: pg.ClientConfig, logger: Logger) {
+    this.#config = config;
+    this.#logger = logger;
+  }
+
+  async start(): Promise<void> {
+    // A connection that only listens would never notice that its server is gone.
+    this.#timer = setInterval(() => this.#wake(), CHECK_EVERY_MS).unref();
+    this.#wake();
+    await this.#exchanging;
+  }
+
+  listen(listener: (payload: string) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  tell(payload: string): void {
+    if (Buffer.byteLength(payload) > MAX_PAYLOAD_BYTES || payload.includes('\0')) {
+      this.#logger.warn('News for other replicas was dropped: NOTIFY cannot carry it', { length: payload.length });
+    } else if (this.#client && this.#waiting.size < MAX_WAITING) {
+      this.#waiting.add(this.#mark + payload);
+      this.#wake();
+    }
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearInterval(this.#timer);
+    await this.#exchanging;
+    await this.#client?.end();
+  }
+
+  #wake(): void {
+    if (this.#closed) return;
+    this.#exchanging ??= this.#exchange();
+  }
+
+  /** Connects if need be, then sends all that waits, in one statement at a time. */
+  async #exchange(): Promise<void> {
+    try {
+      const client = await (this.#client ?? this.#connect());
+      do {
+        const payloads = [...this.#waiting];
+        this.#waiting.clear();
+        await (payloads.length > 0 ? client.query(NOTIFY, [payloads]) : client.query(''));
+      } while (this.#waiting.size > 0);
+      if (this.#failing) this.#logger.info('Postgres is reachable again');
+      this.#failing = false;
+    } catch (error) {
+      if (!this.#failing) this.#logger.warn('Postgres is unreachable', { reason: (error as Error).message });
+      this.#failing = true;
+      void this.#client?.end();
+      this.#client = undefined;
+    } finally {
+      this.#exchanging = undefined;
+    }
+  }
+
+  async #connect(): Promise<pg.Client> {
+    const client = new pg.Client(this.#config);
+    client.on('error', () => {}); // The next exchange fails, and reports it.
+    client.on('notification', ({ payload = '' }) => {
+      if (payload.startsWith(this.#mark)) return;
+      for (const listener of this.#listeners) listener(payload.slice(this.#mark.length));
+    });
+    await client.connect();
+    this.#client = client;
+    await client.query(`listen ${CHANNEL}`);
+    return client;
+  }
+}

@@ -1,0 +1,82 @@
+import { Socket } from 'node:net';
+import { sql } from 'drizzle-orm';
+import pg from 'pg';
+import type { Logger } from 'winston';
+import { describeFailure } from './failure.ts';
+import { migrate } from './migrate.ts';
+import { Pool } from './pool.ts';
+import { ReplicaNews } from './replica-news.ts';
+import type { Database } from './types.ts';
+
+const MAX_CONNECTIONS = 10;
+
+/** Connects to a Postgres server, and migrates it. */
+export async function openServer(url: string, timeoutMs: number, logger: Logger): Promise<Database> {
+  const config: pg.ClientConfig = {
+    connectionString: url,
+    fallback_application_name: 'shiftline',
+    connectionTimeoutMillis: timeoutMs / 2,
+    keepAlive: true,
+    keepAliveInitialDelayMillis: timeoutMs,
+    stream: socketThatHangsUp,
+  };
+  const description = describe(config);
+  // A replica that freezes inside a transaction must not keep its locks.
+  const idleLimit = `set idle_in_transaction_session_timeout = ${timeoutMs};`;
+
+  // A migration, or the wait for another replica's, takes as long as it takes.
+  const untimed = new Pool(config, `${idleLimit} set statement_timeout = 0; set lock_timeout = 0;`);
+  try {
+    await requireUnicode(untimed);
+    await migrate(untimed);
+  } catch (error) {
+    const reason = describeFailure(error)?.message ?? (error as Error).message;
+    throw new Error(`Cannot use ${description}: ${reason}. Check DATABASE_URL, and that the server is running.`);
+  } finally {
+    await untimed.close();
+  }
+
+  // The server gives up first, if it is alive; the client's own limit is for one that is not.
+  const timed = { ...config, query_timeout: timeoutMs * 1.2 };
+  const pool = new Pool(
+    { ...timed, max: MAX_CONNECTIONS, idleTimeoutMillis: 60_000 },
+    `${idleLimit} set statement_timeout = ${timeoutMs};`,
+  );
+  const news = new ReplicaNews(timed, logger);
+  await news.start();
+  return {
+    ...pool.operations,
+    description,
+    tellReplicas: (payload) => news.tell(payload),
+    onReplicaNews: (listener) => news.listen(listener),
+    close: async () => {
+      await Promise.all([news.close(), pool.close()]);
+    },
+  };
+}
+
+/** pg says goodbye and waits for the server to close the socket, which a frozen server never does. */
+function socketThatHangsUp(): Socket {
+  const socket = new Socket();
+  return socket.once('finish', () => socket.destroy());
+}
+
+function describe(config: pg.ClientConfig): string {
+  try {
+    const { host, port, database } = new pg.Client(config);
+    return `Postgres at ${host}:${port}/${database}`;
+  } catch (error) {
+    throw new Error(
+      `DATABASE_URL cannot be used: ${(error as Error).message}. It reads postgres://user:password@host:5432/database, ` +
+        'with any of # / ? % in the password percent-encoded.',
+    );
+  }
+}
+
+async function requireUnicode(pool: Pool): Promise<void> {
+  const [row] = await pool.operations.query<{ name: string }>(sql`select current_setting('server_encoding') as name`);
+  // SQL_ASCII converts nothing, so it keeps UTF-8 intact.
+  if (row?.name !== 'UTF8' && row?.name !== 'SQL_ASCII') {
+    throw new Error(`its encoding, ${row?.name}, cannot hold every script; create the database with ENCODING 'UTF8'`);
+  }
+}
