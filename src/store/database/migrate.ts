@@ -21,7 +21,9 @@ export async function migrate(pool: Pool): Promise<void> {
         exists (select from pg_tables where schemaname = 'shiftline' and tablename = 'migrations') as journal`);
     if (!found?.schema) await tx.query(sql.raw(CREATE_SCHEMA));
     if (!found?.journal) {
-      await tx.query(sql`create table shiftline.migrations (id serial primary key, hash text not null, created_at bigint)`);
+      await tx.query(
+        sql`create table shiftline.migrations (id serial primary key, hash text not null, created_at bigint)`,
+      );
     }
 
     const [latest] = await tx.query<{ at: number | null }>(sql`select max(created_at) as at from shiftline.migrations`);

@@ -1,6 +1,9 @@
 import { closeSync, openSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { tryLock } from 'fs-native-extensions';
+
+// Pinned to 1.5, which has no types: 1.6 crashes Node 20 as it loads.
+const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
 
 /**
  * Two PGlite instances on one directory silently lose each other's commits. The operating system holds this lock,

@@ -19,6 +19,8 @@ export class EngineSocket extends Duplex {
 
   setNoDelay(): void {}
 
+  ref(): void {}
+
   override _read(): void {}
 
   /** pg corks the messages of a query, so they come here together. */

@@ -1,0 +1,89 @@
+import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type ChannelModel, connect } from 'amqplib';
+import { within } from './within.ts';
+
+/** A dead link is noticed after two or three of these. The URL's own `heartbeat` takes precedence. */
+const HEARTBEAT_SECONDS = 5;
+const CONNECT_TIMEOUT_MS = 5000;
+const RETRY_MS = 500;
+const CLOSE_TIMEOUT_MS = 1000;
+/** The most that goes into one socket write. */
+const WRITE_BYTES = 256 * 1024;
+
+interface Events {
+  /** Prepares each new connection. If it throws, the connection is dropped and made again. */
+  opened(model: ChannelModel): Promise<void> | void;
+  /** A connection ended, or an attempt failed. */
+  lost(reason: string): void;
+}
+
+/**
+ * A connection that is made again whenever it ends. amqplib's own recovery only half-closes a dead socket, which
+ * then keeps its buffers, and keeps the process from exiting.
+ */
+export class Connection {
+  /** Set while connected. */
+  model: ChannelModel | undefined;
+  readonly #closing = new AbortController();
+  #attempt = new AbortController();
+  readonly #running: Promise<void>;
+
+  constructor(url: URL, name: string, events: Events) {
+    const address = new URL(url);
+    if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(HEARTBEAT_SECONDS));
+    this.#running = this.#run(address.href, name, events);
+  }
+
+  async close(): Promise<void> {
+    this.#closing.abort();
+    if (this.model) await within(CLOSE_TIMEOUT_MS, this.model.close());
+    this.#attempt.abort();
+    await within(CLOSE_TIMEOUT_MS, this.#running);
+  }
+
+  async #run(url: string, name: string, events: Events): Promise<void> {
+    const { signal } = this.#closing;
+    while (!signal.aborted) {
+      this.#attempt = new AbortController();
+      const reason: NodeJS.ErrnoException | undefined = await this.#serve(url, name, events).catch((error) => error);
+      this.model = undefined;
+      this.#attempt.abort();
+      if (signal.aborted) return;
+      events.lost(reason?.message || reason?.code || 'the connection closed');
+      await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** Connects, and resolves when that connection has ended. */
+  async #serve(url: string, name: string, events: Events): Promise<Error | undefined> {
+    const options = {
+      noDelay: true,
+      timeout: CONNECT_TIMEOUT_MS,
+      clientProperties: { connection_name: name },
+      // These two go through to the socket; the signal destroys it.
+      highWaterMark: WRITE_BYTES,
+      signal: this.#attempt.signal,
+    };
+    const model = await connect(url, options);
+    model.on('error', () => {}); // 'close' follows, with the same error.
+    const ended = new Promise<Error | undefined>((resolve) => model.once('close', resolve));
+    gatherWrites((model.connection as unknown as { stream: Socket }).stream);
+    this.model = model;
+    await events.opened(model);
+    return ended;
+  }
+}
+
+/** amqplib writes each message by itself, in one loop. Corking turns that loop into a single system call. */
+function gatherWrites(socket: Socket): void {
+  const write = socket.write.bind(socket);
+  const uncork = () => socket.uncork();
+  socket.write = (chunk: Uint8Array) => {
+    if (socket.writableCorked === 0) {
+      socket.cork();
+      process.nextTick(uncork);
+    }
+    return write(chunk);
+  };
+}

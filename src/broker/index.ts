@@ -1,0 +1,95 @@
+import type { Logger } from 'winston';
+import { Connection } from './connection.ts';
+import { Consumer } from './consumer.ts';
+import { REPLY_QUEUE } from './names.ts';
+import { copyToParked } from './parking.ts';
+import { Publisher } from './publisher.ts';
+import { inspectQueue, queueDeclarer } from './queues.ts';
+import type { Broker } from './types.ts';
+import { sparingWarnings } from './warnings.ts';
+import { within } from './within.ts';
+
+export type { Broker, Delivery, Outgoing, QueueState } from './types.ts';
+
+const INSPECT_TIMEOUT_MS = 2000;
+const JSON_TYPE = 'application/json';
+
+export interface BrokerOptions {
+  url: string;
+  queueType?: 'quorum' | undefined;
+  logger: Logger;
+  /** How long a queue may confirm nothing before its unconfirmed messages count as undelivered. */
+  confirmTimeoutMs?: number;
+}
+
+/** Returns at once. Connects in the background, and again whenever the connection ends. */
+export function connectBroker({ url: address, queueType, logger, confirmTimeoutMs = 10_000 }: BrokerOptions): Broker {
+  const url = parseUrl(address);
+  const warn = sparingWarnings(logger);
+  const declare = queueDeclarer(queueType);
+  const publisher = new Publisher({ url, declare, confirmTimeoutMs, logger, warn });
+  let consumers: Consumer[] = [];
+  // Never publishes, so that an alarm does not block it, and queues can drain.
+  const connection = new Connection(url, 'shiftline consumer', {
+    opened: () => {
+      for (const consumer of consumers) consumer.start();
+    },
+    lost: (reason) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason }),
+  });
+
+  return {
+    description: `RabbitMQ at ${url.protocol}//${url.host}${url.pathname}`,
+    get canPublish() {
+      return publisher.canPublish;
+    },
+    onReady: (listener) => publisher.onReady(listener),
+
+    publish({ queue, body, messageId, type, headers }, settled) {
+      const options = {
+        persistent: true,
+        mandatory: true,
+        contentType: JSON_TYPE,
+        replyTo: REPLY_QUEUE,
+        messageId,
+        type,
+        headers,
+      };
+      publisher.toQueue(queue, Buffer.from(body), options, settled);
+    },
+
+    broadcast: (exchange, body) => publisher.toFanout(exchange, Buffer.from(body), { contentType: JSON_TYPE }),
+
+    consume(queue, prefetch, handler) {
+      const consumer = new Consumer({
+        connection,
+        queue,
+        prefetch,
+        handler,
+        declare,
+        warn,
+        copyToParked: (message, reason) => copyToParked(publisher, message, reason),
+      });
+      consumers = [...consumers.filter((other) => !other.isFinished), consumer];
+      return { stop: () => consumer.stop() };
+    },
+
+    async inspect(queue) {
+      const { model } = connection;
+      return (model && (await within(INSPECT_TIMEOUT_MS, inspectQueue(model, queue)))) ?? 'unreachable';
+    },
+
+    async close() {
+      await publisher.close();
+      await Promise.all(consumers.map((consumer) => consumer.close()));
+      await connection.close();
+    },
+  };
+}
+
+function parseUrl(address: string): URL {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (url?.protocol === 'amqp:' || url?.protocol === 'amqps:') return url;
+  throw new Error(
+    'AMQP_URL must read amqp://user:password@host:5672/vhost (or amqps://), with any of # / ? % in the password percent-encoded.',
+  );
+}
