@@ -1,0 +1,61 @@
+import { existsSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { sql } from 'drizzle-orm';
+import type { Database } from '../../src/store/database/index.ts';
+import { eventually, ROOT, startProcess, tempDirectory } from '../support/index.ts';
+import { testQueries } from './queries.ts';
+import { open } from './support.ts';
+
+describe('the embedded database', () => {
+  let dataDir: string;
+  let database: Database;
+  let refusal: string;
+  let acknowledged: number;
+
+  // Creating a database is slow, so one life story serves every test: killed while it is made, then while it writes.
+  beforeAll(async () => {
+    dataDir = join(tempDirectory(), 'my data');
+    const startWriter = () => startProcess(process.execPath, [`${ROOT}test/drivers/embedded-writer.js`, dataDir]);
+    const creator = startWriter();
+    await eventually(() => existsSync(join(dataDir, 'postgres.new/base')), { interval: 2, timeout: 50_000 });
+    await creator.kill();
+
+    const writer = startWriter();
+    await writer.until(() => writer.logs().includes('committed 50;'));
+    refusal = await open({ dataDir }).catch((error) => error.message);
+    await writer.kill();
+    acknowledged = writer.logs().match(/committed \d+;/g).length;
+    database = await open({ dataDir });
+  });
+
+  test('refuses a second process', () => {
+    expect(refusal).toContain(`${dataDir}: another Shiftline process is using it`);
+  });
+
+  test('keeps every acknowledged commit through kill -9', async () => {
+    const rows = await database.query(sql`select count(*) from written where n <= ${acknowledged}`);
+    expect(rows).toEqual([{ count: acknowledged }]);
+  });
+
+  testQueries(() => database);
+
+  test('a loop of queries lets timers run', async () => {
+    let fired = false;
+    setTimeout(() => {
+      fired = true;
+    });
+    for (let round = 0; round < 1000 && !fired; round++) await database.query(sql`select 1`);
+    expect(fired).toBe(true);
+  });
+
+  test('gives back the space of dead rows and of the log', async () => {
+    await database.query(sql`create table churn (body text)`);
+    await database.query(sql`insert into churn select repeat('x', 1900) from generate_series(1, 50000)`);
+    await database.query(sql`delete from churn`);
+    await eventually(async () => {
+      expect(await database.query(sql`select pg_relation_size('churn') as bytes`)).toEqual([{ bytes: 0 }]);
+      const segments = readdirSync(join(dataDir, 'postgres/pg_wal')).filter((name) => name.length === 24);
+      expect(segments.length).toBeLessThanOrEqual(5);
+    });
+  });
+});

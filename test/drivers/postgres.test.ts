@@ -1,0 +1,84 @@
+import { sql } from 'drizzle-orm';
+import type { Database } from '../../src/store/database/index.ts';
+import { describeWith, eventually, freePort, freshDatabase, query } from '../support/index.ts';
+import { testQueries } from './queries.ts';
+import { failureOf, open, startLink } from './support.ts';
+
+describeWith(['postgres'], 'a Postgres server', () => {
+  let databaseUrl: string;
+  let database: Database;
+  beforeAll(async () => {
+    databaseUrl = await freshDatabase();
+    await query(databaseUrl, `alter database ${new URL(databaseUrl).pathname.slice(1)} set synchronous_commit = off`);
+    database = await open({ databaseUrl });
+  });
+
+  testQueries(() => database);
+
+  test('replicas migrate together, inside their own schema', async () => {
+    const url = await freshDatabase();
+    await Promise.all([1, 2, 3, 4].map(() => open({ databaseUrl: url })));
+    const applied = await query(url, 'select hash from shiftline.migrations');
+    expect(applied.length).toBeGreaterThan(0);
+    expect(new Set(applied.map(({ hash }) => hash)).size).toBe(applied.length);
+    expect(await query(url, `select distinct schemaname from pg_stat_user_tables`)).toEqual([
+      { schemaname: 'shiftline' },
+    ]);
+  });
+
+  test('start-up names the server and the cause, and never the password', async () => {
+    const port = await freePort();
+    const refusal = (url) => open({ databaseUrl: url }).catch((error) => error.message);
+    const unreachable = await refusal(`postgres://me:hunter2@127.0.0.1:${port}/app`);
+    expect(unreachable).toMatch(`Postgres at 127.0.0.1:${port}/app: connect ECONNREFUSED`);
+    const malformed = await refusal(`postgres://me:hunter2#@127.0.0.1:${port}/app`);
+    expect(malformed).toMatch('percent-encoded');
+    expect(unreachable + malformed).not.toContain('hunter2');
+    expect(await refusal(`${databaseUrl}_typo`)).toMatch('does not exist');
+  });
+
+  test('a lost connection, idle or in a transaction, is an outage that passes', async () => {
+    const link = await startLink(databaseUrl);
+    const linked = await open({ databaseUrl: link.url });
+    await Promise.all([1, 2, 3].map(() => linked.query(sql`select 1`)));
+    const interrupted = linked.transaction(async (tx) => {
+      link.cut();
+      await eventually(async () => (await failureOf(linked.query(sql`select 1`))).kind === 'unavailable');
+      await tx.query(sql`select 1`);
+    });
+    expect(await failureOf(interrupted)).toMatchObject({ kind: 'unavailable' });
+    link.mend();
+    await eventually(() => linked.query(sql`select 1`));
+    expect(await failureOf(linked.query(sql`select pg_terminate_backend(pg_backend_pid())`))).toMatchObject({
+      kind: 'unavailable',
+    });
+    expect(await linked.query(sql`select 1 as n`)).toEqual([{ n: 1 }]);
+  });
+
+  test('a frozen server is an outage, and does not hold up closing', async () => {
+    const link = await startLink(databaseUrl);
+    const linked = await eventually(() => open({ databaseUrl: link.url, timeoutMs: 400 }));
+    await eventually(() => Promise.all([1, 2].map(() => linked.query(sql`select 1`))));
+    link.freeze();
+    const failures = await Promise.all([1, 2, 3].map(() => failureOf(linked.transaction(async () => {}))));
+    expect(failures.map(({ kind }) => kind)).toEqual(['unavailable', 'unavailable', 'unavailable']);
+    await linked.close();
+  });
+
+  test('news reaches other replicas only, and again after an outage', async () => {
+    const link = await startLink(databaseUrl);
+    const [teller, hearer] = await Promise.all([open({ databaseUrl }), open({ databaseUrl: link.url })]);
+    const heard = { teller: [], hearer: [] };
+    teller.onReplicaNews((payload) => heard.teller.push(payload));
+    hearer.onReplicaNews((payload) => heard.hearer.push(payload));
+    for (const payload of ["it's", 'x'.repeat(9000), '日本']) teller.tellReplicas(payload);
+    await eventually(() => expect(heard.hearer).toEqual(["it's", '日本']));
+
+    link.mend();
+    await eventually(() => {
+      teller.tellReplicas('again');
+      return heard.hearer.includes('again');
+    });
+    expect(heard.teller).toEqual([]);
+  });
+});
