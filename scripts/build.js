@@ -1,10 +1,12 @@
 // Builds dist/. Types are checked by `npm run typecheck`, so that starting and testing do not wait for it.
 import { execSync } from 'node:child_process';
-import { chmodSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, cpSync, rmSync, writeFileSync } from 'node:fs';
 import { BUILD_STAMP, sourceFingerprint } from './fingerprint.js';
 
 const fingerprint = sourceFingerprint();
 rmSync('dist', { recursive: true, force: true });
 execSync('tsc --noCheck', { stdio: 'inherit' });
-if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
+chmodSync('dist/cli/main.js', 0o755);
+// Scalar's standalone bundle. This package of theirs ships it with a tenth of @scalar/api-reference's dependencies.
+cpSync('node_modules/@scalar/fastify-api-reference/dist/js/standalone.js', 'dist/assets/scalar.js');
 writeFileSync(BUILD_STAMP, fingerprint);

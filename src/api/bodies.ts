@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { parseDuration } from '../common/duration.ts';
 import { duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
-import { MAX_BATCH_COMMANDS, MAX_POLL_TASKS } from '../common/limits.ts';
+import { MAX_BATCH_COMMANDS, MAX_NAME_LENGTH, MAX_POLL_TASKS } from '../common/limits.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, wait } from './fields.ts';
 
@@ -90,7 +90,11 @@ export const pollBody = z.strictObject({
     .describe('A task not reported within this time is handed out again.'),
 });
 
-export const idempotencyKey = name.describe('Makes a repeat within 24 hours harmless.');
+export const idempotencyKey = z
+  .string()
+  .min(1)
+  .max(MAX_NAME_LENGTH)
+  .describe('Makes a repeat within 24 hours harmless.');
 
 const tag = <Op extends string>(op: Op) => ({ op: z.literal(op), idempotencyKey: idempotencyKey.optional() });
 

@@ -52,10 +52,10 @@ export function parseCommand(json: unknown) {
 export type CommandRequest = ReturnType<typeof parseCommand>['request'];
 
 /** A report is any command that names a task. */
-export function isReport(request: { op: string; taskId?: string }): boolean {
-  return request.taskId !== undefined;
+export function isReport(command: object): boolean {
+  return 'taskId' in command;
 }
 
-export function permissionFor(request: CommandRequest): Permission {
-  return isReport(request) ? 'task:work' : 'pipeline:write';
+export function permissionFor(command: object): Permission {
+  return isReport(command) ? 'task:work' : 'pipeline:write';
 }

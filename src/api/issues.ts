@@ -9,7 +9,6 @@ type Problem = { path: PropertyKey[]; complaint: string };
 const TYPE_NAMES: Record<string, string> = {
   string: 'a string',
   number: 'a number',
-  int: 'a whole number',
   boolean: 'true or false',
   array: 'a list',
   object: 'an object',
@@ -22,6 +21,7 @@ export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
     case 'unrecognized_keys':
       return Object.keys((issue.inst as z.ZodObject).shape).join(', ');
     case 'invalid_type':
+      if (issue.expected === 'int') return 'must be a whole number';
       return `must be ${own(TYPE_NAMES, issue.expected) ?? issue.expected}, not ${describeValue(issue.input)}`;
     case 'invalid_value':
       return `must be one of ${quoteAll(issue.values.map(String))}`;
@@ -43,9 +43,7 @@ export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
 function describeValue(value: unknown): string {
   if (value === null) return 'null';
   if (Number.isNaN(value)) return 'text';
-  if (typeof value === 'number') return String(value);
   if (value instanceof ExactNumber) return 'a number';
-  if (typeof value === 'boolean') return String(value);
   return own(TYPE_NAMES, Array.isArray(value) ? 'array' : typeof value) ?? typeof value;
 }
 

@@ -13,3 +13,7 @@ export function uuidOf(kind: IdKind, id: string): string | undefined {
   const uuid = id.slice(ID_PREFIX[kind].length);
   return id.startsWith(ID_PREFIX[kind]) && UUID.test(uuid) ? uuid.toLowerCase() : undefined;
 }
+
+export function isUuid(text: string): boolean {
+  return UUID.test(text);
+}

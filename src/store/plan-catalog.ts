@@ -1,6 +1,5 @@
 /** Plans as the runtime needs them. A plan never changes, so it is compiled once and cached. */
 import { eq } from 'drizzle-orm';
-import type { PgDatabase, PgQueryResultHKT } from 'drizzle-orm/pg-core';
 import { LRUCache } from 'lru-cache';
 import { v5 as uuidFromName } from 'uuid';
 import { validate } from '../api/validate.ts';
@@ -8,12 +7,12 @@ import type { Refusal } from '../common/errors.ts';
 import { parseJson, stringifyJson } from '../common/json.ts';
 import { type CompiledPlan, compilePlan } from '../plan/compile.ts';
 import { type PlanDefinition, planDefinitionSchema } from '../plan/schema.ts';
-import { type PlanRef, planResolver, type ResolvedPlan } from './plans/resolve.ts';
+import type { Queryable } from './database/index.ts';
+import { type PlanRef, type ResolvedPlan, resolvePlans } from './plans/resolve.ts';
 import { parseStored } from './rows.ts';
 import { plans } from './schema.ts';
 
 export type { PlanRef, ResolvedPlan };
-export type Orm = PgDatabase<PgQueryResultHKT>;
 
 export interface StoredPlan extends CompiledPlan {
   version: number | null;
@@ -29,7 +28,7 @@ const ENTRY_OVERHEAD = 1024;
 const INLINE_NAMESPACE = '6f1d5c0e-8b7a-4c39-9d52-3a1e47b0c8f6';
 
 export class PlanCatalog {
-  private readonly orm: Orm;
+  private readonly orm: Queryable['orm'];
   private readonly cache = new LRUCache<string, StoredPlan>({
     maxSize: CACHE_CHARACTERS,
     sizeCalculation: (plan) => plan.definitionText.length + (plan.description?.length ?? 0) + ENTRY_OVERHEAD,
@@ -39,9 +38,9 @@ export class PlanCatalog {
   /** One answer for each reference, in order, from one query. A bare `Refusal` means that there is no such plan. */
   readonly resolve: (refs: readonly PlanRef[]) => Promise<(ResolvedPlan | Refusal)[]>;
 
-  constructor(database: { orm: Orm }) {
+  constructor(database: Queryable) {
     this.orm = database.orm;
-    this.resolve = planResolver(database.orm);
+    this.resolve = (refs) => resolvePlans(database, refs);
   }
 
   /** From the cache alone. */

@@ -1,0 +1,4 @@
+extends: [spectral:oas]
+rules:
+  # Whoever runs the service is its contact.
+  info-contact: off

@@ -1,0 +1,3 @@
+import { openApiJson } from '../dist/http/openapi.js';
+
+console.log(openApiJson);

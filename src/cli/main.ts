@@ -1,0 +1,29 @@
+#!/usr/bin/env node
+import { program } from 'commander';
+import { packageVersion } from '../common/package-root.ts';
+
+// Each command is imported when it runs, so that the light ones load none of the server.
+program.name('shiftline').description('Workflows on Postgres and RabbitMQ').version(packageVersion());
+
+program
+  .command('serve')
+  .description('migrate the database and serve the API')
+  .addHelpText(
+    'after',
+    `
+Settings come from the environment, or from ./.env:
+  PORT, HOST        where to listen (5000, 127.0.0.1)
+  DATABASE_URL      Postgres; unset, an embedded one in DATA_DIR (./.shiftline)
+  AMQP_URL          RabbitMQ; unset, consumers poll
+  AMQP_QUEUE_TYPE   "quorum", for clusters
+  API_KEYS          [{"name", "key", "permissions"}]; unset, loopback only
+  LOG_LEVEL         silent, error, warn, info or debug (info)`,
+  )
+  .action(async () => (await import('./serve.ts')).serve());
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  console.error(`shiftline: ${(error as Error).message}`);
+  process.exit(1);
+}

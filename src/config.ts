@@ -1,0 +1,81 @@
+/** The service's settings. Errors name the variable and never repeat its value, which may be a secret. */
+import { existsSync, readFileSync, statSync } from 'node:fs';
+import { parseEnv } from 'node:util';
+import { z } from 'zod';
+import { validate } from './api/validate.ts';
+import { name } from './common/fields.ts';
+import { isLoopback } from './common/loopback.ts';
+import { LOG_LEVELS } from './logger.ts';
+
+const API_KEYS_FORM = '[{"name": "ci", "key": "…", "permissions": ["*"]}]';
+const PORT_RANGE = 'must be a whole number from 0 to 65535';
+
+const apiKey = z.strictObject({
+  name,
+  key: z.string().regex(/^[!-~]+$/, 'must be printable ASCII without spaces, to fit in a header'),
+  permissions: z.array(name),
+});
+export type ApiKey = z.output<typeof apiKey>;
+
+const apiKeys = z
+  .array(apiKey, `must be a JSON list such as ${API_KEYS_FORM}`)
+  .min(1, 'must hold a key, or be left unset')
+  .refine((keys) => new Set(keys.map(({ key }) => key)).size === keys.length, 'must not hold the same key twice');
+
+const lowerCase = (text: string) => text.toLowerCase();
+
+const variables = z.object({
+  PORT: z.string().regex(/^\d+$/, PORT_RANGE).transform(Number).pipe(z.number().max(65_535, PORT_RANGE)).default(5000),
+  HOST: z.string().default('127.0.0.1'),
+  DATABASE_URL: z
+    .string()
+    .regex(/^postgres(ql)?:\/\//, 'must read postgres://user:password@host:5432/database')
+    .optional(),
+  DATA_DIR: z.string().default('./.shiftline'),
+  AMQP_URL: z
+    .string()
+    .regex(/^amqps?:\/\//, 'must read amqp://user:password@host:5672/vhost')
+    .optional(),
+  AMQP_QUEUE_TYPE: z.preprocess(lowerCase, z.literal('quorum', 'must be "quorum", or be left unset')).optional(),
+  API_KEYS: apiKeys.optional(),
+  LOG_LEVEL: z.preprocess(lowerCase, z.enum(LOG_LEVELS)).default('info'),
+});
+export type Config = z.output<typeof variables>;
+
+type Environment = Record<string, string | undefined>;
+
+/** The environment wins over the file. An empty value counts as unset. */
+export function loadConfig(environment: Environment = process.env, envFile = '.env'): Config {
+  const merged = { ...readEnvFile(envFile), ...environment };
+  const given: Record<string, unknown> = {};
+  for (const variable of Object.keys(variables.shape)) {
+    const text = merged[variable]?.trim();
+    if (text) given[variable] = variable === 'API_KEYS' ? parseApiKeys(text) : text;
+  }
+
+  const config = validate(variables, given);
+  if (!config.API_KEYS && !isLoopback(config.HOST)) {
+    throw new Error(
+      `HOST is ${config.HOST}, which is not loopback, and without API_KEYS anyone who reaches it could do anything. ` +
+        `Set API_KEYS to a list such as ${API_KEYS_FORM}, or HOST to 127.0.0.1.`,
+    );
+  }
+  return config;
+}
+
+function parseApiKeys(text: string): unknown {
+  try {
+    // Left as null it would count as unset, and open the service.
+    return JSON.parse(text) ?? text;
+  } catch {
+    throw new Error(`API_KEYS is not valid JSON. It reads ${API_KEYS_FORM}; in a shell or .env, inside single quotes.`);
+  }
+}
+
+function readEnvFile(path: string): Environment {
+  // Python users often keep a virtual environment in a directory of this name.
+  if (!existsSync(path) || statSync(path).isDirectory()) return {};
+  const text = new TextDecoder().decode(readFileSync(path));
+  if (/[\0\uFFFD]/.test(text)) throw new Error(`${path} is not UTF-8 text. Save it as UTF-8.`);
+  return parseEnv(text) as Environment;
+}

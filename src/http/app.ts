@@ -1,0 +1,60 @@
+import express, { type Express, type NextFunction, type Request, type Response } from 'express';
+import type { Logger } from 'winston';
+import type { Broker } from '../broker/index.ts';
+import { Refusal } from '../common/errors.ts';
+import type { ApiKey } from '../config.ts';
+import type { Runtime } from '../runtime/types.ts';
+import type { Database } from '../store/database/index.ts';
+import { accessFor } from './access.ts';
+import { Failures } from './failures.ts';
+import { batchHandlers } from './handlers/batch.ts';
+import { pipelineHandlers } from './handlers/pipelines.ts';
+import { planHandlers } from './handlers/plans.ts';
+import { taskHandlers } from './handlers/tasks.ts';
+import { mountHealth } from './health.ts';
+import { mountRoutes } from './mount.ts';
+import { mountReference } from './reference.ts';
+import { unknownRoute } from './unknown-route.ts';
+
+export interface AppParts {
+  runtime: Runtime;
+  database: Database;
+  broker: Broker | undefined;
+  apiKeys: readonly ApiKey[] | undefined;
+  logger: Logger;
+}
+
+export function createApp({ runtime, database, broker, apiKeys, logger }: AppParts): Express {
+  const app = express().disable('x-powered-by').disable('etag');
+  const access = accessFor(apiKeys);
+  const failures = new Failures(logger);
+
+  const handlers = {
+    ...batchHandlers(runtime, database, failures),
+    ...pipelineHandlers(runtime, database),
+    ...taskHandlers(runtime, database),
+    ...planHandlers(database),
+  };
+  mountRoutes(app, handlers, { access, failures, logger });
+
+  app.use((request, _response, next) => {
+    access.admit(request.headers);
+    next();
+  });
+  mountHealth(app, database, broker);
+  mountReference(app);
+
+  app.use((request) => {
+    access.identify(request.headers);
+    throw unknownRoute(request.method, request.path);
+  });
+  app.use((error: unknown, request: Request, response: Response, _next: NextFunction) => {
+    const isBadPath = (error as Error).name === 'URIError';
+    failures.send(
+      isBadPath ? new Refusal('BAD_REQUEST', 'The path has a malformed % escape.') : error,
+      request,
+      response,
+    );
+  });
+  return app;
+}

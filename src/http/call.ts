@@ -1,0 +1,35 @@
+/** What a route's handler is given, and gives back. */
+import type { Request, Response } from 'express';
+import type { z } from 'zod';
+import type { OperationId, Routes } from '../api/routes.ts';
+import type { Json } from '../common/json.ts';
+import type { Origin } from '../runtime/types.ts';
+import { idempotencyReceipt, type Receipt } from '../store/receipts.ts';
+import type { Data } from './send.ts';
+
+type Part<Route, Name extends string, Otherwise = undefined> =
+  Route extends Record<Name, infer Schema extends z.ZodType> ? z.output<Schema> : Otherwise;
+
+export interface Call<Body = unknown, Query = unknown> {
+  body: Body;
+  /** The body before its schema read it. */
+  sent: Json;
+  query: Query;
+  /** The path's `:id`. */
+  id: string;
+  origin: Origin;
+  request: Request;
+  response: Response;
+}
+
+export type Handlers = {
+  [Id in OperationId]: (
+    call: Call<Part<Routes[Id], 'frame', Part<Routes[Id], 'body'>>, Part<Routes[Id], 'query'>>,
+  ) => Promise<Data>;
+};
+
+/** For a request with an `Idempotency-Key` that the runtime does not see whole. */
+export function receiptOf({ origin, id, sent }: Call, operation: OperationId): Receipt | undefined {
+  if (origin.idempotencyKey === undefined) return undefined;
+  return idempotencyReceipt(origin.actor.name, origin.idempotencyKey, { operation, id, sent }, Date.now());
+}

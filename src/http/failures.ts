@@ -1,0 +1,77 @@
+/** The one place where errors become HTTP. */
+import { randomUUID } from 'node:crypto';
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { Request, Response } from 'express';
+import type { Logger } from 'winston';
+import type { RefusalEnvelope } from '../api/answers.ts';
+import { type ErrorCode, HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
+import { isJsonObject, stringifyJson } from '../common/json.ts';
+import { describeFailure } from '../store/database/index.ts';
+import { sendJson } from './send.ts';
+
+const HEADERS_BY_CODE: Partial<Record<ErrorCode, OutgoingHttpHeaders>> = {
+  UNAUTHENTICATED: { 'WWW-Authenticate': 'Bearer' },
+  OVERLOADED: { 'Retry-After': '1' },
+  UNAVAILABLE: { 'Retry-After': '1' },
+};
+const SAFE_ID = /^[\w.:-]{1,128}$/;
+const OUTAGE_LOG_INTERVAL_MS = 5000;
+
+/** The caller's `X-Request-Id`, or one made up when it is first needed. */
+function requestIdOf(request: Request): string {
+  const given = request.headers['x-request-id'];
+  if (typeof given === 'string' && SAFE_ID.test(given)) return given;
+  request.headers['x-request-id'] = randomUUID();
+  return request.headers['x-request-id'];
+}
+
+/** What a log line says of a request: its ids, and none of its data. */
+export function logFields(request: Request, body: unknown) {
+  const idIn = (field: string) => {
+    const id = isJsonObject(body) ? body[field] : undefined;
+    return typeof id === 'string' && SAFE_ID.test(id) ? id : undefined;
+  };
+  const { method, path } = request;
+  return { requestId: requestIdOf(request), method, path, pipelineId: idIn('pipelineId'), taskId: idIn('taskId') };
+}
+
+export class Failures {
+  private outageLoggedAt = 0;
+
+  constructor(private readonly logger: Logger) {}
+
+  send(error: unknown, request: Request, response: Response, body?: unknown): void {
+    const envelope = this.envelope(error, request, body);
+    const { status } = envelope;
+    if (response.headersSent) response.destroy();
+    else sendJson(response, HTTP_STATUS_BY_CODE[status], stringifyJson(envelope), HEADERS_BY_CODE[status]);
+  }
+
+  envelope(error: unknown, request: Request, body?: unknown): RefusalEnvelope {
+    const fields = logFields(request, body);
+    const { code, message, details } = this.refusalFor(error, fields);
+    // The message may quote the caller's data, and stays out of the log.
+    if (this.logger.isDebugEnabled()) this.logger.debug('Request refused', { ...fields, code });
+    return { data: null, status: code, error: { message, details, requestId: fields.requestId } };
+  }
+
+  private refusalFor(error: unknown, fields: object): Refusal {
+    if (error instanceof Refusal) return error;
+    const failure = describeFailure(error);
+    if (failure && failure.kind !== 'rejected') {
+      if (Date.now() - this.outageLoggedAt >= OUTAGE_LOG_INTERVAL_MS) {
+        this.outageLoggedAt = Date.now();
+        this.logger.warn('The database is unavailable', { ...fields, reason: failure.message });
+      }
+      return new Refusal('UNAVAILABLE', 'The database is unavailable. Repeat the request in a moment.');
+    }
+    this.logger.error('A request failed', { ...fields, reason: failure?.message ?? rootStack(error) });
+    return new Refusal('INTERNAL', 'The service failed. Its log has the cause, under this requestId.');
+  }
+}
+
+/** The innermost cause, because drizzle's wrapper quotes the query's parameters. */
+function rootStack(error: unknown): string {
+  const { cause, stack } = Object(error) as Error;
+  return cause ? rootStack(cause) : (stack ?? String(error));
+}

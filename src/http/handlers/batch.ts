@@ -1,0 +1,64 @@
+import { randomUUID } from 'node:crypto';
+import { parseCommand, permissionFor } from '../../api/commands.ts';
+import { type Json, stringifyJson } from '../../common/json.ts';
+import type { Actor } from '../../common/permissions.ts';
+import type { Answer, Request, Runtime } from '../../runtime/types.ts';
+import { claimReceipt } from '../../store/claim-receipt.ts';
+import type { Database } from '../../store/database/index.ts';
+import { requireAnyOf } from '../access.ts';
+import { type Handlers, receiptOf } from '../call.ts';
+import type { Failures } from '../failures.ts';
+import { success } from '../send.ts';
+import { answerText, loadOf } from './submit.ts';
+
+type Refused = { error: unknown };
+type Accepted = { request: Request; idempotencyKey: string | undefined };
+type Outcome = Refused | { request: Request; answer: Answer };
+
+function accept(json: Json, actor: Actor): Accepted | Refused {
+  try {
+    const command = parseCommand(json);
+    requireAnyOf(actor, [permissionFor(command.request)]);
+    return command;
+  } catch (error) {
+    return { error };
+  }
+}
+
+export function batchHandlers(runtime: Runtime, database: Database, failures: Failures) {
+  async function run(command: Accepted | Refused, actor: Actor, defaultKey?: string): Promise<Outcome> {
+    if ('error' in command) return command;
+    const { request, idempotencyKey = defaultKey } = command;
+    try {
+      return { request, answer: await runtime.submit(request, { actor, idempotencyKey }) };
+    } catch (error) {
+      return { error };
+    }
+  }
+
+  return {
+    async batch(call) {
+      const { actor } = call.origin;
+      const commands = call.body.commands.map((json) => accept(json, actor));
+
+      // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
+      // crash left half done, and repeats nothing else.
+      const receipt = receiptOf(call, 'batch');
+      const batchId = receipt && (await claimReceipt(database, receipt, randomUUID()));
+
+      const hasReports = commands.some((command) => 'request' in command && loadOf(command.request) === 'reports');
+      runtime.assertRoom(commands.length, hasReports ? 'reports' : 'newWork');
+      const outcomes = await Promise.all(
+        commands.map((command, index) => run(command, actor, batchId && `${batchId}:${index}`)),
+      );
+
+      return (function* envelopes() {
+        for (const [index, outcome] of outcomes.entries()) {
+          yield 'error' in outcome
+            ? stringifyJson(failures.envelope(outcome.error, call.request, call.body.commands[index]))
+            : success(answerText(outcome.request, outcome.answer));
+        }
+      })();
+    },
+  } satisfies Partial<Handlers>;
+}

@@ -1,0 +1,84 @@
+import type { Response } from 'express';
+import { initRequest, permissionFor, shiftRequest, signalRequest } from '../../api/commands.ts';
+import { requireUuid } from '../../api/fields.ts';
+import { durationMs } from '../../common/duration.ts';
+import { Refusal } from '../../common/errors.ts';
+import { isAtRest } from '../../common/statuses.ts';
+import type { Pipeline } from '../../engine/model.ts';
+import type { Runtime } from '../../runtime/types.ts';
+import type { Database } from '../../store/database/index.ts';
+import { listPipelines, pipelineFinder } from '../../store/queries/pipelines.ts';
+import { listTransactions } from '../../store/queries/transactions.ts';
+import { requireAnyOf } from '../access.ts';
+import type { Handlers } from '../call.ts';
+import { departureOf } from '../send.ts';
+import { pageText, pipelineText, transactionText, withDefinition } from '../views.ts';
+import { answerText, submit } from './submit.ts';
+
+/** Up to here, it is cheaper to let a departed client's wait run out than to watch every client. */
+const UNWATCHED_WAIT_MS = 60_000;
+
+const optionalTime = (text?: string) => (text === undefined ? undefined : Date.parse(text));
+
+export function pipelineHandlers(runtime: Runtime, database: Database) {
+  const findPipeline = pipelineFinder(database);
+
+  async function requirePipeline(id: string): Promise<Pipeline> {
+    const pipeline = await findPipeline(requireUuid('pipeline', id));
+    if (!pipeline) throw new Refusal('NOT_FOUND', `There is no pipeline ${id}.`);
+    return pipeline;
+  }
+
+  async function fullText(pipeline: Pipeline | undefined): Promise<string> {
+    const plan = pipeline && (runtime.plans.peek(pipeline.planId) ?? (await runtime.plans.get(pipeline.planId)));
+    if (!pipeline || !plan) throw new Error('A pipeline or its plan is missing');
+    return withDefinition(pipelineText(pipeline), plan.definitionText);
+  }
+
+  function rested(pipeline: Pipeline, wait: string | undefined, response: Response) {
+    const waitMs = wait === undefined ? 0 : durationMs(wait);
+    if (waitMs === 0 || isAtRest(pipeline.phase)) return pipeline;
+    return runtime.waitForRest(pipeline, waitMs, waitMs > UNWATCHED_WAIT_MS ? departureOf(response) : undefined);
+  }
+
+  return {
+    async initPipeline({ body, query, origin, response }) {
+      const { pipeline } = await submit(runtime, initRequest(body), origin);
+      return fullText(pipeline && (await rested(pipeline, query.wait, response)));
+    },
+
+    async shiftPipeline({ body, origin }) {
+      requireAnyOf(origin.actor, [permissionFor(body)]);
+      return fullText((await submit(runtime, shiftRequest(body), origin)).pipeline);
+    },
+
+    async signalPipeline({ body, origin }) {
+      const request = signalRequest(body);
+      const answer = await submit(runtime, request, origin);
+      return request.op === 'signal' ? fullText(answer.pipeline) : answerText(request, answer);
+    },
+
+    async cancelPipeline({ id, body, origin }) {
+      const request = { ...body, op: 'cancel' as const, pipelineId: requireUuid('pipeline', id) };
+      return fullText((await submit(runtime, request, origin)).pipeline);
+    },
+
+    async getPipeline({ id, query, response }) {
+      return fullText(await rested(await requirePipeline(id), query.wait, response));
+    },
+
+    async listPipelines({ query }) {
+      const times = {
+        createdAfter: optionalTime(query.createdAfter),
+        createdBefore: optionalTime(query.createdBefore),
+      };
+      return pageText(await listPipelines(database, { ...query, ...times }, query), pipelineText);
+    },
+
+    async listTransactions({ id, query }) {
+      const page = await listTransactions(database, requireUuid('pipeline', id), query);
+      if (page.items.length === 0) await requirePipeline(id);
+      return pageText(page, transactionText);
+    },
+  } satisfies Partial<Handlers>;
+}

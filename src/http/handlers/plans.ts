@@ -1,0 +1,53 @@
+import { requireUuid } from '../../api/fields.ts';
+import { Refusal } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import { checkPlan, type Finding } from '../../plan/check/index.ts';
+import type { Database } from '../../store/database/index.ts';
+import { deprecatePlan } from '../../store/plans/deprecate.ts';
+import { registerPlan } from '../../store/plans/register.ts';
+import { unknownPlan } from '../../store/plans/resolve.ts';
+import { findPlan, listPlans } from '../../store/queries/plans.ts';
+import { type Handlers, receiptOf } from '../call.ts';
+import { pageText, planText } from '../views.ts';
+
+const MOST_IN_MESSAGE = 3;
+
+const STILL_DEPRECATED: Finding = {
+  code: 'PLAN_DEPRECATED',
+  path: '',
+  message: 'This version is deprecated, and stays so. To make a new one, change the definition or the description.',
+};
+
+function invalidPlan(errors: Finding[]): Refusal {
+  const shown = errors.slice(0, MOST_IN_MESSAGE).map(({ path, message }) => `At ${path}: ${message}`);
+  if (errors.length > shown.length) shown.push('There is more: see the details.');
+  return new Refusal('INVALID_PLAN', `The plan cannot run. ${shown.join(' ')}`, errors);
+}
+
+export function planHandlers(database: Database) {
+  return {
+    async registerPlan(call) {
+      const { name, description = null, planDefinition } = call.body;
+      const { errors, warnings } = checkPlan(planDefinition);
+      if (errors.length > 0) throw invalidPlan(errors);
+      const definition = (call.sent as { planDefinition: Json }).planDefinition;
+      const plan = await registerPlan(database, { name, description, definition }, receiptOf(call, 'registerPlan'));
+      return planText(plan, plan.isDeprecated ? [STILL_DEPRECATED, ...warnings] : warnings);
+    },
+
+    async deprecatePlan(call) {
+      return planText(await deprecatePlan(database, requireUuid('plan', call.id), receiptOf(call, 'deprecatePlan')));
+    },
+
+    async getPlan(call) {
+      const id = requireUuid('plan', call.id);
+      const plan = await findPlan(database, id);
+      if (!plan) throw unknownPlan({ id });
+      return planText(plan);
+    },
+
+    async listPlans({ query }) {
+      return pageText(await listPlans(database, query.name, query), planText);
+    },
+  } satisfies Partial<Handlers>;
+}

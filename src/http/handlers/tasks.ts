@@ -1,0 +1,44 @@
+import { taskRequest } from '../../api/commands.ts';
+import { requireUuid } from '../../api/fields.ts';
+import { durationMs } from '../../common/duration.ts';
+import { Refusal } from '../../common/errors.ts';
+import type { Origin, Request, Runtime } from '../../runtime/types.ts';
+import type { Database } from '../../store/database/index.ts';
+import { findTask, listTasks } from '../../store/queries/tasks.ts';
+import type { Handlers } from '../call.ts';
+import { departureOf } from '../send.ts';
+import { pageText, taskText } from '../views.ts';
+import { answerText, submit } from './submit.ts';
+
+export function taskHandlers(runtime: Runtime, database: Database) {
+  async function report(command: Extract<Request, { taskId: string }>, origin: Origin): Promise<string> {
+    const request = taskRequest(command);
+    return answerText(request, await submit(runtime, request, origin));
+  }
+
+  return {
+    completeTask: ({ body, origin }) => report({ ...body, op: 'complete' }, origin),
+    failTask: ({ body, origin }) => report({ ...body, op: 'fail' }, origin),
+    heartbeatTask: ({ body, origin }) => report({ ...body, op: 'heartbeat' }, origin),
+    claimTask: ({ body, origin }) => report({ ...body, op: 'claim' }, origin),
+    retryTask: ({ body, origin }) => report({ ...body, op: 'retryTask' }, origin),
+
+    async pollTasks({ body: { queueName, max, wait, lease }, response }) {
+      const options = { queueName, max, waitMs: durationMs(wait), leaseMs: durationMs(lease) };
+      // A task leased to a poller that has left would lie idle until its lease ran out.
+      const messages = await runtime.poll(options, options.waitMs > 0 ? departureOf(response) : undefined);
+      return messages.values();
+    },
+
+    async getTask({ id }) {
+      const task = await findTask(database, requireUuid('task', id));
+      if (!task) throw new Refusal('NOT_FOUND', `There is no task ${id}.`);
+      return taskText(task);
+    },
+
+    async listTasks({ query }) {
+      const pipelineId = query.pipelineId === undefined ? undefined : requireUuid('pipeline', query.pipelineId);
+      return pageText(await listTasks(database, { ...query, pipelineId }, query), taskText);
+    },
+  } satisfies Partial<Handlers>;
+}

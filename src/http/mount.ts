@@ -1,0 +1,64 @@
+/** Puts the route table on Express. Each route is one function, with no middleware before it. */
+import type { Express, Request, Response } from 'express';
+import type { Logger } from 'winston';
+import { idempotencyKey } from '../api/bodies.ts';
+import { emptyQuery } from '../api/queries.ts';
+import { readJson } from '../api/read-json.ts';
+import { API_PREFIX, type OperationId, type Route, routes } from '../api/routes.ts';
+import { validate } from '../api/validate.ts';
+import type { Json } from '../common/json.ts';
+import type { Origin } from '../runtime/types.ts';
+import { type Access, requireAnyOf } from './access.ts';
+import { readBody } from './body.ts';
+import type { Call, Handlers } from './call.ts';
+import { type Failures, logFields } from './failures.ts';
+import { type Data, sendData } from './send.ts';
+
+type Handler = (call: Call) => Promise<Data>;
+interface Parts {
+  access: Access;
+  failures: Failures;
+  logger: Logger;
+}
+
+const FIXED_PATHS = new Set(Object.values(routes).map((route) => API_PREFIX + route.path));
+
+export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): void {
+  for (const [operationId, route] of Object.entries<Route>(routes)) {
+    const answer = answerer(route, handlers[operationId as OperationId] as Handler, parts);
+    app[route.method](API_PREFIX + route.path, (request, response, next) => {
+      // GET /pipeline/init has the wrong method; it does not ask for a pipeline called "init".
+      if (request.params.id !== undefined && FIXED_PATHS.has(request.path)) next();
+      else void answer(request, response);
+    });
+  }
+}
+
+function answerer(route: Route, handle: Handler, { access, failures, logger }: Parts) {
+  const bodySchema = route.frame ?? route.body;
+  const querySchema = route.query ?? emptyQuery;
+  const defaultQuery = validate(querySchema, {});
+  const logsRequests = logger.isDebugEnabled();
+
+  return async (request: Request, response: Response): Promise<void> => {
+    let sent: Json = null;
+    try {
+      const origin: Origin = { actor: access.identify(request.headers) };
+      requireAnyOf(origin.actor, route.permissions);
+      const query = request.url.includes('?') ? validate(querySchema, request.query, 'The query') : defaultQuery;
+      let body: unknown;
+      if (bodySchema) {
+        const key = request.headers['idempotency-key'];
+        if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
+        const bytes = await readBody(request);
+        sent = bytes.length === 0 ? {} : readJson(bytes);
+        body = validate(bodySchema, sent);
+      }
+      const id = String(request.params.id ?? '');
+      sendData(response, await handle({ body, sent, query, id, origin, request, response }));
+      if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });
+    } catch (error) {
+      failures.send(error, request, response, sent);
+    }
+  };
+}

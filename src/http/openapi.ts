@@ -1,0 +1,85 @@
+/** The OpenAPI document, built from the route table when this module is first imported. */
+import { stringify as stringifyYaml } from 'yaml';
+import { z } from 'zod';
+import { createDocument, type ZodOpenApiOperationObject, type ZodOpenApiPathsObject } from 'zod-openapi';
+import { healthAnswer, refusalEnvelope, successOf } from '../api/answers.ts';
+import { idempotencyKey } from '../api/bodies.ts';
+import { API_PREFIX, type Route, routes } from '../api/routes.ts';
+import { packageVersion } from '../common/package-root.ts';
+
+const TAGS = [
+  { name: 'plan', description: 'Named, versioned state machines.' },
+  { name: 'pipeline', description: 'Runs of a plan.' },
+  { name: 'task', description: 'The work that consumers do, and their reports.' },
+  { name: 'batch', description: 'Many commands in one request.' },
+  { name: 'health', description: 'For load balancers and orchestrators.' },
+];
+
+const json = (schema: z.ZodType) => ({ 'application/json': { schema } });
+
+function responsesOf(data: z.ZodType) {
+  return {
+    200: { description: 'Success.', content: json(successOf(data)) },
+    default: { description: 'A refusal. `status` holds its code.', content: json(refusalEnvelope) },
+  };
+}
+
+function operationOf(operationId: string, route: Route): ZodOpenApiOperationObject {
+  const [, resource = ''] = route.path.split('/');
+  const permissions = route.permissions.map((permission) => `\`${permission}\``).join(' or ');
+  return {
+    operationId,
+    tags: [resource],
+    summary: route.summary,
+    description: `${route.description}\n\nPermission: ${permissions}.`,
+    requestParams: {
+      path: route.path.includes(':id') ? z.object({ id: z.string().describe(`The ${resource}'s id.`) }) : undefined,
+      query: route.query as z.ZodObject | undefined,
+      // A poll is meant to give something new each time.
+      header:
+        route.body && route !== routes.pollTasks
+          ? z.object({ 'Idempotency-Key': idempotencyKey.optional() })
+          : undefined,
+    },
+    requestBody: route.body && { required: !route.body.safeParse({}).success, content: json(route.body) },
+    responses: responsesOf(route.answer),
+  };
+}
+
+function healthPath(operationId: string, summary: string, description: string, data: z.ZodType) {
+  return { get: { operationId, tags: ['health'], summary, description, security: [], responses: responsesOf(data) } };
+}
+
+const paths: ZodOpenApiPathsObject = {};
+for (const [operationId, route] of Object.entries<Route>(routes)) {
+  const path = API_PREFIX + route.path.replace(':id', '{id}');
+  paths[path] = { ...paths[path], [route.method]: operationOf(operationId, route) };
+}
+paths['/health/live'] = healthPath('live', 'Liveness', 'The process answers.', z.object({ live: z.literal(true) }));
+paths['/health/ready'] = healthPath(
+  'ready',
+  'Readiness',
+  'The database answers. The broker may be down.',
+  healthAnswer,
+);
+
+const document = createDocument({
+  openapi: '3.1.0',
+  info: {
+    title: 'Shiftline',
+    version: packageVersion(),
+    description: 'Register a plan, init a pipeline, and shift it from state to state. Consumers do the work.',
+    license: { name: 'MIT', identifier: 'MIT' },
+  },
+  servers: [{ url: '/', description: 'This service' }],
+  tags: TAGS,
+  // The empty entry: a service without API_KEYS asks for none.
+  security: [{ apiKey: [] }, {}],
+  components: {
+    securitySchemes: { apiKey: { type: 'http', scheme: 'bearer', description: 'A key from `API_KEYS`.' } },
+  },
+  paths,
+});
+
+export const openApiJson = JSON.stringify(document, null, 2);
+export const openApiYaml = stringifyYaml(document, { aliasDuplicateObjects: false });

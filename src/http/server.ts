@@ -1,0 +1,52 @@
+import { once } from 'node:events';
+import { createServer, IncomingMessage, type Server, ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import type { Express } from 'express';
+
+/** Longer than a load balancer's (60 s to 10 minutes), so that it never reuses a connection just being closed. */
+const KEEP_ALIVE_MS = 620_000;
+const BACKLOG = 4096;
+const STOP_TIMEOUT_MS = 10_000;
+const IDLE_SWEEP_MS = 25;
+
+export interface Listener {
+  url: string;
+  /** Answers the requests under way, then closes their connections. */
+  stop(): Promise<void>;
+}
+
+export async function listen(app: Express, host: string, port: number): Promise<Listener> {
+  const server = serverFor(app);
+  try {
+    await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    const reason =
+      code === 'EADDRINUSE' ? 'another program uses it. Set PORT to a free port' : `${message}. Check HOST and PORT`;
+    throw new Error(`Cannot listen on port ${port} of ${host}: ${reason}.`);
+  }
+  const url = `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+  return { url, stop: () => stop(server) };
+}
+
+/**
+ * Express swaps the prototype of every request and response, which throws V8 off its fast paths. Objects that are
+ * born with those prototypes make the swap a no-op.
+ */
+function serverFor(app: Express): Server {
+  class Request extends IncomingMessage {}
+  class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
+  app.request = Object.setPrototypeOf(Request.prototype, app.request);
+  app.response = Object.setPrototypeOf(Response.prototype, app.response);
+  return createServer({ IncomingMessage: Request, ServerResponse: Response, keepAliveTimeout: KEEP_ALIVE_MS }, app);
+}
+
+async function stop(server: Server): Promise<void> {
+  server.prependListener('request', (_request, response) => response.setHeader('Connection', 'close'));
+  // `close` ends only the connections that are idle at that moment.
+  const sweep = setInterval(() => server.closeIdleConnections(), IDLE_SWEEP_MS);
+  const limit = setTimeout(() => server.closeAllConnections(), STOP_TIMEOUT_MS);
+  await once(server.close(), 'close');
+  clearInterval(sweep);
+  clearTimeout(limit);
+}

@@ -1,0 +1,54 @@
+/** Puts the parts together, and takes them apart again. */
+import type { Logger } from 'winston';
+import type { Config } from './config.ts';
+import { createApp } from './http/app.ts';
+import { listen } from './http/server.ts';
+import { startRuntime } from './runtime/index.ts';
+import { openDatabase } from './store/database/index.ts';
+import { PlanCatalog } from './store/plan-catalog.ts';
+
+export interface Service {
+  url: string;
+  store: string;
+  transport: string;
+  /** Answers held requests, and commits and publishes what is under way. */
+  stop(): Promise<void>;
+}
+
+export async function startService(config: Config, logger: Logger): Promise<Service> {
+  const closers: (() => Promise<void>)[] = [];
+  async function closeAll(): Promise<void> {
+    const close = closers.pop();
+    if (close) await close().finally(closeAll);
+  }
+
+  try {
+    const database = await openDatabase({ databaseUrl: config.DATABASE_URL, dataDir: config.DATA_DIR, logger });
+    closers.push(() => database.close());
+
+    const broker = await brokerFor(config, logger);
+    if (broker) closers.push(() => broker.close());
+
+    const runtime = startRuntime({ database, broker, plans: new PlanCatalog(database), logger });
+    closers.push(() => runtime.close());
+
+    const app = createApp({ runtime, database, broker, apiKeys: config.API_KEYS, logger });
+    const listener = await listen(app, config.HOST, config.PORT).catch(async (error) => {
+      await runtime.drain();
+      throw error;
+    });
+    closers.push(listener.stop, () => runtime.drain());
+
+    const transport = broker?.description ?? 'polling (no AMQP_URL)';
+    return { url: listener.url, store: database.description, transport, stop: closeAll };
+  } catch (error) {
+    await closeAll();
+    throw error;
+  }
+}
+
+async function brokerFor({ AMQP_URL: url, AMQP_QUEUE_TYPE: queueType }: Config, logger: Logger) {
+  if (url === undefined) return undefined;
+  const { connectBroker } = await import('./broker/index.ts');
+  return connectBroker({ url, queueType, logger });
+}

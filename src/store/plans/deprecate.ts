@@ -1,0 +1,21 @@
+import { eq } from 'drizzle-orm';
+import { Refusal } from '../../common/errors.ts';
+import { claimReceipt } from '../claim-receipt.ts';
+import type { Database } from '../database/index.ts';
+import { findPlan, type PlanRow } from '../queries/plans.ts';
+import type { Receipt } from '../receipts.ts';
+import { plans } from '../schema.ts';
+import { unknownPlan } from './resolve.ts';
+
+export function deprecatePlan(database: Database, id: string, receipt?: Receipt): Promise<PlanRow> {
+  return database.transaction(async (tx) => {
+    const plan = await findPlan(tx, id);
+    if (!plan) throw unknownPlan({ id });
+    if (plan.version === null) {
+      throw new Refusal('BAD_REQUEST', 'This plan is written inside another. Deprecate the plan that holds it.');
+    }
+    if (receipt) await claimReceipt(tx, receipt, id);
+    await tx.orm.update(plans).set({ isDeprecated: true }).where(eq(plans.id, id));
+    return { ...plan, isDeprecated: true };
+  });
+}

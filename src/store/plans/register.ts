@@ -1,0 +1,57 @@
+import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
+import { v7 as timeOrderedUuid } from 'uuid';
+import { type Json, jsonEquals, parseJson, stringifyJson } from '../../common/json.ts';
+import { claimReceipt } from '../claim-receipt.ts';
+import type { Database } from '../database/index.ts';
+import { findPlan, type PlanRow } from '../queries/plans.ts';
+import type { Receipt } from '../receipts.ts';
+import { plans } from '../schema.ts';
+
+/** Keeps these advisory locks apart from those of other programs that share the database. */
+const LOCK_CLASS = 0x504c414e;
+
+export interface Draft {
+  name: string;
+  description: string | null;
+  /** As it was sent, and already checked. */
+  definition: Json;
+}
+
+/**
+ * Stores the name's next version, unless the draft equals the latest. That holds for a deprecated one too: a program
+ * that registers its plans at each start must not undo an operator's deprecation.
+ */
+export function registerPlan(database: Database, draft: Draft, receipt?: Receipt): Promise<PlanRow> {
+  const { name, definition } = draft;
+  const description = stringifyJson(draft.description);
+  return database.transaction(async (tx) => {
+    await tx.query(sql`select pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${name}))`);
+    const [latest] = await tx.orm
+      .select()
+      .from(plans)
+      .where(and(eq(plans.name, name), isNotNull(plans.version)))
+      .orderBy(desc(plans.version))
+      .limit(1);
+
+    const isUnchanged = latest?.description === description && jsonEquals(parseJson(latest.definition), definition);
+    const id = isUnchanged ? latest.id : timeOrderedUuid();
+    const firstId = receipt ? await claimReceipt(tx, receipt, id) : id;
+    const earlier = firstId === id ? undefined : await findPlan(tx, firstId);
+    if (earlier) return earlier;
+    if (isUnchanged) return latest;
+
+    const version = (latest?.version ?? 0) + 1;
+    const createdAt = Date.now();
+    const row = {
+      id,
+      name,
+      version,
+      description,
+      definition: stringifyJson(definition),
+      isDeprecated: false,
+      createdAt,
+    };
+    await tx.orm.insert(plans).values(row);
+    return row;
+  });
+}

@@ -1,0 +1,83 @@
+/** Keyset paging: a page costs the same however deep it lies, and rows that arrive meanwhile shift nothing. */
+import { and, asc, desc, lt, type SQL, sql } from 'drizzle-orm';
+import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
+import type { Page } from '../../api/answers.ts';
+import { Refusal } from '../../common/errors.ts';
+import { isUuid } from '../../common/ids.ts';
+import type { Queryable } from '../database/index.ts';
+
+/** A page of large rows ends early: a thousand rows of 4 MiB would not fit in memory. */
+const PAGE_BYTES = 8 * 1024 * 1024;
+
+export interface PageRequest {
+  limit: number;
+  cursor?: string;
+}
+
+export interface Listing<Row> {
+  table: PgTable;
+  columns: Record<keyof Row, PgColumn | SQL.Aliased>;
+  /** The uuid and integer columns that order the rows, and tell them apart. */
+  keys: PgColumn[];
+  direction: 'ascending' | 'descending';
+  /** The text columns that can be large. */
+  bulk: PgColumn[];
+}
+
+export async function readPage<Row>(
+  { orm }: Queryable,
+  { table, columns, keys, direction, bulk }: Listing<Row>,
+  filters: (SQL | undefined)[],
+  { limit, cursor }: PageRequest,
+): Promise<Page<Row>> {
+  const order = keys.map(direction === 'ascending' ? asc : desc);
+  const inOrder = sql`order by ${sql.join(order, sql`, `)}`;
+  const sizes = bulk.map((column) => sql`octet_length(${column})`);
+  const size = sql.join(sizes, sql` + `);
+  const pastCursor = cursor
+    ? sql`${keys} ${direction === 'ascending' ? sql`>` : sql`<`} ${keyValuesOf(cursor, keys)}`
+    : undefined;
+
+  const candidates = orm
+    .select({
+      ...(columns as Record<string, PgColumn>),
+      bytesBefore: sql`sum(${size}) over (${inOrder} rows unbounded preceding) - (${size})`.as('bytes_before'),
+      nextCursor: sql<string | null>`case when lead(true) over (${inOrder} rows unbounded preceding)
+        then concat_ws('.', ${sql.join(keys, sql`, `)}) end`.as('next_cursor'),
+    })
+    .from(table)
+    .where(and(...filters, pastCursor))
+    .orderBy(...order)
+    .limit(limit)
+    .as('candidates');
+  const rows = await orm
+    .select()
+    .from(candidates)
+    .where(lt(candidates.bytesBefore, PAGE_BYTES))
+    .orderBy(candidates.bytesBefore);
+
+  return {
+    items: rows.map(({ bytesBefore, nextCursor, ...row }) => row as Row),
+    nextCursor: rows.at(-1)?.nextCursor ?? null,
+  };
+}
+
+function keyValuesOf(cursor: string, keys: PgColumn[]): string[] {
+  const values = cursor.split('.');
+  const fits = (key: PgColumn, value = '') => (key.getSQLType() === 'uuid' ? isUuid(value) : /^\d{1,9}$/.test(value));
+  if (values.length === keys.length && keys.every((key, index) => fits(key, values[index]))) return values;
+  throw new Refusal('BAD_REQUEST', 'cursor must be the nextCursor of an earlier page of the same list.');
+}
+
+export function mapPage<Row, Item>(page: Page<Row>, convert: (row: Row) => Item): Page<Item> {
+  return { items: page.items.map(convert), nextCursor: page.nextCursor };
+}
+
+/** A filter that applies only where the caller gave a value. */
+export function given<Value>(
+  compare: (column: PgColumn, value: Value) => SQL,
+  column: PgColumn,
+  value: Value | undefined,
+): SQL | undefined {
+  return value === undefined ? undefined : compare(column, value);
+}

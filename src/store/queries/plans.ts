@@ -1,0 +1,27 @@
+/** Plans as rows, uncached, because `isDeprecated` can change. */
+import { eq, getTableColumns, isNotNull } from 'drizzle-orm';
+import type { Page } from '../../api/answers.ts';
+import type { Queryable } from '../database/index.ts';
+import { plans } from '../schema.ts';
+import { given, type Listing, type PageRequest, readPage } from './page.ts';
+
+export type PlanRow = typeof plans.$inferSelect;
+
+const NEWEST_FIRST: Listing<PlanRow> = {
+  table: plans,
+  columns: getTableColumns(plans),
+  keys: [plans.id],
+  direction: 'descending',
+  bulk: [plans.description, plans.definition],
+};
+const BY_VERSION: Listing<PlanRow> = { ...NEWEST_FIRST, keys: [plans.version] };
+
+export async function findPlan({ orm }: Queryable, id: string): Promise<PlanRow | undefined> {
+  const [row] = await orm.select().from(plans).where(eq(plans.id, id));
+  return row;
+}
+
+export function listPlans(db: Queryable, name: string | undefined, page: PageRequest): Promise<Page<PlanRow>> {
+  const filters = [isNotNull(plans.version), given(eq, plans.name, name)];
+  return readPage(db, name === undefined ? NEWEST_FIRST : BY_VERSION, filters, page);
+}
