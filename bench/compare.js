@@ -6,10 +6,10 @@ import { median } from './lib/stats.js';
 import { peakMegabytes } from './lib/usage.js';
 import { targetsFor } from './targets.js';
 
-async function playRound(entrants, number, { inFlight, seconds }) {
+async function playRound(entrants, number, { inFlight, rounds, seconds }) {
   const round = {};
   // Each round starts elsewhere in the list, so that drift during a round favours nobody.
-  const first = Math.floor((number * entrants.length) / 3) % entrants.length;
+  const first = Math.floor((number * entrants.length) / rounds);
   for (const [name, contestant] of [...entrants.slice(first), ...entrants.slice(0, first)]) {
     round[name] = {};
     for (const level of inFlight) {
