@@ -50,10 +50,13 @@ export interface Pipeline {
 }
 
 export interface Visit {
-  /** Counts of its awaited tasks. An optional task that died counts as finished. */
-  awaited?: { total: number; finished: number; dead: number };
-  /** Its dead tasks that matter: the awaited ones, and those that leave the pipeline stuck. Latest last. */
-  deadTaskIds?: string[];
+  fromState?: string;
+  /** How many tasks it awaits, and how many of those are done, or optional and dead. */
+  awaited?: number;
+  finished?: number;
+  /** How many of its tasks are dead, detached and optional ones aside, and the latest of them. */
+  dead?: number;
+  deadTaskId?: string;
   /** Timers that have not fired, earliest first. One whose item failed is tried again, but wakes nothing. */
   timers?: { trigger: string; dueAt: number; failed?: true }[];
   /** The keys that it listens to. */
@@ -131,7 +134,7 @@ export interface Task {
   role: TaskRole;
   createdAt: number;
   updatedAt: number;
-  /** The fields of its message as JSON text, or a child's params. Dropped once it cannot be sent again. */
+  /** The fields of its message as JSON text, or a child's params. Dropped once it is done. */
   payload: string | null;
   policy?: Policy;
   optional?: true;
@@ -147,8 +150,8 @@ export interface Task {
   forgivenAttempts?: number;
   /** Attempts that ended with no report: they may have done the work, and may yet report. */
   unreported?: number[];
-  /** Attempts whose failure was reported too late to count. */
-  reportedLate?: number[];
+  /** Attempts that ended with no report, and are since known to have done nothing. */
+  voided?: number[];
   succeeded?: true;
   result?: Json;
   error?: Failure;

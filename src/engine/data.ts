@@ -1,0 +1,61 @@
+/** The rules for params and results. */
+import { Refusal } from '../common/errors.ts';
+import { type Json, type JsonObject, jsonEquals, own, stringifyJson } from '../common/json.ts';
+import { MAX_DATA_BYTES } from '../common/limits.ts';
+import { quoteAll } from '../common/suggest.ts';
+import type { Draft } from './draft.ts';
+
+export function jsonBytes(value: unknown): number {
+  return Buffer.byteLength(stringifyJson(value));
+}
+
+export function assertDataFits(bytes: number): void {
+  if (bytes <= MAX_DATA_BYTES) return;
+  throw new Refusal(
+    'TOO_LARGE',
+    `The pipeline's params and results would take ${bytes} bytes, and the limit is ${MAX_DATA_BYTES}. ` +
+      'Store large values elsewhere and pass a reference.',
+  );
+}
+
+/** Adds the new keys, and returns them. */
+export function addParams(draft: Draft, given: JsonObject): JsonObject {
+  const { params } = draft.pipeline;
+  const added: [string, Json][] = [];
+  const conflicts: string[] = [];
+  for (const entry of Object.entries(given)) {
+    const existing = own(params, entry[0]);
+    if (existing === undefined) added.push(entry);
+    else if (!jsonEquals(existing, entry[1])) conflicts.push(entry[0]);
+  }
+  if (conflicts.length > 0) {
+    const message = `Params are write-once, and these already hold other values: ${quoteAll(conflicts)}. Use new keys.`;
+    throw new Refusal('PARAM_CONFLICT', message, { keys: conflicts });
+  }
+  const newParams = Object.fromEntries(added);
+  if (added.length > 0) {
+    // The braces go, and a comma comes.
+    const dataBytes = draft.pipeline.dataBytes + jsonBytes(newParams) - 1;
+    assertDataFits(dataBytes);
+    draft.update({ params: { ...params, ...newParams }, dataBytes });
+  }
+  return newParams;
+}
+
+/** `sequence` is the visit that the value is from. */
+export function setResult(draft: Draft, name: string, value: Json, sequence = draft.pipeline.sequence): void {
+  const { results, resultSequences, visit } = draft.pipeline;
+  if ((own(resultSequences, name) ?? 0) > sequence) return;
+  const previous = own(results, name);
+  const growth = jsonBytes(value) + (previous === undefined ? jsonBytes(name) + 2 : -jsonBytes(previous));
+  const dataBytes = draft.pipeline.dataBytes + growth;
+  // A null stands for a report with no result, or a dead optional task; neither may be refused for its size.
+  if (value !== null) assertDataFits(dataBytes);
+  const newResults = visit.newResults ?? [];
+  draft.update({
+    results: { ...results, [name]: value },
+    resultSequences: { ...resultSequences, [name]: sequence },
+    visit: newResults.includes(name) ? visit : { ...visit, newResults: [...newResults, name] },
+    dataBytes,
+  });
+}

@@ -1,0 +1,98 @@
+import { Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import type { Actor } from '../common/permissions.ts';
+import { hearChildEnded } from './children.ts';
+import type { Command } from './commands.ts';
+import type { Draft } from './draft.ts';
+import { cancel, undoForParent } from './ending/begin.ts';
+import type { Task } from './model.ts';
+import { isUnderWay } from './phase.ts';
+import { settle } from './settle.ts';
+import { shift, shiftWithTask } from './shift.ts';
+import { failAttempt, timeOut } from './tasks/outcomes.ts';
+import { admit, release } from './tasks/release.ts';
+import { claim, complete, fail, heartbeat, isOpenAttempt } from './tasks/reports.ts';
+import { revive } from './tasks/revive.ts';
+import { assertSignalsFit, receiveSignal } from './triggers/receive-signal.ts';
+
+/**
+ * Applies one command to a draft, and returns the refusal if there is one. A refused command changes nothing,
+ * except that a late report is noted on its task.
+ */
+export function decide(draft: Draft, command: Command, actor: Actor): Refusal | undefined {
+  draft.beginCommand(actor);
+  return draft.attempt(() => {
+    const lateness = apply(draft, command);
+    // A sign of life changes nothing that the pipeline waits for.
+    if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
+    settle(draft);
+    if (command.op === 'signal') assertSignalsFit(draft);
+    return lateness;
+  });
+}
+
+function apply(draft: Draft, command: Command): Refusal | undefined {
+  switch (command.op) {
+    case 'shift':
+      if (command.taskId !== undefined) return shiftWithTask(draft, namedTask(draft, command.taskId), command);
+      shift(draft, command);
+      break;
+    case 'complete':
+      return complete(draft, namedTask(draft, command.taskId), command);
+    case 'fail':
+      return fail(draft, namedTask(draft, command.taskId), command);
+    case 'heartbeat':
+      heartbeat(draft, namedTask(draft, command.taskId), command);
+      break;
+    case 'claim':
+      claim(draft, namedTask(draft, command.taskId), command);
+      break;
+    case 'retryTask':
+      revive(draft, namedTask(draft, command.taskId), command);
+      break;
+    case 'kill': {
+      const task = namedTask(draft, command.taskId);
+      if (!task.child && isOpenAttempt(task, command.attempt)) failAttempt(draft, task.id, command.error, false);
+      break;
+    }
+    case 'taskDue':
+      handleDueTask(draft, namedTask(draft, command.taskId));
+      break;
+    case 'admit':
+      admit(draft, namedTask(draft, command.taskId), command.permitId);
+      break;
+    case 'signal':
+      receiveSignal(draft, command);
+      break;
+    case 'cancel':
+      cancel(draft, command.reason);
+      break;
+    case 'cancelChild':
+      if (isUnderWay(draft.pipeline)) cancel(draft, 'Its parent no longer waits for it.');
+      break;
+    case 'undoChild':
+      undoForParent(draft, command.taskId);
+      break;
+    case 'childEnded':
+      hearChildEnded(draft, namedTask(draft, command.taskId), command);
+      break;
+    case 'wake':
+      break;
+    default:
+      command satisfies never;
+  }
+  return undefined;
+}
+
+function namedTask(draft: Draft, id: string): Task {
+  const task = draft.findTask(id);
+  if (task) return task;
+  const pipelineId = publicId('pipeline', draft.pipeline.id);
+  throw new Refusal('NOT_FOUND', `Pipeline ${pipelineId} has no task ${publicId('task', id)}.`);
+}
+
+function handleDueTask(draft: Draft, task: Task): void {
+  if (task.dueAt === undefined || task.dueAt > draft.now) return;
+  if (task.status === 'open') timeOut(draft, task);
+  else release(draft, task.id);
+}

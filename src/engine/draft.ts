@@ -1,0 +1,142 @@
+import { Refusal } from '../common/errors.ts';
+import type { JsonObject } from '../common/json.ts';
+import type { Actor } from '../common/permissions.ts';
+import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
+import { Budget } from '../plan/expressions/index.ts';
+import type { Effect, Letter } from './effects.ts';
+import type { JournalEntry, Pipeline, Signal, Task, Visit } from './model.ts';
+
+/** All that the engine may learn from outside. */
+export interface World {
+  now: number;
+  /** A uuid. Later ones sort after earlier ones. */
+  newId(): string;
+  /** From 0 up to 1. */
+  random(): number;
+  /** The unused signals sent to a key, oldest first. It may throw to ask for time; the command is then undone. */
+  keyedSignals(name: string, key: string): Iterable<Signal>;
+}
+
+/** What one command may use up. */
+class Allowance {
+  readonly expressions = new Budget();
+  newTasks = 0;
+  newMessageBytes = 0;
+}
+
+export const SYSTEM: Actor = { name: 'system', permissions: [] };
+
+/**
+ * The changes that a run of commands makes to one pipeline, as data. What it was given stays untouched, so a draft
+ * that fails to commit is simply dropped.
+ */
+export class Draft {
+  readonly changedTasks = new Map<string, Task>();
+  readonly effects: Effect[] = [];
+  actor = SYSTEM;
+  allowance = new Allowance();
+  private readonly overwritten: [id: string, task: Task | undefined][] = [];
+
+  /** `storedTasks` holds the tasks that still matter (see `working-set.ts`), and any that a command names. */
+  constructor(
+    readonly plan: CompiledPlan,
+    public pipeline: Pipeline,
+    readonly storedTasks: ReadonlyMap<string, Task>,
+    readonly world: World,
+  ) {}
+
+  get now(): number {
+    return this.world.now;
+  }
+
+  get state(): CompiledState {
+    const state = this.plan.states.get(this.pipeline.state);
+    if (!state) throw new Error(`Pipeline ${this.pipeline.id} is in a state that its plan lacks`);
+    return state;
+  }
+
+  beginCommand(actor: Actor): void {
+    this.actor = actor;
+    this.allowance = new Allowance();
+  }
+
+  update(changes: Partial<Pipeline>): void {
+    this.pipeline = { ...this.pipeline, ...changes, updatedAt: this.now };
+  }
+
+  updateVisit(changes: Partial<Visit>): void {
+    this.update({ visit: { ...this.pipeline.visit, ...changes } });
+  }
+
+  findTask(id: string): Task | undefined {
+    return this.changedTasks.get(id) ?? this.storedTasks.get(id);
+  }
+
+  task(id: string): Task {
+    const task = this.findTask(id);
+    if (!task) throw new Error(`Task ${id} is missing from the working set of pipeline ${this.pipeline.id}`);
+    return task;
+  }
+
+  /** Costs as much as the pipeline has tasks: for once in a visit, never once for each report. */
+  tasksWhere(matches: (task: Task) => unknown): Task[] {
+    const found: Task[] = [];
+    for (const task of this.storedTasks.values())
+      if (!this.changedTasks.has(task.id) && matches(task)) found.push(task);
+    for (const task of this.changedTasks.values()) if (matches(task)) found.push(task);
+    return found;
+  }
+
+  putTask(task: Task): Task {
+    this.overwritten.push([task.id, this.changedTasks.get(task.id)]);
+    this.changedTasks.set(task.id, task);
+    return task;
+  }
+
+  /** For any change but one of status, which `moveTask` keeps the books for. */
+  updateTask(id: string, changes: Partial<Omit<Task, 'status'>>): Task {
+    return this.putTask({ ...this.task(id), ...changes, updatedAt: this.now });
+  }
+
+  post(letter: Letter, { id = this.world.newId(), afterId }: { id?: string; afterId?: string } = {}): void {
+    this.effects.push({ kind: 'letter', id, afterId, letter });
+  }
+
+  note(kind: JournalEntry['kind'], detail: JsonObject): void {
+    const { id: pipelineId, sequence } = this.pipeline;
+    const entry = { id: this.world.newId(), pipelineId, sequence, kind, actor: this.actor.name, createdAt: this.now };
+    this.effects.push({ kind: 'journal', entry: { ...entry, detail } });
+  }
+
+  /** Keeps the changes that `work` makes, unless it throws or returns `false`. */
+  atomically<Result>(work: () => Result): Result {
+    const { pipeline } = this;
+    const effectCount = this.effects.length;
+    const overwrittenCount = this.overwritten.length;
+    let keep = false;
+    try {
+      const result = work();
+      keep = result !== false;
+      return result;
+    } finally {
+      if (!keep) {
+        this.pipeline = pipeline;
+        this.effects.length = effectCount;
+        for (const [id, task] of this.overwritten.splice(overwrittenCount).reverse()) {
+          if (task) this.changedTasks.set(id, task);
+          else this.changedTasks.delete(id);
+        }
+      }
+    }
+  }
+
+  /** Like `atomically`, for work that has no caller to refuse: the refusal is returned. */
+  attempt<Result>(work: () => Result): Result | Refusal {
+    try {
+      return this.atomically(work);
+    } catch (error) {
+      if (error instanceof Refusal) return error;
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,36 @@
+/** What a decision asks of the world beyond its own pipeline and tasks. It all commits with them, or not at all. */
+import type { JsonObject } from '../common/json.ts';
+import type { Actor } from '../common/permissions.ts';
+import type { SystemCommand } from './commands.ts';
+import type { ChildPlan, JournalEntry, Limit, Parent, Transaction } from './model.ts';
+
+export interface StartChild {
+  op: 'startChild';
+  pipelineId: string;
+  plan: ChildPlan;
+  params: JsonObject;
+  parent: Parent;
+  initiator: Actor;
+}
+
+/** Wake the pipelines that listen to this key: a signal and its listener may have passed each other unseen. */
+export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
+
+/** A command for another pipeline. It is delivered at least once. */
+export type Letter =
+  StartChild | OfferSignals | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'admit' }>;
+
+export interface PostedLetter {
+  id: string;
+  /** The letter that must be delivered first. */
+  afterId?: string;
+  letter: Letter;
+}
+
+export type Effect =
+  | { kind: 'transaction'; transaction: Transaction }
+  | { kind: 'journal'; entry: JournalEntry }
+  | ({ kind: 'letter' } & PostedLetter)
+  | { kind: 'permitAsked'; id: string; taskId: string; limit: Limit }
+  | { kind: 'permitReturned'; id: string; limit: Limit }
+  | { kind: 'signalUsed'; id: string };

@@ -1,0 +1,45 @@
+import { publicId } from '../../common/ids.ts';
+import type { Compensation } from '../../plan/schema.ts';
+import type { Draft } from '../draft.ts';
+import type { Child, Task } from '../model.ts';
+import { blankTask, buildTask } from '../tasks/create.ts';
+import { release } from '../tasks/release.ts';
+import { unstack } from './undo-stack.ts';
+
+/** Starts the undo of the newest task that needs one, and returns its id. */
+export function startNextUndo(draft: Draft): string | undefined {
+  for (let id = draft.pipeline.undoTop; id !== undefined; id = draft.pipeline.undoTop) {
+    const task = draft.task(id);
+    const action = task.undo?.action;
+    if (action && task.child?.undoable) {
+      // It stays on top: the action's own undo comes first, and then the child's.
+      draft.updateTask(id, { undo: { ...task.undo, action: undefined } });
+      return startUndoAction(draft, task, action);
+    }
+    unstack(draft, task);
+    if (task.child?.undoable) return startUndoOfChild(draft, task, task.child);
+    if (action && (task.succeeded || task.unreported?.length)) return startUndoAction(draft, task, action);
+  }
+  return undefined;
+}
+
+function startUndoAction(draft: Draft, task: Task, action: Compensation): string {
+  const { results, error } = draft.pipeline;
+  const result = task.result ?? null;
+  const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
+  // In a loop, `results` has moved on; the undo must see what its own task returned.
+  const locals = task.element
+    ? { error, item: task.undo?.item, index: task.element.index }
+    : { error, results: { ...results, [task.name]: result } };
+  const { id } = draft.putTask(buildTask(draft, action, 'undo', locals, undone));
+  release(draft, id);
+  return id;
+}
+
+function startUndoOfChild(draft: Draft, task: Task, { plan, pipelineId }: Child): string {
+  if (!pipelineId) throw new Error(`Task ${task.id} has no child to undo`);
+  const child: Child = { plan, pipelineId, running: true };
+  const { id } = draft.putTask({ ...blankTask(draft, task.name, 'undo'), status: 'open', attempt: 1, child });
+  draft.post({ op: 'undoChild', pipelineId, parentId: draft.pipeline.id, taskId: id });
+  return id;
+}

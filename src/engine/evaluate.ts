@@ -1,0 +1,52 @@
+/** A plan's expressions, applied to a pipeline. */
+import type { z } from 'zod';
+import { Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
+import { publicId } from '../common/ids.ts';
+import { type Json, stringifyJson } from '../common/json.ts';
+import { quote } from '../common/suggest.ts';
+import { holds, render, type Scope } from '../plan/expressions/index.ts';
+import type { Item } from '../plan/schema.ts';
+import type { Draft } from './draft.ts';
+
+/** What is in scope only in some places. */
+export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & { error?: Failure };
+
+function scopeOf(draft: Draft, locals?: Locals): Scope {
+  const { id, planName, correlationId, idempotencyKey = null, createdAt, params, results, visits } = draft.pipeline;
+  const pipeline = { id: publicId('pipeline', id), planName, correlationId, idempotencyKey, createdAt };
+  return { params, results, visits, now: draft.now, pipeline, ...locals };
+}
+
+export function guardHolds(draft: Draft, guard: string | undefined, locals?: Locals): boolean {
+  return guard === undefined || holds(guard, scopeOf(draft, locals), draft.allowance.expressions);
+}
+
+export function firstThatHolds(draft: Draft, items: readonly Item[], locals?: Locals): Item | undefined {
+  return items.find((item) => guardHolds(draft, item.when, locals));
+}
+
+export function evaluate(draft: Draft, template: Json, locals?: Locals): Json {
+  return render(template, scopeOf(draft, locals), draft.allowance.expressions);
+}
+
+/** For a field whose value must be of one kind. Literal text is the checker's business, and is not checked again. */
+export function evaluateText(draft: Draft, template: string, schema: z.ZodType<string>, locals?: Locals): string {
+  if (!template.includes('${')) return template;
+  const parsed = schema.safeParse(evaluate(draft, template, locals));
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw wrongValue(template, issue?.code === 'invalid_type' ? 'must be text' : `${issue?.message}`);
+}
+
+/** A key may be computed from a number as well as from text: `7` and `"7"` are the same key. */
+export function evaluateKey(draft: Draft, template: string, locals?: Locals): string {
+  const value = evaluate(draft, template, locals);
+  if (value === null) throw wrongValue(template, 'is a key, and must not be null');
+  return typeof value === 'string' ? value : stringifyJson(value);
+}
+
+export function wrongValue(template: Json, complaint: string): Refusal {
+  const expression = typeof template === 'string' ? template : stringifyJson(template);
+  return new Refusal('EXPRESSION_FAILED', `The value of ${quote(expression)} ${complaint}.`, { expression });
+}

@@ -1,0 +1,60 @@
+/** The message that a consumer gets. A task stores all of it but the two fields that name the attempt. */
+import { Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
+import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
+import type { Draft } from './draft.ts';
+import type { Policy, Task } from './model.ts';
+
+export function messagePayload(
+  draft: Draft,
+  addressName: string,
+  policy: Policy | undefined,
+  data: { input?: Json; undo?: JsonObject },
+): string {
+  const { id, planName, correlationId, sequence, visit, state, params, results, ending } = draft.pipeline;
+  const hasInput = data.input !== undefined;
+  return chargePayload(draft, {
+    addressName,
+    pipelineId: publicId('pipeline', id),
+    planName,
+    correlationId,
+    sequence,
+    fromState: visit.fromState ?? null,
+    state,
+    nextStates: ending ? [] : [...draft.state.manual.keys()],
+    timeoutMs: policy?.timeoutMs,
+    runTimeoutMs: policy?.runTimeoutMs,
+    params: hasInput ? undefined : params,
+    results: hasInput ? undefined : results,
+    input: data.input,
+    undo: data.undo,
+  });
+}
+
+/** Prints a payload, within what one message and one command may take. */
+export function chargePayload(draft: Draft, fields: object): string {
+  const payload = stringifyJson(fields);
+  const bytes = Buffer.byteLength(payload);
+  draft.allowance.newMessageBytes += bytes;
+  if (bytes > MAX_MESSAGE_BYTES || draft.allowance.newMessageBytes > MAX_NEW_MESSAGE_BYTES) {
+    throw new Refusal(
+      'TOO_LARGE',
+      `A message may take ${MAX_MESSAGE_BYTES} bytes, and all those of one step ${MAX_NEW_MESSAGE_BYTES}. ` +
+        'Give the actions an `input` with only what they need.',
+    );
+  }
+  return payload;
+}
+
+export function fullMessage({ id, attempt, payload }: Task): string {
+  if (payload === null) throw new Error(`Task ${id} has no message`);
+  return `{"taskId":"${publicId('task', id)}","attempt":${attempt},${payload.slice(1)}`;
+}
+
+/** What goes on the queue. A task that must be claimed shows no data until it is. */
+export function queuedMessage(task: Task): string {
+  if (!task.policy?.mustClaim) return fullMessage(task);
+  const { params, results, input, undo, ...envelope } = JSON.parse(fullMessage(task));
+  return JSON.stringify({ ...envelope, mustClaim: true });
+}

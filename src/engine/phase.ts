@@ -1,0 +1,21 @@
+import type { Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
+import { hasEnded, type Phase } from '../common/statuses.ts';
+import type { Draft } from './draft.ts';
+import type { Pipeline } from './model.ts';
+
+/** It can still take items: it has not ended, and is not on its way to an end. */
+export function isUnderWay(pipeline: Pipeline): boolean {
+  return pipeline.ending === undefined && !hasEnded(pipeline.phase);
+}
+
+/** Changes nothing where nothing differs, so that a repeated command writes nothing. */
+export function setPhase(draft: Draft, phase: Phase, problem?: Failure): void {
+  const { pipeline } = draft;
+  if (pipeline.phase === phase && pipeline.problem?.message === problem?.message) return;
+  draft.update({ phase, problem, endedAt: hasEnded(phase) ? draft.now : null });
+}
+
+export function failureOf(refusal: Refusal): Failure {
+  return { message: refusal.message, code: refusal.code, details: refusal.details ?? undefined };
+}

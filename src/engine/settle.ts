@@ -1,0 +1,79 @@
+/** After every command: take automatic items until the pipeline has to wait, then work out its phase. */
+import { Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
+import { MAX_AUTOMATIC_ITEMS } from '../common/limits.ts';
+import { quote } from '../common/suggest.ts';
+import type { Item } from '../plan/schema.ts';
+import type { Draft } from './draft.ts';
+import { beginEnding } from './ending/begin.ts';
+import { continueEnding } from './ending/continue.ts';
+import { failureOf, isUnderWay, setPhase } from './phase.ts';
+import { errorOfDeadTask, possibleMoves, visitOutcome } from './triggers/moves.ts';
+
+export function settle(draft: Draft): void {
+  const { deadlineAt = Infinity } = draft.pipeline;
+  if (isUnderWay(draft.pipeline) && deadlineAt <= draft.now) {
+    beginEnding(draft, 'failed', { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' });
+  }
+  const refused = advance(draft);
+  if (draft.pipeline.ending) continueEnding(draft, draft.pipeline.ending);
+  else if (isUnderWay(draft.pipeline)) {
+    // Being stuck is worked out afresh each time, so that whatever mends the cause also ends it.
+    const problem = refused ?? findProblem(draft);
+    setPhase(draft, problem ? 'stuck' : 'running', problem);
+  }
+}
+
+/** Returns the failure of a move that the state that it stops in should have made. */
+function advance(draft: Draft): Failure | undefined {
+  let lastAllowed = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS;
+  visits: while (isUnderWay(draft.pipeline) && !draft.pipeline.visit.halted) {
+    let refusal: Refusal | undefined;
+    for (const move of possibleMoves(draft)) {
+      if (draft.pipeline.sequence >= lastAllowed && !move.usesSignal) {
+        draft.updateVisit({ halted: true });
+        return undefined;
+      }
+      const made = draft.attempt(move.make);
+      if (made instanceof Refusal) {
+        refusal ??= made;
+        move.onRefusal?.();
+      } else if (made) {
+        if (move.usesSignal) lastAllowed = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS;
+        continue visits;
+      }
+    }
+    return refusal && failureOf(refusal);
+  }
+  return undefined;
+}
+
+function findProblem(draft: Draft): Failure | undefined {
+  const { state, pipeline } = draft;
+  if (pipeline.visit.halted) {
+    const message = `It took ${MAX_AUTOMATIC_ITEMS} automatic items without waiting for anything, and was stopped in ${quote(state.name)}.`;
+    return { message, code: 'ENDLESS_LOOP' };
+  }
+  if (!state.awaitsTasks) return errorOfDeadTask(draft) ?? deadEnd(draft);
+  const outcome = visitOutcome(draft);
+  if (outcome === 'failed' && !pipeline.visit.spent?.includes('failed')) return errorOfDeadTask(draft);
+  return outcome && deadEnd(draft);
+}
+
+const leaves = (items: Item[] = []) => items.some((item) => item.stateName !== undefined);
+
+/** For a visit whose tasks can no longer move it. */
+function deadEnd({ state, pipeline }: Draft): Failure | undefined {
+  if (state.manual.size > 0) return undefined;
+  // Even a signal or timer that stays in the state may change what the guards of `done` see.
+  const canStillMove = (items?: Item[]) => leaves(items) || (leaves(state.done) && items?.some(changesData));
+  if ([...state.signals.values()].some(({ items }) => canStillMove(items))) return undefined;
+  if (pipeline.visit.timers?.some(({ trigger }) => canStillMove(state.timers.get(trigger)?.items))) return undefined;
+  const guards = state.done.flatMap((item) => item.when ?? []);
+  const cause = guards.length > 0 ? `None of these guards holds: ${guards.map(quote).join(', ')}. ` : '';
+  return { message: `${cause}Nothing is left that could take it out of ${quote(state.name)}.`, code: 'NO_WAY_OUT' };
+}
+
+function changesData({ on, set, assign }: Item): boolean {
+  return set !== undefined || assign !== undefined || (typeof on === 'object' && 'signal' in on);
+}

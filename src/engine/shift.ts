@@ -1,0 +1,78 @@
+/** A request to take a manual item. */
+import { Refusal } from '../common/errors.ts';
+import type { JsonObject } from '../common/json.ts';
+import { holdsPermission } from '../common/permissions.ts';
+import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
+import { assertMatchesSchema } from '../plan/json-schema.ts';
+import type { Item } from '../plan/schema.ts';
+import type { Shift } from './commands.ts';
+import { addParams, setResult } from './data.ts';
+import type { Draft } from './draft.ts';
+import { guardHolds } from './evaluate.ts';
+import type { Task } from './model.ts';
+import { takeItem } from './take-item.ts';
+import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
+
+export type ShiftRequest = Pick<Shift, 'toState' | 'params' | 'result' | 'expectedSequence' | 'attempt'>;
+
+export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): Refusal | undefined {
+  const attempt = reportedAttempt(task, request.attempt);
+  const { ending, sequence } = draft.pipeline;
+  if (task.shiftedTo !== undefined || ending || task.sequence !== sequence) {
+    // The work was done, whatever becomes of the shift, and may need undoing.
+    acceptSuccess(draft, task, attempt, request.result, false);
+    if (task.shiftedTo === request.toState) return;
+    return ending ? wrongPhase(draft) : staleTask(task, 'belongs to a visit that is over');
+  }
+  const item = allowedItem(draft, request);
+  acceptSuccess(draft, task, attempt, request.result);
+  draft.updateTask(task.id, { shiftedTo: request.toState });
+  takeManualItem(draft, item, request.params);
+}
+
+export function shift(draft: Draft, request: ShiftRequest): void {
+  if (draft.pipeline.ending) throw wrongPhase(draft);
+  const item = allowedItem(draft, request);
+  if (request.result !== undefined) setResult(draft, request.toState, request.result);
+  takeManualItem(draft, item, request.params);
+}
+
+function wrongPhase({ pipeline: { phase } }: Draft): Refusal {
+  const condition = phase === 'stuck' ? 'stuck while undoing its work' : phase;
+  return new Refusal('WRONG_PHASE', `The pipeline is ${condition}, and takes no more shifts.`, { phase });
+}
+
+function allowedItem(draft: Draft, { toState, params, result, expectedSequence }: ShiftRequest): Item {
+  const { sequence } = draft.pipeline;
+  if (expectedSequence !== undefined && expectedSequence !== sequence) {
+    throw invalidTransition(draft, `The pipeline is at sequence ${sequence}, not ${expectedSequence}: read it again.`);
+  }
+  const item = draft.state.manual.get(toState);
+  if (!item) {
+    const hint = draft.plan.states.has(toState) ? '' : didYouMean(toState, draft.state.manual.keys());
+    throw invalidTransition(draft, `No shift leads from ${quote(draft.state.name)} to ${quote(toState)}.${hint}`);
+  }
+  if (item.requires !== undefined && !holdsPermission(draft.actor, item.requires)) {
+    const message = `The shift to ${quote(toState)} needs the permission ${quote(item.requires)}.`;
+    throw new Refusal('FORBIDDEN', message, { permission: item.requires });
+  }
+  if (item.params) assertMatchesSchema(item.params, params ?? {}, 'params');
+  if (item.form) assertMatchesSchema(item.form, result ?? {}, 'result');
+  return item;
+}
+
+function takeManualItem(draft: Draft, item: Item, given: JsonObject | undefined): void {
+  const params = given && addParams(draft, given);
+  if (!guardHolds(draft, item.when)) {
+    throw invalidTransition(draft, `The guard of this shift does not hold: ${quote(item.when ?? '')}.`);
+  }
+  takeItem(draft, item, { cause: 'shift', params });
+}
+
+function invalidTransition({ state, pipeline }: Draft, cause: string): Refusal {
+  const allowed = [...state.manual.keys()];
+  const noWay = state.isFinal ? 'The pipeline has ended.' : 'Only its plan moves the pipeline on from here.';
+  const wayOut = allowed.length > 0 ? `Allowed next states: ${quoteAll(allowed)}.` : noWay;
+  const details = { currentStatus: state.name, sequence: pipeline.sequence, allowed };
+  return new Refusal('INVALID_TRANSITION', `${cause} ${wayOut}`, details);
+}

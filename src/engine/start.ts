@@ -1,0 +1,51 @@
+import { durationMs } from '../common/duration.ts';
+import type { Actor } from '../common/permissions.ts';
+import { type CompiledPlan, INITIAL_STATE } from '../plan/compile.ts';
+import { assertMatchesSchema } from '../plan/json-schema.ts';
+import type { Start } from './commands.ts';
+import { assertDataFits, jsonBytes } from './data.ts';
+import { Draft, type World } from './draft.ts';
+import type { Pipeline } from './model.ts';
+import { settle } from './settle.ts';
+import { shift } from './shift.ts';
+import { beginVisit } from './take-item.ts';
+
+/** A new pipeline, as far as it can go by itself. Throws a `Refusal` where it may not start. */
+export function startPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, world: World): Draft {
+  const { params = {}, toState, correlationId = null, idempotencyKey, parent } = start;
+  const { params: schema, deadline } = plan.definition;
+  if (schema) assertMatchesSchema(schema, params, 'params');
+  const dataBytes = jsonBytes(params);
+  assertDataFits(dataBytes);
+
+  const { now } = world;
+  const pipeline: Pipeline = {
+    id,
+    planId: plan.id,
+    planName: plan.name,
+    state: INITIAL_STATE,
+    phase: 'running',
+    sequence: 0,
+    params,
+    results: {},
+    correlationId,
+    createdAt: now,
+    updatedAt: now,
+    endedAt: null,
+    enteredAt: now,
+    initiator,
+    idempotencyKey,
+    parent,
+    deadlineAt: deadline === undefined ? undefined : now + durationMs(deadline),
+    visit: {},
+    visits: { [INITIAL_STATE]: 1 },
+    dataBytes,
+  };
+  const draft = new Draft(plan, pipeline, new Map(), world);
+  draft.beginCommand(initiator);
+  if (toState === undefined) beginVisit(draft);
+  // The params are in already. They go along for the item's own schema to see.
+  else shift(draft, { toState, params });
+  settle(draft);
+  return draft;
+}

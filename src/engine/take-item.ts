@@ -1,0 +1,84 @@
+/** Taking an item: the one way from a state to the next. */
+import { type JsonObject, own } from '../common/json.ts';
+import { holdsPermission } from '../common/permissions.ts';
+import type { Item } from '../plan/schema.ts';
+import { addParams, setResult } from './data.ts';
+import type { Draft } from './draft.ts';
+import { beginEnding, endInState } from './ending/begin.ts';
+import { evaluate, type Locals } from './evaluate.ts';
+import type { Transaction } from './model.ts';
+import { dispatch } from './tasks/dispatch.ts';
+import { forgetIdleFanOuts } from './tasks/fan-out.ts';
+import { abandon } from './tasks/outcomes.ts';
+import { listenToKeys } from './triggers/keys.ts';
+import { startTimers } from './triggers/timers.ts';
+import { isLive } from './working-set.ts';
+
+/** Why the item is taken. `params` are those that a shift request has already added. */
+export type Occasion = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
+
+export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
+  if (item.on && item.requires && !holdsPermission(draft.pipeline.initiator, item.requires)) {
+    const message = `The next step needs the permission "${item.requires}", which the pipeline's initiator lacks.`;
+    beginEnding(draft, 'failed', { message, code: 'FORBIDDEN', category: 'forbidden' });
+    return;
+  }
+  const locals: Locals = occasion.error ? { error: occasion.error } : {};
+  const set = item.set && (evaluate(draft, item.set, locals) as JsonObject);
+  const assign = item.assign && (evaluate(draft, item.assign, locals) as JsonObject);
+  const params = set ? { ...occasion.params, ...addParams(draft, set) } : (occasion.params ?? {});
+
+  if (item.stateName === undefined) draft.note('reminder', { trigger: occasion.trigger ?? occasion.cause, params });
+  else changeState(draft, item.stateName, occasion, params);
+  if (assign) for (const [name, value] of Object.entries(assign)) setResult(draft, name, value);
+
+  const usualRole = item.stateName === undefined ? 'detached' : roleOnEntering(draft);
+  for (const action of item.itemActions ?? []) dispatch(draft, action, usualRole, locals);
+  if (item.stateName !== undefined) beginVisit(draft, locals);
+}
+
+function roleOnEntering({ state }: Draft): 'awaited' | 'unawaited' {
+  return state.awaitsTasks && !state.isFinal ? 'awaited' : 'unawaited';
+}
+
+export function beginVisit(draft: Draft, locals: Locals = {}): void {
+  if (draft.state.isFinal) {
+    endInState(draft, locals);
+    return;
+  }
+  startTimers(draft);
+  listenToKeys(draft);
+}
+
+function changeState(draft: Draft, toState: string, { cause, trigger, error }: Occasion, params: JsonObject): void {
+  const { id: pipelineId, state: fromState, visit, visits, results } = draft.pipeline;
+  if ((visit.finished ?? 0) < (visit.awaited ?? 0)) {
+    for (const task of draft.tasksWhere((task) => task.role === 'awaited' && isLive(task))) abandon(draft, task);
+  }
+  const sequence = draft.pipeline.sequence + 1;
+  draft.effects.push({
+    kind: 'transaction',
+    transaction: {
+      id: draft.world.newId(),
+      pipelineId,
+      sequence,
+      fromState,
+      toState,
+      params,
+      cause,
+      actor: cause === 'timer' ? 'system' : draft.actor.name,
+      createdAt: draft.now,
+      trigger,
+      error,
+      results: visit.newResults && Object.fromEntries(visit.newResults.map((name) => [name, results[name] ?? null])),
+    },
+  });
+  draft.update({
+    state: toState,
+    sequence,
+    enteredAt: draft.now,
+    visit: { fromState },
+    visits: { ...visits, [toState]: (own(visits, toState) ?? 0) + 1 },
+  });
+  if (draft.pipeline.fanOuts) forgetIdleFanOuts(draft);
+}

@@ -1,0 +1,83 @@
+/** From an action to its held task. */
+import { Refusal } from '../../common/errors.ts';
+import { amqpName, name as nameField, queueName as queueNameField } from '../../common/fields.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
+import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
+import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
+import type { Action } from '../../plan/schema.ts';
+import type { Draft } from '../draft.ts';
+import { evaluate, evaluateText, type Locals, wrongValue } from '../evaluate.ts';
+import { chargePayload, messagePayload } from '../message.ts';
+import type { ChildPlan, Task, TaskRole } from '../model.ts';
+import { policyOf } from './policy.ts';
+import { childDepth } from './release.ts';
+
+export function blankTask(draft: Draft, name: string, role: TaskRole): Task {
+  const { id: pipelineId, sequence } = draft.pipeline;
+  return {
+    id: draft.world.newId(),
+    pipelineId,
+    name,
+    queueName: null,
+    addressName: null,
+    status: 'held',
+    attempt: 0,
+    sequence,
+    role,
+    createdAt: draft.now,
+    updatedAt: draft.now,
+    payload: null,
+  };
+}
+
+/** `undone` is the task that an undo's message names. */
+export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: Locals, undone?: JsonObject): Task {
+  const input = action.input === undefined ? locals.item : evaluate(draft, action.input, locals);
+  const { queueName, addressName, compensate } = action;
+  const task = blankTask(draft, resultNameOf(action), role);
+  if (action.optional) task.optional = true;
+  if (compensate && role !== 'hook') task.undo = { action: compensate, input, item: locals.item };
+
+  if (queueName !== undefined && addressName !== undefined) {
+    task.queueName = chooseListed(draft, queueName, 'queues', locals);
+    task.addressName = evaluateText(draft, addressName, amqpName, locals);
+    task.policy = policyOf(draft, action, task.queueName, locals);
+    task.payload = messagePayload(draft, task.addressName, task.policy, { input, undo: undone });
+  } else {
+    task.child = { plan: childPlanOf(draft, action, role, locals) };
+    task.policy = policyOf(draft, action, task.child.plan.name, locals);
+    task.payload = chargePayload(draft, childParams(draft, action, input));
+  }
+  // A computed address or plan names the result only once it is known.
+  if (action.name === undefined && task.name.includes('${') && action.forEach === undefined) {
+    task.name = task.addressName ?? task.child?.plan.name ?? task.name;
+  }
+  return task;
+}
+
+/** Data may choose a queue or a plan only among those that the plan's author listed. */
+function chooseListed(draft: Draft, template: string, list: 'queues' | 'plans', locals: Locals): string {
+  const chosen = evaluateText(draft, template, list === 'queues' ? queueNameField : nameField, locals);
+  const isLiteral = !template.replaceAll('$${', '').includes('${');
+  if (isLiteral || draft.plan.definition[list]?.includes(chosen)) return chosen;
+  throw wrongValue(template, `is not among the plan's \`${list}\``);
+}
+
+function childPlanOf(draft: Draft, action: Action, role: TaskRole, locals: Locals): ChildPlan {
+  if (childDepth(draft, { role }) > MAX_CHILD_DEPTH) {
+    const message = `Child plans may nest ${MAX_CHILD_DEPTH} deep. To repeat a plan, start it as a detached child.`;
+    throw new Refusal('TOO_LARGE', message);
+  }
+  const definition = inlinePlanOf(action);
+  if (definition) {
+    const name = typeof action.plan === 'string' ? action.plan : `${draft.plan.name}/${resultNameOf(action)}`;
+    return { name, definition };
+  }
+  return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
+}
+
+function childParams(draft: Draft, action: Action, input: Json | undefined): JsonObject {
+  if (input === undefined) return draft.pipeline.params;
+  if (isJsonObject(input)) return input;
+  throw wrongValue(action.input ?? action.forEach ?? null, "must give an object, to be the child plan's params");
+}

@@ -1,0 +1,65 @@
+/** The one place where a task's status changes, so that every count that follows from statuses stays true. */
+import type { TaskStatus } from '../../common/statuses.ts';
+import type { Draft } from '../draft.ts';
+import type { Gate, Task } from '../model.ts';
+import { isLive } from '../working-set.ts';
+
+export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?: Partial<Task>): Task {
+  const before = draft.task(id);
+  // Permits gathered while held last for the attempt that follows, and no longer.
+  if (before.permits && !(before.status === 'held' && status === 'open')) {
+    returnPermit(draft, id, 'concurrency');
+    returnPermit(draft, id, 'rate');
+  }
+  const after = draft.putTask({
+    ...draft.task(id),
+    status,
+    heldBy: undefined,
+    dueAt: undefined,
+    startedAt: undefined,
+    updatedAt: draft.now,
+    ...changes,
+  });
+  countInVisit(draft, before, after);
+  countInFanOut(draft, before, after);
+  return after;
+}
+
+export function returnPermit(draft: Draft, taskId: string, gate: Gate): void {
+  const { permits, policy } = draft.task(taskId);
+  const [id, limit] = [permits?.[gate], policy?.[gate]];
+  if (!id || !limit) return;
+  draft.effects.push({ kind: 'permitReturned', id, limit });
+  draft.updateTask(taskId, { permits: { ...permits, [gate]: undefined } });
+}
+
+const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && task.optional === true);
+
+/** Dead, and its visit cannot go on as if nothing had happened. */
+export function isBlocking(task: Task): boolean {
+  return task.status === 'dead' && !task.optional && (task.role === 'awaited' || task.role === 'unawaited');
+}
+
+const change = (counts: (task: Task) => boolean, before: Task, after: Task) => +counts(after) - +counts(before);
+
+function countInVisit(draft: Draft, before: Task, after: Task): void {
+  const { sequence, visit } = draft.pipeline;
+  if (after.sequence !== sequence) return;
+  const finished = after.role === 'awaited' ? change(isFinished, before, after) : 0;
+  const dead = change(isBlocking, before, after);
+  if (finished !== 0) draft.updateVisit({ finished: (visit.finished ?? 0) + finished });
+  if (dead !== 0) {
+    const latest = dead > 0 ? after : draft.tasksWhere((task) => task.sequence === sequence && isBlocking(task)).at(-1);
+    draft.updateVisit({ dead: (visit.dead ?? 0) + dead, deadTaskId: latest?.id });
+  }
+}
+
+function countInFanOut(draft: Draft, before: Task, after: Task): void {
+  const { fanOuts } = draft.pipeline;
+  const fanOut = after.element && fanOuts?.[after.element.fanOutId];
+  if (!after.element || !fanOut) return;
+  const live = fanOut.live + change(isLive, before, after);
+  const finished = fanOut.finished + change(isFinished, before, after);
+  if (live === fanOut.live && finished === fanOut.finished) return;
+  draft.update({ fanOuts: { ...fanOuts, [after.element.fanOutId]: { ...fanOut, live, finished } } });
+}

@@ -1,0 +1,64 @@
+/** How an attempt, or a whole task, comes to its end. */
+import type { Failure } from '../../common/fields.ts';
+import { publicId } from '../../common/ids.ts';
+import type { Json } from '../../common/json.ts';
+import { setResult } from '../data.ts';
+import type { Draft } from '../draft.ts';
+import type { Task } from '../model.ts';
+import { isLive } from '../working-set.ts';
+import { closeElement } from './fan-out.ts';
+import { moveTask } from './move.ts';
+import { retryDelayMs } from './policy.ts';
+
+/** Enough to recognise any straggler, and bounded for a task that times out for ever. */
+const ATTEMPTS_REMEMBERED = 100;
+
+export const withAttempt = (attempts: number[] | undefined, attempt: number) =>
+  [...(attempts ?? []), attempt].slice(-ATTEMPTS_REMEMBERED);
+
+/** `result` is undefined where the report must leave `results` alone. */
+export function succeed(draft: Draft, taskId: string, result: Json | undefined): void {
+  const wasLive = isLive(draft.task(taskId));
+  const task = moveTask(draft, taskId, 'done', { succeeded: true, payload: null, error: undefined });
+  if (task.element) closeElement(draft, task, wasLive);
+  else if (result !== undefined && task.role !== 'undo') setResult(draft, task.name, result, task.sequence);
+}
+
+export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
+  const task = draft.task(taskId);
+  draft.note('attemptFailed', { taskId: publicId('task', taskId), name: task.name, attempt: task.attempt, error });
+  const delayMs = retryable ? retryDelayMs(task, draft.world.random()) : undefined;
+  if (delayMs !== undefined) {
+    moveTask(draft, taskId, 'held', { error, heldBy: 'retry', dueAt: draft.now + delayMs });
+    return;
+  }
+  const dead = moveTask(draft, taskId, 'dead', { error });
+  if (dead.element) closeElement(draft, dead, true);
+  else if (dead.optional) setResult(draft, dead.name, null, dead.sequence);
+}
+
+export function timeOut(draft: Draft, task: Task): void {
+  stopWaitingForAttempt(draft, task);
+  const error = { message: `Attempt ${task.attempt} of "${task.name}" was not reported in time.`, code: 'TIMEOUT' };
+  failAttempt(draft, task.id, error);
+}
+
+export function abandon(draft: Draft, task: Task): void {
+  if (task.status === 'open') stopWaitingForAttempt(draft, task);
+  moveTask(draft, task.id, 'abandoned');
+}
+
+/** The open attempt ends unheard of. Whoever has it may still do the work, unless it needed a claim and had none. */
+export function stopWaitingForAttempt(draft: Draft, task: Task): void {
+  if (task.child) {
+    cancelChild(draft, task);
+    return;
+  }
+  const list = task.policy?.mustClaim && task.claimId === undefined ? 'voided' : 'unreported';
+  draft.updateTask(task.id, { [list]: withAttempt(task[list], task.attempt) });
+}
+
+export function cancelChild(draft: Draft, { child }: Task): void {
+  if (!child?.running || !child.pipelineId) return;
+  draft.post({ op: 'cancelChild', pipelineId: child.pipelineId }, { afterId: child.pipelineId });
+}

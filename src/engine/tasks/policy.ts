@@ -1,0 +1,59 @@
+/** How an action's tasks are delivered. A task carries its own copy, and so outlives a change of plan. */
+import { durationMs } from '../../common/duration.ts';
+import type { Action } from '../../plan/schema.ts';
+import type { Draft } from '../draft.ts';
+import { evaluateKey, type Locals } from '../evaluate.ts';
+import type { Gate, Limit, Policy, Task } from '../model.ts';
+
+const DEFAULT_RETRY = { maxAttempts: 3, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
+const MOST_JITTER = 0.25;
+
+const optionalMs = (duration: string | undefined) => (duration === undefined ? undefined : durationMs(duration));
+
+/** `destination` is the queue, or the child plan, whose tasks share a limit. */
+export function policyOf(draft: Draft, action: Action, destination: string, locals: Locals): Policy | undefined {
+  const { retry, timeout, runTimeout, idempotent, concurrency, rate } = action;
+  if (!(retry || timeout || runTimeout || idempotent === false || concurrency || rate)) return undefined;
+  const limit = (gate: Gate, { key, max, per }: { key?: string; max: number; per?: string }): Limit => ({
+    key: JSON.stringify([gate, destination, key === undefined ? null : evaluateKey(draft, key, locals)]),
+    max,
+    perMs: optionalMs(per),
+  });
+  return {
+    retry: retry && retryOf(retry),
+    timeoutMs: optionalMs(timeout),
+    runTimeoutMs: optionalMs(runTimeout),
+    mustClaim: idempotent === false || undefined,
+    concurrency: concurrency && limit('concurrency', concurrency),
+    rate: rate && limit('rate', rate),
+  };
+}
+
+function retryOf(retry: NonNullable<Action['retry']>): Policy['retry'] {
+  const delayMs = optionalMs(retry.delay) ?? DEFAULT_RETRY.delayMs;
+  return {
+    maxAttempts: retry.maxAttempts ?? DEFAULT_RETRY.maxAttempts,
+    delayMs,
+    backoff: retry.backoff ?? DEFAULT_RETRY.backoff,
+    // The default cap must not shorten a first delay that the plan spells out.
+    maxDelayMs: optionalMs(retry.maxDelay) ?? Math.max(delayMs, DEFAULT_RETRY.maxDelayMs),
+  };
+}
+
+/** The wait before the next attempt, or undefined where there is to be none. */
+export function retryDelayMs(task: Task, random: number): number | undefined {
+  if (task.child || task.policy?.mustClaim) return undefined;
+  const { maxAttempts, delayMs, backoff, maxDelayMs } = task.policy?.retry ?? DEFAULT_RETRY;
+  const attempts = task.attempt - (task.forgivenAttempts ?? 0);
+  if (attempts >= maxAttempts) return undefined;
+  const grown = delayMs === 0 ? 0 : Math.min(maxDelayMs, delayMs * backoff ** (attempts - 1));
+  return Math.round(grown * (1 + random * MOST_JITTER));
+}
+
+/** When an open attempt times out, given a sign of life at `now`. */
+export function attemptDueAt(policy: Policy | undefined, now: number, startedAt?: number): number | undefined {
+  const silentUntil = now + (policy?.timeoutMs ?? Infinity);
+  const runsUntil = (startedAt ?? Infinity) + (policy?.runTimeoutMs ?? Infinity);
+  const dueAt = Math.min(silentUntil, runsUntil);
+  return Number.isFinite(dueAt) ? dueAt : undefined;
+}

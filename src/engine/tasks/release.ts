@@ -1,0 +1,50 @@
+/** From held to open: through the task's limits, one after the other, and then out as a new attempt. */
+import { type JsonObject, parseJson } from '../../common/json.ts';
+import type { Draft } from '../draft.ts';
+import { stackForUndo } from '../ending/undo-stack.ts';
+import type { Child, Gate, Task } from '../model.ts';
+import { moveTask, returnPermit } from './move.ts';
+import { attemptDueAt } from './policy.ts';
+
+// Rate comes last, so that its permit is used the moment that it is granted.
+const GATES: Gate[] = ['concurrency', 'rate'];
+
+export function release(draft: Draft, taskId: string): void {
+  const { policy, permits } = draft.task(taskId);
+  for (const gate of GATES) {
+    const limit = policy?.[gate];
+    if (!limit || permits?.[gate]) continue;
+    const id = draft.world.newId();
+    draft.effects.push({ kind: 'permitAsked', id, taskId, limit });
+    draft.updateTask(taskId, { heldBy: gate, dueAt: undefined, permits: { ...permits, [gate]: id } });
+    return;
+  }
+  open(draft, taskId);
+}
+
+export function admit(draft: Draft, task: Task, permitId: string): void {
+  if (GATES.some((gate) => task.heldBy === gate && task.permits?.[gate] === permitId)) release(draft, task.id);
+}
+
+function open(draft: Draft, taskId: string): void {
+  const { attempt, policy } = draft.task(taskId);
+  const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, dueAt: attemptDueAt(policy, draft.now) });
+  returnPermit(draft, taskId, 'rate');
+  if (task.child) startChild(draft, task, task.child);
+  else if (task.undo) stackForUndo(draft, taskId);
+}
+
+function startChild(draft: Draft, task: Task, { plan }: Child): void {
+  const { id, initiator } = draft.pipeline;
+  const pipelineId = draft.world.newId();
+  const parent = { pipelineId: id, taskId: task.id, depth: childDepth(draft, task) };
+  const params = parseJson(task.payload ?? '{}') as JsonObject;
+  draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
+  // The letter takes the child's id, by which a later cancel queues behind it.
+  draft.post({ op: 'startChild', pipelineId, plan, params, parent, initiator }, { id: pipelineId });
+}
+
+/** A detached child begins a new line, which is what lets a plan continue as new for ever. */
+export function childDepth(draft: Draft, { role }: Pick<Task, 'role'>): number {
+  return role === 'detached' || role === 'hook' ? 0 : (draft.pipeline.parent?.depth ?? 0) + 1;
+}

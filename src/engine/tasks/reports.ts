@@ -1,0 +1,104 @@
+/**
+ * What consumers say of their tasks. A refusal that is returned, not thrown, keeps its changes: a report that comes
+ * too late to count still tells whether there is something to undo.
+ */
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import type { Json } from '../../common/json.ts';
+import type { Claim, Complete, Fail, Heartbeat } from '../commands.ts';
+import type { Draft } from '../draft.ts';
+import { stackForUndo } from '../ending/undo-stack.ts';
+import type { Task } from '../model.ts';
+import { failAttempt, stopWaitingForAttempt, succeed, withAttempt } from './outcomes.ts';
+import { attemptDueAt } from './policy.ts';
+
+export function staleTask(task: Task, reason: string): Refusal {
+  const taskId = publicId('task', task.id);
+  const message = `Task ${taskId} ${reason}. Stop working on it, and acknowledge its message.`;
+  return new Refusal('STALE_TASK', message, { taskId, status: task.status, attempt: task.attempt });
+}
+
+function staleAttempt(task: Task, attempt: number): Refusal {
+  return staleTask(task, attempt < task.attempt ? `has gone on to attempt ${task.attempt}` : `is ${task.status}`);
+}
+
+/** The attempt that a report is about: the latest, unless it says otherwise. */
+export function reportedAttempt(task: Task, attempt = task.attempt): number {
+  const id = publicId('task', task.id);
+  if (task.child) throw new Refusal('BAD_REQUEST', `Task ${id} is a child pipeline, which reports by ending.`);
+  if (task.attempt === 0) throw new Refusal('BAD_REQUEST', `Task ${id} has not been released to any consumer.`);
+  if (attempt > task.attempt) {
+    throw new Refusal('BAD_REQUEST', `Task ${id} has had no attempt ${attempt}. Send the \`attempt\` of the message.`);
+  }
+  return attempt;
+}
+
+export function complete(draft: Draft, task: Task, report: Complete): Refusal | undefined {
+  if (acceptSuccess(draft, task, reportedAttempt(task, report.attempt), report.result ?? null)) return;
+  return staleTask(task, 'is no longer waited for');
+}
+
+/** Returns whether the task is done. Where `counts` is false it is closed, and `results` stay as they are. */
+export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?: Json, counts = true): boolean {
+  const { id } = task;
+  if (task.succeeded && !task.unreported?.includes(attempt)) return task.status === 'done';
+
+  if (task.status === 'open' && attempt !== task.attempt) stopWaitingForAttempt(draft, task);
+  draft.updateTask(id, {
+    succeeded: true,
+    result: task.succeeded ? task.result : result,
+    unreported: draft.task(id).unreported?.filter((other) => other !== attempt),
+  });
+  // Where its undo has already run, this success needs another.
+  if (task.undo) stackForUndo(draft, id);
+
+  if (task.status === 'done') return true;
+  const { sequence, ending } = draft.pipeline;
+  const waitIsOver = task.role === 'awaited' && (task.sequence !== sequence || ending !== undefined);
+  if (task.status === 'abandoned' || waitIsOver) return false;
+  succeed(draft, id, counts ? result : undefined);
+  return true;
+}
+
+export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefined {
+  const attempt = reportedAttempt(task, report.attempt);
+  if (isOpenAttempt(task, attempt)) {
+    failAttempt(draft, task.id, report.error, report.retryable);
+    return;
+  }
+  if (task.unreported?.includes(attempt)) {
+    const unreported = task.unreported.filter((other) => other !== attempt);
+    draft.updateTask(task.id, { unreported, voided: withAttempt(task.voided, attempt) });
+    return staleAttempt(task, attempt);
+  }
+  // Any other attempt ended with an accepted report, which this one repeats unless that was the success.
+  const wasNoFailure = task.voided?.includes(attempt) || (task.succeeded && attempt === task.attempt);
+  return wasNoFailure ? staleAttempt(task, attempt) : undefined;
+}
+
+export function heartbeat(draft: Draft, task: Task, report: Heartbeat): void {
+  assertOpenAttempt(task, report.attempt);
+  const startedAt = task.startedAt ?? draft.now;
+  const dueAt = attemptDueAt(task.policy, draft.now, startedAt);
+  // With no timeout there is nothing to restart, and nothing is written.
+  if (dueAt !== undefined) draft.updateTask(task.id, { startedAt, dueAt });
+}
+
+export function claim(draft: Draft, task: Task, { attempt, claimId }: Claim): void {
+  assertOpenAttempt(task, attempt);
+  if (!task.policy?.mustClaim || task.claimId === claimId) return;
+  if (task.claimId !== undefined) throw staleTask(task, 'has been claimed by another consumer');
+  const startedAt = task.startedAt ?? draft.now;
+  const runsUntil = startedAt + (task.policy.runTimeoutMs ?? Infinity);
+  const dueAt = Math.min(task.dueAt ?? Infinity, runsUntil);
+  draft.updateTask(task.id, { claimId, startedAt, dueAt: Number.isFinite(dueAt) ? dueAt : undefined });
+}
+
+export function isOpenAttempt(task: Task, attempt = task.attempt): boolean {
+  return task.status === 'open' && attempt === task.attempt;
+}
+
+function assertOpenAttempt(task: Task, given: number | undefined): void {
+  const attempt = reportedAttempt(task, given);
+  if (!isOpenAttempt(task, attempt)) throw staleAttempt(task, attempt);
+}

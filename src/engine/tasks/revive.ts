@@ -1,0 +1,37 @@
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import type { RetryTask } from '../commands.ts';
+import type { Draft } from '../draft.ts';
+import type { Task } from '../model.ts';
+import { moveTask } from './move.ts';
+import { release } from './release.ts';
+
+/** Gives a dead task a fresh allowance of attempts. */
+export function revive(draft: Draft, task: Task, { rerun, reason }: Pick<RetryTask, 'rerun' | 'reason'>): void {
+  const taskId = publicId('task', task.id);
+  const obstacle = obstacleTo(draft, task, rerun);
+  if (obstacle) throw new Refusal('WRONG_PHASE', `Task ${taskId} cannot be retried: ${obstacle}.`);
+  draft.note('retry', { taskId, name: task.name, reason: reason ?? null });
+  moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined });
+  release(draft, task.id);
+}
+
+function obstacleTo(draft: Draft, task: Task, rerun = false): string | undefined {
+  const { sequence, ending, phase } = draft.pipeline;
+  if (task.status !== 'dead') return `it is ${task.status}, and only a dead task can be`;
+  if (task.payload === null) return 'its message could not be built';
+  if (task.child?.running) return 'its child pipeline has not stopped yet';
+  if (task.role === 'awaited' && task.sequence !== sequence) return 'its pipeline has moved on without it';
+  if (ending && stopsWithPipeline(task, ending.phase)) return `its pipeline is ${phase}`;
+  if (task.claimId !== undefined && !rerun)
+    return 'it was claimed, and may have run. Send "rerun": true to run it again';
+  return undefined;
+}
+
+/** Whether a pipeline that fails, or is cancelled, gives up on the task. */
+export function stopsWithPipeline(task: Task, end: 'failed' | 'cancelled'): boolean {
+  if (task.role === 'undo' || task.role === 'hook') return false;
+  if (end === 'cancelled' || task.role === 'awaited') return true;
+  // Work that is about to be undone must not go on being done.
+  return task.child ? task.role !== 'detached' : task.undo !== undefined;
+}

@@ -1,0 +1,125 @@
+/** The automatic moves that a pipeline could make now, in the order that they are tried. */
+import type { Failure } from '../../common/fields.ts';
+import type { Item } from '../../plan/schema.ts';
+import { setResult } from '../data.ts';
+import type { Draft } from '../draft.ts';
+import { beginEnding } from '../ending/begin.ts';
+import { firstThatHolds } from '../evaluate.ts';
+import type { Signal, Task } from '../model.ts';
+import { takeItem } from '../take-item.ts';
+import { gatherSoFar } from '../tasks/fan-out.ts';
+import { isBlocking } from '../tasks/move.ts';
+
+export interface Move {
+  /** Returns false where the move turns out not to apply; its changes are then undone. */
+  make(): boolean;
+  /** It uses up something that came from outside, and so cannot be part of an endless loop. */
+  usesSignal?: true;
+  /** Called once a refused move has been undone. */
+  onRefusal?(): void;
+}
+
+export function* possibleMoves(draft: Draft): Generator<Move> {
+  if (draft.state.signals.size > 0) yield* signalMoves(draft);
+  const outcome = visitOutcome(draft);
+  if (outcome && !draft.pipeline.visit.spent?.includes(outcome)) {
+    yield { make: () => (outcome === 'done' ? takeDone(draft) : takeFailed(draft)) };
+  }
+  for (const { trigger, dueAt } of draft.pipeline.visit.timers ?? []) {
+    if (dueAt <= draft.now) yield timerMove(draft, trigger);
+  }
+}
+
+/** Undefined while its awaited tasks could still go either way, or where it awaits none. */
+export function visitOutcome({ state, pipeline }: Draft): 'done' | 'failed' | undefined {
+  if (!state.awaitsTasks) return undefined;
+  const { awaited = 0, finished = 0, dead = 0 } = pipeline.visit;
+  const needed = Math.min(state.join ?? awaited, awaited);
+  if (finished >= needed) return 'done';
+  return awaited - dead < needed ? 'failed' : undefined;
+}
+
+export function errorOfDeadTask(draft: Draft): Failure | undefined {
+  const { deadTaskId } = draft.pipeline.visit;
+  return deadTaskId === undefined ? undefined : draft.task(deadTaskId).error;
+}
+
+function takeDone(draft: Draft): boolean {
+  if (draft.pipeline.fanOuts) gatherSoFar(draft);
+  const item = firstThatHolds(draft, draft.state.done);
+  if (item) takeOutcome(draft, item, 'done');
+  return item !== undefined;
+}
+
+function takeFailed(draft: Draft): boolean {
+  const error = errorOfDeadTask(draft);
+  if (!error) return false;
+  const item = firstThatHolds(draft, draft.state.failed, { error });
+  if (item) takeOutcome(draft, item, 'failed', error);
+  else if (draft.tasksWhere((task) => task.sequence === draft.pipeline.sequence && needsPerson(task)).length > 0) {
+    return false;
+  } else beginEnding(draft, 'failed', error);
+  return true;
+}
+
+/** It may have run, and cannot be undone: to call the pipeline failed could be a lie. */
+function needsPerson(task: Task): boolean {
+  return isBlocking(task) && task.claimId !== undefined && !task.undo && Boolean(task.unreported?.length);
+}
+
+function takeOutcome(draft: Draft, item: Item, cause: 'done' | 'failed', error?: Failure): void {
+  if (item.stateName === undefined) draft.updateVisit({ spent: [...(draft.pipeline.visit.spent ?? []), cause] });
+  takeItem(draft, item, { cause, error });
+}
+
+function timerMove(draft: Draft, trigger: string): Move {
+  const timers = draft.pipeline.visit.timers ?? [];
+  return {
+    make() {
+      draft.updateVisit({ timers: timers.filter((timer) => timer.trigger !== trigger) });
+      const item = firstThatHolds(draft, draft.state.timers.get(trigger)?.items ?? []);
+      if (item) takeItem(draft, item, { cause: 'timer', trigger });
+      return true;
+    },
+    onRefusal() {
+      if (timers.some((timer) => timer.trigger === trigger && timer.failed)) return;
+      draft.updateVisit({
+        timers: timers.map((timer) => (timer.trigger === trigger ? { ...timer, failed: true } : timer)),
+      });
+    },
+  };
+}
+
+function* signalMoves(draft: Draft): Generator<Move> {
+  const { signals = [], visit } = draft.pipeline;
+  const listeners = [...draft.state.signals.values()];
+  for (const signal of signals) {
+    const items = listeners.flatMap(({ on, items }) => (on.signal === signal.name ? items : []));
+    const useUp = () => draft.update({ signals: signals.filter((other) => other !== signal) });
+    if (items.length > 0) yield signalMove(draft, signal, items, useUp);
+  }
+  for (const { trigger, name, key } of visit.signalKeys ?? []) {
+    const used = new Set(draft.effects.map((effect) => effect.kind === 'signalUsed' && effect.id));
+    for (const signal of draft.world.keyedSignals(name, key)) {
+      if (used.has(signal.id)) continue;
+      yield signalMove(draft, signal, draft.state.signals.get(trigger)?.items ?? [], () => {
+        draft.effects.push({ kind: 'signalUsed', id: signal.id });
+        draft.note('signal', { name, key, payload: signal.payload });
+      });
+    }
+  }
+}
+
+function signalMove(draft: Draft, { name, payload }: Signal, items: Item[], useUp: () => void): Move {
+  return {
+    usesSignal: true,
+    make() {
+      setResult(draft, name, payload);
+      const item = firstThatHolds(draft, items);
+      if (!item) return false;
+      useUp();
+      takeItem(draft, item, { cause: 'signal', trigger: name });
+      return true;
+    },
+  };
+}

@@ -1,0 +1,27 @@
+/**
+ * Which of a pipeline's tasks a decision may need. The rest are history, and are loaded only when a report names
+ * them, so that step 10,000 of a loop costs what step 10 does.
+ */
+import type { Pipeline, Task } from './model.ts';
+
+export function isLive(task: Task): boolean {
+  return task.status === 'held' || task.status === 'open';
+}
+
+/** It matters whichever visit it is from. */
+export function isPinned(task: Task): boolean {
+  return isLive(task) || task.undo?.stacked === true || task.child?.running === true;
+}
+
+/** Every task from this visit on matters. */
+export function oldestSequenceNeeded(pipeline: Pipeline): number {
+  let oldest = pipeline.sequence;
+  if (pipeline.fanOuts)
+    for (const fanOut of Object.values(pipeline.fanOuts)) oldest = Math.min(oldest, fanOut.sequence);
+  return oldest;
+}
+
+export function dropHistory(pipeline: Pipeline, tasks: Map<string, Task>): void {
+  const oldest = oldestSequenceNeeded(pipeline);
+  for (const task of tasks.values()) if (task.sequence < oldest && !isPinned(task)) tasks.delete(task.id);
+}

@@ -1,0 +1,43 @@
+/** What the ways in (HTTP, the reply queue) see of the runtime. Failures are `Refusal`s or database errors. */
+import type { Json } from '../common/json.ts';
+import type { Actor } from '../common/permissions.ts';
+import type { Start, UserCommand } from '../engine/commands.ts';
+import type { Pipeline, Task } from '../engine/model.ts';
+import type { PlanCatalog } from '../store/plan-catalog.ts';
+
+export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
+  op: 'init';
+  plan: { id: string } | { name: string };
+}
+export type SignalByKey = { op: 'signalByKey'; key: string; name: string; payload?: Json };
+export type Request = Init | SignalByKey | UserCommand;
+
+export interface Origin {
+  actor: Actor;
+  idempotencyKey?: string;
+}
+
+/** The pipeline as the command left it (absent for a signal by key), and the task that the command named. */
+export interface Answer {
+  pipeline?: Pipeline;
+  task?: Task;
+}
+
+export interface Runtime {
+  plans: PlanCatalog;
+  /** Resolves after the commit. Requests for one pipeline apply in the order of the calls. */
+  submit(request: Request, origin: Origin): Promise<Answer>;
+  /** Throws `OVERLOADED` where this many more requests would have to wait too long. Call it before `submit`. */
+  assertRoom(requests: number, kind: 'newWork' | 'reports'): void;
+  /** The pipeline once it has ended or is stuck, or as it stands when the time is up or the signal aborts. */
+  waitForRest(pipeline: Pipeline, waitMs: number, signal?: AbortSignal): Promise<Pipeline>;
+  /** Messages as JSON text. Refused where a broker delivers them. */
+  poll(
+    options: { queueName: string; max: number; waitMs: number; leaseMs: number },
+    signal?: AbortSignal,
+  ): Promise<string[]>;
+  /** The first step of a shutdown: held requests are answered, and the loops take no new work. */
+  drain(): Promise<void>;
+  /** The second: what is under way is committed and published. */
+  close(): Promise<void>;
+}

@@ -1,0 +1,35 @@
+/** Receipts make a request take effect once. See the table in `schema.ts`. */
+import { hash } from 'node:crypto';
+import { sql } from 'drizzle-orm';
+import { canonicalJson, type Json } from '../common/json.ts';
+import { type Queryable, statement } from './database/index.ts';
+import { receipts } from './schema.ts';
+
+const IDEMPOTENCY_KEY_LIFE_MS = 24 * 3_600_000;
+
+export type Receipt = Omit<typeof receipts.$inferSelect, 'subjectId'>;
+export type StoredReceipt = typeof receipts.$inferSelect;
+
+/** Fits any text into an index entry. */
+export function digest(...parts: Json[]): string {
+  return hash('sha256', canonicalJson(parts), 'base64url');
+}
+
+export function idempotencyReceipt(actorName: string, key: string, request: Json, now: number): Receipt {
+  const expiresAt = now + IDEMPOTENCY_KEY_LIFE_MS;
+  return { key: digest('idempotency', actorName, key), fingerprint: digest(request), expiresAt };
+}
+
+export function correlationKey(planName: string, correlationId: string): string {
+  return digest('correlation', planName, correlationId);
+}
+
+const selectReceipts = statement(sql`
+  select key, fingerprint, subject_id as "subjectId", expires_at as "expiresAt"
+  from ${receipts} where key = any(${sql.placeholder('keys')}::text[])`);
+
+/** One past its time still counts until it is swept away, as its key is still taken. */
+export async function findReceipts(database: Queryable, keys: string[]): Promise<Map<string, StoredReceipt>> {
+  const rows = keys.length === 0 ? [] : await database.run<StoredReceipt>(selectReceipts, { keys });
+  return new Map(rows.map((row) => [row.key, row]));
+}
