@@ -1,0 +1,176 @@
+/**
+ * The engine with memory in place of a database. It is synchronous, and does nothing by itself: its caller delivers
+ * the letters, moves the clock and takes the released messages, in whatever order it likes.
+ */
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import type { Json } from '../../common/json.ts';
+import type { Actor } from '../../common/permissions.ts';
+import { childFailed } from '../../engine/children.ts';
+import type { Command, Start } from '../../engine/commands.ts';
+import { decide } from '../../engine/decide.ts';
+import { Draft, SYSTEM, type World } from '../../engine/draft.ts';
+import type { PostedLetter, StartChild } from '../../engine/effects.ts';
+import type { ChildPlan, Pipeline, Task } from '../../engine/model.ts';
+import { failureOf } from '../../engine/phase.ts';
+import { startPipeline } from '../../engine/start.ts';
+import { MemoryPlans } from './memory/plans.ts';
+import { MemoryStore, type PipelineRecord } from './memory/store.ts';
+import { countedIds, evenlySpread } from './memory/world.ts';
+
+export type { PipelineRecord };
+
+export const ANYONE: Actor = { name: 'anonymous', permissions: ['*'] };
+
+export interface MemoryServiceOptions {
+  now?: number;
+  newId?: () => string;
+  random?: () => number;
+  /** On by default: decisions see only the tasks that a server would load. */
+  dropsHistory?: boolean;
+  /** Called after each commit. `draft.effects` and `draft.changedTasks` tell what it changed. */
+  onCommit?: (draft: Draft) => void;
+}
+
+export class MemoryService {
+  /** Epoch milliseconds. Setting it fires nothing: see `fireNextDue` and `advanceTo`. */
+  now: number;
+  readonly plans: MemoryPlans;
+  readonly store: MemoryStore;
+  private readonly newId: () => string;
+  private readonly random: () => number;
+  private readonly refusedChildren = new Set<string>();
+
+  constructor(private readonly options: MemoryServiceOptions = {}) {
+    this.now = options.now ?? Date.UTC(2030, 0, 1);
+    this.newId = options.newId ?? countedIds();
+    this.random = options.random ?? evenlySpread();
+    this.plans = new MemoryPlans(this.newId);
+    this.store = new MemoryStore(this.newId, options.dropsHistory ?? true);
+  }
+
+  /** Throws a `Refusal` where the pipeline may not start. */
+  init(plan: ChildPlan, start: Start = {}, actor = ANYONE, id = this.newId()): Pipeline {
+    const draft = startPipeline(this.plans.resolve(plan), id, start, actor, this.world());
+    this.commit(draft);
+    return draft.pipeline;
+  }
+
+  /** Returns the refusal, if there is one. */
+  submit(command: Command, actor = ANYONE): Refusal | undefined {
+    const pipelineId = 'pipelineId' in command ? command.pipelineId : this.store.pipelineIdByTask.get(command.taskId);
+    if (pipelineId !== undefined && this.store.pipelines.has(pipelineId)) {
+      return this.submitTogether(pipelineId, [command], actor)[0];
+    }
+    return 'pipelineId' in command ? notFound('pipeline', command.pipelineId) : notFound('task', command.taskId);
+  }
+
+  /** Several commands for one pipeline in one commit, as a busy server takes them. */
+  submitTogether(pipelineId: string, commands: Command[], actor = ANYONE): (Refusal | undefined)[] {
+    const { plan, pipeline, tasks, workingSet } = this.record(pipelineId);
+    const named = commands.flatMap((command) => ('taskId' in command && tasks.get(command.taskId ?? '')) || []);
+    for (const task of named) workingSet.set(task.id, task);
+    const draft = new Draft(plan, pipeline, workingSet, this.world());
+    const refusals = commands.map((command) => decide(draft, command, actor));
+    this.commit(draft, named);
+    return refusals;
+  }
+
+  /** The signal waits for a listener, which hears of it by letter. */
+  signalByKey(key: string, name: string, payload: Json = null): void {
+    this.store.signals.add(key, { id: this.newId(), name, payload }, this.now);
+    this.store.post({ op: 'offerSignals', name, key });
+  }
+
+  record(pipelineId: string): PipelineRecord {
+    const record = this.store.pipelines.get(pipelineId);
+    if (!record) throw notFound('pipeline', pipelineId);
+    return record;
+  }
+
+  task(taskId: string): Task {
+    const task = this.store.pipelines.get(this.store.pipelineIdByTask.get(taskId) ?? '')?.tasks.get(taskId);
+    if (!task) throw notFound('task', taskId);
+    return task;
+  }
+
+  /** The attempts released since the last call. `queuedMessage` prints what a consumer would get. */
+  takeReleased(): Task[] {
+    return this.store.released.splice(0);
+  }
+
+  /** The letters that wait for no other, oldest first. */
+  deliverableLetters(): PostedLetter[] {
+    const { letters } = this.store;
+    return [...letters.values()].filter(({ afterId }) => afterId === undefined || !letters.has(afterId));
+  }
+
+  /** A letter may be delivered again, at any later time. */
+  deliver({ id, letter }: PostedLetter): void {
+    this.store.letters.delete(id);
+    if (letter.op === 'startChild') this.startChild(letter);
+    else if (letter.op === 'offerSignals') {
+      const listeners = this.store.signals.listenersOf(letter.name, letter.key);
+      for (const pipelineId of listeners) this.submit({ op: 'wake', pipelineId }, SYSTEM);
+    } else {
+      const refusal = this.submit(letter, SYSTEM);
+      if (!refusal || letter.op !== 'undoChild') return;
+      const parent = { pipelineId: letter.parentId, taskId: letter.taskId };
+      this.store.post(childFailed(parent, letter.pipelineId, failureOf(refusal)));
+    }
+  }
+
+  /** In the order of posting, those that they bring about included. */
+  deliverAll(): void {
+    for (const letter of this.store.letters.values()) this.deliver(letter);
+  }
+
+  /** The time of the next timer, deadline, retry, timeout or end of a rate's window. */
+  get nextDueAt(): number | undefined {
+    return this.store.agenda.nextDueAt;
+  }
+
+  /** Fires the earliest thing whose time has come, and returns whether there was one. */
+  fireNextDue(): boolean {
+    const due = this.store.agenda.takeDue(this.now);
+    if (due?.op === 'expirePermit') this.store.permits.remove(due.id, due.limit);
+    else if (due) this.submit(due, SYSTEM);
+    return due !== undefined;
+  }
+
+  /** Moves the clock, stopping at each due time on the way, and delivers every letter. */
+  advanceTo(time: number): void {
+    this.deliverAll();
+    for (let dueAt = this.nextDueAt; dueAt !== undefined && dueAt <= time; dueAt = this.nextDueAt) {
+      this.now = Math.max(this.now, dueAt);
+      this.fireNextDue();
+      this.deliverAll();
+    }
+    this.now = Math.max(this.now, time);
+  }
+
+  private startChild({ pipelineId, plan, params, parent, initiator }: StartChild): void {
+    if (this.store.pipelines.has(pipelineId) || this.refusedChildren.has(pipelineId)) return;
+    try {
+      this.init(plan, { params, parent }, initiator, pipelineId);
+    } catch (error) {
+      if (!(error instanceof Refusal)) throw error;
+      this.refusedChildren.add(pipelineId);
+      this.store.post(childFailed(parent, pipelineId, failureOf(error)));
+    }
+  }
+
+  private commit(draft: Draft, loaded?: Task[]): void {
+    this.store.commit(draft, loaded);
+    this.options.onCommit?.(draft);
+  }
+
+  private world(): World {
+    const { now, newId, random } = this;
+    return { now, newId, random, keyedSignals: (name, key) => this.store.signals.unused(name, key, now) };
+  }
+}
+
+function notFound(kind: 'pipeline' | 'task', id: string): Refusal {
+  return new Refusal('NOT_FOUND', `There is no ${kind} ${publicId(kind, id)}.`);
+}
