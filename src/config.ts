@@ -46,10 +46,10 @@ type Environment = Record<string, string | undefined>;
 
 /** The environment wins over the file. An empty value counts as unset. */
 export function loadConfig(environment: Environment = process.env, envFile = '.env'): Config {
-  const merged = { ...readEnvFile(envFile), ...environment };
+  const file = readEnvFile(envFile);
   const given: Record<string, unknown> = {};
   for (const variable of Object.keys(variables.shape)) {
-    const text = merged[variable]?.trim();
+    const text = environment[variable]?.trim() || file[variable]?.trim();
     if (text) given[variable] = variable === 'API_KEYS' ? parseApiKeys(text) : text;
   }
 

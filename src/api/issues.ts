@@ -95,9 +95,19 @@ export function problemsOf(issues: Issue[], root: unknown, most: number): Proble
   for (const issue of issues.filter((each) => each.code !== 'unrecognized_keys').slice(0, most)) {
     const value = valueAt(root, issue.path);
     if (value === undefined && explained.has(pathText(issue.path))) continue;
-    problems.push({ path: issue.path, complaint: complaintAbout(issue, value) });
+    problems.push(misspeltTag(issue, root) ?? { path: issue.path, complaint: complaintAbout(issue, value) });
   }
   return problems.slice(0, most);
+}
+
+/** Without its tag, a union has no branch to find the misspelt field in. */
+function misspeltTag(issue: Issue, root: unknown): Problem | undefined {
+  const tag = issue.code === 'invalid_union' ? issue.discriminator : undefined;
+  const path = issue.path.slice(0, -1);
+  const parent = valueAt(root, path);
+  if (tag === undefined || !isJsonObject(parent) || Object.hasOwn(parent, tag)) return undefined;
+  const key = closestName(tag, Object.keys(parent));
+  return key ? { path: [...path, key], complaint: `is not a known field.${didYouMean(key, [tag])}` } : undefined;
 }
 
 function complaintAbout(issue: Issue, value: unknown): string {

@@ -1,5 +1,6 @@
 /** The one list of routes. Mounting, permission checks, OpenAPI and the client all derive from it. */
 import { z } from 'zod';
+import { jsonValue } from '../common/fields.ts';
 import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';
 import * as queries from './queries.ts';
@@ -17,7 +18,7 @@ export interface Route {
   summary: string;
   description: string;
   body?: z.ZodType;
-  /** Checked in place of `body`, where the handler checks the parts one by one. */
+  /** Checked in place of `body`, where the handler does the rest of the checking. */
   frame?: z.ZodType;
   query?: z.ZodType;
   /** The `data` of a success. */
@@ -178,6 +179,7 @@ export const routes = {
     summary: 'Register a plan',
     description: 'Makes the next version of the name, or returns the latest version if the body equals it.',
     body: bodies.registerBody,
+    frame: jsonValue,
     answer: answers.registeredPlanAnswer,
   },
   getPlan: {

@@ -5,6 +5,8 @@ export const MAX_NESTING = 64;
 /** A pipeline's params plus its results. */
 export const MAX_DATA_BYTES = 4 * MIB;
 export const MAX_NAME_LENGTH = 255;
+/** Objects, lists and scalars in one plan: room for some 10,000 items. */
+export const MAX_PLAN_VALUES = 100_000;
 export const MAX_BATCH_COMMANDS = 1000;
 export const MAX_PAGE_SIZE = 1000;
 export const MAX_POLL_TASKS = 1000;

@@ -27,19 +27,17 @@ function responsesOf(data: z.ZodType) {
 function operationOf(operationId: string, route: Route): ZodOpenApiOperationObject {
   const [, resource = ''] = route.path.split('/');
   const permissions = route.permissions.map((permission) => `\`${permission}\``).join(' or ');
+  // A poll is meant to give something new each time.
+  const takesKey = route.method === 'post' && route !== routes.pollTasks;
   return {
     operationId,
     tags: [resource],
     summary: route.summary,
     description: `${route.description}\n\nPermission: ${permissions}.`,
     requestParams: {
-      path: route.path.includes(':id') ? z.object({ id: z.string().describe(`The ${resource}'s id.`) }) : undefined,
-      query: route.query as z.ZodObject | undefined,
-      // A poll is meant to give something new each time.
-      header:
-        route.body && route !== routes.pollTasks
-          ? z.object({ 'Idempotency-Key': idempotencyKey.optional() })
-          : undefined,
+      ...(route.path.includes(':id') && { path: z.object({ id: z.string().describe(`The ${resource}'s id.`) }) }),
+      ...(route.query && { query: route.query as z.ZodObject }),
+      ...(takesKey && { header: z.object({ 'Idempotency-Key': idempotencyKey.optional() }) }),
     },
     requestBody: route.body && { required: !route.body.safeParse({}).success, content: json(route.body) },
     responses: responsesOf(route.answer),
@@ -63,23 +61,31 @@ paths['/health/ready'] = healthPath(
   healthAnswer,
 );
 
-const document = createDocument({
-  openapi: '3.1.0',
-  info: {
-    title: 'Shiftline',
-    version: packageVersion(),
-    description: 'Register a plan, init a pipeline, and shift it from state to state. Consumers do the work.',
-    license: { name: 'MIT', identifier: 'MIT' },
+const document = createDocument(
+  {
+    openapi: '3.1.0',
+    info: {
+      title: 'Shiftline',
+      version: packageVersion(),
+      description: 'Register a plan, init a pipeline, and shift it from state to state. Consumers do the work.',
+      license: { name: 'MIT', identifier: 'MIT' },
+    },
+    servers: [{ url: '/', description: 'This service' }],
+    tags: TAGS,
+    // The empty entry: a service without API_KEYS asks for none.
+    security: [{ apiKey: [] }, {}],
+    components: {
+      securitySchemes: { apiKey: { type: 'http', scheme: 'bearer', description: 'A key from `API_KEYS`.' } },
+    },
+    paths,
   },
-  servers: [{ url: '/', description: 'This service' }],
-  tags: TAGS,
-  // The empty entry: a service without API_KEYS asks for none.
-  security: [{ apiKey: [] }, {}],
-  components: {
-    securitySchemes: { apiKey: { type: 'http', scheme: 'bearer', description: 'A key from `API_KEYS`.' } },
+  {
+    // The format says in a word what zod's pattern says in 300 characters.
+    override: ({ jsonSchema }) => {
+      if (jsonSchema.format === 'date-time') delete jsonSchema.pattern;
+    },
   },
-  paths,
-});
+);
 
 export const openApiJson = JSON.stringify(document, null, 2);
 export const openApiYaml = stringifyYaml(document, { aliasDuplicateObjects: false });

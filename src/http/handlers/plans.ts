@@ -1,4 +1,5 @@
 import { requireUuid } from '../../api/fields.ts';
+import { readRegisterBody } from '../../api/read-plan.ts';
 import { Refusal } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
@@ -27,7 +28,7 @@ function invalidPlan(errors: Finding[]): Refusal {
 export function planHandlers(database: Database) {
   return {
     async registerPlan(call) {
-      const { name, description = null, planDefinition } = call.body;
+      const { name, description = null, planDefinition } = readRegisterBody(call.sent);
       const { errors, warnings } = checkPlan(planDefinition);
       if (errors.length > 0) throw invalidPlan(errors);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;

@@ -1,3 +1,0 @@
-import { openApiJson } from '../dist/http/openapi.js';
-
-console.log(openApiJson);

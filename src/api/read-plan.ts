@@ -1,0 +1,20 @@
+import type { z } from 'zod';
+import { Refusal } from '../common/errors.ts';
+import { ExactNumber, type Json } from '../common/json.ts';
+import { MAX_PLAN_VALUES } from '../common/limits.ts';
+import { registerBody } from './bodies.ts';
+import { validate } from './validate.ts';
+
+/** Reads a register body. zod records every fault: 4 MiB of faulty items would take it 15 s and 3 GB. */
+export function readRegisterBody(sent: Json): z.output<typeof registerBody> {
+  if (countValues(sent) > MAX_PLAN_VALUES) {
+    const message = `A plan may hold ${MAX_PLAN_VALUES} JSON values. Split it into child plans, or pass data as params.`;
+    throw new Refusal('TOO_LARGE', message, { maxValues: MAX_PLAN_VALUES });
+  }
+  return validate(registerBody, sent);
+}
+
+function countValues(value: Json): number {
+  if (typeof value !== 'object' || value === null || value instanceof ExactNumber) return 1;
+  return Object.values(value).reduce((count: number, member) => count + countValues(member), 1);
+}
