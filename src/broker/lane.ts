@@ -21,6 +21,7 @@ interface Parcel {
   options: Options.Publish;
   settled: Settled;
   cameBack: boolean;
+  sentAt: number;
 }
 
 /**
@@ -57,6 +58,12 @@ export class Lane {
     return performance.now() - this.#lastProgress;
   }
 
+  /** A long backlog that moves gets more time than a silent one, since giving up means sending it all again. */
+  isOverdue(timeoutMs: number): boolean {
+    const [oldest] = this.#unsettled;
+    return oldest !== undefined && (this.quietMs > timeoutMs || performance.now() - oldest.sentAt > 6 * timeoutMs);
+  }
+
   send(content: Buffer, options: Options.Publish, settled: Settled): void {
     const refusal = this.#refusalOf(content);
     if (refusal) {
@@ -64,8 +71,8 @@ export class Lane {
       process.nextTick(settled, false);
       return;
     }
-    if (this.isIdle) this.#lastProgress = performance.now();
-    const parcel = { content, options, settled, cameBack: false };
+    const parcel = { content, options, settled, cameBack: false, sentAt: performance.now() };
+    if (this.isIdle) this.#lastProgress = parcel.sentAt;
     this.#unsettled.add(parcel);
     this.#heldBytes += content.length + BYTES_PER_MESSAGE;
     this.#publish(parcel);

@@ -130,9 +130,9 @@ export class Publisher {
   #sweep(): void {
     for (const lanes of [this.#queueLanes, this.#exchangeLanes]) {
       for (const [name, lane] of lanes) {
-        if (!lane.isIdle) {
-          if (lane.quietMs > this.#settings.confirmTimeoutMs) lane.end('no confirm came in time');
-        } else if (lane.quietMs > IDLE_LANE_MS || lanes.size > MANY_LANES) {
+        if (lane.isOverdue(this.#settings.confirmTimeoutMs)) {
+          lane.end('no confirm came in time');
+        } else if (lane.isIdle && (lane.quietMs > IDLE_LANE_MS || lanes.size > MANY_LANES)) {
           lane.end();
           lanes.delete(name);
         }

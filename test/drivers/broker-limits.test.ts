@@ -1,4 +1,4 @@
-import { describeWith, eventually, startRabbitmq } from '../support/index.ts';
+import { describeWith, eventually, openChannel, startRabbitmq } from '../support/index.ts';
 import { readyBroker } from './support.ts';
 
 describeWith(['rabbitmq'], 'a broker at its limits', () => {
@@ -14,6 +14,14 @@ describeWith(['rabbitmq'], 'a broker at its limits', () => {
     expect(await round()).toEqual([false, false, true]);
     expect(await round()).toEqual([false, true, true]);
     expect(warnings).toEqual([expect.objectContaining({ queue: 'own', reason: expect.stringContaining('10000') })]);
+  });
+
+  test('a queue that may not be declared fails alone, and works once someone else has made it', async () => {
+    await (await openChannel(rabbitmq.url)).assertQueue('secret.made', { durable: true });
+    await rabbitmq.ctl('set_permissions', 'guest', '^(?!secret)', '.*', '.*');
+    const { send, warnings } = await readyBroker(rabbitmq.url);
+    expect(await Promise.all([send('secret'), send('secret.made'), send('plain')])).toEqual([false, true, true]);
+    expect(warnings).toEqual([expect.objectContaining({ queue: 'secret', reason: expect.stringContaining('403') })]);
   });
 
   test('an alarm stops publishing, but not consuming or closing', async () => {

@@ -1,10 +1,11 @@
-import { existsSync, readdirSync } from 'node:fs';
+import fs, { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
+import { jest } from '@jest/globals';
 import { sql } from 'drizzle-orm';
 import type { Database } from '../../src/store/database/index.ts';
-import { eventually, ROOT, startProcess, tempDirectory } from '../support/index.ts';
+import { eventually, onCleanup, ROOT, startProcess, tempDirectory } from '../support/index.ts';
 import { testQueries } from './queries.ts';
-import { open } from './support.ts';
+import { failureOf, open } from './support.ts';
 
 describe('the embedded database', () => {
   let dataDir: string;
@@ -46,6 +47,23 @@ describe('the embedded database', () => {
     });
     for (let round = 0; round < 1000 && !fired; round++) await database.query(sql`select 1`);
     expect(fired).toBe(true);
+  });
+
+  test('syncs each commit, and recovers from its log when a sync fails', async () => {
+    const write = (n) => database.query(sql`insert into written values (${n})`);
+    const fsync = jest.spyOn(fs, 'fsyncSync');
+    onCleanup(() => fsync.mockRestore());
+    await write(-1);
+    expect(fsync).toHaveBeenCalled();
+
+    await database.query(sql`set application_name = 'before the crash'`);
+    fsync.mockImplementationOnce(() => {
+      throw Object.assign(new Error('the disk failed'), { code: 'EIO' });
+    });
+    expect(await failureOf(write(-2))).toEqual({ kind: 'unavailable', message: expect.stringContaining('fsync') });
+    await write(-3);
+    expect(await database.query(sql`show application_name`)).toEqual([{ application_name: '' }]);
+    expect(await database.query(sql`select count(*) from written where n in (-1, -3)`)).toEqual([{ count: 2 }]);
   });
 
   test('gives back the space of dead rows and of the log', async () => {

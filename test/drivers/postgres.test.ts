@@ -34,6 +34,9 @@ describeWith(['postgres'], 'a Postgres server', () => {
     const malformed = await refusal(`postgres://me:hunter2#@127.0.0.1:${port}/app`);
     expect(malformed).toMatch('percent-encoded');
     expect(unreachable + malformed).not.toContain('hunter2');
+    expect(await refusal(`postgres://127.0.0.1:${port}/hunter2@127.0.0.1/app`)).toMatch(
+      /^(?!.*hunter2).*percent-encoded/,
+    );
     expect(await refusal(`${databaseUrl}_typo`)).toMatch('does not exist');
   });
 

@@ -1,6 +1,7 @@
 import type { SQL } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import pg from 'pg';
+import { Client } from './client.ts';
 import { ConnectionError } from './failure.ts';
 import { SESSION_SETTINGS, type Send, Session, withNumericInt8 } from './session.ts';
 import { dialect, type Statement } from './statement.ts';
@@ -44,11 +45,8 @@ export class Pool {
     this.#pool = new pg.Pool({
       ...config,
       types: withNumericInt8(pg.types),
-      onConnect: async (client) => {
-        // The query that a broken connection fails reports it. Without a listener, the event would end the process.
-        client.on('error', () => {});
-        await client.query(setUp + SESSION_SETTINGS);
-      },
+      Client,
+      onConnect: (client) => client.query(setUp + SESSION_SETTINGS),
     });
     this.#pool.on('error', () => {});
   }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
-import pg from 'pg';
+import type pg from 'pg';
 import type { Logger } from 'winston';
+import { Client } from './client.ts';
 
 const CHANNEL = 'shiftline';
 /** Postgres takes payloads below 8,000 bytes, and the sender's mark is part of that. */
@@ -85,8 +86,7 @@ export class ReplicaNews {
   }
 
   async #connect(): Promise<pg.Client> {
-    const client = new pg.Client(this.#config);
-    client.on('error', () => {}); // The next exchange fails, and reports it.
+    const client = new Client(this.#config);
     client.on('notification', ({ payload = '' }) => {
       if (payload.startsWith(this.#mark)) return;
       for (const listener of this.#listeners) listener(payload.slice(this.#mark.length));

@@ -1,4 +1,3 @@
-import { Socket } from 'node:net';
 import { sql } from 'drizzle-orm';
 import pg from 'pg';
 import type { Logger } from 'winston';
@@ -18,7 +17,6 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
     connectionTimeoutMillis: timeoutMs / 2,
     keepAlive: true,
     keepAliveInitialDelayMillis: timeoutMs,
-    stream: socketThatHangsUp,
   };
   const description = describe(config);
   // A replica that freezes inside a transaction must not keep its locks.
@@ -55,15 +53,11 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
   };
 }
 
-/** pg says goodbye and waits for the server to close the socket, which a frozen server never does. */
-function socketThatHangsUp(): Socket {
-  const socket = new Socket();
-  return socket.once('finish', () => socket.destroy());
-}
-
 function describe(config: pg.ClientConfig): string {
   try {
     const { host, port, database } = new pg.Client(config);
+    // Then the password was read as part of the address, and must not be shown.
+    if (database?.includes('@')) throw new Error('Invalid URL');
     return `Postgres at ${host}:${port}/${database}`;
   } catch (error) {
     throw new Error(

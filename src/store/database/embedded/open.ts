@@ -1,16 +1,17 @@
-import { mkdirSync } from 'node:fs';
+import { existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Logger } from 'winston';
 import { describeFailure } from '../failure.ts';
 import { migrate } from '../migrate.ts';
 import { Pool } from '../pool.ts';
 import type { Database } from '../types.ts';
-import { startEngine } from './engine.ts';
+import { createDatabase } from './create.ts';
+import { Engine } from './engine.ts';
 import { lockDirectory } from './lock.ts';
 import { EngineSocket } from './socket.ts';
 import { keepUp } from './upkeep.ts';
 
-const UPKEEP_EVERY_MS = 2000;
+const UPKEEP_EVERY_MS = 3000;
 
 /** Opens Postgres inside this process (PGlite), with its files in `dataDir`, and migrates it. */
 export async function openEmbedded(dataDir: string, logger: Logger): Promise<Database> {
@@ -24,7 +25,10 @@ export async function openEmbedded(dataDir: string, logger: Logger): Promise<Dat
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     cleanUps.push(lockDirectory(directory));
-    const engine = await startEngine(join(directory, 'postgres'));
+    const files = join(directory, 'postgres');
+    if (!existsSync(files)) await createDatabase(files);
+    const engine = new Engine(files, logger);
+    await engine.start();
     cleanUps.push(() => engine.close());
     const pool = new Pool(
       {

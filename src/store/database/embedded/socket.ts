@@ -1,20 +1,23 @@
 import { Duplex } from 'node:stream';
-import type { PGlite } from '@electric-sql/pglite';
+import type { Engine } from './engine.ts';
 
 /**
  * Stands in for the socket of a pg client, and hands the wire protocol to PGlite in this process. So there is one
  * driver: values, errors and prepared statements are the same as with a server.
  */
 export class EngineSocket extends Duplex {
-  readonly #engine: PGlite;
+  readonly #engine: Engine;
 
-  constructor(engine: PGlite) {
+  constructor(engine: Engine) {
     super();
     this.#engine = engine;
   }
 
   connect(): void {
-    process.nextTick(() => this.emit('connect'));
+    this.#engine.start().then(
+      () => this.emit('connect'),
+      (error) => this.destroy(error),
+    );
   }
 
   setNoDelay(): void {}
@@ -28,17 +31,12 @@ export class EngineSocket extends Duplex {
     // PGlite computes on this thread. Taking a turn of the event loop keeps a run of queries from starving the rest.
     setImmediate(() => {
       try {
-        const answer = this.#engine.execProtocolRawSync(Buffer.concat(writes.map(({ chunk }) => chunk)));
-        if (answer.length > 0) this.push(Buffer.from(answer));
+        const answer = this.#engine.exchange(Buffer.concat(writes.map(({ chunk }) => chunk)));
+        if (answer.length > 0) this.push(answer);
         done();
       } catch (error) {
         done(error as Error);
       }
     });
-  }
-
-  override _final(done: () => void): void {
-    done();
-    this.destroy();
   }
 }
