@@ -4,7 +4,8 @@ import { z } from 'zod';
 import { createDocument, type ZodOpenApiOperationObject, type ZodOpenApiPathsObject } from 'zod-openapi';
 import { healthAnswer, refusalEnvelope, successOf } from '../api/answers.ts';
 import { idempotencyKey } from '../api/bodies.ts';
-import { API_PREFIX, type Route, routes } from '../api/routes.ts';
+import { examples } from '../api/examples.ts';
+import { API_PREFIX, type OperationId, type Route, routes } from '../api/routes.ts';
 import { packageVersion } from '../common/package-root.ts';
 
 const TAGS = [
@@ -15,7 +16,7 @@ const TAGS = [
   { name: 'health', description: 'For load balancers and orchestrators.' },
 ];
 
-const json = (schema: z.ZodType) => ({ 'application/json': { schema } });
+const json = (schema: z.ZodType, example?: object) => ({ 'application/json': { schema, example } });
 
 function responsesOf(data: z.ZodType) {
   return {
@@ -39,7 +40,10 @@ function operationOf(operationId: string, route: Route): ZodOpenApiOperationObje
       ...(route.query && { query: route.query as z.ZodObject }),
       ...(takesKey && { header: z.object({ 'Idempotency-Key': idempotencyKey.optional() }) }),
     },
-    requestBody: route.body && { required: !route.body.safeParse({}).success, content: json(route.body) },
+    requestBody: route.body && {
+      required: !route.body.safeParse({}).success,
+      content: json(route.body, examples[operationId as OperationId]),
+    },
     responses: responsesOf(route.answer),
   };
 }

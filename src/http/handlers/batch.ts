@@ -40,14 +40,14 @@ export function batchHandlers(runtime: Runtime, database: Database, failures: Fa
     async batch(call) {
       const { actor } = call.origin;
       const commands = call.body.commands.map((json) => accept(json, actor));
+      const hasReports = commands.some((command) => 'request' in command && loadOf(command.request) === 'reports');
+      runtime.assertRoom(commands.length, hasReports ? 'reports' : 'newWork');
 
       // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
       // crash left half done, and repeats nothing else.
       const receipt = receiptOf(call, 'batch');
       const batchId = receipt && (await claimReceipt(database, receipt, randomUUID()));
 
-      const hasReports = commands.some((command) => 'request' in command && loadOf(command.request) === 'reports');
-      runtime.assertRoom(commands.length, hasReports ? 'reports' : 'newWork');
       const outcomes = await Promise.all(
         commands.map((command, index) => run(command, actor, batchId && `${batchId}:${index}`)),
       );

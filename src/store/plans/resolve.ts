@@ -72,7 +72,9 @@ function deprecated(ref: PlanRef, name: string): Refusal {
 
 export function unknownPlan(ref: PlanRef, knownNames: string[] = []): Refusal {
   if ('id' in ref) return new Refusal('NOT_FOUND', `There is no plan ${publicId('plan', ref.id)}.`);
-  const version = ref.version === undefined ? '' : ` with version ${ref.version}`;
+  if (ref.version !== undefined && knownNames.includes(ref.name)) {
+    return new Refusal('NOT_FOUND', `The plan ${quote(ref.name)} has no version ${ref.version}.`);
+  }
   const hint = didYouMean(ref.name, knownNames) || ' Register it with POST /plan/register.';
-  return new Refusal('NOT_FOUND', `There is no plan named ${quote(ref.name)}${version}.${hint}`);
+  return new Refusal('NOT_FOUND', `There is no plan named ${quote(ref.name)}.${hint}`);
 }
