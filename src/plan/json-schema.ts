@@ -8,6 +8,7 @@ import { assertWellFormed, TooCostly, Validator } from './json-schema/validator.
 const STEPS_TO_DECIDE = 5_000_000;
 const STEPS_TO_LIST_ALL = 50_000;
 const MOST_IN_MESSAGE = 3;
+const SMALL_SCHEMA = 200;
 
 /** Keyed by the schema itself, so that an entry goes when its plan does. */
 const validators = new WeakMap<object, { firstError: Validator; allErrors?: Validator }>();
@@ -48,13 +49,15 @@ export function assertMatchesSchema(schema: Json, value: Json, label: string): v
   throw new Refusal('INVALID_PARAMS', shown.join(' '), mismatches);
 }
 
-/** Why the schema cannot be used, as a phrase. `spend` hears what compiling will cost, in subschemas, beforehand. */
+/** Why the schema cannot be used, as a phrase. `spend` hears what finding out costs, in compiled subschemas. */
 export function schemaProblem(schema: Json, spend?: (subschemas: number) => void): string | undefined {
   try {
     const prepared = prepareSchema(schema);
-    spend?.(prepared.weight);
+    // A small schema that is well formed and refers to nothing always compiles, so that can wait for its first use.
+    const mustCompile = prepared.hasLinks || prepared.weight > SMALL_SCHEMA;
+    spend?.(mustCompile ? prepared.weight + 3 : prepared.weight / 10 + prepared.patternWeight);
     assertWellFormed(prepared.schema);
-    validatorsFor(schema).firstError.errorsIn({}, STEPS_TO_LIST_ALL);
+    if (mustCompile) validatorsFor(schema).firstError.errorsIn({}, STEPS_TO_LIST_ALL);
     return undefined;
   } catch (error) {
     if (error instanceof TooCostly) return 'it takes too much work even on an empty object; look for a $ref that loops';

@@ -189,13 +189,13 @@ test('static helpers find expressions and what they read', () => {
     { source: 'params.a', isClosed: true, path: ['a', 0] },
   ]);
   const reads = (source) =>
-    inspect(source).reads.map(
-      ({ path, isGuarded, isCertain }) => `${path.join('.')}${isGuarded ? '?' : ''}${isCertain ? '!' : ''}`,
-    );
-  expect(reads("has(params.a) ? params.a.b : results['c'][0]")).toEqual(['params.a?', 'params.a.b?', 'results.c.0']);
+    inspect(source).reads.map(({ path, isGuarded }) => `${path.join('.')}${isGuarded ? '?' : ''}`);
+  expect(reads("has(params.a) ? params.a.b : params['a'][0]")).toEqual(['params.a?', 'params.a.b?', 'params.a.0']);
+  expect(reads("!('a' in params) || params.a > 1")).toEqual(['params.a?', 'params.a?']);
+  expect(reads('has(params.a) || params.a > 1')).toEqual(['params.a?', 'params.a']);
   expect(reads('params.list[index].x.map(params, params.y + results.?z.orValue(1))')).toEqual([
-    'params.list!',
-    'index!',
+    'params.list',
+    'index',
     'results.z?',
   ]);
 });

@@ -1,10 +1,46 @@
-import { INITIAL_STATE, sourcesOf } from '../compile.ts';
 import type { PlanDefinition } from '../schema.ts';
+import { checkActions } from './actions.ts';
+import { checkChoices, findShadows } from './choices.ts';
+import { checkConflicts } from './conflicts.ts';
+import { Check, Subject } from './context.ts';
+import { checkCycles } from './cycles.ts';
+import { checkData } from './data.ts';
+import { checkFields } from './fields.ts';
+import type { Finding } from './findings.ts';
+import { Flow } from './flow.ts';
+import { checkReach, checkStart, checkUndo } from './reach.ts';
+import { collectUses } from './uses.ts';
 
-export type Finding = { code: string; path: string; message: string; example?: string[] };
+export type { Finding } from './findings.ts';
 
+/** Paths start inside the definition, as in `items[0].when`. */
 export function checkPlan(definition: PlanDefinition): { errors: Finding[]; warnings: Finding[] } {
-  const starts = definition.items.some((item) => item.stateName && sourcesOf(item).includes(INITIAL_STATE));
-  const noStart = { code: 'NO_START', path: 'items', message: 'Nothing leaves INIT. Add an item from "INIT".' };
-  return { errors: starts ? [] : [noStart], warnings: [] };
+  const check = new Check();
+  const plans = [new Subject(definition, '', check)];
+  for (const plan of plans) {
+    checkOne(plan);
+    for (const child of plan.children()) plans.push(child);
+  }
+  if (check.routeSteps <= 0) {
+    const message =
+      'The plan is too large to follow every param and result along its routes. Split it into child plans.';
+    check.findings.add('PARTLY_CHECKED', 'items', message);
+  }
+  return { errors: check.findings.errors, warnings: check.findings.warnings };
+}
+
+function checkOne(plan: Subject): void {
+  const starts = checkStart(plan);
+  const shadows = findShadows(plan);
+  const flow = new Flow(plan, shadows);
+  const uses = collectUses(plan, flow);
+  checkFields(plan);
+  checkActions(plan, new Set(plan.isShiftsAlone ? [] : uses.results.keys()));
+  checkChoices(plan, shadows);
+  if (!starts) return;
+  checkReach(flow);
+  checkCycles(flow);
+  checkUndo(flow);
+  checkData(flow, uses);
+  checkConflicts(flow);
 }

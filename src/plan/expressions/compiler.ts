@@ -70,7 +70,8 @@ class Compiler {
         this.steps += 6;
         return (run) => operands.map((element) => element(run));
       case 'map':
-        this.steps += 6 + 3 * operands.length;
+        // A computed key gives the object a shape of its own.
+        this.steps += node.args.reduce((sum, [key]) => sum + (key.op === 'value' ? 4 : 24), 6);
         return (run) => mapOf(operands, run);
       case '?:':
         return (run) => (asCondition(first(run)) ? second(run) : third(run));
@@ -101,17 +102,22 @@ class Compiler {
   }
 
   #access(node: Access): Evaluate {
+    if (isOptionalAccess(node)) {
+      const find = this.#find(node);
+      this.steps += 3;
+      return (run) => new Optional(find(run));
+    }
     const [base] = node.args;
     const [container, key] = [this.compile(base), this.#key(node)];
     const variable = base.op === 'id' && !this.#locals.includes(base.args) ? base.args : undefined;
-    const isOptional = isOptionalAccess(node);
-    if (variable === 'visits' && !isOptional) {
+
+    if (variable === 'visits') {
       return (run) => BigInt(Number(member(container(run), key(run), run.budget) ?? 0));
     }
     return (run) => {
       const holder = container(run);
       const value = lookUp(holder, key, run);
-      if (isOptional || holder instanceof Optional) return new Optional(value);
+      if (holder instanceof Optional) return new Optional(value);
       if (value !== undefined) return value;
       if (Array.isArray(holder)) fail(`${textOf(node)} is not in the list`);
       if (!isMap(holder)) fail(`${textOf(base)} is ${describeType(holder)}, so there is no ${textOf(node)}`);
@@ -130,6 +136,7 @@ class Compiler {
 
   /** Like an access, but anything missing on the way just gives undefined. */
   #find(node: Node): (run: Run) => Value | undefined {
+    if (node.op === 'id' && node.args === 'error' && !this.#locals.includes('error')) return (run) => run.scope.error;
     if (!isAccess(node)) return this.compile(node);
     this.steps += 1;
     const [container, key] = [this.#find(node.args[0]), this.#key(node)];

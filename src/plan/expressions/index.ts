@@ -6,18 +6,16 @@ import { type Budget, Fault, fail } from './budget.ts';
 import { compileTree, MissingKey } from './compiler.ts';
 import { asCondition } from './logic.ts';
 import { Output } from './output.ts';
-import { type Read, readsIn } from './reads.ts';
 import type { Evaluate, Scope } from './scope.ts';
 import { parse } from './syntax.ts';
-import { guardSource, isTemplated, type Piece, splitTemplate } from './template.ts';
+import { guardSource, isTemplated, type Piece, splitTemplate, UNCLOSED } from './template.ts';
 import { put, type Value } from './values.ts';
 
 export { Budget } from './budget.ts';
+export { type Inspection, inspect } from './inspect.ts';
 export type { Read } from './reads.ts';
 export type { Scope } from './scope.ts';
 export { type Embedded, expressionsIn, guardSource, isTemplated } from './template.ts';
-
-export const UNCLOSED = 'its "${" is never closed; add the "}", or write "$${" for the text "${"';
 
 const STEPS_TO_COMPILE_A_CHARACTER = 12;
 const CACHE_BOUNDS = {
@@ -106,17 +104,5 @@ export function render(template: Json, scope: Scope, budget: Budget): Json {
     return fill(template, 0);
   } catch (error) {
     throw refusal(error, current ?? stringifyJson(template).slice(0, 200));
-  }
-}
-
-/** The variables that an expression reads, or why it can never be evaluated. */
-export function inspect(source: string): { reads: Read[]; problem?: string } {
-  try {
-    const tree = parse(source);
-    compileTree(tree);
-    return { reads: readsIn(tree) };
-  } catch (error) {
-    if (!(error instanceof Fault)) throw error;
-    return { reads: [], problem: error.reason };
   }
 }

@@ -4,6 +4,8 @@ import { type Budget, fail } from './budget.ts';
 import type { Scope } from './scope.ts';
 import { type Duration, isMap, keysOf, Optional, put, Timestamp, Type, type Value, type ValueMap } from './values.ts';
 
+const STEPS_PER_CONVERSION = 6;
+
 /** Turns the values of one template into JSON, and keeps count of its size. Data is shared, not copied. */
 export class Output {
   #size = 0;
@@ -50,6 +52,7 @@ export class Output {
     for (let index = 0; index < list.length; index += 1) {
       const json = this.toJson(list[index] as Value, depth);
       if (json === list[index]) continue;
+      this.budget.spend(STEPS_PER_CONVERSION);
       if (converted === list) converted = list.slice();
       converted[index] = json;
     }
@@ -66,6 +69,7 @@ export class Output {
       this.count(key.length + 4);
       const json = this.toJson(map[key] as Value, depth);
       if (json === map[key]) continue;
+      this.budget.spend(STEPS_PER_CONVERSION);
       if (converted === map) converted = { ...map };
       put(converted, key, json);
     }

@@ -35,9 +35,12 @@ export const VARIABLES: Record<string, Evaluate> = {
   params: ({ scope }) => scope.params,
   results: ({ scope }) => scope.results,
   visits: ({ scope }) => scope.visits,
-  now: ({ scope }) => new Timestamp(scope.now),
-  pipeline: ({ scope, budget }) => {
+  now: ({ scope, budget }) => {
     budget.spend(3);
+    return new Timestamp(scope.now);
+  },
+  pipeline: ({ scope, budget }) => {
+    budget.spend(6);
     const { id, planName, correlationId, idempotencyKey, createdAt } = scope.pipeline;
     return { id, planName, correlationId, idempotencyKey, createdAt: new Timestamp(createdAt) };
   },

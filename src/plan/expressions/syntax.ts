@@ -34,7 +34,7 @@ export function isOptionalAccess(node: Node): boolean {
 }
 
 /** The key of `a.b`, `a['b']` or `a[0]`; undefined when it is computed. */
-export function literalKey(node: Access): string | undefined {
+function literalKey(node: Access): string | undefined {
   const key = node.args[1];
   if (typeof key === 'string') return key;
   return key.op === 'value' ? String(key.args) : undefined;
@@ -64,6 +64,26 @@ export function asBinding(node: Node): Binding | undefined {
     fail(`write list.${kind}(name, expression)`);
   }
   return { kind, variable: variable.args, subject: receiver, body: rest };
+}
+
+/** The variable and keys of a node that is nothing but a written-out path. */
+export function pathOf(node: Node): string[] | undefined {
+  if (node.op === 'id') return [node.args];
+  if (!isAccess(node)) return undefined;
+  const key = literalKey(node);
+  const base = key === undefined ? undefined : pathOf(node.args[0]);
+  return base && [...base, key as string];
+}
+
+/** The operands of `a && b && c`. */
+export function chainOf(node: Node, operator: '&&' | '||'): Node[] {
+  const operands: Node[] = [];
+  const pending = [node];
+  for (let next = pending.pop(); next; next = pending.pop()) {
+    if (next.op === operator) pending.push(next.args[1], next.args[0]);
+    else operands.push(next);
+  }
+  return operands;
 }
 
 export function operandsOf(node: Node): Node[] {

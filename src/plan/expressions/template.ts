@@ -3,6 +3,8 @@ import { isJsonObject, type Json } from '../../common/json.ts';
 /** A piece of a template string: plain text, or the source between `${` and `}`. */
 export type Piece = string | { source: string; isClosed: boolean };
 
+export const UNCLOSED = 'its "${" is never closed; add the "}", or write "$${" for the text "${"';
+
 export function isTemplated(text: string): boolean {
   return text.includes('${');
 }

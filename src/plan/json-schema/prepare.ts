@@ -8,7 +8,7 @@ export const METER = 'x-meter';
 /** Stands for `enum` and `const`, and lists canonical JSON texts. */
 export const ONE_OF_TEXTS = 'x-values';
 
-const MAX_WEIGHT = 2000;
+const MAX_WEIGHT = 1000;
 const PATTERN_STEPS_PER_SUBSCHEMA = 5000;
 const SCHEMA_MAPS = new Set([
   'properties',
@@ -22,14 +22,25 @@ const DROPPED = new Set(['$schema', '$async', 'id', 'default', 'examples', 'exam
 const SCANNING =
   /^(?:(?:min|max)(?:Length|Properties)|(?:additional|pattern|unevaluated)Properties|propertyNames|items|contains|unevaluatedItems)$/;
 
+const LINKING = /^(?:\$(?!defs$|comment$)|nullable$)/;
+
 export class BadSchema extends Error {}
 
 export function toDouble(number: ExactNumber): number {
   return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, number.valueOf()));
 }
 
-export function prepareSchema(root: Json): { schema: JsonObject | boolean; weight: number } {
-  let weight = 0;
+export interface PreparedSchema {
+  schema: JsonObject | boolean;
+  /** What compiling it costs, in subschemas, and the share of that which its patterns have already taken. */
+  weight: number;
+  patternWeight: number;
+  /** Whether it has keywords whose faults only compiling shows. */
+  hasLinks: boolean;
+}
+
+export function prepareSchema(root: Json): PreparedSchema {
+  let [weight, patternWeight, hasLinks] = [0, 0, false];
   const patterns = new Set<string>();
   const grow = (amount: number) => {
     weight += amount;
@@ -40,7 +51,9 @@ export function prepareSchema(root: Json): { schema: JsonObject | boolean; weigh
   const checkPattern = (source: string) => {
     if (patterns.has(source)) return;
     patterns.add(source);
-    grow(patternCompileCost(source) / PATTERN_STEPS_PER_SUBSCHEMA);
+    const cost = patternCompileCost(source) / PATTERN_STEPS_PER_SUBSCHEMA;
+    patternWeight += cost;
+    grow(cost);
     try {
       compilePattern(source);
     } catch (error) {
@@ -56,6 +69,7 @@ export function prepareSchema(root: Json): { schema: JsonObject | boolean; weigh
     if (!isJsonObject(part)) return part;
     const entries = Object.entries(modernised(part)).flatMap(([keyword, value]): [string, Json][] => {
       if (DROPPED.has(keyword)) return [];
+      hasLinks ||= LINKING.test(keyword);
       if (keyword === 'const') return [[ONE_OF_TEXTS, [canonicalJson(value)]]];
       if (keyword === 'enum' && Array.isArray(value)) return [[ONE_OF_TEXTS, value.map(canonicalJson)]];
       if (keyword === 'pattern' && typeof value === 'string') checkPattern(value);
@@ -69,7 +83,7 @@ export function prepareSchema(root: Json): { schema: JsonObject | boolean; weigh
   };
 
   if (typeof root !== 'boolean' && !isJsonObject(root)) throw new BadSchema('it must be a JSON object');
-  return { schema: visit(root) as JsonObject | boolean, weight };
+  return { schema: visit(root) as JsonObject | boolean, weight, patternWeight, hasLinks };
 }
 
 /** The steps that the subschema's own keywords take, and whether they pass over the whole value. */

@@ -1,0 +1,142 @@
+/** Params are written once, so a second `set` on a route must agree with the first. */
+import { canonicalJson, type Json } from '../../common/json.ts';
+import { sourcesOf } from '../compile.ts';
+import { expressionsIn } from '../expressions/index.ts';
+import { factAbout } from '../expressions/knowledge.ts';
+import { childPath } from '../paths.ts';
+import type { Item } from '../schema.ts';
+import { addTo, rivalGroups, type Subject } from './context.ts';
+import type { Flow } from './flow.ts';
+import { type Point, statesOn } from './points.ts';
+
+interface Setter {
+  item: Item;
+  text: string;
+  /** `fixed` is computed, but from nothing that can change. `kept` leaves an existing value as it is. */
+  kind: 'literal' | 'fixed' | 'varying' | 'kept';
+}
+
+const ADVICE = 'Params are written once: use another name, or "assign" for a value that changes.';
+
+export function checkConflicts(flow: Flow): void {
+  const { plan, routes } = flow;
+  const byParam = new Map<string, Setter[]>();
+  for (const item of plan.definition.items) {
+    for (const [param, value] of Object.entries(item.set ?? {})) {
+      addTo(byParam, param, { item, text: canonicalJson(value), kind: kindOf(plan, param, value) });
+      if (typeof value !== 'string' || /^\$\{\s*params\.(\w+)\s*[+-]\s*[1-9]\d*\s*\}$/.exec(value)?.[1] !== param)
+        continue;
+      plan.findings.add('PARAM_CONFLICT', plan.pathOf(item, 'set', param), `This changes params.${param}. ${ADVICE}`);
+    }
+  }
+  const spreads = [...byParam]
+    .filter(([, setters]) =>
+      setters.some((setter) => mayDiffer(setters[0] as Setter, setter) || setter.kind === 'kept'),
+    )
+    .map(([param, setters]) => ({
+      param,
+      setters,
+      from: setters.flatMap(({ item }) => flow.pointsAfter(item)),
+      until: flow.facts.get(factAbout('absent', ['params', param])) ?? [],
+    }));
+  const uncertain = spreads.length > 0 ? pointsBehindGuards(flow) : new Set<Point>();
+  routes.spread(spreads, ({ param, setters, until }, reaches) => {
+    const suspects = setters.filter(({ item, kind }) => kind !== 'kept' && reaches(flow.at(item).chosen));
+    if (suspects.length === 0) return;
+    const search: Search = { flow, param, uncertain, absent: new Set(until), at: new Map() };
+    for (const setter of setters) for (const point of flow.pointsAfter(setter.item)) addTo(search.at, point, setter);
+    for (const setter of suspects) {
+      if (plan.check.routeSteps > 0 && plan.findings.wants('PARAM_CONFLICT')) judge(search, setter);
+    }
+  });
+}
+
+function kindOf(plan: Subject, param: string, value: Json): Setter['kind'] {
+  const expressions = expressionsIn(value);
+  if (expressions.length === 0) return 'literal';
+  const reads = expressions.flatMap(({ source }) => plan.check.inspect(source).reads);
+  const ownReads = reads.filter(({ path }) => path[0] === 'params' && path[1] === param);
+  if (value === `\${params.${param}}` || ownReads.some(({ isGuarded }) => isGuarded)) return 'kept';
+  const isFixed = reads.every(
+    ({ path, isGuarded }) => path[0] === 'pipeline' || (path[0] === 'params' && path.length > 1 && !isGuarded),
+  );
+  return isFixed ? 'fixed' : 'varying';
+}
+
+function mayDiffer(earlier: Setter, later: Setter): boolean {
+  return earlier.text !== later.text || later.kind === 'varying';
+}
+
+/** The items that a guard, their own or a rival's, may keep a pipeline from taking. */
+function pointsBehindGuards(flow: Flow): Set<Point> {
+  const { definition, states, check } = flow.plan;
+  const behindRivals = [...states.values()].flatMap(rivalGroups).flatMap((rivals) => rivals.slice(1));
+  const guarded = definition.items.filter((item) => check.guardOf(item));
+  return new Set([...guarded, ...behindRivals].map((item) => flow.at(item).chosen));
+}
+
+interface Search {
+  flow: Flow;
+  param: string;
+  at: Map<Point, Setter[]>;
+  absent: Set<Point>;
+  uncertain: Set<Point>;
+}
+
+/** The setters that can come last before `later`, each with the point where it shows, and whether a route has none. */
+function settersBefore({ flow, at, absent }: Search, later: Setter, avoided?: Set<Point>) {
+  const found = new Map<Setter, Point>();
+  const met = new Set<Point>();
+  let mayBeUnset = false;
+  const wayFrom = flow.routes.searchBack([flow.at(later.item).chosen], (point) => {
+    const setters = at.get(point) ?? [];
+    for (const setter of setters) if (!found.has(setter)) found.set(setter, point);
+    if (isReminder(later)) met.add(point);
+    mayBeUnset ||= point === flow.routes.start || absent.has(point);
+    return setters.every(isReminder) && !absent.has(point) && !avoided?.has(point);
+  });
+  if (isReminder(later) && !mayRepeat(flow, later.item, met)) found.delete(later);
+  return { setters: [...found.keys()], found, mayBeUnset, wayFrom };
+}
+
+const isReminder = ({ item }: Setter) => item.stateName === undefined;
+
+/** Unless a signal triggers it, a reminder runs once a visit. So a way out of its state must lead back to it. */
+function mayRepeat(flow: Flow, reminder: Item, before: Set<Point>): boolean {
+  if (typeof reminder.on === 'object' && 'signal' in reminder.on) return true;
+  const exits = sourcesOf(reminder).flatMap((source) =>
+    Object.values(flow.pointsOf(source)).flatMap(({ next }) => next),
+  );
+  return exits.some((exit) => exit !== flow.at(reminder).offered && before.has(exit));
+}
+
+/** An error needs two written-out values, and either no way around the first, or no guard between the two. */
+function judge(search: Search, setter: Setter): void {
+  const { flow, param, uncertain } = search;
+  const { plan, routes } = flow;
+  const clashes = (earlier: Setter) =>
+    earlier.kind === 'literal' && setter.kind === 'literal' && earlier.text !== setter.text && !isReminder(earlier);
+  const any = settersBefore(search, setter);
+  const report = (code: 'PARAM_CONFLICT' | 'PARAM_MAY_CONFLICT', earlier: Setter, { found, wayFrom } = any) => {
+    if (!plan.findings.wants(code)) return;
+    const origin = found.get(earlier) as Point;
+    const example = [...routes.example(origin), ...statesOn([...wayFrom(origin).slice(1), flow.at(setter.item).sent])];
+    const who = earlier === setter ? 'An earlier pass through this item' : plan.pathOf(earlier.item);
+    const did = code === 'PARAM_CONFLICT' ? 'has already set' : 'may already have set';
+    const message = `${who} ${did} ${childPath('params', param)} to another value. ${ADVICE}`;
+    plan.findings.add(code, plan.pathOf(setter.item, 'set', param), message, example);
+  };
+
+  const differing = any.setters.find((earlier) => mayDiffer(earlier, setter));
+  if (!differing) return;
+  const guardReadsIt = plan.check.guardOf(setter.item)?.reads.some(({ path }) => path[1] === param);
+  if (!any.mayBeUnset && !guardReadsIt && any.setters.every((earlier) => earlier === setter || clashes(earlier))) {
+    report('PARAM_CONFLICT', differing);
+    return;
+  }
+  const mayBeCertain = any.setters.some(clashes) && !uncertain.has(flow.at(setter.item).chosen);
+  const unguarded = mayBeCertain ? settersBefore(search, setter, uncertain) : undefined;
+  const certain = unguarded?.setters.find(clashes);
+  if (certain) report('PARAM_CONFLICT', certain, unguarded);
+  else if (!plan.isShiftsAlone) report('PARAM_MAY_CONFLICT', differing);
+}

@@ -1,0 +1,116 @@
+import { type CompiledPlan, type CompiledState, compilePlan, inlinePlanOf } from '../compile.ts';
+import { Budget, guardSource, type Inspection, inspect } from '../expressions/index.ts';
+import { childPath } from '../paths.ts';
+import type { Action, Item, PlanDefinition } from '../schema.ts';
+import { Findings } from './findings.ts';
+
+/** About a quarter of a second of route searches. */
+const ROUTE_STEPS = 15_000_000;
+
+/** What a plan shares with the child plans written inside it: one list of findings, and one allowance of work. */
+export class Check {
+  readonly findings = new Findings();
+  readonly schemaProblems = new Map<string, string | undefined>();
+  subschemas = 0;
+  routeSteps = ROUTE_STEPS;
+  readonly #budget = new Budget();
+  readonly #inspections = new Map<string, Inspection>();
+
+  inspect(source: string): Inspection {
+    const inspection = this.#inspections.get(source) ?? inspect(source, this.#budget);
+    this.#inspections.set(source, inspection);
+    return inspection;
+  }
+
+  /** Undefined where there is no guard, or it is a plain `true`. */
+  guardOf({ when }: { when?: string }): Inspection | undefined {
+    const source = when === undefined ? 'true' : guardSource(when);
+    return source.trim() === 'true' ? undefined : this.inspect(source);
+  }
+
+  /** Whether one of them surely applies: it has no guard, or two have opposite guards. */
+  coversAllCases(choices: { when?: string }[]): boolean {
+    const answers = new Map<string, boolean>();
+    return choices.some((choice) => {
+      const guard = this.guardOf(choice);
+      if (!guard || answers.get(guard.question) === !guard.wanted) return true;
+      answers.set(guard.question, guard.wanted);
+      return false;
+    });
+  }
+}
+
+/** One plan under check. `root` is its path: empty, or the place of an inline child. */
+export class Subject {
+  readonly states: CompiledPlan['states'];
+  readonly findings: Findings;
+  /** Callers decide everything in such a plan, and may send any data, so little about it can be called a mistake. */
+  readonly isShiftsAlone: boolean;
+  readonly #positions: Map<Item, number>;
+
+  constructor(
+    readonly definition: PlanDefinition,
+    readonly root: string,
+    readonly check: Check,
+  ) {
+    const { items, params } = definition;
+    this.states = compilePlan('', '', definition).states;
+    this.findings = check.findings;
+    this.isShiftsAlone = !params && items.every((item) => !item.on && !item.params && !item.form);
+    this.#positions = new Map(items.map((item, index) => [item, index]));
+  }
+
+  path(...keys: (string | number)[]): string {
+    return childPath(this.root, ...keys);
+  }
+
+  pathOf(item: Item, ...keys: (string | number)[]): string {
+    return this.path('items', this.#positions.get(item) ?? 0, ...keys);
+  }
+
+  targetOf(item: Item): CompiledState | undefined {
+    return item.stateName === undefined ? undefined : this.states.get(item.stateName);
+  }
+
+  awaitedBy(item: Item): Action[] {
+    return this.targetOf(item)?.awaitsTasks ? attachedTo(item) : [];
+  }
+
+  /** Each list of actions that start together, with its path. */
+  *actionLists(): Generator<{ actions: Action[]; path: string; item?: Item }> {
+    for (const item of this.definition.items) {
+      if (item.itemActions) yield { actions: item.itemActions, path: this.pathOf(item, 'itemActions'), item };
+    }
+    if (this.definition.onFailure) yield { actions: this.definition.onFailure, path: this.path('onFailure') };
+  }
+
+  *children(): Generator<Subject> {
+    for (const { actions, path } of this.actionLists()) {
+      for (const [index, action] of actions.entries()) {
+        const child = inlinePlanOf(action);
+        if (child)
+          yield new Subject(
+            child,
+            childPath(path, index, action.planDefinition ? 'planDefinition' : 'plan'),
+            this.check,
+          );
+      }
+    }
+  }
+}
+
+export function attachedTo(item: Item): Action[] {
+  return item.itemActions?.filter((action) => !action.detached) ?? [];
+}
+
+/** The lists of automatic items that compete for one trigger. */
+export function rivalGroups(state: CompiledState): Item[][] {
+  const triggered = [...state.timers.values(), ...state.signals.values()].map(({ items }) => items);
+  return [state.done, state.failed, ...triggered];
+}
+
+export function addTo<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
+  const values = map.get(key);
+  if (values) values.push(value);
+  else map.set(key, [value]);
+}

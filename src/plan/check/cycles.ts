@@ -1,0 +1,63 @@
+/** Cycles of `done` items that start no awaited task, and so go round without waiting. */
+import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
+import { quoteAll } from '../../common/suggest.ts';
+import type { CompiledState } from '../compile.ts';
+import type { Item } from '../schema.ts';
+import type { Flow } from './flow.ts';
+
+export function checkCycles(flow: Flow): void {
+  const { plan, routes, shadows } = flow;
+  const { check, findings } = plan;
+  const immediate = (state: CompiledState) =>
+    state.done.filter(
+      (item) => item.stateName && plan.awaitedBy(item).length === 0 && !shadows.get(state.name)?.has(item),
+    );
+  // Waiting signals are tried first, and may leave the cycle.
+  const isForced = ({ done: [first], signals }: CompiledState) => first && !check.guardOf(first) && signals.size === 0;
+  const dependsOnLaps = (item: Item) =>
+    check
+      .guardOf(item)
+      ?.reads.some(({ path, isGuarded }) => isGuarded || (path[0] !== 'params' && path[0] !== 'pipeline'));
+
+  const report = (code: 'BUSY_CYCLE' | 'CYCLE_MAY_SPIN', problem: string) => (item: Item, cycle: () => string[]) => {
+    if (!findings.wants(code)) return;
+    const states = cycle();
+    const message = `The cycle through ${quoteAll(states)} ${problem}, so the pipeline is stuck after ${MAX_AUTOMATIC_ITEMS} items. Await an action, use "on": {"after": …}, or leave by a guard on "visits".`;
+    const lead = routes.example(flow.pointsOf(states[0] as string).entered);
+    findings.add(code, plan.pathOf(item), message, [...lead, ...states.slice(1), states[0] as string]);
+  };
+  findCycles(flow, (state) => (isForced(state) ? immediate(state) : []), report('BUSY_CYCLE', 'never waits'));
+  if (findings.errors.some(({ code }) => code === 'BUSY_CYCLE')) return;
+  findCycles(
+    flow,
+    (state) => (state.done.some(dependsOnLaps) ? [] : immediate(state)),
+    report('CYCLE_MAY_SPIN', 'never waits, and its guards give the same answer on every lap'),
+  );
+}
+
+/** A depth-first search that hands over each item that closes a cycle. */
+function findCycles(
+  flow: Flow,
+  exitsOf: (state: CompiledState) => Item[],
+  found: (closing: Item, cycle: () => string[]) => void,
+): void {
+  const depths = new Map<CompiledState, number | 'finished'>();
+  const stack: { state: CompiledState; exits: Item[] }[] = [];
+  const open = (state: CompiledState) => depths.set(state, stack.push({ state, exits: exitsOf(state) }) - 1);
+  for (const root of flow.plan.states.values()) {
+    if (depths.has(root) || flow.pointsOf(root.name).entered.rank < 0) continue;
+    open(root);
+    for (let top = stack.at(-1); top; top = stack.at(-1)) {
+      const item = top.exits.pop();
+      if (!item) {
+        depths.set(top.state, 'finished');
+        stack.pop();
+        continue;
+      }
+      const target = flow.plan.targetOf(item) as CompiledState;
+      const depth = depths.get(target);
+      if (depth === undefined) open(target);
+      else if (depth !== 'finished') found(item, () => stack.slice(depth).map(({ state }) => state.name));
+    }
+  }
+}

@@ -1,0 +1,86 @@
+import { didYouMean } from '../../common/suggest.ts';
+
+export const ERROR_CODES = [
+  'NO_START',
+  'DUPLICATE_TRANSITION',
+  'INVALID_EXPRESSION',
+  'UNKNOWN_VARIABLE',
+  'UNKNOWN_RESULT',
+  'PARAM_CONFLICT',
+  'NON_IDEMPOTENT_RETRY',
+  'NON_IDEMPOTENT_NO_TIMEOUT',
+  'BUSY_CYCLE',
+  'JOIN_TOO_LARGE',
+  'DUPLICATE_RESULT',
+  'INVALID_QUEUE_NAME',
+  'INVALID_NAME',
+  'UNLISTED_TARGETS',
+  'INVALID_SCHEMA',
+  'INVALID_TIMER',
+  'INVALID_FOR_EACH',
+] as const;
+
+export const WARNING_CODES = [
+  'UNREACHABLE_STATE',
+  'NO_END',
+  'RESULT_MAY_BE_MISSING',
+  'RESULT_MAY_BE_NULL',
+  'PARAM_MAY_BE_MISSING',
+  'PARAM_MAY_CONFLICT',
+  'SHADOWED_ITEM',
+  'NO_FALLBACK',
+  'NO_UNDO',
+  'CYCLE_MAY_SPIN',
+  'UNKNOWN_STATE',
+  'IGNORED_FIELD',
+  'PARTLY_CHECKED',
+] as const;
+
+export type FindingCode = (typeof ERROR_CODES)[number] | (typeof WARNING_CODES)[number];
+
+/** `example` is a route of states from INIT on which it happens. */
+export type Finding = { code: string; path: string; message: string; example?: string[] };
+
+const MOST_PER_CODE = 25;
+const MOST_REPEATS = 200;
+const CHARACTERS_TO_COMPARE = 1_000_000;
+const LONGEST_EXAMPLE = 1000;
+
+export class Findings {
+  readonly errors: Finding[] = [];
+  readonly warnings: Finding[] = [];
+  readonly #messages = new Map<FindingCode, Set<string>>();
+
+  readonly #repeats = new Map<FindingCode, number>();
+  #compared = 0;
+
+  /** A "did you mean" sentence, until a plan's many long names have made them too dear. */
+  hint(given: string, candidates: Iterable<string>): string {
+    if (this.#compared > CHARACTERS_TO_COMPARE) return '';
+    const names = [...candidates];
+    this.#compared += names.reduce((sum, name) => sum + name.length + given.length, 0);
+    return didYouMean(given, names);
+  }
+
+  /** Examples take a search, so ask before making one. */
+  wants(code: FindingCode): boolean {
+    return (this.#messages.get(code)?.size ?? 0) < MOST_PER_CODE && (this.#repeats.get(code) ?? 0) < MOST_REPEATS;
+  }
+
+  add(code: FindingCode, path: string, message: string, example?: string[]): void {
+    const messages = this.#messages.get(code) ?? new Set();
+    if (!this.wants(code)) return;
+    if (messages.has(`${path} ${message}`)) {
+      this.#repeats.set(code, (this.#repeats.get(code) ?? 0) + 1);
+      return;
+    }
+    this.#messages.set(code, messages.add(`${path} ${message}`));
+    const list = ERROR_CODES.some((error) => error === code) ? this.errors : this.warnings;
+    list.push(example ? { code, path, message, example: shortened(example) } : { code, path, message });
+  }
+}
+
+function shortened(route: string[]): string[] {
+  const half = LONGEST_EXAMPLE / 2;
+  return route.length > LONGEST_EXAMPLE + 1 ? [...route.slice(0, half), '…', ...route.slice(-half)] : route;
+}

@@ -1,0 +1,86 @@
+/** Where a pipeline can get to, and what lies ahead of it there. */
+import { closestName, quote } from '../../common/suggest.ts';
+import { INITIAL_STATE, resultNameOf, sourcesOf } from '../compile.ts';
+import type { Item } from '../schema.ts';
+import type { Subject } from './context.ts';
+import type { Flow } from './flow.ts';
+
+export function checkStart(plan: Subject): boolean {
+  if (!plan.states.get(INITIAL_STATE)?.isFinal) return true;
+  const others = [...plan.states.keys()].filter((name) => name !== INITIAL_STATE);
+  const similar = closestName(INITIAL_STATE, others);
+  const hint = similar === undefined ? '' : ` Should ${quote(similar)} be "INIT"?`;
+  plan.findings.add(
+    'NO_START',
+    plan.path('items'),
+    `Nothing leaves INIT, where every pipeline starts. Add an item with "fromState": "INIT".${hint}`,
+  );
+  return false;
+}
+
+export function checkReach(flow: Flow): void {
+  const { plan, routes } = flow;
+  const isReached = (name: string) => flow.pointsOf(name).entered.rank >= 0;
+  const reached = [...plan.states.values()].filter(({ name }) => isReached(name));
+  const ends = reached.filter(({ isFinal }) => isFinal).map(({ name }) => name);
+  const canEnd = routes.leadingTo(ends.map((name) => flow.pointsOf(name).entered));
+  // A plan of shifts alone may model a status that changes for ever, and a deadline ends any pipeline.
+  const needsEnd = !plan.isShiftsAlone && plan.definition.deadline === undefined;
+  const seen = new Set<string>();
+
+  const examine = (name: string, path: () => string) => {
+    if (seen.size === seen.add(name).size) return;
+    const points = flow.pointsOf(name);
+    if (!isReached(name) && plan.findings.wants('UNREACHABLE_STATE')) {
+      const hint = plan.findings.hint(name, ends);
+      plan.findings.add(
+        'UNREACHABLE_STATE',
+        path(),
+        `No route from INIT leads to ${quote(name)}. Add an item that enters it, or remove it.${hint}`,
+      );
+    } else if (
+      isReached(name) &&
+      needsEnd &&
+      plan.findings.wants('NO_END') &&
+      !Object.values(points).some((point) => canEnd.has(point))
+    ) {
+      const message = `A pipeline in ${quote(name)} can never end. Add a way to a state that no item leaves, or a "deadline".`;
+      plan.findings.add('NO_END', path(), message, routes.example(points.entered));
+    }
+  };
+  for (const item of plan.definition.items) {
+    for (const source of sourcesOf(item)) examine(source, () => plan.pathOf(item, 'fromState'));
+    if (item.stateName !== undefined) examine(item.stateName, () => plan.pathOf(item, 'stateName'));
+  }
+}
+
+/** Whether taking the item may end in compensation. */
+function canFail(plan: Subject, item: Item): boolean {
+  const target = plan.targetOf(item);
+  if (!target || target.isFinal) return target?.end === 'failed';
+  return plan.awaitedBy(item).some(({ optional }) => !optional) && !plan.check.coversAllCases(target.failed);
+}
+
+export function checkUndo(flow: Flow): void {
+  const { plan, routes } = flow;
+  const { items } = plan.definition;
+  const lasting = items.flatMap((item) =>
+    (item.itemActions ?? []).flatMap((action, index) =>
+      action.idempotent === false && !action.compensate ? [{ item, action, index }] : [],
+    ),
+  );
+  if (lasting.length === 0 || plan.isShiftsAlone) return;
+  const beforeFailure = routes.leadingTo(items.filter((item) => canFail(plan, item)).map((item) => flow.at(item).sent));
+  for (const { item, action, index } of lasting) {
+    const target = plan.targetOf(item);
+    if (!target || flow.at(item).sent.rank < 0 || !plan.findings.wants('NO_UNDO')) continue;
+    // Its own failure, or its own timeout, is not a later step.
+    const onward = target.done.length > 0 ? target.done : target.manual.values();
+    const failsLater = Array.from(onward).some((next) => beforeFailure.has(flow.at(next).sent));
+    const failsBeside =
+      canFail(plan, item) && plan.awaitedBy(item).some((other) => other !== action && !other.optional);
+    if (!failsLater && !failsBeside) continue;
+    const message = `If another step fails after ${quote(resultNameOf(action))} has run, nothing undoes it. Add "compensate", or make it the last step.`;
+    plan.findings.add('NO_UNDO', plan.pathOf(item, 'itemActions', index), message, routes.example(flow.at(item).sent));
+  }
+}

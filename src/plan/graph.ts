@@ -1,0 +1,55 @@
+import { compilePlan, INITIAL_STATE, resultNameOf, sourcesOf } from './compile.ts';
+import type { Item, PlanDefinition } from './schema.ts';
+
+const LONGEST_LABEL = 255;
+const LONGEST_GUARD = 80;
+
+/** A Mermaid flowchart. Solid arrows are shift requests, and dotted ones are automatic. */
+export function planGraph(definition: PlanDefinition): string {
+  const { states } = compilePlan('', '', definition);
+  // Made-up ids, because a state may be named like one of Mermaid's keywords.
+  const ids = new Map([...states.keys()].map((name, index) => [name, `s${index}`]));
+  const lines = [...states.values()].map(({ name, isFinal, end }) => {
+    const [open, close] = name === INITIAL_STATE || isFinal ? ['([', '])'] : ['[', ']'];
+    return `${ids.get(name)}${open}"${escaped(name)}"${close}${isFinal ? `:::${end ?? 'completed'}` : ''}`;
+  });
+  for (const [index, item] of definition.items.entries()) {
+    const label = labelOf(item);
+    const arrow = `${item.on ? '-.->' : '-->'}${label && `|"${label}"|`}`;
+    const sources = sourcesOf(item).map((source) => ids.get(source));
+    // A reminder leads nowhere, so it is drawn as a note.
+    const target = item.stateName === undefined ? `r${index}>"stays"]` : ids.get(item.stateName);
+    lines.push(`${sources.join(' & ')} ${arrow} ${target}`);
+  }
+  lines.push('classDef completed stroke:#1a7f37,stroke-width:2px', 'classDef failed stroke:#cf222e,stroke-width:2px');
+  return `flowchart TD\n${lines.map((line) => `  ${line}\n`).join('')}`;
+}
+
+function labelOf({ on, when, itemActions = [] }: Item): string {
+  const parts = [
+    on && triggerText(on),
+    when && `if ${clipped(when, LONGEST_GUARD)}`,
+    itemActions.length > 0 && `run ${itemActions.map(resultNameOf).join(', ')}`,
+  ];
+  return parts.flatMap((part) => (part ? escaped(clipped(part, LONGEST_LABEL)) : [])).join('<br>');
+}
+
+function triggerText(on: NonNullable<Item['on']>): string {
+  if (typeof on === 'string') return on;
+  if ('signal' in on) return `signal ${on.signal}`;
+  return 'after' in on ? `after ${on.after}` : `at ${on.at}`;
+}
+
+function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}
+
+/** Mermaid reads labels as Markdown and HTML, and `#60;` as a character. An underscore inside a word is safe. */
+function escaped(text: string): string {
+  return text
+    .replace(/\s+/g, ' ')
+    .replace(
+      /[^\p{L}\p{N} ,._]|^ |(?<![\p{L}\p{N}])_|_(?![\p{L}\p{N}])|(?<=^\d+)\.|(?<=direction) /gu,
+      (character) => `#${character.codePointAt(0)};`,
+    );
+}
