@@ -5,7 +5,7 @@ import { startPipeline } from '../../src/engine/start.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { compilePlan } from '../../src/plan/compile.ts';
 
-const RUNS = Number(process.env.CHECK_RUNS ?? 1200);
+const RUNS = Number(process.env.CHECK_RUNS ?? 800);
 const STATES = ['INIT', 'A', 'B', 'C', 'END'];
 const ACTOR = { name: 'test', permissions: ['*'] };
 

@@ -40,10 +40,19 @@ export function checkConflicts(flow: Flow): void {
       until: flow.facts.get(factAbout('absent', ['params', param])) ?? [],
     }));
   const uncertain = spreads.length > 0 ? pointsBehindGuards(flow) : new Set<Point>();
+  const unsetSpreads = spreads.map(({ setters, until }) => ({
+    setters,
+    from: [routes.start, ...until],
+    until: setters.map(({ item }) => flow.at(item).applied),
+  }));
+  const mayBeFirst = new Set<Setter>();
+  routes.spread(unsetSpreads, ({ setters }, reaches) => {
+    for (const setter of setters) if (reaches(flow.at(setter.item).chosen)) mayBeFirst.add(setter);
+  });
   routes.spread(spreads, ({ param, setters, until }, reaches) => {
     const suspects = setters.filter(({ item, kind }) => kind !== 'kept' && reaches(flow.at(item).chosen));
     if (suspects.length === 0) return;
-    const search: Search = { flow, param, uncertain, absent: new Set(until), at: new Map() };
+    const search: Search = { flow, param, uncertain, mayBeFirst, absent: new Set(until), at: new Map() };
     for (const setter of setters) for (const point of flow.pointsAfter(setter.item)) addTo(search.at, point, setter);
     for (const setter of suspects) {
       if (plan.check.routeSteps > 0 && plan.findings.wants('PARAM_CONFLICT')) judge(search, setter);
@@ -81,22 +90,24 @@ interface Search {
   at: Map<Point, Setter[]>;
   absent: Set<Point>;
   uncertain: Set<Point>;
+  /** The setters that some route reaches with their param still unset. */
+  mayBeFirst: Set<Setter>;
 }
 
-/** The setters that can come last before `later`, each with the point where it shows, and whether a route has none. */
+/** The setters that can come last before `later`, each with the point where it shows. */
 function settersBefore({ flow, at, absent }: Search, later: Setter, avoided?: Set<Point>) {
   const found = new Map<Setter, Point>();
   const met = new Set<Point>();
-  let mayBeUnset = false;
+
   const wayFrom = flow.routes.searchBack([flow.at(later.item).chosen], (point) => {
     const setters = at.get(point) ?? [];
     for (const setter of setters) if (!found.has(setter)) found.set(setter, point);
     if (isReminder(later)) met.add(point);
-    mayBeUnset ||= point === flow.routes.start || absent.has(point);
+
     return setters.every(isReminder) && !absent.has(point) && !avoided?.has(point);
   });
   if (isReminder(later) && !mayRepeat(flow, later.item, met)) found.delete(later);
-  return { setters: [...found.keys()], found, mayBeUnset, wayFrom };
+  return { setters: [...found.keys()], found, wayFrom };
 }
 
 const isReminder = ({ item }: Setter) => item.stateName === undefined;
@@ -112,8 +123,11 @@ function mayRepeat(flow: Flow, reminder: Item, before: Set<Point>): boolean {
 
 /** An error needs two written-out values, and either no way around the first, or no guard between the two. */
 function judge(search: Search, setter: Setter): void {
-  const { flow, param, uncertain } = search;
+  const { flow, param, uncertain, mayBeFirst } = search;
   const { plan, routes } = flow;
+  const isBehindGuard = uncertain.has(flow.at(setter.item).chosen);
+  const mayBeError = setter.kind === 'literal' && !(isBehindGuard && mayBeFirst.has(setter));
+  if (!mayBeError && (plan.isShiftsAlone || !plan.findings.wants('PARAM_MAY_CONFLICT'))) return;
   const clashes = (earlier: Setter) =>
     earlier.kind === 'literal' && setter.kind === 'literal' && earlier.text !== setter.text && !isReminder(earlier);
   const any = settersBefore(search, setter);
@@ -130,11 +144,15 @@ function judge(search: Search, setter: Setter): void {
   const differing = any.setters.find((earlier) => mayDiffer(earlier, setter));
   if (!differing) return;
   const guardReadsIt = plan.check.guardOf(setter.item)?.reads.some(({ path }) => path[1] === param);
-  if (!any.mayBeUnset && !guardReadsIt && any.setters.every((earlier) => earlier === setter || clashes(earlier))) {
+  if (
+    !mayBeFirst.has(setter) &&
+    !guardReadsIt &&
+    any.setters.every((earlier) => earlier === setter || clashes(earlier))
+  ) {
     report('PARAM_CONFLICT', differing);
     return;
   }
-  const mayBeCertain = any.setters.some(clashes) && !uncertain.has(flow.at(setter.item).chosen);
+  const mayBeCertain = any.setters.some(clashes) && !isBehindGuard;
   const unguarded = mayBeCertain ? settersBefore(search, setter, uncertain) : undefined;
   const certain = unguarded?.setters.find(clashes);
   if (certain) report('PARAM_CONFLICT', certain, unguarded);
