@@ -39,20 +39,25 @@ export function checkConflicts(flow: Flow): void {
       from: setters.flatMap(({ item }) => flow.pointsAfter(item)),
       until: flow.facts.get(factAbout('absent', ['params', param])) ?? [],
     }));
-  const uncertain = spreads.length > 0 ? pointsBehindGuards(flow) : new Set<Point>();
-  const unsetSpreads = spreads.map(({ setters, until }) => ({
+  const contested: ((typeof spreads)[number] & { suspects: Setter[] })[] = [];
+  routes.spread(spreads, (spread, reaches) => {
+    const suspects = spread.setters.filter(({ item, kind }) => kind !== 'kept' && reaches(flow.at(item).chosen));
+    if (suspects.length > 0) contested.push({ ...spread, suspects });
+  });
+  if (contested.length === 0) return;
+
+  const uncertain = pointsBehindGuards(flow);
+  const whileUnset = contested.map(({ param, setters, suspects, until: absent }) => ({
+    param,
     setters,
-    from: [routes.start, ...until],
+    suspects,
+    absent,
+    from: [routes.start, ...absent],
     until: setters.map(({ item }) => flow.at(item).applied),
   }));
-  const mayBeFirst = new Set<Setter>();
-  routes.spread(unsetSpreads, ({ setters }, reaches) => {
-    for (const setter of setters) if (reaches(flow.at(setter.item).chosen)) mayBeFirst.add(setter);
-  });
-  routes.spread(spreads, ({ param, setters, until }, reaches) => {
-    const suspects = setters.filter(({ item, kind }) => kind !== 'kept' && reaches(flow.at(item).chosen));
-    if (suspects.length === 0) return;
-    const search: Search = { flow, param, uncertain, mayBeFirst, absent: new Set(until), at: new Map() };
+  routes.spread(whileUnset, ({ param, setters, suspects, absent }, reaches) => {
+    const mayBeFirst = new Set(suspects.filter(({ item }) => reaches(flow.at(item).chosen)));
+    const search: Search = { flow, param, uncertain, mayBeFirst, absent: new Set(absent), at: new Map() };
     for (const setter of setters) for (const point of flow.pointsAfter(setter.item)) addTo(search.at, point, setter);
     for (const setter of suspects) {
       if (plan.check.routeSteps > 0 && plan.findings.wants('PARAM_CONFLICT')) judge(search, setter);
