@@ -32,5 +32,6 @@ export type Effect =
   | { kind: 'journal'; entry: JournalEntry }
   | ({ kind: 'letter' } & PostedLetter)
   | { kind: 'permitAsked'; id: string; taskId: string; limit: Limit }
-  | { kind: 'permitReturned'; id: string; limit: Limit }
+  /** A rate permit that was `used` goes on counting for the length of its window. */
+  | { kind: 'permitReturned'; id: string; limit: Limit; used: boolean }
   | { kind: 'signalUsed'; id: string };

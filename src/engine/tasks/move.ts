@@ -25,11 +25,11 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
   return after;
 }
 
-export function returnPermit(draft: Draft, taskId: string, gate: Gate): void {
+export function returnPermit(draft: Draft, taskId: string, gate: Gate, used = false): void {
   const { permits, policy } = draft.task(taskId);
   const [id, limit] = [permits?.[gate], policy?.[gate]];
   if (!id || !limit) return;
-  draft.effects.push({ kind: 'permitReturned', id, limit });
+  draft.effects.push({ kind: 'permitReturned', id, limit, used });
   draft.updateTask(taskId, { permits: { ...permits, [gate]: undefined } });
 }
 

@@ -29,7 +29,7 @@ export function admit(draft: Draft, task: Task, permitId: string): void {
 function open(draft: Draft, taskId: string): void {
   const { attempt, policy } = draft.task(taskId);
   const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, dueAt: attemptDueAt(policy, draft.now) });
-  returnPermit(draft, taskId, 'rate');
+  returnPermit(draft, taskId, 'rate', true);
   if (task.child) startChild(draft, task, task.child);
   else if (task.undo) stackForUndo(draft, taskId);
 }

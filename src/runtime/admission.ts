@@ -1,0 +1,56 @@
+/** Lets held tasks through their concurrency and rate limits, key by key. */
+import type { Logger } from 'winston';
+import type { Database } from '../store/database/index.ts';
+import { findWaitingKeys, grantPermits, KEY_PAGE } from '../store/permits.ts';
+import type { Courier } from './courier.ts';
+import { Loop } from './loop.ts';
+
+/** Each commit names the keys that it touched. The sweep is for those of a replica that died first. */
+const SWEEP_MS = 1000;
+
+export class Admission {
+  /** When to look at each key next. */
+  private readonly dueAt = new Map<string, number>();
+  private sweptUpTo = '';
+  private readonly granting: Loop;
+  private readonly sweeping: Loop;
+
+  constructor(
+    private readonly database: Database,
+    private readonly courier: Courier,
+    logger: Logger,
+  ) {
+    this.granting = new Loop('granting permits', logger, SWEEP_MS, () => this.grant());
+    this.sweeping = new Loop('finding held tasks', logger, SWEEP_MS, () => this.sweep());
+  }
+
+  lookAt(key: string, time = 0): void {
+    this.dueAt.set(key, Math.min(time, this.dueAt.get(key) ?? Infinity));
+    this.granting.runBy(time);
+  }
+
+  async drain(): Promise<void> {
+    await Promise.all([this.granting.stop(), this.sweeping.stop()]);
+  }
+
+  private async grant(): Promise<void> {
+    const now = Date.now();
+    const keys: string[] = [];
+    for (const [key, time] of this.dueAt) {
+      if (time <= now && keys.length < KEY_PAGE) keys.push(key);
+      else this.granting.runBy(time);
+    }
+    if (keys.length === 0) return;
+    for (const key of keys) this.dueAt.delete(key);
+
+    const { letters, lookAgainAt } = await grantPermits(this.database, keys, now);
+    for (const [key, time] of Object.entries(lookAgainAt)) if (time !== null) this.lookAt(key, time);
+    await Promise.all(letters.map((letter) => this.courier.deliver(letter)));
+  }
+
+  private async sweep(): Promise<void> {
+    const keys = await findWaitingKeys(this.database, this.sweptUpTo);
+    for (const key of keys) this.lookAt(key);
+    this.sweptUpTo = keys[KEY_PAGE - 1] ?? '';
+  }
+}

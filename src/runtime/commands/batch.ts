@@ -1,0 +1,216 @@
+/** The second step of a batch: put each command to the engine, in order. One pipeline's commands share one draft. */
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { v7 as newId } from 'uuid';
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import { childFailed } from '../../engine/children.ts';
+import type { Command } from '../../engine/commands.ts';
+import { decide } from '../../engine/decide.ts';
+import { Draft, type World } from '../../engine/draft.ts';
+import type { Letter, PostedLetter, StartChild } from '../../engine/effects.ts';
+import { failureOf } from '../../engine/phase.ts';
+import { startPipeline } from '../../engine/start.ts';
+import type { CompiledPlan } from '../../plan/compile.ts';
+import { noWrites } from '../../store/commit/index.ts';
+import { letterRow } from '../../store/letters.ts';
+import type { Snapshot } from '../../store/load-pipelines.ts';
+import { signalAddress, signalRow } from '../../store/signals.ts';
+import type { Answer, Init, SignalByKey } from '../types.ts';
+import { type Case, type Facts, firstSubject } from './gather.ts';
+import { type Job, taskIdOf } from './job.ts';
+import { SignalsNotRead } from './keyed-signals.ts';
+
+const MOST_BYTES = 32 * 1024 * 1024;
+const LONGEST_TURN_MS = 20;
+
+/** One pipeline's part in a batch. */
+export interface Slot {
+  draft: Draft;
+  /** Undefined for a pipeline that the batch starts. */
+  before: Snapshot | undefined;
+  /** A row that must commit with the pipeline or not at all, such as a receipt, depends on its being written. */
+  hasDependents: boolean;
+}
+
+export interface Verdict {
+  job: Job;
+  /** The verdict stands only if this pipeline was as the batch took it to be. */
+  slot: Slot | undefined;
+  outcome: Answer | Error | 'later';
+}
+
+export class Batch {
+  readonly slots = new Map<string, Slot>();
+  readonly verdicts: Verdict[] = [];
+  /** Starts with the rows that belong to no draft. */
+  readonly writes = noWrites();
+  /** The letters among those. */
+  readonly letters: PostedLetter[] = [];
+  private readonly world: World;
+  private bytes = 0;
+
+  constructor(readonly facts: Facts) {
+    const keyedSignals: World['keyedSignals'] = (name, key) => facts.signals.waitingAt(name, key);
+    this.world = { now: Date.now(), newId: () => newId(), random: Math.random, keyedSignals };
+  }
+
+  async decideAll(): Promise<void> {
+    let turnStartedAt = Date.now();
+    for (const each of this.facts.cases) {
+      this.world.now = Date.now();
+      if (this.world.now - turnStartedAt > LONGEST_TURN_MS) {
+        await yieldToOthers();
+        turnStartedAt = this.world.now = Date.now();
+      }
+      let outcome = this.tryToDecide(each);
+      while (outcome instanceof SignalsNotRead) {
+        await this.facts.signals.read([outcome.address]);
+        outcome = this.tryToDecide(each);
+      }
+      const slot = each.pipelineId === undefined ? undefined : this.slots.get(each.pipelineId);
+      if (outcome !== 'later' && each.job.letter) this.closeLetter(each.job, each.job.letter, slot, outcome);
+      this.verdicts.push({ job: each.job, slot, outcome });
+    }
+  }
+
+  /** The engine undoes a command that throws, so not even a bug in one command fails the others. */
+  private tryToDecide(each: Case): Verdict['outcome'] {
+    try {
+      return this.decideCase(each);
+    } catch (error) {
+      return error as Error;
+    }
+  }
+
+  private decideCase(each: Case): Verdict['outcome'] {
+    const { command, origin } = each.job;
+    // Commands for one pipeline must keep their order, so once the batch is full all the rest wait.
+    if (this.bytes > MOST_BYTES) return 'later';
+    const isRepeat = this.isRepeat(each);
+    if (command.op === 'signalByKey') return isRepeat ? {} : this.storeSignal(each, command);
+    if (command.op === 'init') each.pipelineId = firstSubject(each, this.facts.receipts);
+
+    const slot = each.pipelineId === undefined ? undefined : this.slotFor(each.pipelineId);
+    if (slot === 'deferred') return 'later';
+    if (!slot && !isRepeat && (command.op === 'init' || command.op === 'startChild')) return this.start(each, command);
+    if (!slot) return notFound(each);
+
+    const { draft } = slot;
+    if (!isRepeat && command.op !== 'startChild') {
+      const effectsBefore = draft.effects.length;
+      const refusal = decide(draft, command as Command, origin.actor);
+      this.account(draft, effectsBefore);
+      if (refusal) return refusal;
+    }
+    this.leaveReceipts(each, draft.pipeline.id, slot);
+    const taskId = taskIdOf(command);
+    return { pipeline: draft.pipeline, task: taskId === undefined ? undefined : draft.findTask(taskId) };
+  }
+
+  private slotFor(pipelineId: string): Slot | 'deferred' | undefined {
+    const slot = this.slots.get(pipelineId);
+    if (slot) return slot;
+    const before = this.facts.snapshots.get(pipelineId);
+    if (before === undefined || before === 'deferred') return before;
+    const draft = new Draft(this.plan(before.pipeline.planId), before.pipeline, before.tasks, this.world);
+    return this.addSlot(draft, before);
+  }
+
+  private addSlot(draft: Draft, before: Snapshot | undefined): Slot {
+    const slot = { draft, before, hasDependents: false };
+    this.slots.set(draft.pipeline.id, slot);
+    this.bytes += draft.pipeline.dataBytes;
+    return slot;
+  }
+
+  private plan(id: string): CompiledPlan {
+    const plan = this.facts.plans.get(id);
+    if (!plan) throw new Error(`Plan ${publicId('plan', id)} was not read`);
+    return plan;
+  }
+
+  private start(each: Case, command: Init | StartChild): Answer | Refusal {
+    const { planToStart: plan, job } = each;
+    if (!plan) throw new Error('The plan to start was not looked up');
+    if (plan instanceof Refusal) return plan;
+    if (plan.refusal) return plan.refusal;
+    const { actor, idempotencyKey } = job.origin;
+    const draft =
+      command.op === 'init'
+        ? startPipeline(this.plan(plan.id), newId(), { ...command, idempotencyKey }, actor, this.world)
+        : startPipeline(this.plan(plan.id), command.pipelineId, command, command.initiator, this.world);
+    each.pipelineId = draft.pipeline.id;
+    this.account(draft, 0);
+    this.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined));
+    return { pipeline: draft.pipeline };
+  }
+
+  private account({ effects, allowance }: Draft, effectsBefore: number): void {
+    this.bytes += allowance.newMessageBytes;
+    for (const effect of effects.slice(effectsBefore))
+      if (effect.kind === 'signalUsed') this.facts.signals.used.add(effect.id);
+  }
+
+  private storeSignal(each: Case, { name, key, payload = null }: SignalByKey): Answer {
+    const row = signalRow(newId(), signalAddress(name, key), payload, this.world.now);
+    this.writes.newSignals.push({ ...row, owner: null });
+    this.bytes += row.payload.length;
+    this.leaveReceipts(each, row.id, undefined);
+    this.post({ op: 'offerSignals', name, key });
+    return {};
+  }
+
+  private isRepeat({ receipts }: Case): boolean {
+    let isRepeat = false;
+    for (const { key, fingerprint, label } of receipts) {
+      const first = this.facts.receipts.get(key);
+      if (first && first.fingerprint !== fingerprint) {
+        const message = `This ${label} was first used with another body. Repeat that body, or use a new ${label}.`;
+        throw new Refusal('IDEMPOTENCY_CONFLICT', message);
+      }
+      isRepeat ||= first !== undefined;
+    }
+    return isRepeat;
+  }
+
+  private leaveReceipts({ receipts }: Case, subjectId: string, slot: Slot | undefined): void {
+    for (const { label: _, ...receipt } of receipts) {
+      if (this.facts.receipts.has(receipt.key)) continue;
+      this.facts.receipts.set(receipt.key, { ...receipt, subjectId });
+      this.writes.receipts.push({ ...receipt, subjectId, owner: slot ? subjectId : null });
+      if (slot) slot.hasDependents = true;
+    }
+  }
+
+  private closeLetter(
+    { command }: Job,
+    letter: NonNullable<Job['letter']>,
+    slot: Slot | undefined,
+    outcome: Answer | Error,
+  ) {
+    // After a bug, or ahead of the letter that starts its pipeline, it stays and is delivered again.
+    if (outcome instanceof Error && (!(outcome instanceof Refusal) || (!slot && letter.afterId))) return;
+    this.writes.deliveredLetters.push({ id: letter.id, owner: slot?.draft.pipeline.id ?? null });
+    if (slot) slot.hasDependents = true;
+    if (!(outcome instanceof Refusal)) return;
+    // The parent waits for an answer either way.
+    if (command.op === 'startChild') this.post(childFailed(command.parent, command.pipelineId, failureOf(outcome)));
+    if (command.op === 'undoChild') {
+      const parent = { pipelineId: command.parentId, taskId: command.taskId };
+      this.post(childFailed(parent, command.pipelineId, failureOf(outcome)));
+    }
+  }
+
+  private post(letter: Letter): void {
+    const posted = { id: newId(), letter };
+    this.letters.push(posted);
+    this.writes.newLetters.push({ ...letterRow(posted, this.world.now), owner: null });
+  }
+}
+
+function notFound({ job, pipelineId }: Case): Refusal {
+  const what = pipelineId
+    ? `pipeline ${publicId('pipeline', pipelineId)}`
+    : `task ${publicId('task', `${taskIdOf(job.command)}`)}`;
+  return new Refusal('NOT_FOUND', `There is no ${what}.`);
+}

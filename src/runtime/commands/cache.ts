@@ -1,0 +1,64 @@
+/**
+ * Pipelines that this replica has lately read or written. An entry may be stale: a decision that writes is guarded
+ * by the version, and one that does not is made again on a fresh read.
+ */
+import { LRUCache } from 'lru-cache';
+import { hasEnded } from '../../common/statuses.ts';
+import type { Draft } from '../../engine/draft.ts';
+import type { Task } from '../../engine/model.ts';
+import { dropHistory, isLive } from '../../engine/working-set.ts';
+import type { Snapshot, Versions } from '../../store/load-pipelines.ts';
+
+const MOST_BYTES = 48 * 1024 * 1024;
+const MOST_OWNERS = 100_000;
+const PIPELINE_OVERHEAD = 2000;
+const TASK_OVERHEAD = 600;
+const TASKS_SAMPLED = 8;
+
+export class PipelineCache {
+  private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: MOST_BYTES, sizeCalculation: estimateBytes });
+  /** A task never changes its pipeline, so these are never stale. */
+  readonly ownersOfTasks = new LRUCache<string, string>({ max: MOST_OWNERS });
+
+  get(id: string): Snapshot | undefined {
+    return this.snapshots.get(id);
+  }
+
+  remember(snapshot: Snapshot): void {
+    this.snapshots.set(snapshot.pipeline.id, snapshot);
+  }
+
+  forget(id: string): void {
+    this.snapshots.delete(id);
+  }
+
+  clear(): void {
+    this.snapshots.clear();
+  }
+
+  rememberCommit({ pipeline, changedTasks }: Draft, before: Snapshot | undefined, versions: Versions): void {
+    const tasks = before?.tasks ?? new Map<string, Task>();
+    let hasLiveTask = false;
+    for (const task of changedTasks.values()) {
+      tasks.set(task.id, task);
+      hasLiveTask ||= isLive(task);
+      if (isLive(task)) this.ownersOfTasks.set(task.id, pipeline.id);
+      else this.ownersOfTasks.delete(task.id);
+    }
+    if (versions.tasksFromSequence !== before?.tasksFromSequence) dropHistory(pipeline, tasks);
+    if (hasEnded(pipeline.phase) && !hasLiveTask && tasks.size <= 1) this.forget(pipeline.id);
+    else this.remember({ pipeline, tasks, ...versions });
+  }
+}
+
+/** From a sample of its tasks, as adding them all up on each commit would make a fan-out quadratic. */
+function estimateBytes({ pipeline, tasks }: Snapshot): number {
+  let [sampled, largest] = [0, 0];
+  for (const task of tasks.values()) {
+    largest = Math.max(largest, task.payload?.length ?? 0);
+    if (++sampled === TASKS_SAMPLED) break;
+  }
+  const bytes = PIPELINE_OVERHEAD + 2 * pipeline.dataBytes + tasks.size * (TASK_OVERHEAD + largest);
+  // The largest fan-out must still fit, or it would be read whole for every batch.
+  return Math.min(bytes, MOST_BYTES / 4);
+}

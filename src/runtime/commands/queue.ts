@@ -1,0 +1,165 @@
+/**
+ * The one path by which pipelines change. Whatever is waiting forms the next batch: it is read, decided and committed
+ * as one, and nothing ever waits for a batch to fill.
+ */
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Logger } from 'winston';
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import type { Draft } from '../../engine/draft.ts';
+import type { PostedLetter } from '../../engine/effects.ts';
+import { addDraft } from '../../store/commit/add-draft.ts';
+import { commit } from '../../store/commit/index.ts';
+import { type Database, describeFailure, type Queryable } from '../../store/database/index.ts';
+import type { Versions } from '../../store/load-pipelines.ts';
+import { renewPollLeases } from '../../store/outbox.ts';
+import type { PlanCatalog } from '../../store/plan-catalog.ts';
+import { logFailure } from '../log-failure.ts';
+import type { Answer, Origin } from '../types.ts';
+import { Batch, type Slot, type Verdict } from './batch.ts';
+import type { PipelineCache } from './cache.ts';
+import { gather } from './gather.ts';
+import { type AnyCommand, isSignOfLife, type Job, taskIdOf } from './job.ts';
+
+const MOST_JOBS = 1000;
+/** A pipeline that another replica keeps writing would never be won without a lock. */
+const LOSSES_BEFORE_LOCKING = 3;
+const MOST_LOSSES = 50;
+
+export interface QueueOptions {
+  database: Database;
+  plans: PlanCatalog;
+  cache: PipelineCache;
+  logger: Logger;
+  /** Whether consumers poll, and so hold leases. */
+  isPolled: boolean;
+  /** When anyone but this replica may send a message that is released now. */
+  sendAt(): number;
+  /** Called after the commit, before the answers, while the draft's `storedTasks` are still as they were. */
+  onCommitted(draft: Draft): void;
+  onLetter(letter: PostedLetter): void;
+}
+
+export class CommandQueue {
+  private waiting: Job[] = [];
+  private running: Promise<void> | undefined;
+
+  constructor(private readonly options: QueueOptions) {}
+
+  submit(command: AnyCommand, origin: Origin, letter?: Job['letter']): Promise<Answer> {
+    return new Promise((resolve, reject) => {
+      const mustRead = isSignOfLife(command);
+      this.waiting.push({ command, origin, letter, mustRead, losses: 0, isSuspect: false, resolve, reject });
+      this.running ??= this.run();
+    });
+  }
+
+  /** Resolves once nothing waits. */
+  async idle(): Promise<void> {
+    await this.running;
+  }
+
+  private async run(): Promise<void> {
+    while (this.waiting.length > 0) {
+      // Lets in the requests that have already arrived.
+      await nextTurn();
+      const jobs = this.waiting.splice(0, this.waiting[0]?.isSuspect ? 1 : MOST_JOBS);
+      const again = await this.process(jobs).catch((error) => this.afterFailure(jobs, error));
+      if (again.length > 0) this.waiting = again.concat(this.waiting);
+    }
+    this.running = undefined;
+  }
+
+  /** Returns the jobs to decide again, in their order. */
+  private async process(jobs: Job[]): Promise<Job[]> {
+    const { database, cache, onCommitted, onLetter } = this.options;
+    const { batch, attempted, written } = jobs.some((job) => job.losses >= LOSSES_BEFORE_LOCKING)
+      ? await database.transaction((transaction) => this.decideAndCommit(jobs, transaction, true))
+      : await this.decideAndCommit(jobs, database, false);
+
+    for (const [{ draft, before }, versions] of attempted) {
+      if (!written.has(draft.pipeline.id)) continue;
+      onCommitted(draft);
+      cache.rememberCommit(draft, before, versions);
+    }
+    batch.letters.forEach(onLetter);
+
+    const again: Job[] = [];
+    for (const { job, slot, outcome } of batch.verdicts) {
+      const id = slot?.draft.pipeline.id ?? '';
+      // What changes nothing has no version to guard it, and stands only on a fresh read.
+      const stands = !slot || (attempted.has(slot) ? written.has(id) : batch.facts.read.has(id));
+      if (outcome === 'later') again.push(job);
+      else if (stands) this.answer(job, outcome);
+      else again.push(...this.lose(job));
+    }
+    return again;
+  }
+
+  private async decideAndCommit(jobs: Job[], database: Queryable, lock: boolean) {
+    const { cache, plans, isPolled } = this.options;
+    const batch = new Batch(await gather(jobs, { database, cache, plans }, lock));
+    await batch.decideAll();
+
+    const sendAt = this.options.sendAt();
+    const attempted = new Map<Slot, Versions>();
+    for (const slot of batch.slots.values()) {
+      const { draft, before, hasDependents } = slot;
+      const changed = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
+      if (changed || hasDependents) attempted.set(slot, addDraft(batch.writes, draft, before, sendAt));
+    }
+    if (isPolled) await renewPollLeases(database, batch.verdicts.flatMap(taskKeptAlive), Date.now());
+    return { batch, attempted, written: await commit(database, batch.writes) };
+  }
+
+  private answer(job: Job, outcome: Answer | Error): void {
+    if (!(outcome instanceof Error)) job.resolve(outcome);
+    else if (outcome instanceof Refusal) job.reject(outcome);
+    else {
+      logFailure(this.options.logger, `a ${job.command.op} command`, outcome, idsOf(job.command));
+      job.reject(
+        new Refusal('INTERNAL', 'The service failed at this command, and changed nothing. Its log has the cause.'),
+      );
+    }
+  }
+
+  private lose(job: Job): Job[] {
+    job.mustRead = true;
+    if (++job.losses <= MOST_LOSSES) return [job];
+    job.reject(new Refusal('UNAVAILABLE', 'Other commands kept getting ahead of this one. Send it again.'));
+    return [];
+  }
+
+  private afterFailure(jobs: Job[], error: unknown): Job[] {
+    const kind = describeFailure(error)?.kind;
+    if (kind === 'conflict') return jobs.flatMap((job) => this.lose(job));
+    if (kind === 'unavailable') {
+      logFailure(this.options.logger, 'a commit', error);
+      // What comes back may be a standby or a backup, with other pipelines under the same versions.
+      this.options.cache.clear();
+      const message = 'The database is unavailable, and the command may or may not have taken effect. Repeat it.';
+      // Those that wait would each meet the same timeout, one batch after another.
+      for (const job of [...jobs, ...this.waiting.splice(0)]) job.reject(new Refusal('UNAVAILABLE', message));
+      return [];
+    }
+    const [only] = jobs;
+    if (only && jobs.length === 1) {
+      this.answer(only, error as Error);
+      return [];
+    }
+    for (const job of jobs) job.isSuspect = true;
+    return jobs;
+  }
+}
+
+function taskKeptAlive({ job, outcome }: Verdict) {
+  return isSignOfLife(job.command) && outcome !== 'later' && !(outcome instanceof Error) ? (outcome.task ?? []) : [];
+}
+
+function idsOf(command: AnyCommand) {
+  const taskId = taskIdOf(command);
+  return {
+    pipelineId: 'pipelineId' in command ? publicId('pipeline', command.pipelineId) : undefined,
+    taskId: taskId && publicId('task', taskId),
+  };
+}

@@ -1,0 +1,75 @@
+/** Delivers letters: from memory straight after their commit, and from the table where that did not happen. */
+import type { Logger } from 'winston';
+import { SYSTEM } from '../engine/draft.ts';
+import type { PostedLetter } from '../engine/effects.ts';
+import type { Database } from '../store/database/index.ts';
+import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../store/letters.ts';
+import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../store/signals.ts';
+import type { CommandQueue } from './commands/queue.ts';
+import { Loop } from './loop.ts';
+
+const RECOVERY_MS = 1000;
+const ORIGIN = { actor: SYSTEM };
+
+export class Courier {
+  private readonly underWay = new Set<string>();
+  /** Addresses by the id of their letter. */
+  private offers = new Map<string, string>();
+  private readonly recovery: Loop;
+  private readonly offering: Loop;
+  private isDraining = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly queue: CommandQueue,
+    logger: Logger,
+  ) {
+    this.recovery = new Loop('recovering letters', logger, RECOVERY_MS, () => this.recover());
+    this.offering = new Loop('offering signals', logger, RECOVERY_MS, () => this.offerSignals());
+  }
+
+  /** Never rejects: a letter that could not be delivered stays in the table. */
+  async deliver({ id, afterId, letter }: PostedLetter): Promise<void> {
+    // A plan that continues as new would otherwise keep the service from ever stopping.
+    if (this.isDraining || this.underWay.has(id)) return;
+    if (letter.op === 'offerSignals') {
+      this.offers.set(id, signalAddress(letter.name, letter.key));
+      this.offering.runSoon();
+      return;
+    }
+    this.underWay.add(id);
+    await this.queue.submit(letter, ORIGIN, { id, afterId }).catch(() => {});
+    this.underWay.delete(id);
+  }
+
+  async drain(): Promise<void> {
+    this.isDraining = true;
+    await Promise.all([this.recovery.stop(), this.offering.stop()]);
+  }
+
+  private async recover(): Promise<void> {
+    const letters = await takeOverdueLetters(this.database, Date.now());
+    await Promise.all(letters.map((letter) => this.deliver(letter)));
+    if (letters.length === LETTER_PAGE) this.recovery.runSoon();
+  }
+
+  /**
+   * A new signal and a new listener each post an offer. Whichever commits last, its offer sees both. Listeners are
+   * woken oldest first, a page at a time, for as long as a signal is left.
+   */
+  private async offerSignals(): Promise<void> {
+    const { offers } = this;
+    if (offers.size === 0) return;
+    this.offers = new Map();
+    let cursors: Cursor[] = [...new Set(offers.values())].map((address) => ({ address }));
+    while (cursors.length > 0) {
+      const pages = await findListeners(this.database, cursors);
+      const listeners = pages.flatMap(({ pipelineIds }) => pipelineIds);
+      await Promise.all(listeners.map((pipelineId) => this.queue.submit({ op: 'wake', pipelineId }, ORIGIN)));
+      cursors = pages
+        .filter(({ pipelineIds }) => pipelineIds.length === SIGNAL_PAGE)
+        .map(({ address, pipelineIds }) => ({ address, afterId: pipelineIds.at(-1) }));
+    }
+    await deleteLetters(this.database, [...offers.keys()]);
+  }
+}

@@ -1,0 +1,144 @@
+/** Starts the loops, and passes each commit on to those that act on it. */
+import type { Logger } from 'winston';
+import type { Broker } from '../broker/index.ts';
+import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
+import { Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import { isAtRest } from '../common/statuses.ts';
+import type { Draft } from '../engine/draft.ts';
+import { wakeAt } from '../engine/triggers/timers.ts';
+import { isNewlyReleased } from '../store/commit/add-draft.ts';
+import type { Database } from '../store/database/index.ts';
+import { deleteExpired } from '../store/expire.ts';
+import type { PlanCatalog } from '../store/plan-catalog.ts';
+import { digest } from '../store/receipts.ts';
+import { Admission } from './admission.ts';
+import { PipelineCache } from './commands/cache.ts';
+import { CommandQueue } from './commands/queue.ts';
+import { Courier } from './courier.ts';
+import { Loop } from './loop.ts';
+import { Pollers } from './pollers.ts';
+import { Relay } from './relay.ts';
+import { Replicas } from './replicas.ts';
+import { Replies } from './replies.ts';
+import { startTimers } from './timers.ts';
+import type { Runtime } from './types.ts';
+import { Waiters } from './waiters.ts';
+
+/** Requests that may wait for a commit. Reports get more room than new work, so that running pipelines finish. */
+const MOST_PENDING = { newWork: 5000, reports: 20_000 };
+const EXPIRY_MS = 10_000;
+const CONFIRM_PATIENCE_MS = 3000;
+
+export interface RuntimeOptions {
+  database: Database;
+  broker: Broker | undefined;
+  plans: PlanCatalog;
+  logger: Logger;
+}
+
+export function startRuntime({ database, broker, plans, logger }: RuntimeOptions): Runtime {
+  const cache = new PipelineCache();
+  const relay = broker && new Relay(database, broker, logger);
+  const pollers = broker ? undefined : new Pollers(database);
+  const queue = new CommandQueue({
+    database,
+    plans,
+    cache,
+    logger,
+    isPolled: !broker,
+    sendAt: () => relay?.sendAt() ?? Date.now(),
+    onCommitted,
+    onLetter: (letter) => void courier.deliver(letter),
+  });
+  const courier: Courier = new Courier(database, queue, logger);
+  const admission = new Admission(database, courier, logger);
+  const timers = startTimers(database, queue, logger);
+  const waiters = new Waiters(database, logger);
+  const replies = broker && new Replies(broker, queue, logger);
+  const replicas = new Replicas(database, {
+    atRest: (id) => waiters.check(id),
+    released: (name) => pollers?.wake(name),
+  });
+  const expiry: Loop = new Loop('deleting what has expired', logger, EXPIRY_MS, async () => {
+    if (await deleteExpired(database, Date.now())) expiry.runSoon();
+  });
+  let pending = 0;
+
+  function onCommitted(draft: Draft): void {
+    const { pipeline } = draft;
+    passOnTasks(draft);
+    for (const effect of draft.effects) {
+      if (effect.kind === 'letter') void courier.deliver(effect);
+      else if ('limit' in effect) admission.lookAt(digest(effect.limit.key));
+    }
+    timers.runBy(wakeAt(pipeline) ?? Infinity);
+    if (isAtRest(pipeline.phase)) {
+      waiters.cameToRest(pipeline);
+      replicas.tell('atRest', pipeline.id);
+    }
+  }
+
+  function passOnTasks(draft: Draft): void {
+    const taskIds: string[] = [];
+    for (const task of draft.changedTasks.values()) {
+      timers.runBy(task.dueAt ?? Infinity);
+      if (task.queueName === null) continue;
+      if (task.status !== 'open') {
+        relay?.forget(task.id);
+        const wasOut = draft.storedTasks.get(task.id)?.status === 'open';
+        if (wasOut && task.status === 'abandoned') taskIds.push(publicId('task', task.id));
+      } else if (isNewlyReleased(draft, task)) {
+        relay?.send(task);
+        pollers?.wake(task.queueName);
+        if (pollers) replicas.tell('released', task.queueName);
+      }
+    }
+    if (taskIds.length > 0) broker?.broadcast(CANCELLATIONS_EXCHANGE, JSON.stringify({ taskIds }));
+  }
+
+  return {
+    plans,
+
+    async submit(request, origin) {
+      pending += 1;
+      try {
+        return await queue.submit(request, origin);
+      } finally {
+        pending -= 1;
+      }
+    },
+
+    assertRoom(requests, kind) {
+      if (pending + requests <= MOST_PENDING[kind]) return;
+      throw new Refusal('OVERLOADED', 'The service has more commands waiting than it can take. Try again shortly.');
+    },
+
+    waitForRest(pipeline, waitMs, signal) {
+      const rested = waiters.wait(pipeline, waitMs, signal);
+      // Unless it is the latest that this replica knows, it may have ended between being read and being waited for.
+      if (cache.get(pipeline.id)?.pipeline !== pipeline) waiters.check(pipeline.id);
+      return rested;
+    },
+
+    async poll(options, signal) {
+      if (pollers) return pollers.poll(options, signal);
+      throw new Refusal(
+        'BAD_REQUEST',
+        'This service has a broker, and publishes its tasks there. Consume the RabbitMQ queue.',
+      );
+    },
+
+    async drain() {
+      pollers?.drain();
+      const loops = [timers.stop(), expiry.stop(), admission.drain(), relay?.drain(), replies?.drain()];
+      await Promise.all([waiters.drain(), courier.drain(), ...loops]);
+    },
+
+    async close() {
+      await queue.idle();
+      replicas.close();
+      await relay?.close(CONFIRM_PATIENCE_MS);
+    },
+  };
+}

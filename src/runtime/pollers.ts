@@ -1,0 +1,96 @@
+/** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
+import { queuedMessage } from '../engine/message.ts';
+import type { Task } from '../engine/model.ts';
+import type { Database } from '../store/database/index.ts';
+import { setSendAt, takeUnsent } from '../store/outbox.ts';
+import type { Runtime } from './types.ts';
+
+/** For leases that run out, and news from other replicas that was missed. */
+const RECHECK_MS = 250;
+
+interface Poller {
+  max: number;
+  leaseMs: number;
+  /** Its wait is over: the next look is its last. */
+  isTimeUp: boolean;
+  signal: AbortSignal | undefined;
+  resolve(messages: string[]): void;
+  reject(error: unknown): void;
+}
+
+interface Line {
+  pollers: Set<Poller>;
+  isServing: boolean;
+  /** Something may have arrived since the last look began. */
+  mustLook: boolean;
+}
+
+export class Pollers {
+  private readonly lines = new Map<string, Line>();
+  private readonly recheck = setInterval(() => this.wakeAll(), RECHECK_MS);
+  private isDraining = false;
+
+  constructor(private readonly database: Database) {}
+
+  readonly poll: Runtime['poll'] = ({ queueName, max, waitMs, leaseMs }, signal) => {
+    const line = this.lines.get(queueName) ?? { pollers: new Set(), isServing: false, mustLook: false };
+    this.lines.set(queueName, line);
+    let timer: NodeJS.Timeout | undefined;
+    return new Promise<string[]>((resolve, reject) => {
+      const poller = { max, leaseMs, isTimeUp: waitMs === 0, signal, resolve, reject };
+      line.pollers.add(poller);
+      timer = setTimeout(() => {
+        poller.isTimeUp = true;
+        this.wake(queueName);
+      }, waitMs);
+      this.wake(queueName);
+    }).finally(() => clearTimeout(timer));
+  };
+
+  wake(queueName: string): void {
+    const line = this.lines.get(queueName);
+    if (!line) return;
+    line.mustLook = true;
+    if (!line.isServing) void this.serve(queueName, line);
+  }
+
+  drain(): void {
+    this.isDraining = true;
+    clearInterval(this.recheck);
+    this.wakeAll();
+  }
+
+  private wakeAll(): void {
+    for (const queueName of this.lines.keys()) this.wake(queueName);
+  }
+
+  private async serve(queueName: string, line: Line): Promise<void> {
+    line.isServing = true;
+    try {
+      while (line.mustLook) {
+        line.mustLook = false;
+        await this.handOut(queueName, line.pollers);
+      }
+    } catch (error) {
+      for (const poller of line.pollers) poller.reject(error);
+      line.pollers.clear();
+    }
+    line.isServing = false;
+    if (line.pollers.size === 0) this.lines.delete(queueName);
+  }
+
+  private async handOut(queueName: string, pollers: Set<Poller>): Promise<void> {
+    let isEmpty = false;
+    for (const poller of [...pollers]) {
+      const { max, leaseMs, signal } = poller;
+      const request = { queueName, max, leaseMs, now: Date.now() };
+      const tasks: Task[] = isEmpty || signal?.aborted ? [] : await takeUnsent(this.database, request);
+      // Nobody would get them, so they need not wait out a lease.
+      if (signal?.aborted) await setSendAt(this.database, tasks, request.now);
+      else isEmpty ||= tasks.length === 0;
+      if (tasks.length === 0 && !poller.isTimeUp && !signal?.aborted && !this.isDraining) continue;
+      pollers.delete(poller);
+      poller.resolve(tasks.map(queuedMessage));
+    }
+  }
+}

@@ -1,0 +1,147 @@
+/**
+ * Gets each released task's message to the broker at least once. It publishes from memory straight after the commit,
+ * and reads the outbox only for what a crash, an outage or a refusal has left there.
+ */
+import type { Logger } from 'winston';
+import type { Broker, Outgoing } from '../broker/index.ts';
+import { within } from '../broker/within.ts';
+import { publicId } from '../common/ids.ts';
+import { queuedMessage } from '../engine/message.ts';
+import type { Task } from '../engine/model.ts';
+import type { Database } from '../store/database/index.ts';
+import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outbox.ts';
+import { logFailure } from './log-failure.ts';
+import { Loop } from './loop.ts';
+
+const RECOVERY_MS = 1000;
+const RECOVERY_PAGE = 500;
+const BOOKKEEPING_MS = 250;
+/** A task that is reported this soon is never marked as sent, which saves a write. A crash may repeat the rest. */
+const MARK_SENT_AFTER_MS = 250;
+const MOST_UNCONFIRMED_CHARACTERS = 64 * 1024 * 1024;
+
+interface Sending {
+  id: string;
+  attempt: number;
+  /** When its lease last began. */
+  since: number;
+  isConfirmed: boolean;
+}
+
+export class Relay {
+  private readonly sending = new Map<string, Sending>();
+  private readonly recovering = new Set<string>();
+  private readonly recovery: Loop;
+  private readonly bookkeeping: Loop;
+  private readonly unconfirmed = { characters: 0, onNone: () => {} };
+  private isDraining = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly broker: Broker,
+    private readonly logger: Logger,
+  ) {
+    this.recovery = new Loop('reading the outbox', logger, RECOVERY_MS, () => this.recover());
+    this.bookkeeping = new Loop('clearing the outbox', logger, BOOKKEEPING_MS, () =>
+      this.keepBooks(MARK_SENT_AFTER_MS),
+    );
+    broker.onReady(() => this.recovery.runSoon());
+  }
+
+  /** A message that cannot go out now is left for whichever replica can send it first. */
+  sendAt(): number {
+    return Date.now() + (this.hasRoom ? LEASE_MS : 0);
+  }
+
+  send(task: Task): void {
+    if (this.hasRoom) this.publish(task);
+  }
+
+  /** The task's attempt is over, and the commit that ended it has cleared its outbox entry. */
+  forget(taskId: string): void {
+    this.sending.delete(taskId);
+  }
+
+  async drain(): Promise<void> {
+    this.isDraining = true;
+    await this.recovery.stop();
+  }
+
+  /** Records what the broker confirms within `patienceMs`. The rest stays in the outbox. */
+  async close(patienceMs: number): Promise<void> {
+    if (this.unconfirmed.characters > 0) {
+      await within(patienceMs, new Promise<void>((resolve) => (this.unconfirmed.onNone = resolve)));
+    }
+    await this.bookkeeping.stop();
+    await this.keepBooks(0).catch((error) => logFailure(this.logger, 'clearing the outbox', error));
+  }
+
+  private get hasRoom(): boolean {
+    return this.broker.canPublish && this.unconfirmed.characters < MOST_UNCONFIRMED_CHARACTERS;
+  }
+
+  private publish(task: Task, settled?: (delivered: boolean) => void): void {
+    const message = outgoing(task);
+    const size = message.body.length;
+    const entry = { id: task.id, attempt: task.attempt, since: Date.now(), isConfirmed: false };
+    this.sending.set(entry.id, entry);
+    this.unconfirmed.characters += size;
+    this.broker.publish(message, (delivered) => {
+      entry.isConfirmed = delivered;
+      // Its lease runs out, and recovery sends it again.
+      if (!delivered && this.sending.get(entry.id) === entry) this.sending.delete(entry.id);
+      this.unconfirmed.characters -= size;
+      if (this.unconfirmed.characters === 0) this.unconfirmed.onNone();
+      settled?.(delivered);
+    });
+  }
+
+  private async keepBooks(sentForMs: number): Promise<void> {
+    const now = Date.now();
+    const entries = [...this.sending.values()];
+    const sent = entries.filter(({ isConfirmed, since }) => isConfirmed && now - since >= sentForMs);
+    const marked = await setSendAt(this.database, sent, null);
+    for (const entry of sent) {
+      // One that was not marked has ended on another replica, or was locked just then: it gets a second try.
+      const isSettled = marked.has(entry.id) || now - entry.since > sentForMs + 2 * BOOKKEEPING_MS;
+      if (isSettled && this.sending.get(entry.id) === entry) this.sending.delete(entry.id);
+    }
+    const slow = entries.filter(({ isConfirmed, since }) => !isConfirmed && now - since > LEASE_MS / 2);
+    await setSendAt(this.database, slow, now + LEASE_MS);
+    for (const entry of slow) entry.since = now;
+  }
+
+  /** Each queue is recovered by itself, so that one that is slow or refuses holds up no other. */
+  private async recover(): Promise<void> {
+    if (!this.broker.canPublish) return;
+    for (const queueName of await findQueuesWithUnsent(this.database, Date.now())) {
+      if (this.recovering.has(queueName)) continue;
+      this.recovering.add(queueName);
+      void this.recoverQueue(queueName)
+        .catch((error) => logFailure(this.logger, 'reading the outbox', error))
+        .finally(() => this.recovering.delete(queueName));
+    }
+  }
+
+  private async recoverQueue(queueName: string): Promise<void> {
+    while (this.hasRoom && !this.isDraining) {
+      const request = { queueName, max: RECOVERY_PAGE, leaseMs: LEASE_MS, now: Date.now() };
+      const tasks = await takeUnsent(this.database, request);
+      const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
+      const outcomes = await Promise.all(unsent.map((task) => new Promise((settled) => this.publish(task, settled))));
+      if (tasks.length === 0 || outcomes.includes(false)) return;
+    }
+  }
+}
+
+function outgoing(task: Task): Outgoing {
+  // One trace for each pipeline, and a span for each task. The trace is not sampled, as nothing records it here.
+  const traceparent = `00-${task.pipelineId.replaceAll('-', '')}-${task.id.slice(19).replace('-', '')}-00`;
+  return {
+    queue: task.queueName ?? '',
+    body: queuedMessage(task),
+    messageId: `${publicId('task', task.id)}:${task.attempt}`,
+    type: task.addressName ?? '',
+    headers: { traceparent },
+  };
+}

@@ -1,0 +1,138 @@
+/** From what the engine decided to rows. */
+import { stringifyJson } from '../../common/json.ts';
+import type { Draft } from '../../engine/draft.ts';
+import type { Effect } from '../../engine/effects.ts';
+import type { Pipeline, Task } from '../../engine/model.ts';
+import { wakeAt } from '../../engine/triggers/timers.ts';
+import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
+import { letterRow } from '../letters.ts';
+import type { Snapshot, Versions } from '../load-pipelines.ts';
+import { lookupKeys } from '../lookups.ts';
+import { digest } from '../receipts.ts';
+import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
+import { usedSignalReceipt } from '../signals.ts';
+import type { Writes } from './index.ts';
+
+/** Whether the draft has opened a new attempt, whose message must now go out. */
+export function isNewlyReleased(draft: Draft, task: Task): boolean {
+  return task.status === 'open' && !task.child && task.attempt !== draft.storedTasks.get(task.id)?.attempt;
+}
+
+/** `before` is undefined for a new pipeline. `sendAt` is when anyone may send its new messages. */
+export function addDraft(writes: Writes, draft: Draft, before: Snapshot | undefined, sendAt: number): Versions {
+  const versions = nextVersions(draft, before);
+  addPipeline(writes, draft.pipeline, before?.pipeline, versions);
+  addLookups(writes, draft.pipeline, before?.pipeline);
+  for (const task of draft.changedTasks.values()) {
+    const { id, pipelineId, sequence, queueName, status, attempt, payload } = task;
+    const row = {
+      id,
+      owner: pipelineId,
+      pipelineId,
+      version: versions.version,
+      sequence,
+      pinned: isPinned(task),
+      queueName,
+      status,
+      attempt,
+      sendAt: isNewlyReleased(draft, task) ? sendAt : null,
+      leaseMs: null,
+      dueAt: task.dueAt ?? null,
+      payload,
+      detail: taskDetail(task),
+    };
+    (draft.storedTasks.has(id) ? writes.changedTasks : writes.newTasks).push(row);
+  }
+  addEffects(writes, draft);
+  return versions;
+}
+
+function nextVersions(draft: Draft, before: Snapshot | undefined): Versions {
+  const version = (before?.version ?? 0) + 1;
+  const tasksFromSequence = oldestSequenceNeeded(draft.pipeline);
+  const keepsOlderRows = before && (before.tasksFromSequence === tasksFromSequence || needsUnwrittenTask(draft));
+  return { version, tasksFromSequence, tasksFromVersion: keepsOlderRows ? before.tasksFromVersion : version };
+}
+
+function needsUnwrittenTask(draft: Draft): boolean {
+  const oldest = oldestSequenceNeeded(draft.pipeline);
+  for (const task of draft.storedTasks.values()) {
+    if (!draft.changedTasks.has(task.id) && (task.sequence >= oldest || isPinned(task))) return true;
+  }
+  return false;
+}
+
+function addPipeline(writes: Writes, pipeline: Pipeline, before: Pipeline | undefined, versions: Versions): void {
+  const { id, planId, planName, state, phase, sequence, correlationId, params, results } = pipeline;
+  const row = {
+    id,
+    version: versions.version,
+    tasksFromVersion: versions.tasksFromVersion,
+    tasksFromSequence: versions.tasksFromSequence,
+    planId,
+    planName,
+    state,
+    phase,
+    sequence,
+    correlationId,
+    wakeAt: wakeAt(pipeline),
+    enteredAt: pipeline.enteredAt,
+    createdAt: pipeline.createdAt,
+    updatedAt: pipeline.updatedAt,
+    endedAt: pipeline.endedAt,
+    params: params === before?.params ? null : stringifyJson(params),
+    results: results === before?.results ? null : stringifyJson(results),
+    detail: pipelineDetail(pipeline),
+  };
+  if (before) writes.changedPipelines.push(row);
+  else writes.newPipelines.push(row as Writes['newPipelines'][number]);
+}
+
+function addLookups(writes: Writes, pipeline: Pipeline, before: Pipeline | undefined): void {
+  const [keys, oldKeys] = [lookupKeys(pipeline), before ? lookupKeys(before) : []];
+  const row = (key: string) => ({ key, pipelineId: pipeline.id, owner: pipeline.id });
+  for (const key of keys) if (!oldKeys.includes(key)) writes.newLookups.push(row(key));
+  for (const key of oldKeys) if (!keys.includes(key)) writes.oldLookups.push(row(key));
+}
+
+function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
+  const { id: pipelineId, id: owner } = pipeline;
+  // The parts of one statement do not see each other's rows: a permit asked for and returned here is never written.
+  let asked: Map<string, Extract<Effect, { kind: 'permitAsked' }>> | undefined;
+  for (const effect of effects) {
+    switch (effect.kind) {
+      case 'transaction': {
+        const { id, sequence, createdAt } = effect.transaction;
+        const detail = transactionDetail(effect.transaction);
+        writes.transactions.push({ id, owner, pipelineId, sequence, createdAt, detail });
+        break;
+      }
+      case 'journal': {
+        const { id, pipelineId: _, ...detail } = effect.entry;
+        writes.journal.push({ id, owner, pipelineId, detail: stringifyJson(detail) });
+        break;
+      }
+      case 'letter':
+        writes.newLetters.push({ ...letterRow(effect, now), owner });
+        break;
+      case 'signalUsed':
+        writes.usedSignals.push({ id: effect.id, owner });
+        writes.receipts.push({ ...usedSignalReceipt(effect.id, now), subjectId: pipelineId, owner });
+        break;
+      case 'permitAsked':
+        asked = (asked ?? new Map()).set(effect.id, effect);
+        break;
+      case 'permitReturned':
+        if (asked?.delete(effect.id)) break;
+        if (effect.used) writes.usedPermits.push({ id: effect.id, owner, expiresAt: now + (effect.limit.perMs ?? 0) });
+        else writes.returnedPermits.push({ id: effect.id, owner });
+        break;
+      default:
+        effect satisfies never;
+    }
+  }
+  for (const { id, taskId, limit } of asked?.values() ?? []) {
+    const terms = { key: digest(limit.key), max: limit.max, perMs: limit.perMs ?? null };
+    writes.newPermits.push({ id, owner, pipelineId, taskId, ...terms, granted: false, expiresAt: null });
+  }
+}

@@ -1,0 +1,47 @@
+/** All that a batch of commands changes, in one statement, and so in one round trip and one sync to disk. */
+import { sql } from 'drizzle-orm';
+import { LRUCache } from 'lru-cache';
+import { type Queryable, type Statement, statement } from '../database/index.ts';
+import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
+
+const PARTS = { ...PIPELINE_PARTS, ...DEPENDENT_PARTS };
+type PartName = keyof typeof PARTS;
+const PART_NAMES = Object.keys(PARTS) as PartName[];
+
+export type Writes = { [Name in PartName]: (typeof PARTS)[Name] extends Part<infer Row> ? Row[] : never };
+
+export function noWrites(): Writes {
+  const writes = {} as Writes;
+  for (const name of PART_NAMES) writes[name] = [];
+  return writes;
+}
+
+/** Postgres sets up every part of a statement on each run, rows or no rows: each mix of parts gets its own. */
+const statements = new LRUCache<string, Statement>({
+  max: 200,
+  memoMethod: (key) => compose(key.split(',') as PartName[]),
+});
+
+function compose(used: PartName[]): Statement {
+  const cte = (name: PartName) => sql`${sql.identifier(name)} as (${PARTS[name].statement})`;
+  const deciding = used.filter((name) => name in PIPELINE_PARTS);
+  const winners = deciding.map((name) => sql`select id from ${sql.identifier(name)}`);
+  const written = sql`written as (${sql.join([...winners, sql`select null::uuid as id where false`], sql` union all `)})`;
+  const ctes = [...deciding.map(cte), written, ...used.filter((name) => name in DEPENDENT_PARTS).map(cte)];
+  // One row with all the ids is far cheaper to read than a row for each.
+  return statement(sql`with ${sql.join(ctes, sql`, `)} select string_agg(id::text, ',') as ids from written`);
+}
+
+/** Returns the pipelines that were written. The others had changed meanwhile, and none of their rows took effect. */
+export async function commit(database: Queryable, writes: Writes): Promise<Set<string>> {
+  const used = PART_NAMES.filter((name) => writes[name].length > 0);
+  if (used.length === 0) return new Set();
+  // Rows are locked in the order given: the same order on every replica keeps them from deadlocking.
+  writes.changedPipelines.sort((left, right) => (left.id < right.id ? -1 : 1));
+  writes.receipts.sort((left, right) => (left.key < right.key ? -1 : 1));
+
+  const values = {};
+  for (const name of used) (PARTS[name] as Part<unknown>).rows.bind(writes[name], values);
+  const [row] = await database.run<{ ids: string | null }>(statements.memo(used.join()), values);
+  return new Set(row?.ids?.split(','));
+}

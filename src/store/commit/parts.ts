@@ -1,0 +1,120 @@
+/**
+ * Every kind of row that a commit can write. Postgres runs each data-modifying CTE whatever the others do, so each
+ * must check for itself that its pipeline's guarded write went through, or a race's loser would still take effect.
+ */
+import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle-orm';
+import { journal, letters, lookups, permits, pipelines, receipts, signals, tasks, transactions } from '../schema.ts';
+import { RowSet } from '../sql-parts.ts';
+
+export interface Part<Row> {
+  rows: RowSet<Row>;
+  statement: SQL;
+}
+
+/** The pipeline whose write a row depends on. Null for a row that stands alone. */
+type Owned<Row> = Row & { owner: string | null };
+type RowOf<T extends Table, Keys extends keyof T['$inferSelect'] = keyof T['$inferSelect']> = Pick<
+  T['$inferSelect'],
+  Keys
+>;
+type KeyOf<T extends Table> = keyof T['$inferSelect'] & string;
+
+// With the `or`, Postgres hashes `written` once. A bare `in` would become a join that scans it for each row.
+const ownerWasWritten = sql`(given.owner is null or given.owner in (select id from written))`;
+
+let partCount = 0;
+function part<Row>(columns: Record<string, Column>, build: (source: SQL) => SQL): Part<Row> {
+  const rows = new RowSet<Row>(`part${partCount++}`, columns as Record<keyof Row & string, Column>);
+  return { rows, statement: build(rows.source) };
+}
+
+function pick(table: Table, keys?: readonly string[]): Record<string, Column> {
+  return Object.fromEntries(Object.entries(getTableColumns(table)).filter(([key]) => !keys || keys.includes(key)));
+}
+
+function eachColumn(table: Table, keys: readonly string[] | undefined, write: (name: string) => string, glue = ', ') {
+  return sql.raw(
+    Object.values(pick(table, keys))
+      .map((column) => write(`"${column.name}"`))
+      .join(glue),
+  );
+}
+
+const names = (table: Table) => eachColumn(table, undefined, (name) => name);
+const assignments = (table: Table, keys: readonly string[]) =>
+  eachColumn(table, keys, (name) => `${name} = given.${name}`);
+const withOwner = (table: Table, keys?: readonly string[]) => ({ ...pick(table, keys), owner: pipelines.id });
+
+function insertInto<T extends Table>(table: T) {
+  return part<Owned<RowOf<T>>>(
+    withOwner(table),
+    (source) =>
+      sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${ownerWasWritten}`,
+  );
+}
+
+function deleteFrom<T extends Table, Key extends KeyOf<T>>(table: T, ...keys: Key[]) {
+  const matches = eachColumn(table, keys, (name) => `stored.${name} = given.${name}`, ' and ');
+  return part<Owned<RowOf<T, Key>>>(
+    withOwner(table, keys),
+    (source) => sql`delete from ${table} stored using ${source} where ${matches} and ${ownerWasWritten}`,
+  );
+}
+
+const PIPELINE_CHANGES = [
+  ...['version', 'tasksFromVersion', 'tasksFromSequence', 'planId', 'state', 'phase', 'sequence'],
+  ...['wakeAt', 'enteredAt', 'updatedAt', 'endedAt', 'detail'],
+] as const;
+/** Null leaves them as they are, which spares rewriting megabytes for a change of state. */
+type PipelineData = { params: string | null; results: string | null };
+
+/** These two decide who won. Each returns the ids that it wrote. */
+export const PIPELINE_PARTS = {
+  // A child's id is fixed beforehand, so a repeated start meets the first one.
+  newPipelines: part<RowOf<typeof pipelines>>(
+    pick(pipelines),
+    (source) => sql`
+      insert into ${pipelines} (${names(pipelines)}) select ${names(pipelines)} from ${source}
+      on conflict (id) do nothing returning id`,
+  ),
+  changedPipelines: part<RowOf<typeof pipelines, 'id' | (typeof PIPELINE_CHANGES)[number]> & PipelineData>(
+    pick(pipelines, ['id', ...PIPELINE_CHANGES, 'params', 'results']),
+    (source) => sql`
+      update ${pipelines} stored set ${assignments(pipelines, PIPELINE_CHANGES)},
+        params = coalesce(given.params, stored.params), results = coalesce(given.results, stored.results)
+      from ${source} where stored.id = given.id and stored.version = given.version - 1 returning stored.id`,
+  ),
+};
+
+const TASK_CHANGES = ['version', 'pinned', 'status', 'attempt', 'dueAt', 'detail'] as const;
+
+export const DEPENDENT_PARTS = {
+  newTasks: insertInto(tasks),
+  // While an attempt stays open, its `send_at` belongs to the relay and the pollers.
+  changedTasks: part<Owned<RowOf<typeof tasks, 'id' | 'sendAt' | (typeof TASK_CHANGES)[number]>>>(
+    withOwner(tasks, ['id', 'sendAt', ...TASK_CHANGES]),
+    (source) => sql`
+      update ${tasks} stored set ${assignments(tasks, TASK_CHANGES)},
+        send_at = case when given.status = 'open' and given.attempt = stored.attempt
+          then stored.send_at else given.send_at end,
+        payload = case when given.status <> 'done' then stored.payload end
+      from ${source} where stored.id = given.id and ${ownerWasWritten}`,
+  ),
+  transactions: insertInto(transactions),
+  journal: insertInto(journal),
+  receipts: insertInto(receipts),
+  newLetters: insertInto(letters),
+  deliveredLetters: deleteFrom(letters, 'id'),
+  newSignals: insertInto(signals),
+  usedSignals: deleteFrom(signals, 'id'),
+  newLookups: insertInto(lookups),
+  oldLookups: deleteFrom(lookups, 'key', 'pipelineId'),
+  newPermits: insertInto(permits),
+  returnedPermits: deleteFrom(permits, 'id'),
+  usedPermits: part<Owned<RowOf<typeof permits, 'id' | 'expiresAt'>>>(
+    withOwner(permits, ['id', 'expiresAt']),
+    (source) => sql`
+      update ${permits} stored set expires_at = given.expires_at
+      from ${source} where stored.id = given.id and ${ownerWasWritten}`,
+  ),
+};

@@ -1,0 +1,25 @@
+import { type Column, sql } from 'drizzle-orm';
+import { type Queryable, statement } from './database/index.ts';
+import { permits, receipts, signals } from './schema.ts';
+
+const PAGE = 5000;
+
+const deleteExpiredBy = (key: Column) =>
+  statement(sql`
+    with deleted as (
+      delete from ${key.table} where ${key} = any(array(
+        select ${key} from ${key.table} where expires_at <= ${sql.placeholder('now')}
+        order by expires_at limit ${sql.raw(`${PAGE}`)} for update skip locked)) returning 1)
+    select count(*) from deleted`);
+
+const DELETIONS = [receipts.key, signals.id, permits.id].map(deleteExpiredBy);
+
+/** Deletes a page of each kind of row that has a life span, and tells whether more may be left. */
+export async function deleteExpired(database: Queryable, now: number): Promise<boolean> {
+  let more = false;
+  for (const deletion of DELETIONS) {
+    const [row] = await database.run<{ count: number }>(deletion, { now });
+    more ||= row?.count === PAGE;
+  }
+  return more;
+}

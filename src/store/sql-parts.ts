@@ -1,0 +1,44 @@
+/** Pieces of SQL made from the drizzle schema, so that no list of columns is written twice. */
+import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle-orm';
+
+/** `alias.plan_id as "planId", …`: a select list whose rows have drizzle's own shape. */
+export function selectList(table: Table, alias: string, except: string[] = []): SQL {
+  const columns = Object.entries(getTableColumns(table)).filter(([key]) => !except.includes(key));
+  return sql.raw(columns.map(([key, column]) => `${alias}."${column.name}" as "${key}"`).join(', '));
+}
+
+export function arrayOf(name: string, type: string): SQL {
+  return sql`${sql.placeholder(name)}::${sql.raw(type)}[]`;
+}
+
+/** Many rows as one array for each column: the statement's text stays the same, and so can be prepared. */
+export class RowSet<Row> {
+  /** A `from` item named `given`. */
+  readonly source: SQL;
+  private readonly fields: [key: keyof Row, placeholder: string][];
+
+  constructor(name: string, columns: Record<keyof Row & string, Column>) {
+    const entries = Object.entries<Column>(columns);
+    this.fields = entries.map(([key]) => [key as keyof Row, `${name}.${key}`]);
+    const arrays = entries.map(([key, column]) => arrayOf(`${name}.${key}`, column.getSQLType()));
+    const names = entries.map(([key, column]) => `"${key === 'owner' ? key : column.name}"`).join(', ');
+    this.source = sql`unnest(${sql.join(arrays, sql`, `)}) as given(${sql.raw(names)})`;
+  }
+
+  bind(rows: readonly Row[], values: Record<string, unknown> = {}): Record<string, unknown> {
+    for (const [key, placeholder] of this.fields) values[placeholder] = rows.map((row) => row[key]);
+    return values;
+  }
+}
+
+/**
+ * The distinct values of an index's first column, above `after`, at one look-up for each. Postgres would read every
+ * entry. It defines a CTE `name(value)` for a `with recursive`, whose last row may be null.
+ */
+export function distinctValues(name: string, column: Column, condition: SQL, after: SQL = sql`''`): SQL {
+  const next = (previous: SQL) =>
+    sql`(select ${column} from ${column.table} where ${condition} and ${column} > ${previous} order by ${column} limit 1)`;
+  const cte = sql.identifier(name);
+  return sql`${cte}(value) as (
+    select ${next(after)} union all select ${next(sql`${cte}.value`)} from ${cte} where value is not null)`;
+}
