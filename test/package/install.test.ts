@@ -1,0 +1,122 @@
+import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { onboarding, reportOf } from '../service/scenarios.ts';
+import {
+  apiAt,
+  describeReal,
+  eventually,
+  freePort,
+  poll,
+  ROOT,
+  realEnv,
+  run,
+  startProcess,
+  startService,
+  tempDirectory,
+} from '../support/index.ts';
+
+const PATIENCE = 300_000;
+// What `npm test` adds would point a nested npm, or its tools, back at this checkout.
+const env = {
+  ...Object.fromEntries(
+    Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local)/.test(name)),
+  ),
+  PATH: process.env.PATH.split(':')
+    .filter((directory) => !directory.includes('node_modules/.bin'))
+    .join(':'),
+  npm_config_audit: 'false',
+  npm_config_fund: 'false',
+  npm_config_prefer_offline: 'true',
+};
+
+/** A new repository that holds what a commit of the working tree would. */
+async function freshClone() {
+  const cwd = tempDirectory('clone');
+  const files = await run('git', ['ls-files', '-z', '--cached', '--others', '--exclude-standard'], { cwd: ROOT });
+  for (const file of files.split('\0').filter((name) => name && existsSync(join(ROOT, name)))) {
+    cpSync(join(ROOT, file), join(cwd, file));
+  }
+  const git = (...args: string[]) =>
+    run('git', ['-c', 'user.name=test', '-c', 'user.email=test@localhost', ...args], { cwd });
+  await git('init');
+  await git('add', '--all');
+  await git('commit', '--no-gpg-sign', '--message', 'Snapshot');
+  return cwd;
+}
+
+async function install(source: string) {
+  const cwd = tempDirectory('app');
+  writeFileSync(join(cwd, 'package.json'), '{"private": true}');
+  await run('npm', ['install', source], { cwd, env });
+  return { cwd, command: [join(cwd, 'node_modules/.bin/shiftline')] };
+}
+
+async function expectMainJob(api) {
+  const { name } = await api.send('/plan/register', onboarding('partners', 'audit'));
+  const pipeline = await api.send('/pipeline/init?wait=20s', { planName: name, toState: 'VALIDATING' });
+  expect(pipeline).toMatchObject({ phase: 'completed', currentStatus: 'VERIFYING' });
+  for (const path of ['/docs', '/openapi.json']) expect((await api.get(path, { root: true })).http).toBe(200);
+}
+
+async function expectMainJobByPolling(api) {
+  const worker = poll(api, 'partners', (task) => api.send(...reportOf(task)));
+  await expectMainJob(api);
+  await worker.stop();
+}
+
+describe('a fresh clone', () => {
+  let clone: string;
+  beforeAll(async () => {
+    clone = await freshClone();
+  });
+
+  test(
+    'serves with npm start alone, and stops when npm is told to',
+    async () => {
+      const port = await freePort();
+      const api = apiAt(`http://127.0.0.1:${port}`);
+      const { DATABASE_URL, AMQP_URL, API_KEYS, DATA_DIR, HOST, ...unconfigured } = env as Record<string, string>;
+      const npm = startProcess('npm', ['start'], { cwd: clone, env: { ...unconfigured, PORT: String(port) } });
+      await npm.until(() => npm.logs().includes(api.url), PATIENCE);
+      await expectMainJobByPolling(api);
+      expect((await npm.stop()).code).toBe(0);
+      await eventually(() => expect(api.get('/plan')).rejects.toThrow());
+    },
+    PATIENCE,
+  );
+
+  describe('packed, and installed elsewhere', () => {
+    let app: Awaited<ReturnType<typeof install>>;
+    beforeAll(async () => {
+      await run('node', ['scripts/ready.js', '--dev'], { cwd: clone, env });
+      const packed = tempDirectory('pack');
+      await run('npm', ['pack', '--pack-destination', packed], { cwd: clone, env });
+      app = await install(join(packed, readdirSync(packed)[0]));
+    }, PATIENCE);
+
+    test('runs the main job on the embedded store', async () => {
+      await expectMainJobByPolling((await startService({}, app)).api);
+    });
+
+    describeReal('on Postgres and RabbitMQ', () => {
+      test('runs the main job with its own sample consumer', async () => {
+        const servers = await realEnv();
+        const { api, url } = await startService(servers, app);
+        startProcess(process.execPath, ['node_modules/shiftline/consumers/sample.js'], {
+          cwd: app.cwd,
+          env: { AMQP_URL: servers.AMQP_URL, SHIFTLINE_URL: url },
+        });
+        await expectMainJob(api);
+      });
+    });
+  });
+
+  test(
+    'installed from its git URL, runs the main job',
+    async () => {
+      const app = await install(`git+file://${clone}`);
+      await expectMainJobByPolling((await startService({}, app)).api);
+    },
+    PATIENCE,
+  );
+});
