@@ -1,4 +1,5 @@
 /** JSON that comes out as it went in. The platform's parser does the work; only numbers need help. */
+import { randomToken } from './random.ts';
 
 export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
 export interface JsonObject {
@@ -6,7 +7,7 @@ export interface JsonObject {
 }
 
 // Stands in for a number while the platform parses or prints. Random, so that no user's text can imitate it.
-const MARK = `exact-${crypto.randomUUID()}:`;
+const MARK = `exact-${randomToken()}:`;
 const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, 'g');
 const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE])/;

@@ -1,0 +1,103 @@
+/** Carries out one call: it picks the key and the way there, repeats what failed, and sees a wait through. */
+import type { OperationId } from '../../api/routes.ts';
+import { parseDuration } from '../../common/duration.ts';
+import { own } from '../../common/json.ts';
+import { randomToken } from '../../common/random.ts';
+import { isAtRest, type Phase } from '../../common/statuses.ts';
+import { Batcher } from './batcher.ts';
+import { encodeJson } from './encode.ts';
+import { BATCH_OPS } from './endpoints.ts';
+import { ShiftlineError } from './error.ts';
+import type { Requester } from './requester.ts';
+import { pause, retrying } from './retry.ts';
+import { readDuration } from './settings.ts';
+import type { CallOptions } from './types.ts';
+
+/** A larger command gains nothing from a batch, and would delay the others in it. */
+const LARGEST_SHARED = 100_000;
+/** What is left of a wait is rounded to this, so that calls cut off together can share a request again. */
+const WAIT_STEP_MS = 100;
+
+type Fields = Record<string, unknown>;
+
+export interface Call {
+  operation?: OperationId;
+  method: string;
+  path: string;
+  body?: Fields | undefined;
+  options: CallOptions & Fields;
+}
+
+export class Caller {
+  readonly #requester: Requester;
+  readonly #batcher: Batcher;
+  readonly #retryForMs: number;
+  readonly #keyPrefix = `${randomToken()}-`;
+  #keysMade = 0;
+
+  constructor(requester: Requester, retryForMs: number) {
+    this.#requester = requester;
+    this.#batcher = new Batcher(requester);
+    this.#retryForMs = retryForMs;
+  }
+
+  async call(call: Call): Promise<unknown> {
+    const { signal, retryFor, wait } = call.options;
+    const retryForMs = retryFor === undefined ? this.#retryForMs : readDuration('retryFor', retryFor);
+    const send = this.#sender(call);
+    if (wait === undefined) return retrying(send, retryForMs, signal);
+
+    const waitMs = parseDuration(String(wait)) ?? 0;
+    const endsAt = performance.now() + waitMs;
+    const stepsLeft = () => Math.max(0, Math.round((endsAt - performance.now()) / WAIT_STEP_MS));
+    let sends = 0;
+    const attempt = () => send(sends++ === 0 ? String(wait) : `${stepsLeft() * WAIT_STEP_MS}ms`);
+    for (;;) {
+      const answer = (await retrying(attempt, retryForMs, signal)) as { phase?: Phase } | null;
+      // A replica that shuts down answers early, and the next one takes over the rest of the wait.
+      if (!answer?.phase || isAtRest(answer.phase) || stepsLeft() === 0) return answer;
+      await pause(WAIT_STEP_MS, signal);
+    }
+  }
+
+  /** Prints the body at once, so that every repeat sends the same, whatever becomes of the caller's objects. */
+  #sender(call: Call): (wait?: string) => Promise<unknown> {
+    const { operation, method, path } = call;
+    const { signal, retryFor: _retryFor, idempotencyKey: givenKey, ...query } = call.options;
+    if (givenKey !== undefined && !/^[!-~]([ -~]*[!-~])?$/.test(givenKey)) {
+      throw new ShiftlineError('BAD_REQUEST', 'idempotencyKey must be printable ASCII, with no space at either end.');
+    }
+    const op = operation && own<string>(BATCH_OPS, operation);
+    const idempotencyKey = givenKey ?? (needsKey(call, op) ? this.#keyPrefix + this.#keysMade++ : undefined);
+    const body = call.body && encodeJson(call.body);
+    const sendAlone = (wait?: string) => {
+      const request = { method, path: path + queryText({ ...query, wait }), body, idempotencyKey, signal };
+      return this.#requester.send({ ...request, wait: wait ?? (call.body?.wait as string | undefined) });
+    };
+    if (!op || !body) return sendAlone;
+
+    const unshared = async (wait?: string) => {
+      const { planDefinition: _planDefinition, ...answer } = (await sendAlone(wait)) as Fields;
+      return answer;
+    };
+    // A batch has no query but `wait`, and one member's signal cannot end the others' wait.
+    const hasOwnQuery = Object.keys(query).some((name) => query[name] !== undefined && (name !== 'wait' || signal));
+    if (hasOwnQuery || body.length > LARGEST_SHARED || !body.startsWith('{"')) return unshared;
+
+    const key = idempotencyKey === undefined ? '' : `,"idempotencyKey":${JSON.stringify(idempotencyKey)}`;
+    const text = `${body.slice(0, -1)},"op":"${op}"${key}}`;
+    return (wait) => this.#batcher.send({ text, wait, signal, sendAlone: () => unshared(wait) });
+  }
+}
+
+/** The service knows a repeated report by its task, and a repeated init by its `correlationId`. */
+function needsKey({ operation, body }: Call, op: string | undefined): boolean {
+  if (!body || operation === 'pollTasks') return false;
+  return op === undefined || (body.taskId === undefined && body.correlationId === undefined);
+}
+
+function queryText(query: Fields): string {
+  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+  const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+  return given.length === 0 ? '' : `?${search}`;
+}

@@ -1,0 +1,51 @@
+import type { Page } from '../../api/answers.ts';
+import type { OperationId } from '../../api/routes.ts';
+import { type Call, Caller } from './caller.ts';
+import { ENDPOINTS, PREFIX } from './endpoints.ts';
+import { ShiftlineError } from './error.ts';
+import { Requester } from './requester.ts';
+import { readSettings } from './settings.ts';
+import type { CallOptions, Client, ClientOptions } from './types.ts';
+
+/** A client of one service. It connects on first use, shares nothing with other clients, and needs no closing. */
+export function createClient(options: ClientOptions = {}): Client {
+  const settings = readSettings(options);
+  const requester = new Requester(settings);
+  const caller = new Caller(requester, settings.retryForMs);
+  const methods = Object.keys(ENDPOINTS).map((id) => [id, methodFor(id as OperationId, caller)]);
+  return {
+    ...Object.fromEntries(methods),
+    url: requester.url,
+    getHealth: (given?: CallOptions) => caller.call({ method: 'GET', path: '/health/ready', options: { ...given } }),
+  };
+}
+
+function methodFor(operation: OperationId, caller: Caller) {
+  const [method, route] = ENDPOINTS[operation].split(' ') as [string, string];
+  const [beforeId = '', afterId] = (PREFIX + route).split(/:\w+/);
+
+  return (...args: unknown[]): Promise<unknown> => {
+    let path = beforeId;
+    if (afterId !== undefined) {
+      const id = args.shift();
+      // These would turn the path into another route's.
+      if (typeof id !== 'string' || /^\.{0,2}$/.test(id) || !id.isWellFormed()) {
+        return Promise.reject(new ShiftlineError('BAD_REQUEST', `${operation} takes an id as its first argument.`));
+      }
+      path += encodeURIComponent(id) + afterId;
+    }
+    const body = method === 'GET' ? undefined : (args.shift() ?? {});
+    const call = { operation, method, path, body, options: args[0] ?? {} } as Call;
+    const answer = caller.call(call);
+    return body ? answer : Object.assign(answer, { [Symbol.asyncIterator]: () => items(answer, call, caller) });
+  };
+}
+
+async function* items(first: Promise<unknown>, call: Call, caller: Caller): AsyncGenerator<unknown> {
+  let page = (await first) as Page<unknown>;
+  yield* page.items;
+  while (page.nextCursor !== null) {
+    page = (await caller.call({ ...call, options: { ...call.options, cursor: page.nextCursor } })) as Page<unknown>;
+    yield* page.items;
+  }
+}

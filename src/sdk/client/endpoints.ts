@@ -1,0 +1,39 @@
+/** The route table without its schemas, which a browser should not have to load. The compiler holds the two equal. */
+import type { CommandBody } from '../../api/bodies.ts';
+import type { API_PREFIX, OperationId, Routes } from '../../api/routes.ts';
+
+export const PREFIX: typeof API_PREFIX = '/api/workflow';
+
+export const ENDPOINTS: { [Id in OperationId]: `${Uppercase<Routes[Id]['method']>} ${Routes[Id]['path']}` } = {
+  batch: 'POST /batch',
+  registerPlan: 'POST /plan/register',
+  getPlan: 'GET /plan/:id',
+  listPlans: 'GET /plan',
+  deprecatePlan: 'POST /plan/:id/deprecate',
+  initPipeline: 'POST /pipeline/init',
+  shiftPipeline: 'POST /pipeline/shift',
+  signalPipeline: 'POST /pipeline/signal',
+  cancelPipeline: 'POST /pipeline/:id/cancel',
+  getPipeline: 'GET /pipeline/:id',
+  listPipelines: 'GET /pipeline',
+  listTransactions: 'GET /pipeline/:id/transactions',
+  pollTasks: 'POST /task/poll',
+  claimTask: 'POST /task/claim',
+  heartbeatTask: 'POST /task/heartbeat',
+  completeTask: 'POST /task/complete',
+  failTask: 'POST /task/fail',
+  retryTask: 'POST /task/retry',
+  getTask: 'GET /task/:id',
+  listTasks: 'GET /task',
+};
+
+/** The routes that a batch can stand in for, with their `op`. */
+export const BATCH_OPS = {
+  initPipeline: 'init',
+  shiftPipeline: 'shift',
+  signalPipeline: 'signal',
+  completeTask: 'complete',
+  failTask: 'fail',
+  claimTask: 'claim',
+  heartbeatTask: 'heartbeat',
+} as const satisfies Partial<Record<OperationId, CommandBody['op']>>;

@@ -1,0 +1,18 @@
+/** `shiftline/client`: the HTTP API, typed. It runs in Node and in browsers. */
+export type {
+  Envelope,
+  Message,
+  Page,
+  PipelineAnswer as Pipeline,
+  PipelineSummary,
+  PlanAnswer as Plan,
+  TaskAnswer as Task,
+  TransactionAnswer as Transaction,
+} from '../../api/answers.ts';
+export type { Failure } from '../../common/fields.ts';
+export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json.ts';
+export type { Phase, TaskStatus } from '../../common/statuses.ts';
+export type { PlanDefinition } from '../../plan/schema.ts';
+export { createClient } from './create-client.ts';
+export { ShiftlineError, type ShiftlineErrorCode } from './error.ts';
+export type { AnswerOf, BodyOf, CallOptions, Client, ClientOptions, Listing, QueryOf } from './types.ts';

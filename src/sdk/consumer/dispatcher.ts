@@ -1,0 +1,85 @@
+/** From a message to the report that answers it. It knows no transport, so the test kit runs handlers with it too. */
+import type { Message } from '../../api/answers.ts';
+import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { Context } from './context.ts';
+import type { Handlers, Logger, Middleware, TaskContext, TaskHandler } from './handler.ts';
+import { TaskFailure } from './handler.ts';
+import { validation } from './middleware.ts';
+import { failureReport, type Report, successReport } from './report.ts';
+
+type Run = (input: unknown, context: TaskContext) => unknown;
+
+export interface DispatcherOptions {
+  handlers: Handlers;
+  /** Around every handler; the first is outermost. */
+  middleware?: readonly Middleware[] | undefined;
+  logger: Logger;
+}
+
+export class Dispatcher {
+  readonly #byQueue = new Map<string, Map<string, Run>>();
+  readonly #logger: Logger;
+
+  constructor({ handlers, middleware = [], logger }: DispatcherOptions) {
+    this.#logger = logger;
+    for (const handler of new Set(listHandlers(handlers))) {
+      const { queue, address } = handler;
+      if (typeof handler.run !== 'function') {
+        throw new TypeError(`The handler of ${quote(String(address))} is not a function. Pass task.handle(fn).`);
+      }
+      const byAddress = this.#byQueue.get(queue) ?? new Map<string, Run>();
+      if (byAddress.has(address)) throw new TypeError(`Queue ${quote(queue)} has two handlers for ${quote(address)}.`);
+      this.#byQueue.set(queue, byAddress.set(address, compose(handler, middleware)));
+    }
+  }
+
+  get queues(): string[] {
+    return [...this.#byQueue.keys()];
+  }
+
+  has(queue: string, address: string): boolean {
+    return this.#byQueue.get(queue)?.has(address) ?? false;
+  }
+
+  /** Never rejects. `abort` is an `AbortController`, or anything else with a `signal`. */
+  async run(queue: string, message: Message, abort: { readonly signal: AbortSignal }): Promise<Report> {
+    const context = new Context(queue, message, this.#logger, abort);
+    try {
+      const input = message.input === undefined ? context.params : message.input;
+      return successReport(message, await this.#find(queue, message.addressName)(input, context));
+    } catch (error) {
+      const report = failureReport(message, error);
+      if (!abort.signal.aborted) {
+        const { message: reason, code } = report.error;
+        context.logger.warn('Task failed', { reason, code, stack: code ? undefined : (error as Error)?.stack });
+      }
+      return report;
+    }
+  }
+
+  #find(queue: string, address: string): Run {
+    const run = this.#byQueue.get(queue)?.get(address);
+    if (run) return run;
+    const known = [...(this.#byQueue.get(queue)?.keys() ?? [])];
+    const hint = didYouMean(address, known) || (known.length > 0 ? ` It handles ${quoteAll(known)}.` : '');
+    // Retried, since during a deploy a newer consumer on the same queue may know the address.
+    throw new TaskFailure(`The consumer of ${quote(queue)} has no handler for ${quote(address)}.${hint}`, {
+      code: 'UNKNOWN_ADDRESS',
+    });
+  }
+}
+
+export function listHandlers(handlers: Handlers): readonly TaskHandler[] {
+  if (Array.isArray(handlers)) return handlers;
+  return Object.entries(handlers).flatMap(([queue, byAddress]) =>
+    Object.entries(byAddress).map(([address, run]) => ({ queue, address, run }) as TaskHandler),
+  );
+}
+
+function compose(handler: TaskHandler, shared: readonly Middleware[]): Run {
+  const checks = handler.input || handler.output ? [validation(handler)] : [];
+  return [...shared, ...(handler.middleware ?? []), ...checks].reduceRight<Run>(
+    (inner, outer) => (input, context) => outer(input, context, async (passed) => inner(passed, context)),
+    handler.run,
+  );
+}

@@ -1,0 +1,65 @@
+/** The middleware that comes ready-made. */
+import type { z } from 'zod';
+import { pathText } from '../../api/issues.ts';
+import { isShift, type Middleware, Shift, type TaskContext, TaskFailure } from './handler.ts';
+
+const MOST_ISSUES = 10;
+
+export interface Timing {
+  durationMs: number;
+  succeeded: boolean;
+}
+
+/** Tells `record` how long each attempt took. */
+export function timing(record: (timing: Timing, context: TaskContext) => void): Middleware {
+  return async (input, context, next) => {
+    const startedAt = performance.now();
+    let succeeded = false;
+    try {
+      const outcome = await next(input);
+      succeeded = true;
+      return outcome;
+    } finally {
+      try {
+        record({ durationMs: performance.now() - startedAt, succeeded }, context);
+      } catch (error) {
+        // Work that is done must not be done again for the sake of a measurement.
+        context.logger.warn('A timing could not be recorded', { reason: String(error) });
+      }
+    }
+  };
+}
+
+/** A line when each attempt starts and when it ends. It leaves out the data, which may be sensitive. */
+export function logging(): Middleware {
+  const timed = timing(({ durationMs, succeeded }, { logger }) =>
+    logger.info('Task finished', { durationMs: Math.round(durationMs), succeeded }),
+  );
+  return (input, context, next) => {
+    context.logger.info('Task started');
+    return timed(input, context, next);
+  };
+}
+
+/** Parses what goes in and what comes out. A task's own schemas are applied with this, next to its handler. */
+export function validation({ input, output }: Partial<Record<'input' | 'output', z.ZodType | undefined>>): Middleware {
+  return async (given, _context, next) => {
+    const outcome = await next(input ? await parse(input, given, 'input') : given);
+    if (!output) return outcome;
+    if (!isShift(outcome)) return parse(output, outcome, 'output');
+    if (outcome.data.result === undefined) return outcome;
+    return new Shift(outcome.toState, { ...outcome.data, result: await parse(output, outcome.data.result, 'output') });
+  };
+}
+
+/** Neither failure is retried: the input would be the same, and a bad output comes after the work is done. */
+async function parse(schema: z.ZodType, value: unknown, side: 'input' | 'output'): Promise<unknown> {
+  const parsed = await schema.safeParseAsync(value);
+  if (parsed.success) return parsed.data;
+  const details = parsed.error.issues
+    .slice(0, MOST_ISSUES)
+    .map(({ path, message }) => ({ path: pathText([side, ...path]), message }));
+  const kind = side === 'input' ? { code: 'INVALID_INPUT', category: 'invalid' } : { code: 'INVALID_OUTPUT' };
+  const sentences = details.map(({ path, message }) => `${path}: ${message}`);
+  throw new TaskFailure(sentences.join('; '), { ...kind, details, retryable: false });
+}

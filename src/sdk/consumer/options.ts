@@ -1,0 +1,40 @@
+import type { Client, ClientOptions } from '../client/index.ts';
+import type { Handlers, Logger, Middleware } from './handler.ts';
+
+export interface ConsumerOptions extends Pick<ClientOptions, 'url' | 'apiKey'> {
+  handlers: Handlers;
+  /** Reports through this client, in place of one made from `url` and `apiKey`. */
+  client?: Client | undefined;
+  /** The broker. Default: `AMQP_URL`. With neither, or with `null`, the consumer polls the service. */
+  amqpUrl?: string | null | undefined;
+  /** How to declare a missing queue. Default: `AMQP_QUEUE_TYPE`. */
+  queueType?: 'quorum' | undefined;
+  /** The most handlers that run at once, over all queues. */
+  concurrency?: number | undefined;
+  /** Around every handler; the first is outermost. */
+  middleware?: readonly Middleware[] | undefined;
+  /** Default: JSON lines on stderr. */
+  logger?: Logger | undefined;
+  /** Answers any GET on `port` with 200 or 503, or keeps `file` fresh while healthy. */
+  health?: { port?: number; host?: string; file?: string } | undefined;
+  /** How long `stop` lets running handlers finish before it aborts them. */
+  drainTimeout?: string | undefined;
+  /** Whether SIGINT and SIGTERM call `stop`. Default: true. */
+  handleSignals?: boolean | undefined;
+}
+
+export interface Health {
+  healthy: boolean;
+  /** What is wrong, in words. */
+  problems: string[];
+  /** Tasks taken and not yet acknowledged. */
+  inHand: number;
+}
+
+export interface Consumer {
+  health(): Health;
+  /** Where the health check listens, if `health.port` was given. */
+  readonly healthUrl: string | undefined;
+  /** Takes no more tasks, finishes and reports those in hand, and disconnects. */
+  stop(): Promise<void>;
+}

@@ -1,0 +1,44 @@
+/** What a consumer tells the service about a task, as members of a batch. */
+import type { Message } from '../../api/answers.ts';
+import { isShift, isTaskFailure, type ShiftData } from './handler.ts';
+
+const LONGEST_ERROR = 10_000;
+
+type About = Pick<Message, 'taskId' | 'attempt'>;
+export interface FailureReport extends About {
+  op: 'fail';
+  error: { message: string; code?: string | undefined; category?: string | undefined; details?: unknown };
+  retryable: boolean;
+}
+/** Its data is as the handler gave it: `encodeJson` prints it, or says why it cannot. */
+export type Report =
+  | (About & { op: 'complete'; result: unknown })
+  | (About & ShiftData & { op: 'shift'; pipelineId: string; toState: string })
+  | FailureReport;
+
+export function successReport({ taskId, attempt, pipelineId }: Message, outcome: unknown): Report {
+  if (!isShift(outcome)) return { op: 'complete', taskId, attempt, result: outcome };
+  const { params, result } = outcome.data;
+  return { op: 'shift', taskId, attempt, pipelineId, toState: outcome.toState, params, result };
+}
+
+export function failureReport({ taskId, attempt }: About, thrown: unknown): FailureReport {
+  const { message, code } = Object(thrown);
+  const error = {
+    message: (typeof message === 'string' && message ? message : describe(thrown)).slice(0, LONGEST_ERROR),
+    code: typeof code === 'string' ? code : undefined,
+  };
+  if (!isTaskFailure(thrown)) return { op: 'fail', taskId, attempt, error, retryable: true };
+  const { category, details, retryable } = thrown;
+  return { op: 'fail', taskId, attempt, error: { ...error, category, details }, retryable };
+}
+
+/** What to send when the service refuses a report. Running the handler again would only repeat its work. */
+export function refusalReport(about: About, refusal: { code: string; message: string }): FailureReport {
+  return { ...failureReport(about, refusal), retryable: false };
+}
+
+function describe(thrown: unknown): string {
+  const isPlainObject = typeof thrown === 'object' && thrown !== null && !('stack' in thrown);
+  return isPlainObject ? 'The handler threw an object that has no message.' : String(thrown);
+}
