@@ -7,7 +7,8 @@ import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, wait } from './fields.ts';
 
 const attempt = numeric(z.number().int().min(1)).describe('The `attempt` of the message that is being answered.');
-const reason = z.string().max(10_000).describe('Why, for the record.');
+export const reason = z.string().max(10_000).describe('Why, for the record.');
+export const rerun = z.boolean().describe('Allows a claimed task, which may have run, to run again.');
 
 function exactlyOneOf(first: string, second: string) {
   return z.refine<Record<string, unknown>>(
@@ -76,7 +77,7 @@ export const claimBody = z.strictObject({
 
 export const retryTaskBody = z.strictObject({
   taskId,
-  rerun: z.boolean().optional().describe('Allows a claimed task, which may have run, to run again.'),
+  rerun: rerun.optional(),
   reason: reason.optional(),
 });
 

@@ -25,5 +25,7 @@ export const examples: Examples = {
   shiftPipeline: { pipelineId, toState: 'ACTIVE', params: { isValid: true } },
   signalPipeline: { pipelineId, name: 'approved', payload: { amount: 100 } },
   pollTasks: { queueName: 'partners', max: 10, wait: '20s' },
+  forcePipeline: { toState: 'ACTIVE', reason: 'Checked by phone' },
+  startJob: { op: 'retry', filter: { planName: 'onboarding', phase: 'stuck' }, dryRun: true },
   batch: { commands: [{ op: 'init', ...init }] },
 };

@@ -1,6 +1,7 @@
 /** The one list of routes. Mounting, permission checks, OpenAPI and the client all derive from it. */
 import { z } from 'zod';
 import { jsonValue } from '../common/fields.ts';
+import { actRoutes } from './act-routes.ts';
 import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';
 import * as queries from './queries.ts';
@@ -208,6 +209,7 @@ export const routes = {
     body: bodies.emptyBody,
     answer: answers.planAnswer,
   },
+  ...actRoutes,
 } as const satisfies Record<string, Route>;
 
 export type Routes = typeof routes;

@@ -1,5 +1,11 @@
 /** Inside the service an id is a bare lower-case uuid. Users see it with a prefix that tells its kind. */
-export const ID_PREFIX = { plan: 'PLAN-', pipeline: 'PPLN-', transaction: 'TRST-', task: 'TASK-' } as const;
+export const ID_PREFIX = {
+  plan: 'PLAN-',
+  pipeline: 'PPLN-',
+  transaction: 'TRST-',
+  task: 'TASK-',
+  job: 'BULK-',
+} as const;
 export type IdKind = keyof typeof ID_PREFIX;
 
 const UUID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/i;

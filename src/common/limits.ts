@@ -9,6 +9,7 @@ export const MAX_NAME_LENGTH = 255;
 export const MAX_PLAN_VALUES = 100_000;
 export const MAX_BATCH_COMMANDS = 1000;
 export const MAX_PAGE_SIZE = 1000;
+export const MAX_REHEARSED = 1_000_000;
 export const MAX_POLL_TASKS = 1000;
 /** The tasks that one command may create, and the size of their messages together. */
 export const MAX_NEW_TASKS = 50_000;

@@ -4,6 +4,8 @@ export type Phase = (typeof PHASES)[number];
 export const TASK_STATUSES = ['held', 'open', 'done', 'dead', 'abandoned'] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];
 
+export const BULK_STATUSES = ['running', 'done', 'stopped'] as const;
+
 export function hasEnded(phase: Phase): boolean {
   return phase === 'completed' || phase === 'failed' || phase === 'cancelled';
 }

@@ -7,6 +7,7 @@ import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import { accessFor } from './access.ts';
 import { Failures } from './failures.ts';
+import { actHandlers } from './handlers/acts.ts';
 import { batchHandlers } from './handlers/batch.ts';
 import { pipelineHandlers } from './handlers/pipelines.ts';
 import { planHandlers } from './handlers/plans.ts';
@@ -30,10 +31,11 @@ export function createApp({ runtime, database, broker, apiKeys, logger }: AppPar
   const failures = new Failures(logger);
 
   const handlers = {
+    ...actHandlers(),
     ...batchHandlers(runtime, database, failures),
     ...pipelineHandlers(runtime, database),
     ...taskHandlers(runtime, database),
-    ...planHandlers(database),
+    ...planHandlers(database, runtime.plans),
   };
   mountRoutes(app, handlers, { access, failures, logger });
 

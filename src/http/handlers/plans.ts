@@ -3,7 +3,9 @@ import { readRegisterBody } from '../../api/read-plan.ts';
 import { Refusal } from '../../common/errors.ts';
 import type { Json } from '../../common/json.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
+import { planGraph } from '../../plan/graph.ts';
 import type { Database } from '../../store/database/index.ts';
+import type { PlanCatalog } from '../../store/plan-catalog.ts';
 import { deprecatePlan } from '../../store/plans/deprecate.ts';
 import { registerPlan } from '../../store/plans/register.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
@@ -25,7 +27,7 @@ function invalidPlan(errors: Finding[]): Refusal {
   return new Refusal('INVALID_PLAN', `The plan cannot run. ${shown.join(' ')}`, errors);
 }
 
-export function planHandlers(database: Database) {
+export function planHandlers(database: Database, plans: PlanCatalog) {
   return {
     async registerPlan(call) {
       const { name, description = null, planDefinition } = readRegisterBody(call.sent);
@@ -34,6 +36,17 @@ export function planHandlers(database: Database) {
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
       const plan = await registerPlan(database, { name, description, definition }, receiptOf(call, 'registerPlan'));
       return planText(plan, plan.isDeprecated ? [STILL_DEPRECATED, ...warnings] : warnings);
+    },
+
+    async checkPlan(call) {
+      return JSON.stringify(checkPlan(readRegisterBody(call.sent).planDefinition));
+    },
+
+    async getPlanGraph(call) {
+      const id = requireUuid('plan', call.id);
+      const plan = await plans.get(id);
+      if (!plan) throw unknownPlan({ id });
+      return JSON.stringify(planGraph(plan.definition));
     },
 
     async deprecatePlan(call) {

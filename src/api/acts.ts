@@ -1,0 +1,108 @@
+/** What operators' acts, bulk jobs and rehearsals carry. */
+import { z } from 'zod';
+import { failure, isoTime, name, numeric } from '../common/fields.ts';
+import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
+import { BULK_STATUSES, PHASES } from '../common/statuses.ts';
+import { findingAnswer } from './answers.ts';
+import { reason, registerBody, rerun } from './bodies.ts';
+import { jobId, pipelineId, planId } from './fields.ts';
+
+const whole = z.int().min(0);
+const stateMap = z.record(name, name).describe('From old state names to new ones. Any other state keeps its name.');
+
+export const reasonBody = z.strictObject({ reason: reason.optional() });
+export const retryBody = reasonBody.extend({ rerun: rerun.optional() });
+export const forceBody = z.strictObject({ toState: name, reason: reason.min(1) });
+export const migrateBody = reasonBody.extend({
+  planId: planId.describe('Another version of the same plan.'),
+  stateMap: stateMap.optional(),
+  dryRun: z.boolean().optional().describe('Answers as the migration would, and changes nothing.'),
+});
+
+const bulkFilter = z
+  .strictObject({
+    planName: name.optional(),
+    planId: planId.optional().describe('One exact version.'),
+    state: name.optional(),
+    phase: z.enum(PHASES).optional(),
+    correlationId: name.optional(),
+    createdAfter: isoTime.optional(),
+    createdBefore: isoTime.optional(),
+    pipelineIds: z.array(pipelineId).max(MAX_PAGE_SIZE).optional(),
+  })
+  .refine((filter) => Object.values(filter).some((value) => value !== undefined), 'must have at least one field')
+  .meta({ id: 'BulkFilter' });
+
+const over = <Op extends string>(op: Op) => ({
+  op: z.literal(op),
+  filter: bulkFilter,
+  dryRun: z.boolean().optional().describe('Counts the pipelines, and starts nothing.'),
+});
+
+export const bulkBody = z.discriminatedUnion('op', [
+  reasonBody.extend(over('cancel')),
+  reasonBody.extend(over('pause')),
+  reasonBody.extend(over('resume')),
+  retryBody.extend(over('retry')),
+  forceBody.extend(over('force')),
+  migrateBody.extend(over('migrate')),
+  reasonBody.extend(over('purge')),
+]);
+export type BulkBody = z.output<typeof bulkBody>;
+
+export const jobAnswer = z
+  .object({
+    id: jobId.nullable().describe('Null for a dry run.'),
+    op: z.string(),
+    filter: bulkFilter,
+    reason: z.string().nullable(),
+    actor: z.string(),
+    status: z.enum([...BULK_STATUSES, 'dryRun']),
+    matched: whole.describe('The pipelines that the filter and the op applied to when the job was made.'),
+    succeeded: whole,
+    refused: whole,
+    refusals: z.array(z.object({ pipelineId, code: z.string(), message: z.string() })).describe('The first 100.'),
+    createdAt: isoTime,
+    updatedAt: isoTime,
+  })
+  .meta({ id: 'Job' });
+export type JobAnswer = z.infer<typeof jobAnswer>;
+
+export const checkAnswer = z.object({ errors: z.array(findingAnswer), warnings: z.array(findingAnswer) });
+
+export const rehearseBody = registerBody.extend({
+  stateMap: stateMap.optional(),
+  limit: numeric(z.number().int().min(1).max(MAX_REHEARSED))
+    .default(10_000)
+    .describe('How many of the newest pipelines to replay. Every live one is tried for migration.'),
+});
+
+const step = z.object({
+  toState: z.string().nullable().describe('Null where no item is taken.'),
+  cause: z.string().nullable(),
+  error: failure.optional(),
+});
+
+const divergence = z.object({
+  pipelineId,
+  sequence: whole.describe('The step that differs: the `sequence` that its transaction has, or would have had.'),
+  state: z.string().describe('Where both ways part.'),
+  was: step,
+  wouldBe: step,
+  message: z.string(),
+});
+export type Divergence = z.infer<typeof divergence>;
+
+export const rehearsalAnswer = z
+  .object({
+    replayed: whole,
+    diverged: z.array(divergence).describe('The newest 10,000.'),
+    divergedCount: whole,
+    stranded: z
+      .array(z.object({ pipelineId, state: z.string(), code: z.string(), message: z.string() }))
+      .describe('The newest 10,000.'),
+    strandedCount: whole,
+    warnings: z.array(findingAnswer),
+  })
+  .meta({ id: 'Rehearsal' });
+export type RehearsalAnswer = z.infer<typeof rehearsalAnswer>;
