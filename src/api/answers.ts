@@ -141,6 +141,11 @@ export const refusalEnvelope = z
 export type RefusalEnvelope = z.infer<typeof refusalEnvelope>;
 export type Envelope<Data> = { data: Data; status: null } | RefusalEnvelope;
 
+const position = { index: whole.optional().describe("With `stream`: the command's position in the batch.") };
+
 export const batchAnswer = z.array(
-  z.union([successOf(z.union([pipelineSummary, taskAnswer, messageAnswer, keyedSignalAnswer])), refusalEnvelope]),
+  z.union([
+    successOf(z.union([pipelineSummary, taskAnswer, messageAnswer, keyedSignalAnswer])).extend(position),
+    refusalEnvelope.extend(position),
+  ]),
 );

@@ -14,6 +14,16 @@ export const waitQuery = z.strictObject({
   wait: wait.optional().describe('Holds the answer until the pipeline ends or is stuck, for at most this long.'),
 });
 
+export const batchQuery = z.strictObject({
+  wait: wait
+    .optional()
+    .describe("Holds each `init`'s answer until its pipeline ends or is stuck, for at most this long."),
+  stream: z
+    .enum(['true', 'false'])
+    .optional()
+    .describe('`true`: each answer is sent once it is ready, on a line of its own, with the `index` of its command.'),
+});
+
 export const pageQuery = z.strictObject({
   limit: z.coerce.number<number>().int().min(1).max(MAX_PAGE_SIZE).default(100).describe('The most items to return.'),
   cursor: z.string().optional().describe('The `nextCursor` of the page before.'),

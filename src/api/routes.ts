@@ -36,6 +36,7 @@ export const routes = {
     description: "Each command succeeds or fails alone, and needs its own route's permission. Answers keep the order.",
     body: bodies.batchBody,
     frame: bodies.batchFrame,
+    query: queries.batchQuery,
     answer: answers.batchAnswer,
   },
   shiftPipeline: {

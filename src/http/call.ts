@@ -6,6 +6,7 @@ import type { Json } from '../common/json.ts';
 import type { Origin } from '../runtime/types.ts';
 import { idempotencyReceipt, type Receipt } from '../store/receipts.ts';
 import type { Data } from './send.ts';
+import type { Forthcoming } from './send-as-ready.ts';
 
 type Part<Route, Name extends string, Otherwise = undefined> =
   Route extends Record<Name, infer Schema extends z.ZodType> ? z.output<Schema> : Otherwise;
@@ -25,7 +26,7 @@ export interface Call<Body = unknown, Query = unknown> {
 export type Handlers = {
   [Id in OperationId]: (
     call: Call<Part<Routes[Id], 'frame', Part<Routes[Id], 'body'>>, Part<Routes[Id], 'query'>>,
-  ) => Promise<Data>;
+  ) => Promise<Data | Forthcoming>;
 };
 
 /** For a request with an `Idempotency-Key` that the runtime does not see whole. */

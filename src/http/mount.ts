@@ -13,8 +13,9 @@ import { readBody } from './body.ts';
 import type { Call, Handlers } from './call.ts';
 import { type Failures, logFields } from './failures.ts';
 import { type Data, sendData } from './send.ts';
+import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
 
-type Handler = (call: Call) => Promise<Data>;
+type Handler = (call: Call) => Promise<Data | Forthcoming>;
 interface Parts {
   access: Access;
   failures: Failures;
@@ -55,7 +56,9 @@ function answerer(route: Route, handle: Handler, { access, failures, logger }: P
         body = validate(bodySchema, sent);
       }
       const id = String(request.params.id ?? '');
-      sendData(response, await handle({ body, sent, query, id, origin, request, response }));
+      const data = await handle({ body, sent, query, id, origin, request, response });
+      if (Array.isArray(data)) sendAsReady(response, data);
+      else sendData(response, data);
       if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });
     } catch (error) {
       failures.send(error, request, response, sent);

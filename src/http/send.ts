@@ -6,8 +6,8 @@ import { pipeline } from 'node:stream/promises';
 /** A JSON value, or the members of a JSON list, which are printed only as the client takes them. */
 export type Data = string | IterableIterator<string>;
 
-const JSON_TYPE = 'application/json; charset=utf-8';
-const WRITE_CHARACTERS = 1024 * 1024;
+export const JSON_TYPE = 'application/json; charset=utf-8';
+export const WRITE_CHARACTERS = 1024 * 1024;
 
 export const success = (data: string) => `{"data":${data},"status":null}`;
 

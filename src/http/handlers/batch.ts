@@ -9,6 +9,7 @@ import { requireAnyOf } from '../access.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import type { Failures } from '../failures.ts';
 import { success } from '../send.ts';
+import { type Rested, restedFor } from './rested.ts';
 import { answerText, loadOf } from './submit.ts';
 
 type Refused = { error: unknown };
@@ -26,11 +27,13 @@ function accept(json: Json, actor: Actor): Accepted | Refused {
 }
 
 export function batchHandlers(runtime: Runtime, database: Database, failures: Failures) {
-  async function run(command: Accepted | Refused, actor: Actor, defaultKey?: string): Promise<Outcome> {
+  async function run(command: Accepted | Refused, actor: Actor, rested: Rested, defaultKey?: string): Promise<Outcome> {
     if ('error' in command) return command;
     const { request, idempotencyKey = defaultKey } = command;
     try {
-      return { request, answer: await runtime.submit(request, { actor, idempotencyKey }) };
+      const answer = await runtime.submit(request, { actor, idempotencyKey });
+      if (request.op !== 'init' || !answer.pipeline) return { request, answer };
+      return { request, answer: { pipeline: await rested(answer.pipeline) } };
     } catch (error) {
       return { error };
     }
@@ -48,16 +51,21 @@ export function batchHandlers(runtime: Runtime, database: Database, failures: Fa
       const receipt = receiptOf(call, 'batch');
       const batchId = receipt && (await claimReceipt(database, receipt, randomUUID()));
 
-      const outcomes = await Promise.all(
-        commands.map((command, index) => run(command, actor, batchId && `${batchId}:${index}`)),
-      );
+      const rested = restedFor(runtime, call.query.wait, call.response);
+      const running = commands.map((command, index) => run(command, actor, rested, batchId && `${batchId}:${index}`));
+      const envelope = (outcome: Outcome, index: number) =>
+        'error' in outcome
+          ? stringifyJson(failures.envelope(outcome.error, call.request, call.body.commands[index]))
+          : success(answerText(outcome.request, outcome.answer));
 
+      if (call.query.stream === 'true') {
+        return running.map((pending, index) =>
+          pending.then((outcome) => () => `{"index":${index},${envelope(outcome, index).slice(1)}`),
+        );
+      }
+      const outcomes = await Promise.all(running);
       return (function* envelopes() {
-        for (const [index, outcome] of outcomes.entries()) {
-          yield 'error' in outcome
-            ? stringifyJson(failures.envelope(outcome.error, call.request, call.body.commands[index]))
-            : success(answerText(outcome.request, outcome.answer));
-        }
+        for (const [index, outcome] of outcomes.entries()) yield envelope(outcome, index);
       })();
     },
   } satisfies Partial<Handlers>;

@@ -1,9 +1,6 @@
-import type { Response } from 'express';
 import { initRequest, permissionFor, shiftRequest, signalRequest } from '../../api/commands.ts';
 import { requireUuid } from '../../api/fields.ts';
-import { durationMs } from '../../common/duration.ts';
 import { Refusal } from '../../common/errors.ts';
-import { isAtRest } from '../../common/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
@@ -11,12 +8,9 @@ import { listPipelines, pipelineFinder } from '../../store/queries/pipelines.ts'
 import { listTransactions } from '../../store/queries/transactions.ts';
 import { requireAnyOf } from '../access.ts';
 import type { Handlers } from '../call.ts';
-import { departureOf } from '../send.ts';
 import { pageText, pipelineText, transactionText, withDefinition } from '../views.ts';
+import { restedFor } from './rested.ts';
 import { answerText, submit } from './submit.ts';
-
-/** Up to here, it is cheaper to let a departed client's wait run out than to watch every client. */
-const UNWATCHED_WAIT_MS = 60_000;
 
 const optionalTime = (text?: string) => (text === undefined ? undefined : Date.parse(text));
 
@@ -35,16 +29,10 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     return withDefinition(pipelineText(pipeline), plan.definitionText);
   }
 
-  function rested(pipeline: Pipeline, wait: string | undefined, response: Response) {
-    const waitMs = wait === undefined ? 0 : durationMs(wait);
-    if (waitMs === 0 || isAtRest(pipeline.phase)) return pipeline;
-    return runtime.waitForRest(pipeline, waitMs, waitMs > UNWATCHED_WAIT_MS ? departureOf(response) : undefined);
-  }
-
   return {
     async initPipeline({ body, query, origin, response }) {
       const { pipeline } = await submit(runtime, initRequest(body), origin);
-      return fullText(pipeline && (await rested(pipeline, query.wait, response)));
+      return fullText(pipeline && (await restedFor(runtime, query.wait, response)(pipeline)));
     },
 
     async shiftPipeline({ body, origin }) {
@@ -64,7 +52,7 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     },
 
     async getPipeline({ id, query, response }) {
-      return fullText(await rested(await requirePipeline(id), query.wait, response));
+      return fullText(await restedFor(runtime, query.wait, response)(await requirePipeline(id)));
     },
 
     async listPipelines({ query }) {

@@ -1,0 +1,21 @@
+import { setMaxListeners } from 'node:events';
+import type { Response } from 'express';
+import { durationMs } from '../../common/duration.ts';
+import { isAtRest } from '../../common/statuses.ts';
+import type { Pipeline } from '../../engine/model.ts';
+import type { Runtime } from '../../runtime/types.ts';
+import { departureOf } from '../send.ts';
+
+/** Up to here, it is cheaper to let a departed client's wait run out than to watch every client. */
+const UNWATCHED_WAIT_MS = 60_000;
+
+export type Rested = (pipeline: Pipeline) => Pipeline | Promise<Pipeline>;
+
+/** What `?wait` does to each pipeline in the answer to one request. */
+export function restedFor(runtime: Runtime, wait: string | undefined, response: Response): Rested {
+  const waitMs = wait === undefined ? 0 : durationMs(wait);
+  const departure = waitMs > UNWATCHED_WAIT_MS ? departureOf(response) : undefined;
+  if (departure) setMaxListeners(0, departure);
+  return (pipeline) =>
+    waitMs === 0 || isAtRest(pipeline.phase) ? pipeline : runtime.waitForRest(pipeline, waitMs, departure);
+}
