@@ -34,6 +34,7 @@ export function targetsFor(rounds, serviceMegabytes) {
     },
     faster('A plain consumer against the fastest dispatching peer', 'shiftline-plain', dispatching, 1.5),
     faster('The same on fetch', 'shiftline-fetch', dispatching, 1.5),
+    faster('The SDK against the hand-tuned worker', 'shiftline-sdk', ['shiftline'], 1),
     faster('An on: "done" plan against shifts', 'shiftline-done', ['shiftline'], 0.85),
     { what: "The service's peak resident memory", value: serviceMegabytes, unit: ' MB', atMost: 250 },
   ];

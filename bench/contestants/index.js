@@ -3,11 +3,13 @@
 import { ceiling } from './ceiling.js';
 import { dbosInline, dbosQueue } from './dbos.js';
 import { restateCalls, restateInline } from './restate.js';
+import { sdk } from './sdk.js';
 import { shiftline } from './shiftline.js';
 
 /** `kind` groups them for the targets; `extra` ones run only when named; `offline` ones need the namespace. */
 export const CONTESTANTS = {
   shiftline: { kind: 'shiftline', start: shiftline('shift', 'batch') },
+  'shiftline-sdk': { kind: 'shiftline', start: sdk },
   'shiftline-done': { kind: 'shiftline', start: shiftline('complete', 'batch') },
   'shiftline-plain': { kind: 'shiftline', start: shiftline('shift', 'single') },
   'shiftline-fetch': { kind: 'shiftline', start: shiftline('shift', 'fetch'), extra: true },

@@ -1,9 +1,9 @@
 import { startService } from '../lib/service.js';
 import { STEPS } from '../lib/workload.js';
 
-const STATES = ['INIT', ...STEPS.map((step) => step.toUpperCase()), 'DONE'];
+export const STATES = ['INIT', ...STEPS.map((step) => step.toUpperCase()), 'DONE'];
 
-function planFor(queueName, automatic) {
+export function planFor(queueName, automatic) {
   const items = STATES.slice(1).map((stateName, index) => ({
     fromState: STATES[index],
     stateName,

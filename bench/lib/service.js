@@ -26,6 +26,8 @@ export async function startService(sitting) {
 
   const post = async (path, body) => (await client.post(`/api/workflow${path}`, body)).data;
   return {
+    url,
+    amqpUrl: broker.url,
     database,
     pids: { service: server.pid, postgres: database.pid, rabbitmq: broker.pid },
     post,

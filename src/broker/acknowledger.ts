@@ -23,6 +23,16 @@ export class Acknowledger {
     this.#finished.add(message);
   }
 
+  giveBack(message: Message): void {
+    if (this.#finished.has(message) || !this.#unacknowledged.delete(message)) return;
+    try {
+      this.#channel.nack(message, false, true);
+    } catch {
+      // The channel has closed, which gives it back too.
+    }
+    this.flush();
+  }
+
   /** Calls `listener` when nothing is left to acknowledge. */
   whenEmpty(listener: () => void): void {
     this.#onEmpty = listener;

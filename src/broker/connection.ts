@@ -87,3 +87,12 @@ function gatherWrites(socket: Socket): void {
     return write(chunk);
   };
 }
+
+export function parseAmqpUrl(address: string): URL {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  // An @ past the host means that the password was read as part of the address, which gets shown.
+  if (url && /^amqps?:$/.test(url.protocol) && !(url.pathname + url.hash).includes('@')) return url;
+  throw new Error(
+    'AMQP_URL must read amqp://user:password@host:5672/vhost (or amqps://), with any of # / ? % in the password percent-encoded.',
+  );
+}

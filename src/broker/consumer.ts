@@ -40,6 +40,10 @@ export class Consumer {
     return this.#stopped && !this.#current;
   }
 
+  get isSubscribed(): boolean {
+    return this.#current !== undefined && !this.#stopped;
+  }
+
   /** Subscribes, if there is a connection and no subscription. */
   start(): void {
     const { model } = this.#settings.connection;
@@ -101,6 +105,8 @@ export class Consumer {
         handler({
           body: message.content,
           messageId: message.properties.messageId,
+          redelivered: message.fields.redelivered,
+          giveBack: () => acknowledger.giveBack(message),
           ack: () => acknowledger.ack(message),
           park: (reason) => this.#park(message, reason, acknowledger),
         });

@@ -1,5 +1,5 @@
 import type { Logger } from 'winston';
-import { Connection } from './connection.ts';
+import { Connection, parseAmqpUrl } from './connection.ts';
 import { Consumer } from './consumer.ts';
 import { REPLY_QUEUE } from './names.ts';
 import { copyToParked } from './parking.ts';
@@ -24,7 +24,7 @@ export interface BrokerOptions {
 
 /** Returns at once. Connects in the background, and again whenever the connection ends. */
 export function connectBroker({ url: address, queueType, logger, confirmTimeoutMs = 10_000 }: BrokerOptions): Broker {
-  const url = parseUrl(address);
+  const url = parseAmqpUrl(address);
   const warn = sparingWarnings(logger);
   const declare = queueDeclarer(queueType);
   const publisher = new Publisher({ url, declare, confirmTimeoutMs, logger, warn });
@@ -84,13 +84,4 @@ export function connectBroker({ url: address, queueType, logger, confirmTimeoutM
       await connection.close();
     },
   };
-}
-
-function parseUrl(address: string): URL {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
-  // An @ past the host means that the password was read as part of the address, which gets shown.
-  if (url && /^amqps?:$/.test(url.protocol) && !(url.pathname + url.hash).includes('@')) return url;
-  throw new Error(
-    'AMQP_URL must read amqp://user:password@host:5672/vhost (or amqps://), with any of # / ? % in the password percent-encoded.',
-  );
 }

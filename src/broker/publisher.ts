@@ -1,6 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel, Options } from 'amqplib';
-import type { Logger } from 'winston';
 import { Connection } from './connection.ts';
 import { Lane, type Route } from './lane.ts';
 import { REPLY_QUEUE } from './names.ts';
@@ -17,7 +16,7 @@ interface Settings {
   url: URL;
   declare: Declare;
   confirmTimeoutMs: number;
-  logger: Logger;
+  logger: { info(message: string): void; warn: Warn };
   warn: Warn;
 }
 

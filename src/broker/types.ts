@@ -9,6 +9,10 @@ export interface Outgoing {
 export interface Delivery {
   body: Buffer;
   messageId: string | undefined;
+  /** A consumer has had it before, and may have done its work. */
+  redelivered: boolean;
+  /** Puts it back on its queue, for another consumer. */
+  giveBack(): void;
   /** Does nothing if the channel was lost meanwhile: the message then comes again. */
   ack(): void;
   /**

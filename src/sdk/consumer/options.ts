@@ -9,17 +9,21 @@ export interface ConsumerOptions extends Pick<ClientOptions, 'url' | 'apiKey'> {
   amqpUrl?: string | null | undefined;
   /** How to declare a missing queue. Default: `AMQP_QUEUE_TYPE`. */
   queueType?: 'quorum' | undefined;
-  /** The most handlers that run at once, over all queues. */
+  /** The most handlers that run at once, over all queues. Default: 100. */
   concurrency?: number | undefined;
+  /** The most unacknowledged messages that RabbitMQ hands over from each queue. Default: twice `concurrency`. */
+  prefetch?: number | undefined;
+  /** By polling: how soon the tasks of a consumer that has died go to another. Default: `"15s"`. */
+  lease?: string | undefined;
   /** Around every handler; the first is outermost. */
   middleware?: readonly Middleware[] | undefined;
   /** Default: JSON lines on stderr. */
   logger?: Logger | undefined;
   /** Answers any GET on `port` with 200 or 503, or keeps `file` fresh while healthy. */
   health?: { port?: number; host?: string; file?: string } | undefined;
-  /** How long `stop` lets running handlers finish before it aborts them. */
+  /** How long `stop` lets running handlers finish before it aborts them. Default: `"25s"`. */
   drainTimeout?: string | undefined;
-  /** Whether SIGINT and SIGTERM call `stop`. Default: true. */
+  /** Whether SIGINT and SIGTERM call `stop`, and then end a process that has no listener of its own. Default: true. */
   handleSignals?: boolean | undefined;
 }
 

@@ -1,0 +1,47 @@
+/** A consumer's options, checked and completed from the environment. */
+import { parseAmqpUrl } from '../../broker/connection.ts';
+import { queueName } from '../../common/fields.ts';
+import { quote } from '../../common/suggest.ts';
+import { createLogger, LOG_LEVELS } from '../../logger.ts';
+import { createClient } from '../client/index.ts';
+import { readDuration } from '../client/settings.ts';
+import { Dispatcher } from './dispatcher.ts';
+import type { Logger } from './handler.ts';
+import type { ConsumerOptions } from './options.ts';
+
+/** AMQP counts unacknowledged messages in 16 bits. */
+const LARGEST_COUNT = 65_535;
+/** A lease must outlast a few heartbeats. */
+const SHORTEST_LEASE_MS = 1000;
+
+export function readConsumerSettings(options: ConsumerOptions) {
+  const { env } = process;
+  const { url, apiKey, handlers, middleware, lease = '15s', drainTimeout = '25s' } = options;
+  const logger: Logger = options.logger ?? createLogger(LOG_LEVELS.find((level) => level === env.LOG_LEVEL) ?? 'info');
+  const dispatcher = new Dispatcher({ handlers, middleware, logger });
+  if (dispatcher.queues.length === 0) throw new TypeError('A consumer needs at least one handler.');
+  for (const queue of dispatcher.queues) {
+    const [issue] = queueName.safeParse(queue).error?.issues ?? [];
+    if (issue) throw new TypeError(`The queue name ${quote(String(queue))} ${issue.message}.`);
+  }
+  if (readDuration('lease', lease) < SHORTEST_LEASE_MS) throw new TypeError('lease must be at least "1s".');
+
+  const amqpUrl = options.amqpUrl === undefined ? env.AMQP_URL : options.amqpUrl;
+  const concurrency = readCount('concurrency', options.concurrency ?? 100);
+  return {
+    logger,
+    dispatcher,
+    concurrency,
+    lease,
+    client: options.client ?? createClient({ url, apiKey }),
+    brokerUrl: amqpUrl ? parseAmqpUrl(amqpUrl) : undefined,
+    queueType: options.queueType ?? (env.AMQP_QUEUE_TYPE === 'quorum' ? 'quorum' : undefined),
+    prefetch: readCount('prefetch', options.prefetch ?? Math.min(2 * concurrency, LARGEST_COUNT)),
+    drainMs: readDuration('drainTimeout', drainTimeout),
+  } as const;
+}
+
+function readCount(option: string, count: number): number {
+  if (Number.isInteger(count) && count >= 1 && count <= LARGEST_COUNT) return count;
+  throw new TypeError(`${option} must be a whole number from 1 to ${LARGEST_COUNT}.`);
+}
