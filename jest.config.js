@@ -1,3 +1,5 @@
+import { availableParallelism } from 'node:os';
+
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
@@ -7,5 +9,7 @@ export default {
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   globalSetup: '<rootDir>/test/support/global-setup.js',
   globalTeardown: '<rootDir>/test/support/global-teardown.js',
+  // Most test files wait on servers, so two cores are worth two workers. Each may start servers of its own.
+  maxWorkers: Math.min(Math.max(availableParallelism() - 1, 2), 6),
   testTimeout: 60_000,
 };
