@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, IncomingMessage, type Server, ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import type { Express } from 'express';
 
 /** Longer than a load balancer's (60 s to 10 minutes), so that it never reuses a connection just being closed. */
@@ -17,6 +17,8 @@ export interface Listener {
 
 export async function listen(app: Express, host: string, port: number): Promise<Listener> {
   const server = serverFor(app);
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   try {
     await once(server.listen({ host, port, backlog: BACKLOG }), 'listening');
   } catch (error) {
@@ -26,7 +28,7 @@ export async function listen(app: Express, host: string, port: number): Promise<
     throw new Error(`Cannot listen on port ${port} of ${host}: ${reason}.`);
   }
   const url = `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
-  return { url, stop: () => stop(server) };
+  return { url, stop: () => stop(server, sockets) };
 }
 
 /**
@@ -41,10 +43,13 @@ function serverFor(app: Express): Server {
   return createServer({ IncomingMessage: Request, ServerResponse: Response, keepAliveTimeout: KEEP_ALIVE_MS }, app);
 }
 
-async function stop(server: Server): Promise<void> {
+async function stop(server: Server, sockets: Set<Socket>): Promise<void> {
   server.prependListener('request', (_request, response) => response.setHeader('Connection', 'close'));
-  // `close` ends only the connections that are idle at that moment.
-  const sweep = setInterval(() => server.closeIdleConnections(), IDLE_SWEEP_MS);
+  // `close` ends only the connections that are idle at that moment, and not those that a browser opened in advance.
+  const sweep = setInterval(() => {
+    server.closeIdleConnections();
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy();
+  }, IDLE_SWEEP_MS);
   const limit = setTimeout(() => server.closeAllConnections(), STOP_TIMEOUT_MS);
   await once(server.close(), 'close');
   clearInterval(sweep);
