@@ -15,12 +15,14 @@ export function tellParent(draft: Draft): void {
   if (ending?.undoneForTaskId) draft.post({ ...news, taskId: ending.undoneForTaskId });
   else if (ending) draft.post({ ...news, error });
   else {
-    const mayHaveWork = undoTop !== undefined || draft.tasksWhere(isAttachedChild).length > 0;
+    const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
     draft.post({ ...news, output, undoable: mayHaveWork || undefined });
   }
 }
 
-const isAttachedChild = (task: Task) => task.child && task.role !== 'detached' && task.status !== 'done';
+/** It is not on the undo stack, but can get there: a task that a limit holds back, or a child that has not ended. */
+const mayYetNeedUndo = (task: Task) =>
+  task.status !== 'done' && (task.undo || (task.child && task.role !== 'detached'));
 
 /** The news of a child that could not even be started, or found. */
 export function childFailed(

@@ -105,6 +105,7 @@ export interface FanOut {
   /** Tasks that are done, or optional and dead. */
   finished: number;
   resultBytes: number;
+  maxParallel: number;
   /** The next task that `maxParallel` holds back. */
   nextHeldId?: string;
 }

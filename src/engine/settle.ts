@@ -12,9 +12,7 @@ import { errorOfDeadTask, possibleMoves, visitOutcome } from './triggers/moves.t
 
 export function settle(draft: Draft): void {
   const { deadlineAt = Infinity } = draft.pipeline;
-  if (isUnderWay(draft.pipeline) && deadlineAt <= draft.now) {
-    beginEnding(draft, 'failed', { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' });
-  }
+  if (deadlineAt <= draft.now) passDeadline(draft, deadlineAt);
   const refused = advance(draft);
   if (draft.pipeline.ending) continueEnding(draft, draft.pipeline.ending);
   else if (isUnderWay(draft.pipeline)) {
@@ -22,6 +20,17 @@ export function settle(draft: Draft): void {
     const problem = refused ?? findProblem(draft);
     setPhase(draft, problem ? 'stuck' : 'running', problem);
   }
+}
+
+function passDeadline(draft: Draft, deadlineAt: number): void {
+  // After an outage, timers that fell due before the deadline still come before it, and later ones never do.
+  const timers = draft.pipeline.visit.timers?.filter(({ dueAt }) => dueAt < deadlineAt);
+  if (timers?.length) {
+    draft.updateVisit({ timers });
+    advance(draft);
+  }
+  if (!isUnderWay(draft.pipeline)) return;
+  beginEnding(draft, 'failed', { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' });
 }
 
 /** Returns the failure of a move that the state that it stops in should have made. */
@@ -62,11 +71,16 @@ function findProblem(draft: Draft): Failure | undefined {
 
 const leaves = (items: Item[] = []) => items.some((item) => item.stateName !== undefined);
 
-/** For a visit whose tasks can no longer move it. */
-function deadEnd({ state, pipeline }: Draft): Failure | undefined {
+/** For a visit that awaits no tasks, or whose tasks have had their outcome. */
+function deadEnd(draft: Draft): Failure | undefined {
+  const { state, pipeline } = draft;
   if (state.manual.size > 0) return undefined;
+  const { awaited = 0, finished = 0, dead = 0, spent } = pipeline.visit;
+  const waitsOnGuards = leaves(state.done) && visitOutcome(draft) === 'done' && !spent?.includes('done');
+  // Past a `join`, the tasks that are still out may bring the result that a guard asks for.
+  if (waitsOnGuards && finished + dead < awaited) return undefined;
   // Even a signal or timer that stays in the state may change what the guards of `done` see.
-  const canStillMove = (items?: Item[]) => leaves(items) || (leaves(state.done) && items?.some(changesData));
+  const canStillMove = (items?: Item[]) => leaves(items) || (waitsOnGuards && items?.some(changesData));
   if ([...state.signals.values()].some(({ items }) => canStillMove(items))) return undefined;
   if (pipeline.visit.timers?.some(({ trigger }) => canStillMove(state.timers.get(trigger)?.items))) return undefined;
   const guards = state.done.flatMap((item) => item.when ?? []);

@@ -11,7 +11,8 @@ export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.len
   const { id: fanOutId, name, sequence } = first;
   const total = tasks.length;
   const nextHeldId = tasks[maxParallel]?.id;
-  putFanOut(draft, fanOutId, { name, sequence, total, live: total, finished: 0, resultBytes: 0, nextHeldId });
+  const counts = { total, live: total, finished: 0, resultBytes: 0 };
+  putFanOut(draft, fanOutId, { name, sequence, ...counts, maxParallel, nextHeldId });
   tasks.forEach((task, index) => {
     const waits = index >= maxParallel;
     const element = { fanOutId, index, nextId: waits ? tasks[index + 1]?.id : undefined };
@@ -20,8 +21,17 @@ export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.len
   });
 }
 
-/** An element is now done or dead. `wasLive` tells whether it leaves a place under `maxParallel`. */
-export function closeElement(draft: Draft, task: Task, wasLive: boolean): void {
+/** Puts a revived element first in line, where `maxParallel` has no place for it. Returns whether it must wait. */
+export function waitForPlace(draft: Draft, { id, element }: Task): boolean {
+  const fanOut = element && draft.pipeline.fanOuts?.[element.fanOutId];
+  if (!element || !fanOut || fanOut.live <= fanOut.maxParallel) return false;
+  draft.updateTask(id, { heldBy: 'maxParallel', element: { ...element, nextId: fanOut.nextHeldId } });
+  putFanOut(draft, element.fanOutId, { ...fanOut, nextHeldId: id });
+  return true;
+}
+
+/** An element is now done or dead. `leavesPlace` tells whether it had one under `maxParallel`. */
+export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): void {
   const id = task.element?.fanOutId;
   let fanOut = id && draft.pipeline.fanOuts?.[id];
   if (!id || !fanOut) return;
@@ -31,8 +41,13 @@ export function closeElement(draft: Draft, task: Task, wasLive: boolean): void {
   if (task.result !== undefined && task.result !== null) assertDataFits(draft.pipeline.dataBytes + resultBytes);
   fanOut = { ...fanOut, resultBytes };
 
-  const next = wasLive && fanOut.nextHeldId ? draft.task(fanOut.nextHeldId) : undefined;
-  putFanOut(draft, id, next ? { ...fanOut, nextHeldId: next.element?.nextId } : fanOut);
+  let next: Task | undefined;
+  // A revived element can succeed while it is in line, by an earlier attempt.
+  while (leavesPlace && fanOut.nextHeldId && next?.heldBy !== 'maxParallel') {
+    next = draft.task(fanOut.nextHeldId);
+    fanOut = { ...fanOut, nextHeldId: next.element?.nextId };
+  }
+  putFanOut(draft, id, fanOut);
   if (next?.heldBy === 'maxParallel') release(draft, next.id);
 
   if (fanOut.finished === fanOut.total) {

@@ -18,9 +18,9 @@ export const withAttempt = (attempts: number[] | undefined, attempt: number) =>
 
 /** `result` is undefined where the report must leave `results` alone. */
 export function succeed(draft: Draft, taskId: string, result: Json | undefined): void {
-  const wasLive = isLive(draft.task(taskId));
+  const before = draft.task(taskId);
   const task = moveTask(draft, taskId, 'done', { succeeded: true, payload: null, error: undefined });
-  if (task.element) closeElement(draft, task, wasLive);
+  if (task.element) closeElement(draft, task, isLive(before) && before.heldBy !== 'maxParallel');
   else if (result !== undefined && task.role !== 'undo') setResult(draft, task.name, result, task.sequence);
 }
 
@@ -48,13 +48,16 @@ export function abandon(draft: Draft, task: Task): void {
   moveTask(draft, task.id, 'abandoned');
 }
 
-/** The open attempt ends unheard of. Whoever has it may still do the work, unless it needed a claim and had none. */
+/** The open attempt ends unheard of. Whoever has it may still do the work. */
 export function stopWaitingForAttempt(draft: Draft, task: Task): void {
   if (task.child) {
     cancelChild(draft, task);
     return;
   }
-  const list = task.policy?.mustClaim && task.claimId === undefined ? 'voided' : 'unreported';
+  // An attempt that opens and ends within one commit is never sent.
+  const wasSent = draft.storedTasks.get(task.id)?.attempt === task.attempt;
+  const mayRun = task.policy?.mustClaim ? task.claimId !== undefined : wasSent;
+  const list = mayRun ? 'unreported' : 'voided';
   draft.updateTask(task.id, { [list]: withAttempt(task[list], task.attempt) });
 }
 

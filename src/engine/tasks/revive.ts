@@ -3,6 +3,7 @@ import { publicId } from '../../common/ids.ts';
 import type { RetryTask } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import type { Task } from '../model.ts';
+import { waitForPlace } from './fan-out.ts';
 import { moveTask } from './move.ts';
 import { release } from './release.ts';
 
@@ -12,8 +13,8 @@ export function revive(draft: Draft, task: Task, { rerun, reason }: Pick<RetryTa
   const obstacle = obstacleTo(draft, task, rerun);
   if (obstacle) throw new Refusal('WRONG_PHASE', `Task ${taskId} cannot be retried: ${obstacle}.`);
   draft.note('retry', { taskId, name: task.name, reason: reason ?? null });
-  moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined });
-  release(draft, task.id);
+  const revived = moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined });
+  if (!waitForPlace(draft, revived)) release(draft, task.id);
 }
 
 function obstacleTo(draft: Draft, task: Task, rerun = false): string | undefined {

@@ -64,7 +64,7 @@ function takeFailed(draft: Draft): boolean {
 
 /** It may have run, and cannot be undone: to call the pipeline failed could be a lie. */
 function needsPerson(task: Task): boolean {
-  return isBlocking(task) && task.claimId !== undefined && !task.undo && Boolean(task.unreported?.length);
+  return isBlocking(task) && task.policy?.mustClaim === true && !task.undo && Boolean(task.unreported?.length);
 }
 
 function takeOutcome(draft: Draft, item: Item, cause: 'done' | 'failed', error?: Failure): void {

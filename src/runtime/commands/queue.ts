@@ -77,8 +77,12 @@ export class CommandQueue {
       ? await database.transaction((transaction) => this.decideAndCommit(jobs, transaction, true))
       : await this.decideAndCommit(jobs, database, false);
 
+    let leftSignalUnused = false;
     for (const [{ draft, before }, versions] of attempted) {
-      if (!written.has(draft.pipeline.id)) continue;
+      if (!written.has(draft.pipeline.id)) {
+        leftSignalUnused ||= draft.effects.some(({ kind }) => kind === 'signalUsed');
+        continue;
+      }
       onCommitted(draft);
       cache.rememberCommit(draft, before, versions);
     }
@@ -89,8 +93,10 @@ export class CommandQueue {
       const id = slot?.draft.pipeline.id ?? '';
       // What changes nothing has no version to guard it, and stands only on a fresh read.
       const stands = !slot || (attempted.has(slot) ? written.has(id) : batch.facts.read.has(id));
+      // The batch hid a loser's signal from the other listeners, and nothing would offer it to them again.
+      const missedSignal = leftSignalUnused && job.command.op === 'wake';
       if (outcome === 'later') again.push(job);
-      else if (stands) this.answer(job, outcome);
+      else if (stands && !missedSignal) this.answer(job, outcome);
       else again.push(...this.lose(job));
     }
     return again;

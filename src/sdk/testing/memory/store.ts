@@ -101,7 +101,7 @@ export class MemoryStore {
       case 'permitReturned': {
         const { id, limit } = effect;
         // A rate's permit goes on counting for the length of its window.
-        if (limit.perMs === undefined || !this.permits.isGranted(id)) this.permits.remove(id, limit);
+        if (limit.perMs === undefined || !effect.used) this.permits.remove(id, limit);
         else this.agenda.set(id, now + limit.perMs, { op: 'expirePermit', id, limit });
         break;
       }
