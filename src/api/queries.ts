@@ -1,9 +1,10 @@
 /** What query strings carry. */
 import { z } from 'zod';
-import { isoTime, name } from '../common/fields.ts';
+import { isoTime, jsonObject, name } from '../common/fields.ts';
+import { isJsonObject } from '../common/json.ts';
 import { MAX_PAGE_SIZE } from '../common/limits.ts';
 import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
-import { pipelineId, wait } from './fields.ts';
+import { pipelineId, planId, wait } from './fields.ts';
 
 // An unescaped "+" before a time's offset arrives as a space.
 const time = z.preprocess((text: string) => String(text).replace(/ (?=\d\d:\d\d$)/, '+'), isoTime);
@@ -31,14 +32,44 @@ export const pageQuery = z.strictObject({
 
 export const planQuery = pageQuery.extend({ name: name.optional().describe('Only the versions of this plan.') });
 
-export const pipelineQuery = pageQuery.extend({
+const MOST_SEARCHED = 20;
+
+const searchedParams = jsonObject
+  .refine((params) => Object.keys(params ?? {}).length <= MOST_SEARCHED, `may name at most ${MOST_SEARCHED} params`)
+  .refine(
+    (params) => Object.values(params ?? {}).every((value) => !Array.isArray(value) && !isJsonObject(value)),
+    'takes one text, number or boolean for each param',
+  );
+
+/** What a list, or a bulk job, picks pipelines by. */
+export const pipelineFilter = z.strictObject({
   planName: name.optional(),
+  planId: planId.optional().describe('One exact version.'),
   state: name.optional().describe('The `currentStatus`.'),
   phase: z.enum(PHASES).optional(),
+  awaiting: z.enum(['person']).optional().describe('Running, in a state that an item with a `form` leaves.'),
   correlationId: name.optional(),
+  parentId: pipelineId.optional().describe('The children of this pipeline.'),
+  param: searchedParams
+    .optional()
+    .describe('Values of `searchable` params. In a query, each is written `param.orderId=7` or `param[orderId]=7`.')
+    .meta({ param: { style: 'deepObject', explode: true } }),
   createdAfter: time.optional().describe('Created at this time or later.'),
   createdBefore: time.optional().describe('Created before this time.'),
 });
+
+export const pipelineQuery = pageQuery.extend(pipelineFilter.shape);
+
+/** Gathers `param.NAME` and `param[NAME]` into one field `param`. */
+export function gatherParams(query: object): object {
+  const params: [string, unknown][] = [];
+  const others = Object.entries(query).filter(([key, value]) => {
+    const match = /^param(?:\.(.+)|\[(.+)\])$/s.exec(key);
+    if (match) params.push([match[1] ?? match[2] ?? '', value]);
+    return !match;
+  });
+  return params.length === 0 ? query : { param: Object.fromEntries(params), ...Object.fromEntries(others) };
+}
 
 export const taskQuery = pageQuery.extend({
   pipelineId: pipelineId.optional(),

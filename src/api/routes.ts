@@ -4,6 +4,7 @@ import { jsonValue } from '../common/fields.ts';
 import { actRoutes } from './act-routes.ts';
 import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';
+import { insightRoutes } from './insight.ts';
 import * as queries from './queries.ts';
 
 export const API_PREFIX = '/api/workflow';
@@ -211,6 +212,7 @@ export const routes = {
     answer: answers.planAnswer,
   },
   ...actRoutes,
+  ...insightRoutes,
 } as const satisfies Record<string, Route>;
 
 export type Routes = typeof routes;

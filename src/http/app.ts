@@ -9,6 +9,7 @@ import { accessFor } from './access.ts';
 import { Failures } from './failures.ts';
 import { actHandlers } from './handlers/acts.ts';
 import { batchHandlers } from './handlers/batch.ts';
+import { insightHandlers } from './handlers/insight.ts';
 import { pipelineHandlers } from './handlers/pipelines.ts';
 import { planHandlers } from './handlers/plans.ts';
 import { taskHandlers } from './handlers/tasks.ts';
@@ -35,6 +36,7 @@ export function createApp({ runtime, database, broker, apiKeys, logger }: AppPar
     ...batchHandlers(runtime, database, failures),
     ...pipelineHandlers(runtime, database),
     ...taskHandlers(runtime, database),
+    ...insightHandlers(),
     ...planHandlers(database, runtime.plans),
   };
   mountRoutes(app, handlers, { access, failures, logger });

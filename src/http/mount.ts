@@ -2,7 +2,7 @@
 import type { Express, Request, Response } from 'express';
 import type { Logger } from 'winston';
 import { idempotencyKey } from '../api/bodies.ts';
-import { emptyQuery } from '../api/queries.ts';
+import { emptyQuery, gatherParams } from '../api/queries.ts';
 import { readJson } from '../api/read-json.ts';
 import { API_PREFIX, type OperationId, type Route, routes } from '../api/routes.ts';
 import { validate } from '../api/validate.ts';
@@ -46,7 +46,9 @@ function answerer(route: Route, handle: Handler, { access, failures, logger }: P
     try {
       const origin: Origin = { actor: access.identify(request.headers) };
       requireAnyOf(origin.actor, route.permissions);
-      const query = request.url.includes('?') ? validate(querySchema, request.query, 'The query') : defaultQuery;
+      const query = request.url.includes('?')
+        ? validate(querySchema, gatherParams(request.query), 'The query')
+        : defaultQuery;
       let body: unknown;
       if (bodySchema) {
         const key = request.headers['idempotency-key'];

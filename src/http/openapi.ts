@@ -13,6 +13,7 @@ const TAGS = [
   { name: 'pipeline', description: 'Runs of a plan.' },
   { name: 'task', description: 'The work that consumers do, and their reports.' },
   { name: 'batch', description: 'Many commands in one request.' },
+  { name: 'overview', description: 'The whole service at a glance.' },
   { name: 'health', description: 'For load balancers and orchestrators.' },
 ];
 

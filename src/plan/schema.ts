@@ -77,6 +77,8 @@ const planFields = z.strictObject({
   params: jsonObject.optional().describe('A JSON Schema for the params of init.'),
   output: jsonValue.optional(),
   deadline: duration.optional(),
+  searchable: z.array(name).max(20).optional().describe('Params that `GET /pipeline?param.NAME=` can look up.'),
+  retention: duration.optional().describe('How long an ended pipeline is kept. For ever, by default.'),
   queues: z.array(z.string()).optional().describe('The values that a computed `queueName` may take.'),
   plans: z.array(name).optional().describe('The values that a computed `plan` may take.'),
 });

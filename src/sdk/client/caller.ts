@@ -96,8 +96,9 @@ function needsKey({ operation, body }: Call, op: string | undefined): boolean {
   return op === undefined || (body.taskId === undefined && body.correlationId === undefined);
 }
 
-function queryText(query: Fields): string {
-  const given = Object.entries(query).filter(([, value]) => value !== undefined && value !== null);
+function queryText({ param, ...query }: Fields): string {
+  const searched = Object.entries(param ?? {}).map(([name, value]) => [`param.${name}`, value] as const);
+  const given = [...Object.entries(query), ...searched].filter(([, value]) => value !== undefined && value !== null);
   const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
   return given.length === 0 ? '' : `?${search}`;
 }

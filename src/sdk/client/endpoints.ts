@@ -37,6 +37,12 @@ export const ENDPOINTS: { [Id in OperationId]: `${Uppercase<Routes[Id]['method']
   retryTask: 'POST /task/retry',
   getTask: 'GET /task/:id',
   listTasks: 'GET /task',
+  explainPipeline: 'GET /pipeline/:id/why',
+  listTimeline: 'GET /pipeline/:id/timeline',
+  getPlanStats: 'GET /plan/:id/stats',
+  getOverview: 'GET /overview',
+  resendTasks: 'POST /task/resend',
+  purgePipeline: 'POST /pipeline/:id/purge',
 };
 
 /** The routes that a batch can stand in for, with their `op`. */

@@ -1,0 +1,209 @@
+/** The routes that tell what is going on, and those that tidy up, with their schemas. */
+import { z } from 'zod';
+import { DURATION_HINT, TIME_HINT } from '../common/duration.ts';
+import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '../common/fields.ts';
+import { PHASES } from '../common/statuses.ts';
+import { reasonBody } from './acts.ts';
+import { pageOf } from './answers.ts';
+import { reason } from './bodies.ts';
+import { pipelineId, planId, taskId, transactionId } from './fields.ts';
+import { pageQuery } from './queries.ts';
+import type { Route } from './routes.ts';
+
+const whole = z.int().min(0);
+const byPhase = z.record(z.enum(PHASES), whole);
+
+/** The most pressing first, which is the order of an answer's reasons. */
+export const REASON_CODES = [
+  ...['PAUSED', 'TASK_DEAD', 'STUCK', 'BROKER_DOWN', 'NO_CONSUMERS', 'RETRY_SCHEDULED', 'AWAITING_CONSUMER'],
+  ...['AWAITING_CHILD', 'HELD_BY_LIMIT', 'AWAITING_SHIFT', 'AWAITING_SIGNAL', 'AWAITING_TIMER', 'COMPENSATING'],
+] as const;
+
+const reasonAnswer = z
+  .object({
+    code: z.enum(REASON_CODES),
+    message: z.string(),
+    count: whole.optional().describe('How many tasks it stands for.'),
+    taskId: taskId.optional().describe('The oldest of those tasks.'),
+    queueName: z.string().optional(),
+    childId: pipelineId.optional(),
+    signal: z.string().optional(),
+    dueAt: isoTime.optional().describe('When the timer fires, the retry is released or the attempt times out.'),
+  })
+  .meta({ id: 'Reason' });
+export type Reason = z.infer<typeof reasonAnswer>;
+
+const shiftAnswer = z
+  .object({
+    toState: z.string(),
+    params: jsonObject.nullable().describe("The JSON Schema for the shift's `params`."),
+    form: jsonObject.nullable().describe("The JSON Schema for the shift's `result`."),
+    when: z.string().nullable().describe('A guard that must hold.'),
+    requires: z.string().nullable(),
+    isPermitted: z.boolean().describe('Whether the caller has the permissions to make it.'),
+  })
+  .meta({ id: 'AllowedShift' });
+export type AllowedShift = z.infer<typeof shiftAnswer>;
+
+const whyAnswer = z
+  .object({
+    summary: z.string(),
+    reasons: z.array(reasonAnswer).describe('The most pressing first.'),
+    shifts: z.array(shiftAnswer).describe('The shifts that a request may make now.'),
+    phase: z.enum(PHASES),
+    state: z.string(),
+    sequence: whole,
+    enteredAt: isoTime.describe('When it entered its state.'),
+  })
+  .meta({ id: 'Why' });
+export type WhyAnswer = z.infer<typeof whyAnswer>;
+
+const entry = { at: isoTime, sequence: whole.describe('The visit that it belongs to.') };
+
+const timelineEntry = z
+  .discriminatedUnion('kind', [
+    z.object({
+      kind: z.literal('transaction'),
+      ...entry,
+      id: transactionId,
+      actor: z.string(),
+      fromState: z.string(),
+      toState: z.string(),
+      cause: z.string(),
+      trigger: z.string().nullable().describe('The timer or signal that took the item.'),
+      params: jsonObject.describe('The keys that this shift added.'),
+    }),
+    z.object({
+      kind: z.literal('attempt'),
+      ...entry,
+      taskId,
+      name: z.string(),
+      queueName: z.string().nullable(),
+      childId: pipelineId.nullable(),
+      attempt: whole,
+      outcome: z.enum(['open', 'done', 'failed', 'abandoned']),
+      startedAt: isoTime.describe('When it was released, so its duration includes its time in the queue.'),
+      endedAt: isoTime.nullable(),
+      durationMs: whole.nullable(),
+      result: jsonValue,
+      error: failure.nullable(),
+    }),
+    z.object({
+      kind: z.enum(['init', 'signal', 'reminder', 'cancel', 'retry', 'pause', 'resume', 'force', 'migrate', 'resend']),
+      ...entry,
+      actor: z.string(),
+      detail: jsonObject.describe("Such as a signal's `name` and `payload`, or an operator's `reason`."),
+    }),
+  ])
+  .meta({ id: 'TimelineEntry' });
+export type TimelineEntry = z.infer<typeof timelineEntry>;
+
+const statsAnswer = z
+  .object({
+    planId,
+    pipelines: whole,
+    phases: byPhase,
+    states: z.array(
+      z.object({
+        state: z.string(),
+        pipelines: whole.describe('Stored pipelines in this state, ended ones included.'),
+        phases: byPhase,
+        oldestWaitMs: whole.nullable().describe('The longest stay of one that has not ended.'),
+      }),
+    ),
+  })
+  .meta({ id: 'PlanStats' });
+export type StatsAnswer = z.infer<typeof statsAnswer>;
+
+const queueAnswer = z.object({
+  name: z.string(),
+  messages: whole.nullable().describe('Ready in the broker. Null without a broker, or while it is unreachable.'),
+  consumers: whole.nullable(),
+  unsent: whole.describe('Waiting in the database, for the broker or for a poll. Counted up to 10,000.'),
+});
+export type QueueAnswer = z.infer<typeof queueAnswer>;
+
+const overviewAnswer = z
+  .object({
+    phases: byPhase,
+    plans: z
+      .array(z.object({ name: z.string(), planId: planId.describe('Its newest version.'), phases: byPhase }))
+      .describe('Every plan name, with the pipelines of all its versions.'),
+    throughput: z
+      .array(z.object({ at: isoTime, started: whole, completed: whole, failed: whole, cancelled: whole }))
+      .describe('Each of the last 60 minutes, oldest first. The last one is under way.'),
+    attention: z.object({
+      stuck: whole,
+      awaitingPerson: whole.describe('Running pipelines in a state that an item with a `form` leaves.'),
+      deadTasks: whole.describe('Counted up to 10,000.'),
+      parked: whole.nullable().describe('Reports that could not be read, in the queue `shiftline.parked`.'),
+    }),
+    broker: z.enum(['up', 'down', 'none']),
+    queues: z.array(queueAnswer),
+  })
+  .meta({ id: 'Overview' });
+export type OverviewAnswer = z.infer<typeof overviewAnswer>;
+
+const resendBody = z.strictObject({
+  queueName,
+  since: z
+    .union([isoTime, duration], `must be ${TIME_HINT}, or ${DURATION_HINT}`)
+    .optional()
+    .describe('Only attempts released since this time, or within this duration.'),
+  dryRun: z.boolean().optional().describe('Counts them, and sends nothing.'),
+  reason: reason.optional(),
+});
+
+export const insightRoutes = {
+  explainPipeline: {
+    method: 'get',
+    path: '/pipeline/:id/why',
+    permissions: ['read'],
+    summary: 'Ask why a pipeline waits',
+    description: 'In plain words, from the database and the broker together, with the shifts that would move it.',
+    answer: whyAnswer,
+  },
+  listTimeline: {
+    method: 'get',
+    path: '/pipeline/:id/timeline',
+    permissions: ['read'],
+    summary: "List a pipeline's timeline",
+    description: "Transactions, attempts, signals, reminders and operators' acts, oldest first.",
+    query: pageQuery,
+    answer: pageOf(timelineEntry),
+  },
+  getPlanStats: {
+    method: 'get',
+    path: '/plan/:id/stats',
+    permissions: ['read'],
+    summary: "Count a plan's pipelines",
+    description: 'For each state of this version: how many pipelines are in it, and the longest wait.',
+    answer: statsAnswer,
+  },
+  getOverview: {
+    method: 'get',
+    path: '/overview',
+    permissions: ['read'],
+    summary: 'Get an overview',
+    description: 'Pipelines by phase, recent throughput, what needs a person, and the queues.',
+    answer: overviewAnswer,
+  },
+  resendTasks: {
+    method: 'post',
+    path: '/task/resend',
+    permissions: ['operate'],
+    summary: "Publish a queue's open tasks again",
+    description: 'For a broker that has lost its disk: the open tasks of the current visits go out again, unchanged.',
+    body: resendBody,
+    answer: z.object({ count: whole.describe('How many messages go out again.'), dryRun: z.boolean() }),
+  },
+  purgePipeline: {
+    method: 'post',
+    path: '/pipeline/:id/purge',
+    permissions: ['operate'],
+    summary: 'Delete an ended pipeline',
+    description: 'With its tasks and history, for good. `WRONG_PHASE` while anything still depends on it.',
+    body: reasonBody,
+    answer: z.object({ id: pipelineId, purged: z.literal(true) }),
+  },
+} as const satisfies Record<string, Route>;
