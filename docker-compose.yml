@@ -48,7 +48,7 @@ services:
     init: true
     stop_grace_period: 30s
     environment:
-      DATABASE_URL: postgres://shiftline:${POSTGRES_PASSWORD}@postgres:5432/shiftline
+      DATABASE_URL: postgres://shiftline:${POSTGRES_PASSWORD:?see the top of docker-compose.yml}@postgres:5432/shiftline
       AMQP_URL: *amqp-url
       API_KEYS: >-
         [{"name": "admin", "key": "${SHIFTLINE_API_KEY:?see the top of docker-compose.yml}", "permissions": ["*"]},
@@ -67,7 +67,7 @@ services:
     environment:
       AMQP_URL: *amqp-url
       SHIFTLINE_URL: http://shiftline:5000
-      SHIFTLINE_API_KEY: ${CONSUMER_API_KEY}
+      SHIFTLINE_API_KEY: ${CONSUMER_API_KEY:?see the top of docker-compose.yml}
     # The image's check is for the service. The consumer exits when it loses the broker.
     healthcheck:
       disable: true

@@ -2,6 +2,7 @@ import {
   consume,
   describeReal,
   eventually,
+  openChannel,
   startPostgres,
   startRabbitmq,
   startReplicas,
@@ -85,5 +86,23 @@ describeReal('outages, on two replicas', () => {
       const arrived = worker.received.map(({ task }) => task.pipelineId);
       expect(started.filter(({ id }) => !arrived.includes(id))).toEqual([]);
     });
+  });
+
+  test('a broker that has lost its disk gets its queues back', async () => {
+    const queueName = unique('work');
+    const planName = await register(apis[0], loopItems(queueName));
+    const start = () => apis[0].send('/pipeline/init', { planName, toState: 'A' });
+    await start();
+    await rabbitmq.wipe();
+
+    const { id } = await start();
+    for (const name of [queueName, 'shiftline.replies']) {
+      await eventually(async () => (await openChannel(rabbitmq.url)).checkQueue(name), { interval: 200 });
+    }
+    const { received, channel } = await work(queueName);
+    const { task, properties } = await eventually(() => received.find(({ task }) => task.pipelineId === id) ?? false);
+    const reply = { op: 'shift', pipelineId: id, taskId: task.taskId, toState: 'B' };
+    channel.sendToQueue(properties.replyTo, Buffer.from(JSON.stringify(reply)));
+    await eventually(async () => expect((await apis[1].read(`/pipeline/${id}`)).currentStatus).toBe('B'));
   });
 });
