@@ -168,6 +168,7 @@ function literal(value: Extract<Node, { op: 'value' }>['args']): Value {
 
 function negate(value: Value, run: Run): Value {
   if (value instanceof Duration) return new Duration(-value.ms);
+  if (typeof value === 'number') return 0 - value;
   return isNumeric(value) ? calculate('-', 0n, value, run.budget) : fail(`it cannot negate ${describeType(value)}`);
 }
 
