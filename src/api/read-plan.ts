@@ -2,6 +2,7 @@ import type { z } from 'zod';
 import { Refusal } from '../common/errors.ts';
 import { ExactNumber, type Json } from '../common/json.ts';
 import { MAX_PLAN_VALUES } from '../common/limits.ts';
+import type { Finding } from '../plan/check/index.ts';
 import { registerBody } from './bodies.ts';
 import { validate } from './validate.ts';
 
@@ -12,6 +13,14 @@ export function readRegisterBody(sent: Json): z.output<typeof registerBody> {
     throw new Refusal('TOO_LARGE', message, { maxValues: MAX_PLAN_VALUES });
   }
   return validate(registerBody, sent);
+}
+
+const MOST_IN_MESSAGE = 3;
+
+export function invalidPlan(errors: Finding[]): Refusal {
+  const shown = errors.slice(0, MOST_IN_MESSAGE).map(({ path, message }) => `At ${path}: ${message}`);
+  if (errors.length > shown.length) shown.push('There is more: see the details.');
+  return new Refusal('INVALID_PLAN', `The plan cannot run. ${shown.join(' ')}`, errors);
 }
 
 function countValues(value: Json): number {

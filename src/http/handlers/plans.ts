@@ -1,6 +1,5 @@
 import { requireUuid } from '../../api/fields.ts';
-import { readRegisterBody } from '../../api/read-plan.ts';
-import { Refusal } from '../../common/errors.ts';
+import { invalidPlan, readRegisterBody } from '../../api/read-plan.ts';
 import type { Json } from '../../common/json.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
 import { planGraph } from '../../plan/graph.ts';
@@ -13,19 +12,11 @@ import { findPlan, listPlans } from '../../store/queries/plans.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { pageText, planText } from '../views.ts';
 
-const MOST_IN_MESSAGE = 3;
-
 const STILL_DEPRECATED: Finding = {
   code: 'PLAN_DEPRECATED',
   path: '',
   message: 'This version is deprecated, and stays so. To make a new one, change the definition or the description.',
 };
-
-function invalidPlan(errors: Finding[]): Refusal {
-  const shown = errors.slice(0, MOST_IN_MESSAGE).map(({ path, message }) => `At ${path}: ${message}`);
-  if (errors.length > shown.length) shown.push('There is more: see the details.');
-  return new Refusal('INVALID_PLAN', `The plan cannot run. ${shown.join(' ')}`, errors);
-}
 
 export function planHandlers(database: Database, plans: PlanCatalog) {
   return {

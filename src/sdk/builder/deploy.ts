@@ -1,0 +1,64 @@
+import type { AnswerOf, Client, PipelineSummary } from '../client/index.ts';
+import type { Handlers } from '../consumer/handler.ts';
+import type { Consumer, ConsumerOptions } from '../consumer/options.ts';
+import { type AnyPlan, bundle } from './bundle.ts';
+import type { Plan } from './plan.ts';
+
+export interface DeployOptions extends Omit<ConsumerOptions, 'handlers'> {
+  /** The built plans that these start are registered too. */
+  plans: readonly AnyPlan[];
+  /** Those that this process runs, beside the ones written inside the plans. */
+  handlers?: Handlers | undefined;
+}
+
+export interface StartOptions {
+  correlationId?: string;
+  /** Holds the answer until the pipeline ends or is stuck, for at most this long. */
+  wait?: string;
+}
+
+/** A pipeline with its plan's types. Testing `phase` tells the compiler that there is an output. */
+export type PipelineOf<Output> = Omit<PipelineSummary, 'phase' | 'output'> &
+  ({ phase: 'completed'; output: Output } | { phase: Exclude<PipelineSummary['phase'], 'completed'>; output: unknown });
+
+export interface Deployment {
+  readonly client: Client;
+  /** Each plan's version, and the checker's warnings about it. */
+  readonly plans: AnswerOf<'registerPlan'>[];
+  /** Undefined where there are no handlers. */
+  readonly consumer: Consumer | undefined;
+  /** Starts the version that was deployed here, which is the one that the types describe. */
+  start<Params, Output>(
+    plan: Plan<Params, Output>,
+    params: NoInfer<Params>,
+    options?: StartOptions,
+  ): Promise<PipelineOf<Output>>;
+  /** Finishes the tasks in hand, and disconnects. */
+  stop(): Promise<void>;
+}
+
+/** Registers plans and starts their handlers. A plan that has not changed keeps its version. */
+export async function deploy({ plans, handlers: given, ...options }: DeployOptions): Promise<Deployment> {
+  const { bodies, handlers } = bundle(plans, given);
+  // Loaded here, so that a program that only builds plans never pays for the transports.
+  const [{ createClient }, { startConsumer }] = await Promise.all([
+    import('../client/index.ts'),
+    import('../consumer/index.ts'),
+  ]);
+  const client = options.client ?? createClient({ url: options.url, apiKey: options.apiKey });
+  const registered: Deployment['plans'] = [];
+  for (const body of bodies) registered.push(await client.registerPlan(body));
+  const consumer = handlers.length > 0 ? await startConsumer({ ...options, handlers, client }) : undefined;
+
+  return {
+    client,
+    plans: registered,
+    consumer,
+    async start(plan, params, { correlationId, wait } = {}) {
+      const planId = registered.find(({ name }) => name === plan.name)?.id;
+      if (!planId) throw new TypeError(`Plan "${plan.name}" is not in this deployment. Add it to \`plans\`.`);
+      return (await client.initPipeline({ planId, params: params as object, correlationId }, { wait })) as never;
+    },
+    stop: async () => consumer?.stop(),
+  };
+}

@@ -1,0 +1,356 @@
+/** The fluent builder. Each method returns a new builder, whose type knows the results so far. */
+import type { z } from 'zod';
+import type { Failure } from '../../common/fields.ts';
+import type { Handler, TaskContext } from '../consumer/handler.ts';
+import type { TaskDefinition } from '../task.ts';
+import type { Part } from './graph.ts';
+import {
+  type Case,
+  dataPart,
+  endPart,
+  failPart,
+  loopPart,
+  outputPart,
+  type RawItems,
+  rawPart,
+  switchPart,
+} from './parts/control.ts';
+import { parallelPart } from './parts/parallel.ts';
+import { failureHookPart, inlineDestination, type Step, stepPart } from './parts/steps.ts';
+import { type ChildOptions, chosenDestination, destinationOf, type StepOptions } from './parts/targets.ts';
+import {
+  type HumanOptions,
+  humanWait,
+  type SignalOptions,
+  signalWait,
+  timerPart,
+  type Wait,
+  waitPart,
+} from './parts/waits.ts';
+import { type Chain, Plan, type PlanOptions, partsOf } from './plan.ts';
+import type * as T from './types.ts';
+
+/** Builds a side route on the builder that it is given. */
+export type Branch<Params, Results, Built> = (flow: Flow<Params, Results, never>) => Built;
+
+const extend = (before: Chain, last: Part): Chain => ({ heading: before.heading, before, last });
+const replaceLast = (chain: Chain, last: Part): Chain => ({ ...chain, last });
+
+function partsIn({ heading }: Chain, branch: (flow: never) => unknown): Part[] {
+  const built = branch(new Flow({ heading }) as never);
+  if (!(built instanceof Plan)) throw new TypeError('A branch must return its builder: (flow) => flow.step(…).');
+  return partsOf(built.chain);
+}
+
+/** Starts a plan. */
+export function plan<Params extends z.ZodType = z.ZodType<Record<string, unknown>, Record<string, unknown>>>(
+  name: string,
+  options: PlanOptions<Params> = {},
+): Flow<z.input<Params>, Record<never, never>, never> {
+  return new Flow({ heading: { ...options, name } });
+}
+
+/** `Ends` are the outputs with which an earlier branch may have ended the pipeline. */
+export class Flow<Params, Results, Ends> extends Plan<Params, Ends | null> {
+  declare readonly '~flow': { results: Results; ends: Ends };
+
+  /** Runs a task, and waits for it. */
+  step<Name extends string, Task extends TaskDefinition, const Given extends T.Input<T.InputOf<Task>>>(
+    name: Name,
+    task: Task,
+    input: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.InputOf<Task>>,
+    options?: StepOptions<T.Scope<Params, Results>>,
+  ): SingleStep<Params, Results, Ends, Name, T.OutputOf<Task>> {
+    return this.addStep({ name, destination: destinationOf(task), input, options });
+  }
+
+  /** A step whose handler is written here. The handler's return type is the result's. */
+  run<Name extends string, Given, Output>(
+    name: Name,
+    input: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+    handler: (input: T.Resolved<Given>, context: TaskContext) => Output,
+    options?: StepOptions<T.Scope<Params, Results>>,
+  ): SingleStep<Params, Results, Ends, Name, T.Returned<Output>> {
+    return this.addStep({ name, destination: inlineDestination(name, handler as Handler), input, options });
+  }
+
+  /** Runs another plan, and waits for its output. */
+  child<
+    Name extends string,
+    Child extends T.PlanTypes<unknown, unknown>,
+    const Given extends T.Input<T.InputOf<Child>>,
+  >(
+    name: Name,
+    child: Child,
+    params: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.InputOf<Child>>,
+    options?: ChildOptions<T.Scope<Params, Results>>,
+  ): SingleStep<Params, Results, Ends, Name, T.OutputOf<Child>> {
+    return this.addStep({ name, destination: destinationOf(child), input: params, options });
+  }
+
+  /** Runs the one of `tasks` whose key the data gives. The input must suit them all. */
+  dynamic<
+    Name extends string,
+    Tasks extends Record<string, TaskDefinition>,
+    const Given extends T.Input<T.CommonInput<Tasks>>,
+  >(
+    name: Name,
+    tasks: Tasks,
+    choose: (scope: T.Scope<Params, Results>) => T.Expr<NoInfer<keyof Tasks>>,
+    input: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.CommonInput<Tasks>>,
+    options?: StepOptions<T.Scope<Params, Results>>,
+  ): SingleStep<Params, Results, Ends, Name, T.OutputOf<Tasks[keyof Tasks]>> {
+    return this.addStep({ name, destination: chosenDestination(tasks, choose), input, options });
+  }
+
+  /** Runs a task or a plan for each element of a list. The result is a list in the same order. */
+  forEach<Name extends string, Element, Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
+    name: Name,
+    list: (scope: T.Scope<Params, Results>) => T.Expr<readonly Element[]>,
+    target: Target,
+    input: (scope: T.Scope<Params, Results> & T.ElementScope<Element>) => T.Checked<Given, T.InputOf<Target>>,
+    options?: StepOptions<T.Scope<Params, Results> & T.ElementScope<Element>> & { maxParallel?: number },
+  ): TaskStep<
+    Params,
+    Results,
+    Ends,
+    Name,
+    T.OutputOf<Target>[],
+    (T.OutputOf<Target> | null)[],
+    T.Scope<Params, Results> & T.ElementScope<Element>
+  > {
+    return this.addStep({ name, list, destination: destinationOf(target), input, options });
+  }
+
+  /** Starts a task or a plan, and goes on without waiting for it. */
+  send<Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
+    name: string,
+    target: Target,
+    input: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.InputOf<Target>>,
+    options?: StepOptions<T.Scope<Params, Results>>,
+  ): Flow<Params, Results, Ends> {
+    return this.add(stepPart({ name, destination: destinationOf(target), input, options, detached: true }));
+  }
+
+  /** Runs the branches side by side, and waits for them all. */
+  parallel<Branches extends Record<string, Branch<Params, Results, T.FlowTypes<unknown, never>>>>(
+    name: string,
+    branches: Branches,
+  ): Flow<Params, Results & T.AllResults<Branches>, Ends> {
+    return this.add(
+      parallelPart(
+        name,
+        Object.entries(branches).map(([label, branch]) => [label, partsIn(this.chain, branch)]),
+      ),
+    );
+  }
+
+  /** Takes the branch if the guard holds, and `otherwise` if not. */
+  when<Yes extends Plan, No extends Plan = Flow<Params, Results, never>>(
+    name: string,
+    guard: T.Guard<T.Scope<Params, Results>>,
+    branch: Branch<Params, Results, Yes>,
+    otherwise?: Branch<Params, Results, No>,
+  ): Flow<Params, T.After<Results, T.ResultsOf<Yes | No>>, Ends | T.EndsOf<Yes | No>> {
+    const cases = [{ guard, parts: partsIn(this.chain, branch) }];
+    return this.add(switchPart(name, cases, otherwise ? partsIn(this.chain, otherwise) : []));
+  }
+
+  /** Takes the first `.case()` whose guard holds, or else `.otherwise()`. */
+  switch(name: string): Switch<Params, Results, Ends, never> {
+    return new Switch(this.chain, name, []);
+  }
+
+  /** Runs the body, and again while the guard holds. `results[name]` counts the finished rounds. */
+  doWhile<Name extends string, Body extends Plan>(
+    name: Name,
+    body: Branch<Params, Results & Record<Name, number>, Body>,
+    guard: T.Guard<T.Scope<Params, T.ResultsOf<Body>>>,
+  ): Flow<Params, T.ResultsOf<Body>, Ends | T.EndsOf<Body>> {
+    return this.add(loopPart(name, partsIn(this.chain, body), guard));
+  }
+
+  /** Waits for a duration, such as `"2d"`. */
+  wait(name: string, duration: T.Computed<T.Scope<Params, Results>, string>): Flow<Params, Results, Ends> {
+    return this.add(timerPart(name, 'after', duration));
+  }
+
+  /** Waits until an ISO time. */
+  waitUntil(name: string, time: Date | T.Computed<T.Scope<Params, Results>, string>): Flow<Params, Results, Ends> {
+    return this.add(timerPart(name, 'at', time));
+  }
+
+  /** Waits for a signal, whose payload is the result. */
+  signal<Name extends string, Payload extends z.ZodType = z.ZodType>(
+    name: Name,
+    options: SignalOptions<T.Scope<Params, Results>, Payload> = {},
+  ): WaitStep<Params, Results, Ends, Name, z.input<Payload>> {
+    return this.addWait(signalWait(name, options));
+  }
+
+  /** Waits for a person to shift the pipeline. What they fill in is the result. */
+  human<Name extends string, Form extends z.ZodType = z.ZodType>(
+    name: Name,
+    options: HumanOptions<Form> = {},
+  ): WaitStep<Params, Results, Ends, Name, z.input<Form>> {
+    return this.addWait(humanWait(name, options));
+  }
+
+  /** Keeps values in `results`. A later `.assign()` may replace them with others of the same type. */
+  assign<Given extends T.Assignable<Results>>(
+    name: string,
+    values: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+  ): Flow<Params, Results & Omit<T.Resolved<Given>, keyof Results>, Ends> {
+    return this.add(dataPart(name, 'assign', values));
+  }
+
+  /** Adds params, which are written once. */
+  set<Given extends object>(
+    name: string,
+    values: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+  ): Flow<Params, Results, Ends> {
+    return this.add(dataPart(name, 'set', values));
+  }
+
+  /** Items as JSON, which lead from the state `entry` to `exit`. `Added` declares the results that they make. */
+  raw<Added = unknown>(name: string, items: RawItems): Flow<Params, Results & Added, Ends> {
+    return this.add(rawPart(name, items));
+  }
+
+  /** Starts a task or a plan once the pipeline has failed or been cancelled, at whatever step, and is undone. */
+  onFailure<Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
+    target: Target,
+    input: (scope: T.Scope<Params, T.Perhaps<Results>> & T.FailureScope) => T.Checked<Given, T.InputOf<Target>>,
+    options?: StepOptions<T.Scope<Params, T.Perhaps<Results>> & T.FailureScope>,
+  ): Flow<Params, Results, Ends> {
+    return this.add(failureHookPart({ destination: destinationOf(target), input, options }));
+  }
+
+  /** Completes the pipeline here, in a state of this name. */
+  end<Given = null>(
+    name: string,
+    output?: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+  ): Plan<Params, Ends | T.Resolved<Given>> {
+    return new Plan(extend(this.chain, endPart(name, output ?? null)));
+  }
+
+  /** Fails the pipeline here, and undoes its steps. The error's code defaults to the state's name. */
+  fail(name: string, error: T.Computed<T.Scope<Params, Results>, Partial<Failure>> = {}): Plan<Params, Ends> {
+    return new Plan(extend(this.chain, failPart(name, error)));
+  }
+
+  /** Closes the plan, with what a completed pipeline gives. */
+  output<Given>(output: (scope: T.Scope<Params, Results>) => T.Checked<Given>): Plan<Params, Ends | T.Resolved<Given>> {
+    return new Plan(extend(this.chain, outputPart(output)));
+  }
+
+  // These three serve every method, whose own signature says what comes back.
+  private add(part: Part): never {
+    return new Flow(extend(this.chain, part)) as never;
+  }
+
+  private addStep(step: Step): never {
+    return new TaskStep(extend(this.chain, stepPart(step)), step) as never;
+  }
+
+  private addWait(wait: Wait): never {
+    return new WaitStep(extend(this.chain, waitPart(wait)), wait) as never;
+  }
+}
+
+export type SingleStep<Params, Before, Ends, Name extends string, Result> = TaskStep<
+  Params,
+  Before,
+  Ends,
+  Name,
+  Result,
+  Result | null,
+  T.Scope<Params, Before & Record<Name, Result | null>>
+>;
+
+/** A builder whose last part runs tasks. `IfOptional` is its result if it may die, and `Undo` what its undo sees. */
+export class TaskStep<Params, Before, Ends, Name extends string, Result, IfOptional, Undo> extends Flow<
+  Params,
+  Before & Record<Name, Result>,
+  Ends
+> {
+  constructor(
+    chain: Chain,
+    private readonly latest: Step,
+  ) {
+    super(chain);
+  }
+
+  /** The task that undoes the step. The step's own result is null there if it timed out, and may have run. */
+  compensate<Task extends TaskDefinition, const Given extends T.Input<T.InputOf<Task>>>(
+    task: Task,
+    input: (scope: Undo & T.FailureScope) => T.Checked<Given, T.InputOf<Task>>,
+    options?: StepOptions<Undo & T.FailureScope>,
+  ): TaskStep<Params, Before, Ends, Name, Result, IfOptional, Undo> {
+    if (this.latest.undo) throw new TypeError(`Step "${this.latest.name}" already has a compensation.`);
+    return this.amend({ undo: { destination: destinationOf(task), input, options } });
+  }
+
+  /** If the task dies, its result is null and the pipeline goes on. */
+  optional(): TaskStep<Params, Before, Ends, Name, IfOptional, IfOptional, Undo> {
+    return this.amend({ optional: true });
+  }
+
+  /** If the task dies, takes this branch, with the error in `results[name + "Error"]`. */
+  recover<Built extends Plan>(
+    branch: Branch<Params, Before & Record<Name, null> & Record<`${Name}Error`, Failure>, Built>,
+  ): Flow<Params, T.After<Before, (Before & Record<Name, Result>) | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
+    return this.amend({ recovery: partsIn(this.chain, branch) });
+  }
+
+  private amend(changes: Partial<Step>): never {
+    const step = { ...this.latest, ...changes };
+    return new TaskStep(replaceLast(this.chain, stepPart(step)), step) as never;
+  }
+}
+
+/** A builder whose last part waits for a signal or a person. */
+export class WaitStep<Params, Before, Ends, Name extends string, Result> extends Flow<
+  Params,
+  Before & Record<Name, Result>,
+  Ends
+> {
+  constructor(
+    chain: Chain,
+    private readonly latest: Wait,
+  ) {
+    super(chain);
+  }
+
+  /** Stops waiting after this long, with a null result, and takes the branch if there is one. */
+  orAfter<Built extends Plan = Flow<Params, Before & Record<Name, null>, never>>(
+    duration: T.Computed<T.Scope<Params, Before>, string>,
+    branch?: Branch<Params, Before & Record<Name, null>, Built>,
+  ): Flow<Params, T.After<Before, (Before & Record<Name, Result>) | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
+    const timeout = { after: duration, parts: branch ? partsIn(this.chain, branch) : [] };
+    return new Flow(replaceLast(this.chain, waitPart({ ...this.latest, timeout })));
+  }
+}
+
+/** A switch that is still open. `Routes` are the results after each case so far. */
+export class Switch<Params, Results, Ends, Routes> {
+  constructor(
+    private readonly chain: Chain,
+    private readonly name: string,
+    private readonly cases: Case[],
+  ) {}
+
+  case<Built extends Plan>(
+    guard: T.Guard<T.Scope<Params, Results>>,
+    branch: Branch<Params, Results, Built>,
+  ): Switch<Params, Results, Ends | T.EndsOf<Built>, Routes | T.ResultsOf<Built>> {
+    return new Switch(this.chain, this.name, [...this.cases, { guard, parts: partsIn(this.chain, branch) }]);
+  }
+
+  /** Closes the switch. With no branch, a pipeline that matches no case goes straight on. */
+  otherwise<Built extends Plan = Flow<Params, Results, never>>(
+    branch?: Branch<Params, Results, Built>,
+  ): Flow<Params, T.After<Results, Routes | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
+    return new Flow(extend(this.chain, switchPart(this.name, this.cases, branch ? partsIn(this.chain, branch) : [])));
+  }
+}

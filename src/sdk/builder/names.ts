@@ -1,0 +1,105 @@
+/** What `params` and `results` mean in one pipeline, and the callbacks that read them. */
+import type { Json, JsonObject } from '../../common/json.ts';
+import { didYouMean, quote } from '../../common/suggest.ts';
+import { member, ref, type Term, termOf, variable } from './refs.ts';
+import { embed, toTemplate } from './template.ts';
+
+/** A literal, or a callback that takes a scope. The builder's signatures have checked its types. */
+export type Given = unknown;
+/** The variables that exist only in some places. */
+export type Local = 'item' | 'index' | 'error';
+
+const RESULTS = variable('results');
+const PARAMS = variable('params');
+
+export class Names {
+  /** The results that this pipeline makes. */
+  readonly own = new Set<string>();
+  /** Raw items may make results of any name. */
+  hasRawItems = false;
+  private readonly borrowed = new Map<string, Json>();
+  private readonly borrowedResults = new Map<string, Json>();
+
+  /** A branch that runs as a child pipeline gets what it reads of its `parent` as its params. */
+  constructor(private readonly parent?: Names) {}
+
+  addStep(name: string): void {
+    if (this.has(name)) throw new TypeError(`There is already a result named ${quote(name)}.`);
+    this.own.add(name);
+  }
+
+  addVariable(name: string): void {
+    if (this.parent?.has(name)) {
+      throw new TypeError(`A parallel branch cannot change ${quote(name)}, which was made outside it.`);
+    }
+    this.own.add(name);
+  }
+
+  has(name: string): boolean {
+    return this.own.has(name) || (this.parent?.has(name) ?? false);
+  }
+
+  /** The `input` that starts this pipeline as a child. */
+  get borrowings(): JsonObject {
+    const results = this.borrowedResults.size > 0 && { results: Object.fromEntries(this.borrowedResults) };
+    return { ...Object.fromEntries(this.borrowed), ...results };
+  }
+
+  template(given: Given, locals: readonly Local[] = []): Json {
+    const value = this.call(given, locals);
+    if (value === undefined)
+      throw new TypeError('A callback returned nothing. An object needs brackets: () => ({ … }).');
+    return toTemplate(value);
+  }
+
+  /** For a field of the plan that takes text, such as a duration or a key. */
+  text(given: Given, locals: readonly Local[] = []): string {
+    return String(this.template(given, locals));
+  }
+
+  term(given: Given): Term {
+    const term = termOf(this.call(given, []));
+    if (term) return term;
+    throw new TypeError('The callback must return a reference, or an operation on one, such as eq(params.kind, "a").');
+  }
+
+  call(given: Given, locals: readonly Local[]): unknown {
+    if (typeof given !== 'function') return given;
+    const root = (name: 'params' | 'pipeline') => ref(this.root(name));
+    return given({
+      get params() {
+        return root('params');
+      },
+      get pipeline() {
+        return root('pipeline');
+      },
+      results: new Proxy(
+        {},
+        { get: (_, key) => (typeof key === 'string' ? ref(this.result(key)) : undefined), ownKeys },
+      ),
+      ...Object.fromEntries(locals.map((local) => [local, ref(variable(local))])),
+    });
+  }
+
+  private root(name: 'params' | 'pipeline'): Term {
+    if (!this.parent) return variable(name);
+    this.borrowed.set(name, embed(this.parent.root(name)));
+    return member(PARAMS, name);
+  }
+
+  private result(name: string, lenient = false): Term {
+    if (this.own.has(name) || this.hasRawItems) return member(RESULTS, name, lenient);
+    if (!this.parent) {
+      throw new TypeError(`No earlier step makes the result ${quote(name)}.${didYouMean(name, this.own)}`);
+    }
+    this.borrowedResults.set(name, embed(this.parent.result(name, true)));
+    return member(member(PARAMS, 'results'), name);
+  }
+}
+
+function ownKeys(): never {
+  throw new TypeError('`results` cannot be passed or spread as a whole. Name the ones that are needed.');
+}
+
+/** A result of the pipeline that is being built. */
+export const resultTerm = (name: string) => member(RESULTS, name);

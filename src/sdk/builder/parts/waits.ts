@@ -1,0 +1,80 @@
+/** The parts that wait: for a time, a signal or a person. */
+import type { z } from 'zod';
+import type { Graph, Part } from '../graph.ts';
+import { jsonSchemaOf } from '../json-schema.ts';
+import { type Given, resultTerm } from '../names.ts';
+import { embed } from '../template.ts';
+import type { Computed } from '../types.ts';
+import { statePart } from './control.ts';
+
+export interface SignalOptions<Within, Payload> {
+  /** Gives the payload its type. The service does not check signals against it. */
+  payload?: Payload;
+  /** Lets the signal be sent to this key, by someone who does not know the pipeline's id. */
+  key?: Computed<Within, string | number>;
+  /** The signal's name, where it is not the step's. */
+  signal?: string;
+}
+
+export interface HumanOptions<Form> {
+  /** What the person fills in. It becomes the step's result. */
+  form?: Form;
+  /** The permission that the person needs. */
+  requires?: string;
+  /** The state to shift to. Default: the step's own, with `_DONE`. */
+  to?: string;
+}
+
+export interface Wait {
+  name: string;
+  /** Enters the state, and leaves the exit for what is waited for. */
+  listen(graph: Graph, state: string): void;
+  timeout?: { after: Given; parts: readonly Part[] };
+}
+
+export function timerPart(name: string, field: 'after' | 'at', time: Given): Part {
+  return statePart(name, (graph, fromState) => {
+    const text = graph.names.text(time);
+    graph.enter(fromState);
+    graph.leave({ fromState, on: field === 'after' ? { after: text } : { at: text } });
+  });
+}
+
+export function waitPart({ name, listen, timeout }: Wait): Part {
+  return statePart(name, (graph, fromState) => {
+    const after = timeout && graph.names.text(timeout.after);
+    listen(graph, fromState);
+    graph.names.addStep(name);
+    if (timeout && after !== undefined)
+      graph.branch({ fromState, on: { after }, assign: { [name]: null } }, timeout.parts);
+  });
+}
+
+export function signalWait(name: string, { key, signal = name }: SignalOptions<never, unknown>): Wait {
+  return {
+    name,
+    listen(graph, fromState) {
+      if (graph.parent && key === undefined) {
+        throw new TypeError('A parallel branch runs as a pipeline of its own, so its signal needs a `key`.');
+      }
+      const on = { signal, key: key === undefined ? undefined : graph.names.text(key) };
+      graph.enter(fromState);
+      graph.leave({ fromState, on, assign: signal === name ? undefined : { [name]: embed(resultTerm(signal)) } });
+    },
+  };
+}
+
+/** The shift has a state of its own to go to, so that its name outlasts a change in the steps that follow. */
+export function humanWait(name: string, { form, requires, to }: HumanOptions<z.ZodType>): Wait {
+  return {
+    name,
+    listen(graph, fromState) {
+      const toState = to ?? `${fromState}_DONE`;
+      // A shift's result is kept under its state. One with no result must not find the last round's there.
+      graph.enter(fromState, { assign: { [toState]: {} } });
+      graph.leave({ fromState, requires, form: form && jsonSchemaOf(form, 'form') });
+      graph.enter(toState);
+      graph.leave({ fromState: toState, on: 'done', assign: { [name]: embed(resultTerm(toState)) } });
+    },
+  };
+}

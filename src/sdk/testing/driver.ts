@@ -1,0 +1,81 @@
+/** Keeps the in-memory service moving: letters, handlers and the clock, which stands still while a handler runs. */
+import { AsyncLocalStorage } from 'node:async_hooks';
+import type { Dispatcher } from '../consumer/dispatcher.ts';
+import { MemoryService, type MemoryServiceOptions } from './memory-service.ts';
+import { Workers } from './workers.ts';
+
+/** A handler that calls the kit must not wait for the kit to be idle, which includes waiting for itself. */
+const insideHandlerOf = new AsyncLocalStorage<Driver>();
+
+export class Driver {
+  readonly service: MemoryService;
+  readonly workers: Workers;
+  private busy = 0;
+  private steps = 0;
+  private crash: { error: unknown } | undefined;
+  private readonly waiters: (() => void)[] = [];
+
+  constructor(dispatcher: Dispatcher, maxSteps: number, options: MemoryServiceOptions) {
+    this.service = new MemoryService({
+      ...options,
+      onCommit: ({ changedTasks, pipeline }) => {
+        for (const task of changedTasks.values()) this.workers.noticeChange(task);
+        // An endless plan never yields to the event loop, so a test runner's own timeout could not stop it.
+        if (++this.steps <= maxSteps) return;
+        this.steps = 0;
+        const place = `plan "${pipeline.planName}" is in ${pipeline.state}`;
+        throw new Error(`Still busy after ${maxSteps} steps: ${place}. If it does end, raise \`maxSteps\`.`);
+      },
+    });
+    this.workers = new Workers(this.service, dispatcher);
+  }
+
+  /** Does all that is due now, and starts the handlers that it calls for. */
+  pump(): void {
+    try {
+      if (!this.crash) this.startWork();
+    } catch (error) {
+      this.crash = { error };
+    }
+    if (this.busy === 0 || this.crash) for (const wake of this.waiters.splice(0)) wake();
+  }
+
+  /** Waits until nothing more can happen without time passing. */
+  settle(): Promise<void> {
+    return this.skipAhead(() => true);
+  }
+
+  /** Moves the clock from one due time to the next, until `isDone` or until nothing is due by `limit`. */
+  async skipAhead(isDone: () => boolean, limit = Infinity): Promise<void> {
+    const { service } = this;
+    if (insideHandlerOf.getStore() === this) return this.pump();
+    this.steps = 0;
+    for (;;) {
+      this.pump();
+      while (this.busy > 0 && !this.crash) await new Promise<void>((wake) => this.waiters.push(wake));
+      if (this.crash) throw this.crash.error;
+      const dueAt = service.nextDueAt;
+      if (isDone() || dueAt === undefined || dueAt > limit) return;
+      service.now = Math.max(service.now, dueAt);
+    }
+  }
+
+  private startWork(): void {
+    do this.service.deliverAll();
+    while (this.service.fireNextDue());
+
+    const released = this.service.takeReleased();
+    this.busy += released.length;
+    for (const task of released) {
+      insideHandlerOf
+        .run(this, () => this.workers.work(task, () => this.pump()))
+        .catch((error) => {
+          this.crash = { error };
+        })
+        .then(() => {
+          this.busy -= 1;
+          this.pump();
+        }, undefined);
+    }
+  }
+}

@@ -1,0 +1,49 @@
+/** The trouble that a test has ordered for some tasks. */
+import { didYouMean, quote } from '../../common/suggest.ts';
+import type { Task } from '../../engine/model.ts';
+import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
+import type { Action, PlanDefinition } from '../../plan/schema.ts';
+import type { TaskFailure } from '../consumer/handler.ts';
+
+/** A step's name, or a task from `defineTask`, in whichever steps it is used. */
+export type Selector = string | { queue: string; address: string };
+
+export type Fault =
+  { kind: 'fail'; error: TaskFailure } | { kind: 'stall'; afterRunning: boolean } | { kind: 'duplicate' };
+
+export function isSelected(task: Task, selector: Selector): boolean {
+  if (typeof selector === 'string') return task.name === selector;
+  return task.queueName === selector.queue && task.addressName === selector.address;
+}
+
+export class Faults {
+  private readonly ordered: { selector: Selector; fault: Fault; times: number }[] = [];
+  private readonly stepNames = new Set<string>();
+
+  learnSteps({ items, onFailure = [] }: PlanDefinition): void {
+    const actions: Action[] = [...items.flatMap((item) => item.itemActions ?? []), ...onFailure];
+    for (const action of actions.flatMap((action): Action[] =>
+      action.compensate ? [action, action.compensate] : [action],
+    )) {
+      const inline = inlinePlanOf(action);
+      if (inline) this.learnSteps(inline);
+      else if (action.plan === undefined) this.stepNames.add(resultNameOf(action));
+    }
+  }
+
+  /** A misspelt name is refused: the test would pass without its trouble. */
+  add(selector: Selector, fault: Fault, times = Infinity): void {
+    const names = [...this.stepNames];
+    if (typeof selector === 'string' && !names.some((name) => name === selector || name.includes('${'))) {
+      throw new TypeError(`No plan has a step ${quote(selector)} that runs a task.${didYouMean(selector, names)}`);
+    }
+    this.ordered.push({ selector, fault, times });
+  }
+
+  /** Uses up one turn of the first fault that applies. */
+  take(task: Task): Fault | undefined {
+    const entry = this.ordered.find(({ selector, times }) => times > 0 && isSelected(task, selector));
+    if (entry) entry.times -= 1;
+    return entry?.fault;
+  }
+}

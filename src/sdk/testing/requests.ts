@@ -1,0 +1,35 @@
+/** Requests reach the engine as they would over HTTP: printed, read again and validated. */
+import { parseCommand } from '../../api/commands.ts';
+import { readJson } from '../../api/read-json.ts';
+import { Refusal } from '../../common/errors.ts';
+import type { Json } from '../../common/json.ts';
+import type { Actor } from '../../common/permissions.ts';
+import { encodeJson } from '../client/encode.ts';
+import { ShiftlineError } from '../client/error.ts';
+import type { MemoryService } from './memory-service.ts';
+
+export const overTheWire = (body: unknown): Json => readJson(Buffer.from(encodeJson(body)));
+
+/** Throws what the client would. */
+export function asClient<Result>(work: () => Result): Result {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof Refusal ? new ShiftlineError(error.code, error.message, { details: error.details }) : error;
+  }
+}
+
+/** Carries out one member of a batch. For an init, returns the new pipeline's uuid. */
+export function request(service: MemoryService, command: object, actor?: Actor): string | undefined {
+  return asClient(() => {
+    const { request } = parseCommand(overTheWire(command));
+    if (request.op === 'init') return service.init(request.plan as { name: string }, request, actor).id;
+    if (request.op === 'signalByKey') service.signalByKey(request.key, request.name, request.payload);
+    else throwIfRefused(service.submit(request, actor));
+    return undefined;
+  });
+}
+
+export function throwIfRefused(refusal: Refusal | undefined): void {
+  if (refusal) throw refusal;
+}

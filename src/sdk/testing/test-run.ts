@@ -1,0 +1,167 @@
+/** One pipeline in the kit: what a test reads of it, and does to it. */
+import type { Message, PipelineSummary, TaskAnswer, TransactionAnswer } from '../../api/answers.ts';
+import type { Failure } from '../../common/fields.ts';
+import { publicId } from '../../common/ids.ts';
+import { type JsonObject, parseJson } from '../../common/json.ts';
+import type { Actor } from '../../common/permissions.ts';
+import { isAtRest, type Phase, type TaskStatus } from '../../common/statuses.ts';
+import { quote } from '../../common/suggest.ts';
+import type { Task } from '../../engine/model.ts';
+import { pipelineText, taskText, transactionText } from '../../http/views.ts';
+import type { Driver } from './driver.ts';
+import { isSelected, type Selector } from './faults.ts';
+import type { PipelineRecord } from './memory-service.ts';
+import { asClient, request, throwIfRefused } from './requests.ts';
+import { messageOf } from './workers.ts';
+
+export interface Caller {
+  /** Default: all of them. */
+  permissions?: string[];
+}
+
+/** A message that reached a handler, with the name of its step. */
+export type Call = Message & { name: string };
+
+export const actorOf = ({ permissions = ['*'] }: Caller): Actor => ({ name: 'anonymous', permissions });
+
+const read = <View>(text: string) => parseJson(text, 'value') as View;
+
+/** Its methods resolve once nothing more can happen without time passing. Refusals are the client's errors. */
+export class TestRun<Output = unknown> {
+  readonly id: string;
+  readonly #driver: Driver;
+  readonly #record: PipelineRecord;
+
+  constructor(driver: Driver, uuid: string) {
+    this.id = publicId('pipeline', uuid);
+    this.#driver = driver;
+    this.#record = driver.service.record(uuid);
+  }
+
+  /** As the API gives it. */
+  get pipeline(): PipelineSummary {
+    return read(pipelineText(this.#record.pipeline));
+  }
+
+  get phase(): Phase {
+    return this.#record.pipeline.phase;
+  }
+
+  get state(): string {
+    return this.#record.pipeline.state;
+  }
+
+  get results(): JsonObject {
+    return this.pipeline.results;
+  }
+
+  /** Null until it has completed. */
+  get output(): Output | null {
+    return this.pipeline.output as Output | null;
+  }
+
+  get error(): Failure | null {
+    return this.pipeline.error;
+  }
+
+  /** The states that it has entered since `INIT`. */
+  get path(): string[] {
+    return this.#record.transactions.map(({ toState }) => toState);
+  }
+
+  get transactions(): TransactionAnswer[] {
+    return this.#record.transactions.map((transaction) => read(transactionText(transaction)));
+  }
+
+  get tasks(): TaskAnswer[] {
+    return [...this.#record.tasks.values()].map((task) => read(taskText(task)));
+  }
+
+  get children(): TestRun[] {
+    return this.#childrenOf(this.#record).map(({ pipeline }) => new TestRun(this.#driver, pipeline.id));
+  }
+
+  /** What its handlers were given, and those of its children, in order. */
+  get calls(): Call[] {
+    const family = new Set(this.#family().map(({ pipeline }) => pipeline.id));
+    const tasks = this.#driver.workers.handled.filter((task) => family.has(task.pipelineId));
+    return tasks.map((task) => ({ name: task.name, ...messageOf(task) }));
+  }
+
+  async shift(
+    toState: string,
+    { params, result, ...caller }: { params?: object; result?: unknown } & Caller = {},
+  ): Promise<this> {
+    request(this.#driver.service, { op: 'shift', pipelineId: this.id, toState, params, result }, actorOf(caller));
+    return this.#settled();
+  }
+
+  async signal(name: string, payload?: unknown): Promise<this> {
+    request(this.#driver.service, { op: 'signal', pipelineId: this.id, name, payload });
+    return this.#settled();
+  }
+
+  async cancel(reason?: string): Promise<this> {
+    const pipelineId = this.#record.pipeline.id;
+    asClient(() => throwIfRefused(this.#driver.service.submit({ op: 'cancel', pipelineId, reason })));
+    return this.#settled();
+  }
+
+  /** Reports an open task by hand: one that has no handler in the kit, or has stalled. */
+  async complete(step: Selector, result?: unknown): Promise<this> {
+    request(this.#driver.service, { op: 'complete', taskId: publicId('task', this.#task(step, 'open').id), result });
+    return this.#settled();
+  }
+
+  /** Revives a dead task, as an operator would. */
+  async retry(step: Selector, { rerun }: { rerun?: boolean } = {}): Promise<this> {
+    const taskId = this.#task(step, 'dead').id;
+    asClient(() => throwIfRefused(this.#driver.service.submit({ op: 'retryTask', taskId, rerun })));
+    return this.#settled();
+  }
+
+  /** Skips ahead until it has ended or is stuck. Throws, saying what it waits for, if time alone cannot do that. */
+  async finish(): Promise<this> {
+    await this.#driver.skipAhead(() => isAtRest(this.phase));
+    if (isAtRest(this.phase)) return this;
+    const waits = this.#family().flatMap((record) => this.#waitsOf(record));
+    throw new Error(`The pipeline cannot finish by itself. In ${this.state}, it waits for ${waits.join(', or ')}.`);
+  }
+
+  async #settled(): Promise<this> {
+    await this.#driver.settle();
+    return this;
+  }
+
+  #childrenOf({ tasks }: PipelineRecord): PipelineRecord[] {
+    const ids = new Set([...tasks.values()].map(({ child }) => child?.pipelineId ?? ''));
+    return [...ids].flatMap((id) => this.#driver.service.store.pipelines.get(id) ?? []);
+  }
+
+  #family(): PipelineRecord[] {
+    const family = [this.#record];
+    for (const record of family) for (const child of this.#childrenOf(record)) family.push(child);
+    return family;
+  }
+
+  #task(step: Selector, status: TaskStatus): Task {
+    const tasks = this.#family().flatMap((record) => [...record.tasks.values()]);
+    const task = tasks.find((task) => task.status === status && isSelected(task, step));
+    if (task) return task;
+    const name = typeof step === 'string' ? step : step.address;
+    throw new Error(`The pipeline is in ${this.state}, and has no ${status} task ${quote(name)}.`);
+  }
+
+  #waitsOf({ plan, pipeline, workingSet }: PipelineRecord): string[] {
+    if (pipeline.problem) return [`a person, since ${quote(plan.name)} is stuck: ${pipeline.problem.message}`];
+    const state = pipeline.ending ? undefined : plan.states.get(pipeline.state);
+    const open = [...workingSet.values()].filter(({ status, child }) => status === 'open' && !child);
+    const describe = (task: Task) =>
+      `task ${quote(task.name)}${this.#driver.workers.serves(task) ? '' : ` (no handler has queue "${task.queueName}")`}`;
+    return [
+      ...new Set(open.map(describe)),
+      ...[...(state?.manual.keys() ?? [])].map((toState) => `a shift to ${toState}`),
+      ...[...(state?.signals.values() ?? [])].map(({ on }) => `the signal ${quote(on.signal)}`),
+    ];
+  }
+}
