@@ -1,5 +1,6 @@
 /** Pieces of SQL made from the drizzle schema, so that no list of columns is written twice. */
 import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle-orm';
+import { arrayEncoder } from './binary-array.ts';
 
 /** `alias.plan_id as "planId", …`: a select list whose rows have drizzle's own shape. */
 export function selectList(table: Table, alias: string, except: string[] = []): SQL {
@@ -15,18 +16,22 @@ export function arrayOf(name: string, type: string): SQL {
 export class RowSet<Row> {
   /** A `from` item named `given`. */
   readonly source: SQL;
-  private readonly fields: [key: keyof Row, placeholder: string][];
+  private readonly fields: { key: keyof Row; placeholder: string; encode: ReturnType<typeof arrayEncoder> }[];
 
   constructor(name: string, columns: Record<keyof Row & string, Column>) {
     const entries = Object.entries<Column>(columns);
-    this.fields = entries.map(([key]) => [key as keyof Row, `${name}.${key}`]);
+    this.fields = entries.map(([key, column]) => ({
+      key: key as keyof Row,
+      placeholder: `${name}.${key}`,
+      encode: arrayEncoder(column.getSQLType()),
+    }));
     const arrays = entries.map(([key, column]) => arrayOf(`${name}.${key}`, column.getSQLType()));
     const names = entries.map(([key, column]) => `"${key === 'owner' ? key : column.name}"`).join(', ');
     this.source = sql`unnest(${sql.join(arrays, sql`, `)}) as given(${sql.raw(names)})`;
   }
 
   bind(rows: readonly Row[], values: Record<string, unknown> = {}): Record<string, unknown> {
-    for (const [key, placeholder] of this.fields) values[placeholder] = rows.map((row) => row[key]);
+    for (const { key, placeholder, encode } of this.fields) values[placeholder] = encode(rows.map((row) => row[key]));
     return values;
   }
 }

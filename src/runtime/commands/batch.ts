@@ -1,8 +1,8 @@
 /** The second step of a batch: put each command to the engine, in order. One pipeline's commands share one draft. */
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import { v7 as newId } from 'uuid';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
+import { newId } from '../../common/new-id.ts';
 import { childFailed } from '../../engine/children.ts';
 import type { Command } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
@@ -51,7 +51,7 @@ export class Batch {
 
   constructor(readonly facts: Facts) {
     const keyedSignals: World['keyedSignals'] = (name, key) => facts.signals.waitingAt(name, key);
-    this.world = { now: Date.now(), newId: () => newId(), random: Math.random, keyedSignals };
+    this.world = { now: Date.now(), newId, random: Math.random, keyedSignals };
   }
 
   async decideAll(): Promise<void> {

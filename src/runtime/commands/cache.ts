@@ -17,8 +17,8 @@ const TASKS_SAMPLED = 8;
 
 export class PipelineCache {
   private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: MOST_BYTES, sizeCalculation: estimateBytes });
-  /** A task never changes its pipeline, so these are never stale. */
-  readonly ownersOfTasks = new LRUCache<string, string>({ max: MOST_OWNERS });
+  /** A task never changes its pipeline, so these are never stale. Dropping one costs a look-up at most. */
+  readonly ownersOfTasks = new Map<string, string>();
 
   get(id: string): Snapshot | undefined {
     return this.snapshots.get(id);
@@ -38,6 +38,7 @@ export class PipelineCache {
 
   rememberCommit({ pipeline, changedTasks }: Draft, before: Snapshot | undefined, versions: Versions): void {
     const tasks = before?.tasks ?? new Map<string, Task>();
+    if (this.ownersOfTasks.size > MOST_OWNERS) this.ownersOfTasks.clear();
     let hasLiveTask = false;
     for (const task of changedTasks.values()) {
       tasks.set(task.id, task);

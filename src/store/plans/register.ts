@@ -1,6 +1,6 @@
 import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
-import { v7 as timeOrderedUuid } from 'uuid';
 import { type Json, jsonEquals, parseJson, stringifyJson } from '../../common/json.ts';
+import { newId } from '../../common/new-id.ts';
 import { claimReceipt } from '../claim-receipt.ts';
 import type { Database } from '../database/index.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
@@ -34,7 +34,7 @@ export function registerPlan(database: Database, draft: Draft, receipt?: Receipt
       .limit(1);
 
     const isUnchanged = latest?.description === description && jsonEquals(parseJson(latest.definition), definition);
-    const id = isUnchanged ? latest.id : timeOrderedUuid();
+    const id = isUnchanged ? latest.id : newId();
     const firstId = receipt ? await claimReceipt(tx, receipt, id) : id;
     const earlier = firstId === id ? undefined : await findPlan(tx, firstId);
     if (earlier) return earlier;
