@@ -7,7 +7,7 @@ import { reasonBody } from './acts.ts';
 import { pageOf } from './answers.ts';
 import { reason } from './bodies.ts';
 import { pipelineId, planId, taskId, transactionId } from './fields.ts';
-import { pageQuery } from './queries.ts';
+import { dataPageQuery } from './queries.ts';
 import type { Route } from './routes.ts';
 
 const whole = z.int().min(0);
@@ -169,7 +169,7 @@ export const insightRoutes = {
     permissions: ['read'],
     summary: "List a pipeline's timeline",
     description: "Transactions, attempts, signals, reminders and operators' acts, oldest first.",
-    query: pageQuery,
+    query: dataPageQuery,
     answer: pageOf(timelineEntry),
   },
   getPlanStats: {

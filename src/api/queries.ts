@@ -11,7 +11,17 @@ const time = z.preprocess((text: string) => String(text).replace(/ (?=\d\d:\d\d$
 
 export const emptyQuery = z.strictObject({});
 
-export const waitQuery = z.strictObject({
+const reveal = z
+  .preprocess(
+    (flag: boolean) => ({ true: true, false: false })[String(flag)] ?? flag,
+    z.boolean('must be true or false'),
+  )
+  .optional()
+  .describe('Shows sensitive values in place of `[redacted]`. It needs the permission `sensitive:read`.');
+
+export const revealQuery = z.strictObject({ reveal });
+
+export const waitQuery = revealQuery.extend({
   wait: wait.optional().describe('Holds the answer until the pipeline ends or is stuck, for at most this long.'),
 });
 
@@ -29,6 +39,9 @@ export const pageQuery = z.strictObject({
   limit: z.coerce.number<number>().int().min(1).max(MAX_PAGE_SIZE).default(100).describe('The most items to return.'),
   cursor: z.string().optional().describe('The `nextCursor` of the page before.'),
 });
+
+/** For pages of a pipeline's data. */
+export const dataPageQuery = pageQuery.extend({ reveal });
 
 export const planQuery = pageQuery.extend({ name: name.optional().describe('Only the versions of this plan.') });
 
@@ -58,7 +71,7 @@ export const pipelineFilter = z.strictObject({
   createdBefore: time.optional().describe('Created before this time.'),
 });
 
-export const pipelineQuery = pageQuery.extend(pipelineFilter.shape);
+export const pipelineQuery = dataPageQuery.extend(pipelineFilter.shape);
 
 /** Gathers `param.NAME` and `param[NAME]` into one field `param`. */
 export function gatherParams(query: object): object {
@@ -71,7 +84,7 @@ export function gatherParams(query: object): object {
   return params.length === 0 ? query : { param: Object.fromEntries(params), ...Object.fromEntries(others) };
 }
 
-export const taskQuery = pageQuery.extend({
+export const taskQuery = dataPageQuery.extend({
   pipelineId: pipelineId.optional(),
   queueName: name.optional(),
   status: z.enum(TASK_STATUSES).optional(),

@@ -9,7 +9,7 @@ import * as queries from './queries.ts';
 
 export const API_PREFIX = '/api/workflow';
 
-export type Permission = 'read' | 'plan:write' | 'pipeline:write' | 'task:work' | 'operate';
+export type Permission = 'read' | 'plan:write' | 'pipeline:write' | 'task:work' | 'run' | 'operate';
 
 export interface Route {
   method: 'get' | 'post';
@@ -137,7 +137,7 @@ export const routes = {
     permissions: ['read'],
     summary: "List a pipeline's transactions",
     description: 'One for each shift, oldest first.',
-    query: queries.pageQuery,
+    query: queries.dataPageQuery,
     answer: answers.pageOf(answers.transactionAnswer),
   },
   cancelPipeline: {
@@ -155,6 +155,7 @@ export const routes = {
     permissions: ['read'],
     summary: 'Get a task',
     description: 'Its status, attempt, and result or latest error.',
+    query: queries.revealQuery,
     answer: answers.taskAnswer,
   },
   listTasks: {

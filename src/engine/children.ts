@@ -1,10 +1,14 @@
 /** What passes between a parent and its children once they have started. */
+
 import type { Failure } from '../common/fields.ts';
+import { marksAt } from '../plan/marks.ts';
 import type { ChildEnded } from './commands.ts';
 import type { Draft } from './draft.ts';
 import { stackForUndo } from './ending/undo-stack.ts';
 import type { Parent, Task } from './model.ts';
 import { failureOf } from './phase.ts';
+import { mark, remember, secretsToPassOn } from './secrets/taint.ts';
+import { veilOf } from './secrets/veil.ts';
 import { failAttempt, succeed } from './tasks/outcomes.ts';
 
 /** Tells the parent, if there is one, how the pipeline ended. */
@@ -13,10 +17,11 @@ export function tellParent(draft: Draft): void {
   if (!parent) return;
   const news = { op: 'childEnded', pipelineId: parent.pipelineId, taskId: parent.taskId, childId } as const;
   if (ending?.undoneForTaskId) draft.post({ ...news, taskId: ending.undoneForTaskId });
-  else if (ending) draft.post({ ...news, error });
+  else if (ending) draft.post({ ...news, error: veilOf(draft.pipeline).failure(error) });
   else {
     const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
-    draft.post({ ...news, output, undoable: mayHaveWork || undefined });
+    const secrets = secretsToPassOn(draft, output, marksAt(draft.pipeline.secrets?.marks, 'output'));
+    draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
   }
 }
 
@@ -33,11 +38,17 @@ export function childFailed(
   return { op: 'childEnded', pipelineId: parent.pipelineId, taskId: parent.taskId, childId, error };
 }
 
-export function hearChildEnded(draft: Draft, task: Task, { childId, output, error, undoable }: ChildEnded): void {
+export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void {
+  const { childId, output, secrets, error, undoable } = news;
   const { id, child } = task;
   if (!child?.running || child.pipelineId !== childId) return;
   const { ending } = draft.pipeline;
   if (ending && child.cancelling) draft.update({ ending: { ...ending, openChildren: ending.openChildren - 1 } });
+
+  if (secrets) {
+    mark(draft, 'results', secrets.marks && { [task.name]: secrets.marks });
+    remember(draft, secrets.texts ?? []);
+  }
 
   const ownsItsWork = task.role === 'detached' || task.role === 'hook';
   const ended = { plan: child.plan, pipelineId: childId, undoable: ownsItsWork ? undefined : undoable };

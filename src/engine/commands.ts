@@ -1,7 +1,7 @@
 /** Everything that can change a pipeline. */
 import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
-import type { Parent } from './model.ts';
+import type { Parent, Secrets } from './model.ts';
 
 export interface Start {
   params?: JsonObject;
@@ -9,6 +9,8 @@ export interface Start {
   correlationId?: string | null;
   idempotencyKey?: string;
   parent?: Parent;
+  /** What is sensitive in the params, beyond what the plan says. */
+  secrets?: Secrets;
 }
 
 export interface Shift {
@@ -39,6 +41,8 @@ export interface ChildEnded {
   taskId: string;
   childId: string;
   output?: Json;
+  /** What is sensitive in the output. */
+  secrets?: Secrets;
   error?: Failure;
   undoable?: true;
 }

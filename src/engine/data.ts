@@ -1,9 +1,13 @@
 /** The rules for params and results. */
+
 import { Refusal } from '../common/errors.ts';
 import { type Json, type JsonObject, jsonEquals, own, stringifyJson } from '../common/json.ts';
 import { MAX_DATA_BYTES } from '../common/limits.ts';
 import { quoteAll } from '../common/suggest.ts';
+import { marksAt } from '../plan/marks.ts';
 import type { Draft } from './draft.ts';
+import { mark, marksOfEchoedParams, remember } from './secrets/taint.ts';
+import { textsIn, veilOf } from './secrets/veil.ts';
 
 export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(stringifyJson(value));
@@ -37,6 +41,7 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
     // The braces go, and a comma comes.
     const dataBytes = draft.pipeline.dataBytes + jsonBytes(newParams) - 1;
     assertDataFits(dataBytes);
+    if (draft.pipeline.secrets) mark(draft, 'params', marksOfEchoedParams(veilOf(draft.pipeline), newParams));
     draft.update({ params: { ...params, ...newParams }, dataBytes });
   }
   return newParams;
@@ -44,13 +49,14 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
 
 /** `sequence` is the visit that the value is from. */
 export function setResult(draft: Draft, name: string, value: Json, sequence = draft.pipeline.sequence): void {
-  const { results, resultSequences, visit } = draft.pipeline;
+  const { results, resultSequences, visit, secrets } = draft.pipeline;
   if ((own(resultSequences, name) ?? 0) > sequence) return;
   const previous = own(results, name);
   const growth = jsonBytes(value) + (previous === undefined ? jsonBytes(name) + 2 : -jsonBytes(previous));
   const dataBytes = draft.pipeline.dataBytes + growth;
   // A null stands for a report with no result, or a dead optional task; neither may be refused for its size.
   if (value !== null) assertDataFits(dataBytes);
+  if (secrets) remember(draft, textsIn(previous, marksAt(secrets.marks, 'results', name)));
   const newResults = visit.newResults ?? [];
   draft.update({
     results: { ...results, [name]: value },

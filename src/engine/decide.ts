@@ -7,6 +7,7 @@ import type { Draft } from './draft.ts';
 import { cancel, undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
 import { isUnderWay } from './phase.ts';
+import { veiledRefusal } from './secrets/taint.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
 import { failAttempt, timeOut } from './tasks/outcomes.ts';
@@ -22,12 +23,16 @@ import { assertSignalsFit, receiveSignal } from './triggers/receive-signal.ts';
 export function decide(draft: Draft, command: Command, actor: Actor): Refusal | undefined {
   draft.beginCommand(actor);
   return draft.attempt(() => {
-    const lateness = apply(draft, command);
-    // A sign of life changes nothing that the pipeline waits for.
-    if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
-    settle(draft);
-    if (command.op === 'signal') assertSignalsFit(draft);
-    return lateness;
+    try {
+      const lateness = apply(draft, command);
+      // A sign of life changes nothing that the pipeline waits for.
+      if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
+      settle(draft);
+      if (command.op === 'signal') assertSignalsFit(draft);
+      return lateness;
+    } catch (error) {
+      throw veiledRefusal(draft, error);
+    }
   });
 }
 

@@ -22,6 +22,8 @@ class Allowance {
   readonly expressions = new Budget();
   newTasks = 0;
   newMessageBytes = 0;
+  /** They join the pipeline's `secrets` all at once, so that a fan-out does not rebuild its veil for each task. */
+  readonly computedSecrets: string[] = [];
 }
 
 export const SYSTEM: Actor = { name: 'system', permissions: [] };

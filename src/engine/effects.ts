@@ -2,13 +2,14 @@
 import type { JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { SystemCommand } from './commands.ts';
-import type { ChildPlan, JournalEntry, Limit, Parent, Transaction } from './model.ts';
+import type { ChildPlan, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
 
 export interface StartChild {
   op: 'startChild';
   pipelineId: string;
   plan: ChildPlan;
   params: JsonObject;
+  secrets?: Secrets;
   parent: Parent;
   initiator: Actor;
 }

@@ -1,16 +1,19 @@
 /** A plan's expressions, applied to a pipeline. */
+
 import type { z } from 'zod';
 import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
 import { type Json, stringifyJson } from '../common/json.ts';
 import { quote } from '../common/suggest.ts';
-import { holds, render, type Scope } from '../plan/expressions/index.ts';
+import { holds, type Intercept, render, type Scope } from '../plan/expressions/index.ts';
+import { type Marks, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import type { Draft } from './draft.ts';
+import { hide, textsIn, veilOf } from './secrets/veil.ts';
 
 /** What is in scope only in some places. */
-export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & { error?: Failure };
+export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & { error?: Failure; itemMarks?: Marks };
 
 function scopeOf(draft: Draft, locals?: Locals): Scope {
   const { id, planName, correlationId, idempotencyKey = null, createdAt, params, results, visits } = draft.pipeline;
@@ -26,8 +29,40 @@ export function firstThatHolds(draft: Draft, items: readonly Item[], locals?: Lo
   return items.find((item) => guardHolds(draft, item.when, locals));
 }
 
+function marksInScope({ pipeline }: Draft, locals?: Locals): Marks | undefined {
+  return mergeMarks(pipeline.secrets?.marks, locals?.itemMarks && { item: locals.itemMarks });
+}
+
+/** What is sensitive in the template's value. Whoever keeps that value must keep these marks with it. */
+export function marksOf(draft: Draft, template: Json | undefined, locals?: Locals): Marks | undefined {
+  return draft.pipeline.secrets && marksOfTemplate(template, marksInScope(draft, locals));
+}
+
 export function evaluate(draft: Draft, template: Json, locals?: Locals): Json {
-  return render(template, scopeOf(draft, locals), draft.allowance.expressions);
+  const marks = marksInScope(draft, locals);
+  const noteComputed: Intercept = (source, value) => {
+    for (const text of textsIn(value, marksOfExpression(source, marks))) {
+      if (!veilOf(draft.pipeline).knows(text)) draft.allowance.computedSecrets.push(text);
+    }
+    return value;
+  };
+  return render(template, scopeOf(draft, locals), draft.allowance.expressions, marks && noteComputed);
+}
+
+/** For a value that anyone may see, such as an error or an event: what is sensitive in it reads `[redacted]`. */
+export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals): Json {
+  const marks = marksInScope(draft, locals);
+  const conceal: Intercept = (source, value) =>
+    veilOf(draft.pipeline).json(hide(value, marksOfExpression(source, marks)));
+  return render(template, scopeOf(draft, locals), draft.allowance.expressions, marks && conceal);
+}
+
+/** Names and keys are shown and indexed. The checker cannot see what a parent, a child or an echo made sensitive. */
+export function assertNotSensitive(draft: Draft, template: string, value: string, locals?: Locals): void {
+  if (!draft.pipeline.secrets || !template.includes('${')) return;
+  if (marksOf(draft, template, locals) || veilOf(draft.pipeline).key(value) !== value) {
+    throw wrongValue(template, 'is sensitive, and cannot be a name or a key');
+  }
 }
 
 /** For a field whose value must be of one kind. Literal text is the checker's business, and is not checked again. */
@@ -43,7 +78,9 @@ export function evaluateText(draft: Draft, template: string, schema: z.ZodType<s
 export function evaluateKey(draft: Draft, template: string, locals?: Locals): string {
   const value = evaluate(draft, template, locals);
   if (value === null) throw wrongValue(template, 'is a key, and must not be null');
-  return typeof value === 'string' ? value : stringifyJson(value);
+  const key = typeof value === 'string' ? value : stringifyJson(value);
+  assertNotSensitive(draft, template, key, locals);
+  return key;
 }
 
 export function wrongValue(template: Json, complaint: string): Refusal {

@@ -1,10 +1,12 @@
 /** The message that a consumer gets. A task stores all of it but the two fields that name the attempt. */
+
 import { Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
 import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
 import type { Draft } from './draft.ts';
 import type { Policy, Task } from './model.ts';
+import { veilOf } from './secrets/veil.ts';
 
 export function messagePayload(
   draft: Draft,
@@ -25,8 +27,8 @@ export function messagePayload(
     nextStates: ending ? [] : [...draft.state.manual.keys()],
     timeoutMs: policy?.timeoutMs,
     runTimeoutMs: policy?.runTimeoutMs,
-    params: hasInput ? undefined : params,
-    results: hasInput ? undefined : results,
+    params: hasInput ? undefined : veilOf(draft.pipeline).params(params),
+    results: hasInput ? undefined : veilOf(draft.pipeline).results(results),
     input: data.input,
     undo: data.undo,
   });

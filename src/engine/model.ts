@@ -3,10 +3,12 @@
  * and never edits one. Times are epoch milliseconds and ids are bare uuids. Fields that are rarely needed are
  * optional, which keeps stored rows small.
  */
+
 import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { Phase, TaskStatus } from '../common/statuses.ts';
+import type { Marks } from '../plan/marks.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 
 export interface Pipeline {
@@ -47,6 +49,15 @@ export interface Pipeline {
   /** The top of the stack of tasks to undo. Each names the one below it, so the stack costs nothing to store. */
   undoTop?: string;
   ending?: Ending;
+  /** Absent while it holds nothing sensitive. */
+  secrets?: Secrets;
+}
+
+export interface Secrets {
+  /** A pipeline's are on `params`, `results` and `output`. Those passed on with a value are on that value. */
+  marks?: Marks;
+  /** Sensitive texts that no marked part holds: replaced results, computed inputs, and echoes from other pipelines. */
+  texts?: string[];
 }
 
 export interface Visit {
@@ -160,6 +171,8 @@ export interface Task {
   shiftedTo?: string;
   element?: { fanOutId: string; index: number; nextId?: string };
   child?: Child;
+  /** What is sensitive in a child's params. */
+  childSecrets?: Secrets;
   undo?: Undo;
 }
 
@@ -196,6 +209,7 @@ export interface Undo {
   action?: Compensation;
   input?: Json;
   item?: Json;
+  itemMarks?: Marks;
   stacked?: true;
   /** The task below it on the stack. */
   belowId?: string;

@@ -1,4 +1,5 @@
 /** After every command: take automatic items until the pipeline has to wait, then work out its phase. */
+
 import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { MAX_AUTOMATIC_ITEMS } from '../common/limits.ts';
@@ -8,6 +9,7 @@ import type { Draft } from './draft.ts';
 import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
+import { remember } from './secrets/taint.ts';
 import { errorOfDeadTask, possibleMoves, visitOutcome } from './triggers/moves.ts';
 
 export function settle(draft: Draft): void {
@@ -20,6 +22,7 @@ export function settle(draft: Draft): void {
     const problem = refused ?? findProblem(draft);
     setPhase(draft, problem ? 'stuck' : 'running', problem);
   }
+  remember(draft, draft.allowance.computedSecrets);
 }
 
 function passDeadline(draft: Draft, deadlineAt: number): void {

@@ -6,6 +6,7 @@ import type { Start } from './commands.ts';
 import { assertDataFits, jsonBytes } from './data.ts';
 import { Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
+import { secretsAtStart, veiledRefusal } from './secrets/taint.ts';
 import { settle } from './settle.ts';
 import { shift } from './shift.ts';
 import { beginVisit } from './take-item.ts';
@@ -40,12 +41,17 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
     visit: {},
     visits: { [INITIAL_STATE]: 1 },
     dataBytes,
+    secrets: secretsAtStart(plan.sensitive, params, start.secrets),
   };
   const draft = new Draft(plan, pipeline, new Map(), world);
   draft.beginCommand(initiator);
-  if (toState === undefined) beginVisit(draft);
-  // The params are in already. They go along for the item's own schema to see.
-  else shift(draft, { toState, params });
-  settle(draft);
+  try {
+    if (toState === undefined) beginVisit(draft);
+    // The params are in already. They go along for the item's own schema to see.
+    else shift(draft, { toState, params });
+    settle(draft);
+  } catch (error) {
+    throw veiledRefusal(draft, error);
+  }
   return draft;
 }

@@ -1,12 +1,14 @@
 /** Taking an item: the one way from a state to the next. */
+
 import { type JsonObject, own } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import type { Item } from '../plan/schema.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
-import { evaluate, type Locals } from './evaluate.ts';
+import { evaluate, type Locals, marksOf } from './evaluate.ts';
 import type { Transaction } from './model.ts';
+import { assertSecretsFit, mark } from './secrets/taint.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
 import { abandon } from './tasks/outcomes.ts';
@@ -23,9 +25,13 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
     beginEnding(draft, 'failed', { message, code: 'FORBIDDEN', category: 'forbidden' });
     return;
   }
+  assertSecretsFit(draft);
   const locals: Locals = occasion.error ? { error: occasion.error } : {};
   const set = item.set && (evaluate(draft, item.set, locals) as JsonObject);
   const assign = item.assign && (evaluate(draft, item.assign, locals) as JsonObject);
+  const [setMarks, assignMarks] = [marksOf(draft, item.set, locals), marksOf(draft, item.assign, locals)];
+  mark(draft, 'params', setMarks);
+  mark(draft, 'results', assignMarks);
   const params = set ? { ...occasion.params, ...addParams(draft, set) } : (occasion.params ?? {});
 
   if (item.stateName === undefined) draft.note('reminder', { trigger: occasion.trigger ?? occasion.cause, params });

@@ -1,4 +1,5 @@
 /** Puts the route table on Express. Each route is one function, with no middleware before it. */
+
 import type { Express, Request, Response } from 'express';
 import type { Logger } from 'winston';
 import { idempotencyKey } from '../api/bodies.ts';
@@ -12,6 +13,7 @@ import { type Access, requireAnyOf } from './access.ts';
 import { readBody } from './body.ts';
 import type { Call, Handlers } from './call.ts';
 import { type Failures, logFields } from './failures.ts';
+import type { RevealQuery } from './reveal.ts';
 import { type Data, sendData } from './send.ts';
 import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
 
@@ -49,6 +51,7 @@ function answerer(route: Route, handle: Handler, { access, failures, logger }: P
       const query = request.url.includes('?')
         ? validate(querySchema, gatherParams(request.query), 'The query')
         : defaultQuery;
+      if ((query as RevealQuery).reveal) requireAnyOf(origin.actor, ['sensitive:read']);
       let body: unknown;
       if (bodySchema) {
         const key = request.headers['idempotency-key'];

@@ -1,8 +1,10 @@
-/** From the service's values to what users see. */
+/** From the service's values to what users see. No view of a pipeline's data can be had without its veil. */
+
 import type { Page, PipelineSummary, PlanAnswer, TaskAnswer, TransactionAnswer } from '../api/answers.ts';
 import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
+import { type Veil, veilOf } from '../engine/secrets/veil.ts';
 import type { Finding } from '../plan/check/index.ts';
 import type { PlanRow } from '../store/queries/plans.ts';
 import { parseStored } from '../store/rows.ts';
@@ -13,7 +15,7 @@ export function withDefinition(objectText: string, definitionText: string): stri
   return `${objectText.slice(0, -1)},"planDefinition":${definitionText}}`;
 }
 
-export function pipelineText(pipeline: Pipeline): string {
+export function pipelineText(pipeline: Pipeline, veil: Veil = veilOf(pipeline)): string {
   return stringifyJson({
     id: publicId('pipeline', pipeline.id),
     planId: publicId('plan', pipeline.planId),
@@ -21,10 +23,10 @@ export function pipelineText(pipeline: Pipeline): string {
     currentStatus: pipeline.state,
     phase: pipeline.phase,
     sequence: pipeline.sequence,
-    params: pipeline.params,
-    results: pipeline.results,
-    output: pipeline.output ?? null,
-    error: pipeline.problem ?? pipeline.error ?? null,
+    params: veil.params(pipeline.params),
+    results: veil.results(pipeline.results),
+    output: pipeline.output === undefined ? null : veil.output(pipeline.output),
+    error: veil.failure(pipeline.problem ?? pipeline.error ?? null),
     correlationId: pipeline.correlationId,
     parentId: pipeline.parent ? publicId('pipeline', pipeline.parent.pipelineId) : null,
     createdAt: isoTime(pipeline.createdAt),
@@ -32,7 +34,7 @@ export function pipelineText(pipeline: Pipeline): string {
   } satisfies PipelineSummary);
 }
 
-export function taskText(task: Task): string {
+export function taskText(task: Task, veil: Veil): string {
   return stringifyJson({
     id: publicId('task', task.id),
     pipelineId: publicId('pipeline', task.pipelineId),
@@ -42,8 +44,8 @@ export function taskText(task: Task): string {
     status: task.status,
     attempt: task.attempt,
     sequence: task.sequence,
-    result: task.result ?? null,
-    error: task.error ?? null,
+    result: task.result === undefined ? null : veil.result(task.name, task.result),
+    error: veil.failure(task.error ?? null),
     heldBy: task.heldBy ?? null,
     dueAt: task.dueAt === undefined ? null : isoTime(task.dueAt),
     childId: task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null,
@@ -52,14 +54,14 @@ export function taskText(task: Task): string {
   } satisfies TaskAnswer);
 }
 
-export function transactionText(transaction: Transaction): string {
+export function transactionText(transaction: Transaction, veil: Veil): string {
   return stringifyJson({
     id: publicId('transaction', transaction.id),
     pipelineId: publicId('pipeline', transaction.pipelineId),
     sequence: transaction.sequence,
     fromState: transaction.fromState,
     toState: transaction.toState,
-    params: transaction.params,
+    params: veil.params(transaction.params),
     cause: transaction.cause,
     actor: transaction.actor,
     createdAt: isoTime(transaction.createdAt),

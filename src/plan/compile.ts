@@ -1,5 +1,7 @@
 /** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
+
 import { own } from '../common/json.ts';
+import { declaredMarks, type Marks } from './marks.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
 
 export const INITIAL_STATE = 'INIT';
@@ -34,6 +36,7 @@ export interface CompiledPlan {
   name: string;
   definition: PlanDefinition;
   states: Map<string, CompiledState>;
+  sensitive?: Marks;
 }
 
 export function compilePlan(id: string, name: string, definition: PlanDefinition): CompiledPlan {
@@ -56,7 +59,7 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
     for (const source of sourcesOf(item)) addItem(stateNamed(source), item);
     if (item.stateName !== undefined) stateNamed(item.stateName);
   }
-  return { id, name, definition, states };
+  return { id, name, definition, states, sensitive: declaredMarks(definition.sensitive ?? []) };
 }
 
 function addItem(state: CompiledState, item: Item): void {

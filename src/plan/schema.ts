@@ -79,6 +79,11 @@ const planFields = z.strictObject({
   deadline: duration.optional(),
   searchable: z.array(name).max(20).optional().describe('Params that `GET /pipeline?param.NAME=` can look up.'),
   retention: duration.optional().describe('How long an ended pipeline is kept. For ever, by default.'),
+  sensitive: z
+    .array(name)
+    .max(1000)
+    .optional()
+    .describe('Params, or `results.<name>`, that read `[redacted]` everywhere but in an explicit `input`.'),
   queues: z.array(z.string()).optional().describe('The values that a computed `queueName` may take.'),
   plans: z.array(name).optional().describe('The values that a computed `plan` may take.'),
 });

@@ -1,12 +1,14 @@
 /** The ways into an end. */
+
 import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
-import { stringifyJson } from '../../common/json.ts';
+import { type Json, stringifyJson } from '../../common/json.ts';
 import { tellParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
-import { evaluate, type Locals } from '../evaluate.ts';
+import { evaluate, evaluateOpenly, type Locals, marksOf } from '../evaluate.ts';
 import type { Ending } from '../model.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
+import { mark } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
 import { stopsWithPipeline } from '../tasks/revive.ts';
 import { isLive } from '../working-set.ts';
@@ -16,25 +18,30 @@ export function endInState(draft: Draft, locals: Locals): void {
   const { name, end, error, output = draft.plan.definition.output } = draft.state;
   if (end === 'failed') {
     const fallback = locals.error ?? { message: `The pipeline ended in state "${name}".`, code: name };
-    if (draft.state.output !== undefined) draft.update({ output: evaluate(draft, draft.state.output, locals) });
+    if (draft.state.output !== undefined) setOutput(draft, draft.state.output, locals);
     beginEnding(draft, 'failed', error ? evaluateFailure(draft, error, locals) : fallback);
     return;
   }
-  if (output !== undefined) draft.update({ output: evaluate(draft, output, locals) });
+  if (output !== undefined) setOutput(draft, output, locals);
   setPhase(draft, 'completed');
   tellParent(draft);
 }
 
+function setOutput(draft: Draft, template: Json, locals: Locals): void {
+  draft.update({ output: evaluate(draft, template, locals) });
+  mark(draft, 'output', marksOf(draft, template, locals));
+}
+
 function evaluateFailure(draft: Draft, { message, code, category, details }: Failure, locals: Locals): Failure {
   const text = (template: string) => {
-    const value = evaluate(draft, template, locals);
+    const value = evaluateOpenly(draft, template, locals);
     return typeof value === 'string' ? value : stringifyJson(value);
   };
   return {
     message: text(message),
     code: code && text(code),
     category: category && text(category),
-    details: details && evaluate(draft, details, locals),
+    details: details && evaluateOpenly(draft, details, locals),
   };
 }
 

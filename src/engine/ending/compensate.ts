@@ -29,7 +29,7 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
   // In a loop, `results` has moved on; the undo must see what its own task returned.
   const locals = task.element
-    ? { error, item: task.undo?.item, index: task.element.index }
+    ? { error, item: task.undo?.item, itemMarks: task.undo?.itemMarks, index: task.element.index }
     : { error, results: { ...results, [task.name]: result } };
   const { id } = draft.putTask(buildTask(draft, action, 'undo', locals, undone));
   release(draft, id);

@@ -1,14 +1,17 @@
 /** From an action to its held task. */
+
 import { Refusal } from '../../common/errors.ts';
 import { amqpName, name as nameField, queueName as queueNameField } from '../../common/fields.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
 import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
+import { marksAt } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
-import { evaluate, evaluateText, type Locals, wrongValue } from '../evaluate.ts';
+import { assertNotSensitive, evaluate, evaluateText, type Locals, marksOf, wrongValue } from '../evaluate.ts';
 import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
+import { secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
@@ -36,17 +39,21 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
   const { queueName, addressName, compensate } = action;
   const task = blankTask(draft, resultNameOf(action), role);
   if (action.optional) task.optional = true;
-  if (compensate && role !== 'hook') task.undo = { action: compensate, input, item: locals.item };
+  if (compensate && role !== 'hook')
+    task.undo = { action: compensate, input, item: locals.item, itemMarks: locals.itemMarks };
 
   if (queueName !== undefined && addressName !== undefined) {
     task.queueName = chooseListed(draft, queueName, 'queues', locals);
     task.addressName = evaluateText(draft, addressName, amqpName, locals);
+    assertNotSensitive(draft, addressName, task.addressName, locals);
     task.policy = policyOf(draft, action, task.queueName, locals);
     task.payload = messagePayload(draft, task.addressName, task.policy, { input, undo: undone });
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
-    task.payload = chargePayload(draft, childParams(draft, action, input));
+    const params = childParams(draft, action, input);
+    task.payload = chargePayload(draft, params);
+    if (draft.pipeline.secrets) task.childSecrets = secretsToPassOn(draft, params, childMarks(draft, action, locals));
   }
   // A computed address or plan names the result only once it is known.
   if (action.name === undefined && task.name.includes('${') && action.forEach === undefined) {
@@ -58,6 +65,7 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
 /** Data may choose a queue or a plan only among those that the plan's author listed. */
 function chooseListed(draft: Draft, template: string, list: 'queues' | 'plans', locals: Locals): string {
   const chosen = evaluateText(draft, template, list === 'queues' ? queueNameField : nameField, locals);
+  assertNotSensitive(draft, template, chosen, locals);
   const isLiteral = !template.replaceAll('$${', '').includes('${');
   if (isLiteral || draft.plan.definition[list]?.includes(chosen)) return chosen;
   throw wrongValue(template, `is not among the plan's \`${list}\``);
@@ -74,6 +82,11 @@ function childPlanOf(draft: Draft, action: Action, role: TaskRole, locals: Local
     return { name, definition };
   }
   return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
+}
+
+function childMarks(draft: Draft, { input }: Action, locals: Locals) {
+  if (input !== undefined) return marksOf(draft, input, locals);
+  return locals.item === undefined ? marksAt(draft.pipeline.secrets?.marks, 'params') : locals.itemMarks;
 }
 
 function childParams(draft: Draft, action: Action, input: Json | undefined): JsonObject {

@@ -5,7 +5,7 @@ import { resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
-import { evaluate, guardHolds, type Locals, wrongValue } from '../evaluate.ts';
+import { evaluate, guardHolds, type Locals, marksOf, wrongValue } from '../evaluate.ts';
 import type { TaskRole } from '../model.ts';
 import { buildTask } from './create.ts';
 import { startFanOut } from './fan-out.ts';
@@ -23,7 +23,8 @@ export function dispatch(draft: Draft, action: Action, usualRole: TaskRole, loca
   const list = evaluate(draft, action.forEach, locals);
   if (!Array.isArray(list)) throw wrongValue(action.forEach, 'must be a list');
   countNewTasks(draft, list.length, role);
-  const tasks = list.map((item, index) => buildTask(draft, action, role, { ...locals, item, index }));
+  const itemMarks = marksOf(draft, action.forEach, locals);
+  const tasks = list.map((item, index) => buildTask(draft, action, role, { ...locals, item, index, itemMarks }));
   if (tasks.length === 0) setResult(draft, resultNameOf(action), []);
   else startFanOut(draft, tasks, action.maxParallel);
 }

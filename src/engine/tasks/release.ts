@@ -41,7 +41,10 @@ function startChild(draft: Draft, task: Task, { plan }: Child): void {
   const params = parseJson(task.payload ?? '{}') as JsonObject;
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
   // The letter takes the child's id, by which a later cancel queues behind it.
-  draft.post({ op: 'startChild', pipelineId, plan, params, parent, initiator }, { id: pipelineId });
+  draft.post(
+    { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, initiator },
+    { id: pipelineId },
+  );
 }
 
 /** A detached child begins a new line, which is what lets a plan continue as new for ever. */

@@ -8,6 +8,7 @@ import { listPipelines, pipelineFinder } from '../../store/queries/pipelines.ts'
 import { listTransactions } from '../../store/queries/transactions.ts';
 import { requireAnyOf } from '../access.ts';
 import type { Handlers } from '../call.ts';
+import { type RevealQuery, veilFor } from '../reveal.ts';
 import { pageText, pipelineText, transactionText, withDefinition } from '../views.ts';
 import { restedFor } from './rested.ts';
 import { answerText, submit } from './submit.ts';
@@ -23,16 +24,16 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     return pipeline;
   }
 
-  async function fullText(pipeline: Pipeline | undefined): Promise<string> {
+  async function fullText(pipeline: Pipeline | undefined, query: RevealQuery = {}): Promise<string> {
     const plan = pipeline && (runtime.plans.peek(pipeline.planId) ?? (await runtime.plans.get(pipeline.planId)));
     if (!pipeline || !plan) throw new Error('A pipeline or its plan is missing');
-    return withDefinition(pipelineText(pipeline), plan.definitionText);
+    return withDefinition(pipelineText(pipeline, veilFor(query, pipeline)), plan.definitionText);
   }
 
   return {
     async initPipeline({ body, query, origin, response }) {
       const { pipeline } = await submit(runtime, initRequest(body), origin);
-      return fullText(pipeline && (await restedFor(runtime, query.wait, response)(pipeline)));
+      return fullText(pipeline && (await restedFor(runtime, query.wait, response)(pipeline)), query);
     },
 
     async shiftPipeline({ body, origin }) {
@@ -52,7 +53,7 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     },
 
     async getPipeline({ id, query, response }) {
-      return fullText(await restedFor(runtime, query.wait, response)(await requirePipeline(id)));
+      return fullText(await restedFor(runtime, query.wait, response)(await requirePipeline(id)), query);
     },
 
     async listPipelines({ query }) {
@@ -60,13 +61,15 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
         createdAfter: optionalTime(query.createdAfter),
         createdBefore: optionalTime(query.createdBefore),
       };
-      return pageText(await listPipelines(database, { ...query, ...times }, query), pipelineText);
+      return pageText(await listPipelines(database, { ...query, ...times }, query), (pipeline) =>
+        pipelineText(pipeline, veilFor(query, pipeline)),
+      );
     },
 
     async listTransactions({ id, query }) {
       const page = await listTransactions(database, requireUuid('pipeline', id), query);
-      if (page.items.length === 0) await requirePipeline(id);
-      return pageText(page, transactionText);
+      const veil = veilFor(query, await requirePipeline(id));
+      return pageText(page, (transaction) => transactionText(transaction, veil));
     },
   } satisfies Partial<Handlers>;
 }

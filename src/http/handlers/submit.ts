@@ -1,8 +1,10 @@
 /** What the routes that send commands to the runtime share. */
+
 import { isReport } from '../../api/commands.ts';
 import { stringifyJson } from '../../common/json.ts';
 import { fullMessage } from '../../engine/message.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
+import { veilOf } from '../../engine/secrets/veil.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
 import { pipelineText, taskText } from '../views.ts';
 
@@ -29,6 +31,6 @@ export function answerText(request: Request, { pipeline, task }: Answer): string
     case 'claim':
       return fullMessage(task as Task);
     default:
-      return taskText(task as Task);
+      return taskText(task as Task, veilOf(pipeline as Pipeline));
   }
 }

@@ -6,6 +6,7 @@ import type { Origin, Request, Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
 import { findTask, listTasks } from '../../store/queries/tasks.ts';
 import type { Handlers } from '../call.ts';
+import { veilsFor } from '../reveal.ts';
 import { departureOf } from '../send.ts';
 import { pageText, taskText } from '../views.ts';
 import { answerText, submit } from './submit.ts';
@@ -30,15 +31,17 @@ export function taskHandlers(runtime: Runtime, database: Database) {
       return messages.values();
     },
 
-    async getTask({ id }) {
+    async getTask({ id, query }) {
       const task = await findTask(database, requireUuid('task', id));
       if (!task) throw new Refusal('NOT_FOUND', `There is no task ${id}.`);
-      return taskText(task);
+      return taskText(task, (await veilsFor(query, database, [task]))(task.pipelineId));
     },
 
     async listTasks({ query }) {
       const pipelineId = query.pipelineId === undefined ? undefined : requireUuid('pipeline', query.pipelineId);
-      return pageText(await listTasks(database, { ...query, pipelineId }, query), taskText);
+      const page = await listTasks(database, { ...query, pipelineId }, query);
+      const veils = await veilsFor(query, database, page.items);
+      return pageText(page, (task) => taskText(task, veils(task.pipelineId)));
     },
   } satisfies Partial<Handlers>;
 }

@@ -65,8 +65,11 @@ export function holds(guard: string, scope: Scope, budget: Budget): boolean {
   }
 }
 
+/** Sees the value of each `${…}`, and gives what is to stand for it. */
+export type Intercept = (source: string, value: Json) => Json;
+
 /** The template with each `${…}` in its strings replaced. The result may share parts with the scope's data. */
-export function render(template: Json, scope: Scope, budget: Budget): Json {
+export function render(template: Json, scope: Scope, budget: Budget, intercept?: Intercept): Json {
   const output = new Output(scope, budget);
   // What a failure is blamed on: the latest expression, or the template if it has not reached one.
   let current: string | undefined;
@@ -74,7 +77,8 @@ export function render(template: Json, scope: Scope, budget: Budget): Json {
   const jsonOf = (piece: Exclude<Piece, string>, depth: number): Json => {
     current = piece.source;
     if (!piece.isClosed) fail(UNCLOSED);
-    return output.toJson(evaluate(piece.source, scope, budget), depth);
+    const value = output.toJson(evaluate(piece.source, scope, budget), depth);
+    return intercept ? intercept(piece.source, value) : value;
   };
   const textOf = (piece: Piece): string => {
     const value = typeof piece === 'string' ? output.toJson(piece, 0) : jsonOf(piece, 0);

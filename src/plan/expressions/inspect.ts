@@ -3,13 +3,15 @@ import { compileTree } from './compiler.ts';
 import { FUNCTIONS } from './functions.ts';
 import { type Fact, factsWhen, questionOf } from './knowledge.ts';
 import { type Read, readsIn } from './reads.ts';
-import { type Node, operandsOf, parse } from './syntax.ts';
+import { type Node, operandsOf, parse, pathOf } from './syntax.ts';
 
 /** What can be told about an expression without any data. */
 export interface Inspection {
   /** Why it can never be evaluated, as a phrase. */
   problem?: string;
   reads: Read[];
+  /** Where it is nothing but a path, such as `params.card`. */
+  barePath?: string[];
   /** As a guard: what its holding, or not holding, proves. */
   ifTrue: Fact[];
   ifFalse: Fact[];
@@ -26,6 +28,7 @@ export function inspect(source: string, budget = new Budget()): Inspection {
     tryLiterals(tree, budget);
     return {
       reads: readsIn(tree),
+      barePath: pathOf(tree),
       ifTrue: factsWhen(tree, true),
       ifFalse: factsWhen(tree, false),
       ...questionOf(tree),

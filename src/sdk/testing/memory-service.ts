@@ -149,10 +149,10 @@ export class MemoryService {
     this.now = Math.max(this.now, time);
   }
 
-  private startChild({ pipelineId, plan, params, parent, initiator }: StartChild): void {
+  private startChild({ pipelineId, plan, params, secrets, parent, initiator }: StartChild): void {
     if (this.store.pipelines.has(pipelineId) || this.refusedChildren.has(pipelineId)) return;
     try {
-      this.init(plan, { params, parent }, initiator, pipelineId);
+      this.init(plan, { params, secrets, parent }, initiator, pipelineId);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       this.refusedChildren.add(pipelineId);

@@ -1,0 +1,16 @@
+/** `?reveal=true`. `mountRoutes` has checked the caller's permission before any handler sees it. */
+import type { Pipeline } from '../engine/model.ts';
+import { Veil, veilOf } from '../engine/secrets/veil.ts';
+import type { Queryable } from '../store/database/index.ts';
+import { readVeils, type Veils } from '../store/queries/veils.ts';
+
+export type RevealQuery = { reveal?: boolean };
+
+export function veilFor({ reveal }: RevealQuery, pipeline: Pipeline): Veil {
+  return reveal ? Veil.NONE : veilOf(pipeline);
+}
+
+/** For tasks, transactions and the like, once they have been read. */
+export async function veilsFor({ reveal }: RevealQuery, db: Queryable, rows: { pipelineId: string }[]): Promise<Veils> {
+  return reveal ? () => Veil.NONE : readVeils(db, rows);
+}

@@ -1,0 +1,77 @@
+/** Which parts of a value are sensitive, and which parts of what a template makes from it. */
+import { LRUCache } from 'lru-cache';
+import { isJsonObject, type Json, own } from '../common/json.ts';
+import { type Inspection, inspect } from './expressions/index.ts';
+import { splitTemplate } from './expressions/template.ts';
+
+/** `true` for a whole value, else the marks of its members. A list's marks hold for each of its elements. */
+export type Marks = true | MemberMarks;
+export interface MemberMarks {
+  [key: string]: Marks;
+}
+
+export function marksAt(marks: Marks | undefined, ...path: string[]): Marks | undefined {
+  let found = marks;
+  for (const key of path) found = found === true ? true : own(found, key);
+  return found;
+}
+
+export function marksOfMembers(members: (readonly [string, Marks | undefined])[]): MemberMarks | undefined {
+  const marked = members.filter((member): member is [string, Marks] => member[1] !== undefined);
+  return marked.length > 0 ? Object.fromEntries(marked) : undefined;
+}
+
+/** Gives back `known` itself where `more` adds nothing to it. */
+export function mergeMarks(known: Marks | undefined, more: Marks | undefined): Marks | undefined {
+  if (known === true || more === undefined) return known;
+  if (known === undefined || more === true) return more;
+  const changes = Object.entries(more)
+    .map(([key, marks]) => [key, mergeMarks(own(known, key), marks)] as const)
+    .filter(([key, marks]) => marks !== own(known, key));
+  return changes.length === 0 ? known : { ...known, ...marksOfMembers(changes) };
+}
+
+export const mergeAll = (all: (Marks | undefined)[]) => all.reduce(mergeMarks, undefined);
+
+/** A plan's `sensitive` as marks on `params` and `results`. */
+export function declaredMarks(names: readonly string[]): Marks | undefined {
+  const paths = names.flatMap(pathsMeantBy);
+  return mergeAll(paths.map((path) => path.reduceRight<Marks>((inner, key) => ({ [key]: inner }), true)));
+}
+
+/** A dot may belong to a name, as in the action `cards.create`, or lead into a value. Every reading is hidden. */
+export function pathsMeantBy(name: string): string[][] {
+  const readings = (root: string, keys: string[]) =>
+    keys.map((_, last) => [root, keys.slice(0, last + 1).join('.'), ...keys.slice(last + 1)]);
+  const keys = name.replace(/\[[\d*]*\]/g, '').split('.');
+  const [root = '', ...rest] = keys;
+  const isRooted = root === 'params' || root === 'results';
+  if (isRooted && rest.length === 0) return [[root]];
+  return [['params', name], ...(isRooted ? readings(root, rest) : readings('params', keys))];
+}
+
+const inspections = new LRUCache<string, Inspection>({
+  maxSize: 1_000_000,
+  sizeCalculation: (_inspection, source) => source.length + 50,
+  memoMethod: (source) => inspect(source),
+});
+
+/** A bare path copies its value, marks and all. Anything else that reads a marked part is sensitive as a whole. */
+export function marksOfExpression(source: string, scope: Marks | undefined): Marks | undefined {
+  const { barePath, reads } = inspections.memo(source);
+  if (barePath) return marksAt(scope, ...barePath);
+  return reads.some(({ path }) => marksAt(scope, ...path)) || undefined;
+}
+
+/** `scope` holds the marks of each variable. */
+export function marksOfTemplate(template: Json | undefined, scope: Marks | undefined): Marks | undefined {
+  if (typeof template === 'string') {
+    const marks = splitTemplate(template).map((piece) =>
+      typeof piece === 'string' ? undefined : marksOfExpression(piece.source, scope),
+    );
+    return marks.length === 1 ? marks[0] : marks.some(Boolean) || undefined;
+  }
+  if (Array.isArray(template)) return mergeAll(template.map((element) => marksOfTemplate(element, scope)));
+  if (!isJsonObject(template)) return undefined;
+  return marksOfMembers(Object.entries(template).map(([key, member]) => [key, marksOfTemplate(member, scope)]));
+}
