@@ -1,5 +1,13 @@
 CREATE SCHEMA "shiftline";
 --> statement-breakpoint
+CREATE TABLE "shiftline"."counts" (
+	"plan_id" uuid NOT NULL,
+	"state" text NOT NULL,
+	"phase" text NOT NULL,
+	"pipelines" bigint NOT NULL,
+	CONSTRAINT "counts_plan_id_state_phase_pk" PRIMARY KEY("plan_id","state","phase")
+);
+--> statement-breakpoint
 CREATE TABLE "shiftline"."journal" (
 	"id" uuid NOT NULL,
 	"pipeline_id" uuid NOT NULL,
@@ -10,6 +18,7 @@ CREATE TABLE "shiftline"."journal" (
 CREATE TABLE "shiftline"."letters" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"after_id" uuid,
+	"sender_id" uuid,
 	"due_at" bigint NOT NULL,
 	"body" text NOT NULL
 );
@@ -47,6 +56,7 @@ CREATE TABLE "shiftline"."pipelines" (
 	"created_at" bigint NOT NULL,
 	"updated_at" bigint NOT NULL,
 	"ended_at" bigint,
+	"purge_at" bigint,
 	"params" text NOT NULL,
 	"results" text NOT NULL,
 	"detail" text NOT NULL
@@ -76,6 +86,16 @@ CREATE TABLE "shiftline"."signals" (
 	"expires_at" bigint NOT NULL
 );
 --> statement-breakpoint
+CREATE TABLE "shiftline"."tallies" (
+	"plan_id" uuid NOT NULL,
+	"state" text NOT NULL,
+	"phase" text NOT NULL,
+	"change" integer NOT NULL,
+	"started" integer NOT NULL,
+	"arrived" integer NOT NULL,
+	"at" bigint NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "shiftline"."tasks" (
 	"id" uuid PRIMARY KEY NOT NULL,
 	"pipeline_id" uuid NOT NULL,
@@ -88,8 +108,17 @@ CREATE TABLE "shiftline"."tasks" (
 	"send_at" bigint,
 	"lease_ms" bigint,
 	"due_at" bigint,
+	"released_at" bigint,
 	"payload" text,
 	"detail" text NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."throughput" (
+	"minute" bigint PRIMARY KEY NOT NULL,
+	"started" integer NOT NULL,
+	"completed" integer NOT NULL,
+	"failed" integer NOT NULL,
+	"cancelled" integer NOT NULL
 );
 --> statement-breakpoint
 CREATE TABLE "shiftline"."transactions" (
@@ -102,10 +131,13 @@ CREATE TABLE "shiftline"."transactions" (
 );
 --> statement-breakpoint
 CREATE INDEX "letters_due" ON "shiftline"."letters" USING btree ("due_at");--> statement-breakpoint
+CREATE INDEX "lookups_by_pipeline" ON "shiftline"."lookups" USING hash ("pipeline_id");--> statement-breakpoint
 CREATE INDEX "permits_waiting" ON "shiftline"."permits" USING btree ("key","id") WHERE not "shiftline"."permits"."granted";--> statement-breakpoint
 CREATE INDEX "permits_granted" ON "shiftline"."permits" USING btree ("key") WHERE "shiftline"."permits"."granted";--> statement-breakpoint
 CREATE INDEX "permits_expiring" ON "shiftline"."permits" USING btree ("expires_at") WHERE "shiftline"."permits"."expires_at" is not null;--> statement-breakpoint
-CREATE INDEX "pipelines_by_plan" ON "shiftline"."pipelines" USING btree ("plan_name","id");--> statement-breakpoint
+CREATE INDEX "pipelines_by_place" ON "shiftline"."pipelines" USING btree ("plan_id","state","phase","id" NULLS FIRST);--> statement-breakpoint
+CREATE INDEX "pipelines_waiting" ON "shiftline"."pipelines" USING btree ("plan_id","state","entered_at") WHERE "shiftline"."pipelines"."ended_at" is null;--> statement-breakpoint
+CREATE INDEX "pipelines_expiring" ON "shiftline"."pipelines" USING btree ("purge_at") WHERE "shiftline"."pipelines"."purge_at" is not null;--> statement-breakpoint
 CREATE INDEX "pipelines_by_correlation" ON "shiftline"."pipelines" USING btree ("correlation_id") WHERE "shiftline"."pipelines"."correlation_id" is not null;--> statement-breakpoint
 CREATE INDEX "pipelines_due" ON "shiftline"."pipelines" USING btree ("wake_at") WHERE "shiftline"."pipelines"."wake_at" is not null;--> statement-breakpoint
 CREATE UNIQUE INDEX "plans_name_version" ON "shiftline"."plans" USING btree ("name","version");--> statement-breakpoint
@@ -115,4 +147,4 @@ CREATE INDEX "signals_expiring" ON "shiftline"."signals" USING btree ("expires_a
 CREATE INDEX "tasks_by_pipeline" ON "shiftline"."tasks" USING btree ("pipeline_id","version");--> statement-breakpoint
 CREATE INDEX "tasks_unsent" ON "shiftline"."tasks" USING btree ("queue_name","send_at") WHERE "shiftline"."tasks"."send_at" is not null;--> statement-breakpoint
 CREATE INDEX "tasks_due" ON "shiftline"."tasks" USING btree ("due_at") WHERE "shiftline"."tasks"."due_at" is not null;--> statement-breakpoint
-CREATE INDEX "tasks_dead" ON "shiftline"."tasks" USING btree ("id") WHERE "shiftline"."tasks"."status" = 'dead';
+CREATE INDEX "tasks_unfinished" ON "shiftline"."tasks" USING btree ("status","queue_name","id" NULLS FIRST) WHERE "shiftline"."tasks"."status" <> 'done' and "shiftline"."tasks"."send_at" is null;

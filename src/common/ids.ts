@@ -23,3 +23,14 @@ export function uuidOf(kind: IdKind, id: string): string | undefined {
 export function isUuid(text: string): boolean {
   return UUID.test(text);
 }
+
+/** A version 7 uuid begins with the millisecond in which it was made. */
+export function timeOfId(uuid: string): number {
+  return Number.parseInt(uuid.slice(0, 8) + uuid.slice(9, 13), 16);
+}
+
+/** Sorts before every id made at `time` or later, and after every earlier one. */
+export function firstIdAt(time: number): string {
+  const hex = Math.max(0, time).toString(16).padStart(12, '0');
+  return `${hex.slice(0, 8)}-${hex.slice(8)}-0000-0000-000000000000`;
+}

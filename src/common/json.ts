@@ -9,7 +9,7 @@ export interface JsonObject {
 // Stands in for a number while the platform parses or prints. Random, so that no user's text can imitate it.
 const MARK = `exact-${randomToken()}:`;
 const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, 'g');
-const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
+export const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE])/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 

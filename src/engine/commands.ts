@@ -11,6 +11,8 @@ export interface Start {
   parent?: Parent;
   /** What is sensitive in the params, beyond what the plan says. */
   secrets?: Secrets;
+  /** The time in the pipeline's id, where ids hold one: lists find a span of time by its ids. */
+  createdAt?: number;
 }
 
 export interface Shift {

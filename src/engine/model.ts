@@ -153,6 +153,8 @@ export interface Task {
   heldBy?: 'retry' | 'maxParallel' | Gate;
   /** When its retry delay or its attempt runs out. */
   dueAt?: number;
+  /** When the latest attempt began, unless that was at `createdAt`. */
+  releasedAt?: number;
   /** The current attempt's first heartbeat or claim. */
   startedAt?: number;
   claimId?: string;

@@ -30,7 +30,7 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
     params,
     results: {},
     correlationId,
-    createdAt: now,
+    createdAt: start.createdAt ?? now,
     updatedAt: now,
     endedAt: null,
     enteredAt: now,

@@ -16,6 +16,7 @@ import { Admission } from './admission.ts';
 import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';
 import { Courier } from './courier.ts';
+import { startHousekeeping } from './housekeeping.ts';
 import { Loop } from './loop.ts';
 import { Pollers } from './pollers.ts';
 import { Relay } from './relay.ts';
@@ -63,6 +64,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
   const expiry: Loop = new Loop('deleting what has expired', logger, EXPIRY_MS, async () => {
     if (await deleteExpired(database, Date.now())) expiry.runSoon();
   });
+  const housekeeping = startHousekeeping(database, plans, logger);
   let pending = 0;
 
   function onCommitted(draft: Draft): void {
@@ -132,7 +134,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     async drain() {
       pollers?.drain();
       const loops = [timers.stop(), expiry.stop(), admission.drain(), relay?.drain(), replies?.drain()];
-      await Promise.all([waiters.drain(), courier.drain(), ...loops]);
+      await Promise.all([waiters.drain(), housekeeping.stop(), courier.drain(), ...loops]);
     },
 
     async close() {

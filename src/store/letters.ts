@@ -10,7 +10,7 @@ import { arrayOf } from './sql-parts.ts';
 export const LETTER_PAGE = 200;
 
 export function letterRow({ id, afterId, letter }: PostedLetter, now: number): typeof letters.$inferSelect {
-  return { id, afterId: afterId ?? null, dueAt: now + LEASE_MS, body: stringifyJson(letter) };
+  return { id, afterId: afterId ?? null, senderId: null, dueAt: now + LEASE_MS, body: stringifyJson(letter) };
 }
 
 const takeOverdue = statement(sql`

@@ -19,7 +19,7 @@ export function pipelineDetail(pipeline: Pipeline): string {
 }
 
 export function pipelineFromRow(row: PipelineRow): Pipeline {
-  const { version, tasksFromVersion, tasksFromSequence, wakeAt, params, results, detail, ...columns } = row;
+  const { version, tasksFromVersion, tasksFromSequence, wakeAt, purgeAt, params, results, detail, ...columns } = row;
   return { ...parseStored<Pipeline>(detail), ...columns, params: parseStored(params), results: parseStored(results) };
 }
 

@@ -48,12 +48,17 @@ export const pipelines = shiftline.table(
     createdAt: millis('created_at').notNull(),
     updatedAt: millis('updated_at').notNull(),
     endedAt: millis('ended_at'),
+    /** When retention next looks at it. Null unless it has ended, under a plan with a `retention`. */
+    purgeAt: millis('purge_at'),
     params: text('params').notNull(),
     results: text('results').notNull(),
     detail: text('detail').notNull(),
   },
   (table) => [
-    index('pipelines_by_plan').on(table.planName, table.id),
+    // No id is null. The primary key cannot give this order, so the planner never walks it in this index's stead.
+    index('pipelines_by_place').on(table.planId, table.state, table.phase, table.id.nullsFirst()),
+    index('pipelines_waiting').on(table.planId, table.state, table.enteredAt).where(sql`${table.endedAt} is null`),
+    index('pipelines_expiring').on(table.purgeAt).where(sql`${table.purgeAt} is not null`),
     index('pipelines_by_correlation').on(table.correlationId).where(sql`${table.correlationId} is not null`),
     index('pipelines_due').on(table.wakeAt).where(sql`${table.wakeAt} is not null`),
   ],
@@ -78,6 +83,8 @@ export const tasks = shiftline.table(
     /** The lease that its poller asked for, which a heartbeat renews. */
     leaseMs: millis('lease_ms'),
     dueAt: millis('due_at'),
+    /** When its latest attempt began, unless that was the moment that it was made. */
+    releasedAt: millis('released_at'),
     payload: text('payload'),
     detail: text('detail').notNull(),
   },
@@ -85,7 +92,10 @@ export const tasks = shiftline.table(
     index('tasks_by_pipeline').on(table.pipelineId, table.version),
     index('tasks_unsent').on(table.queueName, table.sendAt).where(sql`${table.sendAt} is not null`),
     index('tasks_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
-    index('tasks_dead').on(table.id).where(sql`${table.status} = 'dead'`),
+    // A task that is reported before it has been marked as sent, as most are, never enters this one.
+    index('tasks_unfinished')
+      .on(table.status, table.queueName, table.id.nullsFirst())
+      .where(sql`${table.status} <> 'done' and ${table.sendAt} is null`),
   ],
 );
 
@@ -136,6 +146,8 @@ export const letters = shiftline.table(
     id: uuid('id').primaryKey(),
     /** The letter that must be delivered before this one. */
     afterId: uuid('after_id'),
+    /** The pipeline that wrote it, which is not purged before it has been delivered. */
+    senderId: uuid('sender_id'),
     /** When any replica may deliver it, because its writer evidently has not. */
     dueAt: millis('due_at').notNull(),
     body: text('body').notNull(),
@@ -163,7 +175,11 @@ export const lookups = shiftline.table(
     key: text('key').notNull(),
     pipelineId: uuid('pipeline_id').notNull(),
   },
-  (table) => [primaryKey({ columns: [table.key, table.pipelineId] })],
+  (table) => [
+    primaryKey({ columns: [table.key, table.pipelineId] }),
+    // A hash has no order, so the planner never walks it for a key's pipelines.
+    index('lookups_by_pipeline').using('hash', table.pipelineId),
+  ],
 );
 
 /** Places under a concurrency or rate limit: asked for by a held task, then granted in order. */
@@ -187,3 +203,36 @@ export const permits = shiftline.table(
     index('permits_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`),
   ],
 );
+
+/** What each commit adds to `counts` and `throughput`. Commits only append here, so none waits for another. */
+export const tallies = shiftline.table('tallies', {
+  planId: uuid('plan_id').notNull(),
+  state: text('state').notNull(),
+  phase: text('phase', { enum: PHASES }).notNull(),
+  change: integer('change').notNull(),
+  started: integer('started').notNull(),
+  /** Pipelines that came into the phase from another, or began in it. */
+  arrived: integer('arrived').notNull(),
+  at: millis('at').notNull(),
+});
+
+/** How many pipelines are in each place, less the tallies not yet folded in. */
+export const counts = shiftline.table(
+  'counts',
+  {
+    planId: uuid('plan_id').notNull(),
+    state: text('state').notNull(),
+    phase: text('phase', { enum: PHASES }).notNull(),
+    pipelines: bigint('pipelines', { mode: 'number' }).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.planId, table.state, table.phase] })],
+);
+
+/** The last hour, by minute. */
+export const throughput = shiftline.table('throughput', {
+  minute: millis('minute').primaryKey(),
+  started: integer('started').notNull(),
+  completed: integer('completed').notNull(),
+  failed: integer('failed').notNull(),
+  cancelled: integer('cancelled').notNull(),
+});

@@ -26,7 +26,17 @@ export function succeed(draft: Draft, taskId: string, result: Json | undefined):
 
 export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
   const task = draft.task(taskId);
-  draft.note('attemptFailed', { taskId: publicId('task', taskId), name: task.name, attempt: task.attempt, error });
+  const { name, queueName, attempt, releasedAt = task.createdAt } = task;
+  const childId = task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null;
+  draft.note('attemptFailed', {
+    taskId: publicId('task', taskId),
+    name,
+    queueName,
+    childId,
+    attempt,
+    releasedAt,
+    error,
+  });
   const delayMs = retryable ? retryDelayMs(task, draft.world.random()) : undefined;
   if (delayMs !== undefined) {
     moveTask(draft, taskId, 'held', { error, heldBy: 'retry', dueAt: draft.now + delayMs });

@@ -27,8 +27,9 @@ export function admit(draft: Draft, task: Task, permitId: string): void {
 }
 
 function open(draft: Draft, taskId: string): void {
-  const { attempt, policy } = draft.task(taskId);
-  const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, dueAt: attemptDueAt(policy, draft.now) });
+  const { attempt, policy, createdAt } = draft.task(taskId);
+  const times = { releasedAt: draft.now === createdAt ? undefined : draft.now, dueAt: attemptDueAt(policy, draft.now) };
+  const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, ...times });
   returnPermit(draft, taskId, 'rate', true);
   if (task.child) startChild(draft, task, task.child);
   else if (task.undo) stackForUndo(draft, taskId);

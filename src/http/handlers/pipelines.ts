@@ -5,6 +5,7 @@ import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
 import { listPipelines, pipelineFinder } from '../../store/queries/pipelines.ts';
+import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { listTransactions } from '../../store/queries/transactions.ts';
 import { requireAnyOf } from '../access.ts';
 import type { Handlers } from '../call.ts';
@@ -12,8 +13,6 @@ import { type RevealQuery, veilFor } from '../reveal.ts';
 import { pageText, pipelineText, transactionText, withDefinition } from '../views.ts';
 import { restedFor } from './rested.ts';
 import { answerText, submit } from './submit.ts';
-
-const optionalTime = (text?: string) => (text === undefined ? undefined : Date.parse(text));
 
 export function pipelineHandlers(runtime: Runtime, database: Database) {
   const findPipeline = pipelineFinder(database);
@@ -57,11 +56,8 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     },
 
     async listPipelines({ query }) {
-      const times = {
-        createdAfter: optionalTime(query.createdAfter),
-        createdBefore: optionalTime(query.createdBefore),
-      };
-      return pageText(await listPipelines(database, { ...query, ...times }, query), (pipeline) =>
+      const filter = await readPipelineFilter(query, database, runtime.plans);
+      return pageText(await listPipelines(database, filter, query), (pipeline) =>
         pipelineText(pipeline, veilFor(query, pipeline)),
       );
     },

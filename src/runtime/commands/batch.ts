@@ -1,7 +1,7 @@
 /** The second step of a batch: put each command to the engine, in order. One pipeline's commands share one draft. */
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
+import { publicId, timeOfId } from '../../common/ids.ts';
 import { newId } from '../../common/new-id.ts';
 import { childFailed } from '../../engine/children.ts';
 import type { Command } from '../../engine/commands.ts';
@@ -135,10 +135,13 @@ export class Batch {
     if (plan instanceof Refusal) return plan;
     if (plan.refusal) return plan.refusal;
     const { actor, idempotencyKey } = job.origin;
+    const id = command.op === 'init' ? newId() : command.pipelineId;
+    const createdAt = timeOfId(id);
+    this.world.now = Math.max(this.world.now, createdAt);
     const draft =
       command.op === 'init'
-        ? startPipeline(this.plan(plan.id), newId(), { ...command, idempotencyKey }, actor, this.world)
-        : startPipeline(this.plan(plan.id), command.pipelineId, command, command.initiator, this.world);
+        ? startPipeline(this.plan(plan.id), id, { ...command, createdAt, idempotencyKey }, actor, this.world)
+        : startPipeline(this.plan(plan.id), id, { ...command, createdAt }, command.initiator, this.world);
     each.pipelineId = draft.pipeline.id;
     this.account(draft, 0);
     this.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined));

@@ -7,8 +7,9 @@ import { wakeAt } from '../../engine/triggers/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
 import { letterRow } from '../letters.ts';
 import type { Snapshot, Versions } from '../load-pipelines.ts';
-import { lookupKeys } from '../lookups.ts';
+import { lookupKeys, newLastingKeys } from '../lookups.ts';
 import { digest } from '../receipts.ts';
+import { retentionEnd } from '../retention.ts';
 import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
 import { usedSignalReceipt } from '../signals.ts';
 import type { Writes } from './index.ts';
@@ -21,8 +22,8 @@ export function isNewlyReleased(draft: Draft, task: Task): boolean {
 /** `before` is undefined for a new pipeline. `sendAt` is when anyone may send its new messages. */
 export function addDraft(writes: Writes, draft: Draft, before: Snapshot | undefined, sendAt: number): Versions {
   const versions = nextVersions(draft, before);
-  addPipeline(writes, draft.pipeline, before?.pipeline, versions);
-  addLookups(writes, draft.pipeline, before?.pipeline);
+  addPipeline(writes, draft, before?.pipeline, versions);
+  addLookups(writes, draft, before?.pipeline);
   for (const task of draft.changedTasks.values()) {
     const { id, pipelineId, sequence, queueName, status, attempt, payload } = task;
     const row = {
@@ -38,6 +39,7 @@ export function addDraft(writes: Writes, draft: Draft, before: Snapshot | undefi
       sendAt: isNewlyReleased(draft, task) ? sendAt : null,
       leaseMs: null,
       dueAt: task.dueAt ?? null,
+      releasedAt: task.releasedAt ?? null,
       payload,
       detail: taskDetail(task),
     };
@@ -62,7 +64,12 @@ function needsUnwrittenTask(draft: Draft): boolean {
   return false;
 }
 
-function addPipeline(writes: Writes, pipeline: Pipeline, before: Pipeline | undefined, versions: Versions): void {
+function addPipeline(
+  writes: Writes,
+  { pipeline, plan }: Draft,
+  before: Pipeline | undefined,
+  versions: Versions,
+): void {
   const { id, planId, planName, state, phase, sequence, correlationId, params, results } = pipeline;
   const row = {
     id,
@@ -80,6 +87,7 @@ function addPipeline(writes: Writes, pipeline: Pipeline, before: Pipeline | unde
     createdAt: pipeline.createdAt,
     updatedAt: pipeline.updatedAt,
     endedAt: pipeline.endedAt,
+    purgeAt: retentionEnd(pipeline, plan),
     params: params === before?.params ? null : stringifyJson(params),
     results: results === before?.results ? null : stringifyJson(results),
     detail: pipelineDetail(pipeline),
@@ -88,11 +96,12 @@ function addPipeline(writes: Writes, pipeline: Pipeline, before: Pipeline | unde
   else writes.newPipelines.push(row as Writes['newPipelines'][number]);
 }
 
-function addLookups(writes: Writes, pipeline: Pipeline, before: Pipeline | undefined): void {
+function addLookups(writes: Writes, { pipeline, plan }: Draft, before: Pipeline | undefined): void {
   const [keys, oldKeys] = [lookupKeys(pipeline), before ? lookupKeys(before) : []];
   const row = (key: string) => ({ key, pipelineId: pipeline.id, owner: pipeline.id });
   for (const key of keys) if (!oldKeys.includes(key)) writes.newLookups.push(row(key));
   for (const key of oldKeys) if (!keys.includes(key)) writes.oldLookups.push(row(key));
+  for (const key of newLastingKeys(pipeline, plan, before)) writes.newLookups.push(row(key));
 }
 
 function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
@@ -113,7 +122,7 @@ function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
         break;
       }
       case 'letter':
-        writes.newLetters.push({ ...letterRow(effect, now), owner });
+        writes.newLetters.push({ ...letterRow(effect, now), senderId: pipelineId, owner });
         break;
       case 'signalUsed':
         writes.usedSignals.push({ id: effect.id, owner });

@@ -2,6 +2,7 @@
 import { sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
+import { tallyOfWritten } from '../tallies.ts';
 import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
 
 const PARTS = { ...PIPELINE_PARTS, ...DEPENDENT_PARTS };
@@ -25,8 +26,11 @@ const statements = new LRUCache<string, Statement>({
 function compose(used: PartName[]): Statement {
   const cte = (name: PartName) => sql`${sql.identifier(name)} as (${PARTS[name].statement})`;
   const deciding = used.filter((name) => name in PIPELINE_PARTS);
-  const winners = deciding.map((name) => sql`select id from ${sql.identifier(name)}`);
-  const written = sql`written as (${sql.join([...winners, sql`select null::uuid as id where false`], sql` union all `)})`;
+  const winners = deciding.map((name) => sql`select * from ${sql.identifier(name)}`);
+  const written =
+    winners.length === 0
+      ? sql`written as (select null::uuid as id where false)`
+      : sql`written as (${sql.join(winners, sql` union all `)}), tallied as (${tallyOfWritten})`;
   const ctes = [...deciding.map(cte), written, ...used.filter((name) => name in DEPENDENT_PARTS).map(cte)];
   // One row with all the ids is far cheaper to read than a row for each.
   return statement(sql`with ${sql.join(ctes, sql`, `)} select string_agg(id::text, ',') as ids from written`);

@@ -45,11 +45,11 @@ const assignments = (table: Table, keys: readonly string[]) =>
   eachColumn(table, keys, (name) => `${name} = given.${name}`);
 const withOwner = (table: Table, keys?: readonly string[]) => ({ ...pick(table, keys), owner: pipelines.id });
 
-function insertInto<T extends Table>(table: T) {
+function insertInto<T extends Table>(table: T, onConflict = sql``) {
   return part<Owned<RowOf<T>>>(
     withOwner(table),
     (source) =>
-      sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${ownerWasWritten}`,
+      sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${ownerWasWritten} ${onConflict}`,
   );
 }
 
@@ -63,30 +63,34 @@ function deleteFrom<T extends Table, Key extends KeyOf<T>>(table: T, ...keys: Ke
 
 const PIPELINE_CHANGES = [
   ...['version', 'tasksFromVersion', 'tasksFromSequence', 'planId', 'state', 'phase', 'sequence'],
-  ...['wakeAt', 'enteredAt', 'updatedAt', 'endedAt', 'detail'],
+  ...['wakeAt', 'enteredAt', 'updatedAt', 'endedAt', 'purgeAt', 'detail'],
 ] as const;
 /** Null leaves them as they are, which spares rewriting megabytes for a change of state. */
 type PipelineData = { params: string | null; results: string | null };
 
-/** These two decide who won. Each returns the ids that it wrote. */
+/** These two decide who won. Each returns the ids that it wrote, with their places before and after, for the tally. */
 export const PIPELINE_PARTS = {
   // A child's id is fixed beforehand, so a repeated start meets the first one.
   newPipelines: part<RowOf<typeof pipelines>>(
     pick(pipelines),
     (source) => sql`
       insert into ${pipelines} (${names(pipelines)}) select ${names(pipelines)} from ${source}
-      on conflict (id) do nothing returning id`,
+      on conflict (id) do nothing returning id, updated_at, plan_id, state, phase,
+        null::uuid as old_plan_id, null::text as old_state, null::text as old_phase`,
   ),
   changedPipelines: part<RowOf<typeof pipelines, 'id' | (typeof PIPELINE_CHANGES)[number]> & PipelineData>(
     pick(pipelines, ['id', ...PIPELINE_CHANGES, 'params', 'results']),
     (source) => sql`
       update ${pipelines} stored set ${assignments(pipelines, PIPELINE_CHANGES)},
         params = coalesce(given.params, stored.params), results = coalesce(given.results, stored.results)
-      from ${source} where stored.id = given.id and stored.version = given.version - 1 returning stored.id`,
+      from ${source}, lateral (select plan_id, state, phase from ${pipelines} where id = given.id offset 0) was
+      where stored.id = given.id and stored.version = given.version - 1
+      returning stored.id, stored.updated_at, stored.plan_id, stored.state, stored.phase,
+        was.plan_id as old_plan_id, was.state as old_state, was.phase as old_phase`,
   ),
 };
 
-const TASK_CHANGES = ['version', 'pinned', 'status', 'attempt', 'dueAt', 'detail'] as const;
+const TASK_CHANGES = ['version', 'pinned', 'status', 'attempt', 'dueAt', 'releasedAt', 'detail'] as const;
 
 export const DEPENDENT_PARTS = {
   newTasks: insertInto(tasks),
@@ -107,7 +111,7 @@ export const DEPENDENT_PARTS = {
   deliveredLetters: deleteFrom(letters, 'id'),
   newSignals: insertInto(signals),
   usedSignals: deleteFrom(signals, 'id'),
-  newLookups: insertInto(lookups),
+  newLookups: insertInto(lookups, sql`on conflict do nothing`),
   oldLookups: deleteFrom(lookups, 'key', 'pipelineId'),
   newPermits: insertInto(permits),
   returnedPermits: deleteFrom(permits, 'id'),

@@ -81,3 +81,12 @@ export function given<Value>(
 ): SQL | undefined {
   return value === undefined ? undefined : compare(column, value);
 }
+
+/** For a list that is ordered by one uuid column. */
+export function idInCursor(cursor: string | undefined, key: PgColumn): string | undefined {
+  return cursor ? keyValuesOf(cursor, [key])[0]?.toLowerCase() : undefined;
+}
+
+export function isAmong(column: PgColumn, ids: SQL): SQL {
+  return sql`${column} = any(array(${ids}))`;
+}

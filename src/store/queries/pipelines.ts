@@ -1,20 +1,13 @@
-import { eq, getTableColumns, gte, lt, sql } from 'drizzle-orm';
+import { eq, getTableColumns, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
-import type { Phase } from '../../common/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow } from '../rows.ts';
 import { pipelines } from '../schema.ts';
-import { given, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import { idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import { newestIds, type PipelineFilter } from './pipeline-filter.ts';
 
-export interface PipelineFilter {
-  planName?: string;
-  state?: string;
-  phase?: Phase;
-  correlationId?: string;
-  createdAfter?: number;
-  createdBefore?: number;
-}
+export type { PipelineFilter };
 
 const NEWEST_FIRST: Listing<PipelineRow> = {
   table: pipelines,
@@ -38,13 +31,6 @@ export function pipelineFinder({ orm }: Queryable): (id: string) => Promise<Pipe
 }
 
 export async function listPipelines(db: Queryable, filter: PipelineFilter, page: PageRequest): Promise<Page<Pipeline>> {
-  const filters = [
-    given(eq, pipelines.planName, filter.planName),
-    given(eq, pipelines.state, filter.state),
-    given(eq, pipelines.phase, filter.phase),
-    given(eq, pipelines.correlationId, filter.correlationId),
-    given(gte, pipelines.createdAt, filter.createdAfter),
-    given(lt, pipelines.createdAt, filter.createdBefore),
-  ];
-  return mapPage(await readPage(db, NEWEST_FIRST, filters, page), pipelineFromRow);
+  const ids = newestIds(filter, page.limit + 1, idInCursor(page.cursor, pipelines.id));
+  return mapPage(await readPage(db, NEWEST_FIRST, [isAmong(pipelines.id, ids)], page), pipelineFromRow);
 }

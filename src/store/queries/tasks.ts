@@ -1,11 +1,13 @@
-import { eq, getTableColumns, sql } from 'drizzle-orm';
+import { eq, getTableColumns, type SQL, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
 import type { Task } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';
 import { tasks } from '../schema.ts';
-import { given, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import { distinctValues } from '../sql-parts.ts';
+import { newestAmong } from './newest.ts';
+import { given, idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
 
 export interface TaskFilter {
   pipelineId?: string;
@@ -37,6 +39,41 @@ export async function listTasks(db: Queryable, filter: TaskFilter, page: PageReq
     given(eq, tasks.queueName, filter.queueName),
     given(eq, tasks.status, filter.status),
   ];
-  const listing = filter.pipelineId === undefined ? NEWEST_FIRST : BY_VISIT;
-  return mapPage(await readPage(db, listing, filters, page), taskFromRow);
+  if (filter.pipelineId !== undefined) return mapPage(await readPage(db, BY_VISIT, filters, page), taskFromRow);
+  const ids = await newestUnfinished(db, filter, page);
+  return mapPage(await readPage(db, NEWEST_FIRST, ids ? [isAmong(tasks.id, ids)] : filters, page), taskFromRow);
+}
+
+/** No index has the unsent tasks in order. Up to this many are sorted; more are soon met on a walk through all tasks. */
+const MOST_SORTED = 5000;
+
+/** A query for the ids of a page, or undefined where walking through all tasks is the way to find them. */
+async function newestUnfinished(db: Queryable, { status, queueName }: TaskFilter, { limit, cursor }: PageRequest) {
+  if (status === undefined || status === 'done') return undefined;
+  const inQueue = given(eq, tasks.queueName, queueName) ?? sql`true`;
+  const unsent = sql`select id from ${tasks} where ${status === 'open'} and ${inQueue} and send_at is not null`;
+  const hasBacklog = status === 'open' && (await db.query(sql`${unsent} offset ${MOST_SORTED} limit 1`)).length > 0;
+  if (hasBacklog) return undefined;
+
+  const count = limit + 1;
+  const beforeId = idInCursor(cursor, tasks.id);
+  const pastCursor = beforeId ? sql`id < ${beforeId}::uuid` : sql`true`;
+  const indexed = sql`status = ${status} and send_at is null`;
+  const queues =
+    queueName === undefined
+      ? sql`with recursive ${distinctValues('queues', tasks.queueName, indexed)} select value from queues`
+      : sql`select ${queueName}::text as value`;
+  const newestOf = (queue: SQL, limit: SQL, order = sql``) =>
+    sql`select id from ${tasks} where ${indexed} and ${pastCursor} and ${queue}
+      order by ${order} id desc nulls last limit ${limit}`;
+  const parts = [
+    newestAmong(queues, count, (limit, floor) => newestOf(sql`queue_name = range.value and id >= ${floor}`, limit)),
+    sql`select id from (${unsent} offset 0) unsent where ${pastCursor}`,
+  ];
+  if (queueName === undefined) parts.push(newestOf(sql`queue_name is null`, sql`${count}`, sql`queue_name desc,`));
+  const everyPart = sql.join(
+    parts.map((part) => sql`(${part})`),
+    sql` union all `,
+  );
+  return sql`${everyPart} order by id desc limit ${count}`;
 }

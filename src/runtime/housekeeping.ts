@@ -1,0 +1,50 @@
+/** The loops that keep the database small: retention, and folding the tallies. */
+import type { Logger } from 'winston';
+import type { Refusal } from '../common/errors.ts';
+import type { Database } from '../store/database/index.ts';
+import type { PlanCatalog } from '../store/plan-catalog.ts';
+import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../store/purge.ts';
+import { type Expired, postponePurges, retentionEnd, takeExpired } from '../store/retention.ts';
+import { foldTallies } from '../store/tallies.ts';
+import { Loop } from './loop.ts';
+
+const FOLD_MS = 2000;
+const RETENTION_MS = 1000;
+/** One that must stay is looked at again after a tenth of the time that it is overdue, so that many cost little. */
+const RECHECK = { share: 0.1, leastMs: 1000, mostMs: 600_000 };
+
+export function startHousekeeping(database: Database, plans: PlanCatalog, logger: Logger) {
+  const folding = new Loop('folding the tallies', logger, FOLD_MS, () => foldTallies(database, Date.now()));
+  let size = FIRST_BATCH_SIZE;
+
+  const retention: Loop = new Loop('purging by retention', logger, RETENTION_MS, async () => {
+    const now = Date.now();
+    const kept = await database.transaction(async (transaction) => {
+      const expired = await takeExpired(transaction, now, size);
+      if (expired.length === 0) return [];
+      const ids = expired.map(({ id }) => id);
+      const refusals = new Map<string, Refusal>();
+      const deferred = await purgeLocked(transaction, ids, refusals);
+      if (expired.length === size || deferred.length > 0) retention.runSoon();
+      size = nextBatchSize(size, ids, deferred);
+      const kept = expired.filter(({ id }) => refusals.has(id));
+      const times = kept.map((each) => recheckAt(each, now));
+      await postponePurges(
+        transaction,
+        kept.map(({ id }) => id),
+        times,
+      );
+      return kept;
+    });
+    // The catalog cannot be read inside the transaction: the embedded database has one connection.
+    for (const planId of new Set(kept.map((each) => each.planId))) await plans.get(planId);
+  });
+
+  function recheckAt(pipeline: Expired, now: number): number {
+    const plan = plans.peek(pipeline.planId);
+    const overdueMs = now - ((plan && retentionEnd(pipeline, plan)) ?? now);
+    return now + Math.round(Math.min(Math.max(overdueMs * RECHECK.share, RECHECK.leastMs), RECHECK.mostMs));
+  }
+
+  return { stop: () => Promise.all([folding.stop(), retention.stop()]) };
+}

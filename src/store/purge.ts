@@ -1,0 +1,138 @@
+/** Deleting ended pipelines for good. Retention, the purge route and bulk jobs all come through here. */
+import { sql } from 'drizzle-orm';
+import { Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import { hasEnded, type Phase } from '../common/statuses.ts';
+import type { Parent, Pipeline } from '../engine/model.ts';
+import { type Database, type Queryable, statement } from './database/index.ts';
+import { lockPipelines } from './load-pipelines.ts';
+import { correlationKey } from './receipts.ts';
+import { parseStored } from './rows.ts';
+import { journal, letters, lookups, pipelines, receipts, tasks, transactions } from './schema.ts';
+import { arrayOf } from './sql-parts.ts';
+import { tallyOfDeleted } from './tallies.ts';
+
+/** What one transaction takes on, so that no commit waits long for its locks. */
+const PURGE_BATCH = 200;
+export const FIRST_BATCH_SIZE = 25;
+const MOST_ROWS = 20_000;
+
+const ids = arrayOf('ids', 'uuid');
+
+interface Candidate extends Pick<Pipeline, 'id' | 'phase' | 'planName' | 'correlationId'> {
+  detail: string;
+  /** Roughly how many rows go with it. */
+  rows: number;
+  hasTaskToSend: boolean | null;
+  hasLetter: boolean;
+}
+
+// An open task that the broker has does not hold its pipeline back: a consumer need never report the last tasks.
+// It does where its report is waited for: by a timeout, by a limit that it has a place under, or as an undo.
+const selectCandidates = statement(sql`
+  select p.id, p.phase, p.plan_name as "planName", p.correlation_id as "correlationId", p.detail,
+    p.sequence + t.count as rows, t.busy as "hasTaskToSend",
+    coalesce(p.id in (select sender_id from ${letters} where sender_id = any(${ids})), false) as "hasLetter"
+  from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p,
+  lateral (
+    select count(*), bool_or(status = 'held' or (status = 'open' and (send_at is not null or due_at is not null
+      or detail like '%"role":"undo"%' or detail like '%"permits":{"%'))) as busy
+    from ${tasks} where pipeline_id = p.id) t`);
+
+const selectAncestors = statement(sql`
+  select p.id, p.phase, p.detail
+  from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p`);
+
+const remove = statement(sql`
+  with deleted as (delete from ${pipelines} where id = any(${ids}) returning plan_id, state, phase),
+    tasks_gone as (delete from ${tasks} where pipeline_id = any(${ids})),
+    transactions_gone as (delete from ${transactions} where pipeline_id = any(${ids})),
+    journal_gone as (delete from ${journal} where pipeline_id = any(${ids})),
+    lookups_gone as (delete from ${lookups} using unnest(${ids}) as gone(id) where pipeline_id = gone.id),
+    receipts_gone as (delete from ${receipts} where key = any(${arrayOf('keys', 'text')}))
+  ${tallyOfDeleted}`);
+
+/** Deletes those of the pipelines that nothing depends on. Returns why each of the others was not deleted. */
+export async function purgePipelines(database: Database, pipelineIds: string[]): Promise<Map<string, Refusal>> {
+  const refusals = new Map<string, Refusal>();
+  const left = [...new Set(pipelineIds)];
+  let size = FIRST_BATCH_SIZE;
+  while (left.length > 0) {
+    const batch = left.splice(0, size);
+    const deferred = await database.transaction(async (transaction) => {
+      // A statement of its own: the check must see what the locks' last holders wrote.
+      await lockPipelines(transaction, batch);
+      return purgeLocked(transaction, batch, refusals);
+    });
+    size = nextBatchSize(size, batch, deferred);
+    left.unshift(...deferred);
+  }
+  return refusals;
+}
+
+/** Where pipelines are large, few are looked at in one go. */
+export function nextBatchSize(size: number, batch: string[], deferred: string[]): number {
+  return deferred.length > 0 ? batch.length - deferred.length : Math.min(2 * size, PURGE_BATCH);
+}
+
+/** For pipelines that the transaction has locked. Returns those that had no room in it. */
+export async function purgeLocked(
+  transaction: Queryable,
+  ids: string[],
+  refusals: Map<string, Refusal>,
+): Promise<string[]> {
+  const candidates = await transaction.run<Candidate>(selectCandidates, { ids });
+  const found = new Set(candidates.map(({ id }) => id));
+  for (const id of ids) {
+    if (!found.has(id)) refusals.set(id, new Refusal('NOT_FOUND', `There is no pipeline ${publicId('pipeline', id)}.`));
+  }
+
+  const liveAncestors = await findLiveAncestors(transaction, candidates);
+  const [going, deferred]: [Candidate[], string[]] = [[], []];
+  let rows = 0;
+  for (const candidate of candidates) {
+    const obstacle = obstacleTo(candidate, liveAncestors.get(candidate.id));
+    if (obstacle) {
+      const message = `Pipeline ${publicId('pipeline', candidate.id)} cannot be purged: ${obstacle}.`;
+      refusals.set(candidate.id, new Refusal('WRONG_PHASE', message, { phase: candidate.phase }));
+    } else if (rows > MOST_ROWS) deferred.push(candidate.id);
+    else {
+      going.push(candidate);
+      rows += candidate.rows;
+    }
+  }
+  const keys = going.flatMap((each) => (each.correlationId ? correlationKey(each.planName, each.correlationId) : []));
+  if (going.length > 0) await transaction.run(remove, { ids: going.map(({ id }) => id), keys });
+  return deferred;
+}
+
+function obstacleTo({ phase, hasTaskToSend, hasLetter }: Candidate, liveAncestorId?: string): string | undefined {
+  if (!hasEnded(phase)) return `it is ${phase}. Cancel it, or let it end`;
+  if (liveAncestorId) return `it is part of ${publicId('pipeline', liveAncestorId)}, which has not ended`;
+  if (hasTaskToSend) return 'one of its tasks has still to go out, or its report is waited for';
+  return hasLetter ? 'its news for another pipeline has still to go out' : undefined;
+}
+
+const parentIn = (detail: string) =>
+  detail.includes('"parent":') ? parseStored<Pick<Pipeline, 'parent'>>(detail).parent : undefined;
+
+/** A live ancestor may yet undo a completed child's work, through every parent between them that awaited it. */
+async function findLiveAncestors(transaction: Queryable, candidates: Candidate[]): Promise<Map<string, string>> {
+  const live = new Map<string, string>();
+  let climbing = candidates.flatMap(({ id, detail }) => climb(id, parentIn(detail)));
+  while (climbing.length > 0) {
+    const ids = [...new Set(climbing.map(({ parent }) => parent.pipelineId))];
+    const rows = await transaction.run<{ id: string; phase: Phase; detail: string }>(selectAncestors, { ids });
+    const ancestors = new Map(rows.map((row) => [row.id, row]));
+    climbing = climbing.flatMap(({ id, parent }) => {
+      const ancestor = ancestors.get(parent.pipelineId);
+      if (!ancestor) return [];
+      if (hasEnded(ancestor.phase)) return parent.depth > 0 ? climb(id, parentIn(ancestor.detail)) : [];
+      live.set(id, ancestor.id);
+      return [];
+    });
+  }
+  return live;
+}
+
+const climb = (id: string, parent: Parent | undefined) => (parent ? [{ id, parent }] : []);
