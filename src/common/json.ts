@@ -10,7 +10,8 @@ export interface JsonObject {
 const MARK = `exact-${randomToken()}:`;
 const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, 'g');
 export const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
-const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE])/;
+// A fraction must end as a number ends, or the seconds of every ISO time would match.
+const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE][\d.eE+-]*(?![^\s,\]}]))/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 
 let marksPrinted: number | undefined;

@@ -43,7 +43,8 @@ export class Caller {
 
   async call(call: Call): Promise<unknown> {
     const { signal, retryFor, wait } = call.options;
-    const retryForMs = retryFor === undefined ? this.#retryForMs : readDuration('retryFor', retryFor);
+    const retryForMs =
+      retryFor === undefined ? this.#retryForMs : retryFor === 0 ? 0 : readDuration('retryFor', retryFor);
     const send = this.#sender(call);
     if (wait === undefined) return retrying(send, retryForMs, signal);
 

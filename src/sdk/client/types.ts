@@ -21,8 +21,8 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
   /** Your own key makes the call safe to repeat from another process too. Default: a new one for each call. */
   idempotencyKey?: string | undefined;
-  /** In place of the client's. */
-  retryFor?: string | undefined;
+  /** In place of the client's; `0` sends the call once. */
+  retryFor?: string | 0 | undefined;
 }
 
 /** Where the API takes any JSON, the client takes whatever it can print: interfaces, dates and bigints too. */

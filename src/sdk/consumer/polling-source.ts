@@ -36,7 +36,7 @@ export function pollingSource({ client, queues, lease, sink, warn }: Settings): 
       try {
         const wait = problems.has(queueName) ? '0s' : WAIT;
         const poll = { queueName, max: Math.min(room, MAX_POLL_TASKS), wait, lease };
-        const messages = await client.pollTasks(poll, { signal, retryFor: '0s' });
+        const messages = await client.pollTasks(poll, { signal, retryFor: 0 });
         failures = 0;
         problems.delete(queueName);
         for (const message of messages) sink.take(queueName, message, LEASE);

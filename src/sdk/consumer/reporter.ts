@@ -10,7 +10,7 @@ import { type Report, refusalReport } from './report.ts';
 type Outcome<Data> = { data: Data; refusal?: undefined } | { data?: undefined; refusal: ShiftlineError };
 
 /** The repeating is done here, where it has no time limit and shows in the health check. */
-const ONCE = { retryFor: '0s' };
+const ONCE = { retryFor: 0 } as const;
 
 export class Reporter {
   /** Why the latest call did not get through, while any is being repeated. */

@@ -61,7 +61,7 @@ export async function startConsumer(options: ConsumerOptions): Promise<Consumer>
 
   // Nothing else would show this mistake: the queues would just stay empty.
   if (brokerUrl) {
-    client.getHealth({ retryFor: '0s' }).then(
+    client.getHealth({ retryFor: 0 }).then(
       ({ broker }) =>
         broker === 'none' && logger.warn('The service has no broker: unset AMQP_URL here, or set it there'),
       (error) => warn('The service cannot be reached yet', { reason: error.message }),
