@@ -7,10 +7,8 @@ import { type Requester, readEnvelope } from './requester.ts';
 
 /** At three bytes for each, at worst, this stays below the service's limit on a body. */
 const BATCH_CHARACTERS = 1_000_000;
-/** While this many requests are out, commands gather for the next one. */
-const LANES = 2;
-/** A request that takes longer gives up its lane, so that it holds up no other command. */
-const LANE_MS = 50;
+/** While a request is out, commands gather for the next one, but never for longer than this. */
+const PATIENCE_MS = 50;
 
 export interface Command {
   text: string;
@@ -32,7 +30,8 @@ export class Batcher {
   readonly #requester: Requester;
   /** By `wait`, which holds for a whole request. */
   readonly #waiting = new Map<string | undefined, Waiting[]>();
-  #busyLanes = 0;
+  /** The request that the waiting commands yield to. */
+  #ahead: Waiting[] | undefined;
   #isScheduled = false;
 
   constructor(requester: Requester) {
@@ -53,28 +52,28 @@ export class Batcher {
     afterThisTurn(() => {
       this.#isScheduled = false;
       for (const [wait, group] of this.#waiting) {
-        // A request that waits is slow by design, and takes no lane.
-        while (group.length > 0 && (wait !== undefined || this.#busyLanes < LANES)) {
+        // A request that waits is slow by design, so it neither yields to another nor is yielded to.
+        if (wait === undefined && this.#ahead) continue;
+        this.#waiting.delete(wait);
+        while (group.length > 0) {
           const batch = takeBatch(group);
-          if (batch.length > 0) void (wait === undefined ? this.#postInLane(batch) : this.#post(batch, wait));
+          if (batch.length > 0) void (wait === undefined ? this.#postAhead(batch) : this.#post(batch, wait));
         }
-        if (group.length === 0) this.#waiting.delete(wait);
       }
     });
   }
 
-  async #postInLane(batch: Waiting[]): Promise<void> {
-    let holdsLane = true;
-    const leaveLane = () => {
-      if (holdsLane) this.#busyLanes -= 1;
-      holdsLane = false;
+  async #postAhead(batch: Waiting[]): Promise<void> {
+    const letOthersGo = () => {
+      if (this.#ahead !== batch) return;
+      this.#ahead = undefined;
       this.#schedule();
     };
-    this.#busyLanes += 1;
-    const timer = setTimeout(leaveLane, LANE_MS);
+    this.#ahead = batch;
+    const timer = setTimeout(letOthersGo, PATIENCE_MS);
     await this.#post(batch);
     clearTimeout(timer);
-    leaveLane();
+    letOthersGo();
   }
 
   async #post(batch: Waiting[], wait?: string): Promise<void> {

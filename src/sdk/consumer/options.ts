@@ -9,7 +9,7 @@ export interface ConsumerOptions extends Pick<ClientOptions, 'url' | 'apiKey'> {
   amqpUrl?: string | null | undefined;
   /** How to declare a missing queue. Default: `AMQP_QUEUE_TYPE`. */
   queueType?: 'quorum' | undefined;
-  /** The most handlers that run at once, over all queues. Default: 100. */
+  /** The most handlers that run at once, over all queues. Default: 256. */
   concurrency?: number | undefined;
   /** The most unacknowledged messages that RabbitMQ hands over from each queue. Default: twice `concurrency`. */
   prefetch?: number | undefined;

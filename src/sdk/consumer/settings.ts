@@ -27,7 +27,7 @@ export function readConsumerSettings(options: ConsumerOptions) {
   if (readDuration('lease', lease) < SHORTEST_LEASE_MS) throw new TypeError('lease must be at least "1s".');
 
   const amqpUrl = options.amqpUrl === undefined ? env.AMQP_URL : options.amqpUrl;
-  const concurrency = readCount('concurrency', options.concurrency ?? 100);
+  const concurrency = readCount('concurrency', options.concurrency ?? 256);
   return {
     logger,
     dispatcher,
