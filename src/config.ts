@@ -1,17 +1,23 @@
 /** The service's settings. Errors name the variable and never repeat its value, which may be a secret. */
+
 import { existsSync, readFileSync, statSync } from 'node:fs';
 import { parseEnv } from 'node:util';
 import { z } from 'zod';
 import { validate } from './api/validate.ts';
 import { name } from './common/fields.ts';
-import { isLoopback } from './common/loopback.ts';
+import { isLoopback, isTamperProof } from './common/loopback.ts';
+import { TOKEN_CALLER_PREFIX } from './common/permissions.ts';
+import type { Credentials } from './http/identify.ts';
 import { LOG_LEVELS } from './logger.ts';
 
 const API_KEYS_FORM = '[{"name": "ci", "key": "…", "permissions": ["*"]}]';
 const PORT_RANGE = 'must be a whole number from 0 to 65535';
 
 const apiKey = z.strictObject({
-  name,
+  name: name.refine(
+    (text) => !text.startsWith(TOKEN_CALLER_PREFIX),
+    `must not start with "${TOKEN_CALLER_PREFIX}", which is kept for callers with a token`,
+  ),
   key: z.string().regex(/^[!-~]+$/, 'must be printable ASCII without spaces, to fit in a header'),
   permissions: z.array(name),
 });
@@ -38,6 +44,10 @@ const variables = z.object({
     .optional(),
   AMQP_QUEUE_TYPE: z.preprocess(lowerCase, z.literal('quorum', 'must be "quorum", or be left unset')).optional(),
   API_KEYS: apiKeys.optional(),
+  OIDC_ISSUER: z.string().optional(),
+  OIDC_AUDIENCE: z.string().optional(),
+  OIDC_JWKS_URL: z.url({ protocol: /^https?$/, error: 'must be an http or https URL' }).optional(),
+  OIDC_PERMISSIONS_CLAIM: z.string().optional(),
   LOG_LEVEL: z.preprocess(lowerCase, z.enum(LOG_LEVELS)).default('info'),
 });
 export type Config = z.output<typeof variables>;
@@ -54,13 +64,31 @@ export function loadConfig(environment: Environment = process.env, envFile = '.e
   }
 
   const config = validate(variables, given);
-  if (!config.API_KEYS && !isLoopback(config.HOST)) {
+  checkOidc(config);
+  if (!config.API_KEYS && !config.OIDC_ISSUER && !isLoopback(config.HOST)) {
     throw new Error(
-      `HOST is ${config.HOST}, which is not loopback, and without API_KEYS anyone who reaches it could do anything. ` +
-        `Set API_KEYS to a list such as ${API_KEYS_FORM}, or HOST to 127.0.0.1.`,
+      `HOST is ${config.HOST}, which is not loopback, and without credentials anyone who reaches it could do anything. ` +
+        `Set API_KEYS to a list such as ${API_KEYS_FORM}, set OIDC_ISSUER, or set HOST to 127.0.0.1.`,
     );
   }
   return config;
+}
+
+/** Half a set of settings would leave the service open, or trusting every token that the issuer ever made. */
+function checkOidc({ OIDC_ISSUER, OIDC_AUDIENCE, OIDC_JWKS_URL, OIDC_PERMISSIONS_CLAIM }: Config): void {
+  if (!(OIDC_ISSUER || OIDC_AUDIENCE || OIDC_JWKS_URL || OIDC_PERMISSIONS_CLAIM)) return;
+  if (!OIDC_ISSUER) throw new Error('OIDC_ISSUER is missing, and the other OIDC_ settings mean nothing without it.');
+  if (!OIDC_AUDIENCE)
+    throw new Error('OIDC_AUDIENCE is missing. Set it to the "aud" of tokens meant for this service.');
+  if (!OIDC_JWKS_URL && !isTamperProof(OIDC_ISSUER)) {
+    throw new Error('OIDC_ISSUER must be an https URL for its keys to be discovered. Otherwise set OIDC_JWKS_URL.');
+  }
+}
+
+export function credentialsOf(config: Config): Credentials {
+  const { API_KEYS: apiKeys, OIDC_ISSUER: issuer, OIDC_AUDIENCE: audience, OIDC_JWKS_URL: jwksUrl } = config;
+  const permissionsClaim = config.OIDC_PERMISSIONS_CLAIM ?? 'permissions';
+  return { apiKeys, oidc: issuer && audience ? { issuer, audience, jwksUrl, permissionsClaim } : undefined };
 }
 
 function parseApiKeys(text: string): unknown {

@@ -1,6 +1,6 @@
 /** Puts the parts together, and takes them apart again. */
 import type { Logger } from 'winston';
-import type { Config } from './config.ts';
+import { type Config, credentialsOf } from './config.ts';
 import { createApp } from './http/app.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
@@ -32,7 +32,7 @@ export async function startService(config: Config, logger: Logger): Promise<Serv
     const runtime = startRuntime({ database, broker, plans: new PlanCatalog(database), logger });
     closers.push(() => runtime.close());
 
-    const app = createApp({ runtime, database, broker, apiKeys: config.API_KEYS, logger });
+    const app = createApp({ runtime, database, broker, credentials: credentialsOf(config), logger });
     const listener = await listen(app, config.HOST, config.PORT).catch(async (error) => {
       await runtime.drain();
       throw error;

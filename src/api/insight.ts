@@ -158,7 +158,7 @@ export const insightRoutes = {
   explainPipeline: {
     method: 'get',
     path: '/pipeline/:id/why',
-    permissions: ['read'],
+    permissions: ['read', 'run'],
     summary: 'Ask why a pipeline waits',
     description: 'In plain words, from the database and the broker together, with the shifts that would move it.',
     answer: whyAnswer,
@@ -166,7 +166,7 @@ export const insightRoutes = {
   listTimeline: {
     method: 'get',
     path: '/pipeline/:id/timeline',
-    permissions: ['read'],
+    permissions: ['read', 'run'],
     summary: "List a pipeline's timeline",
     description: "Transactions, attempts, signals, reminders and operators' acts, oldest first.",
     query: dataPageQuery,

@@ -1,6 +1,9 @@
 /** The one list of routes. Mounting, permission checks, OpenAPI and the client all derive from it. */
+
 import { z } from 'zod';
 import { jsonValue } from '../common/fields.ts';
+import type { ANY_CALLER } from '../common/permissions.ts';
+import { accessRoutes } from './access-routes.ts';
 import { actRoutes } from './act-routes.ts';
 import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';
@@ -9,13 +12,13 @@ import * as queries from './queries.ts';
 
 export const API_PREFIX = '/api/workflow';
 
-export type Permission = 'read' | 'plan:write' | 'pipeline:write' | 'task:work' | 'run' | 'operate';
+export type Permission = 'read' | 'plan:write' | 'pipeline:write' | 'task:work' | 'run' | 'operate' | typeof ANY_CALLER;
 
 export interface Route {
   method: 'get' | 'post';
   /** Under `API_PREFIX`. It may hold `:id`. */
   path: string;
-  /** The caller needs one of these. */
+  /** The caller needs one of these. On a GET of one pipeline, `run` counts only for a pipeline that it started. */
   permissions: readonly [Permission, ...Permission[]];
   summary: string;
   description: string;
@@ -116,7 +119,7 @@ export const routes = {
   getPipeline: {
     method: 'get',
     path: '/pipeline/:id',
-    permissions: ['read'],
+    permissions: ['read', 'run'],
     summary: 'Get a pipeline',
     description: 'The pipeline as it stands or, with `wait`, once it has ended or is stuck.',
     query: queries.waitQuery,
@@ -134,7 +137,7 @@ export const routes = {
   listTransactions: {
     method: 'get',
     path: '/pipeline/:id/transactions',
-    permissions: ['read'],
+    permissions: ['read', 'run'],
     summary: "List a pipeline's transactions",
     description: 'One for each shift, oldest first.',
     query: queries.dataPageQuery,
@@ -212,6 +215,7 @@ export const routes = {
     body: bodies.emptyBody,
     answer: answers.planAnswer,
   },
+  ...accessRoutes,
   ...actRoutes,
   ...insightRoutes,
 } as const satisfies Record<string, Route>;

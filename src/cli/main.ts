@@ -16,7 +16,8 @@ Settings come from the environment, or from ./.env:
   DATABASE_URL      Postgres; unset, an embedded one in DATA_DIR (./.shiftline)
   AMQP_URL          RabbitMQ; unset, consumers poll
   AMQP_QUEUE_TYPE   "quorum", for clusters
-  API_KEYS          [{"name", "key", "permissions"}]; unset, loopback only
+  API_KEYS          [{"name", "key", "permissions"}]; with neither these nor an issuer, loopback only
+  OIDC_ISSUER       with OIDC_AUDIENCE, accepts tokens; also OIDC_JWKS_URL, OIDC_PERMISSIONS_CLAIM
   LOG_LEVEL         silent, error, warn, info or debug (info)`,
   )
   .action(async () => (await import('./serve.ts')).serve());

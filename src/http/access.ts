@@ -1,41 +1,36 @@
 /** Who is calling, and whether they may. */
-import { hash } from 'node:crypto';
+
 import type { IncomingHttpHeaders } from 'node:http';
+import type { Logger } from 'winston';
 import { Refusal } from '../common/errors.ts';
 import { isLoopback } from '../common/loopback.ts';
 import { type Actor, holdsPermission } from '../common/permissions.ts';
 import { quote } from '../common/suggest.ts';
-import type { ApiKey } from '../config.ts';
+import type { Pipeline } from '../engine/model.ts';
+import { type Credentials, identifier } from './identify.ts';
 
 export interface Access {
+  needsCredentials: boolean;
   /** Throws for a request that may not even see health or the static pages. */
   admit(headers: IncomingHttpHeaders): void;
   /** The caller of an API route. */
-  identify(headers: IncomingHttpHeaders): Actor;
+  identify(headers: IncomingHttpHeaders): Actor | Promise<Actor>;
 }
 
 const ANONYMOUS: Actor = { name: 'anonymous', permissions: ['*'] };
 
-export function accessFor(apiKeys: readonly ApiKey[] | undefined): Access {
-  if (apiKeys) return { admit: () => {}, identify: identifyByKey(apiKeys) };
+export function accessFor(credentials: Credentials, logger: Logger): Access {
+  if (credentials.apiKeys || credentials.oidc) {
+    const identify = identifier(credentials, logger);
+    return { needsCredentials: true, admit: () => {}, identify: (headers) => identify(headers.authorization) };
+  }
   return {
+    needsCredentials: false,
     admit: refuseForeigners,
     identify(headers) {
       refuseForeigners(headers);
       return ANONYMOUS;
     },
-  };
-}
-
-function identifyByKey(apiKeys: readonly ApiKey[]): Access['identify'] {
-  // Only digests are compared, so the time that a look-up takes says nothing about a key.
-  const actors = new Map(apiKeys.map(({ name, key, permissions }) => [hash('sha256', key), { name, permissions }]));
-  return ({ authorization = '' }) => {
-    const token = /^Bearer +(\S+)$/i.exec(authorization)?.[1];
-    if (!token) throw new Refusal('UNAUTHENTICATED', 'Send an API key in the header "Authorization: Bearer <key>".');
-    const actor = actors.get(hash('sha256', token));
-    if (!actor) throw new Refusal('UNAUTHENTICATED', 'This API key is not one of the API_KEYS of the service.');
-    return actor;
   };
 }
 
@@ -53,7 +48,7 @@ function loopbackPort(authority: string): string | undefined {
 }
 
 function foreign(header: string, value: string): Refusal {
-  const rule = 'Without API_KEYS, the service answers only to localhost and to its own pages.';
+  const rule = 'Without API_KEYS or OIDC_ISSUER, the service answers only to localhost and to its own pages.';
   return new Refusal('FORBIDDEN', `The ${header} ${quote(value)} is foreign. ${rule}`);
 }
 
@@ -61,4 +56,11 @@ export function requireAnyOf(actor: Actor, permissions: readonly string[]): void
   if (permissions.some((permission) => holdsPermission(actor, permission))) return;
   const message = `This needs the permission ${permissions.map(quote).join(' or ')}, which ${quote(actor.name)} lacks.`;
   throw new Refusal('FORBIDDEN', message, { needsOneOf: [...permissions] });
+}
+
+/** `read` allows any pipeline. `run` allows those that the caller started, and their children. */
+export function requireMayRead(actor: Actor, { initiator }: Pick<Pipeline, 'initiator'>): void {
+  // What a trigger starts has no permissions, and belongs to no caller, whatever its initiator is called.
+  const isOwn = initiator.name === actor.name && initiator.permissions.length > 0;
+  requireAnyOf(actor, isOwn ? ['read', 'run'] : ['read']);
 }

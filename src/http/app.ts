@@ -2,18 +2,20 @@ import express, { type Express, type NextFunction, type Request, type Response }
 import type { Logger } from 'winston';
 import type { Broker } from '../broker/index.ts';
 import { Refusal } from '../common/errors.ts';
-import type { ApiKey } from '../config.ts';
 import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
+import { pipelineFinder } from '../store/queries/pipelines.ts';
 import { accessFor } from './access.ts';
 import { Failures } from './failures.ts';
 import { actHandlers } from './handlers/acts.ts';
 import { batchHandlers } from './handlers/batch.ts';
+import { callerHandlers } from './handlers/caller.ts';
 import { insightHandlers } from './handlers/insight.ts';
 import { pipelineHandlers } from './handlers/pipelines.ts';
 import { planHandlers } from './handlers/plans.ts';
 import { taskHandlers } from './handlers/tasks.ts';
 import { mountHealth } from './health.ts';
+import type { Credentials } from './identify.ts';
 import { mountRoutes } from './mount.ts';
 import { mountReference } from './reference.ts';
 import { unknownRoute } from './unknown-route.ts';
@@ -22,24 +24,25 @@ export interface AppParts {
   runtime: Runtime;
   database: Database;
   broker: Broker | undefined;
-  apiKeys: readonly ApiKey[] | undefined;
+  credentials: Credentials;
   logger: Logger;
 }
 
-export function createApp({ runtime, database, broker, apiKeys, logger }: AppParts): Express {
+export function createApp({ runtime, database, broker, credentials, logger }: AppParts): Express {
   const app = express().disable('x-powered-by').disable('etag');
-  const access = accessFor(apiKeys);
+  const access = accessFor(credentials, logger);
   const failures = new Failures(logger);
 
   const handlers = {
     ...actHandlers(),
+    ...callerHandlers(access),
     ...batchHandlers(runtime, database, failures),
     ...pipelineHandlers(runtime, database),
     ...taskHandlers(runtime, database),
     ...insightHandlers(),
     ...planHandlers(database, runtime.plans),
   };
-  mountRoutes(app, handlers, { access, failures, logger });
+  mountRoutes(app, handlers, { access, failures, logger, findPipeline: pipelineFinder(database) });
 
   app.use((request, _response, next) => {
     access.admit(request.headers);
@@ -48,8 +51,8 @@ export function createApp({ runtime, database, broker, apiKeys, logger }: AppPar
   mountHealth(app, database, broker);
   mountReference(app);
 
-  app.use((request) => {
-    access.identify(request.headers);
+  app.use(async (request) => {
+    await access.identify(request.headers);
     throw unknownRoute(request.method, request.path);
   });
   app.use((error: unknown, request: Request, response: Response, _next: NextFunction) => {

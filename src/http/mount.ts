@@ -3,13 +3,16 @@
 import type { Express, Request, Response } from 'express';
 import type { Logger } from 'winston';
 import { idempotencyKey } from '../api/bodies.ts';
+import { requireUuid } from '../api/fields.ts';
 import { emptyQuery, gatherParams } from '../api/queries.ts';
 import { readJson } from '../api/read-json.ts';
 import { API_PREFIX, type OperationId, type Route, routes } from '../api/routes.ts';
 import { validate } from '../api/validate.ts';
 import type { Json } from '../common/json.ts';
+import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
+import type { Pipeline } from '../engine/model.ts';
 import type { Origin } from '../runtime/types.ts';
-import { type Access, requireAnyOf } from './access.ts';
+import { type Access, requireAnyOf, requireMayRead } from './access.ts';
 import { readBody } from './body.ts';
 import type { Call, Handlers } from './call.ts';
 import { type Failures, logFields } from './failures.ts';
@@ -22,6 +25,7 @@ interface Parts {
   access: Access;
   failures: Failures;
   logger: Logger;
+  findPipeline(id: string): Promise<Pipeline | undefined>;
 }
 
 const FIXED_PATHS = new Set(Object.values(routes).map((route) => API_PREFIX + route.path));
@@ -37,17 +41,20 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, failures, logger }: Parts) {
+function answerer(route: Route, handle: Handler, { access, failures, logger, findPipeline }: Parts) {
   const bodySchema = route.frame ?? route.body;
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
+  const needsPermission = !route.permissions.includes(ANY_CALLER);
+  const readsPipeline = route.method === 'get' && route.path.startsWith('/pipeline/:id');
   const logsRequests = logger.isDebugEnabled();
 
   return async (request: Request, response: Response): Promise<void> => {
     let sent: Json = null;
     try {
-      const origin: Origin = { actor: access.identify(request.headers) };
-      requireAnyOf(origin.actor, route.permissions);
+      const actor = access.identify(request.headers);
+      const origin: Origin = { actor: actor instanceof Promise ? await actor : actor };
+      if (needsPermission) requireAnyOf(origin.actor, route.permissions);
       const query = request.url.includes('?')
         ? validate(querySchema, gatherParams(request.query), 'The query')
         : defaultQuery;
@@ -61,6 +68,10 @@ function answerer(route: Route, handle: Handler, { access, failures, logger }: P
         body = validate(bodySchema, sent);
       }
       const id = String(request.params.id ?? '');
+      if (readsPipeline && !holdsPermission(origin.actor, 'read')) {
+        const pipeline = await findPipeline(requireUuid('pipeline', id));
+        if (pipeline) requireMayRead(origin.actor, pipeline);
+      }
       const data = await handle({ body, sent, query, id, origin, request, response });
       if (Array.isArray(data)) sendAsReady(response, data);
       else sendData(response, data);

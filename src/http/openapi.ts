@@ -14,6 +14,7 @@ const TAGS = [
   { name: 'task', description: 'The work that consumers do, and their reports.' },
   { name: 'batch', description: 'Many commands in one request.' },
   { name: 'overview', description: 'The whole service at a glance.' },
+  { name: 'me', description: 'The caller.' },
   { name: 'health', description: 'For load balancers and orchestrators.' },
 ];
 
@@ -36,6 +37,7 @@ function operationOf(operationId: string, route: Route): ZodOpenApiOperationObje
     tags: [resource],
     summary: route.summary,
     description: `${route.description}\n\nPermission: ${permissions}.`,
+    'x-permissions': route.permissions,
     requestParams: {
       ...(route.path.includes(':id') && { path: z.object({ id: z.string().describe(`The ${resource}'s id.`) }) }),
       ...(route.query && { query: route.query as z.ZodObject }),
@@ -77,10 +79,16 @@ const document = createDocument(
     },
     servers: [{ url: '/', description: 'This service' }],
     tags: TAGS,
-    // The empty entry: a service without API_KEYS asks for none.
+    // The empty entry: a service with neither asks for none.
     security: [{ apiKey: [] }, {}],
     components: {
-      securitySchemes: { apiKey: { type: 'http', scheme: 'bearer', description: 'A key from `API_KEYS`.' } },
+      securitySchemes: {
+        apiKey: {
+          type: 'http',
+          scheme: 'bearer',
+          description: 'A key from `API_KEYS`, or a token from `OIDC_ISSUER`.',
+        },
+      },
     },
     paths,
   },

@@ -14,7 +14,7 @@ test.each(Object.entries(routes))('%s admits its permissions and no other', asyn
   await call().auth('wrong', { type: 'bearer' }).expect(401);
   for (const permission of PERMISSIONS) {
     const { status } = await call().auth(keyOf(permission), { type: 'bearer' });
-    const isAdmitted = [...route.permissions, '*'].includes(permission);
+    const isAdmitted = route.permissions.includes('any caller') || [...route.permissions, '*'].includes(permission);
     expect(isAdmitted ? [200, 400, 404] : [403]).toContain(status);
   }
 });

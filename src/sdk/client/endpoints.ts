@@ -6,6 +6,7 @@ export const PREFIX: typeof API_PREFIX = '/api/workflow';
 
 export const ENDPOINTS: { [Id in OperationId]: `${Uppercase<Routes[Id]['method']>} ${Routes[Id]['path']}` } = {
   batch: 'POST /batch',
+  getCaller: 'GET /me',
   registerPlan: 'POST /plan/register',
   checkPlan: 'POST /plan/check',
   rehearsePlan: 'POST /plan/rehearse',

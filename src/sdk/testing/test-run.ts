@@ -1,4 +1,5 @@
 /** One pipeline in the kit: what a test reads of it, and does to it. */
+
 import type { Message, PipelineSummary, TaskAnswer, TransactionAnswer } from '../../api/answers.ts';
 import type { Failure } from '../../common/fields.ts';
 import { publicId } from '../../common/ids.ts';
@@ -7,6 +8,7 @@ import type { Actor } from '../../common/permissions.ts';
 import { isAtRest, type Phase, type TaskStatus } from '../../common/statuses.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Task } from '../../engine/model.ts';
+import { veilOf } from '../../engine/secrets/veil.ts';
 import { pipelineText, taskText, transactionText } from '../../http/views.ts';
 import type { Driver } from './driver.ts';
 import { isSelected, type Selector } from './faults.ts';
@@ -70,11 +72,13 @@ export class TestRun<Output = unknown> {
   }
 
   get transactions(): TransactionAnswer[] {
-    return this.#record.transactions.map((transaction) => read(transactionText(transaction)));
+    return this.#record.transactions.map((transaction) =>
+      read(transactionText(transaction, veilOf(this.#record.pipeline))),
+    );
   }
 
   get tasks(): TaskAnswer[] {
-    return [...this.#record.tasks.values()].map((task) => read(taskText(task)));
+    return [...this.#record.tasks.values()].map((task) => read(taskText(task, veilOf(this.#record.pipeline))));
   }
 
   get children(): TestRun[] {
