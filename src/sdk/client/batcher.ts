@@ -9,6 +9,8 @@ import { type Requester, readEnvelope } from './requester.ts';
 const BATCH_CHARACTERS = 1_000_000;
 /** While a request is out, commands gather for the next one, but never for longer than this. */
 const PATIENCE_MS = 50;
+/** A flood of calls waits here. At the service it would be refused as overload, and crowd out other clients. */
+const MOST_OUT = 2 * MAX_BATCH_COMMANDS;
 
 export interface Command {
   text: string;
@@ -32,6 +34,7 @@ export class Batcher {
   readonly #waiting = new Map<string | undefined, Waiting[]>();
   /** The request that the waiting commands yield to. */
   #ahead: Waiting[] | undefined;
+  #commandsOut = 0;
   #isScheduled = false;
 
   constructor(requester: Requester) {
@@ -53,26 +56,26 @@ export class Batcher {
       this.#isScheduled = false;
       for (const [wait, group] of this.#waiting) {
         // A request that waits is slow by design, so it neither yields to another nor is yielded to.
-        if (wait === undefined && this.#ahead) continue;
-        this.#waiting.delete(wait);
-        while (group.length > 0) {
+        while (group.length > 0 && (wait !== undefined || (!this.#ahead && this.#commandsOut < MOST_OUT))) {
           const batch = takeBatch(group);
           if (batch.length > 0) void (wait === undefined ? this.#postAhead(batch) : this.#post(batch, wait));
         }
+        if (group.length === 0) this.#waiting.delete(wait);
       }
     });
   }
 
   async #postAhead(batch: Waiting[]): Promise<void> {
     const letOthersGo = () => {
-      if (this.#ahead !== batch) return;
-      this.#ahead = undefined;
+      if (this.#ahead === batch) this.#ahead = undefined;
       this.#schedule();
     };
     this.#ahead = batch;
+    this.#commandsOut += batch.length;
     const timer = setTimeout(letOthersGo, PATIENCE_MS);
     await this.#post(batch);
     clearTimeout(timer);
+    this.#commandsOut -= batch.length;
     letOthersGo();
   }
 
