@@ -1,7 +1,7 @@
 /** What passes between a parent and its children once they have started. */
 
 import type { Failure } from '../common/fields.ts';
-import { marksAt } from '../plan/marks.ts';
+import { marksAt, marksOfMembers } from '../plan/marks.ts';
 import type { ChildEnded } from './commands.ts';
 import type { Draft } from './draft.ts';
 import { stackForUndo } from './ending/undo-stack.ts';
@@ -20,7 +20,8 @@ export function tellParent(draft: Draft): void {
   else if (ending) draft.post({ ...news, error: veilOf(draft.pipeline).failure(error) });
   else {
     const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
-    const secrets = secretsToPassOn(draft, output, marksAt(draft.pipeline.secrets?.marks, 'output'));
+    const marks = marksAt(draft.pipeline.secrets?.marks, 'output');
+    const secrets = secretsToPassOn(draft, output, marks && { output: marks });
     draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
   }
 }
@@ -46,7 +47,7 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
   if (ending && child.cancelling) draft.update({ ending: { ...ending, openChildren: ending.openChildren - 1 } });
 
   if (secrets) {
-    mark(draft, 'results', secrets.marks && { [task.name]: secrets.marks });
+    mark(draft, 'results', marksOfMembers([[task.name, marksAt(secrets.marks, 'output')]]));
     remember(draft, secrets.texts ?? []);
   }
 

@@ -9,7 +9,7 @@ export interface Start {
   correlationId?: string | null;
   idempotencyKey?: string;
   parent?: Parent;
-  /** What is sensitive in the params, beyond what the plan says. */
+  /** What a parent asks it to hide, beyond what the plan says. */
   secrets?: Secrets;
   /** The time in the pipeline's id, where ids hold one: lists find a span of time by its ids. */
   createdAt?: number;

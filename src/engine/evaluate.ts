@@ -29,7 +29,7 @@ export function firstThatHolds(draft: Draft, items: readonly Item[], locals?: Lo
   return items.find((item) => guardHolds(draft, item.when, locals));
 }
 
-function marksInScope({ pipeline }: Draft, locals?: Locals): Marks | undefined {
+export function marksInScope({ pipeline }: Draft, locals?: Locals): Marks | undefined {
   return mergeMarks(pipeline.secrets?.marks, locals?.itemMarks && { item: locals.itemMarks });
 }
 

@@ -54,7 +54,7 @@ export interface Pipeline {
 }
 
 export interface Secrets {
-  /** A pipeline's are on `params`, `results` and `output`. Those passed on with a value are on that value. */
+  /** On `params`, `results` and `output`. */
   marks?: Marks;
   /** Sensitive texts that no marked part holds: replaced results, computed inputs, and echoes from other pipelines. */
   texts?: string[];
@@ -173,7 +173,7 @@ export interface Task {
   shiftedTo?: string;
   element?: { fanOutId: string; index: number; nextId?: string };
   child?: Child;
-  /** What is sensitive in a child's params. */
+  /** What its child must hide, beyond what the child's own plan says. */
   childSecrets?: Secrets;
   undo?: Undo;
 }

@@ -1,14 +1,19 @@
 /** Which parts of a value are sensitive, and which parts of what a template makes from it. */
+
 import { LRUCache } from 'lru-cache';
 import { isJsonObject, type Json, own } from '../common/json.ts';
 import { type Inspection, inspect } from './expressions/index.ts';
 import { splitTemplate } from './expressions/template.ts';
+import type { Action, PlanDefinition } from './schema.ts';
 
 /** `true` for a whole value, else the marks of its members. A list's marks hold for each of its elements. */
 export type Marks = true | MemberMarks;
 export interface MemberMarks {
   [key: string]: Marks;
 }
+
+const MOST_MARKS_IN_A_VALUE = 1000;
+const MOST_ROUNDS = 20;
 
 export function marksAt(marks: Marks | undefined, ...path: string[]): Marks | undefined {
   let found = marks;
@@ -31,7 +36,35 @@ export function mergeMarks(known: Marks | undefined, more: Marks | undefined): M
   return changes.length === 0 ? known : { ...known, ...marksOfMembers(changes) };
 }
 
-export const mergeAll = (all: (Marks | undefined)[]) => all.reduce(mergeMarks, undefined);
+export function mergeAll(all: (Marks | undefined)[]): Marks | undefined {
+  const members = new Map<string, Marks[]>();
+  for (const marks of all) {
+    if (marks === true) return true;
+    for (const [key, inner] of Object.entries(marks ?? {})) {
+      if (!members.get(key)?.push(inner)) members.set(key, [inner]);
+    }
+  }
+  return marksOfMembers([...members].map(([key, inner]) => [key, inner.length === 1 ? inner[0] : mergeAll(inner)]));
+}
+
+/**
+ * Adds to the marks of params, results or an output. A member with very many marks becomes sensitive as a whole: a
+ * loop that copies a value into itself could otherwise double them at each turn.
+ */
+export function addMarks(known: Marks | undefined, more: Marks | undefined): Marks | undefined {
+  const merged = mergeMarks(known, more);
+  if (merged === known || merged === true || merged === undefined) return merged;
+  const isTooMany = (marks: Marks) => {
+    const counted = [marks];
+    for (const each of counted) {
+      for (const inner of Object.values(each)) if (counted.push(inner) > MOST_MARKS_IN_A_VALUE) return true;
+    }
+    return false;
+  };
+  const bounded = ([key, marks]: [string, Marks]) =>
+    [key, (marks !== marksAt(known, key) && isTooMany(marks)) || marks] as const;
+  return marksOfMembers(Object.entries(merged).map(bounded));
+}
 
 /** A plan's `sensitive` as marks on `params` and `results`. */
 export function declaredMarks(names: readonly string[]): Marks | undefined {
@@ -40,7 +73,7 @@ export function declaredMarks(names: readonly string[]): Marks | undefined {
 }
 
 /** A dot may belong to a name, as in the action `cards.create`, or lead into a value. Every reading is hidden. */
-export function pathsMeantBy(name: string): string[][] {
+function pathsMeantBy(name: string): string[][] {
   const readings = (root: string, keys: string[]) =>
     keys.map((_, last) => [root, keys.slice(0, last + 1).join('.'), ...keys.slice(last + 1)]);
   const keys = name.replace(/\[[\d*]*\]/g, '').split('.');
@@ -74,4 +107,26 @@ export function marksOfTemplate(template: Json | undefined, scope: Marks | undef
   if (Array.isArray(template)) return mergeAll(template.map((element) => marksOfTemplate(element, scope)));
   if (!isJsonObject(template)) return undefined;
   return marksOfMembers(Object.entries(template).map(([key, member]) => [key, marksOfTemplate(member, scope)]));
+}
+
+/** A child's params are its `input`, else its element, else its parent's params. */
+export function marksOfChildParams({ input, forEach }: Action, scope: Marks | undefined): Marks | undefined {
+  return input === undefined
+    ? marksAt(scope, forEach === undefined ? 'params' : 'item')
+    : marksOfTemplate(input, scope);
+}
+
+/** What a plan's `set` and `assign` can make sensitive on any route, told without running it. */
+export function spreadMarks({ items, sensitive = [] }: PlanDefinition, given?: Marks): Marks | undefined {
+  let marks = mergeMarks(declaredMarks(sensitive), given);
+  for (let round = 0; marks !== undefined && round < MOST_ROUNDS; round += 1) {
+    const before: Marks = marks;
+    const spread = (root: string, field: 'set' | 'assign') => {
+      const computed = mergeAll(items.map((item) => marksOfTemplate(item[field], before)));
+      return [root, addMarks(marksAt(before, root), computed)] as const;
+    };
+    marks = mergeMarks(before, marksOfMembers([spread('params', 'set'), spread('results', 'assign')]));
+    if (marks === before) break;
+  }
+  return marks;
 }

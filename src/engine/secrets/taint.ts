@@ -2,25 +2,25 @@
 import { Refusal } from '../../common/errors.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_DATA_BYTES } from '../../common/limits.ts';
-import { type Marks, marksOfMembers, mergeAll, mergeMarks } from '../../plan/marks.ts';
+import { addMarks, type Marks, marksAt, marksOfMembers, mergeAll, mergeMarks } from '../../plan/marks.ts';
 import type { Draft } from '../draft.ts';
 import type { Secrets } from '../model.ts';
 import { Echoes, SHORTEST_ECHO } from './echoes.ts';
 import { Veil, veilOf } from './veil.ts';
 
-/** `inherited` comes with params that another pipeline has made. */
+/** `inherited` is from a parent. */
 export function secretsAtStart(declared: Marks | undefined, params: JsonObject, inherited?: Secrets) {
   if (!inherited) return declared && { marks: declared };
   const { marks, texts = [] } = inherited;
   const echoed = marksOfEchoedParams(new Veil(undefined, new Echoes(texts)), params);
-  return { marks: mergeMarks(declared, { params: mergeMarks(marks, echoed) ?? {} }), texts };
+  return { marks: mergeAll([declared, marks, echoed && { params: echoed }]) ?? {}, texts };
 }
 
 /** Marks are only ever added, because the pipeline's history is redacted by them too. */
 export function mark(draft: Draft, root: 'params' | 'results' | 'output', more: Marks | undefined): void {
   if (more === undefined) return;
   const { secrets } = draft.pipeline;
-  const marks = mergeMarks(secrets?.marks, { [root]: more });
+  const marks = mergeMarks(secrets?.marks, marksOfMembers([[root, addMarks(marksAt(secrets?.marks, root), more)]]));
   if (marks !== secrets?.marks) draft.update({ secrets: { ...secrets, marks } });
 }
 

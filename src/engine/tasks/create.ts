@@ -5,10 +5,10 @@ import { amqpName, name as nameField, queueName as queueNameField } from '../../
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
 import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
-import { marksAt } from '../../plan/marks.ts';
+import { marksAt, marksOfChildParams, marksOfMembers } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
-import { assertNotSensitive, evaluate, evaluateText, type Locals, marksOf, wrongValue } from '../evaluate.ts';
+import { assertNotSensitive, evaluate, evaluateText, type Locals, marksInScope, wrongValue } from '../evaluate.ts';
 import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { secretsToPassOn } from '../secrets/taint.ts';
@@ -53,7 +53,10 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
     const params = childParams(draft, action, input);
     task.payload = chargePayload(draft, params);
-    if (draft.pipeline.secrets) task.childSecrets = secretsToPassOn(draft, params, childMarks(draft, action, locals));
+    if (draft.pipeline.secrets) {
+      const marks = childMarks(draft, action, task.name.includes('${') ? task.child.plan.name : task.name, locals);
+      task.childSecrets = secretsToPassOn(draft, params, marks);
+    }
   }
   // A computed address or plan names the result only once it is known.
   if (action.name === undefined && task.name.includes('${') && action.forEach === undefined) {
@@ -84,9 +87,13 @@ function childPlanOf(draft: Draft, action: Action, role: TaskRole, locals: Local
   return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
 }
 
-function childMarks(draft: Draft, { input }: Action, locals: Locals) {
-  if (input !== undefined) return marksOf(draft, input, locals);
-  return locals.item === undefined ? marksAt(draft.pipeline.secrets?.marks, 'params') : locals.itemMarks;
+/** The child's output is the parent's result, so what hides the one hides the other. */
+function childMarks(draft: Draft, action: Action, resultName: string, locals: Locals) {
+  const scope = marksInScope(draft, locals);
+  return marksOfMembers([
+    ['params', marksOfChildParams(action, scope)],
+    ['output', marksAt(scope, 'results', resultName)],
+  ]);
 }
 
 function childParams(draft: Draft, action: Action, input: Json | undefined): JsonObject {

@@ -1,5 +1,6 @@
 import { type CompiledPlan, type CompiledState, compilePlan, inlinePlanOf } from '../compile.ts';
 import { Budget, guardSource, type Inspection, inspect } from '../expressions/index.ts';
+import type { Marks } from '../marks.ts';
 import { childPath } from '../paths.ts';
 import type { Action, Item, PlanDefinition } from '../schema.ts';
 import { Findings } from './findings.ts';
@@ -11,6 +12,8 @@ const ROUTE_STEPS = 15_000_000;
 export class Check {
   readonly findings = new Findings();
   readonly schemaProblems = new Map<string, string | undefined>();
+  /** What a plan makes sensitive in the params of its inline children, which are checked after it. */
+  readonly inheritedMarks = new Map<PlanDefinition, Marks>();
   subschemas = 0;
   routeSteps = ROUTE_STEPS;
   readonly #budget = new Budget();

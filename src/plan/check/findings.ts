@@ -18,6 +18,7 @@ export const ERROR_CODES = [
   'INVALID_SCHEMA',
   'INVALID_TIMER',
   'INVALID_FOR_EACH',
+  'SENSITIVE_EXPOSED',
 ] as const;
 
 export const WARNING_CODES = [
@@ -33,6 +34,8 @@ export const WARNING_CODES = [
   'CYCLE_MAY_SPIN',
   'UNKNOWN_STATE',
   'IGNORED_FIELD',
+  'UNKNOWN_SENSITIVE',
+  'SENSITIVE_TIMER',
   'PARTLY_CHECKED',
 ] as const;
 

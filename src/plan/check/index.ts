@@ -9,6 +9,7 @@ import { checkFields } from './fields.ts';
 import type { Finding } from './findings.ts';
 import { Flow } from './flow.ts';
 import { checkReach, checkStart, checkUndo } from './reach.ts';
+import { checkSensitive } from './sensitive.ts';
 import { collectUses } from './uses.ts';
 
 export type { Finding } from './findings.ts';
@@ -35,6 +36,7 @@ function checkOne(plan: Subject): void {
   const flow = new Flow(plan, shadows);
   const uses = collectUses(plan, flow);
   checkFields(plan);
+  checkSensitive(plan);
   checkActions(plan, new Set(plan.isShiftsAlone ? [] : uses.results.keys()));
   checkChoices(plan, shadows);
   if (!starts) return;

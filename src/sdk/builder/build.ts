@@ -17,7 +17,10 @@ export class Build {
   output: Json | undefined;
   private readonly steps = new Set<string>();
 
-  constructor(readonly planName: string) {}
+  constructor(
+    readonly planName: string,
+    readonly sensitive: readonly string[] = [],
+  ) {}
 
   /** Reserves a step's name, and returns its state: `holdStock` is `HOLD_STOCK`. */
   stateFor(step: string): string {

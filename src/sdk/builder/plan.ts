@@ -7,12 +7,17 @@ import { Graph, type Part } from './graph.ts';
 import { jsonSchemaOf } from './json-schema.ts';
 import type { PlanTypes } from './types.ts';
 
+/** A param's name, or a path into it. */
+type ParamPath<Params> = unknown extends Params ? string : `${keyof Params & string}${'' | `.${string}`}`;
+
 export interface PlanOptions<Params extends z.ZodType = z.ZodType> {
   description?: string;
   /** The service refuses to start a pipeline whose params do not match. */
   params?: Params;
   /** A pipeline that has not ended by then fails. */
   deadline?: string;
+  /** Params, and steps as `results.<name>`, that read `[redacted]` everywhere but in a step's input. */
+  sensitive?: readonly (ParamPath<z.input<Params>> | `results.${string}`)[];
 }
 
 /** What `POST /plan/register` takes. */
@@ -66,14 +71,14 @@ export class Plan<Params = unknown, Output = unknown> {
 
   private compile() {
     if (this.compiled) return this.compiled;
-    const { name, params, deadline } = this.chain.heading;
-    const build = new Build(name);
+    const { name, params, deadline, sensitive } = this.chain.heading;
+    const build = new Build(name, sensitive);
     const graph = new Graph(build);
     graph.add(partsOf(this.chain));
     if (!graph.isEnded) build.within('output', () => graph.enter(FINAL_STATE));
     const schema = params && build.within('params', () => jsonSchemaOf(params, 'params'));
     // Printing drops the absent fields, and shares nothing with the caller's objects.
-    const text = stringifyJson({ params: schema, ...graph.definition(), output: build.output, deadline });
+    const text = stringifyJson({ params: schema, ...graph.definition(), output: build.output, deadline, sensitive });
     this.compiled = { definition: parseJson(text) as unknown as PlanDefinition, build };
     return this.compiled;
   }

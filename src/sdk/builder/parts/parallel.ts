@@ -31,7 +31,13 @@ export function parallelPart(name: string, branches: [label: string, parts: read
         copies.push([result, embed(member(resultTerm(carrier), result, true))]);
       }
       copies.push([carrier, null]);
-      const planDefinition = { ...child.definition(), output: '${results}' };
+      // Params bring their marks with them. The branch's own steps are sensitive only if its plan says so.
+      const steps = graph.build.sensitive.filter((entry) => entry.startsWith('results.'));
+      const planDefinition = {
+        ...child.definition(),
+        output: '${results}',
+        sensitive: steps.length > 0 ? steps : undefined,
+      };
       return { name: carrier, input: child.names.borrowings, planDefinition };
     });
     graph.enter(fromState, { itemActions });

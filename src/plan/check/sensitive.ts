@@ -1,0 +1,93 @@
+/** Keeps sensitive values out of the places that cannot hide them: events, searches, keys and names. */
+import { isJsonObject, type Json, own } from '../../common/json.ts';
+import { quote } from '../../common/suggest.ts';
+import { inlinePlanOf, resultNameOf } from '../compile.ts';
+import { type Marks, marksAt, marksOfChildParams, marksOfTemplate, mergeMarks, spreadMarks } from '../marks.ts';
+import { childPath } from '../paths.ts';
+import type { Action } from '../schema.ts';
+import type { Subject } from './context.ts';
+
+const EVENT = 'an event, which every subscriber reads. Leave it out, or send it to one consumer in an `input`';
+const KEY = 'a key, which is stored and shown. Use a value that is not sensitive, such as an id';
+const NAME = 'a name, which is shown. Choose with a guard instead, as in "when"';
+
+export function checkSensitive(plan: Subject): void {
+  const { definition, findings, check } = plan;
+  const marks = spreadMarks(definition, check.inheritedMarks.get(definition));
+  if (marks === undefined) return;
+  checkSpelling(plan);
+
+  const refuse = (path: string, place: string) =>
+    findings.add('SENSITIVE_EXPOSED', path, `This puts a sensitive value, or one computed from it, into ${place}.`);
+  const guard = (template: Json | undefined, path: string, place: string, scope: Marks | undefined = marks) => {
+    if (marksOfTemplate(template, scope)) refuse(path, place);
+  };
+
+  function checkAction(action: Action, path: string, item: Marks | undefined): void {
+    const scope = mergeMarks(marks, item && { item });
+    for (const field of ['queueName', 'addressName', 'plan'] as const) {
+      if (typeof action[field] === 'string') guard(action[field], childPath(path, field), NAME, scope);
+    }
+    for (const gate of ['concurrency', 'rate'] as const)
+      guard(action[gate]?.key, childPath(path, gate, 'key'), KEY, scope);
+    if ('emit' in action && typeof action.emit === 'string') {
+      guard(action.emit, childPath(path, 'emit'), NAME, scope);
+      guard(action.input, childPath(path, 'input'), EVENT, scope);
+      if (item && action.input === undefined) refuse(childPath(path, 'forEach'), EVENT);
+    }
+    if (action.compensate) checkAction(action.compensate, childPath(path, 'compensate'), item);
+    const child = inlinePlanOf(action);
+    const params = child && marksOfChildParams(action, scope);
+    if (child && params) check.inheritedMarks.set(child, { params });
+  }
+
+  for (const { actions, path } of plan.actionLists()) {
+    for (const [index, action] of actions.entries()) {
+      checkAction(action, childPath(path, index), marksOfTemplate(action.forEach, marks));
+    }
+  }
+  for (const item of definition.items) {
+    if (typeof item.on !== 'object') continue;
+    if ('signal' in item.on) guard(item.on.key, plan.pathOf(item, 'on', 'key'), KEY);
+    else if (marksOfTemplate(item.on, marks)) {
+      const message =
+        'This timer is computed from a sensitive value, and whoever may read the pipeline sees when it is due.';
+      findings.add('SENSITIVE_TIMER', plan.pathOf(item, 'on'), message);
+    }
+  }
+  for (const [index, name] of (definition.searchable ?? []).entries()) {
+    if (marksAt(marks, 'params', name)) {
+      refuse(plan.path('searchable', index), 'a search, which would confirm any guess at it. Search by another param');
+    }
+  }
+}
+
+/** A misspelt name hides nothing, and nothing else would ever tell. */
+function checkSpelling(plan: Subject): void {
+  const { items, params, sensitive = [] } = plan.definition;
+  const fieldsOf = (schema: Json | undefined) => {
+    const properties = isJsonObject(schema) ? own(schema, 'properties') : undefined;
+    return isJsonObject(properties) ? Object.keys(properties) : [];
+  };
+  const paramNames = [
+    ...fieldsOf(params),
+    ...items.flatMap((item) => [...fieldsOf(item.params), ...Object.keys(item.set ?? {})]),
+  ];
+  const resultNames = items.flatMap(({ on, stateName, assign = {}, itemActions = [] }) => [
+    ...itemActions.map(resultNameOf),
+    ...Object.keys(assign),
+    ...(typeof on === 'object' && 'signal' in on ? [on.signal] : []),
+    ...(on === undefined && stateName !== undefined ? [stateName] : []),
+  ]);
+  const known = new Set([...paramNames, ...resultNames.map((name) => `results.${name}`)]);
+  const results = new Set(resultNames);
+  for (const [index, given] of sensitive.entries()) {
+    const keys = given.replace(/^params\.|\[[\d*]*\]/g, '').split('.');
+    if (keys.some((_, last) => known.has(keys.slice(0, last + 1).join('.')))) continue;
+    const name = keys.join('.');
+    const hint = results.has(name) ? ` Did you mean ${quote(`results.${name}`)}?` : plan.findings.hint(name, known);
+    if (!hint) continue;
+    const message = `The plan has nothing else called ${quote(given)}, so this may hide nothing.${hint}`;
+    plan.findings.add('UNKNOWN_SENSITIVE', plan.path('sensitive', index), message);
+  }
+}
