@@ -1,0 +1,105 @@
+/** The one reader of the JSON and YAML files that people write. Each mistake is told as `file:line:column: cause`. */
+import { createReadStream } from 'node:fs';
+import { buffer } from 'node:stream/consumers';
+import type { z } from 'zod';
+import { validate } from '../api/validate.ts';
+import { Refusal } from '../common/errors.ts';
+import type { Json } from '../common/json.ts';
+import { MAX_BODY_BYTES } from '../common/limits.ts';
+import { readJsonText } from './json-text.ts';
+import { Mistake } from './mistake.ts';
+import { YamlTree } from './yaml-tree.ts';
+
+/** Steps, or their text as refusals and the checker's findings have it: `items[2].set["first name"]`. */
+export type Path = string | readonly PropertyKey[];
+export type Problem = { path: Path; message: string };
+
+const PATH_STEP = /\[("(?:[^"\\]|\\.)*")\]|[^.[\]]+/g;
+// It drops a byte order mark by itself.
+const utf8 = new TextDecoder('utf-8', { fatal: true });
+
+/** Its message has one line for each mistake. */
+export class DocumentError extends Error {
+  override readonly name = 'DocumentError';
+
+  constructor(
+    message: string,
+    /** More bytes at the end might mend it: the file may still be being written. */
+    readonly mayBeUnfinished = false,
+  ) {
+    super(message);
+  }
+}
+
+export class Document {
+  readonly value: Json;
+  readonly #text: string;
+  #tree: YamlTree | undefined;
+
+  /** A name that ends in `.json` means strict JSON. Anything else is read as YAML, of which JSON is a part. */
+  constructor(
+    readonly file: string,
+    text: string,
+  ) {
+    this.#text = text.replace(/\r\n?/g, '\n');
+    if (this.#text.trim() === '') throw new DocumentError(`${file}:1:1: The file is empty.`, true);
+    try {
+      if (!/\.json$/i.test(file)) this.#tree = new YamlTree(this.#text);
+      this.value = this.#tree ? this.#tree.toJson() : readJsonText(this.#text);
+    } catch (error) {
+      if (!(error instanceof Mistake)) throw error;
+      throw new DocumentError(`${this.#placeOf(error.offset)}: ${error.message}`, error.offset >= this.#text.length);
+    }
+  }
+
+  /** `file:line:column` of a value, or of the nearest thing around it where it is missing. */
+  locate(path: Path, under: Path = []): string {
+    this.#tree ??= new YamlTree(this.#text);
+    return this.#placeOf(this.#tree.offsetOf([...stepsOf(under), ...stepsOf(path)]));
+  }
+
+  /** For a refusal's details, or for the checker's findings with `under` as `'planDefinition'`. */
+  error(problems: readonly Problem[], under: Path = []): DocumentError {
+    return new DocumentError(problems.map(({ path, message }) => `${this.locate(path, under)}: ${message}`).join('\n'));
+  }
+
+  /** The whole document, or the `value` that stands at `under`, as the schema reads it. */
+  parse<Schema extends z.ZodType>(schema: Schema, value: unknown = this.value, under: Path = []): z.output<Schema> {
+    try {
+      return validate(schema, value, String(stepsOf(under).at(-1) ?? 'The file'));
+    } catch (error) {
+      throw error instanceof Refusal ? this.error(error.details as Problem[], under) : error;
+    }
+  }
+
+  #placeOf(offset: number): string {
+    const lines = this.#text.slice(0, offset).split('\n');
+    return `${this.file}:${lines.length}:${(lines.at(-1)?.length ?? 0) + 1}`;
+  }
+}
+
+function stepsOf(path: Path): readonly PropertyKey[] {
+  if (typeof path !== 'string') return path;
+  return Array.from(path.matchAll(PATH_STEP), ([step, quoted]) => (quoted ? JSON.parse(quoted) : step));
+}
+
+/** UTF-8 of at most 4 MiB. `shownAs` is the file's name in messages. The system's own errors pass through. */
+export async function readText(file: string, shownAs = file): Promise<string> {
+  const bytes = await buffer(createReadStream(file, { end: MAX_BODY_BYTES }));
+  if (bytes.length > MAX_BODY_BYTES) {
+    throw new DocumentError(`${shownAs}: The file is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB.`);
+  }
+  try {
+    // UTF-16 without a byte order mark is valid UTF-8, full of NULs.
+    if (!bytes.includes(0)) return utf8.decode(bytes);
+  } catch {}
+  const line = bytes
+    .toString()
+    .split(/[\0\uFFFD]/, 1)[0]
+    ?.split('\n').length;
+  throw new DocumentError(`${shownAs}:${line}:1: This line is not UTF-8 text. Save the file as UTF-8.`, true);
+}
+
+export async function readDocument(file: string, shownAs = file): Promise<Document> {
+  return new Document(shownAs, await readText(file, shownAs));
+}
