@@ -1,5 +1,16 @@
 CREATE SCHEMA "shiftline";
 --> statement-breakpoint
+CREATE TABLE "shiftline"."bulk_jobs" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"status" text NOT NULL,
+	"version" integer NOT NULL,
+	"due_at" bigint,
+	"created_at" bigint NOT NULL,
+	"updated_at" bigint NOT NULL,
+	"request" text NOT NULL,
+	"progress" text NOT NULL
+);
+--> statement-breakpoint
 CREATE TABLE "shiftline"."counts" (
 	"plan_id" uuid NOT NULL,
 	"state" text NOT NULL,
@@ -130,6 +141,7 @@ CREATE TABLE "shiftline"."transactions" (
 	CONSTRAINT "transactions_pipeline_id_sequence_pk" PRIMARY KEY("pipeline_id","sequence")
 );
 --> statement-breakpoint
+CREATE INDEX "bulk_jobs_due" ON "shiftline"."bulk_jobs" USING btree ("due_at") WHERE "shiftline"."bulk_jobs"."due_at" is not null;--> statement-breakpoint
 CREATE INDEX "letters_due" ON "shiftline"."letters" USING btree ("due_at");--> statement-breakpoint
 CREATE INDEX "lookups_by_pipeline" ON "shiftline"."lookups" USING hash ("pipeline_id");--> statement-breakpoint
 CREATE INDEX "permits_waiting" ON "shiftline"."permits" USING btree ("key","id") WHERE not "shiftline"."permits"."granted";--> statement-breakpoint

@@ -96,6 +96,7 @@ export type Divergence = z.infer<typeof divergence>;
 export const rehearsalAnswer = z
   .object({
     replayed: whole,
+    inconclusive: whole.describe('Of those, how many could be followed only in part, and agreed so far.'),
     diverged: z.array(divergence).describe('The newest 10,000.'),
     divergedCount: whole,
     stranded: z

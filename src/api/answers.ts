@@ -62,7 +62,7 @@ export const transactionAnswer = z
     fromState: z.string(),
     toState: z.string(),
     params: jsonObject.describe('The keys that this shift added.'),
-    cause: z.string().describe('What took the item: `shift`, `done`, `failed`, `timer` or `signal`.'),
+    cause: z.string().describe('What took the item: `shift`, `done`, `failed`, `timer`, `signal` or `force`.'),
     actor: z.string(),
     createdAt: isoTime,
   })
@@ -81,7 +81,7 @@ export const taskAnswer = z
     sequence: whole.describe('The shift that made it.'),
     result: jsonValue,
     error: failure.nullable(),
-    heldBy: z.string().nullable().describe('What holds it: `retry`, `maxParallel`, `concurrency` or `rate`.'),
+    heldBy: z.string().nullable().describe('What holds it: `retry`, `pause`, `maxParallel`, `concurrency` or `rate`.'),
     dueAt: isoTime.nullable().describe('When its retry delay or its attempt runs out.'),
     childId: pipelineId.nullable().describe('The child pipeline that it started.'),
     createdAt: isoTime,

@@ -8,11 +8,15 @@ import { validate } from './validate.ts';
 
 /** Reads a register body. zod records every fault: 4 MiB of faulty items would take it 15 s and 3 GB. */
 export function readRegisterBody(sent: Json): z.output<typeof registerBody> {
+  assertPlanFits(sent);
+  return validate(registerBody, sent);
+}
+
+export function assertPlanFits(sent: Json): void {
   if (countValues(sent) > MAX_PLAN_VALUES) {
     const message = `A plan may hold ${MAX_PLAN_VALUES} JSON values. Split it into child plans, or pass data as params.`;
     throw new Refusal('TOO_LARGE', message, { maxValues: MAX_PLAN_VALUES });
   }
-  return validate(registerBody, sent);
 }
 
 const MOST_IN_MESSAGE = 3;

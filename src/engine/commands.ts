@@ -2,6 +2,7 @@
 import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import type { Parent, Secrets } from './model.ts';
+import type { ActCommand } from './operator/act.ts';
 
 export interface Start {
   params?: JsonObject;
@@ -32,10 +33,9 @@ export type Claim = { op: 'claim'; taskId: string; attempt?: number; claimId: st
 /** `rerun` allows a claimed task, which may already have run, to run again. */
 export type RetryTask = { op: 'retryTask'; taskId: string; rerun?: boolean; reason?: string };
 export type SendSignal = { op: 'signal'; pipelineId: string; name: string; payload?: Json };
-export type Cancel = { op: 'cancel'; pipelineId: string; reason?: string };
 
 /** What users ask of an existing pipeline. */
-export type UserCommand = Shift | Complete | Fail | Heartbeat | Claim | RetryTask | SendSignal | Cancel;
+export type UserCommand = Shift | Complete | Fail | Heartbeat | Claim | RetryTask | SendSignal | ActCommand;
 
 export interface ChildEnded {
   op: 'childEnded';

@@ -6,6 +6,7 @@ import type { Command } from './commands.ts';
 import type { Draft } from './draft.ts';
 import { cancel, undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
+import { act } from './operator/act.ts';
 import { isUnderWay } from './phase.ts';
 import { veiledRefusal } from './secrets/taint.ts';
 import { settle } from './settle.ts';
@@ -69,9 +70,6 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
     case 'signal':
       receiveSignal(draft, command);
       break;
-    case 'cancel':
-      cancel(draft, command.reason);
-      break;
     case 'cancelChild':
       if (isUnderWay(draft.pipeline)) cancel(draft, 'Its parent no longer waits for it.');
       break;
@@ -84,7 +82,7 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
     case 'wake':
       break;
     default:
-      command satisfies never;
+      act(draft, command);
   }
   return undefined;
 }
@@ -98,6 +96,7 @@ function namedTask(draft: Draft, id: string): Task {
 
 function handleDueTask(draft: Draft, task: Task): void {
   if (task.dueAt === undefined || task.dueAt > draft.now) return;
-  if (task.status === 'open') timeOut(draft, task);
-  else release(draft, task.id);
+  if (task.status !== 'open') release(draft, task.id);
+  else if (draft.pipeline.pausedAt === undefined) timeOut(draft, task);
+  else draft.updateTask(task.id, { dueAt: undefined });
 }

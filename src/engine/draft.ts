@@ -15,6 +15,8 @@ export interface World {
   random(): number;
   /** The unused signals sent to a key, oldest first. It may throw to ask for time; the command is then undone. */
   keyedSignals(name: string, key: string): Iterable<Signal>;
+  /** The version that a migration names. */
+  plan?(id: string): CompiledPlan | undefined;
 }
 
 /** What one command may use up. */
@@ -41,7 +43,7 @@ export class Draft {
 
   /** `storedTasks` holds the tasks that still matter (see `working-set.ts`), and any that a command names. */
   constructor(
-    readonly plan: CompiledPlan,
+    public plan: CompiledPlan,
     public pipeline: Pipeline,
     readonly storedTasks: ReadonlyMap<string, Task>,
     readonly world: World,
@@ -112,7 +114,7 @@ export class Draft {
 
   /** Keeps the changes that `work` makes, unless it throws or returns `false`. */
   atomically<Result>(work: () => Result): Result {
-    const { pipeline } = this;
+    const { plan, pipeline } = this;
     const effectCount = this.effects.length;
     const overwrittenCount = this.overwritten.length;
     let keep = false;
@@ -122,6 +124,7 @@ export class Draft {
       return result;
     } finally {
       if (!keep) {
+        this.plan = plan;
         this.pipeline = pipeline;
         this.effects.length = effectCount;
         for (const [id, task] of this.overwritten.splice(overwrittenCount).reverse()) {

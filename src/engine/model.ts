@@ -35,6 +35,7 @@ export interface Pipeline {
   idempotencyKey?: string;
   parent?: Parent;
   deadlineAt?: number;
+  pausedAt?: number;
   visit: Visit;
   /** Entries so far, by state. */
   visits: Record<string, number>;
@@ -78,6 +79,19 @@ export interface Visit {
   halted?: true;
   /** The results that have changed since the last transaction. */
   newResults?: string[];
+  /** A consumer's shift that came during a pause. */
+  keptShift?: KeptShift;
+  /** Minted when its tasks reached their outcome during a pause, to give that a place among the kept moves. */
+  outcomeId?: string;
+  /** From the next states that its messages name to what a migration has since made of them. */
+  renamed?: Record<string, string>;
+}
+
+export interface KeptShift {
+  id: string;
+  toState: string;
+  params?: JsonObject;
+  actor: Actor;
 }
 
 export interface Parent {
@@ -92,6 +106,11 @@ export interface Ending {
   phase: 'failed' | 'cancelled';
   /** Children told to cancel that have not yet ended. */
   openChildren: number;
+  beganAt: number;
+  /** The timers that had not fired, for a retry to start again. */
+  timers?: Visit['timers'];
+  /** It gave up tasks of earlier visits, which a retry could not find again. */
+  stoppedEarlierWork?: true;
   /** The undo under way, or dead. */
   undoTaskId?: string;
   undidSomething?: true;
@@ -150,7 +169,7 @@ export interface Task {
   payload: string | null;
   policy?: Policy;
   optional?: true;
-  heldBy?: 'retry' | 'maxParallel' | Gate;
+  heldBy?: 'retry' | 'maxParallel' | 'pause' | Gate;
   /** When its retry delay or its attempt runs out. */
   dueAt?: number;
   /** When the latest attempt began, unless that was at `createdAt`. */
@@ -217,7 +236,7 @@ export interface Undo {
   belowId?: string;
 }
 
-export type Cause = 'shift' | 'done' | 'failed' | 'timer' | 'signal';
+export type Cause = 'shift' | 'done' | 'failed' | 'timer' | 'signal' | 'force';
 
 export interface Transaction {
   id: string;
@@ -241,7 +260,7 @@ export interface JournalEntry {
   id: string;
   pipelineId: string;
   sequence: number;
-  kind: 'attemptFailed' | 'signal' | 'reminder' | 'cancel' | 'retry';
+  kind: 'attemptFailed' | 'signal' | 'reminder' | 'cancel' | 'retry' | 'pause' | 'resume' | 'force' | 'migrate';
   actor: string;
   createdAt: number;
   detail: JsonObject;

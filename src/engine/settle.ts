@@ -8,11 +8,21 @@ import type { Item } from '../plan/schema.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
+import { liftPause, stayPaused } from './operator/pause.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
 import { remember } from './secrets/taint.ts';
-import { errorOfDeadTask, possibleMoves, visitOutcome } from './triggers/moves.ts';
+import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './triggers/moves.ts';
+
+export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };
 
 export function settle(draft: Draft): void {
+  if (draft.pipeline.pausedAt !== undefined) {
+    if (isUnderWay(draft.pipeline)) {
+      stayPaused(draft);
+      return;
+    }
+    liftPause(draft);
+  }
   const { deadlineAt = Infinity } = draft.pipeline;
   if (deadlineAt <= draft.now) passDeadline(draft, deadlineAt);
   const refused = advance(draft);
@@ -33,15 +43,16 @@ function passDeadline(draft: Draft, deadlineAt: number): void {
     advance(draft);
   }
   if (!isUnderWay(draft.pipeline)) return;
-  beginEnding(draft, 'failed', { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' });
+  beginEnding(draft, 'failed', DEADLINE_PASSED);
 }
 
 /** Returns the failure of a move that the state that it stops in should have made. */
-function advance(draft: Draft): Failure | undefined {
+export function advance(draft: Draft, isAllowed?: (move: Move) => boolean): Failure | undefined {
   let lastAllowed = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS;
   visits: while (isUnderWay(draft.pipeline) && !draft.pipeline.visit.halted) {
     let refusal: Refusal | undefined;
     for (const move of possibleMoves(draft)) {
+      if (isAllowed && !isAllowed(move)) continue;
       if (draft.pipeline.sequence >= lastAllowed && !move.usesSignal) {
         draft.updateVisit({ halted: true });
         return undefined;

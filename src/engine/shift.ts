@@ -1,6 +1,6 @@
 /** A request to take a manual item. */
 import { Refusal } from '../common/errors.ts';
-import type { JsonObject } from '../common/json.ts';
+import { type JsonObject, own } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
@@ -9,7 +9,7 @@ import type { Shift } from './commands.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
-import type { Task } from './model.ts';
+import type { KeptShift, Task } from './model.ts';
 import { takeItem } from './take-item.ts';
 import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
 
@@ -17,8 +17,9 @@ export type ShiftRequest = Pick<Shift, 'toState' | 'params' | 'result' | 'expect
 
 export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): Refusal | undefined {
   const attempt = reportedAttempt(task, request.attempt);
-  const { ending, sequence } = draft.pipeline;
-  if (task.shiftedTo !== undefined || ending || task.sequence !== sequence) {
+  const { ending, sequence, pausedAt, visit } = draft.pipeline;
+  const isPaused = pausedAt !== undefined;
+  if (task.shiftedTo !== undefined || ending || task.sequence !== sequence || (isPaused && visit.keptShift)) {
     // The work was done, whatever becomes of the shift, and may need undoing.
     acceptSuccess(draft, task, attempt, request.result, false);
     if (task.shiftedTo === request.toState) return;
@@ -27,13 +28,37 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   const item = allowedItem(draft, request);
   acceptSuccess(draft, task, attempt, request.result);
   draft.updateTask(task.id, { shiftedTo: request.toState });
-  takeManualItem(draft, item, request.params);
+  if (isPaused) keepShift(draft, item, request);
+  else takeManualItem(draft, item, request.params);
+}
+
+/** It is tried first, so that its consumer hears now of whatever would refuse it. */
+function keepShift(draft: Draft, item: Item, { toState, params }: ShiftRequest): void {
+  draft.atomically(() => {
+    takeManualItem(draft, item, params);
+    return false;
+  });
+  draft.updateVisit({ keptShift: { id: draft.world.newId(), toState, params, actor: draft.actor } });
+}
+
+export function takeKeptShift(draft: Draft, { toState, params, actor }: KeptShift): true {
+  const { actor: resumer } = draft;
+  draft.actor = actor;
+  try {
+    takeManualItem(draft, requireManualItem(draft, toState), params);
+    return true;
+  } finally {
+    draft.actor = resumer;
+  }
 }
 
 export function shift(draft: Draft, request: ShiftRequest): void {
   if (draft.pipeline.ending) throw wrongPhase(draft);
+  if (draft.pipeline.pausedAt !== undefined) {
+    throw new Refusal('WRONG_PHASE', 'The pipeline is paused. Resume it, and then shift it.', { phase: 'paused' });
+  }
   const item = allowedItem(draft, request);
-  if (request.result !== undefined) setResult(draft, request.toState, request.result);
+  if (request.result !== undefined) setResult(draft, item.stateName ?? request.toState, request.result);
   takeManualItem(draft, item, request.params);
 }
 
@@ -47,11 +72,7 @@ function allowedItem(draft: Draft, { toState, params, result, expectedSequence }
   if (expectedSequence !== undefined && expectedSequence !== sequence) {
     throw invalidTransition(draft, `The pipeline is at sequence ${sequence}, not ${expectedSequence}: read it again.`);
   }
-  const item = draft.state.manual.get(toState);
-  if (!item) {
-    const hint = draft.plan.states.has(toState) ? '' : didYouMean(toState, draft.state.manual.keys());
-    throw invalidTransition(draft, `No shift leads from ${quote(draft.state.name)} to ${quote(toState)}.${hint}`);
-  }
+  const item = requireManualItem(draft, toState);
   if (item.requires !== undefined && !holdsPermission(draft.actor, item.requires)) {
     const message = `The shift to ${quote(toState)} needs the permission ${quote(item.requires)}.`;
     throw new Refusal('FORBIDDEN', message, { permission: item.requires });
@@ -61,7 +82,19 @@ function allowedItem(draft: Draft, { toState, params, result, expectedSequence }
   return item;
 }
 
-function takeManualItem(draft: Draft, item: Item, given: JsonObject | undefined): void {
+/** A consumer may name a state as it was called before a migration. */
+export function manualItemTo({ state, pipeline }: Draft, toState: string): Item | undefined {
+  return state.manual.get(toState) ?? state.manual.get(own(pipeline.visit.renamed, toState) ?? toState);
+}
+
+export function requireManualItem(draft: Draft, toState: string): Item {
+  const item = manualItemTo(draft, toState);
+  if (item) return item;
+  const hint = draft.plan.states.has(toState) ? '' : didYouMean(toState, draft.state.manual.keys());
+  throw invalidTransition(draft, `No shift leads from ${quote(draft.state.name)} to ${quote(toState)}.${hint}`);
+}
+
+export function takeManualItem(draft: Draft, item: Item, given: JsonObject | undefined): void {
   const params = given && addParams(draft, given);
   if (!guardHolds(draft, item.when)) {
     throw invalidTransition(draft, `The guard of this shift does not hold: ${quote(item.when ?? '')}.`);

@@ -13,14 +13,30 @@ import { beginVisit } from './take-item.ts';
 
 /** A new pipeline, as far as it can go by itself. Throws a `Refusal` where it may not start. */
 export function startPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, world: World): Draft {
-  const { params = {}, toState, correlationId = null, idempotencyKey, parent } = start;
+  const { params = {}, toState } = start;
+  const pipeline = newPipeline(plan, id, start, initiator, world.now);
+  const draft = new Draft(plan, pipeline, new Map(), world);
+  draft.beginCommand(initiator);
+  try {
+    if (toState === undefined) beginVisit(draft);
+    // The params are in already. They go along for the item's own schema to see.
+    else shift(draft, { toState, params });
+    settle(draft);
+  } catch (error) {
+    throw veiledRefusal(draft, error);
+  }
+  return draft;
+}
+
+/** In `INIT`, before its visit begins. */
+export function newPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, now: number): Pipeline {
+  const { params = {}, correlationId = null, idempotencyKey, parent } = start;
   const { params: schema, deadline } = plan.definition;
   if (schema) assertMatchesSchema(schema, params, 'params');
   const dataBytes = jsonBytes(params);
   assertDataFits(dataBytes);
 
-  const { now } = world;
-  const pipeline: Pipeline = {
+  return {
     id,
     planId: plan.id,
     planName: plan.name,
@@ -43,15 +59,4 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
     dataBytes,
     secrets: secretsAtStart(plan.sensitive, params, start.secrets),
   };
-  const draft = new Draft(plan, pipeline, new Map(), world);
-  draft.beginCommand(initiator);
-  try {
-    if (toState === undefined) beginVisit(draft);
-    // The params are in already. They go along for the item's own schema to see.
-    else shift(draft, { toState, params });
-    settle(draft);
-  } catch (error) {
-    throw veiledRefusal(draft, error);
-  }
-  return draft;
 }

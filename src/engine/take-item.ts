@@ -43,7 +43,7 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
   if (item.stateName !== undefined) beginVisit(draft, locals);
 }
 
-function roleOnEntering({ state }: Draft): 'awaited' | 'unawaited' {
+export function roleOnEntering({ state }: Draft): 'awaited' | 'unawaited' {
   return state.awaitsTasks && !state.isFinal ? 'awaited' : 'unawaited';
 }
 
@@ -56,7 +56,12 @@ export function beginVisit(draft: Draft, locals: Locals = {}): void {
   listenToKeys(draft);
 }
 
-function changeState(draft: Draft, toState: string, { cause, trigger, error }: Occasion, params: JsonObject): void {
+export function changeState(
+  draft: Draft,
+  toState: string,
+  { cause, trigger, error }: Occasion,
+  params: JsonObject,
+): void {
   const { id: pipelineId, state: fromState, visit, visits, results } = draft.pipeline;
   if ((visit.finished ?? 0) < (visit.awaited ?? 0)) {
     for (const task of draft.tasksWhere((task) => task.role === 'awaited' && isLive(task))) abandon(draft, task);

@@ -11,6 +11,7 @@ import { actHandlers } from './handlers/acts.ts';
 import { batchHandlers } from './handlers/batch.ts';
 import { callerHandlers } from './handlers/caller.ts';
 import { insightHandlers } from './handlers/insight.ts';
+import { jobHandlers } from './handlers/jobs.ts';
 import { pipelineHandlers } from './handlers/pipelines.ts';
 import { planHandlers } from './handlers/plans.ts';
 import { taskHandlers } from './handlers/tasks.ts';
@@ -34,8 +35,9 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
   const failures = new Failures(logger);
 
   const handlers = {
-    ...actHandlers(),
     ...callerHandlers(access),
+    ...actHandlers(runtime, database),
+    ...jobHandlers(runtime, database),
     ...batchHandlers(runtime, database, failures),
     ...pipelineHandlers(runtime, database),
     ...taskHandlers(runtime, database),

@@ -9,7 +9,7 @@ import type { Finding } from '../plan/check/index.ts';
 import type { PlanRow } from '../store/queries/plans.ts';
 import { parseStored } from '../store/rows.ts';
 
-const isoTime = (ms: number) => new Date(ms).toISOString();
+export const isoTime = (ms: number) => new Date(ms).toISOString();
 
 export function withDefinition(objectText: string, definitionText: string): string {
   return `${objectText.slice(0, -1)},"planDefinition":${definitionText}}`;

@@ -13,6 +13,7 @@ import { deleteExpired } from '../store/expire.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
 import { digest } from '../store/receipts.ts';
 import { Admission } from './admission.ts';
+import { startBulkJobs } from './bulk.ts';
 import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';
 import { Courier } from './courier.ts';
@@ -55,6 +56,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
   const courier: Courier = new Courier(database, queue, logger);
   const admission = new Admission(database, courier, logger);
   const timers = startTimers(database, queue, logger);
+  const bulkJobs = startBulkJobs(database, queue, logger);
   const waiters = new Waiters(database, logger);
   const replies = broker && new Replies(broker, queue, logger);
   const replicas = new Replicas(database, {
@@ -131,10 +133,12 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
       );
     },
 
+    lookForJobs: () => bulkJobs.runSoon(),
+
     async drain() {
       pollers?.drain();
       const loops = [timers.stop(), expiry.stop(), admission.drain(), relay?.drain(), replies?.drain()];
-      await Promise.all([waiters.drain(), housekeeping.stop(), courier.drain(), ...loops]);
+      await Promise.all([waiters.drain(), housekeeping.stop(), bulkJobs.stop(), courier.drain(), ...loops]);
     },
 
     async close() {

@@ -36,6 +36,8 @@ export interface Runtime {
     options: { queueName: string; max: number; waitMs: number; leaseMs: number },
     signal?: AbortSignal,
   ): Promise<string[]>;
+  /** A bulk job has been stored. */
+  lookForJobs(): void;
   /** The first step of a shutdown: held requests are answered, and the loops take no new work. */
   drain(): Promise<void>;
   /** The second: what is under way is committed and published. */

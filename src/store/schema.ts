@@ -5,7 +5,7 @@
  */
 import { sql } from 'drizzle-orm';
 import { bigint, boolean, index, integer, pgSchema, primaryKey, text, uniqueIndex, uuid } from 'drizzle-orm/pg-core';
-import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
+import { BULK_STATUSES, PHASES, TASK_STATUSES } from '../common/statuses.ts';
 
 export const shiftline = pgSchema('shiftline');
 
@@ -236,3 +236,20 @@ export const throughput = shiftline.table('throughput', {
   failed: integer('failed').notNull(),
   cancelled: integer('cancelled').notNull(),
 });
+/** One act over many pipelines. Any replica takes its next page, so nothing of it lives in memory alone. */
+export const bulkJobs = shiftline.table(
+  'bulk_jobs',
+  {
+    id: uuid('id').primaryKey(),
+    status: text('status', { enum: BULK_STATUSES }).notNull(),
+    /** Raised with each page; a replica that worked from an older one has its counts thrown away. */
+    version: integer('version').notNull(),
+    /** When any replica may take it up. Null once it has ended. */
+    dueAt: millis('due_at'),
+    createdAt: millis('created_at').notNull(),
+    updatedAt: millis('updated_at').notNull(),
+    request: text('request').notNull(),
+    progress: text('progress').notNull(),
+  },
+  (table) => [index('bulk_jobs_due').on(table.dueAt).where(sql`${table.dueAt} is not null`)],
+);

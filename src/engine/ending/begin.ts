@@ -65,14 +65,18 @@ export function undoForParent(draft: Draft, taskId: string): void {
 
 /** Stops what is under way. `continueEnding` does the rest. */
 export function beginEnding(draft: Draft, phase: Ending['phase'], error: Failure, undoneForTaskId?: string): void {
+  const { sequence, visit } = draft.pipeline;
   let openChildren = 0;
+  let stoppedEarlierWork: true | undefined;
   for (const task of draft.tasksWhere((task) => stopsWithPipeline(task, phase))) {
+    if (isLive(task) && task.sequence !== sequence) stoppedEarlierWork = true;
     if (isLive(task)) abandon(draft, task);
     else cancelChild(draft, task);
     if (!task.child?.running) continue;
     draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
     openChildren += 1;
   }
-  draft.updateVisit({ timers: undefined, signalKeys: undefined });
-  draft.update({ error, ending: { phase, openChildren, undoneForTaskId } });
+  draft.updateVisit({ timers: undefined, signalKeys: undefined, keptShift: undefined });
+  const forRetry = { timers: visit.timers, stoppedEarlierWork };
+  draft.update({ error, ending: { phase, openChildren, beganAt: draft.now, undoneForTaskId, ...forRetry } });
 }

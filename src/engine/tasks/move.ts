@@ -33,7 +33,7 @@ export function returnPermit(draft: Draft, taskId: string, gate: Gate, used = fa
   draft.updateTask(taskId, { permits: { ...permits, [gate]: undefined } });
 }
 
-const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && task.optional === true);
+export const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && task.optional === true);
 
 /** Dead, and its visit cannot go on as if nothing had happened. */
 export function isBlocking(task: Task): boolean {

@@ -10,6 +10,11 @@ import { attemptDueAt } from './policy.ts';
 const GATES: Gate[] = ['concurrency', 'rate'];
 
 export function release(draft: Draft, taskId: string): void {
+  if (draft.pipeline.pausedAt !== undefined) {
+    // Its places under limits go to pipelines that can use them.
+    moveTask(draft, taskId, 'held', { heldBy: 'pause' });
+    return;
+  }
   const { policy, permits } = draft.task(taskId);
   for (const gate of GATES) {
     const limit = policy?.[gate];

@@ -9,17 +9,25 @@ import { release } from './release.ts';
 
 /** Gives a dead task a fresh allowance of attempts. */
 export function revive(draft: Draft, task: Task, { rerun, reason }: Pick<RetryTask, 'rerun' | 'reason'>): void {
-  const taskId = publicId('task', task.id);
+  if (task.status !== 'dead') throw cannotRetry(task, `it is ${task.status}, and only a dead task can be`);
+  draft.note('retry', { taskId: publicId('task', task.id), name: task.name, reason: reason ?? null });
+  sendAgain(draft, task, rerun);
+}
+
+function cannotRetry(task: Task, obstacle: string): Refusal {
+  return new Refusal('WRONG_PHASE', `Task ${publicId('task', task.id)} cannot be retried: ${obstacle}.`);
+}
+
+/** For a task that is dead, or that was abandoned when its pipeline failed. */
+export function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined): void {
   const obstacle = obstacleTo(draft, task, rerun);
-  if (obstacle) throw new Refusal('WRONG_PHASE', `Task ${taskId} cannot be retried: ${obstacle}.`);
-  draft.note('retry', { taskId, name: task.name, reason: reason ?? null });
+  if (obstacle) throw cannotRetry(task, obstacle);
   const revived = moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined });
   if (!waitForPlace(draft, revived)) release(draft, task.id);
 }
 
 function obstacleTo(draft: Draft, task: Task, rerun = false): string | undefined {
   const { sequence, ending, phase } = draft.pipeline;
-  if (task.status !== 'dead') return `it is ${task.status}, and only a dead task can be`;
   if (task.payload === null) return 'its message could not be built';
   if (task.child?.running) return 'its child pipeline has not stopped yet';
   if (task.role === 'awaited' && task.sequence !== sequence) return 'its pipeline has moved on without it';

@@ -6,6 +6,7 @@ import type { Draft } from '../draft.ts';
 import { beginEnding } from '../ending/begin.ts';
 import { firstThatHolds } from '../evaluate.ts';
 import type { Signal, Task } from '../model.ts';
+import { takeKeptShift } from '../shift.ts';
 import { takeItem } from '../take-item.ts';
 import { gatherSoFar } from '../tasks/fan-out.ts';
 import { isBlocking } from '../tasks/move.ts';
@@ -15,15 +16,21 @@ export interface Move {
   make(): boolean;
   /** It uses up something that came from outside, and so cannot be part of an endless loop. */
   usesSignal?: true;
+  /** The trigger, where it is a timer's. */
+  timer?: string;
+  /** Tells its place among the moves that were kept through a pause. */
+  arrivalId?: string;
   /** Called once a refused move has been undone. */
   onRefusal?(): void;
 }
 
 export function* possibleMoves(draft: Draft): Generator<Move> {
+  const { keptShift, outcomeId } = draft.pipeline.visit;
+  if (keptShift) yield { arrivalId: keptShift.id, make: () => takeKeptShift(draft, keptShift) };
   if (draft.state.signals.size > 0) yield* signalMoves(draft);
   const outcome = visitOutcome(draft);
   if (outcome && !draft.pipeline.visit.spent?.includes(outcome)) {
-    yield { make: () => (outcome === 'done' ? takeDone(draft) : takeFailed(draft)) };
+    yield { arrivalId: outcomeId, make: () => (outcome === 'done' ? takeDone(draft) : takeFailed(draft)) };
   }
   for (const { trigger, dueAt } of draft.pipeline.visit.timers ?? []) {
     if (dueAt <= draft.now) yield timerMove(draft, trigger);
@@ -75,6 +82,7 @@ function takeOutcome(draft: Draft, item: Item, cause: 'done' | 'failed', error?:
 function timerMove(draft: Draft, trigger: string): Move {
   const timers = draft.pipeline.visit.timers ?? [];
   return {
+    timer: trigger,
     make() {
       draft.updateVisit({ timers: timers.filter((timer) => timer.trigger !== trigger) });
       const item = firstThatHolds(draft, draft.state.timers.get(trigger)?.items ?? []);
@@ -110,9 +118,10 @@ function* signalMoves(draft: Draft): Generator<Move> {
   }
 }
 
-function signalMove(draft: Draft, { name, payload }: Signal, items: Item[], useUp: () => void): Move {
+function signalMove(draft: Draft, { id, name, payload }: Signal, items: Item[], useUp: () => void): Move {
   return {
     usesSignal: true,
+    arrivalId: id,
     make() {
       setResult(draft, name, payload);
       const item = firstThatHolds(draft, items);

@@ -1,19 +1,31 @@
-import { Refusal } from '../../common/errors.ts';
-import type { Handlers } from '../call.ts';
+import { requireUuid } from '../../api/fields.ts';
+import type { Act } from '../../engine/operator/act.ts';
+import { dryRun } from '../../runtime/dry-run.ts';
+import type { Runtime } from '../../runtime/types.ts';
+import type { Database } from '../../store/database/index.ts';
+import type { Call, Handlers } from '../call.ts';
+import { targetOf } from './migration.ts';
+import { fullPipelineText, submit } from './submit.ts';
 
-const unavailable = () => Promise.reject(new Refusal('UNAVAILABLE', 'This route is not served.'));
+export function actHandlers(runtime: Runtime, database: Database) {
+  async function perform({ id, origin }: Call, act: Act): Promise<string> {
+    const { pipeline } = await submit(runtime, { ...act, pipelineId: requireUuid('pipeline', id) }, origin);
+    return fullPipelineText(runtime, pipeline);
+  }
 
-export function actHandlers() {
   return {
-    pausePipeline: unavailable,
-    resumePipeline: unavailable,
-    retryPipeline: unavailable,
-    forcePipeline: unavailable,
-    migratePipeline: unavailable,
-    startJob: unavailable,
-    getJob: unavailable,
-    listJobs: unavailable,
-    stopJob: unavailable,
-    rehearsePlan: unavailable,
+    cancelPipeline: (call) => perform(call, { ...call.body, op: 'cancel' }),
+    pausePipeline: (call) => perform(call, { ...call.body, op: 'pause' }),
+    resumePipeline: (call) => perform(call, { ...call.body, op: 'resume' }),
+    retryPipeline: (call) => perform(call, { ...call.body, op: 'retry' }),
+    forcePipeline: (call) => perform(call, { ...call.body, op: 'force' }),
+
+    async migratePipeline(call) {
+      const { dryRun: isDryRun, ...body } = call.body;
+      const act = { ...body, op: 'migrate' as const, planId: (await targetOf(runtime.plans, body.planId)).id };
+      if (!isDryRun) return perform(call, act);
+      const command = { ...act, pipelineId: requireUuid('pipeline', call.id) };
+      return fullPipelineText(runtime, await dryRun(database, runtime.plans, command, call.origin.actor));
+    },
   } satisfies Partial<Handlers>;
 }

@@ -10,9 +10,9 @@ import { listTransactions } from '../../store/queries/transactions.ts';
 import { requireAnyOf } from '../access.ts';
 import type { Handlers } from '../call.ts';
 import { type RevealQuery, veilFor } from '../reveal.ts';
-import { pageText, pipelineText, transactionText, withDefinition } from '../views.ts';
+import { pageText, pipelineText, transactionText } from '../views.ts';
 import { restedFor } from './rested.ts';
-import { answerText, submit } from './submit.ts';
+import { answerText, fullPipelineText, submit } from './submit.ts';
 
 export function pipelineHandlers(runtime: Runtime, database: Database) {
   const findPipeline = pipelineFinder(database);
@@ -23,11 +23,7 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     return pipeline;
   }
 
-  async function fullText(pipeline: Pipeline | undefined, query: RevealQuery = {}): Promise<string> {
-    const plan = pipeline && (runtime.plans.peek(pipeline.planId) ?? (await runtime.plans.get(pipeline.planId)));
-    if (!pipeline || !plan) throw new Error('A pipeline or its plan is missing');
-    return withDefinition(pipelineText(pipeline, veilFor(query, pipeline)), plan.definitionText);
-  }
+  const fullText = (pipeline: Pipeline | undefined, query?: RevealQuery) => fullPipelineText(runtime, pipeline, query);
 
   return {
     async initPipeline({ body, query, origin, response }) {
@@ -44,11 +40,6 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
       const request = signalRequest(body);
       const answer = await submit(runtime, request, origin);
       return request.op === 'signal' ? fullText(answer.pipeline) : answerText(request, answer);
-    },
-
-    async cancelPipeline({ id, body, origin }) {
-      const request = { ...body, op: 'cancel' as const, pipelineId: requireUuid('pipeline', id) };
-      return fullText((await submit(runtime, request, origin)).pipeline);
     },
 
     async getPipeline({ id, query, response }) {

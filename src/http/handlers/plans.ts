@@ -1,8 +1,14 @@
+import { NIL } from 'uuid';
+import { rehearseBody } from '../../api/acts.ts';
 import { requireUuid } from '../../api/fields.ts';
-import { invalidPlan, readRegisterBody } from '../../api/read-plan.ts';
-import type { Json } from '../../common/json.ts';
+import { assertPlanFits, invalidPlan, readRegisterBody } from '../../api/read-plan.ts';
+import { validate } from '../../api/validate.ts';
+import { Refusal } from '../../common/errors.ts';
+import { type Json, stringifyJson } from '../../common/json.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
+import { compilePlan } from '../../plan/compile.ts';
 import { planGraph } from '../../plan/graph.ts';
+import { Rehearsal } from '../../runtime/rehearse.ts';
 import type { Database } from '../../store/database/index.ts';
 import type { PlanCatalog } from '../../store/plan-catalog.ts';
 import { deprecatePlan } from '../../store/plans/deprecate.ts';
@@ -10,7 +16,9 @@ import { registerPlan } from '../../store/plans/register.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
 import { findPlan, listPlans } from '../../store/queries/plans.ts';
 import { type Handlers, receiptOf } from '../call.ts';
+import { departureOf } from '../send.ts';
 import { pageText, planText } from '../views.ts';
+import { assertStateMapFits } from './migration.ts';
 
 const STILL_DEPRECATED: Finding = {
   code: 'PLAN_DEPRECATED',
@@ -31,6 +39,20 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
 
     async checkPlan(call) {
       return JSON.stringify(checkPlan(readRegisterBody(call.sent).planDefinition));
+    },
+
+    async rehearsePlan({ sent, response }) {
+      assertPlanFits(sent);
+      const { name, planDefinition, stateMap, limit } = validate(rehearseBody, sent);
+      const { errors, warnings } = checkPlan(planDefinition);
+      if (errors.length > 0) throw invalidPlan(errors);
+      // A mistyped name has no pipelines, and would pass for a harmless change.
+      const [known] = await plans.resolve([{ name }]);
+      if (known instanceof Refusal) throw known;
+      const draft = compilePlan(NIL, name, planDefinition);
+      assertStateMapFits(draft, stateMap);
+      const report = await new Rehearsal(database, plans, { draft, stateMap }).run(limit, departureOf(response));
+      return stringifyJson({ ...report, warnings });
     },
 
     async getPlanGraph(call) {

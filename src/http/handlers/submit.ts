@@ -6,16 +6,27 @@ import { fullMessage } from '../../engine/message.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { veilOf } from '../../engine/secrets/veil.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
-import { pipelineText, taskText } from '../views.ts';
+import { type RevealQuery, veilFor } from '../reveal.ts';
+import { pipelineText, taskText, withDefinition } from '../views.ts';
 
 /** Under load, what finishes or stops work is let in longer than what adds to it. */
 export function loadOf(request: Request): 'reports' | 'newWork' {
-  return isReport(request) || request.op === 'cancel' ? 'reports' : 'newWork';
+  return isReport(request) || request.op === 'cancel' || request.op === 'pause' ? 'reports' : 'newWork';
 }
 
 export function submit(runtime: Runtime, request: Request, origin: Origin): Promise<Answer> {
   runtime.assertRoom(1, loadOf(request));
   return runtime.submit(request, origin);
+}
+
+export async function fullPipelineText(
+  { plans }: Runtime,
+  pipeline: Pipeline | undefined,
+  query: RevealQuery = {},
+): Promise<string> {
+  const plan = pipeline && (plans.peek(pipeline.planId) ?? (await plans.get(pipeline.planId)));
+  if (!pipeline || !plan) throw new Error('A pipeline or its plan is missing');
+  return withDefinition(pipelineText(pipeline, veilFor(query, pipeline)), plan.definitionText);
 }
 
 /** A command's `data`, without `planDefinition`. */
@@ -24,7 +35,6 @@ export function answerText(request: Request, { pipeline, task }: Answer): string
     case 'init':
     case 'shift':
     case 'signal':
-    case 'cancel':
       return pipelineText(pipeline as Pipeline);
     case 'signalByKey':
       return stringifyJson({ key: request.key, name: request.name });

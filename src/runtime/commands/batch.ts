@@ -51,7 +51,8 @@ export class Batch {
 
   constructor(readonly facts: Facts) {
     const keyedSignals: World['keyedSignals'] = (name, key) => facts.signals.waitingAt(name, key);
-    this.world = { now: Date.now(), newId, random: Math.random, keyedSignals };
+    const plan = (id: string) => facts.plans.get(id);
+    this.world = { now: Date.now(), newId, random: Math.random, keyedSignals, plan };
   }
 
   async decideAll(): Promise<void> {

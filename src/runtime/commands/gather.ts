@@ -90,6 +90,7 @@ export async function gather(jobs: Job[], sources: Sources, lock: boolean): Prom
   const planIds = new Set<string>();
   const addresses = new Set<string>();
   for (const { planToStart: plan } of cases) if (plan && !(plan instanceof Refusal)) planIds.add(plan.id);
+  for (const { command } of jobs) if (command.op === 'migrate') planIds.add(command.planId);
   for (const snapshot of snapshots.values()) {
     if (snapshot === 'deferred') continue;
     planIds.add(snapshot.pipeline.planId);

@@ -167,7 +167,8 @@ export class MemoryService {
 
   private world(): World {
     const { now, newId, random } = this;
-    return { now, newId, random, keyedSignals: (name, key) => this.store.signals.unused(name, key, now) };
+    const plan = (id: string) => this.plans.find(id);
+    return { now, newId, random, plan, keyedSignals: (name, key) => this.store.signals.unused(name, key, now) };
   }
 }
 

@@ -19,6 +19,9 @@ export interface PipelineFilter {
   planId?: string;
   state?: string;
   phase?: Phase;
+  /** In any of these. */
+  phases?: readonly Phase[];
+  exceptPlanId?: string;
   /** Running, and in one of these. */
   runningIn?: PlanState[];
   correlationId?: string;
@@ -35,12 +38,15 @@ const where = <Value>(value: Value | undefined, condition: (value: Value) => SQL
   value === undefined ? undefined : condition(value);
 
 /** Holds for a row of `pipelines`, or of `places`, that is named `row`. */
-function inPlace(row: SQL, { planName, planId, state, phase, runningIn }: PipelineFilter): SQL {
+function inPlace(row: SQL, filter: PipelineFilter): SQL {
+  const { planName, planId, exceptPlanId, state, phase, phases, runningIn } = filter;
   return all(
     where(planName, (name) => sql`${row}.plan_id = any(array(select id from ${plans} where name = ${name}))`),
     where(planId, (id) => sql`${row}.plan_id = ${id}`),
     where(state, (name) => sql`${row}.state = ${name}`),
     where(phase, (name) => sql`${row}.phase = ${name}`),
+    where(phases, (names) => sql`${row}.phase = any(${texts([...names])})`),
+    where(exceptPlanId, (id) => sql`${row}.plan_id <> ${id}`),
     where(runningIn, (states) => {
       const wanted = texts(states.map((each) => each.planId + each.state));
       return sql`${row}.phase = 'running' and ${row}.plan_id::text || ${row}.state = any(${wanted})`;
@@ -88,7 +94,11 @@ export function newestIds(filter: PipelineFilter, count: number, beforeId?: stri
   const keyLists = keyListsOf(filter);
   if (keyLists.length > 0) return newestByKeys(keyLists, filter, count, beforeId);
 
-  if ([filter.planName, filter.planId, filter.state, filter.phase, filter.runningIn].every((v) => v === undefined)) {
+  if (
+    [filter.planName, filter.planId, filter.state, filter.phase, filter.phases, filter.runningIn].every(
+      (v) => v === undefined,
+    )
+  ) {
     return sql`select id from ${pipelines} where ${span} order by id desc limit ${count}`;
   }
   // The places are read in the same snapshot as the pipelines, so none is missed on its way from one to the next.

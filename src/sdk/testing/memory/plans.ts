@@ -21,6 +21,10 @@ export class MemoryPlans {
     return plan;
   }
 
+  find(id: string): CompiledPlan | undefined {
+    return [...this.versions.values()].flat().find((plan) => plan.id === id);
+  }
+
   resolve(ref: ChildPlan): CompiledPlan {
     if ('definition' in ref) return this.compileInline(ref.name, ref.definition);
     const plan = this.versions.get(ref.name)?.at(ref.version === undefined ? -1 : ref.version - 1);

@@ -53,6 +53,7 @@ export class MemoryStore {
     const before = known?.pipeline;
     const record = known ?? { plan, pipeline, tasks: new Map(), workingSet: new Map(), transactions: [], journal: [] };
     this.pipelines.set(pipeline.id, record);
+    record.plan = plan;
     record.pipeline = pipeline;
     this.agenda.set(pipeline.id, wakeAt(pipeline), { op: 'wake', pipelineId: pipeline.id });
     this.signals.track(before, pipeline);

@@ -1,0 +1,126 @@
+/** Puts a pipeline on another version of its plan, in the middle of its visit. */
+import { durationMs } from '../../common/duration.ts';
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import { own } from '../../common/json.ts';
+import { didYouMean, quote } from '../../common/suggest.ts';
+import type { CompiledPlan } from '../../plan/compile.ts';
+import { mergeMarks } from '../../plan/marks.ts';
+import type { Draft } from '../draft.ts';
+import { endInState } from '../ending/begin.ts';
+import { manualItemTo } from '../shift.ts';
+import { roleOnEntering } from '../take-item.ts';
+import { isFinished } from '../tasks/move.ts';
+import { listenToKeys } from '../triggers/keys.ts';
+import { startTimers } from '../triggers/timers.ts';
+import { assertUnderWay } from './wrong-phase.ts';
+
+export type StateMap = Record<string, string>;
+
+export const mapState = (stateMap: StateMap | undefined, state: string) => own(stateMap, state) ?? state;
+
+export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: StateMap; reason?: string }): void {
+  const { plan: source, state: oldState, pipeline } = draft;
+  const { stateMap = {}, reason = null } = how;
+  if (target.id === source.id) return;
+  assertUnderWay(draft, 'migrated');
+  const state = placeIn(draft, target, stateMap);
+  const deadlineAt = deadlineIn(draft, target);
+  const [fromPlanId, planId] = [publicId('plan', source.id), publicId('plan', target.id)];
+  draft.note('migrate', { fromPlanId, planId, fromState: oldState.name, toState: state, stateMap, reason });
+
+  const { fromState, timers, signalKeys } = pipeline.visit;
+  const renamed = renamedWaysOut(draft, stateMap);
+  draft.plan = target;
+  // What was sensitive stays so, whatever the new version declares.
+  const marks = mergeMarks(pipeline.secrets?.marks, target.sensitive);
+  if (marks !== undefined) draft.update({ secrets: { ...pipeline.secrets, marks } });
+  draft.update({ planId: target.id, state, deadlineAt, visits: mapVisits(pipeline.visits, stateMap) });
+  draft.updateVisit({
+    fromState: fromState && mapState(stateMap, fromState),
+    renamed,
+    timers: undefined,
+    signalKeys: undefined,
+    halted: undefined,
+  });
+  recountAwaited(draft);
+  if (draft.state.isFinal) {
+    endInState(draft, {});
+    return;
+  }
+  assertKeptShiftFits(draft);
+  // A timer that both versions have keeps its time, and stays spent if it has fired.
+  const pending = new Map(timers?.map(({ trigger, dueAt }) => [trigger, dueAt]));
+  startTimers(draft, new Map([...oldState.timers.keys()].map((trigger) => [trigger, pending.get(trigger)])));
+  listenToKeys(draft, signalKeys);
+}
+
+function noPlace({ pipeline }: Draft, message: string): Refusal {
+  return new Refusal('INVALID_TRANSITION', message, { currentStatus: pipeline.state });
+}
+
+function placeIn(draft: Draft, target: CompiledPlan, stateMap: StateMap): string {
+  const { planName, state } = draft.pipeline;
+  if (target.name !== planName) {
+    throw noPlace(draft, `The pipeline runs ${quote(planName)}, and that is a version of ${quote(target.name)}.`);
+  }
+  const name = mapState(stateMap, state);
+  const place = target.states.get(name);
+  if (!place) {
+    const hint = didYouMean(name, target.states.keys());
+    throw noPlace(
+      draft,
+      `The new version has no state ${quote(name)}.${hint} Give ${quote(state)} a place in stateMap.`,
+    );
+  }
+  if (place.isFinal && own(stateMap, state) === undefined) {
+    const wayOut = 'Map it to another state in stateMap, or to itself to end the pipeline.';
+    throw noPlace(draft, `No item leaves ${quote(name)} in the new version. ${wayOut}`);
+  }
+  return name;
+}
+
+function deadlineIn(draft: Draft, { definition: { deadline } }: CompiledPlan): number | undefined {
+  if (deadline === draft.plan.definition.deadline) return draft.pipeline.deadlineAt;
+  if (deadline === undefined) return undefined;
+  const deadlineAt = draft.pipeline.createdAt + durationMs(deadline);
+  if (deadlineAt > draft.now) return deadlineAt;
+  throw noPlace(draft, `The pipeline is older than the new version's deadline of ${deadline}, and would fail at once.`);
+}
+
+/** The messages that are out list the next states by their old names. */
+function renamedWaysOut({ state, pipeline }: Draft, stateMap: StateMap): StateMap | undefined {
+  const current = [...state.manual.keys()].map((name): [string, string] => [name, name]);
+  const renamed = [...current, ...Object.entries(pipeline.visit.renamed ?? {})]
+    .map(([told, name]) => [told, mapState(stateMap, name)])
+    .filter(([told, name]) => told !== name);
+  return renamed.length > 0 ? Object.fromEntries(renamed) : undefined;
+}
+
+function mapVisits(visits: Record<string, number>, stateMap: StateMap): Record<string, number> {
+  const mapped = new Map<string, number>();
+  for (const [state, count] of Object.entries(visits)) {
+    const name = mapState(stateMap, state);
+    mapped.set(name, (mapped.get(name) ?? 0) + count);
+  }
+  return Object.fromEntries(mapped);
+}
+
+/** Otherwise a state that has gained `on: "done"` would be left while its tasks are still out. */
+function recountAwaited(draft: Draft): void {
+  const role = roleOnEntering(draft);
+  const { sequence } = draft.pipeline;
+  const tasks = draft.tasksWhere(
+    (task) => task.sequence === sequence && (task.role === 'awaited' || task.role === 'unawaited'),
+  );
+  if (tasks.every((task) => task.role === role)) return;
+  for (const { id } of tasks) draft.updateTask(id, { role });
+  const awaited = role === 'awaited' ? tasks : [];
+  draft.updateVisit({ awaited: awaited.length, finished: awaited.filter(isFinished).length });
+}
+
+function assertKeptShiftFits(draft: Draft): void {
+  const toState = draft.pipeline.visit.keptShift?.toState;
+  if (toState === undefined || manualItemTo(draft, toState)) return;
+  throw noPlace(draft, `A consumer's shift to ${quote(toState)} waits, and the new version has none. Resume it first.`);
+}

@@ -1,0 +1,73 @@
+/** Picks up a pipeline that is stuck, or that failed with nothing to take back. */
+import { durationMs } from '../../common/duration.ts';
+import { quote } from '../../common/suggest.ts';
+import type { Draft } from '../draft.ts';
+import type { Ending, Task } from '../model.ts';
+import { isBlocking } from '../tasks/move.ts';
+import { succeed } from '../tasks/outcomes.ts';
+import { sendAgain } from '../tasks/revive.ts';
+import { listenToKeys } from '../triggers/keys.ts';
+import { cannotBe } from './wrong-phase.ts';
+
+export function retry(draft: Draft, { rerun, reason }: { rerun?: boolean; reason?: string }): void {
+  const { phase, ending, problem, error } = draft.pipeline;
+  if (phase === 'failed' && ending) reopen(draft, ending);
+  else if (phase !== 'stuck') throw cannotBe(draft, 'retried', `it is ${phase}, and not stuck or failed`);
+  draft.note('retry', { reason: reason ?? null, error: problem ?? error ?? null });
+
+  const tasks = tasksToPickUp(draft);
+  for (const { id, result } of tasks.filter((task) => task.succeeded)) succeed(draft, id, result ?? null);
+  const unfinished = tasks.filter((task) => !task.succeeded);
+  for (const task of inLineOrder(draft, unfinished)) sendAgain(draft, task, rerun);
+
+  const { spent } = draft.pipeline.visit;
+  const stillSpent = unfinished.length > 0 ? spent?.filter((outcome) => outcome !== 'failed') : spent;
+  draft.updateVisit({ halted: undefined, spent: stillSpent });
+}
+
+function tasksToPickUp(draft: Draft): Task[] {
+  const { ending, sequence } = draft.pipeline;
+  const wanted = ending
+    ? (task: Task) => task.id === ending.undoTaskId && task.status === 'dead'
+    : (task: Task) => task.sequence === sequence && (isBlocking(task) || task.status === 'abandoned');
+  return draft.tasksWhere(wanted).sort((left, right) => (left.id < right.id ? -1 : 1));
+}
+
+/** An element with no place under `maxParallel` joins the front of its line, so those go last to first. */
+function* inLineOrder(draft: Draft, tasks: Task[]): Generator<Task> {
+  const waiting: Task[] = [];
+  for (const task of tasks) {
+    const fanOut = task.element && draft.pipeline.fanOuts?.[task.element.fanOutId];
+    if (fanOut && fanOut.live >= fanOut.maxParallel) waiting.push(task);
+    else yield task;
+  }
+  yield* waiting.reverse();
+}
+
+function reopen(draft: Draft, ending: Ending): void {
+  const obstacle = obstacleToReopening(draft, ending);
+  if (obstacle) throw cannotBe(draft, 'retried', `${obstacle}. Start a new pipeline`);
+
+  const { deadlineAt = Infinity, fanOuts } = draft.pipeline;
+  const { deadline } = draft.plan.definition;
+  draft.update({ ending: undefined, error: undefined, phase: 'running', endedAt: null });
+  if (deadline && deadlineAt <= draft.now) draft.update({ deadlineAt: draft.now + durationMs(deadline) });
+  if (fanOuts) {
+    // A line whose tasks were all abandoned forms anew.
+    const lines = Object.entries(fanOuts).map(([id, each]) => [
+      id,
+      each.live > 0 ? each : { ...each, nextHeldId: undefined },
+    ]);
+    draft.update({ fanOuts: Object.fromEntries(lines) });
+  }
+  draft.updateVisit({ timers: ending.timers });
+  listenToKeys(draft);
+}
+
+function obstacleToReopening({ pipeline, state }: Draft, ending: Ending): string | undefined {
+  if (ending.undidSomething) return 'its work has been undone';
+  if (pipeline.parent) return 'its parent has been told that it failed';
+  if (state.isFinal) return `its plan ended it, in ${quote(state.name)}`;
+  if (ending.stoppedEarlierWork) return 'it gave up tasks of earlier states when it failed';
+  return undefined;
+}

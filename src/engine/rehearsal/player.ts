@@ -1,0 +1,118 @@
+/** Plays one visit on the real engine, a move at a time, and stops at the first move that ends it. */
+import { Refusal } from '../../common/errors.ts';
+import type { Failure } from '../../common/fields.ts';
+import { type JsonObject, own } from '../../common/json.ts';
+import type { CompiledPlan } from '../../plan/compile.ts';
+import { setResult } from '../data.ts';
+import { Draft, type World } from '../draft.ts';
+import type { Pipeline, Task, Transaction } from '../model.ts';
+import { failureOf, isUnderWay } from '../phase.ts';
+import { moveTask } from '../tasks/move.ts';
+import { type Move, possibleMoves } from '../triggers/moves.ts';
+import { isLive } from '../working-set.ts';
+import type { Event, Unpaused } from './history.ts';
+
+/** Where a replay stands between two visits. */
+export interface Position {
+  plan: CompiledPlan;
+  pipeline: Pipeline;
+  tasks: Map<string, Task>;
+  /** What came after the move that ended the visit before. */
+  leftOver: Event[];
+}
+
+export class Player {
+  readonly draft: Draft;
+  /** Why the latest move that should have been made was not. */
+  refusal: Failure | undefined;
+  private readonly sequence: number;
+
+  constructor(
+    { plan, pipeline, tasks }: Position,
+    private readonly world: World,
+    readonly unpaused: Unpaused,
+  ) {
+    world.now = pipeline.enteredAt;
+    this.sequence = pipeline.sequence;
+    // A fan-out's results come whole from the record, and must not be gathered from its tasks.
+    this.draft = new Draft(plan, { ...pipeline, fanOuts: undefined }, tasks, world);
+    this.draft.actor = pipeline.initiator;
+  }
+
+  get isOver(): boolean {
+    return this.draft.pipeline.sequence > this.sequence || !isUnderWay(this.draft.pipeline);
+  }
+
+  get transaction(): Transaction | undefined {
+    return this.draft.effects.find((effect) => effect.kind === 'transaction')?.transaction;
+  }
+
+  get reminders(): number {
+    return this.draft.effects.filter((effect) => effect.kind === 'journal' && effect.entry.kind === 'reminder').length;
+  }
+
+  position(leftOver: Event[]): Position {
+    const { plan, pipeline, changedTasks } = this.draft;
+    const tasks = new Map<string, Task>();
+    for (const task of changedTasks.values()) if (task.sequence === pipeline.sequence) tasks.set(task.id, task);
+    return { plan, pipeline: { ...pipeline, undoTop: undefined }, tasks, leftOver };
+  }
+
+  /** A command of its own, as far as limits go. Returns whether it was accepted. */
+  command(work: (draft: Draft) => void): boolean {
+    this.draft.beginCommand(this.draft.actor);
+    const outcome = this.draft.attempt(() => work(this.draft));
+    if (outcome instanceof Refusal) this.refusal = failureOf(outcome);
+    return !(outcome instanceof Refusal);
+  }
+
+  /** Makes the moves that need no timer, and the timer named. */
+  move(timer?: string): void {
+    const isAllowed = (move: Move) => move.timer === undefined || move.timer === timer;
+    this.draft.beginCommand(this.draft.actor);
+    moves: while (!this.isOver) {
+      let refusal: Refusal | undefined;
+      for (const move of possibleMoves(this.draft)) {
+        const made = isAllowed(move) && this.draft.attempt(move.make);
+        if (made instanceof Refusal) refusal ??= made;
+        else if (made) continue moves;
+      }
+      this.refusal = refusal && failureOf(refusal);
+      return;
+    }
+  }
+
+  /** Moves the clock, and on the way fires each timer that is not held back. */
+  waitUntil(time: number, isHeld: (trigger: string) => boolean): void {
+    for (const { trigger, dueAt } of this.draft.pipeline.visit.timers ?? []) {
+      const firesAt = Math.max(this.unpaused(dueAt), this.world.now);
+      if (this.isOver || firesAt >= time) break;
+      if (isHeld(trigger)) continue;
+      this.world.now = firesAt;
+      this.move(trigger);
+    }
+    if (!this.isOver) this.world.now = Math.max(this.world.now, time);
+  }
+
+  /** Sets results, and closes the tasks whose names are among `finished`. */
+  report(results: JsonObject, finished: JsonObject): void {
+    this.command((draft) => {
+      for (const [name, value] of Object.entries(results)) setResult(draft, name, value);
+    });
+    for (const task of this.openTasks())
+      if (own(finished, task.name) !== undefined) moveTask(this.draft, task.id, 'done');
+  }
+
+  /** Closes the tasks that are still open, those that history never ran included. */
+  conclude(error: Failure | undefined): void {
+    for (const { id, name, optional, element } of this.openTasks()) {
+      moveTask(this.draft, id, error ? 'dead' : 'done', { error });
+      if (error && optional && !element) setResult(this.draft, name, null);
+    }
+  }
+
+  private openTasks(): Task[] {
+    if (this.isOver || !this.draft.pipeline.visit.awaited) return [];
+    return this.draft.tasksWhere((task) => task.role === 'awaited' && isLive(task));
+  }
+}

@@ -1,0 +1,115 @@
+/**
+ * Replays a history under two plans side by side: the one that it ran on, and a draft. The record does not tell all,
+ * such as when a result came or how late a timer was. So each visit is first played under the original plan, in one
+ * reading after another, until one gives the recorded outcome. The draft then gets that reading. A difference is thus
+ * the draft's doing, and never the replay's.
+ */
+import { Refusal } from '../../common/errors.ts';
+import type { CompiledPlan } from '../../plan/compile.ts';
+import { mergeMarks } from '../../plan/marks.ts';
+import type { World } from '../draft.ts';
+import { mapState, type StateMap } from '../operator/migrate.ts';
+import { failureOf } from '../phase.ts';
+import { newPipeline } from '../start.ts';
+import { type History, initialParams, migrationsIn, staysOf, unpausedBy, withoutLaterRows } from './history.ts';
+import { Player, type Position } from './player.ts';
+import { readingsOf, scriptOf } from './script.ts';
+import { playVisit, type Reading, type Role, type Script } from './visit.ts';
+import { type Parting, partingOf, refusedStart } from './ways.ts';
+
+export interface Trial {
+  draft: CompiledPlan;
+  stateMap?: StateMap;
+  /** Gives each version that the pipeline has been on. */
+  planById(id: string): CompiledPlan;
+}
+
+/** `inconclusive`: it agrees up to a visit that no reading explains. */
+export type Verdict = 'same' | 'inconclusive' | (Parting & { sequence: number; state: string });
+
+/** A world that has no signals waiting, and that nothing reaches. */
+export function closedWorld(now: number): World {
+  let count = 0;
+  return { now, newId: () => String(++count).padStart(12, '0'), random: () => 0, keyedSignals: () => [] };
+}
+
+/** Yields after each visit that it plays, so that a long history need not be replayed in one go. */
+export function* replay(read: History, { draft, stateMap, planById }: Trial): Generator<void, Verdict> {
+  const history = withoutLaterRows(read);
+  const { pipeline, journal } = history;
+  if (history.transactions.length < pipeline.sequence) return 'inconclusive';
+  const world = closedWorld(pipeline.createdAt);
+  const unpaused = unpausedBy(journal);
+  const migrations = migrationsIn(journal);
+
+  const start = { ...pipeline, params: initialParams(history) };
+  let past = begin(planById(migrations[0]?.fromPlanId ?? pipeline.planId), start);
+  let trial = begin(draft, start);
+  if (past instanceof Refusal) return 'inconclusive';
+  if (trial instanceof Refusal)
+    return { ...refusedStart(failureOf(trial), pipeline), sequence: 0, state: past.pipeline.state };
+
+  const original: Role = { stateName: (name) => name, planById };
+  const stateName = (recorded: string) =>
+    mapState(
+      stateMap,
+      migrations.reduce((name, migration) => mapState(migration.stateMap, name), recorded),
+    );
+
+  for (const stay of staysOf(history, unpaused)) {
+    // It was stopped for a move that it would otherwise have made.
+    if (stay.closing.toState === undefined && pipeline.visit.halted) break;
+    const script = scriptOf(past, stay, planById);
+    let found: { player: Player; next: Position; reading: Reading } | undefined;
+    for (const reading of readingsOf(script, unpaused(past.pipeline.enteredAt))) {
+      const player: Player = new Player(past, world, unpaused);
+      const leftOver = playVisit(player, script, reading, original);
+      yield;
+      if (!agreesWithRecord(player, script)) continue;
+      found = { player, reading, next: player.position(leftOver) };
+      break;
+    }
+    if (!found) return 'inconclusive';
+
+    migrations.splice(0, stay.events.filter(({ kind }) => kind === 'migrate').length);
+    const hasNewDeadline = draft.definition.deadline !== found.next.plan.definition.deadline;
+    const role = { stateName, deadlineAt: hasNewDeadline ? trial.pipeline.deadlineAt : undefined };
+    const player: Player = new Player(trial, world, unpaused);
+    const events = [...trial.leftOver, ...stay.events];
+    const shift = trial.leftOver.length - past.leftOver.length;
+    const { resultsAfter, closesAfter } = found.reading;
+    const reading = {
+      ...found.reading,
+      resultsAfter: Math.max(0, resultsAfter + shift),
+      closesAfter: Math.max(0, closesAfter + shift),
+    };
+    const leftOver = playVisit(player, { ...script, events }, reading, role);
+
+    const parting = partingOf(found.player, player, pipeline, stateName);
+    if (parting) return { ...parting, sequence: past.pipeline.sequence + 1, state: past.pipeline.state };
+    [past, trial] = [found.next, player.position(leftOver)];
+  }
+  return 'same';
+}
+
+function begin(plan: CompiledPlan, start: History['pipeline']): Position | Refusal {
+  try {
+    const { id, initiator, createdAt, secrets, ...rest } = start;
+    const pipeline = newPipeline(plan, id, rest, initiator, createdAt);
+    // A draft that drops a `sensitive` must not bring the value out.
+    const marks = mergeMarks(secrets?.marks, plan.sensitive);
+    if (marks !== undefined) pipeline.secrets = { marks };
+    return { plan, pipeline, tasks: new Map(), leftOver: [] };
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
+  }
+}
+
+function agreesWithRecord({ transaction, reminders }: Player, { closing, events }: Script): boolean {
+  return (
+    transaction?.toState === closing.toState &&
+    (!transaction || transaction.cause === closing.cause) &&
+    reminders === events.filter(({ kind }) => kind === 'reminder').length
+  );
+}

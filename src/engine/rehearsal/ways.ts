@@ -1,0 +1,82 @@
+/** How a visit went under one plan, and how to say that it went otherwise under another. */
+import type { Failure } from '../../common/fields.ts';
+import { quote } from '../../common/suggest.ts';
+import type { Pipeline } from '../model.ts';
+import { veilOf } from '../secrets/veil.ts';
+import type { Player } from './player.ts';
+
+export interface Way {
+  toState: string | null;
+  cause: string | null;
+  /** Why it fails, or why a move is refused. */
+  error?: Failure;
+}
+
+export interface Parting {
+  was: Way;
+  wouldBe: Way;
+  message: string;
+}
+
+const BY: Record<string, string> = {
+  shift: 'on a shift',
+  done: 'when its tasks were done',
+  failed: 'when a task had failed',
+  timer: 'on a timer',
+  signal: 'on a signal',
+  force: 'by force',
+};
+
+const endOf = ({ draft: { pipeline } }: Player) =>
+  pipeline.ending ? 'failed' : pipeline.phase === 'completed' ? 'completed' : undefined;
+
+/** An error may quote a value. What is sensitive in the stored pipeline, or in the replayed one, is hidden. */
+function veiled(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
+  if (!error) return undefined;
+  const hide = (text: string) => pipelines.reduce((left, pipeline) => veilOf(pipeline).text(left), text);
+  return { message: hide(error.message), code: error.code && hide(error.code) };
+}
+
+function wayOf(player: Player, stored: Pipeline): Way {
+  const { transaction } = player;
+  const error = player.draft.pipeline.error ?? (transaction ? undefined : player.refusal);
+  return {
+    toState: transaction?.toState ?? null,
+    cause: transaction?.cause ?? null,
+    error: veiled(error, player.draft.pipeline, stored),
+  };
+}
+
+/** `renamed` gives the draft's name for a state of the original plan. */
+export function partingOf(
+  original: Player,
+  trial: Player,
+  stored: Pipeline,
+  renamed: (state: string) => string,
+): Parting | undefined {
+  const [was, wouldBe] = [wayOf(original, stored), wayOf(trial, stored)];
+  const [end, trialEnd] = [endOf(original), endOf(trial)];
+  const goesElsewhere = (was.toState && renamed(was.toState)) !== wouldBe.toState;
+  // A state that ends the pipeline in one version only shows in the next step, if it makes a difference.
+  const endsOtherwise = end !== trialEnd && (trialEnd === 'failed' || (end && trialEnd));
+  const isNewlyStuck = wouldBe.error && !was.error;
+  if (!goesElsewhere && !endsOtherwise && !isNewlyStuck) return undefined;
+  return {
+    was,
+    wouldBe,
+    message: `It ${tell(was, end, 'past')}. It would have ${tell(wouldBe, trialEnd, 'participle')}.`,
+  };
+}
+
+export function refusedStart(refusal: Failure, stored: Pipeline): Parting {
+  const error = veiled(refusal, stored);
+  const was = { toState: null, cause: null };
+  return { was, wouldBe: { ...was, error }, message: `It would not have started: ${error?.message}` };
+}
+
+function tell({ toState, cause, error }: Way, end: string | undefined, form: 'past' | 'participle'): string {
+  const because = error ? ` (${error.message.replace(/\.$/, '')})` : '';
+  if (toState === null) return `${end ?? 'stayed where it was'}${because}`;
+  const move = `${form === 'past' ? 'went' : 'gone'} to ${quote(toState)} ${BY[cause ?? '']}`;
+  return `${move}${end ? `, and ${end} there` : ''}${because}`;
+}

@@ -1,0 +1,31 @@
+import { Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import type { Actor } from '../common/permissions.ts';
+import { decide } from '../engine/decide.ts';
+import { Draft } from '../engine/draft.ts';
+import type { Pipeline } from '../engine/model.ts';
+import type { ActCommand } from '../engine/operator/act.ts';
+import { closedWorld } from '../engine/rehearsal/replay.ts';
+import type { Queryable } from '../store/database/index.ts';
+import { loadPipelines } from '../store/load-pipelines.ts';
+import type { PlanCatalog } from '../store/plan-catalog.ts';
+
+/** The pipeline as a migration would leave it. The draft is never committed. */
+export async function dryRun(
+  database: Queryable,
+  plans: PlanCatalog,
+  command: Extract<ActCommand, { op: 'migrate' }>,
+  actor: Actor,
+): Promise<Pipeline> {
+  const { pipelineId, planId } = command;
+  const found = (await loadPipelines(database, new Map([[pipelineId, { known: undefined, taskIds: [] }]]))).get(
+    pipelineId,
+  );
+  const plan = typeof found === 'object' && (await plans.get(found.pipeline.planId));
+  if (!plan) throw new Refusal('NOT_FOUND', `There is no pipeline ${publicId('pipeline', pipelineId)}.`);
+  const target = await plans.get(planId);
+  const draft = new Draft(plan, found.pipeline, found.tasks, { ...closedWorld(Date.now()), plan: () => target });
+  const refusal = decide(draft, command, actor);
+  if (refusal) throw refusal;
+  return draft.pipeline;
+}

@@ -1,0 +1,102 @@
+/** Tries a draft on a plan's stored pipelines. It only reads, a page at a time, and lets other requests in. */
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import type { RehearsalAnswer } from '../api/acts.ts';
+import { publicId } from '../common/ids.ts';
+import { UNDER_WAY } from '../common/statuses.ts';
+import type { Pipeline } from '../engine/model.ts';
+import { isUnderWay } from '../engine/phase.ts';
+import { type History, migrationsIn } from '../engine/rehearsal/history.ts';
+import { replay, type Trial } from '../engine/rehearsal/replay.ts';
+import { obstacleToTakeover } from '../engine/rehearsal/takeover.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
+import type { Queryable } from '../store/database/index.ts';
+import { readHistories } from '../store/histories.ts';
+import type { PlanCatalog } from '../store/plan-catalog.ts';
+import { listPipelines } from '../store/queries/pipelines.ts';
+
+const PAGE = 200;
+const LONGEST_TURN_MS = 3;
+const MOST_LISTED = 10_000;
+
+export class Rehearsal {
+  private readonly report: Omit<RehearsalAnswer, 'warnings'> = {
+    replayed: 0,
+    inconclusive: 0,
+    diverged: [],
+    divergedCount: 0,
+    stranded: [],
+    strandedCount: 0,
+  };
+  private readonly versions = new Map<string, CompiledPlan>();
+  private readonly trial: Trial;
+  private turnStartedAt = performance.now();
+
+  constructor(
+    private readonly database: Queryable,
+    private readonly plans: PlanCatalog,
+    trial: Omit<Trial, 'planById'>,
+  ) {
+    this.trial = { ...trial, planById: (id) => this.versions.get(id) as CompiledPlan };
+  }
+
+  /** Replays the newest `limit` pipelines, and tries to take over every live one. */
+  async run(limit: number, signal: AbortSignal) {
+    let cursor: string | undefined;
+    do {
+      const left = limit - this.report.replayed;
+      const readAt = Date.now();
+      const request = { limit: left > 0 ? Math.min(left, PAGE) : PAGE, cursor };
+      const filter = { planName: this.trial.draft.name, phases: left > 0 ? undefined : UNDER_WAY };
+      const page = await listPipelines(this.database, filter, request);
+      if (left > 0)
+        for await (const history of readHistories(this.database, page.items, readAt)) await this.replay(history);
+      for (const pipeline of page.items.filter(isUnderWay)) await this.takeOver(pipeline);
+      cursor = page.nextCursor ?? undefined;
+    } while (cursor !== undefined && !signal.aborted);
+    return this.report;
+  }
+
+  private async replay(history: History | undefined): Promise<void> {
+    const { report } = this;
+    report.replayed += 1;
+    if (!history) {
+      report.inconclusive += 1;
+      return;
+    }
+    const earlier = migrationsIn(history.journal).map(({ fromPlanId }) => fromPlanId);
+    for (const id of [...earlier, history.pipeline.planId]) await this.version(id);
+
+    const steps = replay(history, this.trial);
+    let step = steps.next();
+    for (; !step.done; step = steps.next()) if (this.isTurnOver()) await this.endTurn();
+    const verdict = step.value;
+    if (verdict === 'inconclusive') report.inconclusive += 1;
+    else if (verdict !== 'same' && report.divergedCount++ < MOST_LISTED) {
+      report.diverged.push({ pipelineId: publicId('pipeline', history.pipeline.id), ...verdict });
+    }
+  }
+
+  private async takeOver(pipeline: Pipeline): Promise<void> {
+    if (this.isTurnOver()) await this.endTurn();
+    const obstacle = obstacleToTakeover(pipeline, await this.version(pipeline.planId), this.trial, Date.now());
+    if (!obstacle || this.report.strandedCount++ >= MOST_LISTED) return;
+    const { code, message } = obstacle;
+    this.report.stranded.push({ pipelineId: publicId('pipeline', pipeline.id), state: pipeline.state, code, message });
+  }
+
+  private async version(id: string): Promise<CompiledPlan> {
+    const plan = this.versions.get(id) ?? (await this.plans.get(id));
+    if (!plan) throw new Error(`Plan ${publicId('plan', id)} is missing`);
+    this.versions.set(id, plan);
+    return plan;
+  }
+
+  private isTurnOver(): boolean {
+    return performance.now() - this.turnStartedAt > LONGEST_TURN_MS;
+  }
+
+  private async endTurn(): Promise<void> {
+    await yieldToOthers();
+    this.turnStartedAt = performance.now();
+  }
+}

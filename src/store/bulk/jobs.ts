@@ -1,0 +1,103 @@
+/** Bulk jobs: what each was asked to do, and how far it has got. */
+import { and, eq, getTableColumns, sql } from 'drizzle-orm';
+import type { JobAnswer } from '../../api/acts.ts';
+import type { Page } from '../../api/answers.ts';
+import { stringifyJson } from '../../common/json.ts';
+import type { Act } from '../../engine/operator/act.ts';
+import { claimReceipt } from '../claim-receipt.ts';
+import { type Database, type Queryable, statement } from '../database/index.ts';
+import { type Listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
+import type { Receipt } from '../receipts.ts';
+import { parseStored } from '../rows.ts';
+import { bulkJobs } from '../schema.ts';
+import { selectList } from '../sql-parts.ts';
+import type { Selection } from './select.ts';
+
+/** Far longer than a page takes. If one takes longer still, a second replica repeats it to no effect. */
+const LEASE_MS = 5000;
+
+export interface JobRequest {
+  act: Act | { op: 'purge'; reason?: string };
+  actor: string;
+  /** As it was sent. */
+  filter: JobAnswer['filter'];
+  selection: Selection;
+  matched: number;
+}
+
+export interface Progress extends Pick<JobAnswer, 'succeeded' | 'refused' | 'refusals'> {
+  /** The pipelines to act on next. They are written down first, as acting may take them out of the filter. */
+  page: string[];
+}
+
+type JobRow = typeof bulkJobs.$inferSelect;
+export type BulkJob = Omit<JobRow, 'request' | 'progress'> & { request: JobRequest; progress: Progress };
+
+const fromRow = (row: JobRow): BulkJob => ({
+  ...row,
+  request: parseStored(row.request),
+  progress: parseStored(row.progress),
+});
+
+/** A repeat gets the job that the first request made. */
+export function createJob(database: Database, job: BulkJob, receipt: Receipt | undefined): Promise<BulkJob> {
+  return database.transaction(async (transaction) => {
+    const id = receipt ? await claimReceipt(transaction, receipt, job.id) : job.id;
+    const first = id === job.id ? undefined : await findJob(transaction, id);
+    if (first) return first;
+    const row = { ...job, request: stringifyJson(job.request), progress: stringifyJson(job.progress) };
+    await transaction.orm.insert(bulkJobs).values(row);
+    return job;
+  });
+}
+
+export async function findJob({ orm }: Queryable, id: string): Promise<BulkJob | undefined> {
+  const [row] = await orm.select().from(bulkJobs).where(eq(bulkJobs.id, id));
+  return row && fromRow(row);
+}
+
+const NEWEST_FIRST: Listing<JobRow> = {
+  table: bulkJobs,
+  columns: getTableColumns(bulkJobs),
+  keys: [bulkJobs.id],
+  direction: 'descending',
+  bulk: [bulkJobs.request, bulkJobs.progress],
+};
+
+export async function listJobs(database: Queryable, page: PageRequest): Promise<Page<BulkJob>> {
+  return mapPage(await readPage(database, NEWEST_FIRST, [], page), fromRow);
+}
+
+const lease = statement(sql`
+  update ${bulkJobs} job set due_at = ${sql.placeholder('leasedUntil')} where id = (
+    select id from ${bulkJobs} where due_at <= ${sql.placeholder('now')} order by due_at limit 1 for update skip locked)
+  returning ${selectList(bulkJobs, 'job')}`);
+
+/** The job that has waited longest, so that jobs take turns page by page. */
+export async function takeJob(database: Queryable, now: number): Promise<BulkJob | undefined> {
+  const [row] = await database.run<JobRow>(lease, { now, leasedUntil: now + LEASE_MS });
+  return row && fromRow(row);
+}
+
+/** The page that a stop overtook is still counted. */
+export async function saveProgress({ orm }: Queryable, { id, version }: BulkJob, progress: Progress): Promise<void> {
+  const [now, isDone] = [Date.now(), progress.page.length === 0];
+  await orm
+    .update(bulkJobs)
+    .set({
+      version: version + 1,
+      progress: stringifyJson(progress),
+      updatedAt: now,
+      ...(isDone
+        ? { status: 'done', dueAt: null }
+        : { dueAt: sql`case when ${bulkJobs.status} = 'running' then ${now}::bigint end` }),
+    })
+    .where(and(eq(bulkJobs.id, id), eq(bulkJobs.version, version)));
+}
+
+export async function stopJob({ orm }: Queryable, id: string): Promise<void> {
+  await orm
+    .update(bulkJobs)
+    .set({ status: 'stopped', dueAt: null, updatedAt: Date.now() })
+    .where(and(eq(bulkJobs.id, id), eq(bulkJobs.status, 'running')));
+}

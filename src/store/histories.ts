@@ -1,0 +1,62 @@
+/** Pipelines with all that is on record of them, for rehearsal. */
+import { sql } from 'drizzle-orm';
+import type { JournalEntry, Pipeline } from '../engine/model.ts';
+import type { History } from '../engine/rehearsal/history.ts';
+import { type Queryable, statement } from './database/index.ts';
+import { parseStored, type TransactionRow, transactionFromRow } from './rows.ts';
+import { journal, transactions } from './schema.ts';
+import { arrayOf, selectList } from './sql-parts.ts';
+
+/** Of records read at once. A longer history is never read. */
+const MOST_BYTES = 32 * 1024 * 1024;
+
+const wanted = sql`unnest(${arrayOf('ids', 'uuid')}) as wanted(id)`;
+const bytesIn = (table: typeof journal | typeof transactions) =>
+  sql`(select coalesce(sum(octet_length(detail)), 0) from ${table} where pipeline_id = wanted.id)`;
+
+const selectSizes = statement(sql`select id, ${bytesIn(transactions)} + ${bytesIn(journal)} as bytes from ${wanted}`);
+const selectTransactions = statement(sql`
+  select ${selectList(transactions, 't')} from ${wanted},
+    lateral (select * from ${transactions} where pipeline_id = wanted.id order by sequence offset 0) t`);
+const selectJournal = statement(sql`
+  select ${selectList(journal, 'j')} from ${wanted},
+    lateral (select * from ${journal} where pipeline_id = wanted.id order by id offset 0) j`);
+
+/** In the order given, with `undefined` for one that is too long. */
+export async function* readHistories(
+  database: Queryable,
+  all: Pipeline[],
+  readAt: number,
+): AsyncGenerator<History | undefined> {
+  const sizes = await database.run<{ id: string; bytes: number }>(selectSizes, { ids: all.map(({ id }) => id) });
+  const bytesById = new Map(sizes.map(({ id, bytes }) => [id, bytes]));
+  let group: Pipeline[] = [];
+  let groupBytes = 0;
+  for (const pipeline of all) {
+    const bytes = bytesById.get(pipeline.id) ?? 0;
+    if (groupBytes + bytes > MOST_BYTES) {
+      yield* await readGroup(database, group, readAt);
+      [group, groupBytes] = [[], 0];
+    }
+    if (bytes > MOST_BYTES) yield undefined;
+    else {
+      group.push(pipeline);
+      groupBytes += bytes;
+    }
+  }
+  yield* await readGroup(database, group, readAt);
+}
+
+async function readGroup(database: Queryable, group: Pipeline[], readAt: number): Promise<Iterable<History>> {
+  const histories = new Map(
+    group.map((pipeline): [string, History] => [pipeline.id, { pipeline, transactions: [], journal: [], readAt }]),
+  );
+  const ids = [...histories.keys()];
+  for (const row of await database.run<TransactionRow>(selectTransactions, { ids })) {
+    histories.get(row.pipelineId)?.transactions.push(transactionFromRow(row));
+  }
+  for (const { id, pipelineId, detail } of await database.run<typeof journal.$inferSelect>(selectJournal, { ids })) {
+    histories.get(pipelineId)?.journal.push({ ...parseStored<JournalEntry>(detail), id, pipelineId });
+  }
+  return histories.values();
+}
