@@ -8,6 +8,7 @@ import type { Draft } from '../../engine/draft.ts';
 import type { Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
 import type { Snapshot, Versions } from '../../store/load-pipelines.ts';
+import type { AnyCommand } from './job.ts';
 
 const MOST_BYTES = 48 * 1024 * 1024;
 const MOST_OWNERS = 100_000;
@@ -18,10 +19,16 @@ const TASKS_SAMPLED = 8;
 export class PipelineCache {
   private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: MOST_BYTES, sizeCalculation: estimateBytes });
   /** A task never changes its pipeline, so these are never stale. Dropping one costs a look-up at most. */
-  readonly ownersOfTasks = new Map<string, string>();
+  private readonly ownersOfTasks = new Map<string, string>();
 
   get(id: string): Snapshot | undefined {
     return this.snapshots.get(id);
+  }
+
+  /** Undefined where the command has no pipeline yet, or it takes a query to tell. */
+  pipelineIdOf(command: AnyCommand): string | undefined {
+    if ('pipelineId' in command) return command.pipelineId;
+    return 'taskId' in command ? this.ownersOfTasks.get(command.taskId) : undefined;
   }
 
   remember(snapshot: Snapshot): void {

@@ -24,6 +24,7 @@ import {
 import type { PipelineCache } from './cache.ts';
 import { isSignOfLife, type Job, taskIdOf } from './job.ts';
 import { KeyedSignals } from './keyed-signals.ts';
+import type { Turn } from './scheduler.ts';
 
 /** A job, and what has been found out about it. */
 export interface Case {
@@ -52,9 +53,9 @@ export interface Sources {
 }
 
 /** With `lock`, `sources.database` is a transaction, and no other replica can write these pipelines before it ends. */
-export async function gather(jobs: Job[], sources: Sources, lock: boolean): Promise<Facts> {
+export async function gather({ jobs, busy }: Turn, sources: Sources, lock: boolean): Promise<Facts> {
   const { database, cache } = sources;
-  const cases = jobs.map((job): Case => ({ job, pipelineId: knownPipelineId(job, cache), receipts: [] }));
+  const cases = jobs.map((job): Case => ({ job, pipelineId: cache.pipelineIdOf(job.command), receipts: [] }));
   await Promise.all([resolvePlans(cases, sources.plans), resolveOwners(cases, database)]);
   const receipts = await findReceipts(database, cases.flatMap(listReceipts));
 
@@ -66,6 +67,10 @@ export async function gather(jobs: Job[], sources: Sources, lock: boolean): Prom
     if (command.op === 'init') each.pipelineId = firstSubject(each, receipts);
     const { pipelineId } = each;
     if (pipelineId === undefined) continue;
+    if (busy.has(pipelineId)) {
+      snapshots.set(pipelineId, 'deferred');
+      continue;
+    }
     const known = cache.get(pipelineId);
     if (known) snapshots.set(pipelineId, known);
     const taskId = taskIdOf(command);
@@ -99,11 +104,6 @@ export async function gather(jobs: Job[], sources: Sources, lock: boolean): Prom
   const signals = new KeyedSignals(database);
   await signals.read(addresses);
   return { cases, receipts, snapshots, read, signals, plans: await loadPlans(planIds, sources.plans) };
-}
-
-function knownPipelineId({ command }: Job, cache: PipelineCache): string | undefined {
-  if ('pipelineId' in command) return command.pipelineId;
-  return 'taskId' in command ? cache.ownersOfTasks.get(command.taskId) : undefined;
 }
 
 async function resolveOwners(cases: Case[], database: Queryable): Promise<void> {

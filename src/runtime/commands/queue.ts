@@ -2,7 +2,6 @@
  * The one path by which pipelines change. Whatever is waiting forms the next batch: it is read, decided and committed
  * as one, and nothing ever waits for a batch to fill.
  */
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'winston';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
@@ -20,8 +19,8 @@ import { Batch, type Slot, type Verdict } from './batch.ts';
 import type { PipelineCache } from './cache.ts';
 import { gather } from './gather.ts';
 import { type AnyCommand, isSignOfLife, type Job, taskIdOf } from './job.ts';
+import { Scheduler, type Turn } from './scheduler.ts';
 
-const MOST_JOBS = 1000;
 /** A pipeline that another replica keeps writing would never be won without a lock. */
 const LOSSES_BEFORE_LOCKING = 3;
 const MOST_LOSSES = 50;
@@ -41,41 +40,32 @@ export interface QueueOptions {
 }
 
 export class CommandQueue {
-  private waiting: Job[] = [];
-  private running: Promise<void> | undefined;
+  private readonly scheduler: Scheduler;
 
-  constructor(private readonly options: QueueOptions) {}
+  constructor(private readonly options: QueueOptions) {
+    this.scheduler = new Scheduler(options.cache, (turn) =>
+      this.process(turn).catch((error) => this.afterFailure(turn.jobs, error)),
+    );
+  }
 
   submit(command: AnyCommand, origin: Origin, letter?: Job['letter']): Promise<Answer> {
     return new Promise((resolve, reject) => {
       const mustRead = isSignOfLife(command);
-      this.waiting.push({ command, origin, letter, mustRead, losses: 0, isSuspect: false, resolve, reject });
-      this.running ??= this.run();
+      this.scheduler.add({ command, origin, letter, mustRead, losses: 0, isSuspect: false, resolve, reject });
     });
   }
 
   /** Resolves once nothing waits. */
-  async idle(): Promise<void> {
-    await this.running;
-  }
-
-  private async run(): Promise<void> {
-    while (this.waiting.length > 0) {
-      // Lets in the requests that have already arrived.
-      await nextTurn();
-      const jobs = this.waiting.splice(0, this.waiting[0]?.isSuspect ? 1 : MOST_JOBS);
-      const again = await this.process(jobs).catch((error) => this.afterFailure(jobs, error));
-      if (again.length > 0) this.waiting = again.concat(this.waiting);
-    }
-    this.running = undefined;
+  idle(): Promise<void> {
+    return this.scheduler.idle();
   }
 
   /** Returns the jobs to decide again, in their order. */
-  private async process(jobs: Job[]): Promise<Job[]> {
+  private async process(turn: Turn): Promise<Job[]> {
     const { database, cache, onCommitted, onLetter } = this.options;
-    const { batch, attempted, written } = jobs.some((job) => job.losses >= LOSSES_BEFORE_LOCKING)
-      ? await database.transaction((transaction) => this.decideAndCommit(jobs, transaction, true))
-      : await this.decideAndCommit(jobs, database, false);
+    const { batch, attempted, written } = turn.jobs.some((job) => job.losses >= LOSSES_BEFORE_LOCKING)
+      ? await database.transaction((transaction) => this.decideAndCommit(turn, transaction, true))
+      : await this.decideAndCommit(turn, database, false);
 
     let leftSignalUnused = false;
     for (const [{ draft, before }, versions] of attempted) {
@@ -102,9 +92,9 @@ export class CommandQueue {
     return again;
   }
 
-  private async decideAndCommit(jobs: Job[], database: Queryable, lock: boolean) {
+  private async decideAndCommit(turn: Turn, database: Queryable, lock: boolean) {
     const { cache, plans, isPolled } = this.options;
-    const batch = new Batch(await gather(jobs, { database, cache, plans }, lock));
+    const batch = new Batch(await gather(turn, { database, cache, plans }, lock));
     await batch.decideAll();
 
     const sendAt = this.options.sendAt();
@@ -115,6 +105,7 @@ export class CommandQueue {
       if (changed || hasDependents) attempted.set(slot, addDraft(batch.writes, draft, before, sendAt));
     }
     if (isPolled) await renewPollLeases(database, batch.verdicts.flatMap(taskKeptAlive), Date.now());
+    turn.committing(batch.facts.cases.map(({ pipelineId }) => pipelineId));
     return { batch, attempted, written: await commit(database, batch.writes) };
   }
 
@@ -145,7 +136,7 @@ export class CommandQueue {
       this.options.cache.clear();
       const message = 'The database is unavailable, and the command may or may not have taken effect. Repeat it.';
       // Those that wait would each meet the same timeout, one batch after another.
-      for (const job of [...jobs, ...this.waiting.splice(0)]) job.reject(new Refusal('UNAVAILABLE', message));
+      for (const job of [...jobs, ...this.scheduler.takeAll()]) job.reject(new Refusal('UNAVAILABLE', message));
       return [];
     }
     const [only] = jobs;
