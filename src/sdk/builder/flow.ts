@@ -1,11 +1,9 @@
 /** The fluent builder. Each method returns a new builder, whose type knows the results so far. */
 import type { z } from 'zod';
 import type { Failure } from '../../common/fields.ts';
-import type { Handler, TaskContext } from '../consumer/handler.ts';
 import type { TaskDefinition } from '../task.ts';
 import type { Part } from './graph.ts';
 import {
-  type Case,
   dataPart,
   endPart,
   failPart,
@@ -16,8 +14,8 @@ import {
   switchPart,
 } from './parts/control.ts';
 import { parallelPart } from './parts/parallel.ts';
-import { failureHookPart, inlineDestination, type Step, stepPart } from './parts/steps.ts';
-import { type ChildOptions, chosenDestination, destinationOf, type StepOptions } from './parts/targets.ts';
+import { type Step, stepPart } from './parts/steps.ts';
+import { destinationOf, type StepOptions } from './parts/targets.ts';
 import {
   type HumanOptions,
   humanWait,
@@ -28,15 +26,17 @@ import {
   waitPart,
 } from './parts/waits.ts';
 import { type Chain, Plan, type PlanOptions, partsOf } from './plan.ts';
+import { Switch } from './switch.ts';
+import { TaskMethods } from './task-methods.ts';
 import type * as T from './types.ts';
 
 /** Builds a side route on the builder that it is given. */
 export type Branch<Params, Results, Built> = (flow: Flow<Params, Results, never>) => Built;
 
-const extend = (before: Chain, last: Part): Chain => ({ heading: before.heading, before, last });
+export const extend = (before: Chain, last: Part): Chain => ({ heading: before.heading, before, last });
 const replaceLast = (chain: Chain, last: Part): Chain => ({ ...chain, last });
 
-function partsIn({ heading }: Chain, branch: (flow: never) => unknown): Part[] {
+export function partsIn({ heading }: Chain, branch: (flow: never) => unknown): Part[] {
   const built = branch(new Flow({ heading }) as never);
   if (!(built instanceof Plan)) throw new TypeError('A branch must return its builder: (flow) => flow.step(…).');
   return partsOf(built.chain);
@@ -51,86 +51,8 @@ export function plan<Params extends z.ZodType = z.ZodType<Record<string, unknown
 }
 
 /** `Ends` are the outputs with which an earlier branch may have ended the pipeline. */
-export class Flow<Params, Results, Ends> extends Plan<Params, Ends | null> {
+export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, Ends> {
   declare readonly '~flow': { results: Results; ends: Ends };
-
-  /** Runs a task, and waits for it. */
-  step<Name extends string, Task extends TaskDefinition, const Given extends T.Input<T.InputOf<Task>>>(
-    name: Name,
-    task: Task,
-    input: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.InputOf<Task>>,
-    options?: StepOptions<T.Scope<Params, Results>>,
-  ): SingleStep<Params, Results, Ends, Name, T.OutputOf<Task>> {
-    return this.addStep({ name, destination: destinationOf(task), input, options });
-  }
-
-  /** A step whose handler is written here. The handler's return type is the result's. */
-  run<Name extends string, Given, Output>(
-    name: Name,
-    input: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
-    handler: (input: T.Resolved<Given>, context: TaskContext) => Output,
-    options?: StepOptions<T.Scope<Params, Results>>,
-  ): SingleStep<Params, Results, Ends, Name, T.Returned<Output>> {
-    return this.addStep({ name, destination: inlineDestination(name, handler as Handler), input, options });
-  }
-
-  /** Runs another plan, and waits for its output. */
-  child<
-    Name extends string,
-    Child extends T.PlanTypes<unknown, unknown>,
-    const Given extends T.Input<T.InputOf<Child>>,
-  >(
-    name: Name,
-    child: Child,
-    params: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.InputOf<Child>>,
-    options?: ChildOptions<T.Scope<Params, Results>>,
-  ): SingleStep<Params, Results, Ends, Name, T.OutputOf<Child>> {
-    return this.addStep({ name, destination: destinationOf(child), input: params, options });
-  }
-
-  /** Runs the one of `tasks` whose key the data gives. The input must suit them all. */
-  dynamic<
-    Name extends string,
-    Tasks extends Record<string, TaskDefinition>,
-    const Given extends T.Input<T.CommonInput<Tasks>>,
-  >(
-    name: Name,
-    tasks: Tasks,
-    choose: (scope: T.Scope<Params, Results>) => T.Expr<NoInfer<keyof Tasks>>,
-    input: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.CommonInput<Tasks>>,
-    options?: StepOptions<T.Scope<Params, Results>>,
-  ): SingleStep<Params, Results, Ends, Name, T.OutputOf<Tasks[keyof Tasks]>> {
-    return this.addStep({ name, destination: chosenDestination(tasks, choose), input, options });
-  }
-
-  /** Runs a task or a plan for each element of a list. The result is a list in the same order. */
-  forEach<Name extends string, Element, Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
-    name: Name,
-    list: (scope: T.Scope<Params, Results>) => T.Expr<readonly Element[]>,
-    target: Target,
-    input: (scope: T.Scope<Params, Results> & T.ElementScope<Element>) => T.Checked<Given, T.InputOf<Target>>,
-    options?: StepOptions<T.Scope<Params, Results> & T.ElementScope<Element>> & { maxParallel?: number },
-  ): TaskStep<
-    Params,
-    Results,
-    Ends,
-    Name,
-    T.OutputOf<Target>[],
-    (T.OutputOf<Target> | null)[],
-    T.Scope<Params, Results> & T.ElementScope<Element>
-  > {
-    return this.addStep({ name, list, destination: destinationOf(target), input, options });
-  }
-
-  /** Starts a task or a plan, and goes on without waiting for it. */
-  send<Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
-    name: string,
-    target: Target,
-    input: (scope: T.Scope<Params, Results>) => T.Checked<Given, T.InputOf<Target>>,
-    options?: StepOptions<T.Scope<Params, Results>>,
-  ): Flow<Params, Results, Ends> {
-    return this.add(stepPart({ name, destination: destinationOf(target), input, options, detached: true }));
-  }
 
   /** Runs the branches side by side, and waits for them all. */
   parallel<Branches extends Record<string, Branch<Params, Results, T.FlowTypes<unknown, never>>>>(
@@ -217,15 +139,6 @@ export class Flow<Params, Results, Ends> extends Plan<Params, Ends | null> {
     return this.add(rawPart(name, items));
   }
 
-  /** Starts a task or a plan once the pipeline has failed or been cancelled, at whatever step, and is undone. */
-  onFailure<Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
-    target: Target,
-    input: (scope: T.Scope<Params, T.Perhaps<Results>> & T.FailureScope) => T.Checked<Given, T.InputOf<Target>>,
-    options?: StepOptions<T.Scope<Params, T.Perhaps<Results>> & T.FailureScope>,
-  ): Flow<Params, Results, Ends> {
-    return this.add(failureHookPart({ destination: destinationOf(target), input, options }));
-  }
-
   /** Completes the pipeline here, in a state of this name. */
   end<Given = null>(
     name: string,
@@ -245,11 +158,11 @@ export class Flow<Params, Results, Ends> extends Plan<Params, Ends | null> {
   }
 
   // These three serve every method, whose own signature says what comes back.
-  private add(part: Part): never {
+  protected add(part: Part): never {
     return new Flow(extend(this.chain, part)) as never;
   }
 
-  private addStep(step: Step): never {
+  protected addStep(step: Step): never {
     return new TaskStep(extend(this.chain, stepPart(step)), step) as never;
   }
 
@@ -329,28 +242,5 @@ export class WaitStep<Params, Before, Ends, Name extends string, Result> extends
   ): Flow<Params, T.After<Before, (Before & Record<Name, Result>) | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
     const timeout = { after: duration, parts: branch ? partsIn(this.chain, branch) : [] };
     return new Flow(replaceLast(this.chain, waitPart({ ...this.latest, timeout })));
-  }
-}
-
-/** A switch that is still open. `Routes` are the results after each case so far. */
-export class Switch<Params, Results, Ends, Routes> {
-  constructor(
-    private readonly chain: Chain,
-    private readonly name: string,
-    private readonly cases: Case[],
-  ) {}
-
-  case<Built extends Plan>(
-    guard: T.Guard<T.Scope<Params, Results>>,
-    branch: Branch<Params, Results, Built>,
-  ): Switch<Params, Results, Ends | T.EndsOf<Built>, Routes | T.ResultsOf<Built>> {
-    return new Switch(this.chain, this.name, [...this.cases, { guard, parts: partsIn(this.chain, branch) }]);
-  }
-
-  /** Closes the switch. With no branch, a pipeline that matches no case goes straight on. */
-  otherwise<Built extends Plan = Flow<Params, Results, never>>(
-    branch?: Branch<Params, Results, Built>,
-  ): Flow<Params, T.After<Results, Routes | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
-    return new Flow(extend(this.chain, switchPart(this.name, this.cases, branch ? partsIn(this.chain, branch) : [])));
   }
 }

@@ -67,7 +67,7 @@ export class Driver {
     const released = this.service.takeReleased();
     this.busy += released.length;
     for (const task of released) {
-      insideHandlerOf
+      void insideHandlerOf
         .run(this, () => this.workers.work(task, () => this.pump()))
         .catch((error) => {
           this.crash = { error };
@@ -75,7 +75,7 @@ export class Driver {
         .then(() => {
           this.busy -= 1;
           this.pump();
-        }, undefined);
+        });
     }
   }
 }

@@ -4,7 +4,7 @@ import type { Draft } from '../../../engine/draft.ts';
 import type { Effect, Letter, PostedLetter } from '../../../engine/effects.ts';
 import type { JournalEntry, Limit, Pipeline, Task, Transaction } from '../../../engine/model.ts';
 import { wakeAt } from '../../../engine/triggers/timers.ts';
-import { dropHistory, oldestSequenceNeeded } from '../../../engine/working-set.ts';
+import { dropHistory, isPinned, oldestSequenceNeeded } from '../../../engine/working-set.ts';
 import type { CompiledPlan } from '../../../plan/compile.ts';
 import { Agenda } from './agenda.ts';
 import { MemoryPermits } from './permits.ts';
@@ -17,6 +17,8 @@ export interface PipelineRecord {
   tasks: Map<string, Task>;
   /** The tasks that a decision sees. */
   workingSet: Map<string, Task>;
+  /** Those of them that will become history once their visit is over. */
+  unpinned: Map<string, Task>;
   transactions: Transaction[];
   journal: JournalEntry[];
 }
@@ -51,7 +53,15 @@ export class MemoryStore {
     const { plan, pipeline, changedTasks } = draft;
     const known = this.pipelines.get(pipeline.id);
     const before = known?.pipeline;
-    const record = known ?? { plan, pipeline, tasks: new Map(), workingSet: new Map(), transactions: [], journal: [] };
+    const record = known ?? {
+      plan,
+      pipeline,
+      tasks: new Map(),
+      workingSet: new Map(),
+      unpinned: new Map(),
+      transactions: [],
+      journal: [],
+    };
     this.pipelines.set(pipeline.id, record);
     record.plan = plan;
     record.pipeline = pipeline;
@@ -61,15 +71,21 @@ export class MemoryStore {
     for (const effect of draft.effects) this.carryOut(record, effect, draft.now);
 
     if (!this.dropsHistory) return;
-    if (before && oldestSequenceNeeded(before) !== oldestSequenceNeeded(pipeline)) {
-      dropHistory(pipeline, record.workingSet);
-      return;
-    }
-    // Only a task that was touched can have become history, so a wide fan-out is not walked for each report.
     const touched = [...loaded, ...changedTasks.values()];
-    const kept = new Map(touched.map((task) => [task.id, task]));
+    for (const task of touched) {
+      if (isPinned(task)) record.unpinned.delete(task.id);
+      else record.unpinned.set(task.id, task);
+    }
+    // Neither a wide fan-out nor a tall stack of undos is walked for each report.
+    const hasMovedOn = before && oldestSequenceNeeded(before) !== oldestSequenceNeeded(pipeline);
+    const candidates = hasMovedOn ? [...record.unpinned.values()] : touched;
+    const kept = new Map(candidates.map((task) => [task.id, task]));
     dropHistory(pipeline, kept);
-    for (const { id } of touched) if (!kept.has(id)) record.workingSet.delete(id);
+    for (const { id } of candidates) {
+      if (kept.has(id)) continue;
+      record.workingSet.delete(id);
+      record.unpinned.delete(id);
+    }
   }
 
   private putTask(record: PipelineRecord, task: Task): void {
