@@ -1,5 +1,6 @@
 import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { compile, USER_TSCONFIG } from '../sdk/types/compile.ts';
 import { onboarding, reportOf } from '../service/scenarios.ts';
 import {
   apiAt,
@@ -96,6 +97,18 @@ describe('a fresh clone', () => {
 
     test('runs the main job on the embedded store', async () => {
       await expectMainJobByPolling((await startService({}, app)).api);
+    });
+
+    test('gives a TypeScript project the client, the consumer, the builder and the test kit', async () => {
+      const { cwd } = app;
+      await run('npm', ['install', '--save-dev', '@types/node@20'], { cwd, env });
+      cpSync(join(ROOT, 'test/package/sdk-user.mts'), join(cwd, 'main.mts'));
+      const compilerOptions = { ...USER_TSCONFIG.compilerOptions, skipLibCheck: false };
+      writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
+      expect(compile(cwd).map(({ text }) => text)).toEqual([]);
+      const { url } = await startService({}, app);
+      const printed = await run(process.execPath, ['main.mjs'], { cwd, env: { PATH: env.PATH, SHIFTLINE_URL: url } });
+      expect(printed).toMatch('[3,7]');
     });
 
     describeReal('on Postgres and RabbitMQ', () => {

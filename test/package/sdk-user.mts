@@ -5,11 +5,20 @@ import { defineTask, startConsumer } from 'shiftline/consumer';
 import { createTestKit } from 'shiftline/testing';
 import { z } from 'zod';
 
-export const measure = defineTask({ queue: 'words', address: 'measure', input: z.object({ word: z.string() }), output: z.object({ letters: z.number() }) });
+export const measure = defineTask({
+  queue: 'words',
+  address: 'measure',
+  input: z.object({ word: z.string() }),
+  output: z.object({ letters: z.number() }),
+});
 export const beginning = plan('spell', { params: z.object({ word: z.string() }) })
   .step('measure', measure, ({ params }) => params)
   .compensate(measure, ({ error }) => ({ word: error.message }));
-export const middle = beginning.when('short', ({ results }) => eq(results.measure.letters, 1), (flow) => flow.step('again', measure, () => ({ word: 'a' })));
+export const middle = beginning.when(
+  'short',
+  ({ results }) => eq(results.measure.letters, 1),
+  (flow) => flow.step('again', measure, () => ({ word: 'a' })),
+);
 export const spell = middle.output(({ results }) => orElse(results.again, results.measure).letters);
 // @ts-expect-error The result has no such field.
 beginning.output(({ results }) => results.measure.length);

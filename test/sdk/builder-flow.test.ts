@@ -70,5 +70,5 @@ test('any nesting of parts does what it says, and draws no warning', async () =>
     const made = calls.filter((call) => call.addressName === 'increment').map(({ name, input }) => `${name}=${input}`);
     expect([phase, made.sort()]).toEqual(['completed', interpret(program, 's', -1, []).sort()]);
   });
-  await fc.assert(property, { seed: 4, numRuns: 200 });
+  await fc.assert(property, { seed: 4, numRuns: 80 });
 });

@@ -17,7 +17,9 @@ function programsOn(page: string) {
   return programs;
 }
 
-const programs = readdirSync(join(ROOT, 'docs')).filter((page) => page.endsWith('.md')).flatMap(programsOn);
+const programs = readdirSync(join(ROOT, 'docs'))
+  .filter((page) => page.endsWith('.md'))
+  .flatMap(programsOn);
 
 onEmbedded("the manual's examples", (setup) => {
   let cwd: string;
@@ -26,7 +28,8 @@ onEmbedded("the manual's examples", (setup) => {
     cwd = tempDirectory('docs');
     mkdirSync(join(cwd, 'node_modules'));
     symlinkSync(ROOT, join(cwd, 'node_modules/shiftline'));
-    for (const name of ['zod', '@types']) symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
+    for (const name of ['zod', '@types'])
+      symlinkSync(join(ROOT, 'node_modules', name), join(cwd, 'node_modules', name));
     writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify(USER_TSCONFIG));
     for (const { name, source } of programs) writeFileSync(join(cwd, `${name}.mts`), source);
     complaints = compile(cwd);

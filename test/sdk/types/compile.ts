@@ -17,5 +17,13 @@ export function compile(project: string): { file: string; line: number; text: st
 
 /** A strict project of a user's. With `declaration`, each type that a plan infers must have a name that they can reach. */
 export const USER_TSCONFIG = {
-  compilerOptions: { module: 'nodenext', target: 'es2023', types: ['node'], strict: true, noUncheckedIndexedAccess: true, declaration: true, skipLibCheck: true },
+  compilerOptions: {
+    module: 'nodenext',
+    target: 'es2023',
+    types: ['node'],
+    strict: true,
+    noUncheckedIndexedAccess: true,
+    declaration: true,
+    skipLibCheck: true,
+  },
 };
