@@ -16,9 +16,10 @@ import { letterRow } from '../../store/letters.ts';
 import type { Snapshot } from '../../store/load-pipelines.ts';
 import { signalAddress, signalRow } from '../../store/signals.ts';
 import type { Answer, Init, SignalByKey } from '../types.ts';
-import { type Case, type Facts, firstSubject } from './gather.ts';
+import { type Case, type Facts, firstSubject, planNameOf } from './gather.ts';
 import { type Job, taskIdOf } from './job.ts';
 import { SignalsNotRead } from './keyed-signals.ts';
+import { TimeShares } from './time-shares.ts';
 
 const MOST_BYTES = 32 * 1024 * 1024;
 const LONGEST_TURN_MS = 20;
@@ -46,6 +47,7 @@ export class Batch {
   readonly writes = noWrites();
   /** The letters among those. */
   readonly letters: PostedLetter[] = [];
+  readonly shares = new TimeShares();
   private readonly world: World;
   private bytes = 0;
 
@@ -63,7 +65,9 @@ export class Batch {
         await yieldToOthers();
         turnStartedAt = this.world.now = Date.now();
       }
-      let outcome = this.tryToDecide(each);
+      const planName = planNameOf(each, this.facts);
+      let outcome = this.shares.putsOff(planName) ? 'later' : this.tryToDecide(each);
+      this.shares.charge(planName, Date.now() - this.world.now);
       while (outcome instanceof SignalsNotRead) {
         await this.facts.signals.read([outcome.address]);
         outcome = this.tryToDecide(each);

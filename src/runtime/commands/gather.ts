@@ -153,6 +153,13 @@ export function firstSubject({ receipts }: Case, stored: Facts['receipts']): str
   return undefined;
 }
 
+/** Empty for a command that concerns no known plan. */
+export function planNameOf({ planToStart, pipelineId = '' }: Case, { snapshots }: Facts): string {
+  if (planToStart) return planToStart instanceof Refusal ? '' : planToStart.name;
+  const snapshot = snapshots.get(pipelineId);
+  return typeof snapshot === 'object' ? snapshot.pipeline.planName : '';
+}
+
 async function loadPlans(ids: Set<string>, catalog: PlanCatalog): Promise<Facts['plans']> {
   const plans: Facts['plans'] = new Map();
   for (const id of ids) {

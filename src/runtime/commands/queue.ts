@@ -67,6 +67,7 @@ export class CommandQueue {
       ? await database.transaction((transaction) => this.decideAndCommit(turn, transaction, true))
       : await this.decideAndCommit(turn, database, false);
 
+    this.scheduler.putOff = batch.shares.putOff;
     let leftSignalUnused = false;
     for (const [{ draft, before }, versions] of attempted) {
       if (!written.has(draft.pipeline.id)) {

@@ -24,6 +24,8 @@ export interface Turn {
 }
 
 export class Scheduler {
+  /** Jobs of slow plans that went back to the front of the line. The next batch reaches past them. */
+  putOff = 0;
   private waiting: Job[] = [];
   /** Each batch under way, with its pipelines once another may start beside it. */
   private readonly underWay = new Map<Turn, Set<string | undefined> | undefined>();
@@ -83,7 +85,7 @@ export class Scheduler {
   /** Always a run from the front of the line, so that no job overtakes another. */
   private countToTake(busy: Turn['busy']): number {
     const { waiting } = this;
-    const most = Math.min(MOST_JOBS, Math.max(JOBS_TAKEN_WHOLE, waiting.length >> 1));
+    const most = this.putOff + Math.min(MOST_JOBS, Math.max(JOBS_TAKEN_WHOLE, waiting.length >> 1));
     if (this.underWay.size === 0) return waiting[0]?.isSuspect ? 1 : most;
     if (waiting.length < FEWEST_JOBS_ALONGSIDE) return 0;
     const candidates = waiting.slice(0, most);
