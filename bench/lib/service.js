@@ -7,8 +7,8 @@ import { createDatabase, startBroker } from './servers.js';
 const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const BATCH_SIZE = 1000;
 
-/** Serves Shiftline with default settings, on a new database and the sitting's RabbitMQ. */
-export async function startService(sitting) {
+/** Serves Shiftline on a new database and the sitting's RabbitMQ, with default settings but for `env`. */
+export async function startService(sitting, { env, headers } = {}) {
   const broker = await sitting.shared(startBroker);
   const database = await createDatabase(sitting);
   const port = await freePort();
@@ -18,10 +18,11 @@ export async function startService(sitting) {
     PORT: port,
     DATABASE_URL: database.url,
     AMQP_URL: broker.url,
+    ...env,
   });
 
   const url = `http://127.0.0.1:${port}`;
-  const client = sitting.closing(jsonClient(url));
+  const client = sitting.closing(jsonClient(url, headers));
   await server.until(() => client.get('/health/ready'));
 
   const post = async (path, body) => (await client.post(`/api/workflow${path}`, body)).data;
@@ -60,7 +61,13 @@ export async function startService(sitting) {
 
     /** Starts a consumer of `queue`, and gives the ids of all the processes that then share the work. */
     async addWorker(queue, reporting) {
-      const worker = await sitting.fork('shiftline', { amqpUrl: broker.url, serviceUrl: url, queue, ...reporting });
+      const worker = await sitting.fork('shiftline', {
+        amqpUrl: broker.url,
+        serviceUrl: url,
+        headers,
+        queue,
+        ...reporting,
+      });
       return { ...this.pids, worker: worker.pid };
     },
   };

@@ -5,10 +5,10 @@ import { work } from '../lib/workload.js';
 import { consumeInBatches } from './gather.js';
 import { ready, settings } from './parent.js';
 
-const { amqpUrl, serviceUrl, queue, op, via } = settings;
+const { amqpUrl, serviceUrl, headers, queue, op, via } = settings;
 const PLAIN_PREFETCH = 256;
 
-const client = jsonClient(serviceUrl);
+const client = jsonClient(serviceUrl, headers);
 const connection = await connect(amqpUrl, { noDelay: true });
 const channel = await (via === 'reply' ? connection.createConfirmChannel() : connection.createChannel());
 

@@ -10,7 +10,8 @@ import { holds, type Intercept, render, type Scope } from '../plan/expressions/i
 import { type Marks, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import type { Draft } from './draft.ts';
-import { hide, textsIn, veilOf } from './secrets/veil.ts';
+import { rememberSent } from './secrets/taint.ts';
+import { hide, veilOf } from './secrets/veil.ts';
 
 /** What is in scope only in some places. */
 export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & { error?: Failure; itemMarks?: Marks };
@@ -41,9 +42,7 @@ export function marksOf(draft: Draft, template: Json | undefined, locals?: Local
 export function evaluate(draft: Draft, template: Json, locals?: Locals): Json {
   const marks = marksInScope(draft, locals);
   const noteComputed: Intercept = (source, value) => {
-    for (const text of textsIn(value, marksOfExpression(source, marks))) {
-      if (!veilOf(draft.pipeline).knows(text)) draft.allowance.computedSecrets.push(text);
-    }
+    rememberSent(draft, value, marksOfExpression(source, marks));
     return value;
   };
   return render(template, scopeOf(draft, locals), draft.allowance.expressions, marks && noteComputed);

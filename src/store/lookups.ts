@@ -1,6 +1,7 @@
 import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../common/json.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
+import { marksAt } from '../plan/marks.ts';
 import { digest } from './receipts.ts';
 import { signalAddress } from './signals.ts';
 
@@ -19,7 +20,9 @@ export function newLastingKeys(pipeline: Pipeline, plan: CompiledPlan, before: P
   for (const name of plan.definition.searchable ?? []) {
     const value = own(pipeline.params, name);
     const isScalar = value !== undefined && !Array.isArray(value) && !isJsonObject(value);
-    if (isScalar && own(indexed, name) === undefined) keys.push(paramKey(name, value));
+    // A parent can make a param sensitive that this plan lists, and a search would confirm a guess at it.
+    const isOpen = !marksAt(pipeline.secrets?.marks, 'params', name);
+    if (isScalar && isOpen && own(indexed, name) === undefined) keys.push(paramKey(name, value));
   }
   return keys;
 }

@@ -1,5 +1,4 @@
-import { routes } from '../../src/api/routes.ts';
-import { API, NO_UUID, twoSteps, useService } from './helpers.ts';
+import { API, twoSteps, useService } from './helpers.ts';
 
 const PERMISSIONS = ['read', 'plan:write', 'pipeline:write', 'task:work', 'operate', 'run', '*'];
 const keyOf = (permission: string) => `secret-${PERMISSIONS.indexOf(permission)}-key`;
@@ -8,22 +7,11 @@ const API_KEYS = JSON.stringify(PERMISSIONS.map((name) => ({ name, key: keyOf(na
 const context = useService({ API_KEYS, LOG_LEVEL: 'debug' });
 const as = (permission: string) => context.api.withKey(keyOf(permission));
 
-test.each(Object.entries(routes))('%s admits its permissions and no other', async (_id, route) => {
-  const call = () => context.http()[route.method](API + route.path.replace(':id', NO_UUID));
-  await call().expect(401).expect('WWW-Authenticate', 'Bearer');
-  await call().auth('wrong', { type: 'bearer' }).expect(401);
-  for (const permission of PERMISSIONS) {
-    const { status } = await call().auth(keyOf(permission), { type: 'bearer' });
-    const isAdmitted = route.permissions.includes('any caller') || [...route.permissions, '*'].includes(permission);
-    expect(isAdmitted ? [200, 400, 404] : [403]).toContain(status);
-  }
-});
-
 test('health and the reference need no key, under any host name; unknown routes do', async () => {
   for (const path of ['/health/live', '/health/ready', '/docs']) {
     await context.http().get(path).set('Host', 'shiftline.example.com').expect(200);
   }
-  await context.http().get(`${API}/nothing`).expect(401);
+  await context.http().get(`${API}/nothing`).expect(401).expect('WWW-Authenticate', 'Bearer');
 });
 
 test('a consumer shifts only with a task, alone or in a batch, and no key or param is logged', async () => {

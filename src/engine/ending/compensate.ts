@@ -1,7 +1,9 @@
 import { publicId } from '../../common/ids.ts';
+import { marksAt } from '../../plan/marks.ts';
 import type { Compensation } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import type { Child, Task } from '../model.ts';
+import { rememberSent } from '../secrets/taint.ts';
 import { blankTask, buildTask } from '../tasks/create.ts';
 import { release } from '../tasks/release.ts';
 import { unstack } from './undo-stack.ts';
@@ -26,6 +28,8 @@ export function startNextUndo(draft: Draft): string | undefined {
 function startUndoAction(draft: Draft, task: Task, action: Compensation): string {
   const { results, error } = draft.pipeline;
   const result = task.result ?? null;
+  // A late result, or an element's that was never gathered, is on its task alone.
+  rememberSent(draft, result, marksAt(draft.pipeline.secrets?.marks, 'results', task.name));
   const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
   // In a loop, `results` has moved on; the undo must see what its own task returned.
   const locals = task.element

@@ -6,7 +6,7 @@ import { addMarks, type Marks, marksAt, marksOfMembers, mergeAll, mergeMarks } f
 import type { Draft } from '../draft.ts';
 import type { Secrets } from '../model.ts';
 import { Echoes, SHORTEST_ECHO } from './echoes.ts';
-import { Veil, veilOf } from './veil.ts';
+import { textsIn, Veil, veilOf } from './veil.ts';
 
 /** `inherited` is from a parent. */
 export function secretsAtStart(declared: Marks | undefined, params: JsonObject, inherited?: Secrets) {
@@ -31,6 +31,13 @@ export function remember(draft: Draft, more: readonly string[]): void {
   const known = secrets?.texts ?? [];
   const texts = [...new Set([...known, ...more.filter((text) => text.length >= SHORTEST_ECHO)])];
   if (texts.length > known.length) draft.update({ secrets: { marks: secrets?.marks ?? {}, texts } });
+}
+
+/** For a value on its way to a consumer. Nothing can repeat it before the command ends, when it is remembered. */
+export function rememberSent(draft: Draft, value: Json, marks: Marks | undefined): void {
+  for (const text of textsIn(value, marks)) {
+    if (!veilOf(draft.pipeline).knows(text)) draft.allowance.computedSecrets.push(text);
+  }
 }
 
 /** A loop that outgrows the limit stops, because to forget a text would show its echoes in the history. */
