@@ -145,7 +145,7 @@ const position = { index: whole.optional().describe("With `stream`: the command'
 
 export const batchAnswer = z.array(
   z.union([
-    successOf(z.union([pipelineSummary, taskAnswer, messageAnswer, keyedSignalAnswer])).extend(position),
+    successOf(z.union([pipelineSummary, taskAnswer, messageAnswer, keyedSignalAnswer]).nullable()).extend(position),
     refusalEnvelope.extend(position),
   ]),
 );

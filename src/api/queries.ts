@@ -29,6 +29,7 @@ export const batchQuery = z.strictObject({
   wait: wait
     .optional()
     .describe("Holds each `init`'s answer until its pipeline ends or is stuck, for at most this long."),
+  brief: z.enum(['true', 'false']).optional().describe('`true`: the `data` of each success is `null`.'),
   stream: z
     .enum(['true', 'false'])
     .optional()

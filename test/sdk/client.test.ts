@@ -107,8 +107,8 @@ onEmbedded('the client', (setup) => {
       { index: 0, data: { phase: 'running' } },
     ]);
     expect(await setup.api.send('/batch?stream=true', { commands: [] })).toEqual([]);
-    const inOrder = await client.batch({ commands }, { wait: '1ms' });
-    expect(inOrder.map(({ status }) => status)).toEqual([null, 'BAD_REQUEST']);
+    const inOrder = await client.batch({ commands }, { wait: '1ms', brief: 'true' });
+    expect(inOrder).toMatchObject([{ data: null, status: null }, { status: 'BAD_REQUEST' }]);
   });
 
   test('repeats a call whose answer was lost, and it takes effect once', async () => {

@@ -56,7 +56,7 @@ export function batchHandlers(runtime: Runtime, database: Database, failures: Fa
       const envelope = (outcome: Outcome, index: number) =>
         'error' in outcome
           ? stringifyJson(failures.envelope(outcome.error, call.request, call.body.commands[index]))
-          : success(answerText(outcome.request, outcome.answer));
+          : success(call.query.brief === 'true' ? 'null' : answerText(outcome.request, outcome.answer));
 
       if (call.query.stream === 'true') {
         return running.map((pending, index) =>

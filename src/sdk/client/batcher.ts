@@ -16,6 +16,8 @@ export interface Command {
   text: string;
   wait: string | undefined;
   signal: AbortSignal | undefined;
+  /** Its caller does not read the answer's `data`. */
+  isBrief: boolean;
   /** Sends it to its own route instead. */
   sendAlone(): Promise<unknown>;
 }
@@ -89,7 +91,8 @@ export class Batcher {
       if (envelope.status === null) waiting.resolve(envelope.data);
       else waiting.reject(errorOf(envelope));
     };
-    const path = `${PREFIX}/batch?stream=true${wait === undefined ? '' : `&wait=${encodeURIComponent(wait)}`}`;
+    const brief = batch.every(({ command }) => command.isBrief);
+    const path = `${PREFIX}/batch?stream=true&brief=${brief}${wait === undefined ? '' : `&wait=${encodeURIComponent(wait)}`}`;
     const body = `{"commands":[${batch.map(({ command }) => command.text).join()}]}`;
     try {
       await this.#requester.stream({ method: 'POST', path, body, wait }, linesTo(settle));

@@ -18,6 +18,9 @@ const LARGEST_SHARED = 100_000;
 /** What is left of a wait is rounded to this, so that calls cut off together can share a request again. */
 const WAIT_STEP_MS = 100;
 
+/** An option for the consumer, which needs only the outcome of its reports: their `data` need not be sent or read. */
+export const BRIEF = Symbol.for('shiftline.brief');
+
 type Fields = Record<string, unknown>;
 
 export interface Call {
@@ -87,7 +90,8 @@ export class Caller {
 
     const key = idempotencyKey === undefined ? '' : `,"idempotencyKey":${JSON.stringify(idempotencyKey)}`;
     const text = `${body.slice(0, -1)},"op":"${op}"${key}}`;
-    return (wait) => this.#batcher.send({ text, wait, signal, sendAlone: () => unshared(wait) });
+    const isBrief = BRIEF in call.options;
+    return (wait) => this.#batcher.send({ text, wait, signal, isBrief, sendAlone: () => unshared(wait) });
   }
 }
 

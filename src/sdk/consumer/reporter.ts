@@ -2,6 +2,7 @@
 import type { Message } from '../../api/answers.ts';
 import type { Warn } from '../../broker/warnings.ts';
 import { randomToken } from '../../common/random.ts';
+import { BRIEF } from '../client/caller.ts';
 import type { Client, ShiftlineError } from '../client/index.ts';
 import { backoffMs, pause } from '../client/retry.ts';
 import type { Logger } from './handler.ts';
@@ -11,6 +12,7 @@ type Outcome<Data> = { data: Data; refusal?: undefined } | { data?: undefined; r
 
 /** The repeating is done here, where it has no time limit and shows in the health check. */
 const ONCE = { retryFor: 0 } as const;
+const ONCE_BRIEFLY = { ...ONCE, [BRIEF]: true };
 
 export class Reporter {
   /** Why the latest call did not get through, while any is being repeated. */
@@ -45,7 +47,7 @@ export class Reporter {
 
   /** Sends one heartbeat. With no answer, the task counts as still wanted. */
   isStale({ taskId, attempt }: Message): Promise<boolean> {
-    return this.client.heartbeatTask({ taskId, attempt }, ONCE).then(
+    return this.client.heartbeatTask({ taskId, attempt }, ONCE_BRIEFLY).then(
       () => false,
       (error) => error.code === 'STALE_TASK',
     );
@@ -59,7 +61,7 @@ export class Reporter {
   #send(report: Report): Promise<unknown> {
     const { op: _op, ...body } = report;
     const method = ({ complete: 'completeTask', shift: 'shiftPipeline', fail: 'failTask' } as const)[report.op];
-    return this.client[method](body as never, ONCE);
+    return this.client[method](body as never, ONCE_BRIEFLY);
   }
 
   /** A wrong key or URL says nothing about the task, so it is waited out like an outage, and nothing is lost. */
