@@ -12,8 +12,8 @@ test(`the invariants hold for ${numRuns} generated plans, from seed ${seed}`, ()
   fc.assert(holds, { numRuns, seed, includeErrorInReport: true });
 
   if (process.env.SIMULATION_CASES) console.info(Object.fromEntries(seen));
-  const phases = ['completed', 'failed', 'cancelled', 'compensating', 'stuck'];
-  const causes = ['shift', 'done', 'on failed', 'timer', 'signal'];
+  const phases = ['completed', 'failed', 'cancelled', 'compensating', 'stuck', 'paused'];
+  const causes = ['shift', 'done', 'on failed', 'timer', 'signal', 'force'];
   const rarities = ['claim', 'repeat', 'undo', 'success after its undo', 'completed child undone'];
   expect([...phases, ...causes, ...rarities].filter((what) => !seen.has(what))).toEqual([]);
 });

@@ -72,10 +72,17 @@ export class Oracle {
     }
     const shown = ({ phase, sequence, params, results }) => JSON.stringify([phase, sequence, params, results]);
     if (shown(before) !== shown(pipeline)) this.changes += 1;
+    const isRetried = effects.some(({ entry }) => entry?.kind === 'retry');
+    ensure(
+      pipeline.sequence === before.sequence || !hasEnded(before) || isRetried,
+      'an ended pipeline moved',
+      pipeline,
+    );
     this.checkTransactions(before, pipeline, effects);
     this.pipelines.set(pipeline.id, pipeline);
 
-    const sent = [...changedTasks.values()].filter((task) => this.noteTask(task, now));
+    const sent = [...changedTasks.values()].filter((task) => this.noteTask(task, now, isRetried));
+    ensure(pipeline.phase !== 'paused' || sent.length === 0, 'a paused pipeline sent a task', sent);
     for (const task of sent) if (task.name.startsWith('un-') && task.attempt === 1) this.checkUndoOrder(task);
     if (sent.length > 0) this.checkLimits(sent);
     if (pipeline.phase !== before.phase) this.count(pipeline.phase);
@@ -123,7 +130,7 @@ export class Oracle {
     for (const { transaction } of effects) {
       if (!transaction) continue;
       const { cause, trigger, createdAt, results } = transaction;
-      ensure(transaction.sequence === ++sequence && !hasEnded(before), 'a transaction is out of turn', transaction);
+      ensure(transaction.sequence === ++sequence, 'a transaction is out of turn', transaction);
       if (cause === 'timer') {
         const dueAt = trigger.startsWith('after')
           ? enteredAt + durationMs(trigger.slice(6))
@@ -140,11 +147,11 @@ export class Oracle {
   }
 
   /** Returns whether the task has just been sent. */
-  private noteTask(task, now) {
+  private noteTask(task, now, isRetried) {
     const before = this.tasks.get(task.id);
     this.tasks.set(task.id, task);
     if (before?.status !== task.status || before.attempt !== task.attempt) this.changes += 1;
-    if (before?.status === 'done' || before?.status === 'abandoned') {
+    if (before?.status === 'done' || (before?.status === 'abandoned' && !isRetried)) {
       ensure(task.status === before.status, 'a closed task changed', task);
     }
     if (task.queueName === null) return false;
@@ -170,14 +177,13 @@ export class Oracle {
     ensure(limited.length <= LIMITS.concurrency.max, 'a concurrency limit was passed', limited);
     const [oldest, newest] = [this.rateTimes.at(-1 - LIMITS.rate.max), this.rateTimes.at(-1)];
     ensure(oldest === undefined || newest - oldest >= durationMs(LIMITS.rate.per), 'a rate was passed');
-    for (const { name, pipelineId, sequence } of sent) {
+    for (const { name, element, pipelineId, sequence } of sent) {
       const { maxParallel = Infinity, optional } = this.actions.get(name);
-      const siblings = open.filter(
-        (task) => task.name === name && task.pipelineId === pipelineId && task.sequence === sequence,
-      );
-      // A reminder can start the same fan-out twice in one visit, so each is told by the ids of its elements.
-      const together = siblings.filter((task) => task.element?.fanOutId === siblings[0].element?.fanOutId);
-      ensure(together.length <= maxParallel || optional, 'maxParallel was passed', together);
+      const together = open.filter((task) => element && task.element?.fanOutId === element.fanOutId);
+      // Once a list has been gathered or its visit is over, the elements that a person revives go out at once.
+      const mayBeClosed = optional || sequence !== this.pipelines.get(pipelineId).sequence;
+      const counted = together.filter(({ attempt }) => !mayBeClosed || attempt === 1);
+      ensure(counted.length <= maxParallel, 'maxParallel was passed', together);
     }
   }
 

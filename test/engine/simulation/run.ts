@@ -17,6 +17,7 @@ const WEIGHTS = {
     together: 2,
   },
   ...{ shift: 3, signal: 2, signalByKey: 2, cancel: 1, revive: 2, init: 1 },
+  ...{ pause: 1, resume: 2, retry: 2, force: 1 },
   ...{ deliverLetter: 6, deliverAll: 6, repeatLetter: 2, jumpClock: 3, fireDue: 3, passTime: 2, reload: 2 },
 };
 const kinds = Object.entries(WEIGHTS).flatMap(([kind, weight]) => Array(weight).fill(kind));
@@ -127,6 +128,15 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
     signalByKey: (n) => service.signalByKey(`${n % 2}`, 'go', count++),
     cancel: (n) => service.submit({ op: 'cancel', pipelineId: pipelineOf(n).id }),
     revive: (n) => pick(deadTasks(), n) && revive(pick(deadTasks(), n), n < 300),
+    pause: (n) => service.submit({ op: 'pause', pipelineId: pipelineOf(n).id }),
+    resume: (n) => service.submit({ op: 'resume', pipelineId: pipelineOf(n).id }),
+    force: (n) =>
+      service.submit({ op: 'force', pipelineId: pipelineOf(n).id, toState: pick(['S0', 'S1', 'OK', 'NO'], n >> 3) }),
+    retry(n) {
+      const [{ id: pipelineId }, rerun] = [pipelineOf(n), n < 300];
+      if (service.submit({ op: 'retry', pipelineId, rerun }) || !rerun) return;
+      for (const task of service.record(pipelineId).tasks.values()) oracle.rerunAllowed(task);
+    },
     deliverLetter: (n) => deliver(pick(service.deliverableLetters(), n)),
     deliverAll: () => service.deliverableLetters().forEach(deliver),
     repeatLetter: (n) => letters.length > 0 && service.deliver(pick(letters, n)),
@@ -160,6 +170,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
     messages.push(...service.takeReleased());
     handlers[kind](n);
   }
+  for (const { pipeline } of records()) service.submit({ op: 'resume', pipelineId: pipeline.id });
   comeToRest();
   oracle.atRest(records());
 
