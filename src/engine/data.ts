@@ -47,15 +47,23 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
   return newParams;
 }
 
-/** `sequence` is the visit that the value is from. */
-export function setResult(draft: Draft, name: string, value: Json, sequence = draft.pipeline.sequence): void {
+/**
+ * `sequence` is the visit that the value is from. A null stands for a report with no result, or a dead optional
+ * task; neither may be refused for its size.
+ */
+export function setResult(
+  draft: Draft,
+  name: string,
+  value: Json,
+  sequence = draft.pipeline.sequence,
+  mustFit = value !== null,
+): void {
   const { results, resultSequences, visit, secrets } = draft.pipeline;
   if ((own(resultSequences, name) ?? 0) > sequence) return;
   const previous = own(results, name);
   const growth = jsonBytes(value) + (previous === undefined ? jsonBytes(name) + 2 : -jsonBytes(previous));
   const dataBytes = draft.pipeline.dataBytes + growth;
-  // A null stands for a report with no result, or a dead optional task; neither may be refused for its size.
-  if (value !== null) assertDataFits(dataBytes);
+  if (mustFit) assertDataFits(dataBytes);
   if (secrets) remember(draft, textsIn(previous, marksAt(secrets.marks, 'results', name)));
   const newResults = visit.newResults ?? [];
   draft.update({

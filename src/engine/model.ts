@@ -134,6 +134,7 @@ export interface FanOut {
   live: number;
   /** Tasks that are done, or optional and dead. */
   finished: number;
+  /** By how much gathering it now would grow the pipeline's data. */
   resultBytes: number;
   maxParallel: number;
   /** The next task that `maxParallel` holds back. */

@@ -172,6 +172,24 @@ describe('forEach', () => {
     expect(given(steps(each()), { list: 'x' }).status).toBe('INIT stuck');
   });
 
+  const large = 'x'.repeat(2.5 * 2 ** 20);
+
+  test("a loop's large list replaces the last one, and two at once are refused", () => {
+    const action = each({ input: 1 });
+    const run = given([enter('A', action), item('A', 'A', 'done', { itemActions: [action] })], { list: [1] });
+    expect([run.complete('a', large), run.complete('a', large)]).toEqual([undefined, undefined]);
+
+    const both = given(steps([each(), each({ addressName: 'b' })]), { list });
+    expect([both.complete('a', large), both.complete('b', large)]).toEqual([undefined, 'TOO_LARGE']);
+  });
+
+  test('the death of the last optional element is never refused for the size of the others', () => {
+    const run = given(steps([each({ optional: true }), work('b')]), { list: [1, 2] });
+    run.complete(run.attempts[0], large);
+    run.complete('b', large);
+    expect([run.kill('a'), run.status]).toEqual([undefined, 'END completed']);
+  });
+
   test('`maxParallel` holds for revived elements too', () => {
     const run = given([enter('A', each({ maxParallel: 1 })), item('A', 'B')], { list });
     const inputs = () => run.attempts.map((task) => run.message(task).input).join('');

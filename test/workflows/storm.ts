@@ -23,6 +23,7 @@ export async function prepareStorm({ api, send, work }) {
     );
 
   const reminders = await work('reminders');
+  const ledger = await work('ledger');
   const bookings = await work('bookings');
   await work('children', () => 'made');
   await work('squares', ({ input }) => input ** 2);
@@ -108,6 +109,31 @@ export async function prepareStorm({ api, send, work }) {
         expect((await pipelinesOf('booking')).map(({ phase }) => phase)).toEqual(started.map(() => 'cancelled'));
         const undone = new Set(bookings.map(({ undo }) => undo?.taskId));
         expect(bookings.filter(({ undo, taskId }) => !undo && !undone.has(taskId))).toEqual([]);
+      },
+    },
+
+    'a loop is undone newest first, by replicas that each saw only part of it': {
+      plans: {
+        saga: {
+          items: [
+            item(['INIT', 'A'], 'A', 'done', {
+              when: 'visits.A < 3',
+              itemActions: [
+                task('ledger', { input: '${visits.A}', compensate: task('ledger') }),
+                task('squares', { name: 'aside', forEach: '${[1, 2]}', maxParallel: 1, detached: true }),
+              ],
+            }),
+            item(['INIT', 'A'], 'NO', 'done'),
+          ],
+          states: { NO: { end: 'failed' } },
+        },
+      },
+      round: (n) => n % 3 === 0 && init('saga'),
+      async check(rounds) {
+        const histories = (await allIn('failed', 'saga')).map(({ id }) =>
+          ledger.filter(({ pipelineId }) => pipelineId === id).map(({ input, undo }) => input ?? -undo.input),
+        );
+        expect(histories).toEqual(Array(Math.ceil(rounds / 3)).fill([1, 2, 3, -3, -2, -1]));
       },
     },
 

@@ -1,5 +1,5 @@
 /** `forEach`. Results stay on their tasks until the last is in, so each report costs the same however long the list. */
-import type { Json } from '../../common/json.ts';
+import { type Json, own } from '../../common/json.ts';
 import { assertDataFits, jsonBytes, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';
@@ -11,7 +11,9 @@ export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.len
   const { id: fanOutId, name, sequence } = first;
   const total = tasks.length;
   const nextHeldId = tasks[maxParallel]?.id;
-  const counts = { total, live: total, finished: 0, resultBytes: 0 };
+  // In a loop, the list will take the place of the last round's.
+  const resultBytes = -jsonBytes(own(draft.pipeline.results, name) ?? null);
+  const counts = { total, live: total, finished: 0, resultBytes };
   putFanOut(draft, fanOutId, { name, sequence, ...counts, maxParallel, nextHeldId });
   tasks.forEach((task, index) => {
     const waits = index >= maxParallel;
@@ -36,10 +38,11 @@ export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): vo
   let fanOut = id && draft.pipeline.fanOuts?.[id];
   if (!id || !fanOut) return;
 
-  // What was counted for an element can always be gathered: the report that would overflow is the one refused.
-  const resultBytes = fanOut.resultBytes + jsonBytes(task.result ?? null) + 1;
-  if (task.result !== undefined && task.result !== null) assertDataFits(draft.pipeline.dataBytes + resultBytes);
-  fanOut = { ...fanOut, resultBytes };
+  // Only a report that brings a result is refused for size. A refused death or timeout would leave its task open.
+  const bringsResult = task.result !== undefined && task.result !== null;
+  const addedBytes = jsonBytes(task.result ?? null) + 1;
+  if (bringsResult) assertDataFits(bytesOnceGathered(draft) + addedBytes);
+  fanOut = { ...fanOut, resultBytes: fanOut.resultBytes + addedBytes };
 
   let next: Task | undefined;
   // A revived element can succeed while it is in line, by an earlier attempt.
@@ -51,7 +54,7 @@ export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): vo
   if (next?.heldBy === 'maxParallel') release(draft, next.id);
 
   if (fanOut.finished === fanOut.total) {
-    gather(draft, id, fanOut);
+    gather(draft, id, fanOut, bringsResult);
     putFanOut(draft, id, undefined);
   } else if (fanOut.live === 0) forgetIdleFanOuts(draft);
 }
@@ -71,12 +74,16 @@ export function forgetIdleFanOuts(draft: Draft): void {
   }
 }
 
-function gather(draft: Draft, id: string, { name, sequence, total }: FanOut): void {
+function bytesOnceGathered({ pipeline: { dataBytes, fanOuts = {} } }: Draft): number {
+  return Object.values(fanOuts).reduce((sum, { resultBytes }) => sum + resultBytes, dataBytes);
+}
+
+function gather(draft: Draft, id: string, { name, sequence, total }: FanOut, mustFit = true): void {
   const results: Json[] = new Array(total).fill(null);
   for (const { element, status, result } of draft.tasksWhere((task) => task.element?.fanOutId === id)) {
     if (element && status === 'done') results[element.index] = result ?? null;
   }
-  setResult(draft, name, results, sequence);
+  setResult(draft, name, results, sequence, mustFit);
 }
 
 function putFanOut(draft: Draft, id: string, fanOut: FanOut | undefined): void {
