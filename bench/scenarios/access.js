@@ -51,7 +51,7 @@ export default async function access(sitting) {
     sides.map(({ name, turns }) => ({
       '': name,
       'runs/s': median(turns.map(({ perSecond }) => perSecond)),
-      "the service's CPU per run": median(turns.map(({ cpuPerRun }) => cpuPerRun.service)),
+      'service CPU per run, µs': median(turns.map(({ cpuPerRun }) => cpuPerRun.service)),
     })),
   );
   const [open, closed] = sides.map(({ turns }) => turns);

@@ -15,7 +15,8 @@ export function messagePayload(
   data: { input?: Json; undo?: JsonObject },
 ): string {
   const { id, planName, correlationId, sequence, visit, state, params, results, ending } = draft.pipeline;
-  const hasInput = data.input !== undefined;
+  // An explicit input takes the place of params and results, and is the one thing that is never veiled.
+  const veil = data.input === undefined ? veilOf(draft.pipeline) : undefined;
   return chargePayload(draft, {
     addressName,
     pipelineId: publicId('pipeline', id),
@@ -27,8 +28,8 @@ export function messagePayload(
     nextStates: ending ? [] : [...draft.state.manual.keys()],
     timeoutMs: policy?.timeoutMs,
     runTimeoutMs: policy?.runTimeoutMs,
-    params: hasInput ? undefined : veilOf(draft.pipeline).params(params),
-    results: hasInput ? undefined : veilOf(draft.pipeline).results(results),
+    params: veil?.params(params),
+    results: veil?.results(results),
     input: data.input,
     undo: data.undo,
   });

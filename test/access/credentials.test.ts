@@ -24,7 +24,7 @@ const keys = [
 ];
 const env = { API_KEYS: JSON.stringify(keys), LOG_LEVEL: 'debug' };
 
-let issuer;
+let issuer: Awaited<ReturnType<typeof startIssuer>>;
 beforeAll(async () => {
   issuer = await startIssuer();
   Object.assign(env, issuer.env);

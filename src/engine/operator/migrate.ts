@@ -1,13 +1,14 @@
 /** Puts a pipeline on another version of its plan, in the middle of its visit. */
+
 import { durationMs } from '../../common/duration.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { own } from '../../common/json.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import { mergeMarks } from '../../plan/marks.ts';
 import type { Draft } from '../draft.ts';
 import { endInState } from '../ending/begin.ts';
+import { adoptSensitive } from '../secrets/adopt.ts';
 import { manualItemTo } from '../shift.ts';
 import { roleOnEntering } from '../take-item.ts';
 import { isFinished } from '../tasks/move.ts';
@@ -31,10 +32,8 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
 
   const { fromState, timers, signalKeys } = pipeline.visit;
   const renamed = renamedWaysOut(draft, stateMap);
+  adoptSensitive(draft, target);
   draft.plan = target;
-  // What was sensitive stays so, whatever the new version declares.
-  const marks = mergeMarks(pipeline.secrets?.marks, target.sensitive);
-  if (marks !== undefined) draft.update({ secrets: { ...pipeline.secrets, marks } });
   draft.update({ planId: target.id, state, deadlineAt, visits: mapVisits(pipeline.visits, stateMap) });
   draft.updateVisit({
     fromState: fromState && mapState(stateMap, fromState),

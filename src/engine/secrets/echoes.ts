@@ -5,6 +5,7 @@ import { REDACTED } from '../../common/redacted.ts';
 export const SHORTEST_ECHO = 3;
 /** Anything shorter counts only as a word by itself: the code "123" is not in "order 51234". */
 export const DISTINCTIVE_LENGTH = 8;
+const FEW_TEXTS = 16;
 const MOST_COMPARED_PER_CHARACTER = 1000;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 
@@ -22,16 +23,11 @@ function spellingsOf(text: string): string[] {
 /** A search costs the same however many texts are sought: a fan-out may have ten thousand. */
 export class Echoes {
   private readonly texts = new Set<string>();
-  private readonly lengthsByStart = new Map<number, Set<number>>();
+  private lengthsByStart: Map<number, Set<number>> | undefined;
 
   constructor(texts: Iterable<string>) {
     for (const text of texts) {
-      if (text.length < SHORTEST_ECHO) continue;
-      for (const spelling of spellingsOf(text)) {
-        const start = startAt(spelling, 0);
-        this.texts.add(spelling);
-        this.lengthsByStart.set(start, (this.lengthsByStart.get(start) ?? new Set<number>()).add(spelling.length));
-      }
+      if (text.length >= SHORTEST_ECHO) for (const spelling of spellingsOf(text)) this.texts.add(spelling);
     }
   }
 
@@ -41,11 +37,13 @@ export class Echoes {
 
   /** `onFound` hears each echo. Echoes that overlap go as one. */
   scrub(text: string, onFound?: (echo: string) => void): string {
+    if (!this.mayBeIn(text)) return text;
+    const lengthsByStart = this.index();
     let allowance = text.length * MOST_COMPARED_PER_CHARACTER;
     let scrubbed = '';
     let copiedTo = 0;
     for (let at = 0; at <= text.length - SHORTEST_ECHO; at += 1) {
-      const lengths = this.lengthsByStart.get(startAt(text, at));
+      const lengths = lengthsByStart.get(startAt(text, at));
       if (!lengths) continue;
       for (const length of lengths) {
         const end = at + length;
@@ -60,6 +58,24 @@ export class Echoes {
       }
     }
     return copiedTo === 0 ? text : scrubbed + text.slice(copiedTo);
+  }
+
+  /** Most pipelines have a secret or two, and most text repeats none. The platform's search tells that soonest. */
+  private mayBeIn(text: string): boolean {
+    if (this.texts.size > FEW_TEXTS) return true;
+    for (const sought of this.texts) if (text.includes(sought)) return true;
+    return false;
+  }
+
+  private index(): Map<number, Set<number>> {
+    if (this.lengthsByStart) return this.lengthsByStart;
+    const index = new Map<number, Set<number>>();
+    for (const text of this.texts) {
+      const start = startAt(text, 0);
+      index.set(start, (index.get(start) ?? new Set<number>()).add(text.length));
+    }
+    this.lengthsByStart = index;
+    return index;
   }
 
   private isEcho(text: string, start: number, end: number): boolean {

@@ -35,8 +35,10 @@ export function remember(draft: Draft, more: readonly string[]): void {
 
 /** For a value on its way to a consumer. Nothing can repeat it before the command ends, when it is remembered. */
 export function rememberSent(draft: Draft, value: Json, marks: Marks | undefined): void {
+  let veil: Veil | undefined;
   for (const text of textsIn(value, marks)) {
-    if (!veilOf(draft.pipeline).knows(text)) draft.allowance.computedSecrets.push(text);
+    veil ??= veilOf(draft.pipeline);
+    if (text && !veil.knows(text)) draft.allowance.computedSecrets.push(text);
   }
 }
 

@@ -11,18 +11,29 @@ import { DISTINCTIVE_LENGTH, Echoes } from './echoes.ts';
 
 export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
 
-/** The strings and numbers in the marked parts of a value. */
+const hasText = (value: Json) => value !== null && typeof value !== 'boolean' && value !== REDACTED;
+
+/** A text for each leaf in the marked parts of a value. It is empty where there is nothing to seek. */
 export function textsIn(value: Json | undefined, marks: Marks | undefined, texts: string[] = []): string[] {
-  if (marks === undefined || value === undefined || value === null || typeof value === 'boolean') return texts;
+  if (marks === undefined || value === undefined) return texts;
   if (Array.isArray(value)) for (const element of value) textsIn(element, marks, texts);
   else if (isJsonObject(value)) {
     for (const key of Object.keys(marks === true ? value : marks)) textsIn(own(value, key), marksAt(marks, key), texts);
-  } else if (marks === true && value !== REDACTED) texts.push(String(value));
+  } else texts.push(marks === true && hasText(value) ? String(value) : '');
   return texts;
 }
 
-function mapMembers(object: JsonObject, map: (member: Json, key: string) => Json, mapKey = (key: string) => key) {
-  return Object.fromEntries(Object.entries(object).map(([key, member]) => [mapKey(key), map(member, key)]));
+/** Copies the object only if a member changes. */
+function mapMembers(object: JsonObject, map: (member: Json, key: string) => Json): JsonObject {
+  let mapped = object;
+  for (const key of Object.keys(object)) {
+    const member = map(object[key] as Json, key);
+    if (member === object[key]) continue;
+    if (mapped === object) mapped = { ...object };
+    // The copy has this key as its own, so even `__proto__` is plain data here.
+    mapped[key] = member;
+  }
+  return mapped;
 }
 
 export function hide(value: Json, marks: Marks | undefined): Json {
@@ -98,24 +109,30 @@ export class Veil {
     if (typeof value === 'string') return echoes.scrub(value, onFound);
     if (Array.isArray(value)) return value.map((element) => this.json(element, onFound));
     if (isJsonObject(value)) {
-      const scrubKey = (key: string) => this.key(key, onFound);
-      return mapMembers(value, (member) => this.json(member, onFound), scrubKey);
+      const veiled = mapMembers(value, (member) => this.json(member, onFound));
+      if (Object.keys(value).every((key) => this.key(key) === key)) return veiled;
+      return Object.fromEntries(Object.entries(veiled).map(([key, member]) => [this.key(key, onFound), member]));
     }
     const digits = String(value);
     return digits.length >= DISTINCTIVE_LENGTH && echoes.has(digits) ? echoes.scrub(digits, onFound) : value;
   }
 }
 
+/** A small veil costs less to make again than to keep: weak entries slow the garbage collector. */
+const COSTLY_CHARACTERS = 200;
 /** A veil lasts as long as the values that it hides stay the same, which is most of a pipeline's life. */
-const veils = new WeakMap<object, { params: JsonObject; results: JsonObject | undefined; veil: Veil }>();
+const costlyVeils = new WeakMap<object, { params: JsonObject; results: JsonObject | undefined; veil: Veil }>();
 
 export function veilOf({ secrets, params, results }: SecretHolder): Veil {
   if (!secrets) return Veil.NONE;
-  const { marks, texts = [] } = secrets;
+  const { marks, texts: remembered = [] } = secrets;
   const markedResults = marksAt(marks, 'results') && results;
-  const known = veils.get(secrets);
+  const known = costlyVeils.get(secrets);
   if (known && known.params === params && known.results === markedResults) return known.veil;
-  const veil = new Veil(marks, new Echoes(textsIn({ params, results }, marks, [...texts])));
-  veils.set(secrets, { params, results: markedResults, veil });
+
+  const texts = textsIn({ params, results }, marks, [...remembered]);
+  const veil = new Veil(marks, new Echoes(texts));
+  const isCostly = texts.reduce((sum, text) => sum + text.length + 1, 0) > COSTLY_CHARACTERS;
+  if (isCostly) costlyVeils.set(secrets, { params, results: markedResults, veil });
   return veil;
 }
