@@ -6,6 +6,11 @@ import { BUILD_STAMP, sourceFingerprint } from './fingerprint.js';
 const fingerprint = sourceFingerprint();
 rmSync('dist', { recursive: true, force: true });
 execSync('tsc --noCheck', { stdio: 'inherit' });
+// They import `shiftline/…` as users do, so they are compiled apart from it.
+execSync(
+  'tsc -p consumers --noCheck --noResolve --noEmit false --declaration false --rootDir consumers --outDir dist/consumers',
+  { stdio: 'inherit' },
+);
 chmodSync('dist/cli/main.js', 0o755);
 // Scalar's standalone bundle. This package of theirs ships it with a tenth of @scalar/api-reference's dependencies.
 cpSync('node_modules/@scalar/fastify-api-reference/dist/js/standalone.js', 'dist/assets/scalar.js');

@@ -22,6 +22,22 @@ Settings come from the environment, or from ./.env:
   )
   .action(async () => (await import('./serve.ts')).serve());
 
+program
+  .command('host')
+  .description('run the modules in a folder, and reload each when its files change')
+  .argument('<dir>', 'holds NAME.js, NAME.config.yaml and NAME.plan.yaml files')
+  .option('--url <url>', 'the service (default: SHIFTLINE_URL, or http://127.0.0.1:5000)')
+  .option('--key <key>', 'its API key (default: SHIFTLINE_API_KEY)')
+  .addHelpText(
+    'after',
+    `
+Set AMQP_URL where the service has a broker; unset, modules poll.
+
+Example:
+  ORDERS_DATABASE_URL=postgres://localhost/shop shiftline host examples/file-to-postgres`,
+  )
+  .action(async (directory, options) => (await import('./host.ts')).host(directory, options));
+
 try {
   await program.parseAsync();
 } catch (error) {

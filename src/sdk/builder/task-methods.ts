@@ -1,9 +1,11 @@
+import type { z } from 'zod';
 import type { Handler, TaskContext } from '../consumer/handler.ts';
 import type { TaskDefinition } from '../task.ts';
 import type { Flow, SingleStep, TaskStep } from './flow.ts';
 import type { Part } from './graph.ts';
 import { failureHookPart, inlineDestination, type Step, stepPart } from './parts/steps.ts';
 import { type ChildOptions, chosenDestination, destinationOf, type StepOptions } from './parts/targets.ts';
+import { type TransformOptions, transformStep } from './parts/transforms.ts';
 import { Plan } from './plan.ts';
 import type * as T from './types.ts';
 
@@ -27,6 +29,27 @@ export abstract class TaskMethods<Params, Results, Ends> extends Plan<Params, En
     options?: StepOptions<T.Scope<Params, Results>>,
   ): SingleStep<Params, Results, Ends, Name, T.Returned<Output>> {
     return this.addStep({ name, destination: inlineDestination(name, handler as Handler), input, options });
+  }
+
+  /** Reshapes data with a jq program, on a host that has the `jq` consumer. `Output` is your word for what it gives. */
+  jq<Name extends string, Given, Output = unknown>(
+    name: Name,
+    input: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+    program: string,
+    options?: TransformOptions<T.Scope<Params, Results>> & { output?: z.ZodType<Output> },
+  ): SingleStep<Params, Results, Ends, Name, Output> {
+    return this.addStep(transformStep('jq', name, input, program, options));
+  }
+
+  /** Runs JavaScript in the `script` consumer's sandbox. A function goes into the plan as text, without its closure. */
+  script<Name extends string, Given, Output = unknown>(
+    name: Name,
+    input: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+    program: string | ((input: T.Resolved<Given>) => Output),
+    options?: TransformOptions<T.Scope<Params, Results>>,
+  ): SingleStep<Params, Results, Ends, Name, T.Returned<Output>> {
+    const body = typeof program === 'string' ? program : `return (${program})(input);`;
+    return this.addStep(transformStep('script', name, input, body, options));
   }
 
   /** Runs another plan, and waits for its output. */

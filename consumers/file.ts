@@ -1,0 +1,2 @@
+export { receiver } from './file/receive.ts';
+export { sender } from './file/send.ts';

@@ -1,0 +1,69 @@
+/** Worker threads that run one job at a time, so that ending one ends no other task. */
+import { once } from 'node:events';
+import { Worker } from 'node:worker_threads';
+import type { Answer, Job, Setup, Verdict } from './types.ts';
+
+export class Pool {
+  readonly #idle: Worker[] = [];
+  readonly #waiting: (() => void)[] = [];
+  #busy = 0;
+
+  constructor(
+    private readonly setup: Setup,
+    private readonly size: number,
+    private readonly timeoutMs: number,
+  ) {}
+
+  /** Rejects only for what is no fault of the program. */
+  async run(job: Job, signal: AbortSignal): Promise<Verdict> {
+    if (this.#busy < this.size) this.#busy += 1;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    try {
+      signal.throwIfAborted();
+      const worker = this.#idle.pop() ?? (await this.#startWorker());
+      let answer: Answer | undefined;
+      try {
+        answer = await this.#ask(worker, job, signal);
+        return answer;
+      } finally {
+        if (answer?.isSpent === false) this.#idle.push(worker);
+        else await worker.terminate();
+      }
+    } finally {
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#busy -= 1;
+    }
+  }
+
+  async close(): Promise<void> {
+    await Promise.all(this.#idle.splice(0).map((worker) => worker.terminate()));
+  }
+
+  async #startWorker(): Promise<Worker> {
+    const worker = new Worker(new URL('worker.js', import.meta.url), { workerData: this.setup, env: {}, execArgv: [] });
+    // `once` passes an error to the job in progress. One that comes later must not end the process.
+    worker.on('error', () => {});
+    await once(worker, 'message');
+    return worker;
+  }
+
+  /** The clock starts here: waiting for a worker does not count. */
+  async #ask(worker: Worker, job: Job, signal: AbortSignal): Promise<Answer> {
+    const ended = new AbortController();
+    const end = () => ended.abort();
+    // A turn later, so that an answer that came while this thread was busy is read first.
+    const timer = setTimeout(() => setImmediate(end), this.timeoutMs);
+    signal.addEventListener('abort', end);
+    try {
+      worker.postMessage(job);
+      return (await once(worker, 'message', { signal: ended.signal }))[0];
+    } catch (error) {
+      if (signal.aborted || !ended.signal.aborted) throw error;
+      return { code: 'TIME_LIMIT', message: `The program ran for more than ${this.timeoutMs} ms.`, isSpent: true };
+    } finally {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', end);
+    }
+  }
+}

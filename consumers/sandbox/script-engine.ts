@@ -1,0 +1,67 @@
+import { randomUUID } from 'node:crypto';
+import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSSyncVariant, Scope } from 'quickjs-emscripten-core';
+import { type Engine, type Job, PAGE_BYTES, type Verdict, wasm } from './types.ts';
+
+const FIRST_PAGES = 256;
+const STACK_BYTES = 256 * 1024;
+/** Stands in for a BigInt's digits in JSON text. */
+const MARK = `${randomUUID()}:`;
+const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
+
+/** Runs inside QuickJS. */
+const HARNESS = `async (program, text, mark) => {
+  const read = (key, value) => (typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value);
+  const print = (key, value) => {
+    if (typeof value === 'bigint') return mark + value;
+    const isLost = (typeof value === 'number' && !Number.isFinite(value)) || value instanceof Map || value instanceof Set;
+    if (isLost) throw new TypeError('JSON cannot hold ' + value + (key ? ', at "' + key + '"' : ''));
+    return value;
+  };
+  const { stringify } = JSON;
+  return stringify(await program(JSON.parse(text, text.includes(mark) ? read : undefined)), print) ?? 'null';
+}`;
+
+/** The numbers that a double would alter: integers become BigInts, and the others strings of their digits. */
+function withMarks(input: string): string {
+  return input.replace(STRING_OR_NUMBER, (token) => {
+    if (token[0] === '"' || String(Number(token)) === token) return token;
+    return /^-?\d+$/.test(token) ? `"${MARK}${token}"` : `"${token}"`;
+  });
+}
+
+export async function load(memoryBytes: number): Promise<Engine> {
+  const memory = new wasm.Memory({ initial: FIRST_PAGES, maximum: memoryBytes / PAGE_BYTES });
+  const variant = (await import('@jitl/quickjs-wasmfile-release-sync')).default as unknown as QuickJSSyncVariant;
+  const quickjs = await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmMemory: memory }));
+
+  /** A new runtime each time: nothing that one program leaves behind reaches the next. */
+  const run = ({ program, input }: Job) =>
+    Scope.withScope((scope): Verdict => {
+      const runtime = scope.manage(quickjs.newRuntime({ maxStackSizeBytes: STACK_BYTES }));
+      const context = scope.manage(runtime.newContext());
+      const failure = (thrown: unknown): Verdict => {
+        const { name, message, stack } = Object(thrown);
+        const line = /program:(\d+)/.exec(stack)?.[1];
+        const cause = message === undefined ? `It threw ${JSON.stringify(thrown)}` : `${name ?? 'Error'}: ${message}`;
+        return { code: 'SCRIPT_ERROR', message: line ? `${cause} (line ${line})` : cause };
+      };
+
+      const compiled = scope.manage(
+        context.evalCode(`(async function (input) {'use strict'; ${program}\n})`, 'program', { type: 'global' }),
+      );
+      if (compiled.error) return failure(context.dump(compiled.error));
+      const harness = scope.manage(context.unwrapResult(context.evalCode(HARNESS)));
+      const texts = [withMarks(input), MARK].map((text) => scope.manage(context.newString(text)));
+      const promise = scope.manage(
+        context.unwrapResult(context.callFunction(harness, context.undefined, compiled.value, ...texts)),
+      );
+      scope.manage(runtime.executePendingJobs());
+      const state = context.getPromiseState(promise);
+      if (state.type === 'pending')
+        return { code: 'SCRIPT_ERROR', message: 'The program waits for something that never comes.' };
+      if (state.type === 'rejected') return failure(context.dump(scope.manage(state.error)));
+      return { output: context.getString(scope.manage(state.value)).replace(MARKED, '$1') };
+    });
+  return { memory, run };
+}

@@ -1,0 +1,3 @@
+import { sandboxSender } from './sandbox/sender.ts';
+
+export const sender = sandboxSender('script');

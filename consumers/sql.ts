@@ -1,0 +1,2 @@
+export { receiver } from './sql/receive.ts';
+export { sender } from './sql/send.ts';

@@ -1,0 +1,119 @@
+/** Runs the config's statements. A task's id is recorded in the same transaction, so each takes effect once. */
+import pg from 'pg';
+import { ExactNumber, type Json, stringifyJson } from 'shiftline/client';
+import type { Handler } from 'shiftline/consumer';
+import { defineSender } from 'shiftline/host';
+import { z } from 'zod';
+import { refusal } from '../common.ts';
+import { connect, connection, ensureTable, inTransaction } from './database.ts';
+
+const LEDGER = 'task_id text primary key, result json, sent_at timestamptz not null default now()';
+/** Half of what a pipeline may hold. */
+const LARGEST_RESULT = 2 * 1024 * 1024;
+/** Strings, quoted names, comments and casts are matched only to be passed over. */
+const TOKEN =
+  /\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|--[^\n]*|\/\*.*?\*\/|(\$(?:[A-Za-z_]\w*)?\$).*?\1|::|(?<![\w\])]):([\p{L}_][\p{L}\d_]*)|(?<!\w)(\$\d+)/gsu;
+
+const statement = z.union([z.string(), z.strictObject({ text: z.string(), readOnly: z.boolean().default(false) })]);
+
+interface Statement {
+  text: string;
+  fields: string[];
+  readOnly: boolean;
+}
+
+function compile(given: z.output<typeof statement>): Statement {
+  const { text: written, readOnly } = typeof given === 'string' ? { text: given, readOnly: false } : given;
+  const fields: string[] = [];
+  const text = written.replace(TOKEN, (token, _tag, field?: string, numbered?: string) => {
+    if (numbered) throw new Error(`name the input's field, as in :id, in place of ${numbered}`);
+    if (field === undefined) return token;
+    return `$${fields.includes(field) ? fields.indexOf(field) + 1 : fields.push(field)}`;
+  });
+  return { text, fields, readOnly };
+}
+
+/** Has Postgres read the statement without running it, so that a mistake keeps the module's old version. */
+async function check(pool: pg.Pool, { text }: Statement): Promise<void> {
+  if (!/^\s*(select|insert|update|delete|merge|with|values)\b/i.test(text)) return;
+  await inTransaction(pool, 'begin', async (client) => {
+    await client.query(alone(`prepare shiftline_check as ${text}`, []));
+    await client.query('deallocate shiftline_check');
+  });
+}
+
+/** The extended protocol refuses several statements in one text. */
+const alone = (text: string, values: unknown[]) => ({ text, values, queryMode: 'extended' });
+
+function valuesOf({ fields }: Statement, input: unknown): unknown[] {
+  return fields.map((field) => {
+    if (!Object.hasOwn(Object(input), field)) {
+      throw refusal('INVALID_INPUT', 'invalid', `The statement needs :${field}, and the input has no such field.`);
+    }
+    const value = (input as Record<string, Json>)[field];
+    if (value instanceof ExactNumber) return value.text;
+    return typeof value === 'object' && value !== null ? stringifyJson(value) : value;
+  });
+}
+
+function handlerOf(pool: pg.Pool, compiled: Statement): Handler {
+  async function execute(client: pg.PoolClient, values: unknown[]) {
+    const { rowCount, rows } = await client.query(alone(compiled.text, values));
+    const result = { rowCount, rows };
+    const text = stringifyJson(result);
+    if (Buffer.byteLength(text) > LARGEST_RESULT)
+      throw refusal('TOO_LARGE', 'invalid', 'The rows come to more than 2 MiB.');
+    return { result, text };
+  }
+
+  async function once(client: pg.PoolClient, values: unknown[], taskId: string) {
+    // If another attempt is in progress, this waits for its outcome.
+    const claim = await client.query('insert into shiftline_sent (task_id) values ($1) on conflict do nothing', [
+      taskId,
+    ]);
+    if (claim.rowCount === 0) {
+      return (await client.query('select result from shiftline_sent where task_id = $1', [taskId])).rows[0].result;
+    }
+    const { result, text } = await execute(client, values);
+    await client.query('update shiftline_sent set result = $2 where task_id = $1', [taskId, text]);
+    return result;
+  }
+
+  return async (input, { taskId }) => {
+    const values = valuesOf(compiled, input);
+    try {
+      if (!compiled.readOnly) return await inTransaction(pool, 'begin', (client) => once(client, values, taskId));
+      return (await inTransaction(pool, 'begin read only', (client) => execute(client, values))).result;
+    } catch (error) {
+      // Classes 22 and 23 are the data's fault.
+      if (!(error instanceof pg.DatabaseError && error.code && /^2[23]/.test(error.code))) throw error;
+      throw refusal(error.code, error.code === '23505' ? 'conflict' : 'invalid', error.message);
+    }
+  };
+}
+
+export const sender = defineSender({
+  options: z.strictObject({
+    ...connection,
+    connections: z.int().min(1).max(1000).default(10),
+    statements: z.record(z.string(), statement),
+  }),
+  async open(options, { logger }) {
+    const pool = connect(options, options.connections, logger);
+    await pool.query('select');
+    const handlers: Record<string, Handler> = {};
+    let writes = false;
+    for (const [name, given] of Object.entries(options.statements)) {
+      try {
+        const compiled = compile(given);
+        await check(pool, compiled);
+        handlers[name] = handlerOf(pool, compiled);
+        writes ||= !compiled.readOnly;
+      } catch (error) {
+        throw new Error(`statement ${JSON.stringify(name)}: ${(error as Error).message}`);
+      }
+    }
+    if (writes) await ensureTable(pool, 'shiftline_sent', LEDGER);
+    return { handlers, close: () => pool.end() };
+  },
+});

@@ -1,0 +1,6 @@
+create table orders (
+  id bigint generated always as identity primary key,
+  order_id text not null,
+  email text not null,
+  total_cents bigint not null
+);

@@ -1,0 +1,75 @@
+/** Imports a module's code, and tells the host of every file that a change in should reload it. */
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { createRequire, register } from 'node:module';
+import { isAbsolute, join } from 'node:path';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { MessageChannel, type MessagePort, receiveMessageOnPort } from 'node:worker_threads';
+import { stampOf } from '../folder.ts';
+import type { FileUse } from '../protocol.ts';
+import { isUsersOwn } from './import-hooks.ts';
+
+export class Sources {
+  readonly #files = new Set<string>();
+  readonly #require;
+  #fromHooks: MessagePort | undefined;
+
+  constructor(
+    directory: string,
+    private readonly tell: (use: FileUse) => unknown,
+  ) {
+    this.#require = createRequire(join(directory, 'module.js'));
+  }
+
+  /** Call it before reading the file. */
+  use(file: string, stamp = stampOf(file)): string {
+    if (!this.#files.has(file)) this.tell({ type: 'uses', file, stamp });
+    this.#files.add(file);
+    return file;
+  }
+
+  /** A path, or the name of a package that is installed in the folder. */
+  async import(specifier: string): Promise<Record<string, unknown>> {
+    if (/\.m?ts$/.test(specifier) && !('typescript' in process.features && process.features.typescript)) {
+      throw new Error(
+        `${specifier}: Node ${process.version} cannot run TypeScript. Compile it, or use Node 22.18 or later.`,
+      );
+    }
+    if (!this.#fromHooks) {
+      // Not before it is needed: hooks cost a thread, and slow every import.
+      const { port1, port2 } = new MessageChannel();
+      register('./import-hooks.js', import.meta.url, { data: port2, transferList: [port2] });
+      this.#fromHooks = port1;
+    }
+    const file = isAbsolute(specifier) ? specifier : this.#require.resolve(specifier);
+    const exported = await import(pathToFileURL(file).href);
+    // The hooks do not see `require`.
+    for (const required of Object.keys(this.#require.cache)) {
+      if (isUsersOwn(pathToFileURL(required).href)) this.use(required);
+    }
+    return exported;
+  }
+
+  /** Passes on what the hooks have seen since the last time. */
+  flush(): void {
+    const next = () => this.#fromHooks && (receiveMessageOnPort(this.#fromHooks)?.message as FileUse | undefined);
+    for (let use = next(); use; use = next()) this.use(use.file, use.stamp);
+  }
+
+  /** `file:line`, where the error arose in the module's own code. */
+  placeIn(error: Error): string | undefined {
+    for (const [, url = '', line] of error.stack?.matchAll(/(file:\S+?)(:\d+(?::\d+)?)\)?$/gm) ?? []) {
+      if (isUsersOwn(url)) return fileURLToPath(url) + line;
+    }
+    if (!(error instanceof SyntaxError)) return undefined;
+    // Node tells the place of a syntax error in an import only as it prints one.
+    for (const file of [...this.#files].filter((each) => /\.m?js$/.test(each))) {
+      if (stampOf(file) === 'missing') continue;
+      const input = readFileSync(file);
+      const { stderr } = spawnSync(process.execPath, ['--input-type=module', '--check'], { input, encoding: 'utf8' });
+      const line = /^\[stdin\](:\d+)/m.exec(stderr)?.[1];
+      if (line) return file + line;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,7 @@
+/** `shiftline/host`: what modules and adapters for `shiftline host` are written with. */
+
+export { durationMs } from '../../common/duration.ts';
+export { duration } from '../../common/fields.ts';
+export { Document, DocumentError, readDocument, readText } from '../../files/read-document.ts';
+export * from './adapter.ts';
+export * from './module.ts';

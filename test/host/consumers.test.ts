@@ -1,0 +1,265 @@
+import { once } from 'node:events';
+import { appendFileSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
+import pg from 'pg';
+import { ExactNumber, stringifyJson } from '../../src/common/json.ts';
+import { plan } from '../../src/sdk/builder/index.ts';
+import { eventually, freshDatabase, onCleanup, onReal, openChannel, query } from '../support/index.ts';
+import { callPlan, folderWith, idlePlan, spawnHost } from './support.ts';
+
+const BIG = '3544790567247868102';
+const OWN_ADAPTER = `
+import { defineReceiver, defineSender } from 'shiftline/host';
+import { z } from 'zod';
+export const sender = defineSender({
+  options: z.strictObject({ factor: z.number() }),
+  open: ({ factor }) => ({ handlers: { scale: (input) => input * factor } }),
+});
+export const receiver = defineReceiver({
+  options: z.strictObject({}),
+  open(_options, { logger }) {
+    let settles = 0;
+    return {
+      read: async () => (settles < 2 ? [{ key: 'k'.repeat(999), data: { n: 1 } }] : []),
+      async settle([{ pipelineId }]) {
+        logger.info('Settling', { pipelineId });
+        if (++settles === 1) throw new Error('Not now');
+      },
+    };
+  },
+});`;
+
+async function listen(answer) {
+  const requests = [];
+  const server = createServer((request, response) => {
+    requests.push(request);
+    answer(new URL(request.url, 'http://test'), response, request);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onCleanup(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${server.address().port}`, requests };
+}
+
+onReal('ready-made consumers', (setup) => {
+  let host: ReturnType<typeof spawnHost>;
+  let folder: ReturnType<typeof folderWith>;
+  let database: string;
+  let [listed, partner, unlisted] = [];
+  const start = (body) => setup.api.post('/pipeline/init?wait=30s', stringifyJson(body));
+  const answerTo = (queue, address, input) => start({ planName: 'call', params: { queue, address, input } });
+  const call = async (queue, address, input) => (await answerTo(queue, address, input)).data;
+  const pipelines = (planName: string) => setup.api.list(`/pipeline?planName=${planName}`);
+
+  beforeAll(async () => {
+    const site = (url, response, request) => {
+      if (url.pathname === '/to') response.writeHead(307, { location: url.searchParams.get('url') ?? '/to' }).end();
+      else if (url.pathname === '/status') response.writeHead(Number(url.searchParams.get('code'))).end('no');
+      else request.pipe(response.writeHead(200, { 'content-type': 'application/json' }));
+    };
+    [listed, partner, unlisted] = await Promise.all([listen(site), listen(site), listen(site)]);
+    database = await freshDatabase();
+    await query(
+      database,
+      'create table notes (id bigint, body jsonb); create table events (id int primary key, n numeric)',
+    );
+    const url = '${TEST_DATABASE}';
+    const send = {
+      jq: { timeout: '1s', memoryMb: 32, workers: 2 },
+      script: { timeout: '1s', memoryMb: 32, workers: 2 },
+      http: { hosts: [{ host: listed.url, headers: { 'x-key': 'secret' } }, partner.url] },
+      file: { folder: 'out' },
+      own: { use: './lib/own.js', factor: new ExactNumber('3.0'), validate: { scale: { type: 'number' } } },
+      sql: {
+        url,
+        statements: { add: "insert into notes values (:id::bigint, :body) returning *, ':id' as text -- :no" },
+      },
+    };
+    folder = folderWith({
+      'lib/own.js': OWN_ADAPTER,
+      'all.plan.json': callPlan('call', Object.keys(send)),
+      ...Object.fromEntries(['rows', 'files', 'own'].map((name) => [`plans/${name}.json`, idlePlan(name)])),
+      'all.config.json': {
+        plans: ['plans/rows.json', 'plans/files.json', 'plans/own.json'],
+        send,
+        receive: {
+          sql: {
+            url,
+            plan: 'rows',
+            query: 'select * from events;',
+            pollEvery: '20ms',
+            validate: { properties: { n: { minimum: 0 } } },
+          },
+          file: { folder: 'in', plan: 'files', quietFor: '20ms', pollEvery: '20ms' },
+          own: { use: './lib/own.js', plan: 'own' },
+        },
+      },
+    });
+    host = spawnHost(setup, folder.directory, { TEST_DATABASE: database });
+    await host.says('Module started');
+  });
+
+  test.each([
+    ['script', 'for (;;);', 'return [..."x".repeat(9)].map(() => "x".repeat(1e7).split(""))', 'return input + 1'],
+    ['jq', 'until(false; .)', '"x" | until(false; . + .)', '. + 1'],
+  ])('an endless or hungry %s program fails its own task and no other', async (queue, endless, hungry, good) => {
+    const programs = [endless, hungry, ...Array(20).fill(good)];
+    const [first, second, ...rest] = await Promise.all(
+      programs.map((program, input) => call(queue, 'run', { program, input })),
+    );
+    expect([first.error?.code, second.error?.code]).toEqual(['TIME_LIMIT', 'MEMORY_LIMIT']);
+    expect(rest.map(({ output }) => output)).toEqual(rest.map((_, index) => index + 3));
+  });
+
+  test.each([
+    ['script', 'return input'],
+    ['jq', '.'],
+  ])('%s passes data through unharmed', async (queue, program) => {
+    const input = { id: new ExactNumber(BIG), ['__proto__']: 'é😀\0' };
+    expect((await answerTo(queue, 'run', { program, input })).text).toContain(`"output":${stringifyJson(input)}`);
+  });
+
+  test('programs see nothing of the host or of each other, and their mistakes are named', async () => {
+    const script = (program) => call('script', 'run', { program });
+    await script('globalThis.left = 1');
+    const { output } = await script('return [typeof left, typeof process, typeof require, typeof fetch]');
+    expect(output).toEqual(Array(4).fill('undefined'));
+    expect((await script('\nreturn input.a')).error.message).toMatch(/^TypeError: .*line 2/);
+    expect((await script('return (')).error.message).toMatch(/^SyntaxError/);
+    expect((await script('return { a: 0 / 0 }')).error.message).toContain('NaN');
+    expect((await script('const f = () => 1 + f(); return f()')).error.code).toBe('SCRIPT_ERROR');
+    const jq = (program) => call('jq', 'run', { program, input: 1 });
+    expect((await jq('$ENV | tostring')).output).not.toMatch(/postgres|dist/);
+    expect((await jq('-.')).output).toBe(-1);
+    expect((await jq('1, .a')).error.message).toContain('Cannot index number');
+    expect((await jq('1, 2')).error.message).toContain('several values');
+  });
+
+  test("the builder's jq and script steps run there", async () => {
+    const built = plan('built')
+      .jq('sum', ({ params }) => params.list, 'add')
+      .script(
+        'label',
+        ({ results }) => ({ sum: results.sum }),
+        async ({ sum }) => `sum: ${sum}`,
+      )
+      .output(({ results }) => results.label);
+    await setup.api.send('/plan/register', built.toJSON());
+    expect((await start({ planName: 'built', params: { list: [1, 2] } })).data.output).toBe('sum: 3');
+  });
+
+  test('http calls listed hosts only, redirects included, and keeps each its own headers', async () => {
+    const via = (url) =>
+      call('http', 'request', { url: `${listed.url}/to`, query: { url }, headers: { 'x-own': 1 }, json: [7] });
+    expect((await via(partner.url)).output).toMatchObject({ status: 200, body: [7] });
+    expect(listed.requests[0].headers).toMatchObject({
+      'x-key': 'secret',
+      'x-own': '1',
+      'idempotency-key': expect.stringMatching(/^TASK-/),
+    });
+    expect(Object.keys(partner.requests[0].headers).filter((name) => name.startsWith('x-'))).toEqual([]);
+
+    expect((await via(unlisted.url)).error.code).toBe('HOST_NOT_ALLOWED');
+    expect((await call('http', 'request', { url: unlisted.url })).error.code).toBe('HOST_NOT_ALLOWED');
+    expect(unlisted.requests).toEqual([]);
+    expect((await call('http', 'request', { url: `${listed.url}/to` })).error.code).toBe('TOO_MANY_REDIRECTS');
+  });
+
+  test.each([
+    [404, 1],
+    [503, 2],
+  ])('http fails on %i after %i attempts', async (code, attempts) => {
+    const url = `/status?code=${code}`;
+    expect((await call('http', 'request', { url: listed.url + url })).error.code).toBe(`HTTP_${code}`);
+    expect(listed.requests.filter((request) => request.url === url)).toHaveLength(attempts);
+  });
+
+  test('file writes inside its folder only, and replaces nothing unasked', async () => {
+    const write = async (path, text = 'a', overwrite = false) =>
+      (await call('file', 'write', { path, text, overwrite })).error?.code;
+    expect([await write('x/a.txt'), await write('x/a.txt'), await write('x/a.txt', 'b')]).toEqual([
+      undefined,
+      undefined,
+      'FILE_EXISTS',
+    ]);
+    await write('x/a.txt', 'c', true);
+    expect(readFileSync(folder.path('out/x/a.txt'), 'utf8')).toBe('c');
+    expect(readdirSync(folder.path('out/x'))).toEqual(['a.txt']);
+    symlinkSync(folder.directory, folder.path('out/link'));
+    for (const path of ['../b.txt', folder.path('b.txt'), 'link/b.txt'])
+      expect(await write(path)).toBe('PATH_NOT_ALLOWED');
+    expect(existsSync(folder.path('b.txt'))).toBe(false);
+  });
+
+  test('sql runs a statement once for a task, however often its message comes', async () => {
+    const input = { id: new ExactNumber(BIG), body: ["'; --"] };
+    const { text, data } = await answerTo('sql', 'add', input);
+    expect(text).toContain(`"output":{"rowCount":1,"rows":[{"id":${BIG},"body":["'; --"],"text":":id"}]}`);
+    const [task] = await setup.api.list(`/task?pipelineId=${data.id}`);
+    const message = { taskId: task.id, attempt: 1, addressName: 'add', pipelineId: data.id, planName: 'call', input };
+    const channel = await openChannel(setup.service.env.AMQP_URL);
+    channel.sendToQueue('sql', Buffer.from(stringifyJson(message)));
+    await channel.checkQueue('sql');
+    expect((await call('sql', 'add', { id: 'x', body: 1 })).error).toMatchObject({
+      code: '22P02',
+      category: 'invalid',
+    });
+    expect((await call('sql', 'add', { id: 1 })).error.message).toContain('needs :body');
+    expect(await query(database, 'select id from notes')).toEqual([{ id: BIG }]);
+  });
+
+  test('sql takes in a row that commits after a later one, and sets an invalid row aside', async () => {
+    const slow = new pg.Client(database);
+    await slow.connect();
+    onCleanup(() => slow.end());
+    await slow.query('begin; insert into events values (1, 1)');
+    await query(database, 'insert into events values (2, 2), (3, -1)');
+    await eventually(async () => (await pipelines('rows')).length === 1);
+    await slow.query('commit');
+    await eventually(async () =>
+      expect((await pipelines('rows')).map((each) => each.correlationId)).toEqual(['sql:1', 'sql:2']),
+    );
+    const aside = await query(database, 'select key, reason from shiftline_received where reason is not null');
+    expect(aside).toEqual([{ key: '3', reason: expect.stringContaining('record.n') }]);
+  });
+
+  test('file waits for a file to be whole, and takes a second file of the same name too', async () => {
+    const count = (length) => eventually(async () => expect(await pipelines('files')).toHaveLength(length));
+    writeFileSync(folder.path('in/slow.json'), '{"half": ');
+    folder.save('in/a.json.part', '{}');
+    folder.save('in/broken.json', '{\n"a": 1,}');
+    for (const length of [1, 2]) {
+      folder.save('in/a.json', '\uFEFF{"n": 1}\r\n');
+      await count(length);
+    }
+    appendFileSync(folder.path('in/slow.json'), '2}');
+    await count(3);
+    const [newest] = await pipelines('files');
+    expect((await setup.api.read(`/pipeline/${newest.id}`)).params).toEqual({ half: 2 });
+    expect(host.said('set aside').map(({ reason }) => reason)).toContainEqual(
+      expect.stringMatching(/^broken\.json:2:8: /),
+    );
+    expect(existsSync(folder.path('in/a.json.part'))).toBe(true);
+  });
+
+  test("users' own adapters get the same validation, and one pipeline for a record that is read twice", async () => {
+    expect((await call('own', 'scale', 2)).output).toBe(6);
+    expect((await call('own', 'scale', 'two')).error.code).toBe('INVALID_INPUT');
+    await host.says('Settling', 'all', 2);
+    const [{ id }, ...others] = await pipelines('own');
+    expect([host.said('Settling').map((line) => line.pipelineId), others]).toEqual([[id, id], []]);
+  });
+
+  test('a mistake in a config is reported with its line', async () => {
+    const mistakes = {
+      a: ['send:\n  db:\n    use: sql\n    url: ${UNSET}', /a\.config\.yaml:4:5: .*UNSET is not set/],
+      b: ['send:\n  db:\n    use: sqll', /b\.config\.yaml:3:5: .*Did you mean "sql"/],
+      c: [
+        `send:\n  sql:\n    url: ${database}\n    statements: {x: select nope}`,
+        /c\.config\.yaml:2:3: .*"x": column "nope"/,
+      ],
+    };
+    for (const [name, [config]] of Object.entries(mistakes)) folder.save(`${name}.config.yaml`, config);
+    for (const [name, [, reason]] of Object.entries(mistakes))
+      expect((await host.says('cannot start', name)).reason).toMatch(reason);
+  });
+});
