@@ -1,5 +1,7 @@
+import { deepEqual } from 'node:assert/strict';
 import { fileURLToPath } from 'node:url';
 import { consume } from '../../test/support/amqp.js';
+import { eventually } from '../../test/support/eventually.js';
 import { freePort } from '../../test/support/resources.js';
 import { jsonClient, sendBatch } from './http.js';
 import { createDatabase, startBroker } from './servers.js';
@@ -54,6 +56,12 @@ export async function startService(sitting, { env, headers } = {}) {
         }
       }
       await Promise.all([lane(), lane()]);
+    },
+
+    /** Resolves once none of the plan's pipelines is running. */
+    async allEnded(planName) {
+      const running = `/api/workflow/pipeline?planName=${planName}&phase=running&limit=1`;
+      await eventually(async () => deepEqual((await client.get(running)).data.items, []), { timeout: 120_000 });
     },
 
     /** Hands the tasks of `queue` to `handle` in this process, for scenarios that time their arrival. */

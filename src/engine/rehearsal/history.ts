@@ -30,6 +30,8 @@ export interface Closing {
   params: JsonObject;
   /** Every result that changed during the visit. When each did is not on record. */
   results: JsonObject;
+  /** It is paused, or was cancelled while paused, so nothing has followed from what came since. */
+  inPause?: true;
 }
 
 export interface Stay {
@@ -106,7 +108,7 @@ function lastClosing({ pipeline, journal, readAt }: History): Closing {
   const { visit, results, endedAt, ending, error, problem } = pipeline;
   const lastPause = journal.findLast(({ kind }) => kind === 'pause' || kind === 'resume');
   // What was reported during a pause that never ended has moved nothing.
-  if (lastPause?.kind === 'pause') return { at: lastPause.createdAt, params: {}, results: {} };
+  if (lastPause?.kind === 'pause') return { at: lastPause.createdAt, params: {}, results: {}, inPause: true };
   return {
     at: ending?.beganAt ?? endedAt ?? readAt,
     cause: visit.dead ? 'failed' : undefined,

@@ -23,7 +23,7 @@ export interface Reading {
   closesAfter: number;
   /** How many signals were waiting when it began. */
   waiting: number;
-  /** Timers were late: those of the original plan fire only where the record says that they did. */
+  /** Timers were late: those of the original plan that left no record never got their turn. */
   timersWereLate: boolean;
 }
 
@@ -54,9 +54,11 @@ export interface Role {
 /** Returns the signals that came too late for this visit. */
 export function playVisit(player: Player, script: Script, reading: Reading, role: Role): Event[] {
   const { events, closing } = script;
+  const recorded = new Set([closing.trigger, ...events.map((event) => event.kind === 'reminder' && event.trigger)]);
+  const isHeld = (trigger: string) => recorded.has(trigger) || (reading.timersWereLate && script.timers.has(trigger));
   const waitUntil = (time: number) => {
     const until = Math.min(time, role.deadlineAt ?? Infinity);
-    player.waitUntil(until, (trigger) => reading.timersWereLate && script.timers.has(trigger));
+    player.waitUntil(until, isHeld);
     if (until < time && !player.isOver) beginEnding(player.draft, 'failed', DEADLINE_PASSED);
   };
   let hasReported = false;
@@ -106,7 +108,7 @@ export function playVisit(player: Player, script: Script, reading: Reading, role
 
   waitUntil(closing.at);
   report();
-  if (!player.isOver) close(player, script, role);
+  if (!player.isOver && !closing.inPause) close(player, script, role);
   // Where this plan left by itself, later guards should still see what the request brought.
   if (player.transaction && player.transaction.cause !== 'shift')
     player.draft.attempt(() => addParams(player.draft, script.given));
