@@ -7,7 +7,7 @@ import { reasonBody } from './acts.ts';
 import { pageOf } from './answers.ts';
 import { reason } from './bodies.ts';
 import { pipelineId, planId, taskId, transactionId } from './fields.ts';
-import { dataPageQuery } from './queries.ts';
+import { dataPageQuery, revealQuery } from './queries.ts';
 import type { Route } from './routes.ts';
 
 const whole = z.int().min(0);
@@ -161,6 +161,7 @@ export const insightRoutes = {
     permissions: ['read', 'run'],
     summary: 'Ask why a pipeline waits',
     description: 'In plain words, from the database and the broker together, with the shifts that would move it.',
+    query: revealQuery,
     answer: whyAnswer,
   },
   listTimeline: {

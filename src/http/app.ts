@@ -41,7 +41,7 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
     ...batchHandlers(runtime, database, failures),
     ...pipelineHandlers(runtime, database),
     ...taskHandlers(runtime, database),
-    ...insightHandlers(),
+    ...insightHandlers({ runtime, database, broker }, logger),
     ...planHandlers(database, runtime.plans),
   };
   mountRoutes(app, handlers, { access, failures, logger, findPipeline: pipelineFinder(database) });

@@ -134,6 +134,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     },
 
     lookForJobs: () => bulkJobs.runSoon(),
+    isPolled: (queueName) => pollers?.isPolled(queueName) ?? false,
 
     async drain() {
       pollers?.drain();

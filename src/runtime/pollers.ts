@@ -1,4 +1,5 @@
 /** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
+import { LRUCache } from 'lru-cache';
 import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
@@ -7,6 +8,7 @@ import type { Runtime } from './types.ts';
 
 /** For leases that run out, and news from other replicas that was missed. */
 const RECHECK_MS = 250;
+const LATELY_MS = 60_000;
 
 interface Poller {
   max: number;
@@ -28,6 +30,7 @@ interface Line {
 export class Pollers {
   private readonly lines = new Map<string, Line>();
   private readonly recheck = setInterval(() => this.wakeAll(), RECHECK_MS);
+  private readonly latelyPolled = new LRUCache<string, true>({ max: 10_000, ttl: LATELY_MS });
   private isDraining = false;
 
   constructor(private readonly database: Database) {}
@@ -46,6 +49,10 @@ export class Pollers {
       this.wake(queueName);
     }).finally(() => clearTimeout(timer));
   };
+
+  isPolled(queueName: string): boolean {
+    return this.lines.has(queueName) || this.latelyPolled.has(queueName);
+  }
 
   wake(queueName: string): void {
     const line = this.lines.get(queueName);
@@ -76,6 +83,7 @@ export class Pollers {
       line.pollers.clear();
     }
     line.isServing = false;
+    this.latelyPolled.set(queueName, true);
     if (line.pollers.size === 0) this.lines.delete(queueName);
   }
 

@@ -18,6 +18,8 @@ const RECOVERY_PAGE = 500;
 const BOOKKEEPING_MS = 250;
 /** A task that is reported this soon is never marked as sent, which saves a write. A crash may repeat the rest. */
 const MARK_SENT_AFTER_MS = 250;
+/** By then, every replica has marked a confirmed message as sent. */
+export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * BOOKKEEPING_MS;
 const MOST_UNCONFIRMED_CHARACTERS = 64 * 1024 * 1024;
 
 interface Sending {

@@ -38,6 +38,8 @@ export interface Runtime {
   ): Promise<string[]>;
   /** A bulk job has been stored. */
   lookForJobs(): void;
+  /** Whether a consumer has lately polled this replica for the queue. */
+  isPolled(queueName: string): boolean;
   /** The first step of a shutdown: held requests are answered, and the loops take no new work. */
   drain(): Promise<void>;
   /** The second: what is under way is committed and published. */

@@ -1,10 +1,9 @@
 import { initRequest, permissionFor, shiftRequest, signalRequest } from '../../api/commands.ts';
 import { requireUuid } from '../../api/fields.ts';
-import { Refusal } from '../../common/errors.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
-import { listPipelines, pipelineFinder } from '../../store/queries/pipelines.ts';
+import { listPipelines, pipelineRequirer } from '../../store/queries/pipelines.ts';
 import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { listTransactions } from '../../store/queries/transactions.ts';
 import { requireAnyOf } from '../access.ts';
@@ -15,13 +14,7 @@ import { restedFor } from './rested.ts';
 import { answerText, fullPipelineText, submit } from './submit.ts';
 
 export function pipelineHandlers(runtime: Runtime, database: Database) {
-  const findPipeline = pipelineFinder(database);
-
-  async function requirePipeline(id: string): Promise<Pipeline> {
-    const pipeline = await findPipeline(requireUuid('pipeline', id));
-    if (!pipeline) throw new Refusal('NOT_FOUND', `There is no pipeline ${id}.`);
-    return pipeline;
-  }
+  const requirePipeline = pipelineRequirer(database);
 
   const fullText = (pipeline: Pipeline | undefined, query?: RevealQuery) => fullPipelineText(runtime, pipeline, query);
 

@@ -7,7 +7,7 @@ import { isUuid } from '../../common/ids.ts';
 import type { Queryable } from '../database/index.ts';
 
 /** A page of large rows ends early: a thousand rows of 4 MiB would not fit in memory. */
-const PAGE_BYTES = 8 * 1024 * 1024;
+export const PAGE_BYTES = 8 * 1024 * 1024;
 
 export interface PageRequest {
   limit: number;

@@ -1,5 +1,7 @@
 import { eq, getTableColumns, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
+import { requireUuid } from '../../api/fields.ts';
+import { Refusal } from '../../common/errors.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow } from '../rows.ts';
@@ -33,4 +35,14 @@ export function pipelineFinder({ orm }: Queryable): (id: string) => Promise<Pipe
 export async function listPipelines(db: Queryable, filter: PipelineFilter, page: PageRequest): Promise<Page<Pipeline>> {
   const ids = newestIds(filter, page.limit + 1, idInCursor(page.cursor, pipelines.id));
   return mapPage(await readPage(db, NEWEST_FIRST, [isAmong(pipelines.id, ids)], page), pipelineFromRow);
+}
+
+/** Finds a pipeline by its public id, and refuses where there is no such pipeline. */
+export function pipelineRequirer(database: Queryable): (id: string) => Promise<Pipeline> {
+  const findPipeline = pipelineFinder(database);
+  return async (id) => {
+    const pipeline = await findPipeline(requireUuid('pipeline', id));
+    if (!pipeline) throw new Refusal('NOT_FOUND', `There is no pipeline ${id}.`);
+    return pipeline;
+  };
 }

@@ -1,0 +1,95 @@
+/** The whole service at a glance, and one plan's states. */
+import type { OverviewAnswer, QueueAnswer, StatsAnswer } from '../../api/insight.ts';
+import type { QueueState } from '../../broker/index.ts';
+import { PARKED_QUEUE } from '../../broker/names.ts';
+import { publicId } from '../../common/ids.ts';
+import { hasEnded } from '../../common/statuses.ts';
+import { type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
+import type { PlanDefinition } from '../../plan/schema.ts';
+import type { Queryable } from '../../store/database/index.ts';
+import { countDeadTasks, countUnsent, readPlanVersions, readThroughput } from '../../store/queries/overview.ts';
+import { awaitingPerson, byPhase, readPlaces, readPlacesOfPlan, total } from '../../store/queries/places.ts';
+import { inspectQueues, type Sources } from './sources.ts';
+
+/** Each takes a channel on the broker while it is looked at. */
+const MOST_QUEUES = 200;
+
+function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined) {
+  const groups = new Map<string | undefined, Item[]>();
+  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
+  return groups;
+}
+
+export async function planStats(database: Queryable, plan: CompiledPlan): Promise<StatsAnswer> {
+  const places = await readPlacesOfPlan(database, plan.id);
+  const byState = groupBy(places, (place) => place.state);
+  const now = Date.now();
+  const states = [...plan.states.keys()].map((state) => {
+    const here = byState.get(state) ?? [];
+    const since = here.find((place) => place.firstEnteredAt !== null)?.firstEnteredAt;
+    return {
+      state,
+      pipelines: total(here),
+      phases: byPhase(here),
+      oldestWaitMs: since ? Math.max(0, now - since) : null,
+    };
+  });
+  return { planId: publicId('plan', plan.id), pipelines: total(places), phases: byPhase(places), states };
+}
+
+export async function overview({ database, broker, runtime }: Sources): Promise<OverviewAnswer> {
+  const now = Date.now();
+  // One after another: a console that polls must not take the connections that commits need.
+  const places = await readPlaces(database);
+  const versions = await readPlanVersions(database);
+  const minutes = await readThroughput(database, now);
+  const unsent = await countUnsent(database, now);
+  const deadTasks = await countDeadTasks(database);
+
+  const nameOf = new Map(versions.map(({ id, name }) => [id, name]));
+  const newest = new Map(versions.map(({ id, name }) => [name, id]));
+  const byName = groupBy(places, ({ planId }) => nameOf.get(planId));
+
+  const queueNames = new Set(unsent.keys());
+  const inUse = places.flatMap(({ planId, phase }) => (hasEnded(phase) ? [] : planId));
+  for (const id of new Set([...inUse, ...newest.values()])) {
+    const plan = await runtime.plans.get(id);
+    for (const name of plan ? queuesOf(plan.definition) : []) queueNames.add(name);
+  }
+  const shown = [...queueNames].slice(0, MOST_QUEUES).sort();
+  const queues = broker && (await inspectQueues(broker, [...shown, PARKED_QUEUE]));
+  const parked = queues?.get(PARKED_QUEUE);
+  const phases = byPhase(places);
+
+  return {
+    phases,
+    plans: [...newest].map(([name, id]) => ({
+      name,
+      planId: publicId('plan', id),
+      phases: byPhase(byName.get(name) ?? []),
+    })),
+    throughput: minutes.map(({ minute, ...figures }) => ({ at: new Date(minute).toISOString(), ...figures })),
+    attention: {
+      stuck: phases.stuck,
+      awaitingPerson: total(await awaitingPerson(places, runtime.plans)),
+      deadTasks,
+      parked: depthOf(parked).messages,
+    },
+    broker: broker ? (broker.canPublish && parked !== 'unreachable' ? 'up' : 'down') : 'none',
+    queues: shown.map((name) => ({ name, ...depthOf(queues?.get(name)), unsent: unsent.get(name) ?? 0 })),
+  };
+}
+
+function depthOf(queue: QueueState | undefined): Pick<QueueAnswer, 'messages' | 'consumers'> {
+  if (queue === 'missing') return { messages: 0, consumers: 0 };
+  return typeof queue === 'object' ? queue : { messages: null, consumers: null };
+}
+
+function queuesOf({ items, onFailure = [], queues = [] }: PlanDefinition): string[] {
+  const named = [...items.flatMap((item) => item.itemActions ?? []), ...onFailure].flatMap((action) => {
+    const inline = inlinePlanOf(action);
+    return [action.queueName ?? [], action.compensate?.queueName ?? [], inline ? queuesOf(inline) : []].flat();
+  });
+  // The values of a computed name are listed in `queues`.
+  return [...queues, ...named.filter((name) => !name.includes('${'))];
+}

@@ -1,0 +1,14 @@
+import type { Broker, QueueState } from '../../broker/index.ts';
+import type { Database } from '../../store/database/index.ts';
+import type { Runtime } from '../types.ts';
+
+export interface Sources {
+  database: Database;
+  broker: Broker | undefined;
+  runtime: Runtime;
+}
+
+export async function inspectQueues(broker: Broker, names: string[]): Promise<Map<string, QueueState>> {
+  const inspections = [...new Set(names)].map(async (name) => [name, await broker.inspect(name)] as const);
+  return new Map(await Promise.all(inspections));
+}

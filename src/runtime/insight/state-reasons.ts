@@ -1,0 +1,78 @@
+/** What a pipeline waits for apart from its tasks. */
+import type { AllowedShift, Reason } from '../../api/insight.ts';
+import { type Actor, holdsPermission } from '../../common/permissions.ts';
+import { isUnderWay } from '../../engine/phase.ts';
+import type { CompiledState } from '../../plan/compile.ts';
+import type { Item } from '../../plan/schema.ts';
+import type { Surroundings } from './task-reasons.ts';
+import { code, counted, eitherOf, fromNow, quotation, span } from './words.ts';
+
+export function allowedShifts(state: CompiledState, { pipeline }: Surroundings, actor: Actor): AllowedShift[] {
+  if (!isUnderWay(pipeline) || pipeline.phase === 'paused') return [];
+  return [...state.manual].map(([toState, { params = null, form = null, when = null, requires = null }]) => {
+    const isPermitted = ['pipeline:write', requires].every((name) => name === null || holdsPermission(actor, name));
+    return { toState, params, form, when, requires, isPermitted };
+  });
+}
+
+export function* reasonsInState(state: CompiledState, around: Surroundings, hasDeadTask: boolean): Generator<Reason> {
+  const { pipeline, veil, now } = around;
+  const here = code(state.name);
+  if (pipeline.phase === 'paused') {
+    const message = `Paused in ${here}. Reports are kept, but nothing moves or goes out until it is resumed.`;
+    yield { code: 'PAUSED', message };
+  }
+  if (pipeline.phase === 'stuck' && !hasDeadTask) {
+    yield { code: 'STUCK', message: `Stuck in ${here}: ${quotation(veil.failure(pipeline.problem))}` };
+  }
+  if (pipeline.ending && !pipeline.ending.reached) {
+    const cause = pipeline.ending.phase === 'failed' ? 'it failed' : 'it was cancelled';
+    yield {
+      code: 'COMPENSATING',
+      message: `Undoing its work, as ${cause}: ${quotation(veil.failure(pipeline.error))}`,
+    };
+  }
+  if (!isUnderWay(pipeline)) return;
+
+  const waiting = `Waiting ${span(now - pipeline.enteredAt)} in ${here}`;
+  if (state.manual.size > 0) yield { code: 'AWAITING_SHIFT', message: `${waiting} for ${shiftWords(state)}.` };
+  yield* signalReasons(state, around, waiting);
+  for (const { trigger, dueAt, failed } of pipeline.visit.timers ?? []) {
+    if (failed) continue;
+    const targets = targetsOf(state.timers.get(trigger)?.items);
+    const effect = targets.length > 0 ? `moves it from ${here} to ${eitherOf(targets)}` : 'sends a reminder';
+    const guard = state.timers.get(trigger)?.items.every((item) => item.when) ? ', if its guard holds' : '';
+    yield timerReason(`A timer ${effect}`, dueAt, around, guard);
+  }
+  if (pipeline.deadlineAt !== undefined) yield timerReason('Its deadline fails it', pipeline.deadlineAt, around);
+}
+
+function timerReason(effect: string, dueAt: number, { pipeline, now }: Surroundings, condition = ''): Reason {
+  const when = pipeline.phase === 'paused' && dueAt <= now ? 'once it is resumed' : fromNow(dueAt, now);
+  return { code: 'AWAITING_TIMER', message: `${effect} ${when}${condition}.`, dueAt: new Date(dueAt).toISOString() };
+}
+
+const targetsOf = (items: Item[] = []) => [...new Set(items.flatMap((item) => item.stateName ?? []))];
+
+function shiftWords({ manual }: CompiledState): string {
+  const items = [...manual.values()];
+  const permissions = items.every((item) => item.requires)
+    ? [...new Set(items.flatMap((item) => item.requires ?? []))]
+    : [];
+  const holder = permissions.length > 0 ? ` with the permission ${eitherOf(permissions)}` : '';
+  const targets = eitherOf([...manual.keys()]);
+  if (items.some((item) => item.form)) return `a person${holder} to shift it to ${targets}`;
+  return `a shift to ${targets}${holder && ` by a caller${holder}`}`;
+}
+
+function* signalReasons(state: CompiledState, { pipeline, veil }: Surroundings, waiting: string): Generator<Reason> {
+  for (const [trigger, { on }] of state.signals) {
+    const key = pipeline.visit.signalKeys?.find((each) => each.trigger === trigger)?.key;
+    const keyed = key === undefined ? '' : ` with the key ${code(veil.text(key))}`;
+    const unused = pipeline.signals?.filter(({ name }) => name === on.signal).length ?? 0;
+    const fate = pipeline.phase === 'paused' ? 'during the pause' : 'that no guard let through';
+    const seen = unused > 0 ? ` It keeps ${counted(unused, 'such signal')} ${fate}.` : '';
+    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}`;
+    yield { code: 'AWAITING_SIGNAL', message, signal: on.signal };
+  }
+}

@@ -1,0 +1,138 @@
+/** What a group of unfinished tasks waits for. */
+import type { Reason } from '../../api/insight.ts';
+import type { QueueState } from '../../broker/index.ts';
+import { publicId } from '../../common/ids.ts';
+import type { Pipeline, Task } from '../../engine/model.ts';
+import type { Veil } from '../../engine/secrets/veil.ts';
+import type { TaskGroup } from '../../store/queries/task-groups.ts';
+import { code, counted, fromNow, quotation, span } from './words.ts';
+
+export interface Surroundings {
+  pipeline: Pipeline;
+  veil: Veil;
+  now: number;
+  /** Undefined without a broker. */
+  broker: { canPublish: boolean; queues: Map<string, QueueState> } | undefined;
+  /** Whether a consumer has lately polled this replica for the queue. */
+  isPolled(queueName: string): boolean;
+}
+
+type Words = [code: Reason['code'], message: string];
+
+export function reasonForTasks(group: TaskGroup, around: Surroundings): Reason {
+  const { task, count, firstDueAt } = group;
+  const [reasonCode, message] = wordsFor(group, around);
+  return {
+    code: reasonCode,
+    message,
+    count,
+    taskId: publicId('task', task.id),
+    queueName: task.queueName ?? undefined,
+    childId: task.child?.pipelineId && publicId('pipeline', task.child.pipelineId),
+    dueAt: firstDueAt === null ? undefined : new Date(firstDueAt).toISOString(),
+  };
+}
+
+function wordsFor(group: TaskGroup, around: Surroundings): Words {
+  const { task, count } = group;
+  const name = code(task.name);
+  const what = count > 1 ? counted(count, `${name} task`) : task.role === 'undo' ? `the undo ${name}` : name;
+  if (task.status === 'dead') return dead(group, what, around);
+  if (task.status === 'held') return held(group, what, around);
+
+  const waiting = `Waiting ${span(around.now - (task.releasedAt ?? task.createdAt))} for`;
+  if (task.queueName === null) {
+    const plan = code(task.child?.plan.name ?? task.name);
+    const children = count > 1 ? `${counted(count, 'child pipeline')} of ${plan}` : `its child pipeline ${plan}`;
+    return ['AWAITING_CHILD', `${waiting} ${children} to ${task.role === 'undo' ? 'undo its work' : 'end'}.`];
+  }
+  const [reasonCode, condition] = onQueue(group, task.queueName, around);
+  const attempt = task.attempt > 1 && count === 1 ? ` This is attempt ${task.attempt}.` : '';
+  const timeout =
+    group.firstDueAt === null
+      ? ''
+      : ` ${count > 1 ? 'The first' : 'It'} times out ${fromNow(group.firstDueAt, around.now)}.`;
+  return [reasonCode, `${waiting} ${what} on queue ${code(task.queueName)}${condition}${attempt}${timeout}`];
+}
+
+const capitalised = (text: string) => text.replace(/^t/, 'T');
+
+function dead({ task, count }: TaskGroup, what: string, { veil, pipeline }: Surroundings): Words {
+  const cause = quotation(veil.failure(task.error));
+  const attempts = task.attempt > 0 && !task.child ? ` after ${counted(task.attempt, 'attempt')}` : '';
+  const death =
+    count > 1
+      ? `${what} are dead. The first failed with: ${cause}`
+      : `${capitalised(what)} is dead${attempts}: ${cause}`;
+  const mayHaveRun = task.claimId !== undefined && task.unreported?.length;
+  const advice = mayHaveRun
+    ? 'It was claimed and never reported, so it may have run: check before you retry it with `rerun`.'
+    : `Mend the cause, then retry ${count > 1 ? 'the pipeline' : 'it'}.`;
+  return ['TASK_DEAD', pipeline.phase === 'stuck' ? `${death} ${advice}` : death];
+}
+
+function held({ task, count, firstDueAt }: TaskGroup, what: string, { veil, now }: Surroundings): Words {
+  if (task.heldBy === 'retry') {
+    const [cause, when] = [quotation(veil.failure(task.error)), fromNow(firstDueAt ?? now, now)];
+    const attempts = task.policy?.retry && ` of ${task.policy.retry.maxAttempts + (task.forgivenAttempts ?? 0)}`;
+    const message =
+      count > 1
+        ? `${what} are to be tried again, the next ${when}. The first failed with: ${cause}`
+        : `Attempt ${task.attempt + 1}${attempts ?? ''} of ${what} goes out ${when}. The last one failed with: ${cause}`;
+    return ['RETRY_SCHEDULED', message];
+  }
+  const isHeld = `${capitalised(what)} ${count > 1 ? 'are' : 'is'} held back`;
+  const limit = limitOf(task);
+  return limit ? ['HELD_BY_LIMIT', `${isHeld} by ${limit}.`] : ['PAUSED', `${isHeld} until the pipeline is resumed.`];
+}
+
+function limitOf({ heldBy, policy, queueName }: Task): string | undefined {
+  const where = queueName === null ? '' : ` on queue ${code(queueName)}`;
+  if (heldBy === 'maxParallel') return '`maxParallel`, until others of the same list finish';
+  if (heldBy === 'concurrency') return `a limit of ${policy?.concurrency?.max} at a time${where}`;
+  if (heldBy === 'rate') return `a limit of ${policy?.rate?.max} in ${span(policy?.rate?.perMs ?? 0)}${where}`;
+  return undefined;
+}
+
+/** Goes on from the queue's name to the end of the sentence. */
+function onQueue({ task, count, isSent, leasedUntil }: TaskGroup, name: string, around: Surroundings): Words {
+  const { broker, now } = around;
+  const [it, itsMessage] = count > 1 ? ['them', 'their messages'] : ['it', 'its message'];
+  const resend = `\`POST /task/resend\` sends ${it} again.`;
+  if (task.claimId !== undefined)
+    return ['AWAITING_CONSUMER', '. A consumer has claimed it, and has not reported yet.'];
+  if (!broker) {
+    if (isSent)
+      return ['NO_CONSUMERS', `, but ${itsMessage} went to a broker that the service no longer uses. ${resend}`];
+    if (leasedUntil !== null) {
+      return [
+        'AWAITING_CONSUMER',
+        `. A consumer has taken ${it}, on a lease that runs out ${fromNow(leasedUntil, now)}.`,
+      ];
+    }
+    return around.isPolled(name)
+      ? ['AWAITING_CONSUMER', `. Its consumers have not got to ${it} yet.`]
+      : ['NO_CONSUMERS', ', which no consumer has polled lately. Without a broker, tasks wait for `POST /task/poll`.'];
+  }
+
+  const queue = broker.queues.get(name) ?? 'unreachable';
+  if (queue === 'unreachable' || (!isSent && !broker.canPublish)) {
+    const trouble =
+      queue === 'unreachable' ? 'cannot be reached' : 'takes no messages now, as under a memory or disk alarm';
+    const outlook = isSent
+      ? `It was given ${itsMessage} earlier.`
+      : `The database keeps ${itsMessage} until RabbitMQ is back.`;
+    return ['BROKER_DOWN', `, but RabbitMQ ${trouble}. ${outlook}`];
+  }
+  if (queue === 'missing') {
+    return [
+      'NO_CONSUMERS',
+      isSent ? `, which is gone, and ${itsMessage} with it. ${resend}` : ', which does not exist yet.',
+    ];
+  }
+  const contents = `, which has ${counted(queue.messages, 'message')} and ${counted(queue.consumers, 'consumer')}.`;
+  if (!isSent || queue.messages > 0) return [queue.consumers > 0 ? 'AWAITING_CONSUMER' : 'NO_CONSUMERS', contents];
+  return queue.consumers > 0
+    ? ['AWAITING_CONSUMER', `${contents} One has taken ${it}, and has not reported yet.`]
+    : ['NO_CONSUMERS', `${contents} So ${itsMessage} got lost, or a consumer left without reporting. ${resend}`];
+}

@@ -1,0 +1,83 @@
+/** Why a pipeline waits, from the database and the broker together. */
+import { REASON_CODES, type Reason, type WhyAnswer } from '../../api/insight.ts';
+import type { Actor } from '../../common/permissions.ts';
+import { hasEnded } from '../../common/statuses.ts';
+import type { Pipeline, Task } from '../../engine/model.ts';
+import type { Veil } from '../../engine/secrets/veil.ts';
+import { isBlocking } from '../../engine/tasks/move.ts';
+import { readTaskGroups } from '../../store/queries/task-groups.ts';
+import { inspectQueues, type Sources } from './sources.ts';
+import { allowedShifts, reasonsInState } from './state-reasons.ts';
+import { reasonForTasks, type Surroundings } from './task-reasons.ts';
+import { code, quotation, span } from './words.ts';
+
+export async function explain(sources: Sources, pipeline: Pipeline, veil: Veil, actor: Actor): Promise<WhyAnswer> {
+  const { database, broker, runtime } = sources;
+  const now = Date.now();
+  const [plan, allGroups] = await Promise.all([
+    runtime.plans.get(pipeline.planId),
+    readTaskGroups(database, pipeline.id, now),
+  ]);
+  const state = plan?.states.get(pipeline.state);
+  if (!state) throw new Error(`Pipeline ${pipeline.id} is in a state that its plan lacks`);
+
+  const groups = allGroups.filter(({ task }) => task.status !== 'dead' || isInTheWay(task, pipeline));
+  const queueNames = groups.flatMap(({ task }) => (task.status === 'open' && task.queueName) || []);
+  const queues = broker && (await inspectQueues(broker, queueNames));
+  const around: Surroundings = {
+    ...{ pipeline, veil, now },
+    broker: broker && queues && { canPublish: broker.canPublish, queues },
+    isPolled: (queueName) => runtime.isPolled(queueName),
+  };
+
+  const reasonsOf = (isAside: boolean) =>
+    groups
+      .filter(({ task }) => holdsNothingUp(task, pipeline) === isAside)
+      .map((group) => reasonForTasks(group, around));
+  const hasDeadTask = groups.some(
+    ({ task }) => task.status === 'dead' && task.error?.message === pipeline.problem?.message,
+  );
+  const main = mostPressingFirst([...reasonsInState(state, around, hasDeadTask), ...reasonsOf(false)]);
+  const aside = mostPressingFirst(reasonsOf(true)).map((reason) => ({
+    ...reason,
+    message: `${reason.message} This does not hold the pipeline up.`,
+  }));
+  return {
+    summary: hasEnded(pipeline.phase) ? ending(around) : summaryOf(main, around),
+    reasons: [...main, ...aside],
+    shifts: allowedShifts(state, around, actor),
+    phase: pipeline.phase,
+    state: pipeline.state,
+    sequence: pipeline.sequence,
+    enteredAt: new Date(pipeline.enteredAt).toISOString(),
+  };
+}
+
+function isInTheWay(task: Task, { ending, phase }: Pipeline): boolean {
+  return ending ? task.id === ending.undoTaskId : isBlocking(task) && !hasEnded(phase);
+}
+
+function holdsNothingUp({ role, sequence, child }: Task, pipeline: Pipeline): boolean {
+  if (role === 'undo' || child?.cancelling) return false;
+  return role === 'detached' || role === 'hook' || sequence !== pipeline.sequence || hasEnded(pipeline.phase);
+}
+
+function mostPressingFirst(reasons: Reason[]): Reason[] {
+  return reasons.sort((left, right) => REASON_CODES.indexOf(left.code) - REASON_CODES.indexOf(right.code));
+}
+
+function summaryOf(reasons: Reason[], { pipeline }: Surroundings): string {
+  const [first] = reasons;
+  const undoing = reasons.find((reason) => reason.code === 'COMPENSATING');
+  if (undoing && undoing !== first) return `${undoing.message} ${first?.message}`;
+  if (first?.code === 'TASK_DEAD' && pipeline.phase === 'stuck')
+    return `Stuck in ${code(pipeline.state)}. ${first.message}`;
+  // Its tasks were read a moment after it, and have finished meanwhile.
+  return first?.message ?? `Moving on from ${code(pipeline.state)}.`;
+}
+
+function ending({ pipeline: { phase, state, createdAt, endedAt, error }, veil, now }: Surroundings): string {
+  const when = `in ${code(state)} ${span(now - (endedAt ?? now))} ago, after ${span((endedAt ?? now) - createdAt)}`;
+  if (phase === 'completed') return `Completed ${when}.`;
+  return `${phase === 'failed' ? 'Failed' : 'Cancelled'} ${when}: ${quotation(veil.failure(error))}`;
+}

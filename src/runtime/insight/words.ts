@@ -1,0 +1,48 @@
+/** Numbers, times and names as a person would say them. */
+import type { Failure } from '../../common/fields.ts';
+
+const UNITS = [
+  ['d', 86_400_000],
+  ['h', 3_600_000],
+  ['min', 60_000],
+  ['s', 1000],
+] as const;
+const LONGEST_QUOTATION = 300;
+const MOST_LISTED = 5;
+
+const numbers = new Intl.NumberFormat('en-US');
+const alternatives = new Intl.ListFormat('en-GB', { type: 'disjunction' });
+
+export const code = (name: string) => `\`${name}\``;
+
+export function counted(count: number, noun: string): string {
+  return `${count === 0 ? 'no' : numbers.format(count)} ${noun}${count === 1 ? '' : 's'}`;
+}
+
+/** "4 min", or "1 h 20 min" where the smaller unit still matters. */
+export function span(ms: number): string {
+  const index = UNITS.findIndex(([, size]) => ms >= size);
+  const [unit, next] = [UNITS[index], UNITS[index + 1]];
+  if (!unit) return `${Math.max(0, Math.round(ms))} ms`;
+  const amount = Math.floor(ms / unit[1]);
+  const rest = next && amount < 3 ? Math.floor((ms % unit[1]) / next[1]) : 0;
+  return `${numbers.format(amount)} ${unit[0]}${rest > 0 ? ` ${rest} ${next?.[0]}` : ''}`;
+}
+
+export function fromNow(time: number, now: number): string {
+  return time > now ? `in ${span(time - now)}` : 'any moment now';
+}
+
+export function eitherOf(names: string[]): string {
+  const listed = names.slice(0, MOST_LISTED).map(code);
+  return alternatives.format(
+    names.length > MOST_LISTED ? [...listed, counted(names.length - MOST_LISTED, 'other')] : listed,
+  );
+}
+
+/** An error as the end of a sentence. */
+export function quotation(failure: Failure | undefined): string {
+  const whole = failure?.message.replace(/\s+/g, ' ').trim() || 'no message was given';
+  const text = whole.length > LONGEST_QUOTATION ? `${whole.slice(0, LONGEST_QUOTATION).toWellFormed()}…` : whole;
+  return /[.!?…]$/.test(text) ? text : `${text}.`;
+}

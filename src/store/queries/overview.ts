@@ -1,0 +1,63 @@
+/** The figures of the overview that are not counts of pipelines. None reads more than a bounded number of rows. */
+import { sql } from 'drizzle-orm';
+import { type Queryable, statement } from '../database/index.ts';
+import { plans, tallies, tasks, throughput } from '../schema.ts';
+import { distinctValues } from '../sql-parts.ts';
+import { byMinute, MINUTE_MS, THROUGHPUT_MINUTES } from '../tallies.ts';
+
+const MOST_COUNTED = sql.raw('10000');
+
+export interface Minute {
+  minute: number;
+  started: number;
+  completed: number;
+  failed: number;
+  cancelled: number;
+}
+
+const selectMinutes = statement(sql`
+  select minute, sum(started)::int as started, sum(completed)::int as completed, sum(failed)::int as failed,
+    sum(cancelled)::int as cancelled
+  from (select minute, started, completed, failed, cancelled from ${throughput} union all ${byMinute(tallies)}) parts
+  group by minute`);
+
+export async function readThroughput(database: Queryable, now: number): Promise<Minute[]> {
+  const rows = new Map((await database.run<Minute>(selectMinutes, {})).map((row) => [row.minute, row]));
+  return Array.from({ length: THROUGHPUT_MINUTES }, (_, index) => {
+    const minute = now - (now % MINUTE_MS) - (THROUGHPUT_MINUTES - 1 - index) * MINUTE_MS;
+    return rows.get(minute) ?? { minute, started: 0, completed: 0, failed: 0, cancelled: 0 };
+  });
+}
+
+const selectDead = statement(sql`
+  select count(*) from (select from ${tasks} where status = 'dead' and send_at is null limit ${MOST_COUNTED}) dead`);
+
+export async function countDeadTasks(database: Queryable): Promise<number> {
+  return (await database.run<{ count: number }>(selectDead, {}))[0]?.count ?? 0;
+}
+
+const selectUnsent = statement(sql`
+  with recursive ${distinctValues('queues', tasks.queueName, sql`send_at is not null`)}
+  select value as name, (select count(*) from (
+    select from ${tasks} where queue_name = value and send_at <= ${sql.placeholder('now')} limit ${MOST_COUNTED}) due)
+  from queues where value is not null`);
+
+/** By queue: the messages that no replica or poller has in hand. */
+export async function countUnsent(database: Queryable, now: number): Promise<Map<string, number>> {
+  const rows = await database.run<{ name: string; count: number }>(selectUnsent, { now });
+  return new Map(rows.map(({ name, count }) => [name, count]));
+}
+
+export interface PlanVersion {
+  id: string;
+  name: string;
+  /** Null for a child plan written inside another. */
+  version: number | null;
+}
+
+const selectVersions = statement(sql`select id, name, version from ${plans} order by name, version nulls first`);
+
+/** By name, oldest first. */
+export function readPlanVersions(database: Queryable): Promise<PlanVersion[]> {
+  return database.run(selectVersions, {});
+}

@@ -1,0 +1,46 @@
+/** A pipeline's unfinished tasks, with those that are alike counted together: a fan-out of 10,000 is a few rows. */
+import { sql } from 'drizzle-orm';
+import type { Task } from '../../engine/model.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { type TaskRow, taskFromRow } from '../rows.ts';
+import { pipelines, tasks } from '../schema.ts';
+import { selectList } from '../sql-parts.ts';
+
+const MOST_GROUPS = 100;
+
+export interface TaskGroup {
+  /** The oldest, which stands for them all. */
+  task: Task;
+  count: number;
+  firstDueAt: number | null;
+  /** Whether the broker has its message. */
+  isSent: boolean;
+  /** Without a broker: a poller has it until then. */
+  leasedUntil: number | null;
+}
+
+// A task's `detail` begins with its name. Cutting text is several times as fast as parsing it, and data that imitates
+// `heldBy` can only split a group.
+const select = statement(sql`
+  select ${selectList(tasks, 't', ['payload'])}, null as payload, alike.count, alike."firstDueAt"
+  from ${pipelines} p, lateral (
+    select min(id::text collate "C") as first_id, count(*), min(due_at) as "firstDueAt" from ${tasks}
+    where pipeline_id = p.id and version >= p.tasks_from_version
+      and (status in ('held', 'open') or (status = 'dead' and sequence = p.sequence))
+    group by status, sequence, queue_name, send_at is null, lease_ms is not null and send_at > ${sql.placeholder('now')},
+      split_part(detail, '","', 1) collate "C",
+      case when status = 'held' then left(split_part(detail, '"heldBy":"', 2), 3) end
+    order by status = 'dead' desc, first_id limit ${sql.raw(`${MOST_GROUPS}`)}) alike,
+  lateral (select * from ${tasks} where id = alike.first_id::uuid offset 0) t
+  where p.id = ${sql.placeholder('pipelineId')}`);
+
+export async function readTaskGroups(database: Queryable, pipelineId: string, now: number): Promise<TaskGroup[]> {
+  const rows = await database.run<TaskRow & Pick<TaskGroup, 'count' | 'firstDueAt'>>(select, { pipelineId, now });
+  return rows.map((row) => ({
+    task: taskFromRow(row),
+    count: row.count,
+    firstDueAt: row.firstDueAt,
+    isSent: row.sendAt === null,
+    leasedUntil: row.leaseMs !== null && (row.sendAt ?? 0) > now ? row.sendAt : null,
+  }));
+}

@@ -1,0 +1,59 @@
+/** All that happened to a pipeline, merged from three tables in the order of their ids, which is that of time. */
+import { sql } from 'drizzle-orm';
+import { NIL } from 'uuid';
+import type { Page } from '../../api/answers.ts';
+import type { JournalEntry, Task, Transaction } from '../../engine/model.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { parseStored, type TaskRow, type TransactionRow, taskFromRow, transactionFromRow } from '../rows.ts';
+import { journal, tasks, transactions } from '../schema.ts';
+import { selectList } from '../sql-parts.ts';
+import { idInCursor, PAGE_BYTES, type PageRequest } from './page.ts';
+
+export type Happening = { transaction: Transaction } | { entry: JournalEntry } | { task: Task };
+
+const pipelineId = sql`${sql.placeholder('pipelineId')}::uuid`;
+const limit = sql`${sql.placeholder('limit')}::int`;
+
+// A failed attempt is in the journal. A task's row tells of its latest one, and sorts by when that was released.
+const select = statement(sql`
+  with found as (
+    select * from (
+      select 'transaction' as source, id, sequence, id as position, octet_length(detail) as bytes
+      from ${transactions} where pipeline_id = ${pipelineId}
+      union all select 'journal', id, 0, id, octet_length(detail) from ${journal} where pipeline_id = ${pipelineId}
+      union all select 'task', id, 0, case when released_at is null then id else
+          (lpad(to_hex(released_at), 12, '0') || 'ffff' || right(replace(id::text, '-', ''), 16))::uuid end,
+        octet_length(detail)
+      from ${tasks} where pipeline_id = ${pipelineId} and status in ('open', 'done', 'abandoned') and attempt > 0
+      offset 0) everything
+    where position > ${sql.placeholder('after')}::uuid order by position limit ${limit} + 1),
+  sized as (
+    select *, sum(bytes) over up_to_here - bytes as bytes_before, lead(true) over up_to_here as "hasNext"
+    from found window up_to_here as (order by position rows unbounded preceding))
+  select source, position, "hasNext", case source
+    when 'transaction' then (select to_json(stored) from (select ${selectList(transactions, 't')} from ${transactions} t
+      where pipeline_id = ${pipelineId} and sequence = sized.sequence) stored)
+    when 'journal' then (select to_json(stored) from (select ${selectList(journal, 't')} from ${journal} t
+      where pipeline_id = ${pipelineId} and id = sized.id) stored)
+    else (select to_json(stored) from (select ${selectList(tasks, 't', ['payload'])}, null as payload from ${tasks} t
+      where id = sized.id) stored) end as stored
+  from sized where bytes_before < ${sql.raw(`${PAGE_BYTES}`)} order by position limit ${limit}`);
+
+type Row = { position: string; hasNext: true | null } & (
+  | { source: 'transaction'; stored: TransactionRow }
+  | { source: 'journal'; stored: typeof journal.$inferSelect }
+  | { source: 'task'; stored: TaskRow }
+);
+
+export async function readTimeline(database: Queryable, id: string, page: PageRequest): Promise<Page<Happening>> {
+  const after = idInCursor(page.cursor, journal.id) ?? NIL;
+  const rows = await database.run<Row>(select, { pipelineId: id, after, limit: page.limit });
+  const last = rows.at(-1);
+  return { items: rows.map(happeningOf), nextCursor: last?.hasNext ? last.position : null };
+}
+
+function happeningOf({ source, stored }: Row): Happening {
+  if (source === 'transaction') return { transaction: transactionFromRow(stored) };
+  if (source === 'task') return { task: taskFromRow(stored) };
+  return { entry: { ...parseStored<JournalEntry>(stored.detail), id: stored.id, pipelineId: stored.pipelineId } };
+}
