@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import type { healthAnswer, Page } from '../../api/answers.ts';
 import type { OperationId, Routes } from '../../api/routes.ts';
 import type { Json, JsonObject } from '../../common/json.ts';
+import type { PlanDefinition } from '../../plan/schema.ts';
 import type { BATCH_OPS } from './endpoints.ts';
 
 export interface ClientOptions {
@@ -32,7 +33,7 @@ type SendableShape<Value> = Value extends object
     ? [JsonObject] extends [Value]
       ? object
       : Value
-    : { [Key in keyof Value]: Sendable<Value[Key]> }
+    : { [Key in keyof Value]: Key extends 'planDefinition' ? PlanDefinition : Sendable<Value[Key]> }
   : Value;
 
 type Part<Id extends OperationId, Name extends string> =
