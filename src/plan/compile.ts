@@ -3,8 +3,9 @@
 import { own } from '../common/json.ts';
 import { declaredMarks, type Marks } from './marks.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
+import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
-export const INITIAL_STATE = 'INIT';
+export { INITIAL_STATE, sourcesOf };
 
 /** The items that one trigger may take, in the plan's order. */
 export interface TimerItems {
@@ -82,10 +83,6 @@ function getOrAdd<Value>(map: Map<string, Value>, key: string, create: () => NoI
   const value = map.get(key) ?? create();
   map.set(key, value);
   return value;
-}
-
-export function sourcesOf(item: Item): string[] {
-  return typeof item.fromState === 'string' ? [item.fromState] : [...new Set(item.fromState)];
 }
 
 export function inlinePlanOf(action: Action): PlanDefinition | undefined {

@@ -1,8 +1,8 @@
 /** A state machine under construction. Each part connects the exits left open before it, and leaves its own. */
 import { type JsonObject, stringifyJson } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import { INITIAL_STATE, sourcesOf } from '../../plan/compile.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from '../../plan/schema.ts';
+import { INITIAL_STATE, sourcesOf } from '../../plan/sources.ts';
 import type { Build } from './build.ts';
 import { Names } from './names.ts';
 
