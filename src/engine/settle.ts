@@ -16,6 +16,11 @@ import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './trigg
 export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };
 
 export function settle(draft: Draft): void {
+  comeToRest(draft);
+  remember(draft, draft.allowance.computedSecrets);
+}
+
+function comeToRest(draft: Draft): void {
   if (draft.pipeline.pausedAt !== undefined) {
     if (isUnderWay(draft.pipeline)) {
       stayPaused(draft);
@@ -32,7 +37,6 @@ export function settle(draft: Draft): void {
     const problem = refused ?? findProblem(draft);
     setPhase(draft, problem ? 'stuck' : 'running', problem);
   }
-  remember(draft, draft.allowance.computedSecrets);
 }
 
 function passDeadline(draft: Draft, deadlineAt: number): void {

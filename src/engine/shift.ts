@@ -1,15 +1,18 @@
 /** A request to take a manual item. */
+
 import { Refusal } from '../common/errors.ts';
 import { type JsonObject, own } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
+import { marksAt } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import type { Shift } from './commands.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
 import type { KeptShift, Task } from './model.ts';
+import { rememberSent } from './secrets/taint.ts';
 import { takeItem } from './take-item.ts';
 import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
 
@@ -19,7 +22,11 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   const attempt = reportedAttempt(task, request.attempt);
   const { ending, sequence, pausedAt, visit } = draft.pipeline;
   const isPaused = pausedAt !== undefined;
+  // Where the params are dropped, or must wait for a resume, the result that repeats them is kept all the same.
+  const keepOutOfResult = () =>
+    rememberSent(draft, request.params ?? null, marksAt(draft.pipeline.secrets?.marks, 'params'));
   if (task.shiftedTo !== undefined || ending || task.sequence !== sequence || (isPaused && visit.keptShift)) {
+    keepOutOfResult();
     // The work was done, whatever becomes of the shift, and may need undoing.
     acceptSuccess(draft, task, attempt, request.result, false);
     if (task.shiftedTo === request.toState) return;
@@ -28,8 +35,10 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   const item = allowedItem(draft, request);
   acceptSuccess(draft, task, attempt, request.result);
   draft.updateTask(task.id, { shiftedTo: request.toState });
-  if (isPaused) keepShift(draft, item, request);
-  else takeManualItem(draft, item, request.params);
+  if (isPaused) {
+    keepOutOfResult();
+    keepShift(draft, item, request);
+  } else takeManualItem(draft, item, request.params);
 }
 
 /** It is tried first, so that its consumer hears now of whatever would refuse it. */

@@ -14,3 +14,8 @@ export function veilFor({ reveal }: RevealQuery, pipeline: Pipeline): Veil {
 export async function veilsFor({ reveal }: RevealQuery, db: Queryable, rows: { pipelineId: string }[]): Promise<Veils> {
   return reveal ? () => Veil.NONE : readVeils(db, rows);
 }
+
+/** For code that reads one pipeline's rows, and must call this afterwards: an older veil may not know their secrets. */
+export function laterVeil(query: RevealQuery, db: Queryable, { id }: Pipeline): () => Promise<Veil> {
+  return async () => (await veilsFor(query, db, [{ pipelineId: id }]))(id);
+}

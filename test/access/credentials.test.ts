@@ -71,7 +71,7 @@ test('`read` changes nothing, and `run` and `task:work` reach no more than they 
     operations
       .filter(({ permissions }) => permissions.includes(permission))
       .map(({ method, path }) => `${method} ${path.replace('/api/workflow', '')}`);
-  expect(allowedBy('read').filter((route) => !/^GET |\/(check|rehearse|mcp)$/.test(route))).toEqual([]);
+  expect(allowedBy('read').filter((route) => !/^GET |\/(check|mcp)$/.test(route))).toEqual([]);
   expect(allowedBy('run').filter((route) => !/^GET \/pipeline\/{id}|^POST \/(run\/|mcp)/.test(route))).toEqual([]);
   expect(
     allowedBy('task:work').filter((route) => !/^POST \/(task\/|batch|pipeline\/shift)| \/file/.test(route)),

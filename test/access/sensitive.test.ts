@@ -173,6 +173,27 @@ test("a signal's payload is sensitive under its result's name", () => {
   expect(run.view()).toMatchObject({ params: { code: HIDDEN }, results: { otp: HIDDEN } });
 });
 
+test("a paused pipeline hides a kept shift's param in that shift's result", () => {
+  const run = given(chain([does(action('a')), { on: undefined }], { sensitive }), {});
+  run.submit({ op: 'pause', pipelineId: run.id });
+  const report = { toState: 'S2', params: { token: TOKEN }, result: `made ${TOKEN}` };
+  run.submit({ op: 'shift', pipelineId: run.id, taskId: run.message('a').id, ...report });
+  expect(run.view()).toMatchObject({ phase: 'paused', results: { a: `made ${HIDDEN}` } });
+});
+
+test.each([
+  ['drops', { sensitive }, {}],
+  ['adds', {}, { sensitive }],
+])('after a migration that %s the name, the value and what came of it are hidden', (_what, before, after) => {
+  const steps = [{ set: { upper: '${params.token.upperAscii()}' }, ...does(action('a')) }, {}];
+  const run = given(chain(steps, before));
+  const { id: planId } = run.service.plans.register('p', chain(steps, after));
+  expect(run.submit({ op: 'migrate', pipelineId: run.id, planId })).toBeUndefined();
+  const shown = { token: HIDDEN, upper: HIDDEN, orderId: 'order-7' };
+  expect(run.view().params).toEqual(shown);
+  expect(JSON.parse(fullMessage(run.service.task(run.message('a').id))).params).toEqual(shown);
+});
+
 describe('children', () => {
   const child = (more = {}) => chain([does(action('inner')), {}], { output: '${params}', ...more });
 

@@ -33,7 +33,7 @@ export function remember(draft: Draft, more: readonly string[]): void {
   if (texts.length > known.length) draft.update({ secrets: { marks: secrets?.marks ?? {}, texts } });
 }
 
-/** For a value on its way to a consumer. Nothing can repeat it before the command ends, when it is remembered. */
+/** For a value that passes to or from a consumer without being kept. It is remembered when the command ends. */
 export function rememberSent(draft: Draft, value: Json, marks: Marks | undefined): void {
   let veil: Veil | undefined;
   for (const text of textsIn(value, marks)) {

@@ -14,7 +14,7 @@ import { purgePipelines } from '../../store/purge.ts';
 import { pipelineRequirer } from '../../store/queries/pipelines.ts';
 import { resendTasks } from '../../store/resend.ts';
 import type { Handlers } from '../call.ts';
-import { veilFor } from '../reveal.ts';
+import { laterVeil } from '../reveal.ts';
 
 function timeOf(since: string | undefined): number {
   if (since === undefined) return 0;
@@ -29,12 +29,12 @@ export function insightHandlers(sources: Sources, logger: Logger) {
   return {
     async explainPipeline({ id, query, origin }) {
       const pipeline = await requirePipeline(id);
-      return stringifyJson(await explain(sources, pipeline, veilFor(query, pipeline), origin.actor));
+      return stringifyJson(await explain(sources, pipeline, laterVeil(query, database, pipeline), origin.actor));
     },
 
     async listTimeline({ id, query }) {
       const pipeline = await requirePipeline(id);
-      return stringifyJson(await timeline(database, pipeline, veilFor(query, pipeline), query));
+      return stringifyJson(await timeline(database, pipeline, laterVeil(query, database, pipeline), query));
     },
 
     async getPlanStats(call) {

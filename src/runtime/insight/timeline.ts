@@ -20,7 +20,7 @@ const isoTime = (ms: number) => new Date(ms).toISOString();
 export async function timeline(
   database: Queryable,
   pipeline: Pipeline,
-  veil: Veil,
+  readVeil: () => Promise<Veil>,
   { limit, cursor }: PageRequest,
 ): Promise<Page<TimelineEntry>> {
   const { id, createdAt, initiator, parent } = pipeline;
@@ -30,6 +30,7 @@ export async function timeline(
   const { items, nextCursor } = await readTimeline(database, id, { limit: Math.max(room, 1), cursor });
   if (room === 0) return { items: [init], nextCursor: items.length > 0 ? firstIdAt(0) : null };
 
+  const veil = await readVeil();
   const entries = items.flatMap((each) => {
     if ('transaction' in each) return fromTransaction(each.transaction, veil);
     return 'entry' in each ? fromJournal(each.entry, veil) : fromTask(each.task, veil);

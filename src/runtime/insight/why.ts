@@ -11,7 +11,12 @@ import { allowedShifts, reasonsInState } from './state-reasons.ts';
 import { reasonForTasks, type Surroundings } from './task-reasons.ts';
 import { code, quotation, span } from './words.ts';
 
-export async function explain(sources: Sources, pipeline: Pipeline, veil: Veil, actor: Actor): Promise<WhyAnswer> {
+export async function explain(
+  sources: Sources,
+  pipeline: Pipeline,
+  readVeil: () => Promise<Veil>,
+  actor: Actor,
+): Promise<WhyAnswer> {
   const { database, broker, runtime } = sources;
   const now = Date.now();
   const [plan, allGroups] = await Promise.all([
@@ -25,7 +30,7 @@ export async function explain(sources: Sources, pipeline: Pipeline, veil: Veil, 
   const queueNames = groups.flatMap(({ task }) => (task.status === 'open' && task.queueName) || []);
   const queues = broker && (await inspectQueues(broker, queueNames));
   const around: Surroundings = {
-    ...{ pipeline, veil, now },
+    ...{ pipeline, veil: await readVeil(), now },
     broker: broker && queues && { canPublish: broker.canPublish, queues },
     isPolled: (queueName) => runtime.isPolled(queueName),
   };

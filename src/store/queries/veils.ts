@@ -1,4 +1,4 @@
-import { like, sql } from 'drizzle-orm';
+import { type Column, like, type SQL, sql } from 'drizzle-orm';
 import type { Pipeline } from '../../engine/model.ts';
 import { Veil, veilOf } from '../../engine/secrets/veil.ts';
 import type { Queryable } from '../database/index.ts';
@@ -7,34 +7,39 @@ import { pipelines } from '../schema.ts';
 
 export type Veils = (pipelineId: string) => Veil;
 
-/** Only a pipeline that may have secrets sends its data. The pattern can match by chance, which is harmless. */
-const mayHaveSecrets = like(pipelines.detail, '%"secrets":%');
+/** Larger pipelines are read one by one: a page of tasks can name a thousand, of 4 MiB each. */
+const MOST_BYTES_READ_TOGETHER = 32_768;
+
+const { id, params, results, detail } = pipelines;
+/** The pattern can match by chance, which is harmless. */
+const mayHaveSecrets = sql<boolean>`${like(detail, '%"secrets":%')}`;
+const isSmall = sql`octet_length(${params}) + octet_length(${results}) + octet_length(${detail}) <= ${MOST_BYTES_READ_TOGETHER}`;
+
+function readRows({ orm }: Queryable, ids: string[], isWanted: SQL) {
+  const ifWanted = (column: Column) => sql<string | null>`case when ${isWanted} then ${column} end`;
+  return orm
+    .select({ id, mayHaveSecrets, params: ifWanted(params), results: ifWanted(results), detail: ifWanted(detail) })
+    .from(pipelines)
+    .where(sql`${id} = any(${sql.param(ids)}::uuid[])`);
+}
 
 /**
  * The veils for rows, such as tasks and transactions, that were read without their pipelines. Read them after the
  * rows, so that they know every secret that those hold.
  */
-export async function readVeils({ orm }: Queryable, rows: readonly { pipelineId: string }[]): Promise<Veils> {
+export async function readVeils(db: Queryable, rows: readonly { pipelineId: string }[]): Promise<Veils> {
   const ids = [...new Set(rows.map((row) => row.pipelineId))];
-  const ifSecret = (column: typeof pipelines.params | typeof pipelines.results | typeof pipelines.detail) =>
-    sql<string | null>`case when ${mayHaveSecrets} then ${column} end`;
-  const { id, params, results, detail } = pipelines;
-  const found =
-    ids.length === 0
-      ? []
-      : await orm
-          .select({ id, params: ifSecret(params), results: ifSecret(results), detail: ifSecret(detail) })
-          .from(pipelines)
-          .where(sql`${id} = any(${sql.param(ids)}::uuid[])`);
-
   const veils = new Map<string, Veil>();
-  for (const { id, params, results, detail } of found) {
-    if (params === null || results === null || detail === null) veils.set(id, Veil.NONE);
-    else {
-      const { secrets } = parseStored<Pipeline>(detail);
-      veils.set(id, veilOf({ secrets, params: parseStored(params), results: parseStored(results) }));
+  for (const first of ids.length > 0 ? await readRows(db, ids, sql`${mayHaveSecrets} and ${isSmall}`) : []) {
+    if (!first.mayHaveSecrets) {
+      veils.set(first.id, Veil.NONE);
+      continue;
     }
+    const [row] = first.detail === null ? await readRows(db, [first.id], sql`true`) : [first];
+    if (!row?.params || !row.results || !row.detail) continue;
+    const { secrets } = parseStored<Pipeline>(row.detail);
+    veils.set(row.id, veilOf({ secrets, params: parseStored(row.params), results: parseStored(row.results) }));
   }
-  // A pipeline that was purged between the two reads has taken with it the knowledge of what to hide.
+  // A pipeline that was purged between the reads has taken with it the knowledge of what to hide.
   return (pipelineId) => veils.get(pipelineId) ?? Veil.ALL;
 }
