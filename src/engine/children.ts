@@ -60,7 +60,5 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
   if (task.status !== 'open') return;
   const refusal = error ? undefined : draft.attempt(() => succeed(draft, id, output));
   const failure = error ?? (refusal ? failureOf(refusal) : undefined);
-  if (!failure) return;
-  draft.updateTask(id, { result: undefined });
-  failAttempt(draft, id, failure);
+  if (failure) failAttempt(draft, id, failure);
 }

@@ -78,6 +78,26 @@ describe('compensation', () => {
   });
 });
 
+describe('reviving a task that has succeeded', () => {
+  test('counts that success, in place of an attempt whose report would be taken for a repeat', () => {
+    const run = given(steps([work('a', { optional: true }), work('b')]));
+    run.kill('a');
+    run.kill('b');
+    run.complete('a', 'late');
+    run.service.submit({ op: 'retry', pipelineId: run.id });
+    run.revive('a');
+    expect(run.task('a')).toMatchObject({ status: 'done', attempt: 1 });
+    expect(run.pipeline.results).toEqual({ a: 'late' });
+  });
+
+  test("never turns a child's oversized output into null", () => {
+    const child = { ...steps(), output: '${params.text}' };
+    const run = given(steps({ plan: child }), { text: 'x'.repeat(3 * 2 ** 20) });
+    expect(run.pipeline.error.code).toBe('TOO_LARGE');
+    expect(run.service.submit({ op: 'retry', pipelineId: run.id })?.code).toBe('TOO_LARGE');
+  });
+});
+
 describe('cancel', () => {
   test('stops detached tasks too, which a failure leaves alone', () => {
     const ends = [(run) => run.cancel(), (run) => run.kill('a')].map((end) => {

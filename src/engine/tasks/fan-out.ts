@@ -39,8 +39,9 @@ export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): vo
   if (!id || !fanOut) return;
 
   // Only a report that brings a result is refused for size. A refused death or timeout would leave its task open.
-  const bringsResult = task.result !== undefined && task.result !== null;
-  const addedBytes = jsonBytes(task.result ?? null) + 1;
+  const result = task.status === 'done' ? (task.result ?? null) : null;
+  const bringsResult = result !== null;
+  const addedBytes = jsonBytes(result) + 1;
   if (bringsResult) assertDataFits(bytesOnceGathered(draft) + addedBytes);
   fanOut = { ...fanOut, resultBytes: fanOut.resultBytes + addedBytes };
 

@@ -5,6 +5,7 @@ import type { Draft } from '../draft.ts';
 import type { Task } from '../model.ts';
 import { waitForPlace } from './fan-out.ts';
 import { moveTask } from './move.ts';
+import { succeed } from './outcomes.ts';
 import { release } from './release.ts';
 
 /** Gives a dead task a fresh allowance of attempts. */
@@ -22,6 +23,11 @@ function cannotRetry(task: Task, obstacle: string): Refusal {
 export function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined): void {
   const obstacle = obstacleTo(draft, task, rerun);
   if (obstacle) throw cannotRetry(task, obstacle);
+  if (task.succeeded) {
+    // Its success came too late to count. A new attempt's would be taken for a repeat of that one.
+    succeed(draft, task.id, task.result ?? null);
+    return;
+  }
   const revived = moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined });
   if (!waitForPlace(draft, revived)) release(draft, task.id);
 }
@@ -32,7 +38,7 @@ function obstacleTo(draft: Draft, task: Task, rerun = false): string | undefined
   if (task.child?.running) return 'its child pipeline has not stopped yet';
   if (task.role === 'awaited' && task.sequence !== sequence) return 'its pipeline has moved on without it';
   if (ending && stopsWithPipeline(task, ending.phase)) return `its pipeline is ${phase}`;
-  if (task.claimId !== undefined && !rerun)
+  if (task.claimId !== undefined && !task.succeeded && !rerun)
     return 'it was claimed, and may have run. Send "rerun": true to run it again';
   return undefined;
 }
