@@ -14,8 +14,9 @@ import { readHistories } from '../store/histories.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
 import { listPipelines } from '../store/queries/pipelines.ts';
 
-const PAGE = 200;
-const LONGEST_TURN_MS = 3;
+const PAGE = 100;
+/** Another request waits this long at each of its many steps. */
+const LONGEST_TURN_MS = 0.25;
 const MOST_LISTED = 10_000;
 
 export class Rehearsal {

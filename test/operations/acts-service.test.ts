@@ -31,9 +31,9 @@ const finished = (client, { id }) =>
   );
 
 onEmbedded('acts, jobs and rehearsal', (setup) => {
-  let client;
-  let name;
-  let plan;
+  let client: ReturnType<typeof createClient>;
+  let name: string;
+  let plan: { id: string; planDefinition: object };
   beforeEach(async () => {
     client = createClient({ url: setup.service.url });
     name = unique('plan');
