@@ -41,7 +41,10 @@ export class Pool {
   }
 
   async #startWorker(): Promise<Worker> {
-    const worker = new Worker(new URL('worker.js', import.meta.url), { workerData: this.setup, env: {}, execArgv: [] });
+    const options = { workerData: this.setup, env: {}, execArgv: [], stderr: true };
+    const worker = new Worker(new URL('worker.js', import.meta.url), options);
+    // An engine prints as it aborts, which the task's failure says better.
+    worker.stderr.resume();
     // `once` passes an error to the job in progress. One that comes later must not end the process.
     worker.on('error', () => {});
     await once(worker, 'message');

@@ -2,7 +2,6 @@ import { randomUUID } from 'node:crypto';
 import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSSyncVariant, Scope } from 'quickjs-emscripten-core';
 import { type Engine, type Job, PAGE_BYTES, type Verdict, wasm } from './types.ts';
 
-const FIRST_PAGES = 256;
 const STACK_BYTES = 256 * 1024;
 /** Stands in for a BigInt's digits in JSON text. */
 const MARK = `${randomUUID()}:`;
@@ -31,7 +30,9 @@ function withMarks(input: string): string {
 }
 
 export async function load(memoryBytes: number): Promise<Engine> {
-  const memory = new wasm.Memory({ initial: FIRST_PAGES, maximum: memoryBytes / PAGE_BYTES });
+  // All of it at once: the bindings lose their view of memory that grows during a call. Untouched pages cost nothing.
+  const pages = memoryBytes / PAGE_BYTES;
+  const memory = new wasm.Memory({ initial: pages, maximum: pages });
   const variant = (await import('@jitl/quickjs-wasmfile-release-sync')).default as unknown as QuickJSSyncVariant;
   const quickjs = await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmMemory: memory }));
 

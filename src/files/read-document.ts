@@ -1,6 +1,5 @@
 /** The one reader of the JSON and YAML files that people write. Each mistake is told as `file:line:column: cause`. */
-import { createReadStream } from 'node:fs';
-import { buffer } from 'node:stream/consumers';
+import { readFile, stat } from 'node:fs/promises';
 import type { z } from 'zod';
 import { validate } from '../api/validate.ts';
 import { Refusal } from '../common/errors.ts';
@@ -85,8 +84,9 @@ function stepsOf(path: Path): readonly PropertyKey[] {
 
 /** UTF-8 of at most 4 MiB. `shownAs` is the file's name in messages. The system's own errors pass through. */
 export async function readText(file: string, shownAs = file): Promise<string> {
-  const bytes = await buffer(createReadStream(file, { end: MAX_BODY_BYTES }));
-  if (bytes.length > MAX_BODY_BYTES) {
+  // A pipe has no size until it is read.
+  const bytes = (await stat(file)).size > MAX_BODY_BYTES ? undefined : await readFile(file);
+  if (!bytes || bytes.length > MAX_BODY_BYTES) {
     throw new DocumentError(`${shownAs}: The file is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB.`);
   }
   try {

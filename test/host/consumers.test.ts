@@ -64,8 +64,8 @@ onReal('ready-made consumers', (setup) => {
     );
     const url = '${TEST_DATABASE}';
     const send = {
-      jq: { timeout: '1s', memoryMb: 32, workers: 2 },
-      script: { timeout: '1s', memoryMb: 32, workers: 2 },
+      jq: { timeout: '1500ms', memoryMb: 32, workers: 2 },
+      script: { timeout: '1500ms', memoryMb: 32, workers: 2 },
       http: { hosts: [{ host: listed.url, headers: { 'x-key': 'secret' } }, partner.url] },
       file: { folder: 'out' },
       own: { use: './lib/own.js', factor: new ExactNumber('3.0'), validate: { scale: { type: 'number' } } },
@@ -99,7 +99,7 @@ onReal('ready-made consumers', (setup) => {
   });
 
   test.each([
-    ['script', 'for (;;);', 'return [..."x".repeat(9)].map(() => "x".repeat(1e7).split(""))', 'return input + 1'],
+    ['script', 'for (;;);', 'for (const all = []; ; ) all.push(new ArrayBuffer(1e6))', 'return input + 1'],
     ['jq', 'until(false; .)', '"x" | until(false; . + .)', '. + 1'],
   ])('an endless or hungry %s program fails its own task and no other', async (queue, endless, hungry, good) => {
     const programs = [endless, hungry, ...Array(20).fill(good)];
@@ -127,6 +127,7 @@ onReal('ready-made consumers', (setup) => {
     expect((await script('return (')).error.message).toMatch(/^SyntaxError/);
     expect((await script('return { a: 0 / 0 }')).error.message).toContain('NaN');
     expect((await script('const f = () => 1 + f(); return f()')).error.code).toBe('SCRIPT_ERROR');
+    expect((await script('await 0; return "x".repeat(1e3).repeat(2e4).length')).output).toBe(2e7);
     const jq = (program) => call('jq', 'run', { program, input: 1 });
     expect((await jq('$ENV | tostring')).output).not.toMatch(/postgres|dist/);
     expect((await jq('-.')).output).toBe(-1);

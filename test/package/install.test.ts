@@ -1,5 +1,6 @@
 import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { callPlan, folderWith } from '../host/support.ts';
 import { compile, USER_TSCONFIG } from '../sdk/types/compile.ts';
 import { onboarding, reportOf } from '../service/scenarios.ts';
 import {
@@ -109,6 +110,22 @@ describe('a fresh clone', () => {
       const { url } = await startService({}, app);
       const printed = await run(process.execPath, ['main.mjs'], { cwd, env: { PATH: env.PATH, SHIFTLINE_URL: url } });
       expect(printed).toMatch('[3,7]');
+    });
+
+    test('hosts the ready-made consumers', async () => {
+      const { api, url } = await startService({}, app);
+      const { directory } = folderWith({
+        'call.plan.json': callPlan('call', ['jq', 'script']),
+        'call.config.yaml': 'send: { jq: {}, script: {} }',
+      });
+      const host = startProcess(join(app.cwd, 'node_modules/.bin/shiftline'), ['host', directory, '--url', url], {
+        env: { PATH: env.PATH },
+      });
+      await host.until(() => host.logs().includes('Module started'));
+      for (const [queue, program] of Object.entries({ jq: '. + 1', script: 'return input + 1' })) {
+        const params = { queue, address: 'run', input: { program, input: 1 } };
+        expect((await api.send('/pipeline/init?wait=30s', { planName: 'call', params })).output).toBe(2);
+      }
     });
 
     describeReal('on Postgres and RabbitMQ', () => {
