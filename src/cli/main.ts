@@ -38,6 +38,12 @@ Example:
   )
   .action(async (directory, options) => (await import('./host.ts')).host(directory, options));
 
+program
+  .command('demo')
+  .description('start a throwaway service with example plans, their consumers and some traffic')
+  .option('--port <port>', 'where to listen, on 127.0.0.1', '5000')
+  .action(async (options) => (await import('./demo.ts')).demo(options));
+
 try {
   await program.parseAsync();
 } catch (error) {
