@@ -2,10 +2,11 @@
 import { z } from 'zod';
 import { failure, isoTime, name, numeric } from '../common/fields.ts';
 import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
-import { BULK_STATUSES, PHASES } from '../common/statuses.ts';
+import { BULK_STATUSES } from '../common/statuses.ts';
 import { findingAnswer } from './answers.ts';
 import { reason, registerBody, rerun } from './bodies.ts';
 import { jobId, pipelineId, planId } from './fields.ts';
+import { pipelineFilter } from './queries.ts';
 
 const whole = z.int().min(0);
 const stateMap = z.record(name, name).describe('From old state names to new ones. Any other state keeps its name.');
@@ -19,15 +20,8 @@ export const migrateBody = reasonBody.extend({
   dryRun: z.boolean().optional().describe('Answers as the migration would, and changes nothing.'),
 });
 
-const bulkFilter = z
-  .strictObject({
-    planName: name.optional(),
-    planId: planId.optional().describe('One exact version.'),
-    state: name.optional(),
-    phase: z.enum(PHASES).optional(),
-    correlationId: name.optional(),
-    createdAfter: isoTime.optional(),
-    createdBefore: isoTime.optional(),
+const bulkFilter = pipelineFilter
+  .extend({
     pipelineIds: z.array(pipelineId).max(MAX_PAGE_SIZE).optional(),
   })
   .refine((filter) => Object.values(filter).some((value) => value !== undefined), 'must have at least one field')

@@ -49,6 +49,7 @@ export const planQuery = pageQuery.extend({ name: name.optional().describe('Only
 const MOST_SEARCHED = 20;
 
 const searchedParams = jsonObject
+  .refine((params) => Object.keys(params ?? {}).length > 0, 'must name a param')
   .refine((params) => Object.keys(params ?? {}).length <= MOST_SEARCHED, `may name at most ${MOST_SEARCHED} params`)
   .refine(
     (params) => Object.values(params ?? {}).every((value) => !Array.isArray(value) && !isJsonObject(value)),

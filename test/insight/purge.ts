@@ -13,13 +13,23 @@ export function purgeTests(setup) {
     const pipeline = await init(plan, body);
     expect(await purge(pipeline)).toMatchObject(refusal('it is running'));
     await shift(pipeline, 'END');
-    expect((await purge(pipeline)).data).toEqual({ id: pipeline.id, purged: true });
+    const withKey = () =>
+      setup.api.send(`/pipeline/${pipeline.id}/purge`, {}, { headers: { 'idempotency-key': plan.id } });
+    expect([await withKey(), await withKey()]).toEqual(Array(2).fill({ id: pipeline.id, purged: true }));
     expect((await purge(pipeline)).http).toBe(404);
     expect((await setup.api.read(`/plan/${plan.id}/stats`)).pipelines).toBe(0);
 
     const again = await init(plan, body);
     expect(again.id).not.toBe(pipeline.id);
     expect(await ids(`/pipeline?planName=${plan.name}&param.ref=1`)).toEqual([again.id]);
+  });
+
+  test('a bulk job purges what a search finds', async () => {
+    const plan = await register({ ...manual, searchable: ['customer'] });
+    const startFor = (customer: number) => init(plan, { toState: 'END', params: { customer } });
+    const [, other] = [await startFor(1), await startFor(2)];
+    await setup.api.send('/pipeline/bulk', { op: 'purge', filter: { planId: plan.id, param: { customer: 1 } } });
+    await eventually(async () => expect(await ids(`/pipeline?planId=${plan.id}`)).toEqual([other.id]));
   });
 
   test('retention takes the ended, but waits for a live ancestor and for a message still to go out', async () => {

@@ -59,6 +59,16 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
     }
   });
 
+  test('a last task that its consumer took without reporting is no reason', async () => {
+    const action = { queueName: unique('audit'), addressName: 'record' };
+    const pipeline = await start({
+      items: [{ fromState: 'INIT', stateName: 'END', on: 'done', itemActions: [action] }],
+    });
+    await reasons(pipeline, 'NO_CONSUMERS');
+    await setup.work(action.queueName);
+    await reasons(pipeline);
+  });
+
   test('counts stay exact while replicas race, and one is killed', async () => {
     const other = await startService(env);
     const plan = await register(manual);

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import { NIL } from 'uuid';
 import type { Logger } from 'winston';
 import { requireUuid } from '../../api/fields.ts';
 import { parseDuration } from '../../common/duration.ts';
@@ -9,11 +10,13 @@ import type { Sources } from '../../runtime/insight/sources.ts';
 import { timeline } from '../../runtime/insight/timeline.ts';
 import { explain } from '../../runtime/insight/why.ts';
 import { MARKED_WITHIN_MS } from '../../runtime/relay.ts';
+import { claimReceipt } from '../../store/claim-receipt.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
 import { purgePipelines } from '../../store/purge.ts';
 import { pipelineRequirer } from '../../store/queries/pipelines.ts';
+import { findReceipts, type Receipt } from '../../store/receipts.ts';
 import { resendTasks } from '../../store/resend.ts';
-import type { Handlers } from '../call.ts';
+import { type Handlers, receiptOf } from '../call.ts';
 import { laterVeil } from '../reveal.ts';
 
 function timeOf(since: string | undefined): number {
@@ -25,6 +28,15 @@ function timeOf(since: string | undefined): number {
 export function insightHandlers(sources: Sources, logger: Logger) {
   const { database, runtime } = sources;
   const requirePipeline = pipelineRequirer(database);
+
+  /** The key is taken only once the work is done, as work that was cut short is safe to do again. */
+  async function once<Result>(receipt: Receipt | undefined, work: () => Promise<Result>): Promise<Result | undefined> {
+    if (!receipt) return work();
+    const isRepeat = (await findReceipts(database, [receipt.key])).size > 0;
+    const result = isRepeat ? undefined : await work();
+    await claimReceipt(database, receipt, NIL);
+    return result;
+  }
 
   return {
     async explainPipeline({ id, query, origin }) {
@@ -46,20 +58,27 @@ export function insightHandlers(sources: Sources, logger: Logger) {
 
     getOverview: async () => stringifyJson(await overview(sources)),
 
-    async resendTasks({ body: { queueName, since, dryRun = false, reason }, origin }) {
-      const request = { queueName, since: timeOf(since), until: Date.now(), dryRun, actor: origin.actor.name, reason };
-      // A message that was lost a moment after it was published does not count as sent yet.
-      if (sources.broker) await delay(MARKED_WITHIN_MS);
-      return stringifyJson({ count: await resendTasks(database, request), dryRun });
+    async resendTasks(call) {
+      const { queueName, since, dryRun = false, reason } = call.body;
+      const actor = call.origin.actor.name;
+      const request = { queueName, since: timeOf(since), until: Date.now(), dryRun, actor, reason };
+      const count = await once(receiptOf(call, 'resendTasks'), async () => {
+        // A message that was lost a moment after it was published does not count as sent yet.
+        if (sources.broker) await delay(MARKED_WITHIN_MS);
+        return resendTasks(database, request);
+      });
+      return stringifyJson({ count: count ?? 0, dryRun });
     },
 
     async purgePipeline(call) {
       const uuid = requireUuid('pipeline', call.id);
-      const refusal = (await purgePipelines(database, [uuid])).get(uuid);
-      if (refusal) throw refusal;
       const id = publicId('pipeline', uuid);
-      // Its own history is gone, so the log is the record.
-      logger.info('Pipeline purged', { pipelineId: id, actor: call.origin.actor.name, reason: call.body.reason });
+      await once(receiptOf(call, 'purgePipeline'), async () => {
+        const refusal = (await purgePipelines(database, [uuid])).get(uuid);
+        if (refusal) throw refusal;
+        // Its own history is gone, so the log is the record.
+        logger.info('Pipeline purged', { pipelineId: id, actor: call.origin.actor.name, reason: call.body.reason });
+      });
       return stringifyJson({ id, purged: true });
     },
   } satisfies Partial<Handlers>;

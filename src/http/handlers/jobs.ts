@@ -10,6 +10,7 @@ import type { Runtime } from '../../runtime/types.ts';
 import { type BulkJob, createJob, findJob, type JobRequest, listJobs, stopJob } from '../../store/bulk/jobs.ts';
 import { countSelected, nextSelected, type Selection } from '../../store/bulk/select.ts';
 import type { Database } from '../../store/database/index.ts';
+import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { isoTime, pageText } from '../views.ts';
 import { assertStateMapFits, targetOf } from './migration.ts';
@@ -23,18 +24,6 @@ const PHASES_BY_OP: Record<BulkBody['op'], readonly Phase[]> = {
   migrate: UNDER_WAY,
   purge: PHASES.filter(hasEnded),
 };
-
-function selectionOf({ op, filter }: BulkBody): Selection {
-  const { planId, pipelineIds, createdAfter, createdBefore, ...same } = filter;
-  return {
-    ...same,
-    phases: PHASES_BY_OP[op],
-    planId: planId === undefined ? undefined : requireUuid('plan', planId),
-    ids: pipelineIds?.map((id) => requireUuid('pipeline', id)),
-    createdAfter: createdAfter === undefined ? undefined : Date.parse(createdAfter),
-    createdBefore: createdBefore === undefined ? undefined : Date.parse(createdBefore),
-  };
-}
 
 function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: BulkJob): JobAnswer {
   const { act, actor, filter, matched } = request;
@@ -56,7 +45,11 @@ const jobText = (job: BulkJob) => stringifyJson(jobAnswer(job));
 export function jobHandlers(runtime: Runtime, database: Database) {
   async function requestOf(body: BulkBody, actor: string): Promise<JobRequest> {
     const { filter, dryRun: _, ...act } = body;
-    const selection = selectionOf(body);
+    const selection: Selection = {
+      ...(await readPipelineFilter(filter, database, runtime.plans)),
+      phases: PHASES_BY_OP[act.op],
+      ids: filter.pipelineIds?.map((id) => requireUuid('pipeline', id)),
+    };
     if (act.op === 'migrate') {
       const target = await targetOf(runtime.plans, act.planId);
       assertStateMapFits(target, act.stateMap);

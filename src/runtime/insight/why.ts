@@ -5,7 +5,9 @@ import { hasEnded } from '../../common/statuses.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import type { Veil } from '../../engine/secrets/veil.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
-import { readTaskGroups } from '../../store/queries/task-groups.ts';
+import type { CompiledState } from '../../plan/compile.ts';
+import { hasForm } from '../../store/queries/places.ts';
+import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.ts';
 import { inspectQueues, type Sources } from './sources.ts';
 import { allowedShifts, reasonsInState } from './state-reasons.ts';
 import { reasonForTasks, type Surroundings } from './task-reasons.ts';
@@ -38,6 +40,7 @@ export async function explain(
   const reasonsOf = (isAside: boolean) =>
     groups
       .filter(({ task }) => holdsNothingUp(task, pipeline) === isAside)
+      .filter((group) => !isAside || isStillToBeDone(group, around))
       .map((group) => reasonForTasks(group, around));
   const hasDeadTask = groups.some(
     ({ task }) => task.status === 'dead' && task.error?.message === pipeline.problem?.message,
@@ -48,7 +51,7 @@ export async function explain(
     message: `${reason.message} This does not hold the pipeline up.`,
   }));
   return {
-    summary: hasEnded(pipeline.phase) ? ending(around) : summaryOf(main, around),
+    summary: hasEnded(pipeline.phase) ? ending(around) : summaryOf(main, state, around),
     reasons: [...main, ...aside],
     shifts: allowedShifts(state, around, actor),
     phase: pipeline.phase,
@@ -64,15 +67,24 @@ function isInTheWay(task: Task, { ending, phase }: Pipeline): boolean {
 
 function holdsNothingUp({ role, sequence, child }: Task, pipeline: Pipeline): boolean {
   if (role === 'undo' || child?.cancelling) return false;
-  return role === 'detached' || role === 'hook' || sequence !== pipeline.sequence || hasEnded(pipeline.phase);
+  return role === 'detached' || role === 'hook' || sequence < pipeline.sequence || hasEnded(pipeline.phase);
+}
+
+/** A consumer need not report a task that nothing waits for, so one that has left its queue counts as done. */
+function isStillToBeDone({ task, isSent, firstDueAt }: TaskGroup, { broker }: Surroundings): boolean {
+  if (task.status !== 'open' || task.queueName === null || !isSent || firstDueAt !== null) return true;
+  const queue = broker?.queues.get(task.queueName);
+  return typeof queue === 'object' && queue.messages > 0;
 }
 
 function mostPressingFirst(reasons: Reason[]): Reason[] {
   return reasons.sort((left, right) => REASON_CODES.indexOf(left.code) - REASON_CODES.indexOf(right.code));
 }
 
-function summaryOf(reasons: Reason[], { pipeline }: Surroundings): string {
-  const [first] = reasons;
+function summaryOf(reasons: Reason[], state: CompiledState, { pipeline }: Surroundings): string {
+  // Where a person decides, the tasks that nothing awaits only tell them so.
+  const isUpToPerson = hasForm(state) && !state.awaitsTasks;
+  const first = reasons.find((reason) => !(isUpToPerson && reason.code === 'AWAITING_CONSUMER'));
   const undoing = reasons.find((reason) => reason.code === 'COMPENSATING');
   if (undoing && undoing !== first) return `${undoing.message} ${first?.message}`;
   if (first?.code === 'TASK_DEAD' && pipeline.phase === 'stuck')

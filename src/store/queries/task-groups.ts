@@ -27,10 +27,10 @@ const select = statement(sql`
     select min(id::text collate "C") as first_id, count(*), min(due_at) as "firstDueAt" from ${tasks}
     where pipeline_id = p.id and version >= p.tasks_from_version
       and (status in ('held', 'open') or (status = 'dead' and sequence = p.sequence))
-    group by status, sequence, queue_name, send_at is null, lease_ms is not null and send_at > ${sql.placeholder('now')},
+    group by status, sequence = p.sequence, queue_name, send_at is null, lease_ms is not null and send_at > ${sql.placeholder('now')},
       split_part(detail, '","', 1) collate "C",
       case when status = 'held' then left(split_part(detail, '"heldBy":"', 2), 3) end
-    order by status = 'dead' desc, first_id limit ${sql.raw(`${MOST_GROUPS}`)}) alike,
+    order by sequence = p.sequence desc, status = 'dead' desc, first_id limit ${sql.raw(`${MOST_GROUPS}`)}) alike,
   lateral (select * from ${tasks} where id = alike.first_id::uuid offset 0) t
   where p.id = ${sql.placeholder('pipelineId')}`);
 
