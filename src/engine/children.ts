@@ -21,7 +21,7 @@ export function tellParent(draft: Draft): void {
   else {
     const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
     const marks = marksAt(draft.pipeline.secrets?.marks, 'output');
-    const secrets = secretsToPassOn(draft, output, marks && { output: marks });
+    const secrets = secretsToPassOn(draft, { output }, marks && { output: marks });
     draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
   }
 }
@@ -48,7 +48,8 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
 
   if (secrets) {
     mark(draft, 'results', marksOfMembers([[task.name, marksAt(secrets.marks, 'output')]]));
-    remember(draft, secrets.texts ?? []);
+    const veil = veilOf(draft.pipeline);
+    remember(draft, secrets.texts?.filter((text) => !veil.knows(text)) ?? []);
   }
 
   const ownsItsWork = task.role === 'detached' || task.role === 'hook';

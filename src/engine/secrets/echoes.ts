@@ -6,7 +6,9 @@ export const SHORTEST_ECHO = 3;
 /** Anything shorter counts only as a word by itself: the code "123" is not in "order 51234". */
 export const DISTINCTIVE_LENGTH = 8;
 const FEW_TEXTS = 16;
-const MOST_COMPARED_PER_CHARACTER = 1000;
+const MOST_COMPARED_PER_CHARACTER = 256;
+/** The platform's search can take time in proportion to both lengths, so it gets only the start of a text. */
+const QUICK_SEARCH_LENGTH = 40;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 
 const startAt = (text: string, at: number) =>
@@ -47,7 +49,8 @@ export class Echoes {
       if (!lengths) continue;
       for (const length of lengths) {
         const end = at + length;
-        const isWorthComparing = end > copiedTo && end <= text.length;
+        if (end > text.length) break;
+        const isWorthComparing = end > copiedTo;
         allowance -= isWorthComparing ? length : 1;
         // Only text made to look almost like the secrets, all over, costs this much.
         if (allowance < 0) return REDACTED;
@@ -63,14 +66,15 @@ export class Echoes {
   /** Most pipelines have a secret or two, and most text repeats none. The platform's search tells that soonest. */
   private mayBeIn(text: string): boolean {
     if (this.texts.size > FEW_TEXTS) return true;
-    for (const sought of this.texts) if (text.includes(sought)) return true;
+    for (const sought of this.texts) if (text.includes(sought.slice(0, QUICK_SEARCH_LENGTH))) return true;
     return false;
   }
 
+  /** The lengths to try where a text starts, shortest first. */
   private index(): Map<number, Set<number>> {
     if (this.lengthsByStart) return this.lengthsByStart;
     const index = new Map<number, Set<number>>();
-    for (const text of this.texts) {
+    for (const text of [...this.texts].sort((left, right) => left.length - right.length)) {
       const start = startAt(text, 0);
       index.set(start, (index.get(start) ?? new Set<number>()).add(text.length));
     }

@@ -60,10 +60,13 @@ export function marksOfEchoedParams(veil: Veil, params: JsonObject): Marks | und
   return marksOfMembers(Object.entries(params).map(([key, value]) => [key, marksOfEchoes(veil, value)]));
 }
 
-/** What another pipeline must know to hide a value that it is given. */
-export function secretsToPassOn(draft: Draft, value: Json, marks: Marks | undefined): Secrets | undefined {
+/** What another pipeline must know to hide the params or the output that it is given. */
+export function secretsToPassOn(draft: Draft, given: JsonObject, marks: Marks | undefined): Secrets | undefined {
   const texts = new Set<string>();
-  veilOf(draft.pipeline).json(value, (echo) => texts.add(echo));
+  const veil = veilOf(draft.pipeline);
+  for (const value of Object.values(given)) veil.json(value, (echo) => texts.add(echo));
+  // The marks already tell it of these.
+  for (const text of textsIn(given, marks)) texts.delete(text);
   return marks === undefined && texts.size === 0 ? undefined : { marks, texts: [...texts] };
 }
 

@@ -55,7 +55,7 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     task.payload = chargePayload(draft, params);
     if (draft.pipeline.secrets) {
       const marks = childMarks(draft, action, task.name.includes('${') ? task.child.plan.name : task.name, locals);
-      task.childSecrets = secretsToPassOn(draft, params, marks);
+      task.childSecrets = secretsToPassOn(draft, { params }, marks);
     }
   }
   // A computed address or plan names the result only once it is known.
