@@ -109,6 +109,10 @@ export const messageAnswer = z
     results: jsonObject.optional(),
     input: jsonValue.optional().describe('In place of `params` and `results`, where the action has one.'),
     undo: z.object({ taskId, input: jsonValue, result: jsonValue }).optional().describe('The task to compensate.'),
+    sensitive: z
+      .literal(true)
+      .optional()
+      .describe('`input` or `undo` may hold a sensitive value: keep it out of logs.'),
     mustClaim: z.literal(true).optional().describe('The data comes with the claim.'),
   })
   .meta({ id: 'Message' });

@@ -12,7 +12,7 @@ export function messagePayload(
   draft: Draft,
   addressName: string,
   policy: Policy | undefined,
-  data: { input?: Json; undo?: JsonObject },
+  data: { input?: Json; undo?: JsonObject; sensitive?: true },
 ): string {
   const { id, planName, correlationId, sequence, visit, state, params, results, ending } = draft.pipeline;
   // An explicit input takes the place of params and results, and is the one thing that is never veiled.
@@ -32,6 +32,7 @@ export function messagePayload(
     results: veil?.results(results),
     input: data.input,
     undo: data.undo,
+    sensitive: data.sensitive,
   });
 }
 

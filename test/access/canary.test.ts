@@ -138,6 +138,7 @@ onReal(
 
       // Every other route, with the first of these bodies that it understands. A purge would leave nothing to look at.
       const bodies = [
+        { reason: CANARY },
         {},
         { toState: 'WAITING', reason: CANARY },
         { planId },

@@ -1,8 +1,8 @@
 import { z } from 'zod';
+import { Echoes } from '../../src/common/echoes.ts';
 import { publicId } from '../../src/common/ids.ts';
 import { parseJson } from '../../src/common/json.ts';
 import { fullMessage } from '../../src/engine/message.ts';
-import { Echoes } from '../../src/engine/secrets/echoes.ts';
 import { veilOf } from '../../src/engine/secrets/veil.ts';
 import { pipelineText, taskText, transactionText } from '../../src/http/views.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
@@ -350,4 +350,31 @@ test("the builder's list reaches the steps of a parallel branch", async () => {
   expect(JSON.stringify([run, ...run.children].map(({ pipeline, tasks }) => [pipeline, tasks]))).not.toContain(
     'canary',
   );
+});
+
+test("a consumer's log repeats nothing of a sensitive input", async () => {
+  const lines = [];
+  const write = (...line) => lines.push(line);
+  const logger = { debug: write, info: write, warn: write, error: write };
+  const built = plan('pay', { params: z.object({ token: z.string() }), sensitive: ['token'] })
+    .run(
+      'greet',
+      () => 'Hello',
+      (word, context) => context.logger.info(word),
+    )
+    .run(
+      'charge',
+      ({ params }) => params.token,
+      (token, context) => {
+        context.logger.info(`Charging ${token}`, { card: [token], cause: new Error(token) });
+        throw new Error(`Declined ${token}`);
+      },
+    );
+  await createTestKit({ plans: [built], logger }).run(built, { token: TOKEN });
+  expect(lines.slice(0, 3)).toMatchObject([
+    ['Hello', {}],
+    [`Charging ${HIDDEN}`, { card: [HIDDEN] }],
+    ['Task failed', { reason: `Declined ${HIDDEN}` }],
+  ]);
+  expect(JSON.stringify(lines)).not.toContain('canary');
 });

@@ -1,11 +1,12 @@
 /** Keeps a pipeline's `secrets` true as values are added, computed, replaced and passed on. */
+
+import { Echoes, SHORTEST_ECHO } from '../../common/echoes.ts';
 import { Refusal } from '../../common/errors.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_DATA_BYTES } from '../../common/limits.ts';
 import { addMarks, type Marks, marksAt, marksOfMembers, mergeAll, mergeMarks } from '../../plan/marks.ts';
 import type { Draft } from '../draft.ts';
 import type { Secrets } from '../model.ts';
-import { Echoes, SHORTEST_ECHO } from './echoes.ts';
 import { textsIn, Veil, veilOf } from './veil.ts';
 
 /** `inherited` is from a parent. */

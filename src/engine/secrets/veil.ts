@@ -2,12 +2,13 @@
  * The one redaction pass. Whatever leaves the service with a pipeline's data in it goes through that pipeline's veil,
  * except a message's explicit `input`. Stored data stays as it came, so that it can be revealed.
  */
+
+import { DISTINCTIVE_LENGTH, Echoes } from '../../common/echoes.ts';
 import type { Failure } from '../../common/fields.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
 import { type Marks, marksAt } from '../../plan/marks.ts';
 import type { Pipeline } from '../model.ts';
-import { DISTINCTIVE_LENGTH, Echoes } from './echoes.ts';
 
 export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
 

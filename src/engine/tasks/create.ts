@@ -8,10 +8,19 @@ import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
 import { marksAt, marksOfChildParams, marksOfMembers } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
-import { assertNotSensitive, evaluate, evaluateText, type Locals, marksInScope, wrongValue } from '../evaluate.ts';
+import {
+  assertNotSensitive,
+  evaluate,
+  evaluateText,
+  type Locals,
+  marksInScope,
+  marksOf,
+  wrongValue,
+} from '../evaluate.ts';
 import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { secretsToPassOn } from '../secrets/taint.ts';
+import { veilOf } from '../secrets/veil.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
@@ -47,7 +56,8 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     task.addressName = evaluateText(draft, addressName, amqpName, locals);
     assertNotSensitive(draft, addressName, task.addressName, locals);
     task.policy = policyOf(draft, action, task.queueName, locals);
-    task.payload = messagePayload(draft, task.addressName, task.policy, { input, undo: undone });
+    const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
+    task.payload = messagePayload(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
@@ -85,6 +95,18 @@ function childPlanOf(draft: Draft, action: Action, role: TaskRole, locals: Local
     return { name, definition };
   }
   return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
+}
+
+/** An undo repeats an earlier task's input and result, whose marks are not kept, and so always may. */
+function carriesSecret(draft: Draft, action: Action, locals: Locals, input?: Json, undone?: JsonObject) {
+  if (undone) return true;
+  if (input === undefined) return undefined;
+  let found = action.input === undefined ? locals.itemMarks : marksOf(draft, action.input, locals);
+  if (!found)
+    veilOf(draft.pipeline).json(input, () => {
+      found = true;
+    });
+  return found ? true : undefined;
 }
 
 /** The child's output is the parent's result, so what hides the one hides the other. */

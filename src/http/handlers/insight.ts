@@ -14,6 +14,7 @@ import { claimReceipt } from '../../store/claim-receipt.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
 import { purgePipelines } from '../../store/purge.ts';
 import { pipelineRequirer } from '../../store/queries/pipelines.ts';
+import { readVeils } from '../../store/queries/veils.ts';
 import { findReceipts, type Receipt } from '../../store/receipts.ts';
 import { resendTasks } from '../../store/resend.ts';
 import { type Handlers, receiptOf } from '../call.ts';
@@ -74,10 +75,12 @@ export function insightHandlers(sources: Sources, logger: Logger) {
       const uuid = requireUuid('pipeline', call.id);
       const id = publicId('pipeline', uuid);
       await once(receiptOf(call, 'purgePipeline'), async () => {
+        const reason =
+          call.body.reason && (await readVeils(database, [{ pipelineId: uuid }]))(uuid).text(call.body.reason);
         const refusal = (await purgePipelines(database, [uuid])).get(uuid);
         if (refusal) throw refusal;
         // Its own history is gone, so the log is the record.
-        logger.info('Pipeline purged', { pipelineId: id, actor: call.origin.actor.name, reason: call.body.reason });
+        logger.info('Pipeline purged', { pipelineId: id, actor: call.origin.actor.name, reason });
       });
       return stringifyJson({ id, purged: true });
     },

@@ -1,4 +1,5 @@
 import type { Message } from '../../api/answers.ts';
+import { withoutInput } from './discreet.ts';
 import { type Logger, Shift, type ShiftData, type TaskContext } from './handler.ts';
 
 const shift = (toState: string, data?: ShiftData) => new Shift(toState, data);
@@ -44,8 +45,10 @@ export class Context implements TaskContext {
   get logger(): Logger {
     const { taskId, attempt, pipelineId, queueName, addressName } = this;
     const ids = { taskId, attempt, pipelineId, queueName, addressName };
-    const at = (level: keyof Logger) => (message: string, fields?: Record<string, unknown>) =>
-      this.#logger[level](message, { ...fields, ...ids });
+    const at = (level: keyof Logger) => (text: string, fields?: Record<string, unknown>) => {
+      const line = this.message.sensitive ? withoutInput(this.message, { text, fields }) : { text, fields };
+      this.#logger[level](line.text, { ...line.fields, ...ids });
+    };
     return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
   }
 }

@@ -1,5 +1,5 @@
 /** Finds the texts of sensitive values where they are repeated inside other text. */
-import { REDACTED } from '../../common/redacted.ts';
+import { REDACTED } from './redacted.ts';
 
 /** Anything shorter turns up everywhere by chance. */
 export const SHORTEST_ECHO = 3;
