@@ -60,6 +60,7 @@ function failsOnCharacter(text: string): boolean {
 
 function hintAt(text: string, offset: number): string {
   const character = text.charAt(offset);
+  if (/^(NaN|Infinity)/.test(text.slice(offset, offset + 8))) return ' JSON has no NaN or Infinity; write null.';
   if ('/#'.includes(character)) return ' JSON has no comments; YAML has.';
   if ("'‘’“”".includes(character)) return ' JSON needs straight double quotes.';
   if ('}]'.includes(character) && text.slice(0, offset).trimEnd().endsWith(',')) return ' Remove the comma before it.';

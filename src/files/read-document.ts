@@ -14,6 +14,11 @@ export type Path = string | readonly PropertyKey[];
 export type Problem = { path: Path; message: string };
 
 const PATH_STEP = /\[("(?:[^"\\]|\\.)*")\]|[^.[\]]+/g;
+/** What comes along when text is copied from a page, and makes the parsers' own words a riddle. */
+const PASTED: [RegExp, string][] = [
+  [/^\s*```/, ' Remove the lines of backticks around the text.'],
+  [/[\u00A0\u200B\u202F\u3000]/, ' This line has a no-break or other special space: type a plain one.'],
+];
 // It drops a byte order mark by itself.
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
@@ -47,7 +52,10 @@ export class Document {
       this.value = this.#tree ? this.#tree.toJson() : readJsonText(this.#text);
     } catch (error) {
       if (!(error instanceof Mistake)) throw error;
-      throw new DocumentError(`${this.#placeOf(error.offset)}: ${error.message}`, error.offset >= this.#text.length);
+      const { offset, message } = error;
+      const line = this.#text.slice(this.#text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
+      const hint = PASTED.find(([pattern]) => pattern.test(line))?.[1] ?? '';
+      throw new DocumentError(`${this.#placeOf(offset)}: ${message}${hint}`, offset >= this.#text.length);
     }
   }
 

@@ -109,6 +109,11 @@ onReal('the host', (setup) => {
     expect((await pipelines()).map(({ phase }) => phase)).toEqual(['running', 'completed']);
   });
 
+  test('names the line at which a module throws as it loads', async () => {
+    folder.save('early.js', '\nthrow new Error("Not today");');
+    expect((await host.says('cannot start', 'early')).reason).toMatch(/early\.js:2:7: Not today$/);
+  });
+
   test('stops its modules on SIGTERM', async () => {
     const { pid } = host.said('Module started', 'worker').at(-1);
     expect(await host.stop()).toEqual({ code: 0, signal: null });

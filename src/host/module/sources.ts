@@ -9,6 +9,9 @@ import { stampOf } from '../folder.ts';
 import type { FileUse } from '../protocol.ts';
 import { isUsersOwn } from './import-hooks.ts';
 
+/** ES modules appear as URLs, and CommonJS files as paths. */
+const STACK_FRAME = /^ +at (?:async |.*? \()?((?:file:|\/|[A-Z]:\\).+?)(:\d+:\d+)\)?$/gm;
+
 export class Sources {
   readonly #files = new Set<string>();
   readonly #require;
@@ -58,7 +61,8 @@ export class Sources {
 
   /** `file:line`, where the error arose in the module's own code. */
   placeIn(error: Error): string | undefined {
-    for (const [, url = '', line] of error.stack?.matchAll(/(file:\S+?)(:\d+(?::\d+)?)\)?$/gm) ?? []) {
+    for (const [, where = '', line] of error.stack?.matchAll(STACK_FRAME) ?? []) {
+      const url = where.startsWith('file:') ? where : pathToFileURL(where).href;
       if (isUsersOwn(url)) return fileURLToPath(url) + line;
     }
     if (!(error instanceof SyntaxError)) return undefined;
