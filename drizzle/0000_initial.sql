@@ -19,6 +19,48 @@ CREATE TABLE "shiftline"."counts" (
 	CONSTRAINT "counts_plan_id_state_phase_pk" PRIMARY KEY("plan_id","state","phase")
 );
 --> statement-breakpoint
+CREATE TABLE "shiftline"."entrances" (
+	"kind" text NOT NULL,
+	"key" text NOT NULL,
+	"plan_name" text NOT NULL,
+	"plan_id" uuid NOT NULL,
+	"trigger" text,
+	"tick_at" bigint,
+	"due_at" bigint,
+	"last_pipeline_id" uuid,
+	CONSTRAINT "entrances_kind_key_plan_name_pk" PRIMARY KEY("kind","key","plan_name")
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."feed" (
+	"position" bigint NOT NULL,
+	"serial" bigserial NOT NULL,
+	"created_at" bigint NOT NULL,
+	"pipeline_ids" uuid[] NOT NULL,
+	"sequences" integer[] NOT NULL,
+	CONSTRAINT "feed_position_serial_pk" PRIMARY KEY("position","serial")
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."feed_trims" (
+	"position" bigint PRIMARY KEY NOT NULL
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."file_chunks" (
+	"content_id" uuid NOT NULL,
+	"position" integer NOT NULL,
+	"bytes" "bytea" NOT NULL,
+	CONSTRAINT "file_chunks_content_id_position_pk" PRIMARY KEY("content_id","position")
+);
+--> statement-breakpoint
+CREATE TABLE "shiftline"."files" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"content_id" uuid NOT NULL,
+	"name" text NOT NULL,
+	"content_type" text NOT NULL,
+	"size" integer,
+	"sha256" text,
+	"expires_at" bigint
+);
+--> statement-breakpoint
 CREATE TABLE "shiftline"."journal" (
 	"id" uuid NOT NULL,
 	"pipeline_id" uuid NOT NULL,
@@ -141,7 +183,16 @@ CREATE TABLE "shiftline"."transactions" (
 	CONSTRAINT "transactions_pipeline_id_sequence_pk" PRIMARY KEY("pipeline_id","sequence")
 );
 --> statement-breakpoint
+CREATE TABLE "shiftline"."unsent_events" (
+	"id" uuid PRIMARY KEY NOT NULL,
+	"due_at" bigint NOT NULL,
+	"body" text NOT NULL
+);
+--> statement-breakpoint
 CREATE INDEX "bulk_jobs_due" ON "shiftline"."bulk_jobs" USING btree ("due_at") WHERE "shiftline"."bulk_jobs"."due_at" is not null;--> statement-breakpoint
+CREATE INDEX "entrances_by_plan" ON "shiftline"."entrances" USING btree ("plan_name");--> statement-breakpoint
+CREATE INDEX "entrances_due" ON "shiftline"."entrances" USING btree ("due_at") WHERE "shiftline"."entrances"."due_at" is not null;--> statement-breakpoint
+CREATE INDEX "files_expiring" ON "shiftline"."files" USING btree ("expires_at") WHERE "shiftline"."files"."expires_at" is not null;--> statement-breakpoint
 CREATE INDEX "letters_due" ON "shiftline"."letters" USING btree ("due_at");--> statement-breakpoint
 CREATE INDEX "lookups_by_pipeline" ON "shiftline"."lookups" USING hash ("pipeline_id");--> statement-breakpoint
 CREATE INDEX "permits_waiting" ON "shiftline"."permits" USING btree ("key","id") WHERE not "shiftline"."permits"."granted";--> statement-breakpoint
@@ -159,4 +210,5 @@ CREATE INDEX "signals_expiring" ON "shiftline"."signals" USING btree ("expires_a
 CREATE INDEX "tasks_by_pipeline" ON "shiftline"."tasks" USING btree ("pipeline_id","version");--> statement-breakpoint
 CREATE INDEX "tasks_unsent" ON "shiftline"."tasks" USING btree ("queue_name","send_at") WHERE "shiftline"."tasks"."send_at" is not null;--> statement-breakpoint
 CREATE INDEX "tasks_due" ON "shiftline"."tasks" USING btree ("due_at") WHERE "shiftline"."tasks"."due_at" is not null;--> statement-breakpoint
-CREATE INDEX "tasks_unfinished" ON "shiftline"."tasks" USING btree ("status","queue_name","id" NULLS FIRST) WHERE "shiftline"."tasks"."status" <> 'done' and "shiftline"."tasks"."send_at" is null;
+CREATE INDEX "tasks_unfinished" ON "shiftline"."tasks" USING btree ("status","queue_name","id" NULLS FIRST) WHERE "shiftline"."tasks"."status" <> 'done' and "shiftline"."tasks"."send_at" is null;--> statement-breakpoint
+CREATE INDEX "unsent_events_due" ON "shiftline"."unsent_events" USING btree ("due_at");

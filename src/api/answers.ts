@@ -139,7 +139,17 @@ export const refusalEnvelope = z
   .object({
     data: z.null(),
     status: z.enum(Object.keys(HTTP_STATUS_BY_CODE) as [ErrorCode, ...ErrorCode[]]),
-    error: z.object({ message: z.string(), details: jsonValue, requestId: z.string() }),
+    error: z.object({
+      message: z.string(),
+      details: jsonValue,
+      requestId: z.string(),
+      code: z
+        .string()
+        .optional()
+        .describe("With `PIPELINE_FAILED`, like `category` and `pipelineId`: the pipeline's own."),
+      category: z.string().optional(),
+      pipelineId: pipelineId.optional(),
+    }),
   })
   .meta({ id: 'Refusal' });
 export type RefusalEnvelope = z.infer<typeof refusalEnvelope>;

@@ -22,6 +22,8 @@ export const examples: Examples = {
     },
   },
   initPipeline: init,
+  runPlan: init.params,
+  callMcp: { jsonrpc: '2.0', id: 1, method: 'tools/list' },
   shiftPipeline: { pipelineId, toState: 'ACTIVE', params: { isValid: true } },
   signalPipeline: { pipelineId, name: 'approved', payload: { amount: 100 } },
   pollTasks: { queueName: 'partners', max: 10, wait: '20s' },

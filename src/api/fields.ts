@@ -17,6 +17,7 @@ export const planId = idOf('plan');
 export const pipelineId = idOf('pipeline');
 export const transactionId = idOf('transaction');
 export const taskId = idOf('task');
+export const fileId = idOf('file');
 export const jobId = idOf('job');
 
 export const wait = duration.refine((text) => (parseDuration(text) ?? 0) <= LONGEST_WAIT_MS, 'must be at most "1h"');

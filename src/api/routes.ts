@@ -9,6 +9,7 @@ import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';
 import { insightRoutes } from './insight.ts';
 import * as queries from './queries.ts';
+import { wayRoutes } from './way-routes.ts';
 
 export const API_PREFIX = '/api/workflow';
 
@@ -16,8 +17,10 @@ export type Permission = 'read' | 'plan:write' | 'pipeline:write' | 'task:work' 
 
 export interface Route {
   method: 'get' | 'post';
-  /** Under `API_PREFIX`. It may hold `:id`. */
+  /** Under `API_PREFIX`. It may hold one `:name`. */
   path: string;
+  /** The path is not under `API_PREFIX`. */
+  atRoot?: true;
   /** The caller needs one of these. On a GET of one pipeline, `run` counts only for a pipeline that it started. */
   permissions: readonly [Permission, ...Permission[]];
   summary: string;
@@ -28,7 +31,15 @@ export interface Route {
   query?: z.ZodType;
   /** The `data` of a success. */
   answer: z.ZodType;
+  /** The `data` of a 202. */
+  pending?: z.ZodType;
+  /** The media type of a body that may be other than JSON. The handler then reads the body itself. */
+  rawBody?: string;
+  /** The media type of an answer that has no envelope. */
+  rawAnswer?: string;
 }
+
+export const fullPath = ({ path, atRoot }: Route): string => (atRoot ? path : API_PREFIX + path);
 
 /** By operation id. They are matched in this order, so the busiest come first. */
 export const routes = {
@@ -216,6 +227,7 @@ export const routes = {
     answer: answers.planAnswer,
   },
   ...accessRoutes,
+  ...wayRoutes,
   ...actRoutes,
   ...insightRoutes,
 } as const satisfies Record<string, Route>;

@@ -57,6 +57,10 @@ export function connectBroker({ url: address, queueType, logger, confirmTimeoutM
       publisher.toQueue(queue, Buffer.from(body), options, settled);
     },
 
+    announce({ body, ...properties }, settled) {
+      publisher.toEvents(Buffer.from(body), { persistent: true, contentType: JSON_TYPE, ...properties }, settled);
+    },
+
     broadcast: (exchange, body) => publisher.toFanout(exchange, Buffer.from(body), { contentType: JSON_TYPE }),
 
     consume(queue, prefetch, handler) {

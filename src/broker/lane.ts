@@ -8,7 +8,8 @@ const BYTES_PER_MESSAGE = 512;
 
 export interface Route {
   exchange: string;
-  routingKey: string;
+  /** Without one, each message's `type`. */
+  routingKey?: string;
   /** Readies a new channel. */
   prepare?(channel: ConfirmChannel): Promise<unknown>;
   /** Makes the destination, after a message came back for want of one. */
@@ -131,7 +132,7 @@ export class Lane {
       this.#waiting.push(parcel);
       return;
     }
-    const { exchange, routingKey } = this.#route;
+    const { exchange, routingKey = parcel.options.type ?? '' } = this.#route;
     try {
       this.#channel?.publish(exchange, routingKey, parcel.content, parcel.options, (error) =>
         this.#confirmed(parcel, error),

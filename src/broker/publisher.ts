@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel, Options } from 'amqplib';
 import { Connection } from './connection.ts';
 import { Lane, type Route } from './lane.ts';
-import { REPLY_QUEUE } from './names.ts';
+import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
 import type { Declare } from './queues.ts';
 import type { Settled } from './types.ts';
 import type { Warn } from './warnings.ts';
@@ -69,6 +69,12 @@ export class Publisher {
     }))?.send(content, options, () => {});
   }
 
+  toEvents(content: Buffer, options: Options.Publish, settled: Settled): void {
+    const lane = this.#eventsLane();
+    if (lane) lane.send(content, options, settled);
+    else process.nextTick(settled, false);
+  }
+
   /** Gives confirms on their way a moment, since each one missed means a repeated message. */
   async close(): Promise<void> {
     this.#closing = true;
@@ -78,6 +84,13 @@ export class Publisher {
     while (!this.#blocked && performance.now() < deadline && lanes.some((lane) => !lane.isIdle)) await sleep(5);
     await this.#connection.close();
     for (const lane of lanes) lane.end();
+  }
+
+  #eventsLane(): Lane | undefined {
+    return this.#lane(this.#exchangeLanes, EVENTS_EXCHANGE, () => ({
+      exchange: EVENTS_EXCHANGE,
+      prepare: (channel) => channel.assertExchange(EVENTS_EXCHANGE, 'topic', { durable: true }),
+    }));
   }
 
   #lane(lanes: Map<string, Lane>, name: string, route: (model: ChannelModel) => Omit<Route, 'warn'>): Lane | undefined {
@@ -117,6 +130,8 @@ export class Publisher {
     // A report sent to a queue that does not exist yet would vanish.
     await declare(model, REPLY_QUEUE);
     this.#model = model;
+    // Declares the exchange, so that queues can be bound before the first event.
+    this.#eventsLane();
     this.#announce('Connected to RabbitMQ');
   }
 

@@ -38,6 +38,8 @@ export interface Broker {
    * it may not have it.
    */
   publish(message: Outgoing, settled: Settled): void;
+  /** Like `publish`, to the events exchange, with `type` as the routing key. No queue need be bound. */
+  announce(message: Omit<Outgoing, 'queue'>, settled: Settled): void;
   /** Outlives lost connections and a deleted queue. After `stop`, deliveries in hand can still be acknowledged. */
   consume(queue: string, prefetch: number, handler: (delivery: Delivery) => void): { stop(): Promise<void> };
   /** Best effort, on a fanout exchange. */

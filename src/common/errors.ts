@@ -17,6 +17,8 @@ export const HTTP_STATUS_BY_CODE = {
   EXPRESSION_FAILED: 422,
   OVERLOADED: 429,
   INTERNAL: 500,
+  /** Unless the pipeline's error has a category. */
+  PIPELINE_FAILED: 502,
   UNAVAILABLE: 503,
 } as const;
 

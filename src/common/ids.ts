@@ -5,6 +5,8 @@ export const ID_PREFIX = {
   transaction: 'TRST-',
   task: 'TASK-',
   job: 'BULK-',
+  event: 'EVNT-',
+  file: 'FILE-',
 } as const;
 export type IdKind = keyof typeof ID_PREFIX;
 

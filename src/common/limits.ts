@@ -19,3 +19,5 @@ export const MAX_MESSAGE_BYTES = 15 * MIB;
 export const MAX_AUTOMATIC_ITEMS = 100;
 export const MAX_WAITING_SIGNALS = 1000;
 export const MAX_CHILD_DEPTH = 100;
+export const MAX_FILE_BYTES = 100 * MIB;
+export const MAX_FILES_AT_ONCE = 20;

@@ -17,9 +17,15 @@ export interface StartChild {
 /** Wake the pipelines that listen to this key: a signal and its listener may have passed each other unseen. */
 export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
 
+/** `data` is JSON text, and `sourceId` the pipeline that emitted it. The event's id is its letter's. */
+export type PlanEvent = { op: 'event'; name: string; data: string; sourceId: string; planName: string };
+
 /** A command for another pipeline. It is delivered at least once. */
 export type Letter =
-  StartChild | OfferSignals | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'admit' }>;
+  | StartChild
+  | OfferSignals
+  | PlanEvent
+  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'admit' }>;
 
 export interface PostedLetter {
   id: string;

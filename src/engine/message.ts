@@ -37,7 +37,7 @@ export function messagePayload(
 }
 
 /** Prints a payload, within what one message and one command may take. */
-export function chargePayload(draft: Draft, fields: object): string {
+export function chargePayload(draft: Draft, fields: object | Json): string {
   const payload = stringifyJson(fields);
   const bytes = Buffer.byteLength(payload);
   draft.allowance.newMessageBytes += bytes;

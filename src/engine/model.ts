@@ -114,6 +114,8 @@ export interface Ending {
   /** The undo under way, or dead. */
   undoTaskId?: string;
   undidSomething?: true;
+  /** A trigger's start was refused, and the pipeline is only the record of that. */
+  neverStarted?: true;
   /** It has reached its end once. A late success can still bring another undo. */
   reached?: true;
   /** It had completed, and its parent waits on this task for its work to be undone. */

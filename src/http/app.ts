@@ -10,10 +10,14 @@ import { Failures } from './failures.ts';
 import { actHandlers } from './handlers/acts.ts';
 import { batchHandlers } from './handlers/batch.ts';
 import { callerHandlers } from './handlers/caller.ts';
+import { feedHandlers } from './handlers/feed.ts';
+import { fileHandlers } from './handlers/files.ts';
 import { insightHandlers } from './handlers/insight.ts';
 import { jobHandlers } from './handlers/jobs.ts';
+import { mcpHandlers, mountMcpRefusals } from './handlers/mcp.ts';
 import { pipelineHandlers } from './handlers/pipelines.ts';
 import { planHandlers } from './handlers/plans.ts';
+import { runHandlers } from './handlers/run.ts';
 import { taskHandlers } from './handlers/tasks.ts';
 import { mountHealth } from './health.ts';
 import type { Credentials } from './identify.ts';
@@ -36,6 +40,9 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
 
   const handlers = {
     ...callerHandlers(access),
+    ...runHandlers(runtime, database),
+    ...fileHandlers(database),
+    ...feedHandlers(runtime, database, access, logger),
     ...actHandlers(runtime, database),
     ...jobHandlers(runtime, database),
     ...batchHandlers(runtime, database, failures),
@@ -44,7 +51,9 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
     ...insightHandlers({ runtime, database, broker }, logger),
     ...planHandlers(database, runtime.plans),
   };
-  mountRoutes(app, handlers, { access, failures, logger, findPipeline: pipelineFinder(database) });
+  const findPipeline = pipelineFinder(database);
+  const mcp = mcpHandlers({ runtime, database, failures, findPipeline, explainPipeline: handlers.explainPipeline });
+  mountRoutes(app, { ...handlers, ...mcp }, { access, failures, logger, findPipeline });
 
   app.use((request, _response, next) => {
     access.admit(request.headers);
@@ -52,6 +61,7 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
   });
   mountHealth(app, database, broker);
   mountReference(app);
+  mountMcpRefusals(app);
 
   app.use(async (request) => {
     await access.identify(request.headers);

@@ -3,11 +3,16 @@ import { bodyTooLarge } from '../api/read-json.ts';
 import { Refusal } from '../common/errors.ts';
 import { MAX_BODY_BYTES } from '../common/limits.ts';
 
+export const brokenOff = () => new Refusal('BAD_REQUEST', 'The connection ended before the body did.');
+
+export function assertNotEncoded({ headers: { 'content-encoding': encoding = 'identity' } }: IncomingMessage): void {
+  if (encoding !== 'identity') throw new Refusal('BAD_REQUEST', 'Send the body without a Content-Encoding.');
+}
+
 /** Refuses an oversized body at once, where `express.raw` would first read all of it. */
 export function readBody(request: IncomingMessage): Promise<Buffer> {
-  const { 'content-length': length, 'content-encoding': encoding = 'identity' } = request.headers;
-  if (Number(length) > MAX_BODY_BYTES) throw bodyTooLarge();
-  if (encoding !== 'identity') throw new Refusal('BAD_REQUEST', 'Send the body without a Content-Encoding.');
+  if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw bodyTooLarge();
+  assertNotEncoded(request);
 
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
@@ -18,6 +23,6 @@ export function readBody(request: IncomingMessage): Promise<Buffer> {
       else if (size - chunk.length <= MAX_BODY_BYTES) reject(bodyTooLarge());
     });
     request.on('end', () => resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
-    request.on('error', () => reject(new Refusal('BAD_REQUEST', 'The connection ended before the body did.')));
+    request.on('error', () => reject(brokenOff()));
   });
 }

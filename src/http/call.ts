@@ -16,17 +16,18 @@ export interface Call<Body = unknown, Query = unknown> {
   /** The body before its schema read it. */
   sent: Json;
   query: Query;
-  /** The path's `:id`. */
+  /** The path's `:id` or `:planName`. */
   id: string;
   origin: Origin;
   request: Request;
   response: Response;
 }
 
+/** A handler that gives nothing back has sent its own answer. */
 export type Handlers = {
   [Id in OperationId]: (
     call: Call<Part<Routes[Id], 'frame', Part<Routes[Id], 'body'>>, Part<Routes[Id], 'query'>>,
-  ) => Promise<Data | Forthcoming>;
+  ) => Promise<Data | Forthcoming | undefined>;
 };
 
 /** For a request with an `Idempotency-Key` that the runtime does not see whole. */

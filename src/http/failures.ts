@@ -1,4 +1,5 @@
 /** The one place where errors become HTTP. */
+
 import { randomUUID } from 'node:crypto';
 import type { OutgoingHttpHeaders } from 'node:http';
 import type { Request, Response } from 'express';
@@ -7,6 +8,7 @@ import type { RefusalEnvelope } from '../api/answers.ts';
 import { type ErrorCode, HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
 import { isJsonObject, stringifyJson } from '../common/json.ts';
 import { describeFailure } from '../store/database/index.ts';
+import { PipelineFailed } from './pipeline-failed.ts';
 import { sendJson } from './send.ts';
 
 const HEADERS_BY_CODE: Partial<Record<ErrorCode, OutgoingHttpHeaders>> = {
@@ -43,8 +45,9 @@ export class Failures {
   send(error: unknown, request: Request, response: Response, body?: unknown): void {
     const envelope = this.envelope(error, request, body);
     const { status } = envelope;
+    const httpStatus = error instanceof PipelineFailed ? error.httpStatus : HTTP_STATUS_BY_CODE[status];
     if (response.headersSent) response.destroy();
-    else sendJson(response, HTTP_STATUS_BY_CODE[status], stringifyJson(envelope), HEADERS_BY_CODE[status]);
+    else sendJson(response, httpStatus, stringifyJson(envelope), HEADERS_BY_CODE[status]);
   }
 
   envelope(error: unknown, request: Request, body?: unknown): RefusalEnvelope {
@@ -52,7 +55,8 @@ export class Failures {
     const { code, message, details } = this.refusalFor(error, fields);
     // The message may quote the caller's data, and stays out of the log.
     if (this.logger.isDebugEnabled()) this.logger.debug('Request refused', { ...fields, code });
-    return { data: null, status: code, error: { message, details, requestId: fields.requestId } };
+    const particulars = error instanceof PipelineFailed && error.particulars;
+    return { data: null, status: code, error: { message, ...particulars, details, requestId: fields.requestId } };
   }
 
   private refusalFor(error: unknown, fields: object): Refusal {

@@ -6,7 +6,7 @@ import { idempotencyKey } from '../api/bodies.ts';
 import { requireUuid } from '../api/fields.ts';
 import { emptyQuery, gatherParams } from '../api/queries.ts';
 import { readJson } from '../api/read-json.ts';
-import { API_PREFIX, type OperationId, type Route, routes } from '../api/routes.ts';
+import { fullPath, type OperationId, type Route, routes } from '../api/routes.ts';
 import { validate } from '../api/validate.ts';
 import type { Json } from '../common/json.ts';
 import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
@@ -20,7 +20,7 @@ import type { RevealQuery } from './reveal.ts';
 import { type Data, sendData } from './send.ts';
 import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
 
-type Handler = (call: Call) => Promise<Data | Forthcoming>;
+type Handler = (call: Call) => Promise<Data | Forthcoming | undefined>;
 interface Parts {
   access: Access;
   failures: Failures;
@@ -28,12 +28,12 @@ interface Parts {
   findPipeline(id: string): Promise<Pipeline | undefined>;
 }
 
-const FIXED_PATHS = new Set(Object.values(routes).map((route) => API_PREFIX + route.path));
+const FIXED_PATHS = new Set(Object.values(routes).map(fullPath));
 
 export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): void {
   for (const [operationId, route] of Object.entries<Route>(routes)) {
     const answer = answerer(route, handlers[operationId as OperationId] as Handler, parts);
-    app[route.method](API_PREFIX + route.path, (request, response, next) => {
+    app[route.method](fullPath(route), (request, response, next) => {
       // GET /pipeline/init has the wrong method; it does not ask for a pipeline called "init".
       if (request.params.id !== undefined && FIXED_PATHS.has(request.path)) next();
       else void answer(request, response);
@@ -42,7 +42,7 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
 }
 
 function answerer(route: Route, handle: Handler, { access, failures, logger, findPipeline }: Parts) {
-  const bodySchema = route.frame ?? route.body;
+  const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
   const needsPermission = !route.permissions.includes(ANY_CALLER);
@@ -60,21 +60,21 @@ function answerer(route: Route, handle: Handler, { access, failures, logger, fin
         : defaultQuery;
       if ((query as RevealQuery).reveal) requireAnyOf(origin.actor, ['sensitive:read']);
       let body: unknown;
+      const key = route.method === 'post' ? request.headers['idempotency-key'] : undefined;
+      if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
       if (bodySchema) {
-        const key = request.headers['idempotency-key'];
-        if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
         const bytes = await readBody(request);
         sent = bytes.length === 0 ? {} : readJson(bytes);
         body = validate(bodySchema, sent);
       }
-      const id = String(request.params.id ?? '');
+      const id = String(request.params.id ?? request.params.planName ?? '');
       if (readsPipeline && !holdsPermission(origin.actor, 'read')) {
         const pipeline = await findPipeline(requireUuid('pipeline', id));
         if (pipeline) requireMayRead(origin.actor, pipeline);
       }
       const data = await handle({ body, sent, query, id, origin, request, response });
       if (Array.isArray(data)) sendAsReady(response, data);
-      else sendData(response, data);
+      else if (data !== undefined) sendData(response, data);
       if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });
     } catch (error) {
       failures.send(error, request, response, sent);

@@ -5,7 +5,7 @@ import { createDocument, type ZodOpenApiOperationObject, type ZodOpenApiPathsObj
 import { healthAnswer, refusalEnvelope, successOf } from '../api/answers.ts';
 import { idempotencyKey } from '../api/bodies.ts';
 import { examples } from '../api/examples.ts';
-import { API_PREFIX, type OperationId, type Route, routes } from '../api/routes.ts';
+import { fullPath, type OperationId, type Route, routes } from '../api/routes.ts';
 import { packageVersion } from '../common/package-root.ts';
 
 const TAGS = [
@@ -13,12 +13,16 @@ const TAGS = [
   { name: 'pipeline', description: 'Runs of a plan.' },
   { name: 'task', description: 'The work that consumers do, and their reports.' },
   { name: 'batch', description: 'Many commands in one request.' },
+  { name: 'run', description: 'A plan as one call.' },
+  { name: 'file', description: 'Data too large for params.' },
+  { name: 'feed', description: 'Every transaction, as it happens.' },
+  { name: 'mcp', description: 'Plans as tools for AI agents.' },
   { name: 'overview', description: 'The whole service at a glance.' },
   { name: 'me', description: 'The caller.' },
   { name: 'health', description: 'For load balancers and orchestrators.' },
 ];
 
-const json = (schema: z.ZodType, example?: object) => ({ 'application/json': { schema, example } });
+const json = (schema: z.ZodType, example?: unknown) => ({ 'application/json': { schema, example } });
 
 function responsesOf(data: z.ZodType) {
   return {
@@ -31,7 +35,7 @@ function operationOf(operationId: string, route: Route): ZodOpenApiOperationObje
   const [, resource = ''] = route.path.split('/');
   const permissions = route.permissions.map((permission) => `\`${permission}\``).join(' or ');
   // A poll is meant to give something new each time.
-  const takesKey = route.method === 'post' && route !== routes.pollTasks;
+  const takesKey = route.method === 'post' && route !== routes.pollTasks && route !== routes.callMcp;
   return {
     operationId,
     tags: [resource],
@@ -40,15 +44,29 @@ function operationOf(operationId: string, route: Route): ZodOpenApiOperationObje
     'x-permissions': route.permissions,
     requestParams: {
       ...(route.path.includes(':id') && { path: z.object({ id: z.string().describe(`The ${resource}'s id.`) }) }),
+      ...(route.path.includes(':planName') && {
+        path: z.object({ planName: z.string().describe("The plan's name.") }),
+      }),
       ...(route.query && { query: route.query as z.ZodObject }),
       ...(takesKey && { header: z.object({ 'Idempotency-Key': idempotencyKey.optional() }) }),
     },
-    requestBody: route.body && {
-      required: !route.body.safeParse({}).success,
-      content: json(route.body, examples[operationId as OperationId]),
+    requestBody: requestBodyOf(operationId, route),
+    responses: {
+      ...responsesOf(route.answer),
+      ...(route.rawAnswer && {
+        200: { description: 'Success.', content: { [route.rawAnswer]: { schema: route.answer } } },
+      }),
+      ...(route.pending && { 202: { description: 'It has not ended.', content: json(successOf(route.pending)) } }),
     },
-    responses: responsesOf(route.answer),
   };
+}
+
+function requestBodyOf(operationId: string, { body, rawBody }: Route) {
+  const content = {
+    ...(body && json(body, examples[operationId as OperationId])),
+    ...(rawBody && { [rawBody]: { schema: body ?? z.string().meta({ format: 'binary' }) } }),
+  };
+  return body || rawBody ? { required: !body?.safeParse({}).success, content } : undefined;
 }
 
 function healthPath(operationId: string, summary: string, description: string, data: z.ZodType) {
@@ -57,7 +75,7 @@ function healthPath(operationId: string, summary: string, description: string, d
 
 const paths: ZodOpenApiPathsObject = {};
 for (const [operationId, route] of Object.entries<Route>(routes)) {
-  const path = API_PREFIX + route.path.replace(':id', '{id}');
+  const path = fullPath(route).replace(/:(\w+)/, '{$1}');
   paths[path] = { ...paths[path], [route.method]: operationOf(operationId, route) };
 }
 paths['/health/live'] = healthPath('live', 'Liveness', 'The process answers.', z.object({ live: z.literal(true) }));

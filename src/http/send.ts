@@ -1,4 +1,5 @@
 /** Answers are built as JSON text, so that stored text goes out unparsed. */
+import { once } from 'node:events';
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -50,4 +51,9 @@ export function departureOf(response: ServerResponse): AbortSignal {
   const controller = new AbortController();
   response.once('close', () => response.writableEnded || controller.abort());
   return controller.signal;
+}
+
+/** Resolves once the client has taken enough for more to be written, or the signal aborts. */
+export async function writeInTurn(response: ServerResponse, bytes: Buffer, signal: AbortSignal): Promise<void> {
+  if (!response.write(bytes)) await once(response, 'drain', { signal }).catch(() => {});
 }

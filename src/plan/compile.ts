@@ -91,5 +91,5 @@ export function inlinePlanOf(action: Action): PlanDefinition | undefined {
 
 /** The action's key in `results`. It holds `${…}` where it falls back on a computed address or plan. */
 export function resultNameOf(action: Action): string {
-  return action.name ?? action.addressName ?? (typeof action.plan === 'string' ? action.plan : 'child');
+  return action.name ?? action.addressName ?? action.emit ?? (typeof action.plan === 'string' ? action.plan : 'child');
 }

@@ -1,12 +1,14 @@
 /** The shape of a plan. What a well-shaped plan can still get wrong is the checker's business. */
 import { z } from 'zod';
-import { duration, failure, jsonObject, jsonValue, name, numeric } from '../common/fields.ts';
+import { amqpName, duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
 
 const count = numeric(z.number().int().min(1).max(1_000_000_000));
 /** Text that may hold `${…}`, and so is checked once it is rendered. */
 const template = z.string().min(1);
 const guard = z.string().min(1).describe('A CEL expression that must hold.');
 const stateName = name.refine((text) => text !== '__proto__', 'is not allowed as the name of a state');
+
+const eventName = amqpName.refine((text) => !text.includes('${'), 'must be plain text, without `${…}`');
 
 const retry = z.strictObject({
   maxAttempts: count.optional(),
@@ -34,6 +36,9 @@ const actionFields = z.strictObject({
   queueName: template.optional(),
   addressName: template.optional(),
   planVersion: count.optional(),
+  emit: eventName
+    .optional()
+    .describe('The name of an event. Its data is `input`, or the params that are not sensitive.'),
   when: guard.optional(),
   ...delivery,
   optional: z.boolean().optional(),
@@ -72,6 +77,24 @@ const stateSchema = z.strictObject({
   join: count.optional().describe('How many awaited tasks make `done`. All, by default.'),
 });
 
+const planTrigger = z
+  .strictObject({
+    cron: z.string().min(1).max(255).optional().describe('Five fields, or six that start with seconds.'),
+    timeZone: name.optional().describe('For `cron`. Default: UTC.'),
+    params: jsonObject.optional().describe('For `cron`.'),
+    overlap: z.enum(['skip', 'allow']).optional().describe('For `cron`, while its last run goes on. Default: `skip`.'),
+    event: eventName.optional().describe("An event's name. Its data is the params."),
+    queue: queueName.optional().describe("A RabbitMQ queue. A message's body is the params."),
+  })
+  .superRefine(({ cron, event, queue, ...cronOnly }, context) => {
+    if ([cron, event, queue].filter((source) => source !== undefined).length !== 1) {
+      context.addIssue({ code: 'custom', message: 'must have exactly one of `cron`, `event` and `queue`' });
+    } else if (cron === undefined) {
+      const fields = Object.entries(cronOnly).filter(([, value]) => value !== undefined);
+      for (const [field] of fields) context.addIssue({ code: 'custom', path: [field], message: 'needs `cron`' });
+    }
+  });
+
 const planFields = z.strictObject({
   states: z.record(z.string(), stateSchema).optional(),
   params: jsonObject.optional().describe('A JSON Schema for the params of init.'),
@@ -84,11 +107,15 @@ const planFields = z.strictObject({
     .max(1000)
     .optional()
     .describe('Params, or `results.<name>`, that read `[redacted]` everywhere but in an explicit `input`.'),
+  triggers: z.array(planTrigger).max(100).optional().describe('What starts the newest version by itself.'),
+  mcp: z.boolean().optional().describe('Offers the plan as a tool at `/mcp`.'),
   queues: z.array(z.string()).optional().describe('The values that a computed `queueName` may take.'),
   plans: z.array(name).optional().describe('The values that a computed `plan` may take.'),
 });
 
 export type Trigger = z.infer<typeof trigger>;
+export type PlanTrigger = z.infer<typeof planTrigger>;
+export type CronTrigger = PlanTrigger & { cron: string };
 export type Compensation = z.infer<typeof compensationSchema>;
 export type StateDefinition = z.infer<typeof stateSchema>;
 export interface Action extends z.infer<typeof actionFields> {
@@ -104,6 +131,7 @@ export interface PlanDefinition extends z.infer<typeof planFields> {
 }
 
 const QUEUE_ONLY = ['retry', 'runTimeout', 'idempotent'] as const;
+const EMIT_FIELDS = ['emit', 'name', 'when', 'input', 'forEach', 'detached'];
 const inlinePlan = z.lazy(() => planDefinitionSchema);
 
 const actionSchema: z.ZodType<Action> = actionFields
@@ -113,9 +141,16 @@ const actionSchema: z.ZodType<Action> = actionFields
   })
   .superRefine((action, context) => {
     const refuse = (field: string, message: string) => context.addIssue({ code: 'custom', path: [field], message });
+    if (action.emit !== undefined) {
+      for (const [field, value] of Object.entries(action)) {
+        if (value !== undefined && !EMIT_FIELDS.includes(field)) refuse(field, 'does not go with `emit`');
+      }
+      return;
+    }
     if (action.plan === undefined && action.planDefinition === undefined) {
       for (const field of ['queueName', 'addressName'] as const) {
-        if (action[field] === undefined) refuse(field, 'is required, unless the action starts a child `plan`');
+        if (action[field] === undefined)
+          refuse(field, 'is required, unless the action starts a child `plan` or has `emit`');
       }
     } else {
       for (const field of ['queueName', 'addressName', ...QUEUE_ONLY] as const) {

@@ -1,4 +1,5 @@
 /** Delivers letters: from memory straight after their commit, and from the table where that did not happen. */
+
 import type { Logger } from 'winston';
 import { SYSTEM } from '../engine/draft.ts';
 import type { PostedLetter } from '../engine/effects.ts';
@@ -7,6 +8,7 @@ import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../store/letters
 import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../store/signals.ts';
 import type { CommandQueue } from './commands/queue.ts';
 import { Loop } from './loop.ts';
+import type { Events } from './triggers/events.ts';
 
 const RECOVERY_MS = 1000;
 const ORIGIN = { actor: SYSTEM };
@@ -22,6 +24,7 @@ export class Courier {
   constructor(
     private readonly database: Database,
     private readonly queue: CommandQueue,
+    private readonly events: Events,
     logger: Logger,
   ) {
     this.recovery = new Loop('recovering letters', logger, RECOVERY_MS, () => this.recover());
@@ -32,6 +35,7 @@ export class Courier {
   async deliver({ id, afterId, letter }: PostedLetter): Promise<void> {
     // A plan that continues as new would otherwise keep the service from ever stopping.
     if (this.isDraining || this.underWay.has(id)) return;
+    if (letter.op === 'event') return this.events.take(id, letter);
     if (letter.op === 'offerSignals') {
       this.offers.set(id, signalAddress(letter.name, letter.key));
       this.offering.runSoon();

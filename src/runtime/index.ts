@@ -1,4 +1,5 @@
 /** Starts the loops, and passes each commit on to those that act on it. */
+
 import type { Logger } from 'winston';
 import type { Broker } from '../broker/index.ts';
 import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
@@ -24,6 +25,7 @@ import { Relay } from './relay.ts';
 import { Replicas } from './replicas.ts';
 import { Replies } from './replies.ts';
 import { startTimers } from './timers.ts';
+import { startTriggers } from './triggers/index.ts';
 import type { Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
@@ -53,7 +55,8 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     onCommitted,
     onLetter: (letter) => void courier.deliver(letter),
   });
-  const courier: Courier = new Courier(database, queue, logger);
+  const triggers = startTriggers({ database, queue, logger }, broker);
+  const courier: Courier = new Courier(database, queue, triggers.events, logger);
   const admission = new Admission(database, courier, logger);
   const timers = startTimers(database, queue, logger);
   const bulkJobs = startBulkJobs(database, queue, logger);
@@ -67,6 +70,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     if (await deleteExpired(database, Date.now())) expiry.runSoon();
   });
   const housekeeping = startHousekeeping(database, plans, logger);
+  const shutdown = new AbortController();
   let pending = 0;
 
   function onCommitted(draft: Draft): void {
@@ -103,6 +107,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
 
   return {
     plans,
+    stopping: shutdown.signal,
 
     async submit(request, origin) {
       pending += 1;
@@ -137,8 +142,16 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     isPolled: (queueName) => pollers?.isPolled(queueName) ?? false,
 
     async drain() {
+      shutdown.abort();
       pollers?.drain();
-      const loops = [timers.stop(), expiry.stop(), admission.drain(), relay?.drain(), replies?.drain()];
+      const loops = [
+        timers.stop(),
+        triggers.stop(),
+        expiry.stop(),
+        admission.drain(),
+        relay?.drain(),
+        replies?.drain(),
+      ];
       await Promise.all([waiters.drain(), housekeeping.stop(), bulkJobs.stop(), courier.drain(), ...loops]);
     },
 

@@ -8,6 +8,8 @@ import type { PlanCatalog } from '../store/plan-catalog.ts';
 export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
   op: 'init';
   plan: { id: string } | { name: string };
+  /** A refusal by the plan is stored as a failed pipeline. */
+  keepsRefusal?: boolean;
 }
 export type SignalByKey = { op: 'signalByKey'; key: string; name: string; payload?: Json };
 export type Request = Init | SignalByKey | UserCommand;
@@ -15,6 +17,8 @@ export type Request = Init | SignalByKey | UserCommand;
 export interface Origin {
   actor: Actor;
   idempotencyKey?: string;
+  /** Names the tick, event or message behind an init. */
+  once?: string;
 }
 
 /** The pipeline as the command left it (absent for a signal by key), and the task that the command named. */
@@ -25,6 +29,8 @@ export interface Answer {
 
 export interface Runtime {
   plans: PlanCatalog;
+  /** Aborts when a shutdown begins. */
+  stopping: AbortSignal;
   /** Resolves after the commit. Requests for one pipeline apply in the order of the calls. */
   submit(request: Request, origin: Origin): Promise<Answer>;
   /** Throws `OVERLOADED` where this many more requests would have to wait too long. Call it before `submit`. */

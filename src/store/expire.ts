@@ -1,5 +1,7 @@
 import { type Column, sql } from 'drizzle-orm';
-import { type Queryable, statement } from './database/index.ts';
+import { type Database, statement } from './database/index.ts';
+import { trimFeed } from './feed/trim.ts';
+import { sweepFiles } from './files/files.ts';
 import { permits, receipts, signals } from './schema.ts';
 
 const PAGE = 5000;
@@ -15,11 +17,11 @@ const deleteExpiredBy = (key: Column) =>
 const DELETIONS = [receipts.key, signals.id, permits.id].map(deleteExpiredBy);
 
 /** Deletes a page of each kind of row that has a life span, and tells whether more may be left. */
-export async function deleteExpired(database: Queryable, now: number): Promise<boolean> {
+export async function deleteExpired(database: Database, now: number): Promise<boolean> {
   let more = false;
   for (const deletion of DELETIONS) {
     const [row] = await database.run<{ count: number }>(deletion, { now });
     more ||= row?.count === PAGE;
   }
-  return more;
+  return [more, await trimFeed(database, now), await sweepFiles(database, now)].includes(true);
 }

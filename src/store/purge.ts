@@ -1,14 +1,16 @@
 /** Deleting ended pipelines for good. Retention, the purge route and bulk jobs all come through here. */
+
 import { sql } from 'drizzle-orm';
 import { Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
 import { hasEnded, type Phase } from '../common/statuses.ts';
 import type { Parent, Pipeline } from '../engine/model.ts';
 import { type Database, type Queryable, statement } from './database/index.ts';
+import { FILE_KEY } from './files/references.ts';
 import { lockPipelines } from './load-pipelines.ts';
 import { correlationKey } from './receipts.ts';
 import { parseStored } from './rows.ts';
-import { journal, letters, lookups, pipelines, receipts, tasks, transactions } from './schema.ts';
+import { files, journal, letters, lookups, pipelines, receipts, tasks, transactions } from './schema.ts';
 import { arrayOf } from './sql-parts.ts';
 import { tallyOfDeleted } from './tallies.ts';
 
@@ -48,7 +50,9 @@ const remove = statement(sql`
     tasks_gone as (delete from ${tasks} where pipeline_id = any(${ids})),
     transactions_gone as (delete from ${transactions} where pipeline_id = any(${ids})),
     journal_gone as (delete from ${journal} where pipeline_id = any(${ids})),
-    lookups_gone as (delete from ${lookups} using unnest(${ids}) as gone(id) where pipeline_id = gone.id),
+    lookups_gone as (delete from ${lookups} using unnest(${ids}) as gone(id) where pipeline_id = gone.id returning key),
+    files_let_go as (update ${files} set expires_at = 0 where size is not null and id = any(array(
+      select right(key, 36)::uuid from lookups_gone where starts_with(key, ${sql.raw(`'${FILE_KEY}'`)})))),
     receipts_gone as (delete from ${receipts} where key = any(${arrayOf('keys', 'text')}))
   ${tallyOfDeleted}`);
 

@@ -7,6 +7,8 @@ import { receipts } from './schema.ts';
 
 const IDEMPOTENCY_KEY_LIFE_MS = 24 * 3_600_000;
 
+const TRIGGER_LIFE_MS = 7 * 24 * 3_600_000;
+
 export type Receipt = Omit<typeof receipts.$inferSelect, 'subjectId'>;
 export type StoredReceipt = typeof receipts.$inferSelect;
 
@@ -18,6 +20,11 @@ export function digest(...parts: Json[]): string {
 export function idempotencyReceipt(actorName: string, key: string, request: Json, now: number): Receipt {
   const expiresAt = now + IDEMPOTENCY_KEY_LIFE_MS;
   return { key: digest('idempotency', actorName, key), fingerprint: digest(request), expiresAt };
+}
+
+/** For a tick, an event or a message that starts the plan. */
+export function triggerReceipt(planName: string, once: string, request: Json, now: number): Receipt {
+  return { key: digest('trigger', planName, once), fingerprint: digest(request), expiresAt: now + TRIGGER_LIFE_MS };
 }
 
 export function correlationKey(planName: string, correlationId: string): string {

@@ -4,11 +4,24 @@
  * cost a look-up and a lock for each row of each commit.
  */
 import { sql } from 'drizzle-orm';
-import { bigint, boolean, index, integer, pgSchema, primaryKey, text, uniqueIndex, uuid } from 'drizzle-orm/pg-core';
+import {
+  bigint,
+  bigserial,
+  boolean,
+  customType,
+  index,
+  integer,
+  pgSchema,
+  primaryKey,
+  text,
+  uniqueIndex,
+  uuid,
+} from 'drizzle-orm/pg-core';
 import { BULK_STATUSES, PHASES, TASK_STATUSES } from '../common/statuses.ts';
 
 export const shiftline = pgSchema('shiftline');
 
+const bytea = customType<{ data: Buffer }>({ dataType: () => 'bytea' });
 const millis = (name: string) => bigint(name, { mode: 'number' });
 
 export const plans = shiftline.table(
@@ -253,3 +266,78 @@ export const bulkJobs = shiftline.table(
   },
   (table) => [index('bulk_jobs_due').on(table.dueAt).where(sql`${table.dueAt} is not null`)],
 );
+
+/** The triggers and the MCP tool of each plan name's newest live version, rewritten with every change of versions. */
+export const entrances = shiftline.table(
+  'entrances',
+  {
+    kind: text('kind', { enum: ['cron', 'event', 'queue', 'mcp'] }).notNull(),
+    /** The event's or the queue's name, or a hash of the schedule. */
+    key: text('key').notNull(),
+    planName: text('plan_name').notNull(),
+    planId: uuid('plan_id').notNull(),
+    /** The rest is a schedule's. */
+    trigger: text('trigger'),
+    tickAt: millis('tick_at'),
+    /** The tick, or the end of the lease of the replica that is firing it. */
+    dueAt: millis('due_at'),
+    lastPipelineId: uuid('last_pipeline_id'),
+  },
+  (table) => [
+    primaryKey({ columns: [table.kind, table.key, table.planName] }),
+    index('entrances_by_plan').on(table.planName),
+    index('entrances_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+  ],
+);
+
+/** Events that the broker has not confirmed. */
+export const unsentEvents = shiftline.table(
+  'unsent_events',
+  { id: uuid('id').primaryKey(), dueAt: millis('due_at').notNull(), body: text('body').notNull() },
+  (table) => [index('unsent_events_due').on(table.dueAt)],
+);
+
+export const files = shiftline.table(
+  'files',
+  {
+    id: uuid('id').primaryKey(),
+    /** What its chunks are stored under: a repeatable upload's id is known only at its end. */
+    contentId: uuid('content_id').notNull(),
+    name: text('name').notNull(),
+    contentType: text('content_type').notNull(),
+    /** Null until the upload is whole. */
+    size: integer('size'),
+    sha256: text('sha256'),
+    /** When it goes, unless `lookups` then has a pipeline that refers to it. A purge of such a pipeline sets it. */
+    expiresAt: millis('expires_at'),
+  },
+  (table) => [index('files_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
+);
+
+export const fileChunks = shiftline.table(
+  'file_chunks',
+  {
+    contentId: uuid('content_id').notNull(),
+    position: integer('position').notNull(),
+    bytes: bytea('bytes').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.contentId, table.position] })],
+);
+
+/** The order in which transactions were committed, a batch to a row. See `feed/append.ts`. */
+export const feed = shiftline.table(
+  'feed',
+  {
+    position: bigint('position', { mode: 'number' }).notNull(),
+    serial: bigserial('serial', { mode: 'number' }).notNull(),
+    createdAt: millis('created_at').notNull(),
+    pipelineIds: uuid('pipeline_ids').array().notNull(),
+    sequences: integer('sequences').array().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.position, table.serial] })],
+);
+
+/** How far the feed has been dropped, so that a reader who comes too late is told. */
+export const feedTrims = shiftline.table('feed_trims', {
+  position: bigint('position', { mode: 'number' }).primaryKey(),
+});

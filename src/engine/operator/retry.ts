@@ -65,6 +65,7 @@ function reopen(draft: Draft, ending: Ending): void {
 }
 
 function obstacleToReopening({ pipeline, state }: Draft, ending: Ending): string | undefined {
+  if (ending.neverStarted) return 'its plan refused to start with these params';
   if (ending.undidSomething) return 'its work has been undone';
   if (pipeline.parent) return 'its parent has been told that it failed';
   if (state.isFinal) return `its plan ended it, in ${quote(state.name)}`;

@@ -1,10 +1,12 @@
 /** Runs an item's actions. */
+
 import { Refusal } from '../../common/errors.ts';
 import { MAX_NEW_TASKS } from '../../common/limits.ts';
 import { resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
+import { emit } from '../emit.ts';
 import { evaluate, guardHolds, type Locals, marksOf, wrongValue } from '../evaluate.ts';
 import type { TaskRole } from '../model.ts';
 import { buildTask } from './create.ts';
@@ -13,6 +15,10 @@ import { release } from './release.ts';
 
 export function dispatch(draft: Draft, action: Action, usualRole: TaskRole, locals: Locals): void {
   if (!guardHolds(draft, action.when, locals)) return;
+  if (action.emit !== undefined) {
+    emit(draft, action.emit, action, locals);
+    return;
+  }
   const role = action.detached && usualRole !== 'hook' ? 'detached' : usualRole;
 
   if (action.forEach === undefined) {

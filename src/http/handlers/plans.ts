@@ -30,7 +30,7 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
   return {
     async registerPlan(call) {
       const { name, description = null, planDefinition } = readRegisterBody(call.sent);
-      const { errors, warnings } = checkPlan(planDefinition);
+      const { errors, warnings } = checkPlan(planDefinition, name);
       if (errors.length > 0) throw invalidPlan(errors);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
       const plan = await registerPlan(database, { name, description, definition }, receiptOf(call, 'registerPlan'));
@@ -38,7 +38,8 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
     },
 
     async checkPlan(call) {
-      return JSON.stringify(checkPlan(readRegisterBody(call.sent).planDefinition));
+      const { name, planDefinition } = readRegisterBody(call.sent);
+      return JSON.stringify(checkPlan(planDefinition, name));
     },
 
     async rehearsePlan({ sent, response }) {

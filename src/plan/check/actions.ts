@@ -84,7 +84,9 @@ function checkResultNames(
   read: ReadonlySet<string>,
 ): void {
   const byName = new Map<string, { action: Action; index: number }[]>();
-  for (const [index, action] of actions.entries()) addTo(byName, resultNameOf(action), { action, index });
+  for (const [index, action] of actions.entries()) {
+    if (action.emit === undefined) addTo(byName, resultNameOf(action), { action, index });
+  }
   for (const [result, namesakes] of byName) {
     const matters =
       read.has(result) ||

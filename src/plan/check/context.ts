@@ -103,7 +103,7 @@ export class Subject {
 }
 
 export function attachedTo(item: Item): Action[] {
-  return item.itemActions?.filter((action) => !action.detached) ?? [];
+  return item.itemActions?.filter((action) => !action.detached && action.emit === undefined) ?? [];
 }
 
 /** The lists of automatic items that compete for one trigger. */

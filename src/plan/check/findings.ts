@@ -18,6 +18,7 @@ export const ERROR_CODES = [
   'INVALID_SCHEMA',
   'INVALID_TIMER',
   'INVALID_FOR_EACH',
+  'INVALID_TRIGGER',
   'SENSITIVE_EXPOSED',
 ] as const;
 

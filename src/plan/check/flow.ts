@@ -87,7 +87,9 @@ export class Flow {
     }
 
     const target = this.plan.targetOf(item);
-    for (const action of target?.isFinal ? [] : (item.itemActions ?? [])) this.#addAction(item, action);
+    for (const action of target?.isFinal ? [] : (item.itemActions ?? [])) {
+      if (action.emit === undefined) this.#addAction(item, action);
+    }
     if (target) this.#enter(item, target, sent);
     else {
       const signal = typeof item.on === 'object' && 'signal' in item.on ? [item.on.signal] : [];

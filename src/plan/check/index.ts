@@ -10,18 +10,20 @@ import type { Finding } from './findings.ts';
 import { Flow } from './flow.ts';
 import { checkReach, checkStart, checkUndo } from './reach.ts';
 import { checkSensitive } from './sensitive.ts';
+import { checkToolName, checkTriggers } from './triggers.ts';
 import { collectUses } from './uses.ts';
 
 export type { Finding } from './findings.ts';
 
 /** Paths start inside the definition, as in `items[0].when`. */
-export function checkPlan(definition: PlanDefinition): { errors: Finding[]; warnings: Finding[] } {
+export function checkPlan(definition: PlanDefinition, name?: string): { errors: Finding[]; warnings: Finding[] } {
   const check = new Check();
   const plans = [new Subject(definition, '', check)];
   for (const plan of plans) {
     checkOne(plan);
     for (const child of plan.children()) plans.push(child);
   }
+  if (definition.mcp && name !== undefined) checkToolName(name, check.findings);
   if (check.routeSteps <= 0) {
     const message =
       'The plan is too large to follow every param and result along its routes. Split it into child plans.';
@@ -36,6 +38,7 @@ function checkOne(plan: Subject): void {
   const flow = new Flow(plan, shadows);
   const uses = collectUses(plan, flow);
   checkFields(plan);
+  checkTriggers(plan);
   checkSensitive(plan);
   checkActions(plan, new Set(plan.isShiftsAlone ? [] : uses.results.keys()));
   checkChoices(plan, shadows);

@@ -30,8 +30,7 @@ export function checkSensitive(plan: Subject): void {
     }
     for (const gate of ['concurrency', 'rate'] as const)
       guard(action[gate]?.key, childPath(path, gate, 'key'), KEY, scope);
-    if ('emit' in action && typeof action.emit === 'string') {
-      guard(action.emit, childPath(path, 'emit'), NAME, scope);
+    if (action.emit !== undefined) {
       guard(action.input, childPath(path, 'input'), EVENT, scope);
       if (item && action.input === undefined) refuse(childPath(path, 'forEach'), EVENT);
     }

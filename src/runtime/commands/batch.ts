@@ -1,4 +1,5 @@
 /** The second step of a batch: put each command to the engine, in order. One pipeline's commands share one draft. */
+
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { Refusal } from '../../common/errors.ts';
 import { publicId, timeOfId } from '../../common/ids.ts';
@@ -10,6 +11,7 @@ import { Draft, type World } from '../../engine/draft.ts';
 import type { Letter, PostedLetter, StartChild } from '../../engine/effects.ts';
 import { failureOf } from '../../engine/phase.ts';
 import { startPipeline } from '../../engine/start.ts';
+import { startOrFail } from '../../engine/start-triggered.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { noWrites } from '../../store/commit/index.ts';
 import { letterRow } from '../../store/letters.ts';
@@ -143,9 +145,10 @@ export class Batch {
     const id = command.op === 'init' ? newId() : command.pipelineId;
     const createdAt = timeOfId(id);
     this.world.now = Math.max(this.world.now, createdAt);
+    const start = command.op === 'init' && command.keepsRefusal ? startOrFail : startPipeline;
     const draft =
       command.op === 'init'
-        ? startPipeline(this.plan(plan.id), id, { ...command, createdAt, idempotencyKey }, actor, this.world)
+        ? start(this.plan(plan.id), id, { ...command, createdAt, idempotencyKey }, actor, this.world)
         : startPipeline(this.plan(plan.id), id, { ...command, createdAt }, command.initiator, this.world);
     each.pipelineId = draft.pipeline.id;
     this.account(draft, 0);

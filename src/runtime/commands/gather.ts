@@ -20,6 +20,7 @@ import {
   idempotencyReceipt,
   type Receipt,
   type StoredReceipt,
+  triggerReceipt,
 } from '../../store/receipts.ts';
 import type { PipelineCache } from './cache.ts';
 import { isSignOfLife, type Job, taskIdOf } from './job.ts';
@@ -144,6 +145,11 @@ function listReceipts({ job: { command, origin }, planToStart: plan, receipts }:
     const key = correlationKey(plan.name, command.correlationId);
     const fingerprint = digest(command.params ?? {}, command.toState ?? null);
     receipts.push({ key, fingerprint, expiresAt: null, label: 'correlation id' });
+  }
+  if (command.op === 'init' && origin.once !== undefined && plan && !(plan instanceof Refusal)) {
+    // A new version may give a tick other params; only a message can be at odds with its id.
+    const request = command.keepsRefusal ? null : (command.params ?? null);
+    receipts.push({ ...triggerReceipt(plan.name, origin.once, request, Date.now()), label: 'message id' });
   }
   return receipts.map(({ key }) => key);
 }

@@ -31,6 +31,13 @@ export class Build {
     return words.join('_').toUpperCase();
   }
 
+  /** One event may be emitted in several places. */
+  stateForEvent(event: string): string {
+    let step = `emit ${event}`;
+    for (let count = 2; this.steps.has(step); count++) step = `emit ${event} ${count}`;
+    return this.stateFor(step);
+  }
+
   within<Result>(step: string, work: () => Result): Result {
     try {
       return work();

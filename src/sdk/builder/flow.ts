@@ -14,7 +14,7 @@ import {
   switchPart,
 } from './parts/control.ts';
 import { parallelPart } from './parts/parallel.ts';
-import { type Step, stepPart } from './parts/steps.ts';
+import { emitPart, type Step, stepPart } from './parts/steps.ts';
 import { destinationOf, type StepOptions } from './parts/targets.ts';
 import {
   type HumanOptions,
@@ -53,6 +53,14 @@ export function plan<Params extends z.ZodType = z.ZodType<Record<string, unknown
 /** `Ends` are the outputs with which an earlier branch may have ended the pipeline. */
 export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, Ends> {
   declare readonly '~flow': { results: Results; ends: Ends };
+
+  /** Emits an event, and goes on. Without `data`, it carries the params that are not sensitive. */
+  emit<Given>(
+    event: string,
+    data?: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
+  ): Flow<Params, Results, Ends> {
+    return this.add(emitPart(event, data));
+  }
 
   /** Runs the branches side by side, and waits for them all. */
   parallel<Branches extends Record<string, Branch<Params, Results, T.FlowTypes<unknown, never>>>>(

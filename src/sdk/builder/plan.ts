@@ -16,6 +16,10 @@ export interface PlanOptions<Params extends z.ZodType = z.ZodType> {
   params?: Params;
   /** A pipeline that has not ended by then fails. */
   deadline?: string;
+  /** Schedules, events and queues that start it. */
+  triggers?: PlanDefinition['triggers'];
+  /** Offers it as a tool at `/mcp`. */
+  mcp?: boolean;
   /** Params, and steps as `results.<name>`, that read `[redacted]` everywhere but in a step's input. */
   sensitive?: readonly (ParamPath<z.input<Params>> | `results.${string}`)[];
 }
@@ -71,14 +75,22 @@ export class Plan<Params = unknown, Output = unknown> {
 
   private compile() {
     if (this.compiled) return this.compiled;
-    const { name, params, deadline, sensitive } = this.chain.heading;
+    const { name, params, deadline, sensitive, triggers, mcp } = this.chain.heading;
     const build = new Build(name, sensitive);
     const graph = new Graph(build);
     graph.add(partsOf(this.chain));
     if (!graph.isEnded) build.within('output', () => graph.enter(FINAL_STATE));
     const schema = params && build.within('params', () => jsonSchemaOf(params, 'params'));
     // Printing drops the absent fields, and shares nothing with the caller's objects.
-    const text = stringifyJson({ params: schema, ...graph.definition(), output: build.output, deadline, sensitive });
+    const text = stringifyJson({
+      params: schema,
+      ...graph.definition(),
+      output: build.output,
+      triggers,
+      mcp,
+      deadline,
+      sensitive,
+    });
     this.compiled = { definition: parseJson(text) as unknown as PlanDefinition, build };
     return this.compiled;
   }

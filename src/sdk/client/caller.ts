@@ -46,8 +46,7 @@ export class Caller {
 
   async call(call: Call): Promise<unknown> {
     const { signal, retryFor, wait } = call.options;
-    const retryForMs =
-      retryFor === undefined ? this.#retryForMs : retryFor === 0 ? 0 : readDuration('retryFor', retryFor);
+    const retryForMs = readRetryFor(retryFor, this.#retryForMs);
     const send = this.#sender(call);
     if (wait === undefined) return retrying(send, retryForMs, signal);
 
@@ -68,9 +67,7 @@ export class Caller {
   #sender(call: Call): (wait?: string) => Promise<unknown> {
     const { operation, method, path } = call;
     const { signal, retryFor: _retryFor, idempotencyKey: givenKey, ...query } = call.options;
-    if (givenKey !== undefined && !/^[!-~]([ -~]*[!-~])?$/.test(givenKey)) {
-      throw new ShiftlineError('BAD_REQUEST', 'idempotencyKey must be printable ASCII, with no space at either end.');
-    }
+    assertKeyFits(givenKey);
     const op = operation && own<string>(BATCH_OPS, operation);
     const idempotencyKey = givenKey ?? (needsKey(call, op) ? this.#keyPrefix + this.#keysMade++ : undefined);
     const body = call.body && encodeJson(call.body);
@@ -95,13 +92,22 @@ export class Caller {
   }
 }
 
+export function readRetryFor(retryFor: CallOptions['retryFor'], usualMs: number): number {
+  return retryFor === undefined ? usualMs : retryFor === 0 ? 0 : readDuration('retryFor', retryFor);
+}
+
+export function assertKeyFits(key: string | undefined): void {
+  if (key === undefined || /^[!-~]([ -~]*[!-~])?$/.test(key)) return;
+  throw new ShiftlineError('BAD_REQUEST', 'idempotencyKey must be printable ASCII, with no space at either end.');
+}
+
 /** The service knows a repeated report by its task, and a repeated init by its `correlationId`. */
 function needsKey({ operation, body }: Call, op: string | undefined): boolean {
   if (!body || operation === 'pollTasks') return false;
   return op === undefined || (body.taskId === undefined && body.correlationId === undefined);
 }
 
-function queryText({ param, ...query }: Fields): string {
+export function queryText({ param, ...query }: Fields): string {
   const searched = Object.entries(param ?? {}).map(([name, value]) => [`param.${name}`, value] as const);
   const given = [...Object.entries(query), ...searched].filter(([, value]) => value !== undefined && value !== null);
   const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));

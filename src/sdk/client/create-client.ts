@@ -1,26 +1,27 @@
 import type { Page } from '../../api/answers.ts';
-import type { OperationId } from '../../api/routes.ts';
 import { type Call, Caller } from './caller.ts';
-import { ENDPOINTS, PREFIX } from './endpoints.ts';
+import { ENDPOINTS, type PlainOperationId, PREFIX } from './endpoints.ts';
 import { ShiftlineError } from './error.ts';
 import { Requester } from './requester.ts';
 import { readSettings } from './settings.ts';
 import type { CallOptions, Client, ClientOptions } from './types.ts';
+import { waysOf } from './ways.ts';
 
 /** A client of one service. It connects on first use, shares nothing with other clients, and needs no closing. */
 export function createClient(options: ClientOptions = {}): Client {
   const settings = readSettings(options);
   const requester = new Requester(settings);
   const caller = new Caller(requester, settings.retryForMs);
-  const methods = Object.keys(ENDPOINTS).map((id) => [id, methodFor(id as OperationId, caller)]);
+  const methods = Object.keys(ENDPOINTS).map((id) => [id, methodFor(id as PlainOperationId, caller)]);
   return {
     ...Object.fromEntries(methods),
+    ...waysOf(requester, settings.retryForMs),
     url: requester.url,
     getHealth: (given?: CallOptions) => caller.call({ method: 'GET', path: '/health/ready', options: { ...given } }),
   };
 }
 
-function methodFor(operation: OperationId, caller: Caller) {
+function methodFor(operation: PlainOperationId, caller: Caller) {
   const [method, route] = ENDPOINTS[operation].split(' ') as [string, string];
   const [beforeId = '', afterId] = (PREFIX + route).split(/:\w+/);
 

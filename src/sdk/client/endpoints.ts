@@ -1,10 +1,15 @@
 /** The route table without its schemas, which a browser should not have to load. The compiler holds the two equal. */
+
 import type { CommandBody } from '../../api/bodies.ts';
 import type { API_PREFIX, OperationId, Routes } from '../../api/routes.ts';
+import type { wayRoutes } from '../../api/way-routes.ts';
 
 export const PREFIX: typeof API_PREFIX = '/api/workflow';
 
-export const ENDPOINTS: { [Id in OperationId]: `${Uppercase<Routes[Id]['method']>} ${Routes[Id]['path']}` } = {
+/** `ways.ts` has methods of its own for some routes, and MCP has its own clients. */
+export type PlainOperationId = Exclude<OperationId, keyof typeof wayRoutes>;
+
+export const ENDPOINTS: { [Id in PlainOperationId]: `${Uppercase<Routes[Id]['method']>} ${Routes[Id]['path']}` } = {
   batch: 'POST /batch',
   getCaller: 'GET /me',
   registerPlan: 'POST /plan/register',

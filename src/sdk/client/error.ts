@@ -1,9 +1,10 @@
 import type { RefusalEnvelope } from '../../api/answers.ts';
 import type { ErrorCode } from '../../common/errors.ts';
+import type { Failure } from '../../common/fields.ts';
 import type { Json } from '../../common/json.ts';
 
-/** The service's codes, and `UNREACHABLE` where no answer came from it. */
-export type ShiftlineErrorCode = ErrorCode | 'UNREACHABLE';
+/** The service's codes, `UNREACHABLE` where no answer came from it, and `STILL_RUNNING` for a run that outlasts its wait. */
+export type ShiftlineErrorCode = ErrorCode | 'UNREACHABLE' | 'STILL_RUNNING';
 
 const TRANSIENT: ShiftlineErrorCode[] = ['OVERLOADED', 'INTERNAL', 'UNAVAILABLE', 'UNREACHABLE'];
 
@@ -12,6 +13,8 @@ interface Particulars extends ErrorOptions {
   requestId?: string | undefined;
   retryAfterMs?: number | undefined;
   isTransient?: boolean;
+  pipelineId?: string | undefined;
+  failure?: Failure | undefined;
 }
 
 export class ShiftlineError extends Error {
@@ -22,6 +25,10 @@ export class ShiftlineError extends Error {
   readonly retryAfterMs: number | undefined;
   /** The same call may succeed later. It may also have taken effect already. */
   readonly isTransient: boolean;
+  /** With `PIPELINE_FAILED` and `STILL_RUNNING`. */
+  readonly pipelineId: string | undefined;
+  /** With `PIPELINE_FAILED`: the pipeline's error. */
+  readonly failure: Failure | undefined;
 
   constructor(
     readonly code: ShiftlineErrorCode,
@@ -30,6 +37,8 @@ export class ShiftlineError extends Error {
   ) {
     super(message, particulars);
     this.details = particulars.details ?? null;
+    this.pipelineId = particulars.pipelineId;
+    this.failure = particulars.failure;
     this.requestId = particulars.requestId;
     this.retryAfterMs = particulars.retryAfterMs;
     this.isTransient = particulars.isTransient ?? TRANSIENT.includes(code);
@@ -37,9 +46,13 @@ export class ShiftlineError extends Error {
 }
 
 export function errorOf({ status, error }: RefusalEnvelope, retryAfterMs?: number): ShiftlineError {
+  const { requestId, pipelineId, ...rest } = error;
+  const failure = status === 'PIPELINE_FAILED' ? rest : undefined;
   return new ShiftlineError(status, error.message, {
     details: error.details,
-    requestId: error.requestId,
+    requestId,
     retryAfterMs,
+    pipelineId,
+    failure,
   });
 }

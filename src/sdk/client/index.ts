@@ -9,6 +9,7 @@ export type {
   TaskAnswer as Task,
   TransactionAnswer as Transaction,
 } from '../../api/answers.ts';
+export type { FileAnswer as StoredFile } from '../../api/way-routes.ts';
 export type { Failure } from '../../common/fields.ts';
 export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json.ts';
 export type { Phase, TaskStatus } from '../../common/statuses.ts';
@@ -16,3 +17,4 @@ export type { PlanDefinition } from '../../plan/schema.ts';
 export { createClient } from './create-client.ts';
 export { ShiftlineError, type ShiftlineErrorCode } from './error.ts';
 export type { AnswerOf, BodyOf, CallOptions, Client, ClientOptions, Listing, QueryOf } from './types.ts';
+export type { FeedEvent, FileContent } from './ways.ts';

@@ -1,5 +1,7 @@
 /** One request to the service: its `data`, or a `ShiftlineError`. Nothing is repeated here. */
+
 import type { Envelope } from '../../api/answers.ts';
+import type { PendingAnswer } from '../../api/way-routes.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { parseJson } from '../../common/json.ts';
 import { MAX_BODY_BYTES } from '../../common/limits.ts';
@@ -43,9 +45,26 @@ export class Requester {
     await this.stream(request, (part) => {
       text += part;
     });
-    const envelope = readEnvelope(text);
-    if (envelope?.status !== null) throw this.foreignAnswer(200);
-    return envelope.data;
+    return this.#dataIn(text);
+  }
+
+  /** Like `send`, for a file or a form. It takes as long as the bytes do. */
+  async sendBytes(request: Request, body: unknown, headers?: Record<string, string>): Promise<unknown> {
+    const response = await this.open(request, body, headers);
+    return this.#dataIn(await response.text().catch((cause) => this.#unreachable(cause, request.signal)));
+  }
+
+  /** A successful answer whose body is still to be read. */
+  async open({ method, path, idempotencyKey, signal }: Request, body?: unknown, more?: Record<string, string>) {
+    const { 'content-type': _json, ...common } = this.#headers;
+    const headers = { ...common, ...more, ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }) };
+    // To be able to follow a redirect, `fetch` would keep a copy of all that it has sent.
+    const init = { method, headers, body, signal, duplex: 'half', redirect: 'error', window: null } as RequestInit;
+    const response = await fetch(this.url + path, init).catch((error) =>
+      this.#unreachable(error.cause ?? error, signal),
+    );
+    if (response.status === 200) return response;
+    throw this.#refusal(response.status, await response.text().catch(() => ''), response.headers.get('retry-after'));
   }
 
   /** Hands over the text of a successful answer as it arrives. */
@@ -63,15 +82,29 @@ export class Requester {
         if (status === 200) take(text);
         else refusal += text;
       },
-    }).catch((cause) => {
-      signal?.throwIfAborted();
-      const reason = cause.message || cause.code;
-      throw new ShiftlineError('UNREACHABLE', `Cannot reach Shiftline at ${this.url}: ${reason}`, { cause });
-    });
-    if (status === 200) return;
-    const envelope = readEnvelope(refusal);
-    if (!envelope?.status) throw this.foreignAnswer(status);
-    throw errorOf(envelope, Number(retryAfter) * 1000 || undefined);
+    }).catch((cause) => this.#unreachable(cause, signal));
+    if (status !== 200) throw this.#refusal(status, refusal, retryAfter);
+  }
+
+  #dataIn(text: string): unknown {
+    const envelope = readEnvelope(text);
+    if (envelope?.status !== null) throw this.foreignAnswer(200);
+    return envelope.data;
+  }
+
+  #unreachable(cause: Error & { code?: string }, signal: AbortSignal | undefined): never {
+    signal?.throwIfAborted();
+    const reason = cause.message || cause.code;
+    throw new ShiftlineError('UNREACHABLE', `Cannot reach Shiftline at ${this.url}: ${reason}`, { cause });
+  }
+
+  #refusal(status: number, text: string, retryAfter: string | null | undefined): ShiftlineError {
+    const envelope = readEnvelope(text);
+    if (envelope?.status) return errorOf(envelope, Number(retryAfter) * 1000 || undefined);
+    if (status !== 202 || !envelope?.data) return this.foreignAnswer(status);
+    const details = envelope.data as PendingAnswer;
+    const message = `Pipeline ${details.pipelineId} has not ended. Follow it with getPipeline, or ask explainPipeline.`;
+    return new ShiftlineError('STILL_RUNNING', message, { details, pipelineId: details.pipelineId });
   }
 
   /** From a proxy, or from another program altogether. */

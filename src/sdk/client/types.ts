@@ -1,10 +1,12 @@
 /** The client's types, derived from the route table. None of the schemas is loaded at run time. */
+
 import type { z } from 'zod';
 import type { healthAnswer, Page } from '../../api/answers.ts';
 import type { OperationId, Routes } from '../../api/routes.ts';
 import type { Json, JsonObject } from '../../common/json.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
-import type { BATCH_OPS } from './endpoints.ts';
+import type { BATCH_OPS, PlainOperationId } from './endpoints.ts';
+import type { Ways } from './ways.ts';
 
 export interface ClientOptions {
   /** Default: `SHIFTLINE_URL`, or `http://127.0.0.1:5000`; in a browser, the page's origin. */
@@ -63,8 +65,8 @@ export type Method<Id extends OperationId> = (
   ...args: [...IdArgument<Id>, ...BodyArgument<Id>, options?: QueryOf<Id> & CallOptions]
 ) => AnswerOf<Id> extends Page<infer Item> ? Listing<Item> : Promise<AnswerOf<Id>>;
 
-export type Client = { readonly [Id in OperationId]: Method<Id> } & {
-  readonly url: string;
-  /** Resolves when the service and its database answer. */
-  getHealth(options?: CallOptions): Promise<z.output<typeof healthAnswer>>;
-};
+export type Client = { readonly [Id in PlainOperationId]: Method<Id> } & Ways & {
+    readonly url: string;
+    /** Resolves when the service and its database answer. */
+    getHealth(options?: CallOptions): Promise<z.output<typeof healthAnswer>>;
+  };

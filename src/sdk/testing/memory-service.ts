@@ -2,18 +2,20 @@
  * The engine with memory in place of a database. It is synchronous, and does nothing by itself: its caller delivers
  * the letters, moves the clock and takes the released messages, in whatever order it likes.
  */
+
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
-import type { Json } from '../../common/json.ts';
+import { type Json, type JsonObject, parseJson } from '../../common/json.ts';
 import type { Actor } from '../../common/permissions.ts';
 import { childFailed } from '../../engine/children.ts';
 import type { Command, Start } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
 import { Draft, SYSTEM, type World } from '../../engine/draft.ts';
-import type { PostedLetter, StartChild } from '../../engine/effects.ts';
+import type { PlanEvent, PostedLetter, StartChild } from '../../engine/effects.ts';
 import type { ChildPlan, Pipeline, Task } from '../../engine/model.ts';
 import { failureOf } from '../../engine/phase.ts';
 import { startPipeline } from '../../engine/start.ts';
+import { startOrFail, triggerActor } from '../../engine/start-triggered.ts';
 import { MemoryPlans } from './memory/plans.ts';
 import { MemoryStore, type PipelineRecord } from './memory/store.ts';
 import { countedIds, evenlySpread } from './memory/world.ts';
@@ -37,6 +39,8 @@ export class MemoryService {
   now: number;
   readonly plans: MemoryPlans;
   readonly store: MemoryStore;
+  /** The events delivered so far, by id, oldest first. */
+  readonly events = new Map<string, PlanEvent>();
   private readonly newId: () => string;
   private readonly random: () => number;
   private readonly refusedChildren = new Set<string>();
@@ -109,6 +113,7 @@ export class MemoryService {
   deliver({ id, letter }: PostedLetter): void {
     this.store.letters.delete(id);
     if (letter.op === 'startChild') this.startChild(letter);
+    else if (letter.op === 'event') this.startSubscribers(id, letter);
     else if (letter.op === 'offerSignals') {
       const listeners = this.store.signals.listenersOf(letter.name, letter.key);
       for (const pipelineId of listeners) this.submit({ op: 'wake', pipelineId }, SYSTEM);
@@ -147,6 +152,15 @@ export class MemoryService {
       this.deliverAll();
     }
     this.now = Math.max(this.now, time);
+  }
+
+  private startSubscribers(id: string, event: PlanEvent): void {
+    if (this.events.has(id)) return;
+    this.events.set(id, event);
+    const params = parseJson(event.data) as JsonObject;
+    for (const plan of this.plans.subscribersOf(event.name)) {
+      this.commit(startOrFail(plan, this.newId(), { params }, triggerActor('event'), this.world()));
+    }
   }
 
   private startChild({ pipelineId, plan, params, secrets, parent, initiator }: StartChild): void {

@@ -2,6 +2,7 @@ import { v7 as timeOrderedUuid } from 'uuid';
 import { invalidPlan, readRegisterBody } from '../../api/read-plan.ts';
 import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
 import type { Failure } from '../../common/fields.ts';
+import { parseJson } from '../../common/json.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
 import { type AnyPlan, bundle } from '../builder/bundle.ts';
 import type { Plan, RegisterBody } from '../builder/plan.ts';
@@ -63,6 +64,14 @@ export class TestKit {
   /** Every pipeline so far, children included, oldest first. */
   get pipelines(): TestRun[] {
     return [...this.#driver.service.store.pipelines.keys()].map((id) => new TestRun(this.#driver, id));
+  }
+
+  /** Every event so far, oldest first. Each has started the kit's plans that it triggers. */
+  get events(): { name: string; data: unknown }[] {
+    return [...this.#driver.service.events.values()].map(({ name, data }) => ({
+      name,
+      data: parseJson(data, 'value'),
+    }));
   }
 
   /** Starts a pipeline and returns at once, for a test that acts while a handler is still running. */

@@ -1,10 +1,12 @@
 /** From what the engine decided to rows. */
+
 import { stringifyJson } from '../../common/json.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { wakeAt } from '../../engine/triggers/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
+import { addFileKeys } from '../files/references.ts';
 import { letterRow } from '../letters.ts';
 import type { Snapshot, Versions } from '../load-pipelines.ts';
 import { lookupKeys, newLastingKeys } from '../lookups.ts';
@@ -22,7 +24,8 @@ export function isNewlyReleased(draft: Draft, task: Task): boolean {
 /** `before` is undefined for a new pipeline. `sendAt` is when anyone may send its new messages. */
 export function addDraft(writes: Writes, draft: Draft, before: Snapshot | undefined, sendAt: number): Versions {
   const versions = nextVersions(draft, before);
-  addPipeline(writes, draft, before?.pipeline, versions);
+  const fileKeys = new Set<string>();
+  addPipeline(writes, draft, before?.pipeline, versions, fileKeys);
   addLookups(writes, draft, before?.pipeline);
   for (const task of draft.changedTasks.values()) {
     const { id, pipelineId, sequence, queueName, status, attempt, payload } = task;
@@ -43,8 +46,11 @@ export function addDraft(writes: Writes, draft: Draft, before: Snapshot | undefi
       payload,
       detail: taskDetail(task),
     };
+    addFileKeys(fileKeys, row.detail);
     (draft.storedTasks.has(id) ? writes.changedTasks : writes.newTasks).push(row);
   }
+  const { id } = draft.pipeline;
+  for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id, owner: id });
   addEffects(writes, draft);
   return versions;
 }
@@ -69,6 +75,7 @@ function addPipeline(
   { pipeline, plan }: Draft,
   before: Pipeline | undefined,
   versions: Versions,
+  fileKeys: Set<string>,
 ): void {
   const { id, planId, planName, state, phase, sequence, correlationId, params, results } = pipeline;
   const row = {
@@ -92,6 +99,7 @@ function addPipeline(
     results: results === before?.results ? null : stringifyJson(results),
     detail: pipelineDetail(pipeline),
   };
+  for (const text of [row.params, row.results, row.detail]) addFileKeys(fileKeys, text);
   if (before) writes.changedPipelines.push(row);
   else writes.newPipelines.push(row as Writes['newPipelines'][number]);
 }

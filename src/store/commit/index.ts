@@ -1,7 +1,9 @@
 /** All that a batch of commands changes, in one statement, and so in one round trip and one sync to disk. */
+
 import { sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
+import { appendToFeed } from '../feed/append.ts';
 import { tallyOfWritten } from '../tallies.ts';
 import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
 
@@ -32,6 +34,7 @@ function compose(used: PartName[]): Statement {
       ? sql`written as (select null::uuid as id where false)`
       : sql`written as (${sql.join(winners, sql` union all `)}), tallied as (${tallyOfWritten})`;
   const ctes = [...deciding.map(cte), written, ...used.filter((name) => name in DEPENDENT_PARTS).map(cte)];
+  if (used.includes('transactions')) ctes.push(sql`fed as (${appendToFeed})`);
   // One row with all the ids is far cheaper to read than a row for each.
   return statement(sql`with ${sql.join(ctes, sql`, `)} select string_agg(id::text, ',') as ids from written`);
 }

@@ -45,11 +45,11 @@ const assignments = (table: Table, keys: readonly string[]) =>
   eachColumn(table, keys, (name) => `${name} = given.${name}`);
 const withOwner = (table: Table, keys?: readonly string[]) => ({ ...pick(table, keys), owner: pipelines.id });
 
-function insertInto<T extends Table>(table: T, onConflict = sql``) {
+function insertInto<T extends Table>(table: T, ending = sql``) {
   return part<Owned<RowOf<T>>>(
     withOwner(table),
     (source) =>
-      sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${ownerWasWritten} ${onConflict}`,
+      sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${ownerWasWritten} ${ending}`,
   );
 }
 
@@ -104,7 +104,7 @@ export const DEPENDENT_PARTS = {
         payload = case when given.status <> 'done' then stored.payload end
       from ${source} where stored.id = given.id and ${ownerWasWritten}`,
   ),
-  transactions: insertInto(transactions),
+  transactions: insertInto(transactions, sql`returning pipeline_id, sequence, created_at`),
   journal: insertInto(journal),
   receipts: insertInto(receipts),
   newLetters: insertInto(letters),

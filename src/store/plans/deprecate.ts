@@ -2,6 +2,7 @@ import { eq } from 'drizzle-orm';
 import { Refusal } from '../../common/errors.ts';
 import { claimReceipt } from '../claim-receipt.ts';
 import type { Database } from '../database/index.ts';
+import { lockPlanName, syncEntrances } from '../entrances.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import type { Receipt } from '../receipts.ts';
 import { plans } from '../schema.ts';
@@ -14,8 +15,10 @@ export function deprecatePlan(database: Database, id: string, receipt?: Receipt)
     if (plan.version === null) {
       throw new Refusal('BAD_REQUEST', 'This plan is written inside another. Deprecate the plan that holds it.');
     }
+    await lockPlanName(tx, plan.name);
     if (receipt) await claimReceipt(tx, receipt, id);
     await tx.orm.update(plans).set({ isDeprecated: true }).where(eq(plans.id, id));
+    await syncEntrances(tx, plan.name);
     return { ...plan, isDeprecated: true };
   });
 }

@@ -1,14 +1,12 @@
-import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
+import { and, desc, eq, isNotNull } from 'drizzle-orm';
 import { type Json, jsonEquals, parseJson, stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
 import { claimReceipt } from '../claim-receipt.ts';
 import type { Database } from '../database/index.ts';
+import { lockPlanName, syncEntrances } from '../entrances.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import type { Receipt } from '../receipts.ts';
 import { plans } from '../schema.ts';
-
-/** Keeps these advisory locks apart from those of other programs that share the database. */
-const LOCK_CLASS = 0x504c414e;
 
 export interface Draft {
   name: string;
@@ -25,7 +23,7 @@ export function registerPlan(database: Database, draft: Draft, receipt?: Receipt
   const { name, definition } = draft;
   const description = stringifyJson(draft.description);
   return database.transaction(async (tx) => {
-    await tx.query(sql`select pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${name}))`);
+    await lockPlanName(tx, name);
     const [latest] = await tx.orm
       .select()
       .from(plans)
@@ -52,6 +50,7 @@ export function registerPlan(database: Database, draft: Draft, receipt?: Receipt
       createdAt,
     };
     await tx.orm.insert(plans).values(row);
+    await syncEntrances(tx, name);
     return row;
   });
 }

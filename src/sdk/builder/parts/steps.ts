@@ -53,6 +53,18 @@ export function inlineDestination(address: string, run: Handler): Destination {
   };
 }
 
+export function emitPart(event: string, data: Given | undefined): Part {
+  return {
+    name: event,
+    addTo(graph) {
+      const state = graph.build.stateForEvent(event);
+      const input = data === undefined ? undefined : graph.names.template(data);
+      graph.enter(state, { itemActions: [{ emit: event, input }] });
+      graph.leave({ fromState: state, on: 'done' });
+    },
+  };
+}
+
 export function failureHookPart(call: Call): Part {
   return {
     name: 'onFailure',

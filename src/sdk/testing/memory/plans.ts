@@ -25,6 +25,12 @@ export class MemoryPlans {
     return [...this.versions.values()].flat().find((plan) => plan.id === id);
   }
 
+  /** The newest versions that an event of this name starts. */
+  subscribersOf(event: string): CompiledPlan[] {
+    const newest = [...this.versions.values()].flatMap((versions) => versions.slice(-1));
+    return newest.filter(({ definition }) => definition.triggers?.some((trigger) => trigger.event === event));
+  }
+
   resolve(ref: ChildPlan): CompiledPlan {
     if ('definition' in ref) return this.compileInline(ref.name, ref.definition);
     const plan = this.versions.get(ref.name)?.at(ref.version === undefined ? -1 : ref.version - 1);

@@ -1,0 +1,16 @@
+import { API_PREFIX } from '../api/routes.ts';
+import type { PendingAnswer } from '../api/way-routes.ts';
+import { publicId } from '../common/ids.ts';
+import { stringifyJson } from '../common/json.ts';
+import { hasEnded } from '../common/statuses.ts';
+import type { Pipeline } from '../engine/model.ts';
+import type { Veil } from '../engine/secrets/veil.ts';
+import { PipelineFailed } from './pipeline-failed.ts';
+
+/** What the caller of a plan is told, over HTTP and MCP alike: its output as JSON text, or where to look later. */
+export function runOutcome(pipeline: Pipeline, veil: Veil): string | PendingAnswer {
+  if (pipeline.phase === 'completed') return stringifyJson(veil.output(pipeline.output ?? null));
+  if (hasEnded(pipeline.phase)) throw new PipelineFailed(pipeline, veil);
+  const pipelineId = publicId('pipeline', pipeline.id);
+  return { pipelineId, statusUrl: `${API_PREFIX}/pipeline/${pipelineId}` };
+}

@@ -1,0 +1,84 @@
+/** Triggers that are well shaped, and would never start a pipeline or never stop. */
+
+import { Refusal } from '../../common/errors.ts';
+import { quote } from '../../common/suggest.ts';
+import { nextTick } from '../cron.ts';
+import { assertMatchesSchema, schemaProblem } from '../json-schema.ts';
+import type { CronTrigger } from '../schema.ts';
+import { MCP_TOOLS } from '../tool-names.ts';
+import type { Subject } from './context.ts';
+import type { Findings } from './findings.ts';
+
+export function checkTriggers(plan: Subject): void {
+  const { triggers, mcp, queues = [] } = plan.definition;
+  if (plan.root !== '') {
+    const message = 'Only its parent starts a plan that is written inside another. Register it by a name of its own.';
+    if (triggers) plan.findings.add('IGNORED_FIELD', plan.path('triggers'), message);
+    if (mcp) plan.findings.add('IGNORED_FIELD', plan.path('mcp'), message);
+    return;
+  }
+  if (!triggers) return;
+  const actions = [...plan.actionLists()].flatMap((list) => list.actions);
+  const ownQueues = new Set([...queues, ...actions.flatMap((each) => [each.queueName, each.compensate?.queueName])]);
+  for (const [index, trigger] of triggers.entries()) {
+    const { cron, queue, event } = trigger;
+    if (cron !== undefined) checkCron(plan, { ...trigger, cron }, index);
+    if (queue !== undefined && ownQueues.has(queue)) {
+      const message = `The plan sends tasks to ${quote(queue)}, and each would start another pipeline. Use two queues.`;
+      plan.findings.add('INVALID_TRIGGER', plan.path('triggers', index, 'queue'), message);
+    }
+    if (event !== undefined && actions.some(({ emit }) => emit === event)) {
+      const message = `The plan emits ${quote(event)}, which starts it again. Make sure that a guard ends the chain.`;
+      plan.findings.add('CYCLE_MAY_SPIN', plan.path('triggers', index, 'event'), message);
+    }
+  }
+}
+
+export function checkToolName(name: string, findings: Findings): void {
+  if (Object.values<string>(MCP_TOOLS).includes(name)) {
+    findings.add('INVALID_NAME', 'mcp', `${quote(name)} is one of Shiftline's own tools. Give the plan another name.`);
+  } else if (!/^[\w.-]{1,128}$/.test(name)) {
+    const rule = 'up to 128 ASCII letters, digits, "_", "-" and "."';
+    findings.add('INVALID_NAME', 'mcp', `The plan's name is its tool's, and MCP allows ${rule}. Rename the plan.`);
+  }
+}
+
+function checkCron(plan: Subject, trigger: CronTrigger, index: number): void {
+  const refuse = (field: string, message: string) =>
+    plan.findings.add('INVALID_TRIGGER', plan.path('triggers', index, field), message);
+  const { cron, timeZone = 'UTC', params = {} } = trigger;
+  if (!isTimeZone(timeZone)) {
+    refuse('timeZone', `There is no time zone ${quote(timeZone)}. Use a name such as "Europe/Berlin".`);
+    return;
+  }
+  const problem = cronProblem(trigger);
+  if (problem) refuse('cron', `The schedule ${quote(cron)} cannot be used: ${problem}`);
+
+  const schema = plan.definition.params;
+  if (!schema || schemaProblem(schema)) return;
+  try {
+    assertMatchesSchema(schema, params, 'params');
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    refuse('params', `The plan's schema would refuse every tick: ${error.message}`);
+  }
+}
+
+function cronProblem(trigger: CronTrigger): string | undefined {
+  const form = 'Write five fields, as in "30 2 * * *", or six that start with seconds.';
+  // The library would read it as a single date.
+  if (trigger.cron.includes(':')) return `it holds a colon. ${form}`;
+  try {
+    return nextTick(trigger, 0) === undefined ? 'no date matches it.' : undefined;
+  } catch (error) {
+    return `${(error as Error).message.replace(/^CronPattern: |\.$/g, '')}. ${form}`;
+  }
+}
+
+function isTimeZone(timeZone: string): boolean {
+  try {
+    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,119 @@
+/**
+ * An event travels as a letter. Delivering it starts the subscribed plans and publishes it. What the broker does not
+ * confirm moves to a table of its own, so that an outage holds up neither subscribers nor other letters.
+ */
+import type { Broker } from '../../broker/index.ts';
+import { within } from '../../broker/within.ts';
+import { publicId } from '../../common/ids.ts';
+import type { JsonObject } from '../../common/json.ts';
+import type { PlanEvent } from '../../engine/effects.ts';
+import { findEntrances } from '../../store/entrances.ts';
+import { deleteLetters } from '../../store/letters.ts';
+import { parseStored } from '../../store/rows.ts';
+import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } from '../../store/unsent-events.ts';
+import { logFailure } from '../log-failure.ts';
+import { Loop } from '../loop.ts';
+import { startOnce, type TriggerParts } from './start-once.ts';
+
+const IDLE_MS = 2000;
+const PAGE = 1000;
+const MOST_CHARACTERS_AT_ONCE = 16 * 1024 * 1024;
+/** Past this, an event is left in its table, to be read again when its lease ends. */
+const MOST_WAITING = { events: 100_000, characters: 128 * 1024 * 1024 };
+const CONFIRM_PATIENCE_MS = 1000;
+
+export class Events {
+  private readonly waiting = new Map<string, PlanEvent>();
+  private waitingCharacters = 0;
+  private readonly delivering: Loop;
+  private readonly resending: Loop | undefined;
+
+  constructor(
+    private readonly parts: TriggerParts,
+    private readonly broker: Broker | undefined,
+  ) {
+    this.delivering = new Loop('delivering events', parts.logger, IDLE_MS, () => this.deliver());
+    this.resending = broker && new Loop('publishing events', parts.logger, IDLE_MS, () => this.resend());
+    broker?.onReady(() => this.resending?.runSoon());
+  }
+
+  take(id: string, event: PlanEvent): void {
+    const isFull = this.waiting.size >= MOST_WAITING.events || this.waitingCharacters >= MOST_WAITING.characters;
+    if (isFull || this.waiting.has(id)) return;
+    this.waiting.set(id, event);
+    this.waitingCharacters += event.data.length;
+    this.delivering.runSoon();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.delivering.stop(), this.resending?.stop()]);
+  }
+
+  private async deliver(): Promise<void> {
+    const page: PostedEvent[] = [];
+    let characters = 0;
+    for (const [id, event] of this.waiting) {
+      if (page.length === PAGE || characters > MOST_CHARACTERS_AT_ONCE) break;
+      page.push({ id, event });
+      characters += event.data.length;
+    }
+    if (page.length === 0) return;
+    try {
+      const { database } = this.parts;
+      const [started, sent] = await Promise.all([this.startSubscribers(page), this.publish(page)]);
+      const unsent = this.broker ? started.filter((each) => !sent.has(each)) : [];
+      await shelveEvents(database, unsent, Date.now());
+      await deleteLetters(
+        database,
+        started.map(({ id }) => id),
+      );
+    } finally {
+      // One that failed is still among the letters, and comes again.
+      for (const { id } of page) this.waiting.delete(id);
+      this.waitingCharacters -= characters;
+      if (this.waiting.size > 0) this.delivering.runSoon();
+    }
+  }
+
+  /** Returns the events whose subscribers have all been started. */
+  private async startSubscribers(page: PostedEvent[]): Promise<PostedEvent[]> {
+    const { database, logger } = this.parts;
+    const subscribers = await findEntrances(database, 'event', [...new Set(page.map(({ event }) => event.name))]);
+    const outcomes = page.map(async (posted) => {
+      const { id, event } = posted;
+      const plans = subscribers.filter(({ key }) => key === event.name);
+      const params = plans.length > 0 ? parseStored<JsonObject>(event.data) : undefined;
+      const once = publicId('event', id);
+      try {
+        await Promise.all(plans.map(({ planName }) => startOnce(this.parts, { kind: 'event', planName, params, once })));
+        return [posted];
+      } catch (error) {
+        logFailure(logger, 'starting a plan from an event', error, { eventId: once });
+        return [];
+      }
+    });
+    return (await Promise.all(outcomes)).flat();
+  }
+
+  /** Returns those that the broker confirmed in time. */
+  private async publish(page: PostedEvent[]): Promise<Set<PostedEvent>> {
+    const sent = new Set<PostedEvent>();
+    const { broker } = this;
+    if (!broker?.canPublish) return sent;
+    const confirms = page.map(async (posted) => {
+      const { name, data, sourceId, planName } = posted.event;
+      const headers = { pipelineId: publicId('pipeline', sourceId), planName };
+      const message = { type: name, body: data, messageId: publicId('event', posted.id), headers };
+      if (await new Promise((settled) => broker.announce(message, settled))) sent.add(posted);
+    });
+    await within(CONFIRM_PATIENCE_MS, Promise.all(confirms));
+    return sent;
+  }
+
+  private async resend(): Promise<void> {
+    if (!this.broker?.canPublish) return;
+    const sent = await this.publish(await takeUnsentEvents(this.parts.database, Date.now()));
+    await deleteUnsentEvents(this.parts.database, [...sent]);
+    if (sent.size > 0) this.resending?.runSoon();
+  }
+}

@@ -1,0 +1,113 @@
+/** The calls that are more than JSON in and JSON out: running a plan, files and the feed. */
+import type { TransactionAnswer } from '../../api/answers.ts';
+import type { FileAnswer } from '../../api/way-routes.ts';
+import { parseJson } from '../../common/json.ts';
+import { randomToken } from '../../common/random.ts';
+import { assertKeyFits, queryText, readRetryFor } from './caller.ts';
+import { encodeJson } from './encode.ts';
+import { PREFIX } from './endpoints.ts';
+import { ShiftlineError } from './error.ts';
+import type { Requester } from './requester.ts';
+import { backoffMs, pause, retrying } from './retry.ts';
+import type { CallOptions, QueryOf } from './types.ts';
+
+/** Three of the service's heartbeats. */
+const SILENCE_MS = 45_000;
+
+export type FileContent = Blob | Uint8Array | string | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array>;
+export type FeedEvent = { id: string; transaction: TransactionAnswer };
+
+export interface Ways {
+  /** The plan's output. Throws `PIPELINE_FAILED`, or `STILL_RUNNING` once `wait` is over; both have a `pipelineId`. */
+  runPlan<Output = unknown>(
+    planName: string,
+    params?: object | FormData,
+    options?: QueryOf<'runPlan'> & CallOptions,
+  ): Promise<Output>;
+  /** A stream is sent once; anything else is repeated like other calls. */
+  uploadFile(
+    content: FileContent,
+    options?: { name?: string; contentType?: string } & CallOptions,
+  ): Promise<FileAnswer>;
+  /** Read the answer's `body` as a stream, or call its `arrayBuffer()` or `text()`. */
+  downloadFile(file: string | { id: string }, options?: CallOptions): Promise<Response>;
+  /** Transactions from now on, or after an event's id. It reconnects without gaps, and ends when the signal aborts. */
+  readFeed(options?: { after?: string; signal?: AbortSignal; onOpen?: () => void }): AsyncGenerator<FeedEvent>;
+}
+
+function segment(text: unknown, what: string): string {
+  // These would turn the path into another route's.
+  if (typeof text === 'string' && !/^\.{0,2}$/.test(text) && text.isWellFormed()) return encodeURIComponent(text);
+  throw new ShiftlineError('BAD_REQUEST', `The first argument must be ${what}.`);
+}
+
+export function waysOf(requester: Requester, retryForMs: number): Ways {
+  function repeating<T>(attempt: () => Promise<T>, { retryFor, signal, idempotencyKey }: CallOptions): Promise<T> {
+    assertKeyFits(idempotencyKey);
+    return retrying(attempt, readRetryFor(retryFor, retryForMs), signal);
+  }
+
+  return {
+    async runPlan(planName, params = {}, options = {}) {
+      const { signal, retryFor: _retryFor, idempotencyKey = randomToken(), wait = '30s', ...query } = options;
+      const route = `${PREFIX}/run/${segment(planName, "a plan's name")}`;
+      const body = params instanceof FormData ? params : encodeJson(params);
+      const path = route + queryText({ ...query, wait });
+      const request = { method: 'POST', path, idempotencyKey, signal };
+      const attempt = () =>
+        typeof body === 'string' ? requester.send({ ...request, body, wait }) : requester.sendBytes(request, body);
+      return (await repeating(attempt, options)) as never;
+    },
+
+    async uploadFile(content, options = {}) {
+      const { signal, idempotencyKey = randomToken(), contentType } = options;
+      const name = options.name ?? (content as { name?: string }).name;
+      const request = { method: 'POST', path: `${PREFIX}/file${queryText({ name })}`, idempotencyKey, signal };
+      const isRepeatable = typeof content === 'string' || content instanceof Blob || ArrayBuffer.isView(content);
+      const attempt = () => requester.sendBytes(request, content, contentType ? { 'content-type': contentType } : {});
+      return (await repeating(attempt, isRepeatable ? options : { ...options, retryFor: 0 })) as FileAnswer;
+    },
+
+    async downloadFile(file, options = {}) {
+      const path = `${PREFIX}/file/${segment(typeof file === 'string' ? file : file?.id, 'a file or its id')}`;
+      return repeating(() => requester.open({ method: 'GET', path, signal: options.signal }), options);
+    },
+
+    async *readFeed({ after, signal, onOpen } = {}) {
+      for (let failures = 1; !signal?.aborted; failures += 1) {
+        try {
+          for await (const block of blocksOf(requester, `${PREFIX}/feed${queryText({ after })}`, signal)) {
+            const [, id, data] = /^id: (.+)(?:\ndata: ([^\n]+))?$/.exec(block) ?? [];
+            if (id === undefined) throw requester.foreignAnswer(200);
+            if (failures > 0) onOpen?.();
+            [after, failures] = [id, 0];
+            if (data) yield { id, transaction: parseJson(data, 'value') as TransactionAnswer };
+          }
+        } catch (error) {
+          if (!signal?.aborted && !(error instanceof ShiftlineError && error.isTransient)) throw error;
+        }
+        await pause(backoffMs(failures + 1), signal);
+      }
+    },
+  };
+}
+
+/** Ends where the connection breaks or falls silent. */
+async function* blocksOf(requester: Requester, path: string, signal?: AbortSignal): AsyncGenerator<string> {
+  const { body } = await requester.open({ method: 'GET', path, signal });
+  const reader = (body as ReadableStream).pipeThrough(new TextDecoderStream()).getReader();
+  const hangUp = () => reader.cancel().catch(() => {});
+  try {
+    for (let rest = ''; ; ) {
+      const silence = setTimeout(hangUp, SILENCE_MS);
+      const { value } = await reader.read().catch(() => ({ value: undefined }));
+      clearTimeout(silence);
+      if (value === undefined) return;
+      const blocks = (rest + value).split('\n\n');
+      rest = blocks.pop() ?? '';
+      yield* blocks;
+    }
+  } finally {
+    await hangUp();
+  }
+}

@@ -1,0 +1,102 @@
+/** What starts each plan name's newest live version by itself. See the table in `schema.ts`. */
+import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
+import { validate } from '../api/validate.ts';
+import { parseJson, stringifyJson } from '../common/json.ts';
+import { nextTick } from '../plan/cron.ts';
+import { type CronTrigger, type PlanDefinition, planDefinitionSchema } from '../plan/schema.ts';
+import { type Queryable, statement } from './database/index.ts';
+import { LEASE_MS } from './outbox.ts';
+import { digest } from './receipts.ts';
+import { entrances, plans } from './schema.ts';
+import { arrayOf, distinctValues, selectList } from './sql-parts.ts';
+
+export type Entrance = typeof entrances.$inferSelect;
+export const TICK_PAGE = 200;
+
+/** Keeps these advisory locks apart from those of other programs that share the database. */
+const LOCK_CLASS = 0x504c414e;
+
+/** Until the transaction ends, no other may add or deprecate a version of the name. */
+export async function lockPlanName(tx: Queryable, name: string): Promise<void> {
+  await tx.query(sql`select pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${name}))`);
+}
+
+function entrancesOf({ triggers = [], mcp }: PlanDefinition) {
+  const found = new Map<string, Pick<Entrance, 'kind' | 'key'> & Partial<Entrance>>();
+  const add = (kind: Entrance['kind'], key: string, more = {}) => found.set(`${kind} ${key}`, { kind, key, ...more });
+  if (mcp) add('mcp', '');
+  for (const trigger of triggers) {
+    const { cron, timeZone = null, event, queue } = trigger;
+    if (event !== undefined) add('event', event);
+    if (queue !== undefined) add('queue', queue);
+    if (cron === undefined) continue;
+    let twins = 0;
+    while (found.has(`cron ${digest(cron, timeZone, twins)}`)) twins += 1;
+    const tickAt = nextTick({ ...trigger, cron } satisfies CronTrigger, Date.now()) ?? null;
+    add('cron', digest(cron, timeZone, twins), { trigger: stringifyJson(trigger), tickAt, dueAt: tickAt });
+  }
+  return [...found.values()];
+}
+
+/** After a change of versions, under `lockPlanName`. A schedule that stays keeps its next tick and its last run. */
+export async function syncEntrances({ orm }: Queryable, planName: string): Promise<void> {
+  const [live] = await orm
+    .select({ id: plans.id, definition: plans.definition })
+    .from(plans)
+    .where(and(eq(plans.name, planName), isNotNull(plans.version), eq(plans.isDeprecated, false)))
+    .orderBy(desc(plans.version))
+    .limit(1);
+  const ofName = eq(entrances.planName, planName);
+  const wanted = live ? entrancesOf(validate(planDefinitionSchema, parseJson(live.definition))) : [];
+  if (live && wanted.length > 0) {
+    await orm
+      .insert(entrances)
+      .values(wanted.map((each) => ({ ...each, planName, planId: live.id })))
+      .onConflictDoUpdate({
+        target: [entrances.kind, entrances.key, entrances.planName],
+        set: { planId: live.id, trigger: sql`excluded.trigger` },
+      });
+  }
+  const keys = sql.param(wanted.map(({ kind, key }) => `${kind} ${key}`));
+  await orm.delete(entrances).where(and(ofName, sql`kind || ' ' || key <> all(${keys}::text[])`));
+}
+
+const selectByKeys = statement(sql`
+  select ${selectList(entrances, 'e')} from ${entrances} e
+  where kind = ${sql.placeholder('kind')} and key = any(${arrayOf('keys', 'text')}) order by key, plan_name`);
+
+export function findEntrances(database: Queryable, kind: Entrance['kind'], keys: string[]): Promise<Entrance[]> {
+  return database.run(selectByKeys, { kind, keys });
+}
+
+const selectAgenda = statement(sql`
+  with recursive ${distinctValues('queues', entrances.key, sql`kind = 'queue'`)}
+  select array(select value from queues where value is not null) as queues,
+    (select min(due_at) from ${entrances} where due_at is not null) as "dueAt"`);
+
+/** The queues that start plans, and when a schedule next needs looking at. */
+export async function readAgenda(database: Queryable): Promise<{ queues: string[]; dueAt: number | null }> {
+  const [row] = await database.run<{ queues: string[]; dueAt: number | null }>(selectAgenda, {});
+  return row ?? { queues: [], dueAt: null };
+}
+
+const takeDue = statement(sql`
+  update ${entrances} e set due_at = ${sql.placeholder('leasedUntil')}
+  from (
+    select kind, key, plan_name from ${entrances} where due_at <= ${sql.placeholder('now')}
+    order by due_at limit ${sql.raw(`${TICK_PAGE}`)} for update skip locked) due
+  where (e.kind, e.key, e.plan_name) = (due.kind, due.key, due.plan_name)
+  returning ${selectList(entrances, 'e')}`);
+
+export function takeDueTicks(database: Queryable, now: number): Promise<Entrance[]> {
+  return database.run(takeDue, { now, leasedUntil: now + LEASE_MS });
+}
+
+/** Does nothing where another replica has taken the tick over, and passed it first. */
+export async function passTick({ orm }: Queryable, tick: Entrance, next: Pick<Entrance, 'tickAt' | 'lastPipelineId'>) {
+  const { kind, key, planName, tickAt } = entrances;
+  await orm
+    .update(entrances)
+    .set({ ...next, dueAt: next.tickAt })
+    .where(and(eq(kind, 'cron'), eq(key, tick.key), eq(planName, tick.planName), eq(tickAt, tick.tickAt ?? 0)));
+}

@@ -1,0 +1,82 @@
+import { sql } from 'drizzle-orm';
+import type { Transaction } from '../../engine/model.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { type TransactionRow, transactionFromRow } from '../rows.ts';
+import { feed, feedTrims, transactions } from '../schema.ts';
+
+/** A batch's position and serial, and a transaction's place in it from 1. It stands for all up to there. */
+export type Cursor = readonly [position: number, serial: number, place: number];
+
+export const compareCursors = (left: Cursor, right: Cursor): number =>
+  left[0] - right[0] || left[1] - right[1] || left[2] - right[2];
+
+export interface FeedPage {
+  entries: { cursor: Cursor; transaction: Transaction }[];
+  /** Where the next page begins. */
+  end: Cursor;
+  hasMore: boolean;
+}
+
+const PAGE = 1000;
+const MOST_BYTES = 1024 * 1024;
+const MOST_UNSETTLED = 10_000;
+
+/** Every row below it is there, and no other will come. */
+const horizon = sql`pg_snapshot_xmin(pg_current_snapshot())::text::bigint`;
+const batchKey = sql`${sql.placeholder('position')}::bigint, ${sql.placeholder('serial')}::bigint`;
+
+const selectPage = statement(sql`
+  select ${horizon} as horizon, page.* from (select) always left join (
+    select position, serial, place, pipeline_id as "pipelineId", sequence, id, created_at as "createdAt",
+      case when coalesce(sum(octet_length(detail)) over earlier, 0) < ${sql.raw(`${MOST_BYTES}`)} then detail end as detail
+    from (
+      select position, serial, entry.* from (
+        select * from ${feed} where (position, serial) >= (${batchKey}) and position < ${horizon}
+        order by position, serial) batch,
+      unnest(pipeline_ids, sequences) with ordinality as entry(pipeline_id, sequence, place)
+      where (position, serial, place) > (${batchKey}, ${sql.placeholder('place')}::bigint)
+      order by position, serial, place limit ${sql.raw(`${PAGE}`)}) entry
+    left join lateral (
+      select id, created_at, detail from ${transactions}
+      where pipeline_id = entry.pipeline_id and sequence = entry.sequence offset 0) stored on true
+    window earlier as (order by position, serial, place rows between unbounded preceding and 1 preceding)
+  ) page on true order by position, serial, place`);
+
+type Row = { horizon: number; position: number | null; serial: number; place: number } & TransactionRow;
+
+/** The transactions after a cursor, but for those that have been purged. */
+export async function readFeed(database: Queryable, after: Cursor): Promise<FeedPage> {
+  const [position, serial, place] = after;
+  const rows = await database.run<Row>(selectPage, { position, serial, place });
+  const entries: FeedPage['entries'] = [];
+  let end = after;
+  for (const row of rows) {
+    if (row.position === null) break;
+    if (row.id !== null && row.detail === null) return { entries, end, hasMore: true };
+    end = [row.position, row.serial, row.place];
+    if (row.id !== null) entries.push({ cursor: end, transaction: transactionFromRow(row) });
+  }
+  if (rows.length === PAGE) return { entries, end, hasMore: true };
+  const settled: Cursor = [rows[0]?.horizon ?? 0, 0, 0];
+  return { entries, end: compareCursors(settled, end) > 0 ? settled : end, hasMore: false };
+}
+
+export interface FeedBounds {
+  horizon: number;
+  /** No position has come this far. */
+  ceiling: number;
+  /** The highest position that has been dropped. */
+  trimmed: number | null;
+  /** The serials of the batches that are committed, and not yet below the horizon. */
+  unsettled: number[];
+}
+
+const selectBounds = statement(sql`
+  select ${horizon} as horizon, pg_snapshot_xmax(pg_current_snapshot())::text::bigint as ceiling,
+    (select max(position) from ${feedTrims}) as trimmed,
+    array(select serial from ${feed} where position >= ${horizon} limit ${sql.raw(`${MOST_UNSETTLED}`)}) as unsettled`);
+
+export async function readFeedBounds(database: Queryable): Promise<FeedBounds> {
+  const [bounds] = await database.run<FeedBounds>(selectBounds, {});
+  return bounds as FeedBounds;
+}

@@ -1,0 +1,89 @@
+/** Files, in chunks, so that no statement and no replica ever holds a whole one. */
+import { and, eq, sql } from 'drizzle-orm';
+import { type Database, type Queryable, statement } from '../database/index.ts';
+import { fileChunks, files, lookups } from '../schema.ts';
+import { arrayOf } from '../sql-parts.ts';
+import { FILE_KEY } from './references.ts';
+
+export type StoredFile = typeof files.$inferSelect;
+
+/** Far longer than the server lets one request take. */
+const UPLOAD_MS = 3_600_000;
+/** As long as a signal that names it may wait for its pipeline. */
+const UNUSED_MS = 7 * 24 * 3_600_000;
+const SWEEP_PAGE = 5;
+
+const isReferredTo = sql`exists (select from ${lookups} where key = ${sql.raw(`'${FILE_KEY}'`)} || ${files}.id)`;
+
+/** The row comes before the chunks, so that what a crash leaves is found and swept. */
+export async function beginFile({ orm }: Queryable, id: string, name: string, contentType: string): Promise<void> {
+  await orm.insert(files).values({ id, contentId: id, name, contentType, expiresAt: Date.now() + UPLOAD_MS });
+}
+
+const insertChunk = statement(sql`
+  insert into ${fileChunks} (content_id, position, bytes)
+  values (${sql.placeholder('contentId')}, ${sql.placeholder('position')}, ${sql.placeholder('bytes')})`);
+
+export async function addChunk(database: Queryable, contentId: string, position: number, bytes: Buffer) {
+  await database.run(insertChunk, { contentId, position, bytes });
+}
+
+/** Makes the upload readable under `file.id`. Where an earlier, equal upload has that id, this one is dropped. */
+export function finishFile(database: Database, file: Omit<StoredFile, 'expiresAt'>): Promise<void> {
+  return database.transaction(async ({ orm }) => {
+    const expiresAt = Date.now() + UNUSED_MS;
+    await orm.delete(files).where(eq(files.id, file.contentId));
+    const [stored] = await orm
+      .insert(files)
+      .values({ ...file, expiresAt })
+      .onConflictDoUpdate({ target: files.id, set: { expiresAt } })
+      .returning({ contentId: files.contentId });
+    if (stored?.contentId !== file.contentId) await orm.delete(fileChunks).where(eq(fileChunks.contentId, file.contentId));
+  });
+}
+
+/** They go at `time`, unless a pipeline refers to them by then. */
+export async function expireFiles({ orm }: Queryable, ids: string[], time: number): Promise<void> {
+  if (ids.length === 0) return;
+  await orm
+    .update(files)
+    .set({ expiresAt: time })
+    .where(sql`id = any(${sql.param(ids)}::uuid[])`);
+}
+
+export async function findFile({ orm }: Queryable, id: string): Promise<StoredFile | undefined> {
+  const isKept = sql`size is not null and (expires_at is null or expires_at > ${Date.now()} or ${isReferredTo})`;
+  const [file] = await orm
+    .select()
+    .from(files)
+    .where(and(eq(files.id, id), isKept));
+  return file;
+}
+
+const selectChunk = statement(sql`
+  select bytes from ${fileChunks}
+  where content_id = ${sql.placeholder('contentId')} and position = ${sql.placeholder('position')}`);
+
+export async function readChunk(database: Queryable, contentId: string, position: number): Promise<Buffer | undefined> {
+  const [row] = await database.run<{ bytes: Buffer }>(selectChunk, { contentId, position });
+  return row?.bytes;
+}
+
+const lockExpired = statement(sql`
+  select id from ${files} where expires_at <= ${sql.placeholder('now')}
+  order by expires_at limit ${sql.raw(`${SWEEP_PAGE}`)} for update skip locked`);
+
+const sweep = statement(sql`
+  with gone as (delete from ${files} where id = any(${arrayOf('ids', 'uuid')}) and not ${isReferredTo} returning content_id),
+    chunks_gone as (delete from ${fileChunks} where content_id = any(array(select content_id from gone)))
+  update ${files} set expires_at = null where id = any(${arrayOf('ids', 'uuid')}) and ${isReferredTo}`);
+
+/** Deletes a few of the expired files that nothing refers to, and tells whether more may be left. */
+export function sweepFiles(database: Database, now: number): Promise<boolean> {
+  return database.transaction(async (tx) => {
+    // A statement of its own: the check must see what the locks' last holders purged.
+    const ids = (await tx.run<{ id: string }>(lockExpired, { now })).map(({ id }) => id);
+    if (ids.length > 0) await tx.run(sweep, { ids });
+    return ids.length === SWEEP_PAGE;
+  });
+}
