@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { jsonValue } from '../common/fields.ts';
 import * as acts from './acts.ts';
 import { pageOf, pipelineAnswer } from './answers.ts';
-import { emptyBody, registerBody } from './bodies.ts';
+import { emptyBody, reasonBody, registerBody } from './bodies.ts';
 import { pageQuery } from './queries.ts';
 import type { Route } from './routes.ts';
 
@@ -15,14 +15,14 @@ export const actRoutes = {
     path: '/pipeline/:id/pause',
     summary: 'Pause a pipeline',
     description: 'Reports are kept for later. Nothing is released, no timer fires and no attempt times out.',
-    body: acts.reasonBody,
+    body: reasonBody,
   },
   resumePipeline: {
     ...act,
     path: '/pipeline/:id/resume',
     summary: 'Resume a pipeline',
     description: 'Applies what was kept, in order, and then the overdue timers.',
-    body: acts.reasonBody,
+    body: reasonBody,
   },
   retryPipeline: {
     ...act,

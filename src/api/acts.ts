@@ -4,14 +4,13 @@ import { failure, isoTime, name, numeric } from '../common/fields.ts';
 import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
 import { BULK_STATUSES } from '../common/statuses.ts';
 import { findingAnswer } from './answers.ts';
-import { reason, registerBody, rerun } from './bodies.ts';
+import { reason, reasonBody, registerBody, rerun } from './bodies.ts';
 import { jobId, pipelineId, planId } from './fields.ts';
 import { pipelineFilter } from './queries.ts';
 
 const whole = z.int().min(0);
 const stateMap = z.record(name, name).describe('From old state names to new ones. Any other state keeps its name.');
 
-export const reasonBody = z.strictObject({ reason: reason.optional() });
 export const retryBody = reasonBody.extend({ rerun: rerun.optional() });
 export const forceBody = z.strictObject({ toState: name, reason: reason.min(1) });
 export const migrateBody = reasonBody.extend({

@@ -56,7 +56,7 @@ export const signalBody = z
   })
   .check(exactlyOneOf('pipelineId', 'key'));
 
-export const cancelBody = z.strictObject({ reason: reason.optional() });
+export const reasonBody = z.strictObject({ reason: reason.optional() });
 
 export const completeBody = z.strictObject({ taskId, attempt: attempt.optional(), result: jsonValue.optional() });
 

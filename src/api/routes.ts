@@ -160,7 +160,7 @@ export const routes = {
     permissions: ['operate'],
     summary: 'Cancel a pipeline',
     description: 'Abandons its tasks, cancels its children and undoes what can be undone.',
-    body: bodies.cancelBody,
+    body: bodies.reasonBody,
     answer: answers.pipelineAnswer,
   },
   getTask: {

@@ -1,3 +1,4 @@
+import { veilOf } from '../../src/engine/secrets/veil.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
 import { claimOnce, enter, given, item, steps, undoable, work } from '../engine/given.ts';
 
@@ -62,6 +63,13 @@ describe('pause', () => {
       cause: 'shift',
     });
     expect(run.shiftFor('a', 'B')).toBeUndefined();
+  });
+
+  test("hides the echo of a kept shift's sensitive param", () => {
+    const run = operated({ items: byConsumer, sensitive: ['token'] });
+    run.act('pause');
+    run.shiftFor('a', 'B', { params: { token: 'very-secret' }, result: 'made very-secret' });
+    expect(veilOf(run.pipeline).results(run.pipeline.results)).toEqual({ a: 'made [redacted]' });
   });
 
   test('a kept shift that can no longer be made leaves the pipeline stuck', () => {
