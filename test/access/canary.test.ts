@@ -1,6 +1,6 @@
 /** A canary goes in as a sensitive param. Then everything that comes out is searched for it. */
 import { createClient } from '../../src/sdk/client/index.ts';
-import { eventually, onReal, openChannel } from '../support/index.ts';
+import { eventually, onCleanup, onReal, openChannel } from '../support/index.ts';
 import { operationsOf } from './operations.ts';
 
 const CANARY = 'canary-7f3a';
@@ -20,6 +20,7 @@ const step = (fromState: string, stateName: string, more = {}) => ({ fromState, 
 const child = { items: [step('INIT', 'A', { itemActions: [action('inner')] }), step('A', 'B')], output: '${params}' };
 const planDefinition = {
   sensitive: ['token', 'results.otp'],
+  mcp: true,
   params: { type: 'object', properties: { token: { type: 'string', maxLength: 20 } } },
   items: [
     step('INIT', 'HOLDING', {
@@ -29,15 +30,35 @@ const planDefinition = {
     step('HOLDING', 'CHARGING', { itemActions: [action('charge', { input: { token: '${params.token}' } })] }),
     step('CHARGING', 'BROKEN', { when: "params.fate == 'stuck' && params.fate.matches('(' + params.token)" }),
     step('CHARGING', 'WAITING', { when: "params.fate == 'wait'" }),
-    step('CHARGING', 'PAID', { itemActions: [action('receipt')] }),
+    step('CHARGING', 'PAID', {
+      itemActions: [action('receipt'), { emit: 'paid' }, { emit: 'paid', input: { charge: '${results.charge}' } }],
+    }),
     { fromState: 'WAITING', on: { signal: 'otp' }, assign: { code: '${results.otp}' } },
     { fromState: 'WAITING', stateName: 'PAID' },
   ],
   output: { token: '${params.token}', charge: '${results.charge}' },
-  onFailure: [action('apologise')],
+  onFailure: [action('apologise'), { emit: 'failed', input: { error: '${error}' } }],
 };
 const FATES = { pay: 'completed', decline: 'failed', stuck: 'stuck', wait: 'running', garble: 'failed' };
 const paramsFor = (fate: string) => ({ token: CANARY, fate, bulk: fate === 'decline' ? 'x'.repeat(40_000) : '' });
+
+/** Gathers a stream's text until the test ends. */
+async function follow(url: string) {
+  const feed = { text: '' };
+  const ending = new AbortController();
+  onCleanup(() => ending.abort());
+  const { body } = await fetch(url, { headers: { authorization: 'Bearer reader-key' }, signal: ending.signal });
+  const gather = new WritableStream({
+    write(chunk) {
+      feed.text += chunk;
+    },
+  });
+  body
+    .pipeThrough(new TextDecoderStream())
+    .pipeTo(gather)
+    .catch(() => {});
+  return feed;
+}
 
 onReal(
   'a canary in a sensitive param',
@@ -70,6 +91,34 @@ onReal(
       const { received } = await setup.work('work', work);
       const register = { name: 'pay', planDefinition };
       const { id: planId } = (await post('/plan/register', register)).data;
+
+      const listener = { items: [step('INIT', 'HEARD')], triggers: [{ event: 'paid' }, { event: 'failed' }] };
+      await post('/plan/register', { name: 'listener', planDefinition: listener });
+      const events: string[] = [];
+      const { queue } = await channel.assertQueue('', { exclusive: true });
+      await channel.assertExchange('shiftline.events', 'topic');
+      await channel.bindQueue(queue, 'shiftline.events', '#');
+      await channel.consume(queue, ({ content, properties }) =>
+        events.push(`${content} ${JSON.stringify(properties)}`),
+      );
+      const feed = await follow(`${setup.service.url}/api/workflow/feed`);
+
+      const tool = (name: string, given: object) =>
+        call(
+          'POST',
+          '/mcp',
+          { jsonrpc: '2.0', id: 1, method: 'tools/call', params: { name, arguments: given } },
+          { root: true },
+        );
+      const runs = [paramsFor('pay'), paramsFor('decline'), { token: CANARY.repeat(2) }].map(async (params) => {
+        const [run, called] = await Promise.all([post('/run/pay', params), tool('pay', params)]);
+        return [run.http, JSON.parse(called.text).result.isError ?? false];
+      });
+      expect(await Promise.all(runs)).toEqual([
+        [200, false],
+        [502, true],
+        [422, true],
+      ]);
 
       const ids: Record<string, string> = {};
       for (const [fate, phase] of Object.entries(FATES)) {
@@ -111,12 +160,28 @@ onReal(
       expect((await post(`/pipeline/${ids.wait}/migrate`, { planId: next.id })).http).toBe(200);
       await post(`/pipeline/${ids.wait}/pause`, { reason: `Looking into ${CANARY}` });
 
+      const { tools } = JSON.parse(
+        (await call('POST', '/mcp', { jsonrpc: '2.0', id: 1, method: 'tools/list' }, { root: true })).text,
+      ).result;
+      for (const { name } of tools.filter(({ inputSchema }) => inputSchema.properties?.pipelineId)) {
+        for (const pipelineId of Object.values(ids))
+          expect((await tool(name, { pipelineId })).text).not.toContain('isError');
+      }
+      // Three were paid, with two events each, and four failed.
+      await eventually(async () => {
+        expect(events).toHaveLength(10);
+        expect(await admin().list('/pipeline?planName=listener')).toHaveLength(10);
+        expect(feed.text.match(/"toState":"HEARD"/g)).toHaveLength(10);
+      });
+
       const idsOf = async (resource: string) => (await admin().list(`/${resource}`)).map(({ id }) => id);
       const known = { pipeline: await idsOf('pipeline'), task: await idsOf('task'), plan: [planId] };
       const operations = await operationsOf(admin());
-      const pathsOf = ({ path }) => {
+      const pathsOf = ({ method, path }) => {
         const resource = /(\w+)\/{id}/.exec(path)?.[1];
-        return (known[resource] ?? ['none']).map((id) => path.replace(/{\w+}/, id));
+        // What an operator types is hidden only by a pipeline that knows it for a secret.
+        const targets = method === 'GET' ? known : { ...known, pipeline: Object.values(ids) };
+        return (targets[resource] ?? ['none']).map((id) => path.replace(/{\w+}/, id));
       };
       const isStream = ({ responses }) => 'text/event-stream' in (responses[200].content ?? {});
       const reads = operations.filter((operation) => operation.method === 'GET' && !isStream(operation));
@@ -145,7 +210,7 @@ onReal(
         { taskId: known.task[0], attempt: 1 },
         { taskId: known.task[0] },
       ];
-      const writes = operations.filter(({ method }) => method !== 'GET');
+      const writes = operations.filter(({ method, path }) => method !== 'GET' && !path.includes('/run/'));
       const isPurge = ({ path }) => Number(path.endsWith('/purge'));
       for (const operation of writes.toSorted((left, right) => isPurge(left) - isPurge(right))) {
         if (isPurge(operation)) await readAll();
@@ -166,6 +231,7 @@ onReal(
         ]);
       }
       expect(new Set(received.map(({ task }) => task.addressName)).size).toBe(6);
+      seen.push(['the feed', feed.text], ['events', events.join()]);
       seen.push(['the log', setup.service.logs()], ['metrics', (await admin().get('/metrics', { root: true })).text]);
       const leaks = seen.flatMap(([where, text]) =>
         FOUND.test(text) ? `${where}: ${/.{0,80}canary.{0,20}/i.exec(text)}` : [],

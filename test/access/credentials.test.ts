@@ -91,12 +91,19 @@ test('a token is its own caller, whatever API key shares its subject', async () 
   expect((await client.listTransactions(id)).items).toMatchObject([{ actor: 'oidc:ada' }]);
 
   const [again, other] = [await bearing({ permissions: ['run'] }), await bearing({ sub: 'bob', permissions: ['run'] })];
-  for (const path of ['', '/transactions'].map((part) => `/pipeline/${id}${part}`)) {
+  for (const path of ['', '/transactions', '/why', '/timeline'].map((part) => `/pipeline/${id}${part}`)) {
     const answers = await Promise.all([again, other, as('ada'), as('read')].map((api) => api.get(path)));
     expect(answers.map(({ http }) => http)).toEqual([200, 403, 403, 200]);
   }
   expect(context.service.logs()).not.toContain(token.split('.')[2]);
   expect(issuer.requests).toEqual(['/.well-known/openid-configuration', '/keys']);
+});
+
+test("`run` does not get another caller's output by repeating its correlationId", async () => {
+  const planDefinition = { items: [{ fromState: 'INIT', stateName: 'DONE', on: 'done' }], output: 7 };
+  await as('*').send('/plan/register', { name: 'quote', planDefinition });
+  const run = (name: string) => as(name).post('/run/quote?correlationId=first', {});
+  expect([(await run('run')).data, (await run('run')).data, (await run('ada')).http]).toEqual([7, 7, 403]);
 });
 
 test.each([

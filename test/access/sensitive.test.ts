@@ -300,6 +300,8 @@ describe('the checker', () => {
       `${first}.plan.items[0].itemActions[0].addressName`,
       afterCopy(does({ plan: chain([does(action('${params.copy}'))]) })),
     ],
+    [`${first}.input`, afterCopy(does({ emit: 'e', input: { all: '${params}' } }))],
+    [`${first}.forEach`, afterCopy(does({ emit: 'e', forEach: '${[params.copy]}' }))],
     ['items[1].on.key', afterCopy({ on: { signal: 's', key: '${params.copy}' } })],
     ['searchable[1]', afterCopy({}, { searchable: ['orderId', 'copy'] })],
   ])('refuses a sensitive value at %s', (path, definition) => {

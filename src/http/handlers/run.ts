@@ -7,6 +7,7 @@ import { isJsonObject, type JsonObject } from '../../common/json.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Init, Origin, Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
+import { requireMayRead } from '../access.ts';
 import { readBody } from '../body.ts';
 import type { Handlers } from '../call.ts';
 import { readForm } from '../files/form.ts';
@@ -40,6 +41,8 @@ export function runHandlers(runtime: Runtime, database: Database) {
       const answer = /^multipart\/form-data\b/i.test(request.headers['content-type'] ?? '')
         ? await startWithForm(init, origin, request)
         : await submit(runtime, { ...init, params: paramsIn(await readBody(request)) }, origin);
+      // A repeated correlationId may name a pipeline that someone else started, with other permissions.
+      requireMayRead(origin.actor, answer.pipeline as Pipeline);
       const pipeline = await restedFor(runtime, query.wait ?? RUN_WAIT, response)(answer.pipeline as Pipeline);
 
       const outcome = runOutcome(pipeline, veilFor(query, pipeline));
