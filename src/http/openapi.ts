@@ -17,6 +17,7 @@ const TAGS = [
   { name: 'file', description: 'Data too large for params.' },
   { name: 'feed', description: 'Every transaction, as it happens.' },
   { name: 'mcp', description: 'Plans as tools for AI agents.' },
+  { name: 'job', description: 'Acts on many pipelines, and their progress.' },
   { name: 'overview', description: 'The whole service at a glance.' },
   { name: 'me', description: 'The caller.' },
   { name: 'health', description: 'For load balancers and orchestrators.' },
