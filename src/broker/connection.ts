@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChannelModel, connect } from 'amqplib';
@@ -6,6 +7,7 @@ import { within } from './within.ts';
 /** A dead link is noticed after two or three of these. The URL's own `heartbeat` takes precedence. */
 const HEARTBEAT_SECONDS = 5;
 const CONNECT_TIMEOUT_MS = 5000;
+/** After every address has had its turn. */
 const RETRY_MS = 500;
 const CLOSE_TIMEOUT_MS = 1000;
 /** The most that goes into one socket write. */
@@ -19,8 +21,8 @@ interface Events {
 }
 
 /**
- * A connection that is made again whenever it ends. amqplib's own recovery only half-closes a dead socket, which
- * then keeps its buffers, and keeps the process from exiting.
+ * A connection that is made again whenever it ends, to the next of `urls`. amqplib's own recovery only half-closes
+ * a dead socket, which then keeps its buffers, and keeps the process from exiting.
  */
 export class Connection {
   /** Set while connected. */
@@ -29,10 +31,8 @@ export class Connection {
   #attempt = new AbortController();
   readonly #running: Promise<void>;
 
-  constructor(url: URL, name: string, events: Events) {
-    const address = new URL(url);
-    if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(HEARTBEAT_SECONDS));
-    this.#running = this.#run(address.href, name, events);
+  constructor(urls: URL[], name: string, events: Events) {
+    this.#running = this.#run(urls.map(withHeartbeat), name, events);
   }
 
   async close(): Promise<void> {
@@ -42,16 +42,19 @@ export class Connection {
     await within(CLOSE_TIMEOUT_MS, this.#running);
   }
 
-  async #run(url: string, name: string, events: Events): Promise<void> {
+  async #run(urls: string[], name: string, events: Events): Promise<void> {
     const { signal } = this.#closing;
-    while (!signal.aborted) {
+    // Starting anywhere spreads the connections over a cluster's nodes.
+    const first = randomInt(urls.length);
+    for (let tries = 1; !signal.aborted; tries++) {
+      const url = urls[(first + tries) % urls.length] as string;
       this.#attempt = new AbortController();
       const reason: NodeJS.ErrnoException | undefined = await this.#serve(url, name, events).catch((error) => error);
       this.model = undefined;
       this.#attempt.abort();
       if (signal.aborted) return;
       events.lost(reason?.message || reason?.code || 'the connection closed');
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
+      if (tries % urls.length === 0) await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
     }
   }
 
@@ -75,6 +78,12 @@ export class Connection {
   }
 }
 
+function withHeartbeat(url: URL): string {
+  const address = new URL(url);
+  if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(HEARTBEAT_SECONDS));
+  return address.href;
+}
+
 /** amqplib writes each message by itself, in one loop. Corking turns that loop into a single system call. */
 function gatherWrites(socket: Socket): void {
   const write = socket.write.bind(socket);
@@ -86,13 +95,4 @@ function gatherWrites(socket: Socket): void {
     }
     return write(chunk);
   };
-}
-
-export function parseAmqpUrl(address: string): URL {
-  const url = URL.canParse(address) ? new URL(address) : undefined;
-  // An @ past the host means that the password was read as part of the address, which gets shown.
-  if (url && /^amqps?:$/.test(url.protocol) && !(url.pathname + url.hash).includes('@')) return url;
-  throw new Error(
-    'AMQP_URL must read amqp://user:password@host:5672/vhost (or amqps://), with any of # / ? % in the password percent-encoded.',
-  );
 }

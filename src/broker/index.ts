@@ -1,5 +1,6 @@
 import type { Logger } from 'winston';
-import { Connection, parseAmqpUrl } from './connection.ts';
+import { describeBroker, parseAmqpUrls } from './addresses.ts';
+import { Connection } from './connection.ts';
 import { Consumer } from './consumer.ts';
 import { REPLY_QUEUE } from './names.ts';
 import { copyToParked } from './parking.ts';
@@ -15,6 +16,7 @@ const INSPECT_TIMEOUT_MS = 2000;
 const JSON_TYPE = 'application/json';
 
 export interface BrokerOptions {
+  /** One address, or several with commas between them. */
   url: string;
   queueType?: 'quorum' | undefined;
   logger: Logger;
@@ -23,14 +25,14 @@ export interface BrokerOptions {
 }
 
 /** Returns at once. Connects in the background, and again whenever the connection ends. */
-export function connectBroker({ url: address, queueType, logger, confirmTimeoutMs = 10_000 }: BrokerOptions): Broker {
-  const url = parseAmqpUrl(address);
+export function connectBroker({ url, queueType, logger, confirmTimeoutMs = 10_000 }: BrokerOptions): Broker {
+  const urls = parseAmqpUrls(url);
   const warn = sparingWarnings(logger);
   const declare = queueDeclarer(queueType);
-  const publisher = new Publisher({ url, declare, confirmTimeoutMs, logger, warn });
+  const publisher = new Publisher({ urls, declare, confirmTimeoutMs, logger, warn });
   let consumers: Consumer[] = [];
   // Never publishes, so that an alarm does not block it, and queues can drain.
-  const connection = new Connection(url, 'shiftline consumer', {
+  const connection = new Connection(urls, 'shiftline consumer', {
     opened: () => {
       for (const consumer of consumers) consumer.start();
     },
@@ -38,7 +40,7 @@ export function connectBroker({ url: address, queueType, logger, confirmTimeoutM
   });
 
   return {
-    description: `RabbitMQ at ${url.protocol}//${url.host}${url.pathname}`,
+    description: describeBroker(urls),
     get canPublish() {
       return publisher.canPublish;
     },

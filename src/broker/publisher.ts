@@ -13,7 +13,7 @@ const MANY_LANES = 500;
 const DRAIN_TIMEOUT_MS = 1000;
 
 interface Settings {
-  url: URL;
+  urls: URL[];
   declare: Declare;
   confirmTimeoutMs: number;
   logger: { info(message: string): void; warn: Warn };
@@ -35,7 +35,7 @@ export class Publisher {
 
   constructor(settings: Settings) {
     this.#settings = settings;
-    this.#connection = new Connection(settings.url, 'shiftline publisher', {
+    this.#connection = new Connection(settings.urls, 'shiftline publisher', {
       opened: (model) => this.#prepare(model),
       lost: (reason) => settings.warn('RabbitMQ is unreachable; tasks wait in the database', { reason }),
     });

@@ -1,4 +1,5 @@
 import type { ConfirmChannel } from 'amqplib';
+import { parseAmqpUrls } from '../../src/broker/addresses.ts';
 import { connectBroker } from '../../src/broker/index.ts';
 import { PARKED_QUEUE, REPLY_QUEUE } from '../../src/broker/names.ts';
 import { describeWith, eventually, freshVhost, onCleanup, openChannel, unique } from '../support/index.ts';
@@ -160,6 +161,26 @@ describeWith(['rabbitmq'], 'the broker', () => {
     deliveries[1].ack();
     expect(await send()).toBe(true);
     await eventually(() => deliveries.length === 3);
+  });
+
+  test('publishes and consumes through whichever of several addresses works', async () => {
+    const links = await times(3, () => startLink(url));
+    const { broker, send } = await readyBroker(links.map((link) => link.url).join(', '));
+    const bodies = [];
+    broker.consume(queue, 10, (delivery) => bodies.push(delivery.body.toString()));
+    for (const [index, survivor] of links.entries()) {
+      for (const link of links) link.cut();
+      survivor.mend();
+      await eventually(() => send(queue, String(index)));
+      await eventually(() => bodies.includes(String(index)));
+    }
+  });
+
+  test('reads a list of addresses as people write it', () => {
+    const read = (list) => parseAmqpUrls(list).map(({ password, host }) => `${password} ${host}`);
+    expect(read('amqp://u:p,q@a/%2F,\n amqps://u:r@b:1 amqp://c/,')).toEqual(['p,q a', 'r b:1', ' c']);
+    for (const list of ['amqp://a,b', 'amqp://a:5672,b:5672']) expect(() => read(list)).toThrow('whole addresses');
+    expect(() => read('amqp://a,amqp://b/orders')).toThrow('same virtual host');
   });
 
   test('a frozen broker gets a bounded backlog, which times out, and is then given up', async () => {

@@ -17,7 +17,7 @@ import type { Sink, Source } from './source.ts';
 const CONFIRM_TIMEOUT_MS = 10_000;
 
 interface Settings {
-  url: URL;
+  urls: URL[];
   queueType: 'quorum' | undefined;
   queues: string[];
   prefetch: number;
@@ -26,7 +26,7 @@ interface Settings {
   warn: Warn;
 }
 
-export function brokerSource({ url, queueType, queues, prefetch, sink, logger, warn }: Settings): Source {
+export function brokerSource({ urls, queueType, queues, prefetch, sink, logger, warn }: Settings): Source {
   const declare = queueDeclarer(queueType);
   let hearsCancellations = false;
   let outage = 'not connected yet';
@@ -59,7 +59,7 @@ export function brokerSource({ url, queueType, queues, prefetch, sink, logger, w
     setHearing(true);
   }
 
-  const connection = new Connection(url, 'shiftline handlers', {
+  const connection = new Connection(urls, 'shiftline handlers', {
     async opened(model) {
       await listenForCancellations(model).catch((error) =>
         warn('Cancellations cannot be heard; frequent heartbeats find them instead', { reason: error.message }),
@@ -82,7 +82,7 @@ export function brokerSource({ url, queueType, queues, prefetch, sink, logger, w
       warn,
       handler: (delivery) => receive(queue, delivery),
       copyToParked(message, reason) {
-        publisher ??= new Publisher({ url, declare, confirmTimeoutMs: CONFIRM_TIMEOUT_MS, logger, warn });
+        publisher ??= new Publisher({ urls, declare, confirmTimeoutMs: CONFIRM_TIMEOUT_MS, logger, warn });
         return copyToParked(publisher, message, reason);
       },
     });

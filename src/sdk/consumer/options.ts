@@ -5,7 +5,7 @@ export interface ConsumerOptions extends Pick<ClientOptions, 'url' | 'apiKey'> {
   handlers: Handlers;
   /** Reports through this client, in place of one made from `url` and `apiKey`. */
   client?: Client | undefined;
-  /** The broker. Default: `AMQP_URL`. With neither, or with `null`, the consumer polls the service. */
+  /** The broker, or its nodes with commas between. Default: `AMQP_URL`. With neither, or `null`, the consumer polls. */
   amqpUrl?: string | null | undefined;
   /** How to declare a missing queue. Default: `AMQP_QUEUE_TYPE`. */
   queueType?: 'quorum' | undefined;

@@ -1,5 +1,5 @@
 /** A consumer's options, checked and completed from the environment. */
-import { parseAmqpUrl } from '../../broker/connection.ts';
+import { parseAmqpUrls } from '../../broker/addresses.ts';
 import { queueName } from '../../common/fields.ts';
 import { quote } from '../../common/suggest.ts';
 import { createLogger, LOG_LEVELS } from '../../logger.ts';
@@ -34,7 +34,7 @@ export function readConsumerSettings(options: ConsumerOptions) {
     concurrency,
     lease,
     client: options.client ?? createClient({ url, apiKey }),
-    brokerUrl: amqpUrl ? parseAmqpUrl(amqpUrl) : undefined,
+    brokerUrls: amqpUrl ? parseAmqpUrls(amqpUrl) : undefined,
     queueType: options.queueType ?? (env.AMQP_QUEUE_TYPE === 'quorum' ? 'quorum' : undefined),
     prefetch: readCount('prefetch', options.prefetch ?? Math.min(2 * concurrency, LARGEST_COUNT)),
     drainMs: readDuration('drainTimeout', drainTimeout),

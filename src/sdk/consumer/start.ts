@@ -1,3 +1,4 @@
+import { describeBroker } from '../../broker/addresses.ts';
 import { sparingWarnings } from '../../broker/warnings.ts';
 import { within } from '../../broker/within.ts';
 import { brokerSource } from './broker-source.ts';
@@ -16,7 +17,7 @@ const LAST_MOMENT_MS = 1000;
 /** Rejects on wrong options. The service and the broker may come later: it connects whenever they are there. */
 export async function startConsumer(options: ConsumerOptions): Promise<Consumer> {
   const settings = readConsumerSettings(options);
-  const { client, dispatcher, logger, concurrency, brokerUrl, drainMs } = settings;
+  const { client, dispatcher, logger, concurrency, brokerUrls, drainMs } = settings;
   const warn = sparingWarnings(logger);
   const reporter = new Reporter(client, logger, warn);
   const hearsCancellations = () => source?.hearsCancellations ?? false;
@@ -54,13 +55,13 @@ export async function startConsumer(options: ConsumerOptions): Promise<Consumer>
   // Before any task is taken, since it can fail.
   const check = options.health && (await showHealth(options.health, health, warn));
   const shared = { ...settings, queues: dispatcher.queues, sink: worker, warn };
-  source = brokerUrl ? brokerSource({ ...shared, url: brokerUrl }) : pollingSource(shared);
+  source = brokerUrls ? brokerSource({ ...shared, urls: brokerUrls }) : pollingSource(shared);
   const forgetSignals = options.handleSignals === false ? undefined : stopOnSignals(stop);
-  const transport = brokerUrl ? `RabbitMQ at ${brokerUrl.host}` : 'polling';
+  const transport = brokerUrls ? describeBroker(brokerUrls) : 'polling';
   logger.info('Consumer started', { queues: dispatcher.queues, service: client.url, transport });
 
   // Nothing else would show this mistake: the queues would just stay empty.
-  if (brokerUrl) {
+  if (brokerUrls) {
     client.getHealth({ retryFor: 0 }).then(
       ({ broker }) =>
         broker === 'none' && logger.warn('The service has no broker: unset AMQP_URL here, or set it there'),

@@ -1,0 +1,28 @@
+import { unescape as decode } from 'node:querystring';
+
+/** A comma separates only where an address follows, since a password may hold one. */
+const SEPARATOR = /[\s,]+(?=amqps?:\/\/|$)/;
+
+/** Reads one address, or a list with one for each node of a cluster. */
+export function parseAmqpUrls(list: string): URL[] {
+  const urls = list.split(SEPARATOR).filter(Boolean).map(parseOne);
+  // Messages would land in one virtual host while their consumers wait in another.
+  if (new Set(urls.map(({ pathname }) => decode(pathname.slice(1)) || '/')).size === 1) return urls;
+  throw new Error('AMQP_URL must name the same virtual host in each of its addresses.');
+}
+
+function parseOne(address: string): URL {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  // An @ past the host means that the password was read as part of the address, which gets shown.
+  const isWhole = url && !(url.pathname + url.hash).includes('@') && !/[,;]/.test(url.host);
+  if (isWhole && /^amqps?:$/.test(url.protocol)) return url;
+  throw new Error(
+    'AMQP_URL must read amqp://user:password@host:5672/vhost (or amqps://), with any of # / ? % in the password ' +
+      'percent-encoded. For a cluster, list such whole addresses with commas between them.',
+  );
+}
+
+/** Without passwords. */
+export function describeBroker(urls: URL[]): string {
+  return `RabbitMQ at ${urls.map(({ protocol, host, pathname }) => `${protocol}//${host}${pathname}`).join(', ')}`;
+}
