@@ -26,8 +26,11 @@ function unprivilegedUser() {
   return { uid: id('-u'), gid: id('-g') };
 }
 
-/** A private Postgres with its stock durability. `settings` are further postgresql.conf values. */
-export async function startPostgres({ settings = {} } = {}) {
+/**
+ * A private Postgres with its stock durability. `settings` are further postgresql.conf values. With `standbyOf`, a
+ * port, it is a copy of the server there and follows it.
+ */
+export async function startPostgres({ settings = {}, standbyOf } = {}) {
   const bin = postgresBin();
   if (!bin) throw new Error(`Postgres is not installed: ${INSTALL_LINE}`);
   const directory = tempDirectory('postgres');
@@ -47,6 +50,15 @@ export async function startPostgres({ settings = {} } = {}) {
   }).flatMap(([name, value]) => ['-c', `${name}=${value}`]);
   let server;
   let databases = 0;
+  let frozen = [];
+
+  /** Backends lead process groups of their own, so each needs its own signal. */
+  async function signalAll(name) {
+    const backends = await postgres.query('select pid from pg_stat_activity');
+    server.signal(name);
+    for (const { pid } of backends) signalIfAlive(pid, name);
+    return backends;
+  }
 
   const postgres = {
     port,
@@ -68,12 +80,18 @@ export async function startPostgres({ settings = {} } = {}) {
         await server.until(() => postgres.query('select 1'));
       }),
     stop: () => server.stop('SIGINT'),
-    /** kill -9 of the server and every backend; those lead process groups of their own. */
+    /** kill -9 of the server and every backend. */
     async kill() {
-      const backends = await postgres.query('select pid from pg_stat_activity');
-      server.signal('SIGKILL');
-      for (const { pid } of backends) signalIfAlive(pid, 'SIGKILL');
+      await signalAll('SIGKILL');
       await server.exited;
+    },
+    /** Stops every process, with its connections open. */
+    async freeze() {
+      frozen = await signalAll('SIGSTOP');
+    },
+    thaw() {
+      for (const { pid } of frozen.splice(0)) signalIfAlive(pid, 'SIGCONT');
+      server?.signal('SIGCONT');
     },
     async restart() {
       await postgres.stop();
@@ -81,17 +99,17 @@ export async function startPostgres({ settings = {} } = {}) {
     },
     /** Stops it for good, and removes its data. */
     async destroy() {
+      postgres.thaw();
       // Unlike a kill, this lets it release its shared memory.
       await server?.stop('SIGQUIT');
       await removeDirectory(directory);
     },
   };
   onCleanup(postgres.destroy);
-  await run(
-    join(bin, 'initdb'),
-    ['-D', directory, '-U', 'postgres', '-A', 'trust', '-E', 'UTF8', '--no-sync'],
-    options,
-  );
+  const [program, ...args] = standbyOf
+    ? ['pg_basebackup', '-h', '127.0.0.1', '-p', String(standbyOf), '-R', '--checkpoint=fast', '--no-manifest']
+    : ['initdb', '-A', 'trust', '-E', 'UTF8'];
+  await run(join(bin, program), ['-D', directory, '-U', 'postgres', '--no-sync', ...args], options);
   await postgres.start();
   return postgres;
 }

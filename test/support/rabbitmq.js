@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { copyFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 import amqp from 'amqplib';
 import { run, spawnGuarded } from './process.js';
@@ -7,16 +7,25 @@ import { freePort, onCleanup, removeDirectory, tempDirectory } from './resources
 
 const NO_BUSY_WAITING = '+sbwt none +sbwtdcpu none +sbwtdio none';
 const ON_LOOPBACK = '-kernel inet_dist_use_interface {127,0,0,1}';
+const COOKIE = '.erlang.cookie';
+
+const peers = (names) => [
+  'cluster_formation.peer_discovery_backend = classic_config',
+  ...names.map((name, index) => `cluster_formation.classic_config.nodes.${index + 1} = ${name}`),
+];
 
 /**
  * A private RabbitMQ node with its own epmd. `config` holds further lines of rabbitmq.conf. `management` adds the
- * HTTP API, which slows the boot and makes `createVhost` quick.
+ * HTTP API, which slows the boot and makes `createVhost` quick. `clusterWith` is a running node to join.
  */
-export async function startRabbitmq({ config = [], management = false } = {}) {
+export async function startRabbitmq({ config = [], management = false, clusterWith } = {}) {
   const bin = rabbitmqBin();
   if (!bin) throw new Error(`RabbitMQ is not installed: ${INSTALL_LINE}`);
   const directory = tempDirectory('rabbitmq');
-  const [port, distPort, epmdPort, httpPort] = await Promise.all([1, 2, 3, 4].map(freePort));
+  const [port, distPort, ownEpmdPort, httpPort] = await Promise.all([1, 2, 3, 4].map(freePort));
+  const nodeName = `test${port}@localhost`;
+  const epmdPort = clusterWith?.epmdPort ?? ownEpmdPort;
+  if (clusterWith) copyFileSync(join(clusterWith.directory, COOKIE), join(directory, COOKIE));
   const file = (name, lines) => {
     writeFileSync(join(directory, name), `${lines.join('\n')}\n`);
     return join(directory, name);
@@ -28,7 +37,7 @@ export async function startRabbitmq({ config = [], management = false } = {}) {
     LANG: 'C.UTF-8',
     ERL_EPMD_PORT: String(epmdPort),
     ERL_EPMD_ADDRESS: '127.0.0.1',
-    RABBITMQ_NODENAME: `test${port}@localhost`,
+    RABBITMQ_NODENAME: nodeName,
     RABBITMQ_DIST_PORT: String(distPort),
     RABBITMQ_MNESIA_BASE: join(directory, 'data'),
     RABBITMQ_LOG_BASE: join(directory, 'log'),
@@ -39,6 +48,7 @@ export async function startRabbitmq({ config = [], management = false } = {}) {
     RABBITMQ_CONFIG_FILE: file('rabbitmq.conf', [
       `listeners.tcp.1 = 127.0.0.1:${port}`,
       ...(management ? httpListener : []),
+      ...(clusterWith ? peers([clusterWith.nodeName, nodeName]) : []),
       ...config,
     ]),
     // Without -start_epmd false, Erlang would start an epmd daemon that outlives the node.
@@ -47,7 +57,7 @@ export async function startRabbitmq({ config = [], management = false } = {}) {
     RABBITMQ_CTL_ERL_ARGS: NO_BUSY_WAITING,
   };
   const options = { env, cwd: directory };
-  const epmd = spawnGuarded('epmd', [], options);
+  const epmd = clusterWith ? undefined : spawnGuarded('epmd', [], options);
   let server;
   let vhosts = 0;
 
@@ -63,6 +73,8 @@ export async function startRabbitmq({ config = [], management = false } = {}) {
 
   const rabbitmq = {
     port,
+    epmdPort,
+    nodeName,
     directory,
     url: `amqp://guest:guest@127.0.0.1:${port}`,
     pid: () => server.pid,
@@ -108,7 +120,7 @@ export async function startRabbitmq({ config = [], management = false } = {}) {
     },
     /** Stops it for good, and removes its data. */
     async destroy() {
-      await Promise.all([server.kill(), epmd.kill()]);
+      await Promise.all([server.kill(), epmd?.kill()]);
       await removeDirectory(directory);
     },
   };
