@@ -15,6 +15,7 @@ import { Loop } from './loop.ts';
 
 const RECOVERY_MS = 1000;
 const RECOVERY_PAGE = 500;
+const SMALLEST_PAGE = 10;
 const BOOKKEEPING_MS = 250;
 /** A task that is reported this soon is never marked as sent, which saves a write. A crash may repeat the rest. */
 const MARK_SENT_AFTER_MS = 250;
@@ -32,6 +33,8 @@ interface Sending {
 
 export class Relay {
   private readonly sending = new Map<string, Sending>();
+  /** Not taken by the broker, and still under this replica's lease. */
+  private readonly refused: Sending[] = [];
   private readonly recovering = new Set<string>();
   private readonly recovery: Loop;
   private readonly bookkeeping: Loop;
@@ -90,8 +93,10 @@ export class Relay {
     this.unconfirmed.characters += size;
     this.broker.publish(message, (delivered) => {
       entry.isConfirmed = delivered;
-      // Its lease runs out, and recovery sends it again.
-      if (!delivered && this.sending.get(entry.id) === entry) this.sending.delete(entry.id);
+      if (!delivered && this.sending.get(entry.id) === entry) {
+        this.sending.delete(entry.id);
+        this.refused.push(entry);
+      }
       this.unconfirmed.characters -= size;
       if (this.unconfirmed.characters === 0) this.unconfirmed.onNone();
       settled?.(delivered);
@@ -111,6 +116,12 @@ export class Relay {
     const slow = entries.filter(({ isConfirmed, since }) => !isConfirmed && now - since > LEASE_MS / 2);
     await setSendAt(this.database, slow, now + LEASE_MS);
     for (const entry of slow) entry.since = now;
+    await this.handBackRefused();
+  }
+
+  /** Ends their leases, so that any replica's recovery may send them again. One that is missed runs out by itself. */
+  private async handBackRefused(): Promise<void> {
+    await setSendAt(this.database, this.refused.splice(0), Date.now());
   }
 
   /** Each queue is recovered by itself, so that one that is slow or refuses holds up no other. */
@@ -126,12 +137,17 @@ export class Relay {
   }
 
   private async recoverQueue(queueName: string): Promise<void> {
+    let max = RECOVERY_PAGE;
     while (this.hasRoom && !this.isDraining) {
-      const request = { queueName, max: RECOVERY_PAGE, leaseMs: LEASE_MS, now: Date.now() };
+      const request = { queueName, max, leaseMs: LEASE_MS, now: Date.now() };
       const tasks = await takeUnsent(this.database, request);
       const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
       const outcomes = await Promise.all(unsent.map((task) => new Promise((settled) => this.publish(task, settled))));
-      if (tasks.length === 0 || outcomes.includes(false)) return;
+      const refusals = outcomes.filter((delivered) => !delivered).length;
+      await this.handBackRefused();
+      if (refusals === tasks.length) return;
+      // A queue that is full takes what its consumers have made room for, so it is offered little more than that.
+      max = Math.min(RECOVERY_PAGE, Math.max(SMALLEST_PAGE, 2 * (tasks.length - refusals)));
     }
   }
 }
