@@ -226,6 +226,14 @@ const provoked = [
   ['UNKNOWN_STATE', 'states.ENDD', { ...oneStep(), states: { ENDD: { end: 'failed' } } }, /mean "END"/],
   ['UNKNOWN_STATE', 'output', { ...oneStep(), output: '${visits.NOWHERE}' }, /NOWHERE/],
   ['IGNORED_FIELD', 'states.A.end', { ...oneStep(), states: { A: { end: 'failed' } } }, /Items leave/],
+  ['SENSITIVE_EXPOSED', 'searchable[0]', { ...oneStep(), sensitive: ['pin'], searchable: ['pin'] }, /a search/],
+  [
+    'SENSITIVE_TIMER',
+    'items[0].on',
+    { ...plan(shift('INIT', 'A', { on: { at: '${params.born}' } })), sensitive: ['born'] },
+    /when it is due/,
+  ],
+  ['UNKNOWN_SENSITIVE', 'sensitive[0]', { ...oneStep(task('login')), sensitive: ['login'] }, /mean "results.login"/],
 ];
 
 test.each(provoked.map(([code, path, definition, message, route]) => ({ code, path, definition, message, route })))(
