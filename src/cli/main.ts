@@ -1,52 +1,40 @@
 #!/usr/bin/env node
-import { program } from 'commander';
+import { CommanderError, program } from 'commander';
 import { packageVersion } from '../common/package-root.ts';
+import { EXIT, exit, reportFailure, watchOutput } from './terminal/exit.ts';
+import { type Format, tell } from './terminal/output.ts';
+import { addOperations } from './usage/operations.ts';
+import { addPipelineCommands } from './usage/pipelines.ts';
+import { addPlanCommands } from './usage/plans.ts';
+import { addServiceCommands } from './usage/service.ts';
 
-// Each command is imported when it runs, so that the light ones load none of the server.
-program.name('shiftline').description('Workflows on Postgres and RabbitMQ').version(packageVersion());
+let format: Format = {};
 
+watchOutput();
 program
-  .command('serve')
-  .description('migrate the database and serve the API')
-  .addHelpText(
-    'after',
-    `
-Settings come from the environment, or from ./.env:
-  PORT, HOST        where to listen (5000, 127.0.0.1)
-  DATABASE_URL      Postgres; unset, an embedded one in DATA_DIR (./.shiftline)
-  AMQP_URL          RabbitMQ; unset, consumers poll
-  AMQP_QUEUE_TYPE   "quorum", for clusters
-  API_KEYS          [{"name", "key", "permissions"}]; with neither these nor an issuer, loopback only
-  OIDC_ISSUER       with OIDC_AUDIENCE, accepts tokens; also OIDC_JWKS_URL, OIDC_PERMISSIONS_CLAIM
-  LOG_LEVEL         silent, error, warn, info or debug (info)`,
-  )
-  .action(async () => (await import('./serve.ts')).serve());
+  .name('shiftline')
+  .description('Workflows on Postgres and RabbitMQ')
+  .version(packageVersion())
+  .helpCommand(false)
+  .exitOverride()
+  .configureOutput({ outputError: (text) => void tell(text.trimEnd().split('\n')) })
+  .configureHelp({ subcommandTerm: (command) => command.name() })
+  .showHelpAfterError('Add --help to see the usage.')
+  .hook('preAction', (_program, command) => {
+    format = command.opts();
+  })
+  .addHelpText('after', '\nTry "shiftline demo" first. "shiftline COMMAND --help" has options and examples.');
 
-program
-  .command('host')
-  .description('run the modules in a folder, and reload each when its files change')
-  .argument('<dir>', 'holds NAME.js, NAME.config.yaml and NAME.plan.yaml files')
-  .option('--url <url>', 'the service (default: SHIFTLINE_URL, or http://127.0.0.1:5000)')
-  .option('--key <key>', 'its API key (default: SHIFTLINE_API_KEY)')
-  .addHelpText(
-    'after',
-    `
-Set AMQP_URL where the service has a broker; unset, modules poll.
-
-Example:
-  ORDERS_DATABASE_URL=postgres://localhost/shop shiftline host examples/file-to-postgres`,
-  )
-  .action(async (directory, options) => (await import('./host.ts')).host(directory, options));
-
-program
-  .command('demo')
-  .description('start a throwaway service with example plans, their consumers and some traffic')
-  .option('--port <port>', 'where to listen, on 127.0.0.1', '5000')
-  .action(async (options) => (await import('./demo.ts')).demo(options));
+// These only declare. Each command is imported when it runs, so that the light ones load none of the server.
+addServiceCommands(program.commandsGroup('Running:'));
+addPlanCommands(program.commandsGroup('Plans:'));
+addPipelineCommands(program.commandsGroup('Pipelines:'));
+addOperations(program.commandsGroup('Operating, on one pipeline or on all that match a filter:'));
 
 try {
   await program.parseAsync();
 } catch (error) {
-  console.error(`shiftline: ${(error as Error).message}`);
-  process.exit(1);
+  if (error instanceof CommanderError) process.exitCode = error.exitCode && EXIT.usage;
+  else await reportFailure(error as Error, format);
 }
+await exit();

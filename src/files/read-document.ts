@@ -44,11 +44,12 @@ export class Document {
   constructor(
     readonly file: string,
     text: string,
+    format: 'json' | 'yaml' = /\.json$/i.test(file) ? 'json' : 'yaml',
   ) {
     this.#text = text.replace(/\r\n?/g, '\n');
     if (this.#text.trim() === '') throw new DocumentError(`${file}:1:1: The file is empty.`, true);
     try {
-      if (!/\.json$/i.test(file)) this.#tree = new YamlTree(this.#text);
+      if (format === 'yaml') this.#tree = new YamlTree(this.#text);
       this.value = this.#tree ? this.#tree.toJson() : readJsonText(this.#text);
     } catch (error) {
       if (!(error instanceof Mistake)) throw error;
@@ -90,7 +91,7 @@ function stepsOf(path: Path): readonly PropertyKey[] {
   return Array.from(path.matchAll(PATH_STEP), ([step, quoted]) => (quoted ? JSON.parse(quoted) : step));
 }
 
-/** UTF-8 of at most 4 MiB. `shownAs` is the file's name in messages. The system's own errors pass through. */
+/** UTF-8 of at most 4 MiB; `-` is stdin. `shownAs` is the name in messages. The system's own errors pass through. */
 export async function readText(file: string, shownAs = file): Promise<string> {
   // A pipe has no size until it is read.
   const bytes = (await stat(file)).size > MAX_BODY_BYTES ? undefined : await readFile(file);

@@ -1,4 +1,5 @@
 import { registerBody } from '../api/bodies.ts';
+import { assertPlanFits } from '../api/read-plan.ts';
 import { checkPlan } from '../plan/check/index.ts';
 import type { PlanDefinition } from '../plan/schema.ts';
 import { readDocument } from './read-document.ts';
@@ -13,6 +14,7 @@ export interface PlanFile {
 /** A register body from a JSON or YAML file. Throws a `DocumentError` on whatever the service would refuse. */
 export async function readPlanFile(file: string): Promise<PlanFile> {
   const document = await readDocument(file);
+  assertPlanFits(document.value);
   const { errors, warnings } = checkPlan(document.parse(registerBody).planDefinition);
   if (errors.length > 0) throw document.error(errors, 'planDefinition');
   return {

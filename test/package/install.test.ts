@@ -112,6 +112,15 @@ describe('a fresh clone', () => {
       expect(printed).toMatch('[3,7]');
     });
 
+    test('runs the demo, and reads it from the command line', async () => {
+      const [shiftline] = app.command;
+      const url = `http://127.0.0.1:${await freePort()}`;
+      const options = { cwd: app.cwd, env: { PATH: env.PATH, SHIFTLINE_URL: url } };
+      const demo = startProcess(shiftline, ['demo', '--port', new URL(url).port], options);
+      await demo.until(async () => (await run(shiftline, ['list'], options)).includes('completed'));
+      expect((await demo.stop()).code).toBe(0);
+    });
+
     test('hosts the ready-made consumers', async () => {
       const { api, url } = await startService({}, app);
       const { directory } = folderWith({

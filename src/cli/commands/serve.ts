@@ -1,6 +1,6 @@
-import { loadConfig } from '../config.ts';
-import { createLogger } from '../logger.ts';
-import { startService } from '../service.ts';
+import { loadConfig } from '../../config.ts';
+import { createLogger } from '../../logger.ts';
+import { startService } from '../../service.ts';
 
 /** Under the 30 seconds after which Kubernetes kills. */
 const STOP_TIMEOUT_MS = 25_000;

@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
-import { startHost } from '../host/index.ts';
-import { LOG_LEVELS } from '../logger.ts';
-import { readSettings } from '../sdk/client/settings.ts';
+import { startHost } from '../../host/index.ts';
+import { LOG_LEVELS } from '../../logger.ts';
+import { readSettings } from '../../sdk/client/settings.ts';
 
 export async function host(directory: string, { url, key }: { url?: string; key?: string }): Promise<void> {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${directory} is not a folder.`);

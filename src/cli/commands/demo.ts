@@ -1,17 +1,20 @@
+import { setMaxListeners } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { loadConfig } from '../config.ts';
-import { createLogger } from '../logger.ts';
-import { createClient } from '../sdk/client/index.ts';
-import { startConsumer } from '../sdk/consumer/index.ts';
-import { startService } from '../service.ts';
-import { handlersFor, takeTime } from './demo/handlers.ts';
-import { plans } from './demo/plans.ts';
-import { keepStarting } from './demo/traffic.ts';
+import { loadConfig } from '../../config.ts';
+import { createLogger } from '../../logger.ts';
+import { createClient } from '../../sdk/client/index.ts';
+import { startConsumer } from '../../sdk/consumer/index.ts';
+import { startService } from '../../service.ts';
+import { handlersFor, takeTime } from '../demo/handlers.ts';
+import { plans } from '../demo/plans.ts';
+import { keepStarting } from '../demo/traffic.ts';
 
 export async function demo({ port }: { port: string }): Promise<void> {
   const stopping = new AbortController();
+  // Each parcel on its way listens.
+  setMaxListeners(0, stopping.signal);
   // The listeners stay: under npm, one Ctrl-C arrives twice.
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stopping.abort());
   const dataDir = mkdtempSync(join(tmpdir(), 'shiftline-demo-'));

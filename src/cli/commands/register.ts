@@ -1,0 +1,19 @@
+import { findingLines, readPlans } from '../plan-files.ts';
+import { connect, type ServiceOptions } from '../service.ts';
+import { jsonLines, print, tell } from '../terminal/output.ts';
+
+export async function register(files: string[], options: ServiceOptions): Promise<void> {
+  const client = connect(options);
+  const { bodies, warnings } = await readPlans(files);
+  if (!options.json) await tell(findingLines('warning', warnings));
+  const registered = [];
+  for (const body of bodies) {
+    const plan = await client.registerPlan(body);
+    registered.push(plan);
+    if (options.json) continue;
+    await print([`${plan.id} is ${plan.name}, version ${plan.version}`]);
+    // The checker's warnings have been told with their places. This one only the service knows.
+    await tell(plan.warnings.filter(({ code }) => code === 'PLAN_DEPRECATED').map(({ message }) => message));
+  }
+  if (options.json) await print(jsonLines(registered));
+}

@@ -1,0 +1,24 @@
+import { quote } from '../../common/suggest.ts';
+import { counted } from '../../runtime/insight/words.ts';
+import { connect, type ServiceOptions } from '../service.ts';
+import { confirm } from '../terminal/confirm.ts';
+import { report, withProgress } from '../terminal/output.ts';
+
+interface Options extends ServiceOptions {
+  since?: string;
+  reason?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+}
+
+export async function resend(queueName: string, options: Options): Promise<void> {
+  const { since, reason, dryRun, yes } = options;
+  const client = connect(options, '1h');
+  const messages = (count: number) => `${counted(count, 'message')} to the queue ${quote(queueName)}`;
+  if (!dryRun && !yes) {
+    const { count } = await client.resendTasks({ queueName, since, dryRun: true });
+    if (count > 0) await confirm(`resend ${messages(count)}; any that the broker still has will arrive twice`);
+  }
+  const answer = await withProgress('Resending', client.resendTasks({ queueName, since, reason, dryRun }));
+  await report(options, answer, [`${dryRun ? 'Would resend' : 'Resent'} ${messages(answer.count)}.`]);
+}

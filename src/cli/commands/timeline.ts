@@ -1,0 +1,23 @@
+import type { TimelineEntry } from '../../api/insight.ts';
+import { stringifyJson } from '../../common/json.ts';
+import { span } from '../../runtime/insight/words.ts';
+import { failureText } from '../pipeline-text.ts';
+import { connect, type ServiceOptions } from '../service.ts';
+import { printTable } from '../terminal/table.ts';
+
+export async function timeline(id: string, options: ServiceOptions & { reveal?: boolean }): Promise<void> {
+  await printTable(options, connect(options).listTimeline(id, { reveal: options.reveal }), {
+    TIME: (entry) => entry.at,
+    KIND: (entry) => (entry.kind === 'transaction' ? 'shift' : entry.kind),
+    BY: (entry) => (entry.kind === 'attempt' ? (entry.queueName ?? 'child') : entry.actor),
+    WHAT: whatOf,
+  });
+}
+
+function whatOf(entry: TimelineEntry): string {
+  if (entry.kind === 'transaction') return `${entry.fromState} → ${entry.toState} (${entry.trigger ?? entry.cause})`;
+  if (entry.kind !== 'attempt') return Object.keys(entry.detail).length > 0 ? stringifyJson(entry.detail) : '';
+  const { name, childId, attempt, outcome, durationMs, error } = entry;
+  const ending = `${durationMs === null ? '' : ` after ${span(durationMs)}`}${error ? `: ${failureText(error)}` : ''}`;
+  return `${name} ${childId ?? `#${attempt}`} ${outcome}${ending}`;
+}

@@ -1,0 +1,45 @@
+/** The only ways in which a plan's text gets into generated code. */
+import { createHash } from 'node:crypto';
+import { escapeControls } from '../terminal/output.ts';
+
+export const literal = (text: string) => escapeControls(JSON.stringify(text));
+
+export const typeKey = (name: string) => (/^[A-Za-z_$][\w$]*$/.test(name) ? name : literal(name));
+
+/** In an object literal, a plain `__proto__` would set the prototype. */
+export const valueKey = (name: string) => (name === '__proto__' ? `[${literal(name)}]` : typeKey(name));
+
+/** An `@` could start a directive to the compiler. */
+export function comment(text: unknown): string[] {
+  if (typeof text !== 'string' || text.trim() === '') return [];
+  const line = escapeControls(text.replace(/\s+/g, ' ').trim());
+  return [`/** ${line.replaceAll('*/', '*\\/').replaceAll('@', '\\@')} */`];
+}
+
+export function block(members: string[]): string {
+  return members.length === 0 ? '{}' : `{\n${members.map((member) => member.replace(/^/gm, '  ')).join('\n')}\n}`;
+}
+
+export const union = (types: Iterable<string>) => [...new Set(types)].join(' | ') || 'never';
+
+const wordsOf = (name: string) =>
+  name
+    .normalize('NFKD')
+    .replace(/\p{M}/gu, '')
+    .match(/[A-Za-z0-9]+/g) ?? [];
+
+/** `order-v2` gives `OrderV2`, with a number after it if that is `taken`. */
+export function identifierFor(name: string, taken: Set<string>): string {
+  const joined = wordsOf(name).map((word) => word.charAt(0).toUpperCase() + word.slice(1));
+  const stem = joined.join('').replace(/^(?![A-Z])/, 'Plan');
+  let identifier = stem;
+  for (let serial = 2; taken.has(identifier); serial += 1) identifier = `${stem}_${serial}`;
+  taken.add(identifier);
+  return identifier;
+}
+
+/** Safe on any file system, and the same whatever other names there are. */
+export function fileStemFor(name: string): string {
+  const slug = wordsOf(name).join('-').toLowerCase().slice(0, 60);
+  return slug === name ? slug : `${slug || 'queue'}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;
+}
