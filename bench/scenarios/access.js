@@ -3,10 +3,10 @@ import { strictEqual } from 'node:assert';
 import { randomUUID } from 'node:crypto';
 import { startIssuer } from '../../test/support/issuer.js';
 import { planFor } from '../contestants/shiftline.js';
-import { measure } from '../lib/load.js';
 import { printTable, printTargets } from '../lib/print.js';
 import { startService } from '../lib/service.js';
 import { median } from '../lib/stats.js';
+import { inTurns } from '../lib/turns.js';
 
 const IN_FLIGHT = 256;
 
@@ -25,36 +25,24 @@ async function workloadOn(service, planName, sensitive) {
 }
 
 export default async function access(sitting) {
-  const { rounds, seconds, warmUp } = sitting.options;
   const issuer = await startIssuer();
   const headers = { authorization: `Bearer ${await issuer.sign({ permissions: ['*'] })}` };
   const guarded = await startService(sitting, { env: issuer.env, headers });
-  const sides = [
-    { name: 'Open', workload: await workloadOn(await startService(sitting), 'open'), turns: [] },
-    {
-      name: 'A token and a sensitive param',
-      workload: await workloadOn(guarded, 'guarded', ['paymentToken']),
-      turns: [],
-    },
-  ];
-
-  for (const { workload } of sides) await measure(workload, IN_FLIGHT, warmUp);
-  // The difference is small beside the drift, so this takes more turns than the comparison does.
-  for (let round = 0; round < rounds * 3; round++) {
-    for (const { workload, turns } of round % 2 ? sides.toReversed() : sides) {
-      turns.push(await measure(workload, IN_FLIGHT, seconds));
-    }
-  }
+  const workloads = {
+    Open: await workloadOn(await startService(sitting), 'open'),
+    'A token and a sensitive param': await workloadOn(guarded, 'guarded', ['paymentToken']),
+  };
+  const sides = Object.entries(await inTurns(sitting.options, workloads, IN_FLIGHT));
 
   printTable(
     `The workload at ${IN_FLIGHT} in flight`,
-    sides.map(({ name, turns }) => ({
+    sides.map(([name, turns]) => ({
       '': name,
       'runs/s': median(turns.map(({ perSecond }) => perSecond)),
       'service CPU per run, µs': median(turns.map(({ cpuPerRun }) => cpuPerRun.service)),
     })),
   );
-  const [open, closed] = sides.map(({ turns }) => turns);
+  const [open, closed] = sides.map(([, turns]) => turns);
   const kept = median(closed.map(({ perSecond }, round) => perSecond / open[round].perSecond));
   printTargets([{ what: 'Throughput with credentials and redaction', value: kept, unit: '×', atLeast: 0.9 }]);
 }
