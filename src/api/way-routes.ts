@@ -1,6 +1,8 @@
 /** Running a plan as a call, files, the feed and MCP. */
+
 import { z } from 'zod';
 import { jsonObject, jsonValue, name } from '../common/fields.ts';
+import { PHASES } from '../common/statuses.ts';
 import { transactionAnswer } from './answers.ts';
 import { fileId, pipelineId, wait } from './fields.ts';
 import { revealQuery } from './queries.ts';
@@ -19,7 +21,9 @@ const fileAnswer = z
   .meta({ id: 'File' });
 export type FileAnswer = z.infer<typeof fileAnswer>;
 
-export const pendingAnswer = z.object({ pipelineId, statusUrl: z.string() }).meta({ id: 'Pending' });
+export const pendingAnswer = z
+  .object({ pipelineId, statusUrl: z.string(), phase: z.enum(PHASES) })
+  .meta({ id: 'Pending' });
 export type PendingAnswer = z.infer<typeof pendingAnswer>;
 
 const bytes = z.string().meta({ format: 'binary' });

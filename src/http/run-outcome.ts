@@ -12,5 +12,5 @@ export function runOutcome(pipeline: Pipeline, veil: Veil): string | PendingAnsw
   if (pipeline.phase === 'completed') return stringifyJson(veil.output(pipeline.output ?? null));
   if (hasEnded(pipeline.phase)) throw new PipelineFailed(pipeline, veil);
   const pipelineId = publicId('pipeline', pipeline.id);
-  return { pipelineId, statusUrl: `${API_PREFIX}/pipeline/${pipelineId}` };
+  return { pipelineId, statusUrl: `${API_PREFIX}/pipeline/${pipelineId}`, phase: pipeline.phase };
 }

@@ -1,5 +1,4 @@
 /** Answers are built as JSON text, so that stored text goes out unparsed. */
-import { once } from 'node:events';
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
@@ -53,7 +52,15 @@ export function departureOf(response: ServerResponse): AbortSignal {
   return controller.signal;
 }
 
-/** Resolves once the client has taken enough for more to be written, or the signal aborts. */
-export async function writeInTurn(response: ServerResponse, bytes: Buffer, signal: AbortSignal): Promise<void> {
-  if (!response.write(bytes)) await once(response, 'drain', { signal }).catch(() => {});
+/** Resolves once the socket has taken the bytes, whose buffer may then be used again, or the signal aborts. */
+export function writeInTurn(response: ServerResponse, bytes: Buffer, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const finish = () => {
+      signal.removeEventListener('abort', finish);
+      resolve();
+    };
+    if (signal.aborted) return resolve();
+    signal.addEventListener('abort', finish);
+    response.write(bytes, finish);
+  });
 }

@@ -122,6 +122,7 @@ const provoked = [
   ['INVALID_SCHEMA', 'items[0].form', plan(shift('INIT', 'A', { form: { type: 'text' } })), /string/],
   ['INVALID_TIMER', 'items[0].on.after', plan(shift('INIT', 'A', { on: { after: '2 days' } })), /"2d"/],
   ['INVALID_TIMER', 'items[0].on.at', plan(shift('INIT', 'A', { on: { at: '2030-01-01T09:00' } })), /zone/],
+  ['INVALID_TRIGGER', 'triggers[0].cron', { ...oneStep(), triggers: [{ cron: 'daily' }] }, /five fields/],
   ['INVALID_FOR_EACH', 'items[0].itemActions[0].forEach', oneStep(task('x', { forEach: 'params.lines' })), /\$\{/],
   ['NO_START', 'items[0].itemActions[0].plan.items', oneStep({ plan: plan() }), /INIT/],
   [

@@ -63,10 +63,18 @@ test('the order plan is JSON that a person would write', () => {
         itemActions: [charge],
       },
       { fromState: 'CHARGE', stateName: 'PLACED', on: 'done' },
-      { fromState: 'PLACED', stateName: 'COMPLETED', on: 'done', set: { receiptId: '${results.charge.id}' } },
+      {
+        fromState: 'PLACED',
+        stateName: 'EMIT_ORDER_PLACED',
+        on: 'done',
+        set: { receiptId: '${results.charge.id}' },
+        itemActions: [{ emit: 'order.placed' }],
+      },
+      { fromState: 'EMIT_ORDER_PLACED', stateName: 'COMPLETED', on: 'done' },
     ],
     states: { EXPIRED: { end: 'failed', error: { code: 'EXPIRED', message: expect.any(String) } } },
     output: { receiptId: '${results.charge.id}' },
+    sensitive: ['paymentToken'],
   });
   kitFor(orderPlan());
 });

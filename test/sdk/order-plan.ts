@@ -14,7 +14,10 @@ export const capture = defineTask({
 });
 
 export const orderPlan = (reviewTime = '2d') =>
-  plan('order', { params: z.object({ line: stockLine, total: z.number(), paymentToken: z.string() }) })
+  plan('order', {
+    params: z.object({ line: stockLine, total: z.number(), paymentToken: z.string() }),
+    sensitive: ['paymentToken'],
+  })
     .step('hold', reserve, ({ params }) => params.line)
     .compensate(release, ({ params }) => params.line)
     .when(
@@ -27,4 +30,5 @@ export const orderPlan = (reviewTime = '2d') =>
     )
     .step('charge', capture, ({ params }) => ({ amount: params.total, token: params.paymentToken }))
     .set('placed', ({ results }) => ({ receiptId: results.charge.id }))
+    .emit('order.placed')
     .output(({ results }) => ({ receiptId: results.charge.id }));

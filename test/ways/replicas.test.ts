@@ -233,6 +233,18 @@ describeReal('two replicas', () => {
     ]);
   });
 
+  test("a run's wait and a feed reader both go on through a restart", async () => {
+    const name = await register(api, waiting({ output: 'over' }));
+    const events = await follow(replicas[1]);
+    const run = clientOf(replicas[1]).runPlan(name, {}, { wait: '1m' });
+    await eventually(() => expect(events).toHaveLength(1));
+    expect(await replicas[1].stop()).toMatchObject({ code: 0 });
+    await api.send('/pipeline/shift', { pipelineId: events[0].transaction.pipelineId, toState: 'DONE' });
+    await replicas[1].start();
+    expect(await run).toBe('over');
+    await eventually(() => expect(events.map(({ transaction }) => transaction.toState)).toEqual(['OPEN', 'DONE']));
+  });
+
   test('without the broker an event starts its subscribers, and is published when the broker is back', async () => {
     const event = unique('late');
     const source = await register(api, emitting({ emit: event }));

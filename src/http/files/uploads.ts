@@ -8,9 +8,8 @@ import { publicId } from '../../common/ids.ts';
 import { MAX_FILE_BYTES } from '../../common/limits.ts';
 import { newId } from '../../common/new-id.ts';
 import type { Database } from '../../store/database/index.ts';
-import { addChunk, beginFile, expireFiles, finishFile } from '../../store/files/files.ts';
+import { addChunk, beginFile, CHUNK_BYTES, expireFiles, finishFile } from '../../store/files/files.ts';
 
-const CHUNK_BYTES = 256 * 1024;
 /** A repeat of the request may be about to start a pipeline with the same files. */
 const GRACE_MS = 60_000;
 const REPEAT_NAMESPACE = 'b0a6f3d2-41c7-4e58-9a0d-7c25e1f8364b';

@@ -4,7 +4,7 @@ import { Refusal } from '../../common/errors.ts';
 import { MAX_FILE_BYTES } from '../../common/limits.ts';
 import { claimReceipt } from '../../store/claim-receipt.ts';
 import type { Database } from '../../store/database/index.ts';
-import { findFile, readChunk } from '../../store/files/files.ts';
+import { CHUNK_BYTES, findFile, readChunk } from '../../store/files/files.ts';
 import { assertNotEncoded, brokenOff } from '../body.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { fileTooLarge, Uploads } from '../files/uploads.ts';
@@ -48,12 +48,13 @@ export function fileHandlers(database: Database) {
       response.attachment(file.name);
       response.writeHead(200, { ...DOWNLOAD_HEADERS, 'Content-Type': file.contentType, 'Content-Length': size });
 
+      const chunk = Buffer.allocUnsafe(Math.min(size, CHUNK_BYTES));
       const departure = departureOf(response);
       for (let position = 0, left = request.method === 'HEAD' ? 0 : size; left > 0 && !departure.aborted; position++) {
-        const chunk = await readChunk(database, file.contentId, position);
-        if (!chunk) throw gone();
-        left -= chunk.length;
-        await writeInTurn(response, chunk, departure);
+        const length = await readChunk(database, file.contentId, position, chunk);
+        if (length === 0) throw gone();
+        left -= length;
+        await writeInTurn(response, chunk.subarray(0, length), departure);
       }
       response.end();
       return undefined;

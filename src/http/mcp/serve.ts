@@ -118,5 +118,5 @@ async function callTool(name: string, params: JsonObject, meta: unknown, call: C
   const rested = restedFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.response);
   const pipeline = await rested(started.pipeline as Pipeline);
   const outcome = runOutcome(pipeline, veilOf(pipeline));
-  return typeof outcome === 'string' ? outcome : JSON.stringify({ ...outcome, phase: pipeline.phase });
+  return typeof outcome === 'string' ? outcome : JSON.stringify(outcome);
 }

@@ -12,8 +12,11 @@ import { startOnce, type TriggerParts } from './start-once.ts';
 const PREFETCH = 100;
 const PAUSE_MS = 500;
 
-const isOutage = (error: unknown) =>
-  error instanceof Refusal ? error.code === 'UNAVAILABLE' : describeFailure(error)?.kind === 'unavailable';
+/** An outage, or a deprecation that came between the look-up and the start. */
+const isPassing = (error: unknown) =>
+  error instanceof Refusal
+    ? ['UNAVAILABLE', 'PLAN_DEPRECATED'].includes(error.code)
+    : describeFailure(error)?.kind === 'unavailable';
 
 export class QueueTriggers {
   private readonly consumers = new Map<string, ReturnType<Broker['consume']>>();
@@ -36,13 +39,17 @@ export class QueueTriggers {
     await Promise.all(unwanted.map(([, consumer]) => consumer.stop()));
   }
 
+  /** A message is held through an outage: a quorum queue would count each return, and drop it in the end. */
   private async handle(queue: string, delivery: Delivery): Promise<void> {
-    try {
-      if (await this.start(queue, delivery)) return delivery.ack();
-    } catch (error) {
-      if (!isOutage(error)) return this.park(queue, delivery, error);
+    const consumer = this.consumers.get(queue);
+    while (consumer && this.consumers.get(queue) === consumer) {
+      try {
+        if (await this.start(queue, delivery)) return delivery.ack();
+      } catch (error) {
+        if (!isPassing(error)) return this.park(queue, delivery, error);
+      }
+      await sleep(PAUSE_MS);
     }
-    await sleep(PAUSE_MS);
     delivery.giveBack();
   }
 
@@ -57,7 +64,7 @@ export class QueueTriggers {
       plans.map(({ planName }) => startOnce(this.parts, { kind: 'queue', planName, params, once })),
     );
     const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
-    if (errors.length > 0) throw errors.find(isOutage) ?? errors[0];
+    if (errors.length > 0) throw errors.find(isPassing) ?? errors[0];
     return true;
   }
 

@@ -16,7 +16,7 @@ import type { CallOptions } from './types.ts';
 /** A larger command gains nothing from a batch, and would delay the others in it. */
 const LARGEST_SHARED = 100_000;
 /** What is left of a wait is rounded to this, so that calls cut off together can share a request again. */
-const WAIT_STEP_MS = 100;
+export const WAIT_STEP_MS = 100;
 
 /** An option for the consumer, which needs only the outcome of its reports: their `data` need not be sent or read. */
 export const BRIEF = Symbol.for('shiftline.brief');

@@ -1,9 +1,10 @@
 /** The calls that are more than JSON in and JSON out: running a plan, files and the feed. */
 import type { TransactionAnswer } from '../../api/answers.ts';
-import type { FileAnswer } from '../../api/way-routes.ts';
+import type { FileAnswer, PendingAnswer } from '../../api/way-routes.ts';
+import { parseDuration } from '../../common/duration.ts';
 import { parseJson } from '../../common/json.ts';
 import { randomToken } from '../../common/random.ts';
-import { assertKeyFits, queryText, readRetryFor } from './caller.ts';
+import { assertKeyFits, queryText, readRetryFor, WAIT_STEP_MS } from './caller.ts';
 import { encodeJson } from './encode.ts';
 import { PREFIX } from './endpoints.ts';
 import { ShiftlineError } from './error.ts';
@@ -52,11 +53,26 @@ export function waysOf(requester: Requester, retryForMs: number): Ways {
       const { signal, retryFor: _retryFor, idempotencyKey = randomToken(), wait = '30s', ...query } = options;
       const route = `${PREFIX}/run/${segment(planName, "a plan's name")}`;
       const body = params instanceof FormData ? params : encodeJson(params);
-      const path = route + queryText({ ...query, wait });
-      const request = { method: 'POST', path, idempotencyKey, signal };
-      const attempt = () =>
-        typeof body === 'string' ? requester.send({ ...request, body, wait }) : requester.sendBytes(request, body);
-      return (await repeating(attempt, options)) as never;
+      const endsAt = performance.now() + (parseDuration(wait) ?? 0);
+      const leftMs = () => Math.max(0, Math.round(endsAt - performance.now()));
+      let sends = 0;
+      const attempt = () => {
+        const left = sends++ === 0 ? wait : `${leftMs()}ms`;
+        const request = { method: 'POST', path: route + queryText({ ...query, wait: left }), idempotencyKey, signal };
+        return typeof body === 'string'
+          ? requester.send({ ...request, body, wait: left })
+          : requester.sendBytes(request, body);
+      };
+      for (;;) {
+        try {
+          return (await repeating(attempt, options)) as never;
+        } catch (error) {
+          // A replica that shuts down answers early, and the next one takes over the rest of the wait.
+          const isPending = error instanceof ShiftlineError && error.code === 'STILL_RUNNING';
+          if (!isPending || (error.details as PendingAnswer).phase === 'stuck' || leftMs() < WAIT_STEP_MS) throw error;
+          await pause(WAIT_STEP_MS, signal);
+        }
+      }
     },
 
     async uploadFile(content, options = {}) {

@@ -7,6 +7,8 @@ import { FILE_KEY } from './references.ts';
 
 export type StoredFile = typeof files.$inferSelect;
 
+export const CHUNK_BYTES = 256 * 1024;
+const SLICE_BYTES = 16 * 1024;
 /** Far longer than the server lets one request take. */
 const UPLOAD_MS = 3_600_000;
 /** As long as a signal that names it may wait for its pipeline. */
@@ -38,7 +40,8 @@ export function finishFile(database: Database, file: Omit<StoredFile, 'expiresAt
       .values({ ...file, expiresAt })
       .onConflictDoUpdate({ target: files.id, set: { expiresAt } })
       .returning({ contentId: files.contentId });
-    if (stored?.contentId !== file.contentId) await orm.delete(fileChunks).where(eq(fileChunks.contentId, file.contentId));
+    if (stored?.contentId !== file.contentId)
+      await orm.delete(fileChunks).where(eq(fileChunks.contentId, file.contentId));
   });
 }
 
@@ -60,13 +63,18 @@ export async function findFile({ orm }: Queryable, id: string): Promise<StoredFi
   return file;
 }
 
+// For a long row, pg grows a buffer again and again, and the garbage soon outweighs the file. `||` unpacks it once.
 const selectChunk = statement(sql`
-  select bytes from ${fileChunks}
-  where content_id = ${sql.placeholder('contentId')} and position = ${sql.placeholder('position')}`);
+  select encode(substring(bytes from start for ${sql.raw(`${SLICE_BYTES}`)}), 'base64') as slice
+  from (
+    select bytes || '' as bytes from ${fileChunks}
+    where content_id = ${sql.placeholder('contentId')} and position = ${sql.placeholder('position')} offset 0) chunk,
+  generate_series(1, octet_length(bytes), ${sql.raw(`${SLICE_BYTES}`)}) start`);
 
-export async function readChunk(database: Queryable, contentId: string, position: number): Promise<Buffer | undefined> {
-  const [row] = await database.run<{ bytes: Buffer }>(selectChunk, { contentId, position });
-  return row?.bytes;
+/** Reads a chunk into a buffer of `CHUNK_BYTES`, and gives its size: 0 where there is none. */
+export async function readChunk(database: Queryable, contentId: string, position: number, into: Buffer) {
+  const rows = await database.run<{ slice: string }>(selectChunk, { contentId, position });
+  return rows.reduce((size, { slice }) => size + into.write(slice, size, 'base64'), 0);
 }
 
 const lockExpired = statement(sql`
