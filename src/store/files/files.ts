@@ -63,7 +63,7 @@ export async function findFile({ orm }: Queryable, id: string): Promise<StoredFi
   return file;
 }
 
-// For a long row, pg grows a buffer again and again, and the garbage soon outweighs the file. `||` unpacks it once.
+// In slices: for one long row, pg would grow a buffer again and again. `||` unpacks it once.
 const selectChunk = statement(sql`
   select encode(substring(bytes from start for ${sql.raw(`${SLICE_BYTES}`)}), 'base64') as slice
   from (
@@ -74,7 +74,8 @@ const selectChunk = statement(sql`
 /** Reads a chunk into a buffer of `CHUNK_BYTES`, and gives its size: 0 where there is none. */
 export async function readChunk(database: Queryable, contentId: string, position: number, into: Buffer) {
   const rows = await database.run<{ slice: string }>(selectChunk, { contentId, position });
-  return rows.reduce((size, { slice }) => size + into.write(slice, size, 'base64'), 0);
+  // Emptied, because pg's results stay reachable until a full collection, and would pile up in the old generation.
+  return rows.splice(0).reduce((size, { slice }) => size + into.write(slice, size, 'base64'), 0);
 }
 
 const lockExpired = statement(sql`
