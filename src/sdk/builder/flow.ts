@@ -212,6 +212,12 @@ export class TaskStep<Params, Before, Ends, Name extends string, Result, IfOptio
     return this.amend({ undo: { destination: destinationOf(task), input, options } });
   }
 
+  /** Unless whoever started the pipeline holds this permission, it fails before the step, and is undone. */
+  requires(permission: string): TaskStep<Params, Before, Ends, Name, Result, IfOptional, Undo> {
+    if (this.latest.requires !== undefined) throw new TypeError(`Step "${this.latest.name}" already has a permission.`);
+    return this.amend({ requires: permission });
+  }
+
   /** If the task dies, its result is null and the pipeline goes on. */
   optional(): TaskStep<Params, Before, Ends, Name, IfOptional, IfOptional, Undo> {
     return this.amend({ optional: true });

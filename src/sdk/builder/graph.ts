@@ -17,6 +17,12 @@ export interface Part {
   action?: ((graph: Graph) => Action) | undefined;
 }
 
+interface Entering {
+  assign?: JsonObject;
+  itemActions?: Action[];
+  requires?: string | undefined;
+}
+
 interface Entry {
   item: Item;
   rank: number;
@@ -59,13 +65,17 @@ export class Graph {
   }
 
   /** Leads every open exit into the state. */
-  enter(stateName: string, { assign, itemActions }: { assign?: JsonObject; itemActions?: Action[] } = {}): void {
+  enter(stateName: string, { assign, itemActions, requires }: Entering = {}): void {
     this.place(stateName);
     const alike = new Map<string, Entry>();
     for (const exit of this.open.splice(0)) {
       const { fromState, ...rest } = exit;
       const item = { fromState, stateName, ...rest, assign: assign ? { ...rest.assign, ...assign } : rest.assign };
-      const entry = { item: { ...item, itemActions } as Item, rank: this.ranks.get(exit) ?? 0, exit };
+      const entry = {
+        item: { ...item, ...(requires !== undefined && { requires }), itemActions } as Item,
+        rank: this.ranks.get(exit) ?? 0,
+        exit,
+      };
       const key = exit.on === 'done' && exit.when === undefined ? stringifyJson(rest) : undefined;
       const twin = key === undefined ? undefined : alike.get(key);
       if (twin) {

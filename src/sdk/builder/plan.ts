@@ -18,6 +18,10 @@ export interface PlanOptions<Params extends z.ZodType = z.ZodType> {
   deadline?: string;
   /** Schedules, events and queues that start it. */
   triggers?: PlanDefinition['triggers'];
+  /** Params by which its pipelines can be looked up. */
+  searchable?: readonly (unknown extends z.input<Params> ? string : keyof z.input<Params> & string)[];
+  /** How long an ended pipeline is kept. For ever, by default. */
+  retention?: string;
   /** Offers it as a tool at `/mcp`. */
   mcp?: boolean;
   /** Params, and steps as `results.<name>`, that read `[redacted]` everywhere but in a step's input. */
@@ -75,7 +79,7 @@ export class Plan<Params = unknown, Output = unknown> {
 
   private compile() {
     if (this.compiled) return this.compiled;
-    const { name, params, deadline, sensitive, triggers, mcp } = this.chain.heading;
+    const { name, params, deadline, sensitive, searchable, retention, triggers, mcp } = this.chain.heading;
     const build = new Build(name, sensitive);
     const graph = new Graph(build);
     graph.add(partsOf(this.chain));
@@ -90,6 +94,8 @@ export class Plan<Params = unknown, Output = unknown> {
       mcp,
       deadline,
       sensitive,
+      searchable,
+      retention,
     });
     this.compiled = { definition: parseJson(text) as unknown as PlanDefinition, build };
     return this.compiled;

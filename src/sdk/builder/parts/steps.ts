@@ -11,18 +11,19 @@ export interface Step extends Call {
   list?: Given;
   optional?: true;
   detached?: true;
+  requires?: string;
   undo?: Call;
   recovery?: readonly Part[];
 }
 
 export function stepPart(step: Step): Part {
-  const { name, recovery } = step;
+  const { name, recovery, requires } = step;
   return {
     name,
-    action: recovery ? undefined : (graph) => stepAction(graph, step),
+    action: recovery || requires !== undefined ? undefined : (graph) => stepAction(graph, step),
     addTo(graph) {
       const state = graph.build.stateFor(name);
-      graph.enter(state, { itemActions: [stepAction(graph, step)] });
+      graph.enter(state, { itemActions: [stepAction(graph, step)], requires });
       graph.leave({ fromState: state, on: 'done' });
       if (!recovery) return;
       if (step.optional) throw new TypeError('An optional step never fails, so there is nothing to recover from.');
