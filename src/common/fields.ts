@@ -13,7 +13,7 @@ export const jsonObject = z
 
 /** A number field that also reads spellings like `3.0`, which many languages print. */
 export function numeric(schema: z.ZodNumber) {
-  const asNumber = (value: number | ExactNumber) => (value instanceof ExactNumber ? value.valueOf() : value);
+  const asNumber = (value: number | ExactNumber) => (value instanceof ExactNumber ? value.toNumber() : value);
   return z.preprocess(asNumber, schema);
 }
 

@@ -13,6 +13,8 @@ export const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 // A fraction must end as a number ends, or the seconds of every ISO time would match.
 const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE][\d.eE+-]*(?![^\s,\]}]))/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const LONG_WHOLE_NUMBER = /^-?\d{16,}$/;
+const LENGTH_OF_64_BITS = 20;
 
 let marksPrinted: number | undefined;
 
@@ -28,8 +30,16 @@ export class ExactNumber {
     return Number.isFinite(double) && normalNumber(String(double)) === normalNumber(this.text);
   }
 
-  valueOf(): number {
+  /** The nearest double, for those who accept the rounding. */
+  toNumber(): number {
     return Number(this.text);
+  }
+
+  /** What JavaScript's operators and conversions see. It is never rounded: a long whole number acts as a bigint. */
+  valueOf(): number | bigint {
+    if (LONG_WHOLE_NUMBER.test(this.text) && !Number.isSafeInteger(this.toNumber())) return BigInt(this.text);
+    if (this.fitsDouble) return this.toNumber();
+    throw new TypeError('This ExactNumber would be rounded. Use its `text`, or `toNumber()` to accept the rounding.');
   }
 
   toString(): string {
@@ -62,10 +72,18 @@ export function parseJson(text: string, keep: 'spelling' | 'value' = 'spelling')
   const parsed: Json = JSON.parse(text);
   if (!MAY_HOLD_EXACT_NUMBER.test(text)) return parsed;
   const marked = text.replace(STRING_OR_NUMBER, (token) => {
-    if (token[0] === '"' || String(Number(token)) === token) return token;
-    return keep === 'value' && new ExactNumber(token).fitsDouble ? token : `"${MARK}${token}"`;
+    if (token[0] === '"') return token;
+    const isPlain = keep === 'value' ? isPlainValue(token) : String(Number(token)) === token;
+    return isPlain ? token : `"${MARK}${token}"`;
   });
   return marked.length === text.length ? parsed : unmark(JSON.parse(marked));
+}
+
+/** A 64-bit id may print like a double by chance, as 3544790567247868000 does, and still not have its value. */
+function isPlainValue(token: string): boolean {
+  const double = Number(token);
+  if (token.length <= LENGTH_OF_64_BITS && LONG_WHOLE_NUMBER.test(token)) return Number.isSafeInteger(double);
+  return String(double) === token || new ExactNumber(token).fitsDouble;
 }
 
 /** A loop, where a reviver would recurse: the text may nest deeper than the stack. */

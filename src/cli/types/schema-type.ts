@@ -67,11 +67,11 @@ export function lookUp(reference: Json, root: Json | undefined): Json | undefine
 
 function valueType(value: Json): string {
   if (typeof value === 'string') return literal(value);
-  if (value instanceof ExactNumber) return value.fitsDouble ? String(value.valueOf()) : 'ExactNumber';
+  if (value instanceof ExactNumber) return value.fitsDouble ? String(value.toNumber()) : 'ExactNumber';
   return typeof value === 'object' && value !== null ? ANY : String(value);
 }
 
 function isBeyondDouble({ format, minimum, maximum }: JsonObject): boolean {
-  const isHuge = (bound: Json | undefined) => Math.abs(Number(bound)) > Number.MAX_SAFE_INTEGER;
+  const isHuge = (bound: Json | undefined) => Math.abs(Number(String(bound))) > Number.MAX_SAFE_INTEGER;
   return format === 'int64' || format === 'uint64' || isHuge(minimum) || isHuge(maximum);
 }

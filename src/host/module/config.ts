@@ -50,7 +50,7 @@ function withVariables(value: Json, path: PropertyKey[], problems: Problem[]): J
     return Object.fromEntries(members.map(([key, member]) => [key, withVariables(member, [...path, key], problems)]));
   }
   // Schemas of settings and options expect a plain number, however it is spelt.
-  if (value instanceof ExactNumber && value.fitsDouble) return value.valueOf();
+  if (value instanceof ExactNumber && value.fitsDouble) return value.toNumber();
   if (typeof value !== 'string') return value;
   return value.replace(VARIABLE, (written, variable?: string, fallback?: string) => {
     if (written === '$${') return '${';

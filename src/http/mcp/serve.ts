@@ -16,7 +16,7 @@ import { routes } from '../../api/routes.ts';
 import { validate } from '../../api/validate.ts';
 import { RUN_WAIT } from '../../api/way-routes.ts';
 import { Refusal } from '../../common/errors.ts';
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
 import { packageVersion } from '../../common/package-root.ts';
 import { holdsPermission } from '../../common/permissions.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
@@ -91,7 +91,7 @@ function refuse(error: unknown, { request }: Call, { failures }: McpParts): neve
 /** The SDK's copy has lost long numbers' digits, and any key named `__proto__`. */
 function argumentsAsSent(sent: Json, requestId: string | number): JsonObject {
   const messages = (Array.isArray(sent) ? sent : [sent]).filter(isJsonObject);
-  const { params } = messages.find(({ id }) => id?.valueOf() === requestId) ?? {};
+  const { params } = messages.find(({ id }) => (id instanceof ExactNumber ? id.toNumber() : id) === requestId) ?? {};
   return isJsonObject(params) && isJsonObject(params.arguments) ? params.arguments : {};
 }
 

@@ -27,7 +27,7 @@ const LINKING = /^(?:\$(?!defs$|comment$)|nullable$)/;
 export class BadSchema extends Error {}
 
 export function toDouble(number: ExactNumber): number {
-  return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, number.valueOf()));
+  return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, number.toNumber()));
 }
 
 export interface PreparedSchema {
