@@ -1,0 +1,45 @@
+// Gathers what the checker compares. The history is read from the tables, so no cache of the service can colour it.
+import { readFileSync } from 'node:fs';
+import { query } from '../test/support/postgres.js';
+
+const HISTORY = {
+  pipelines: `
+    select 'PPLN-' || id as id, plan_name as "planName", state, phase, sequence, correlation_id as "correlationId",
+      params::json, results::json, detail::json #>> '{error,code}' as "errorCode"
+    from shiftline.pipelines`,
+  transactions: `
+    select 'PPLN-' || pipeline_id as "pipelineId", sequence, created_at::float8 as at,
+      detail::json ->> 'toState' as "toState", detail::json -> 'params' as params
+    from shiftline.transactions order by pipeline_id, sequence`,
+  tasks: `
+    select 'TASK-' || id as id, 'PPLN-' || pipeline_id as "pipelineId", sequence, status,
+      detail::json ->> 'addressName' as "addressName", detail::json -> 'result' as result,
+      'PPLN-' || (detail::json #>> '{child,pipelineId}') as "childId"
+    from shiftline.tasks`,
+};
+
+/** Rows that stand for work still to do. */
+export async function countLeftovers(databaseUrl) {
+  const [counts] = await query(
+    databaseUrl,
+    `select (select count(*)::int from shiftline.letters) as letters,
+      (select count(*)::int from shiftline.signals) as signals,
+      (select count(*)::int from shiftline.permits) as permits`,
+  );
+  return counts;
+}
+
+export async function gatherEvidence({ database, consumers }, jobs) {
+  const { url } = database.primary;
+  const history = {};
+  for (const [table, text] of Object.entries(HISTORY)) history[table] = await query(url, text);
+  const lines = consumers.flatMap(({ journal }) => readFileSync(journal, 'utf8').split('\n').slice(0, -1));
+  const notes = lines.map((line) => JSON.parse(line));
+  return {
+    ...history,
+    jobs,
+    runs: notes.filter(({ kind }) => kind === 'run'),
+    accepted: notes.filter(({ kind }) => kind === 'accepted'),
+    leftovers: await countLeftovers(url),
+  };
+}
