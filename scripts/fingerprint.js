@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
 export const BUILD_STAMP = 'dist/.fingerprint';
-const BUILD_INPUTS = ['src', 'consumers', 'scripts/build.js', 'tsconfig.json', 'package-lock.json'];
+const BUILD_INPUTS = ['src', 'consumers', 'console', 'scripts/build.js', 'tsconfig.json', 'package-lock.json'];
 
 function filesUnder(path) {
   if (!existsSync(path)) return [];

@@ -17,3 +17,17 @@ export function hasEnded(phase: Phase): boolean {
 export function isAtRest(phase: Phase): boolean {
   return hasEnded(phase) || phase === 'stuck';
 }
+
+/** The phases to which each of an operator's acts may apply. */
+export const PHASES_BY_OPERATION: Record<
+  'cancel' | 'pause' | 'resume' | 'retry' | 'force' | 'migrate' | 'purge',
+  readonly Phase[]
+> = {
+  cancel: UNDER_WAY,
+  pause: ['running', 'stuck'],
+  resume: ['paused'],
+  retry: ['stuck', 'failed'],
+  force: UNDER_WAY,
+  migrate: UNDER_WAY,
+  purge: PHASES.filter(hasEnded),
+};

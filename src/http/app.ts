@@ -6,6 +6,7 @@ import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import { pipelineFinder } from '../store/queries/pipelines.ts';
 import { accessFor } from './access.ts';
+import { mountConsole } from './console.ts';
 import { Failures } from './failures.ts';
 import { actHandlers } from './handlers/acts.ts';
 import { batchHandlers } from './handlers/batch.ts';
@@ -61,6 +62,7 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
   });
   mountHealth(app, database, broker);
   mountReference(app);
+  mountConsole(app);
   mountMcpRefusals(app);
 
   app.use(async (request) => {

@@ -29,7 +29,6 @@ const PAGE = `<!doctype html>
 `;
 
 export function mountReference(app: Express): void {
-  app.get('/', (_request, response) => response.redirect('/docs'));
   app.get('/docs', (_request, response) => response.set('Content-Security-Policy', CONTENT_POLICY).send(PAGE));
   app.get('/docs/start.js', (_request, response) => {
     response.type('js').send(`Scalar.createApiReference('#reference', ${JSON.stringify(SCALAR_SETTINGS)});`);

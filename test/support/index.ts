@@ -13,7 +13,7 @@
  * Servers   freshDatabase(), freshVhost(), realEnv(): URLs on the pair that the run shares, started on first use.
  *           startPostgres(), startRabbitmq(): private ones, to stop, kill, start, wipe or put under a memoryAlarm.
  *           Put either kind inside describeReal(name, body) or describeWith(['postgres'], name, body).
- *           TEST_POSTGRES_BIN and TEST_RABBITMQ_BIN name the directories of other versions.
+ *           TEST_POSTGRES_BIN and TEST_RABBITMQ_BIN name the directories of other versions; TEST_CHROMIUM, a browser.
  * Service   startService(env), startReplicas(n, env): the built service as a child process, with url, api, logs(),
  *           stop(), kill(), start(changes) and restart(changes). spawnService(env) is for one that must not start.
  * HTTP      api.get and api.post → {http, headers, text, data, status, error}; a string body is sent as it is.

@@ -29,8 +29,15 @@ export function rabbitmqBin() {
   return firstHolding('rabbitmq-server', chosen ? [chosen] : ['/usr/lib/rabbitmq/bin', ...onPath]);
 }
 
-/** Those of `'postgres'` and `'rabbitmq'` that are not installed. */
+/** The browser's program, or undefined. */
+export function chromiumPath() {
+  const names = ['chromium', 'chromium-browser', 'google-chrome'];
+  const usual = names.flatMap((name) => onPath.map((directory) => join(directory, name)));
+  return (process.env.TEST_CHROMIUM ? [process.env.TEST_CHROMIUM] : usual).find((path) => existsSync(path));
+}
+
+/** Those of `'postgres'`, `'rabbitmq'` and `'chromium'` that are not installed. */
 export function missingServers(names = ['postgres', 'rabbitmq']) {
-  const locate = { postgres: postgresBin, rabbitmq: rabbitmqBin };
+  const locate = { postgres: postgresBin, rabbitmq: rabbitmqBin, chromium: chromiumPath };
   return names.filter((name) => !locate[name]());
 }

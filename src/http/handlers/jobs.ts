@@ -4,7 +4,7 @@ import { requireUuid } from '../../api/fields.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
-import { hasEnded, PHASES, type Phase, UNDER_WAY } from '../../common/statuses.ts';
+import { PHASES_BY_OPERATION } from '../../common/statuses.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import { type BulkJob, createJob, findJob, type JobRequest, listJobs, stopJob } from '../../store/bulk/jobs.ts';
@@ -14,16 +14,6 @@ import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { isoTime, pageText } from '../views.ts';
 import { assertStateMapFits, targetOf } from './migration.ts';
-
-const PHASES_BY_OP: Record<BulkBody['op'], readonly Phase[]> = {
-  cancel: UNDER_WAY,
-  pause: ['running', 'stuck'],
-  resume: ['paused'],
-  retry: ['stuck', 'failed'],
-  force: UNDER_WAY,
-  migrate: UNDER_WAY,
-  purge: PHASES.filter(hasEnded),
-};
 
 function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: BulkJob): JobAnswer {
   const { act, actor, filter, matched } = request;
@@ -47,7 +37,7 @@ export function jobHandlers(runtime: Runtime, database: Database) {
     const { filter, dryRun: _, ...act } = body;
     const selection: Selection = {
       ...(await readPipelineFilter(filter, database, runtime.plans)),
-      phases: PHASES_BY_OP[act.op],
+      phases: PHASES_BY_OPERATION[act.op],
       ids: filter.pipelineIds?.map((id) => requireUuid('pipeline', id)),
     };
     if (act.op === 'migrate') {

@@ -3,7 +3,7 @@ import type { Envelope } from '../../api/answers.ts';
 import { MAX_BATCH_COMMANDS } from '../../common/limits.ts';
 import { PREFIX } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
-import { type Requester, readEnvelope } from './requester.ts';
+import type { Requester } from './requester.ts';
 
 /** At three bytes for each, at worst, this stays below the service's limit on a body. */
 const BATCH_CHARACTERS = 1_000_000;
@@ -84,7 +84,9 @@ export class Batcher {
   async #post(batch: Waiting[], wait?: string): Promise<void> {
     const unanswered = new Map(batch.entries());
     const settle = (line: string) => {
-      const envelope = readEnvelope(line[0] === ',' ? line.slice(1) : line) as Envelope<unknown> & { index: number };
+      const envelope = this.#requester.readEnvelope(line[0] === ',' ? line.slice(1) : line) as Envelope<unknown> & {
+        index: number;
+      };
       const waiting = unanswered.get(envelope?.index);
       if (!waiting) return;
       unanswered.delete(envelope.index);

@@ -29,14 +29,16 @@ export class Requester {
   readonly #root: string;
   readonly #headers: Record<string, string>;
   readonly #timeoutMs: number;
+  readonly #numbers: Settings['numbers'];
   readonly #transport: Transport;
 
-  constructor({ url, apiKey, timeoutMs }: Settings) {
+  constructor({ url, apiKey, timeoutMs, numbers }: Settings) {
     // People paste the address with and without the API's prefix.
     this.#root = url.pathname.replace(new RegExp(`(${PREFIX})?/*$`), '');
     this.url = url.origin + this.#root;
     this.#headers = { 'content-type': 'application/json', ...(apiKey && { authorization: `Bearer ${apiKey}` }) };
     this.#timeoutMs = timeoutMs;
+    this.#numbers = numbers;
     this.#transport = createTransport(url);
   }
 
@@ -87,7 +89,7 @@ export class Requester {
   }
 
   #dataIn(text: string): unknown {
-    const envelope = readEnvelope(text);
+    const envelope = this.readEnvelope(text);
     if (envelope?.status !== null) throw this.foreignAnswer(200);
     return envelope.data;
   }
@@ -99,7 +101,7 @@ export class Requester {
   }
 
   #refusal(status: number, text: string, retryAfter: string | null | undefined): ShiftlineError {
-    const envelope = readEnvelope(text);
+    const envelope = this.readEnvelope(text);
     if (envelope?.status) return errorOf(envelope, Number(retryAfter) * 1000 || undefined);
     if (status !== 202 || !envelope?.data) return this.foreignAnswer(status);
     const details = envelope.data as PendingAnswer;
@@ -113,15 +115,15 @@ export class Requester {
     if (status === 413) return new ShiftlineError('TOO_LARGE', message);
     return new ShiftlineError('UNREACHABLE', message, { isTransient: status >= 500 || [408, 429].includes(status) });
   }
-}
 
-export function readEnvelope(text: string): Envelope<unknown> | undefined {
-  try {
-    const envelope = parseJson(text, 'value') as unknown as Envelope<unknown>;
-    const isEnvelope = envelope.status === null ? 'data' in envelope : typeof envelope.error.message === 'string';
-    return isEnvelope ? envelope : undefined;
-  } catch {
-    return undefined;
+  readEnvelope(text: string): Envelope<unknown> | undefined {
+    try {
+      const envelope = parseJson(text, this.#numbers) as unknown as Envelope<unknown>;
+      const isEnvelope = envelope.status === null ? 'data' in envelope : typeof envelope.error.message === 'string';
+      return isEnvelope ? envelope : undefined;
+    } catch {
+      return undefined;
+    }
   }
 }
 

@@ -6,12 +6,19 @@ export interface Settings {
   apiKey: string | undefined;
   retryForMs: number;
   timeoutMs: number;
+  numbers: 'value' | 'spelling';
 }
 
 /** Timers overflow above 24.8 days. */
 const LONGEST_TIMER_MS = 20 * 86_400_000;
 
-export function readSettings({ url, apiKey, retryFor = '30s', timeout = '30s' }: ClientOptions): Settings {
+export function readSettings({
+  url,
+  apiKey,
+  retryFor = '30s',
+  timeout = '30s',
+  numbers = 'value',
+}: ClientOptions): Settings {
   const { process, location } = globalThis as Partial<{ process: NodeJS.Process; location: { origin: string } }>;
   const usualUrl = process?.env.SHIFTLINE_URL || location?.origin || 'http://127.0.0.1:5000';
   const address = readUrl(url ?? usualUrl);
@@ -23,6 +30,7 @@ export function readSettings({ url, apiKey, retryFor = '30s', timeout = '30s' }:
     apiKey: key || undefined,
     retryForMs: readDuration('retryFor', retryFor),
     timeoutMs: readDuration('timeout', timeout),
+    numbers,
   };
 }
 

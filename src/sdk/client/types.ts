@@ -17,6 +17,8 @@ export interface ClientOptions {
   retryFor?: string | undefined;
   /** How long one request may go unanswered, on top of its `wait`. Default: `"30s"`. */
   timeout?: string | undefined;
+  /** `"spelling"`: numbers such as `1.10` also come as `ExactNumber`s, to be shown or sent on as written. */
+  numbers?: 'value' | 'spelling' | undefined;
 }
 
 export interface CallOptions {

@@ -1,0 +1,39 @@
+import type { AllowedShift } from '@service/api/insight.ts';
+import type { JsonObject } from 'shiftline/client';
+import { ActForm } from '@/forms/act-form.tsx';
+import { formOf, readField } from '@/forms/schema.ts';
+import { SchemaFields } from '@/forms/schema-fields.tsx';
+import { client } from '@/session/client.ts';
+
+interface Props {
+  pipelineId: string;
+  /** The visit that the person is looking at. If the pipeline has moved on, the shift is refused. */
+  sequence: number;
+  shift: AllowedShift;
+  onDone(): void;
+}
+
+export function ShiftForm({ pipelineId, sequence, shift, onDone }: Props) {
+  const { toState, when } = shift;
+  const result = shift.form && formOf(shift.form, 'result', 'Result');
+  const params = (shift.params || !result) && formOf(shift.params, 'params', 'Params to add');
+  const send = (form: FormData) =>
+    client.shiftPipeline({
+      pipelineId,
+      toState,
+      expectedSequence: sequence,
+      result: result ? (readField(result, form) ?? {}) : undefined,
+      params: params ? (readField(params, form) as JsonObject | undefined) : undefined,
+    });
+  return (
+    <ActForm submit={`Shift to ${toState}`} act={send} onDone={onDone}>
+      {when && (
+        <p className="muted">
+          Allowed only if <code>{when}</code>
+        </p>
+      )}
+      {result && <SchemaFields field={result} />}
+      {params && <SchemaFields field={params} />}
+    </ActForm>
+  );
+}

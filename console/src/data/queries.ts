@@ -1,0 +1,37 @@
+import { hasEnded } from '@service/common/statuses.ts';
+import { skipToken, useQuery } from '@tanstack/react-query';
+import type { Phase } from 'shiftline/client';
+import { client } from '@/session/client.ts';
+import { REFRESH_MS, SLOW_REFRESH_MS } from './cache.ts';
+
+/** An ended pipeline can still be retried, and its last tasks can still report. */
+export const paceOf = (phase: Phase | undefined) => (phase && hasEnded(phase) ? SLOW_REFRESH_MS : REFRESH_MS);
+
+export const useOverview = () => useQuery({ queryKey: ['overview'], queryFn: () => client.getOverview() });
+
+export const usePlan = (id: string | undefined) =>
+  useQuery({
+    queryKey: ['plan', id],
+    queryFn: id ? () => client.getPlan(id) : skipToken,
+    refetchInterval: SLOW_REFRESH_MS,
+  });
+
+/** The newest hundred, newest first. */
+export const useVersions = (name: string | undefined) =>
+  useQuery({
+    queryKey: ['versions', name],
+    queryFn: name ? async () => (await client.listPlans({ name })).items : skipToken,
+    refetchInterval: SLOW_REFRESH_MS,
+  });
+
+export const usePlanStats = (id: string) =>
+  useQuery({ queryKey: ['stats', id], queryFn: () => client.getPlanStats(id) });
+
+export const usePipeline = (id: string, reveal = false) =>
+  useQuery({
+    queryKey: ['pipeline', id, reveal],
+    queryFn: () => client.getPipeline(id, { reveal: reveal || undefined }),
+    refetchInterval: ({ state }) => paceOf(state.data?.phase),
+  });
+
+export const useWhy = (id: string) => useQuery({ queryKey: ['why', id], queryFn: () => client.explainPipeline(id) });

@@ -1,0 +1,31 @@
+import type { BodyOf, Plan } from 'shiftline/client';
+import { usePlan } from '@/data/queries.ts';
+import { ActForm } from '@/forms/act-form.tsx';
+import { Difference } from '@/pages/plans/difference.tsx';
+import { planText } from '@/pages/plans/plan-text.ts';
+import { client } from '@/session/client.ts';
+
+interface Props {
+  body: BodyOf<'registerPlan'>;
+  /** The newest version with the same name. */
+  latestId: string | undefined;
+  onDone(plan: Plan): void;
+}
+
+export function RegisterForm({ body, latestId, onDone }: Props) {
+  const latest = usePlan(latestId).data;
+  return (
+    <ActForm submit="Register" act={() => client.registerPlan(body)} onDone={onDone}>
+      <p className="muted">
+        {latest
+          ? `These are the changes from version ${latest.version}. New pipelines will start on the new version; those under way keep theirs.`
+          : 'A version cannot be changed once it is registered, but a later one can take its place.'}
+      </p>
+      {latest && (
+        <div className="panel">
+          <Difference before={planText(latest)} after={planText({ ...latest, description: null, ...body })} />
+        </div>
+      )}
+    </ActForm>
+  );
+}

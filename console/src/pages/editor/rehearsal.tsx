@@ -1,0 +1,54 @@
+import { useState } from 'react';
+import type { AnswerOf, BodyOf } from 'shiftline/client';
+import { StateMapField } from '@/acts/operation-fields.tsx';
+import { readOperation } from '@/acts/operations.ts';
+import { ActForm } from '@/forms/act-form.tsx';
+import { client } from '@/session/client.ts';
+import { count, counted } from '@/ui/format.ts';
+import { Notice } from '@/ui/notice.tsx';
+import { PipelineLink } from '@/ui/pipeline-name.tsx';
+
+const MOST_LISTED = 20;
+
+export function Rehearsal({ body }: { body: BodyOf<'registerPlan'> }) {
+  const [report, setReport] = useState<AnswerOf<'rehearsePlan'>>();
+  const rehearse = (form: FormData) => client.rehearsePlan({ ...body, stateMap: readOperation(form).stateMap });
+  return (
+    <ActForm submit="Rehearse" act={rehearse} onDone={setReport}>
+      <p className="muted">
+        Replays this plan's stored history against the draft, and tries its live pipelines on it. Nothing is written.
+      </p>
+      <StateMapField />
+      {report && (
+        <>
+          <Notice tone={report.divergedCount + report.strandedCount > 0 ? 'stuck' : 'completed'}>
+            Replayed {counted(report.replayed, 'pipeline')}
+            {report.inconclusive > 0 && ` (${count(report.inconclusive)} only in part)`}. {count(report.divergedCount)}{' '}
+            would have gone another way, and {count(report.strandedCount)} could not be migrated.
+          </Notice>
+          <Cases title="Would have gone another way" cases={report.diverged} />
+          <Cases title="Could not be migrated" cases={report.stranded} />
+        </>
+      )}
+    </ActForm>
+  );
+}
+
+function Cases({ title, cases }: { title: string; cases: { pipelineId: string; message: string }[] }) {
+  if (cases.length === 0) return null;
+  return (
+    <section>
+      <h3>
+        {title}
+        {cases.length > MOST_LISTED && ` (the newest ${MOST_LISTED})`}
+      </h3>
+      <ul className="cases">
+        {cases.slice(0, MOST_LISTED).map(({ pipelineId, message }) => (
+          <li key={pipelineId}>
+            <PipelineLink pipeline={{ id: pipelineId }} /> {message}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}

@@ -1,0 +1,68 @@
+import { Inbox } from 'lucide-react';
+import { useEffect, useState } from 'react';
+import { Link, useSearchParams } from 'wouter';
+import { usePipelines } from '@/data/use-pipelines.ts';
+import { Page } from '@/ui/layout.tsx';
+import { Loaded, More } from '@/ui/loaded.tsx';
+import { Empty, Notice } from '@/ui/notice.tsx';
+import { paths } from '@/ui/paths.ts';
+import { nameOf, ParamsPreview, PipelineLink } from '@/ui/pipeline-name.tsx';
+import { Ago } from '@/ui/time.tsx';
+import { type Decided, Decision } from './decision.tsx';
+
+export function InboxPage() {
+  const query = usePipelines({ awaiting: 'person' });
+  const [search, setSearch] = useSearchParams();
+  const [decided, setDecided] = useState<Decided>();
+  const openId = search.get('id');
+
+  // The open one is named in the address, so that a new arrival never takes its place under the reader's hands.
+  const firstId = query.data?.find(
+    ({ id, sequence }) => id !== decided?.pipeline.id || sequence > decided.sequence,
+  )?.id;
+  useEffect(() => {
+    if (!openId && firstId) setSearch({ id: firstId }, { replace: true });
+  }, [openId, firstId, setSearch]);
+
+  function moveOn(decision: Decided) {
+    setDecided(decision);
+    setSearch({}, { replace: true });
+  }
+  return (
+    <Page title="Inbox" below="Pipelines that wait for a person to fill in a form.">
+      {decided && (
+        <Notice tone="completed">
+          <PipelineLink pipeline={decided.pipeline} /> was shifted to <code>{decided.toState}</code>.
+        </Notice>
+      )}
+      <Loaded query={query}>
+        {(waiting) =>
+          waiting.length === 0 && !openId ? (
+            <div className="panel">
+              <Empty icon={Inbox} title="Nothing waits for a person">
+                A pipeline comes here when an item with a form leaves its state.
+              </Empty>
+            </div>
+          ) : (
+            <div className="inbox">
+              <nav className="panel" aria-label="Waiting pipelines">
+                {waiting.map((pipeline) => (
+                  <Link key={pipeline.id} href={paths.inbox(pipeline.id)} aria-current={pipeline.id === openId}>
+                    <strong>{nameOf(pipeline)}</strong>
+                    <Ago time={pipeline.updatedAt} />
+                    <span className="muted">
+                      {pipeline.planName} · <span className="state">{pipeline.currentStatus}</span>
+                    </span>
+                    <ParamsPreview pipeline={pipeline} />
+                  </Link>
+                ))}
+                <More query={query} />
+              </nav>
+              {openId && <Decision key={openId} id={openId} onDecided={moveOn} />}
+            </div>
+          )
+        }
+      </Loaded>
+    </Page>
+  );
+}

@@ -1,0 +1,70 @@
+import { ArrowRight } from 'lucide-react';
+import { useState } from 'react';
+import type { AnswerOf, Pipeline } from 'shiftline/client';
+import { ShiftForm } from '@/acts/shift-form.tsx';
+import { useWhy } from '@/data/queries.ts';
+import { DialogButton } from '@/ui/dialog.tsx';
+import { Loaded } from '@/ui/loaded.tsx';
+import { PipelineLink } from '@/ui/pipeline-name.tsx';
+import { Prose } from '@/ui/prose.tsx';
+
+type Answer = AnswerOf<'explainPipeline'>;
+
+export function Why({ pipeline }: { pipeline: Pipeline }) {
+  const query = useWhy(pipeline.id);
+  return (
+    <section className="why" aria-label="Why" data-tone={query.data?.phase ?? pipeline.phase}>
+      <Loaded query={query}>
+        {(why) => (
+          <>
+            <p className="summary">
+              <Prose text={why.summary} />
+            </p>
+            <ul>
+              {why.reasons
+                .filter(({ message, childId }) => childId || !why.summary.includes(message))
+                .map(({ message, childId }) => (
+                  <li key={message}>
+                    {!why.summary.includes(message) && <Prose text={message} />}{' '}
+                    {childId && (
+                      <>
+                        Open the child <PipelineLink pipeline={{ id: childId }} />
+                      </>
+                    )}
+                  </li>
+                ))}
+            </ul>
+            <div className="row">
+              {why.shifts
+                .filter((shift) => shift.isPermitted)
+                .map((shift) => (
+                  <DialogButton
+                    key={shift.toState}
+                    label={shift.toState}
+                    icon={ArrowRight}
+                    title={`Shift from ${why.state} to ${shift.toState}`}
+                  >
+                    {(close) => <OpenedShift pipelineId={pipeline.id} why={why} shift={shift} onDone={close} />}
+                  </DialogButton>
+                ))}
+            </div>
+          </>
+        )}
+      </Loaded>
+    </section>
+  );
+}
+
+/** Keeps to the visit in which it was opened. */
+function OpenedShift({
+  why,
+  ...props
+}: {
+  why: Answer;
+  pipelineId: string;
+  shift: Answer['shifts'][number];
+  onDone(): void;
+}) {
+  const [sequence] = useState(why.sequence);
+  return <ShiftForm {...props} sequence={sequence} />;
+}

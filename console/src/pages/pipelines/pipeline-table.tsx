@@ -1,0 +1,72 @@
+import type { PipelineSummary } from 'shiftline/client';
+import { Link } from 'wouter';
+import { Badge } from '@/ui/badge.tsx';
+import { paths } from '@/ui/paths.ts';
+import { nameOf, ParamsPreview, PipelineLink } from '@/ui/pipeline-name.tsx';
+import { type Column, Table } from '@/ui/table.tsx';
+import { Ago } from '@/ui/time.tsx';
+
+interface Selection {
+  ids: Set<string>;
+  set(ids: Set<string>): void;
+}
+
+function selectionColumn(rows: PipelineSummary[], { ids, set }: Selection): Column<PipelineSummary> {
+  const isAll = rows.every(({ id }) => ids.has(id));
+  const toggle = (id: string) => set(new Set(ids.has(id) ? [...ids].filter((each) => each !== id) : [...ids, id]));
+  return {
+    name: 'Selected',
+    style: 'tight',
+    head: (
+      <input
+        type="checkbox"
+        aria-label="Select all that are shown"
+        checked={isAll}
+        onChange={() => set(new Set(isAll ? [] : rows.map(({ id }) => id)))}
+      />
+    ),
+    cell: (row) => (
+      <input
+        type="checkbox"
+        aria-label={`Select ${nameOf(row)}`}
+        checked={ids.has(row.id)}
+        onChange={() => toggle(row.id)}
+      />
+    ),
+  };
+}
+
+export function PipelineTable({ rows, selection }: { rows: PipelineSummary[]; selection?: Selection | undefined }) {
+  return (
+    <Table
+      rows={rows}
+      keyOf={(row) => row.id}
+      columns={[
+        !!selection && selectionColumn(rows, selection),
+        { name: 'Pipeline', cell: (row) => <PipelineLink pipeline={row} /> },
+        {
+          name: 'Plan',
+          cell: (row) => (
+            <Link href={paths.plan(row.planId)} className="plain">
+              {row.planName}
+            </Link>
+          ),
+        },
+        { name: 'Phase', cell: (row) => <Badge tone={row.phase} /> },
+        { name: 'State', cell: (row) => <span className="state">{row.currentStatus}</span> },
+        {
+          name: 'Details',
+          style: 'fill minor',
+          cell: (row) =>
+            row.phase === 'stuck' && row.error ? (
+              <span className="failure">{row.error.message}</span>
+            ) : (
+              <ParamsPreview pipeline={row} />
+            ),
+        },
+        { name: 'Started', style: 'number', cell: (row) => <Ago time={row.createdAt} /> },
+        { name: 'Updated', style: 'number minor', cell: (row) => <Ago time={row.updatedAt} /> },
+      ]}
+    />
+  );
+}

@@ -1,0 +1,43 @@
+import { BookOpen, Gauge, Inbox, Layers, List, type LucideIcon, OctagonX, Workflow } from 'lucide-react';
+import { Link, useLocation } from 'wouter';
+import { useOverview } from '@/data/queries.ts';
+import { cappedCount } from '@/ui/format.ts';
+
+export function Navigation() {
+  const attention = useOverview().data?.attention;
+  return (
+    <nav aria-label="Pages">
+      <Entry href="/" icon={Gauge} label="Overview" />
+      <Entry href="/plans" icon={Workflow} label="Plans" also="/editor" />
+      <Entry href="/pipelines" icon={List} label="Pipelines" />
+      <Entry href="/inbox" icon={Inbox} label="Inbox" amount={attention?.awaitingPerson} />
+      <Entry href="/dead-tasks" icon={OctagonX} label="Dead tasks" amount={attention?.deadTasks} />
+      <Entry href="/jobs" icon={Layers} label="Bulk jobs" />
+      <a href="/docs" title="API reference" className="apart">
+        <BookOpen />
+        <span className="label">API reference</span>
+      </a>
+    </nav>
+  );
+}
+
+interface EntryProps {
+  href: string;
+  /** Another page that belongs under this entry. */
+  also?: string;
+  icon: LucideIcon;
+  label: string;
+  amount?: number | undefined;
+}
+
+function Entry({ href, also, icon: Icon, label, amount = 0 }: EntryProps) {
+  const [path] = useLocation();
+  const isCurrent = path === href || path === also || path.startsWith(`${href}/`);
+  return (
+    <Link href={href} title={label} aria-current={isCurrent ? 'page' : undefined}>
+      <Icon />
+      <span className="label">{label}</span>
+      {amount > 0 && <span className="amount">{cappedCount(amount)}</span>}
+    </Link>
+  );
+}

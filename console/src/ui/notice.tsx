@@ -1,0 +1,33 @@
+import type { LucideIcon } from 'lucide-react';
+import type { ReactNode } from 'react';
+import type { Failure } from 'shiftline/client';
+import type { Tone } from './badge.tsx';
+import { clipped } from './format.ts';
+
+export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) {
+  return (
+    <div className="notice" data-tone={tone} role={tone === 'failed' ? 'alert' : 'status'}>
+      {children}
+    </div>
+  );
+}
+
+export const Problem = ({ error }: { error: Error | null }) => error && <Notice tone="failed">{error.message}</Notice>;
+
+export function FailureText({ failure: { code, message } }: { failure: Failure }) {
+  return (
+    <span className="failure">
+      {code && <code>{code}</code>} {clipped(message, 1000)}
+    </span>
+  );
+}
+
+export function Empty({ icon: Icon, title, children }: { icon: LucideIcon; title: string; children?: ReactNode }) {
+  return (
+    <div className="empty">
+      <Icon />
+      <strong>{title}</strong>
+      {children && <p>{children}</p>}
+    </div>
+  );
+}
