@@ -1,4 +1,5 @@
 /** The one reader of the JSON and YAML files that people write. Each mistake is told as `file:line:column: cause`. */
+import { createReadStream } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import type { z } from 'zod';
 import { validate } from '../api/validate.ts';
@@ -93,8 +94,7 @@ function stepsOf(path: Path): readonly PropertyKey[] {
 
 /** UTF-8 of at most 4 MiB; `-` is stdin. `shownAs` is the name in messages. The system's own errors pass through. */
 export async function readText(file: string, shownAs = file): Promise<string> {
-  // A pipe has no size until it is read.
-  const bytes = (await stat(file)).size > MAX_BODY_BYTES ? undefined : await readFile(file);
+  const bytes = await readWithinLimit(file);
   if (!bytes || bytes.length > MAX_BODY_BYTES) {
     throw new DocumentError(`${shownAs}: The file is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB.`);
   }
@@ -107,6 +107,20 @@ export async function readText(file: string, shownAs = file): Promise<string> {
     .split(/[\0\uFFFD]/, 1)[0]
     ?.split('\n').length;
   throw new DocumentError(`${shownAs}:${line}:1: This line is not UTF-8 text. Save the file as UTF-8.`, true);
+}
+
+async function readWithinLimit(file: string): Promise<Buffer | undefined> {
+  const stats = file === '-' ? undefined : await stat(file);
+  if (stats?.isFile()) return stats.size > MAX_BODY_BYTES ? undefined : readFile(file);
+  // A pipe has no size until it is read, and may never end.
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stats ? createReadStream(file) : process.stdin) {
+    size += chunk.length;
+    if (size > MAX_BODY_BYTES) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
 }
 
 export async function readDocument(file: string, shownAs = file): Promise<Document> {
