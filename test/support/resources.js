@@ -5,6 +5,9 @@ import { createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 
+const FIRST_PORT = 10_000;
+const PORTS = 11_000;
+
 const cleanups = [];
 
 /** Registers something to undo. In jest it is undone when its test, or else its file, ends. */
@@ -35,15 +38,27 @@ export function tempDirectory(label = 'test') {
   return path;
 }
 
-/** A free loopback port below the ephemeral range, so that no outgoing connection takes it during a restart. */
+const listenOn = (port) =>
+  new Promise((resolve) => {
+    const server = createServer((socket) => socket.destroy()).once('error', () => resolve(undefined));
+    server.listen(port, '127.0.0.1', () => resolve(server.unref()));
+  });
+
+/**
+ * A free loopback port below the ephemeral range, so that no outgoing connection takes it. It stands empty while its
+ * server boots or restarts, so this process listens on a twin port meanwhile, which tells other runs that it is taken.
+ */
 export async function freePort() {
   for (let tries = 0; tries < 100; tries++) {
-    const port = randomInt(10_000, 32_000);
-    const free = await new Promise((resolve) => {
-      const probe = createServer().once('error', () => resolve(false));
-      probe.listen(port, '127.0.0.1', () => probe.close(() => resolve(true)));
-    });
-    if (free) return port;
+    const port = randomInt(FIRST_PORT, FIRST_PORT + PORTS);
+    const twin = await listenOn(port + PORTS);
+    const probe = twin && (await listenOn(port));
+    if (probe) {
+      onCleanup(() => twin.close());
+      await new Promise((resolve) => probe.close(resolve));
+      return port;
+    }
+    twin?.close();
   }
   throw new Error('Found no free port on loopback');
 }
