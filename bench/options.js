@@ -27,6 +27,7 @@ export function readOptions() {
     .option('--seconds <seconds>', 'length of a measurement; half of it at 1 in flight', duration, 2)
     .option('--warm-up <seconds>', 'load on each contestant before the first round', duration, 5)
     .option('--stored <count>', 'pipelines that a scenario fills the store with', count, 1_000_000)
+    .option('--minutes <count>', 'length of the soak', count, 20)
     .option('--cpu-prof <directory>', "write the service's V8 CPU profile there")
     .parse();
   const { cpuProf, ...options } = command.opts();

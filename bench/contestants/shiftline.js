@@ -22,6 +22,7 @@ export async function threeSteps(service, { op = 'shift', via = 'batch' } = {}) 
   const toState = automatic ? undefined : STATES[1];
   await service.register(planName, planFor(planName, automatic));
   return {
+    planName,
     pids: await service.addWorker(planName, { op, via }),
     async run(input) {
       const { params, results } = await service.runToEnd({ planName, params: input, toState });

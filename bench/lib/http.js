@@ -27,7 +27,7 @@ export function jsonClient(origin, extraHeaders = {}) {
           onResponseEnd() {
             const text = Buffer.concat(chunks).toString();
             if (status < 300) resolve(text);
-            else reject(new Error(`${method} ${path} answered ${status}: ${text}`));
+            else reject(Object.assign(new Error(`${method} ${path} answered ${status}: ${text}`), { status }));
           },
           onResponseError: (_controller, error) => reject(error),
         },

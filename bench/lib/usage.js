@@ -45,7 +45,10 @@ export async function metered(pids, job) {
 export const cpuPer = (cpu, count) =>
   Object.fromEntries(Object.entries(cpu).map(([name, used]) => [name, used / count]));
 
-export function peakMegabytes(pid) {
-  const [, kibibytes] = readFileSync(`/proc/${pid}/status`, 'utf8').match(/VmHWM:\s+(\d+)/);
+function megabytes(pid, field) {
+  const [, kibibytes] = readFileSync(`/proc/${pid}/status`, 'utf8').match(new RegExp(`${field}:\\s+(\\d+)`));
   return (kibibytes * 1024) / 1e6;
 }
+
+export const peakMegabytes = (pid) => megabytes(pid, 'VmHWM');
+export const residentMegabytes = (pid) => megabytes(pid, 'VmRSS');

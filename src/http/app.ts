@@ -54,7 +54,7 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
   };
   const findPipeline = pipelineFinder(database);
   const mcp = mcpHandlers({ runtime, database, failures, findPipeline, explainPipeline: handlers.explainPipeline });
-  mountRoutes(app, { ...handlers, ...mcp }, { access, failures, logger, findPipeline });
+  mountRoutes(app, { ...handlers, ...mcp }, { access, room: runtime.room, failures, logger, findPipeline });
 
   app.use((request, _response, next) => {
     access.admit(request.headers);

@@ -1,7 +1,13 @@
-import type { IncomingMessage } from 'node:http';
+import type { IncomingMessage, ServerResponse } from 'node:http';
 import { bodyTooLarge } from '../api/read-json.ts';
 import { Refusal } from '../common/errors.ts';
 import { MAX_BODY_BYTES } from '../common/limits.ts';
+import type { Room } from '../runtime/room.ts';
+
+/** The limit on commands is enough to bound these, and most requests are spared the counting. */
+const UNCOUNTED_BYTES = 4096;
+
+const releases = new WeakMap<ServerResponse, () => void>();
 
 export const brokenOff = () => new Refusal('BAD_REQUEST', 'The connection ended before the body did.');
 
@@ -9,20 +15,56 @@ export function assertNotEncoded({ headers: { 'content-encoding': encoding = 'id
   if (encoding !== 'identity') throw new Refusal('BAD_REQUEST', 'Send the body without a Content-Encoding.');
 }
 
-/** Refuses an oversized body at once, where `express.raw` would first read all of it. */
-export function readBody(request: IncomingMessage): Promise<Buffer> {
-  if (Number(request.headers['content-length']) > MAX_BODY_BYTES) throw bodyTooLarge();
+/** Stops counting a request's body before its answer is sent, where something else counts the data from here on. */
+export function releaseBody(response: ServerResponse): void {
+  releases.get(response)?.();
+}
+
+/**
+ * Refuses an oversized body at once, where `express.raw` would first read all of it. A body takes up room as its bytes
+ * arrive, so a client that announces much and sends little keeps nobody out.
+ */
+export function readBody(response: ServerResponse, room: Room, startsPipelines: boolean): Promise<Buffer> {
+  const request = response.req;
+  const announced = Number(request.headers['content-length'] ?? 0);
+  if (announced > MAX_BODY_BYTES) throw bodyTooLarge();
   assertNotEncoded(request);
 
   return new Promise((resolve, reject) => {
     const chunks: Buffer[] = [];
     let size = 0;
-    request.on('data', (chunk: Buffer) => {
+    let held = 0;
+
+    function release(): void {
+      room.countBodyBytes(-held);
+      held = 0;
+    }
+
+    function hold(): Refusal | undefined {
+      const refusal = room.refusalForBody(Math.max(size, announced), held, startsPipelines);
+      if (refusal || response.destroyed) return refusal ?? brokenOff();
+      if (held === 0) releases.set(response.once('close', release), release);
+      room.countBodyBytes(size - held);
+      held = size;
+      return undefined;
+    }
+
+    function take(chunk: Buffer): void {
       size += chunk.length;
-      if (size <= MAX_BODY_BYTES) chunks.push(chunk);
-      else if (size - chunk.length <= MAX_BODY_BYTES) reject(bodyTooLarge());
+      const refusal = size > MAX_BODY_BYTES ? bodyTooLarge() : size > UNCOUNTED_BYTES && hold();
+      if (!refusal) return void chunks.push(chunk);
+      // The stream keeps flowing, so the rest is dropped and the connection can serve again.
+      request.off('data', take);
+      chunks.length = 0;
+      release();
+      reject(refusal);
+    }
+
+    request.on('data', take);
+    request.on('end', () => resolve(chunks.length === 1 ? (chunks.pop() as Buffer) : Buffer.concat(chunks.splice(0))));
+    request.on('error', () => {
+      release();
+      reject(brokenOff());
     });
-    request.on('end', () => resolve(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks)));
-    request.on('error', () => reject(brokenOff()));
   });
 }

@@ -11,6 +11,7 @@ import { validate } from '../api/validate.ts';
 import type { Json } from '../common/json.ts';
 import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
 import type { Pipeline } from '../engine/model.ts';
+import type { Room } from '../runtime/room.ts';
 import type { Origin } from '../runtime/types.ts';
 import { type Access, requireAnyOf, requireMayRead } from './access.ts';
 import { readBody } from './body.ts';
@@ -23,6 +24,7 @@ import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
 type Handler = (call: Call) => Promise<Data | Forthcoming | undefined>;
 interface Parts {
   access: Access;
+  room: Room;
   failures: Failures;
   logger: Logger;
   findPipeline(id: string): Promise<Pipeline | undefined>;
@@ -41,12 +43,13 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, failures, logger, findPipeline }: Parts) {
+function answerer(route: Route, handle: Handler, { access, room, failures, logger, findPipeline }: Parts) {
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
   const needsPermission = !route.permissions.includes(ANY_CALLER);
   const readsPipeline = route.method === 'get' && route.path.startsWith('/pipeline/:id');
+  const startsPipeline = route === routes.initPipeline || route === routes.runPlan;
   const logsRequests = logger.isDebugEnabled();
 
   return async (request: Request, response: Response): Promise<void> => {
@@ -62,8 +65,10 @@ function answerer(route: Route, handle: Handler, { access, failures, logger, fin
       let body: unknown;
       const key = route.method === 'post' ? request.headers['idempotency-key'] : undefined;
       if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
+      if (startsPipeline) room.assertFor(1, 'starts');
       if (bodySchema) {
-        const bytes = await readBody(request);
+        const bytes = await readBody(response, room, startsPipeline);
+        if (route === routes.batch && looksLikeStarts(bytes)) assertRoomForStarts(room, bytes.length);
         sent = bytes.length === 0 ? {} : readJson(bytes);
         body = validate(bodySchema, sent);
       }
@@ -80,4 +85,13 @@ function answerer(route: Route, handle: Handler, { access, failures, logger, fin
       failures.send(error, request, response, sent);
     }
   };
+}
+
+/** Tells a batch of inits without parsing it, which is most of what refusing it would cost. A miss is harmless. */
+const looksLikeStarts = (batch: Buffer) =>
+  !batch.includes('"taskId"') && !batch.includes('"pipelineId"') && batch.includes('"init"');
+
+function assertRoomForStarts(room: Room, bytes: number): void {
+  const refusal = room.refusalFor(1, 'starts') ?? room.refusalForBody(bytes, bytes, true);
+  if (refusal) throw refusal;
 }

@@ -24,13 +24,12 @@ import { Pollers } from './pollers.ts';
 import { Relay } from './relay.ts';
 import { Replicas } from './replicas.ts';
 import { Replies } from './replies.ts';
+import { Room } from './room.ts';
 import { startTimers } from './timers.ts';
 import { startTriggers } from './triggers/index.ts';
 import type { Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
-/** Requests that may wait for a commit. Reports get more room than new work, so that running pipelines finish. */
-const MOST_PENDING = { newWork: 5000, reports: 20_000 };
 const EXPIRY_MS = 10_000;
 const CONFIRM_PATIENCE_MS = 3000;
 
@@ -71,7 +70,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
   });
   const housekeeping = startHousekeeping(database, plans, logger);
   const shutdown = new AbortController();
-  let pending = 0;
+  const room = new Room(() => queue.length);
 
   function onCommitted(draft: Draft): void {
     const { pipeline } = draft;
@@ -109,25 +108,14 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     plans,
     stopping: shutdown.signal,
 
-    async submit(request, origin) {
-      pending += 1;
-      try {
-        return await queue.submit(request, origin);
-      } finally {
-        pending -= 1;
-      }
-    },
-
-    assertRoom(requests, kind) {
-      if (pending + requests <= MOST_PENDING[kind]) return;
-      throw new Refusal('OVERLOADED', 'The service has more commands waiting than it can take. Try again shortly.');
-    },
+    room,
+    submit: (request, origin) => room.holdCommand(queue.submit(request, origin)),
 
     waitForRest(pipeline, waitMs, signal) {
       const rested = waiters.wait(pipeline, waitMs, signal);
       // Unless it is the latest that this replica knows, it may have ended between being read and being waited for.
       if (cache.get(pipeline.id)?.pipeline !== pipeline) waiters.check(pipeline.id);
-      return rested;
+      return room.holdWait(pipeline, rested);
     },
 
     async poll(options, signal) {
@@ -156,6 +144,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     },
 
     async close() {
+      room.close();
       await queue.idle();
       replicas.close();
       await relay?.close(CONFIRM_PATIENCE_MS);

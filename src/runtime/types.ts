@@ -4,6 +4,7 @@ import type { Actor } from '../common/permissions.ts';
 import type { Start, UserCommand } from '../engine/commands.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
+import type { Room } from './room.ts';
 
 export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
   op: 'init';
@@ -33,8 +34,8 @@ export interface Runtime {
   stopping: AbortSignal;
   /** Resolves after the commit. Requests for one pipeline apply in the order of the calls. */
   submit(request: Request, origin: Origin): Promise<Answer>;
-  /** Throws `OVERLOADED` where this many more requests would have to wait too long. Call it before `submit`. */
-  assertRoom(requests: number, kind: 'newWork' | 'reports'): void;
+  /** Ask it before `submit` and `waitForRest`, which refuse nothing themselves. */
+  room: Room;
   /** The pipeline once it has ended or is stuck, or as it stands when the time is up or the signal aborts. */
   waitForRest(pipeline: Pipeline, waitMs: number, signal?: AbortSignal): Promise<Pipeline>;
   /** Messages as JSON text. Refused where a broker delivers them. */

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { parseCommand, permissionFor } from '../../api/commands.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
 import type { Actor } from '../../common/permissions.ts';
+import type { Room } from '../../runtime/room.ts';
 import type { Answer, Request, Runtime } from '../../runtime/types.ts';
 import { claimReceipt } from '../../store/claim-receipt.ts';
 import type { Database } from '../../store/database/index.ts';
@@ -26,6 +27,15 @@ function accept(json: Json, actor: Actor): Accepted | Refused {
   }
 }
 
+/** A batch is let in as its most urgent command would be. Its inits may still be refused, each by itself. */
+function admit(commands: (Accepted | Refused)[], room: Room): (Accepted | Refused)[] {
+  const loads = commands.map((command) => 'request' in command && loadOf(command.request));
+  const mostUrgent = loads.includes('reports') ? 'reports' : loads.includes('moves') ? 'moves' : 'starts';
+  room.assertFor(commands.length, mostUrgent);
+  const error = mostUrgent !== 'starts' && loads.includes('starts') && room.refusalFor(commands.length, 'starts');
+  return error ? commands.map((command, index) => (loads[index] === 'starts' ? { error } : command)) : commands;
+}
+
 export function batchHandlers(runtime: Runtime, database: Database, failures: Failures) {
   async function run(command: Accepted | Refused, actor: Actor, rested: Rested, defaultKey?: string): Promise<Outcome> {
     if ('error' in command) return command;
@@ -42,16 +52,17 @@ export function batchHandlers(runtime: Runtime, database: Database, failures: Fa
   return {
     async batch(call) {
       const { actor } = call.origin;
-      const commands = call.body.commands.map((json) => accept(json, actor));
-      const hasReports = commands.some((command) => 'request' in command && loadOf(command.request) === 'reports');
-      runtime.assertRoom(commands.length, hasReports ? 'reports' : 'newWork');
+      const rested = restedFor(runtime, call.query.wait, call.response);
+      const commands = admit(
+        call.body.commands.map((json) => accept(json, actor)),
+        runtime.room,
+      );
 
       // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
       // crash left half done, and repeats nothing else.
       const receipt = receiptOf(call, 'batch');
       const batchId = receipt && (await claimReceipt(database, receipt, randomUUID()));
 
-      const rested = restedFor(runtime, call.query.wait, call.response);
       const running = commands.map((command, index) => run(command, actor, rested, batchId && `${batchId}:${index}`));
       const envelope = (outcome: Outcome, index: number) =>
         'error' in outcome

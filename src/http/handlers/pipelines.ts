@@ -20,8 +20,9 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
 
   return {
     async initPipeline({ body, query, origin, response }) {
+      const rested = restedFor(runtime, query.wait, response);
       const { pipeline } = await submit(runtime, initRequest(body), origin);
-      return fullText(pipeline && (await restedFor(runtime, query.wait, response)(pipeline)), query);
+      return fullText(pipeline && (await rested(pipeline)), query);
     },
 
     async shiftPipeline({ body, origin }) {
@@ -36,7 +37,8 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     },
 
     async getPipeline({ id, query, response }) {
-      return fullText(await restedFor(runtime, query.wait, response)(await requirePipeline(id)), query);
+      const pipeline = await requirePipeline(id);
+      return fullText(await restedFor(runtime, query.wait, response)(pipeline), query);
     },
 
     async listPipelines({ query }) {

@@ -4,6 +4,7 @@ import { durationMs } from '../../common/duration.ts';
 import { isAtRest } from '../../common/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
+import { releaseBody } from '../body.ts';
 import { departureOf } from '../send.ts';
 
 /** Up to here, it is cheaper to let a departed client's wait run out than to watch every client. */
@@ -11,11 +12,15 @@ const UNWATCHED_WAIT_MS = 60_000;
 
 export type Rested = (pipeline: Pipeline) => Pipeline | Promise<Pipeline>;
 
-/** What `?wait` does to each pipeline in the answer to one request. */
+/** What `?wait` does to each pipeline in the answer to one request. It may refuse: call it before acting. */
 export function restedFor(runtime: Runtime, wait: string | undefined, response: Response): Rested {
   const waitMs = wait === undefined ? 0 : durationMs(wait);
+  if (waitMs > 0) runtime.room.assertForWait();
   const departure = waitMs > UNWATCHED_WAIT_MS ? departureOf(response) : undefined;
   if (departure) setMaxListeners(0, departure);
-  return (pipeline) =>
-    waitMs === 0 || isAtRest(pipeline.phase) ? pipeline : runtime.waitForRest(pipeline, waitMs, departure);
+  return (pipeline) => {
+    if (waitMs === 0 || isAtRest(pipeline.phase)) return pipeline;
+    releaseBody(response);
+    return runtime.waitForRest(pipeline, waitMs, departure);
+  };
 }

@@ -37,13 +37,14 @@ export function runHandlers(runtime: Runtime, database: Database) {
 
   return {
     async runPlan({ id: planName, query, origin, request, response }) {
+      const rested = restedFor(runtime, query.wait ?? RUN_WAIT, response);
       const init = { op: 'init', plan: { name: planName }, correlationId: query.correlationId } as const;
       const answer = /^multipart\/form-data\b/i.test(request.headers['content-type'] ?? '')
         ? await startWithForm(init, origin, request)
-        : await submit(runtime, { ...init, params: paramsIn(await readBody(request)) }, origin);
+        : await submit(runtime, { ...init, params: paramsIn(await readBody(response, runtime.room, true)) }, origin);
       // A repeated correlationId may name a pipeline that someone else started, with other permissions.
       requireMayRead(origin.actor, answer.pipeline as Pipeline);
-      const pipeline = await restedFor(runtime, query.wait ?? RUN_WAIT, response)(answer.pipeline as Pipeline);
+      const pipeline = await rested(answer.pipeline as Pipeline);
 
       const outcome = runOutcome(pipeline, veilFor(query, pipeline));
       const headers = { 'Shiftline-Pipeline-Id': publicId('pipeline', pipeline.id) };

@@ -5,17 +5,18 @@ import { stringifyJson } from '../../common/json.ts';
 import { fullMessage } from '../../engine/message.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { veilOf } from '../../engine/secrets/veil.ts';
+import type { Load } from '../../runtime/room.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
 import { type RevealQuery, veilFor } from '../reveal.ts';
 import { pipelineText, taskText, withDefinition } from '../views.ts';
 
-/** Under load, what finishes or stops work is let in longer than what adds to it. */
-export function loadOf(request: Request): 'reports' | 'newWork' {
-  return isReport(request) || request.op === 'cancel' || request.op === 'pause' ? 'reports' : 'newWork';
+export function loadOf(request: Request): Load {
+  if (request.op === 'init') return 'starts';
+  return isReport(request) || request.op === 'cancel' || request.op === 'pause' ? 'reports' : 'moves';
 }
 
 export function submit(runtime: Runtime, request: Request, origin: Origin): Promise<Answer> {
-  runtime.assertRoom(1, loadOf(request));
+  runtime.room.assertFor(1, loadOf(request));
   return runtime.submit(request, origin);
 }
 

@@ -114,8 +114,8 @@ async function callTool(name: string, params: JsonObject, meta: unknown, call: C
   }
   const settings = validate(runSettings, meta ?? {}, 'The _meta');
   const origin = { actor, idempotencyKey: settings['shiftline/idempotencyKey'] };
-  const started = await submit(runtime, { op: 'init', plan: { name }, params }, origin);
   const rested = restedFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.response);
+  const started = await submit(runtime, { op: 'init', plan: { name }, params }, origin);
   const pipeline = await rested(started.pipeline as Pipeline);
   const outcome = runOutcome(pipeline, veilOf(pipeline));
   return typeof outcome === 'string' ? outcome : JSON.stringify(outcome);

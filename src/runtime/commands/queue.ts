@@ -55,6 +55,11 @@ export class CommandQueue {
     });
   }
 
+  /** Commands that wait or are being committed. */
+  get length(): number {
+    return this.scheduler.length;
+  }
+
   /** Resolves once nothing waits. */
   idle(): Promise<void> {
     return this.scheduler.idle();

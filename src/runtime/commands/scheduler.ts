@@ -43,6 +43,12 @@ export class Scheduler {
     this.schedule();
   }
 
+  get length(): number {
+    let length = this.waiting.length;
+    for (const { jobs } of this.underWay.keys()) length += jobs.length;
+    return length;
+  }
+
   takeAll(): Job[] {
     return this.waiting.splice(0);
   }
