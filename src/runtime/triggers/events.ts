@@ -85,7 +85,9 @@ export class Events {
       const params = plans.length > 0 ? parseStored<JsonObject>(event.data) : undefined;
       const once = publicId('event', id);
       try {
-        await Promise.all(plans.map(({ planName }) => startOnce(this.parts, { kind: 'event', planName, params, once })));
+        await Promise.all(
+          plans.map(({ planName }) => startOnce(this.parts, { kind: 'event', planName, params, once })),
+        );
         return [posted];
       } catch (error) {
         logFailure(logger, 'starting a plan from an event', error, { eventId: once });

@@ -32,7 +32,12 @@ async function fire(parts: TriggerParts, tick: Entrance, isBusy: boolean): Promi
   if (isBusy && trigger.overlap !== 'allow') {
     parts.logger.info('Skipped a tick: the last run has not ended', { planName, cron: trigger.cron });
   } else {
-    const started = await startOnce(parts, { kind: 'cron', planName, params: trigger.params, once: `${key} ${tickAt}` });
+    const started = await startOnce(parts, {
+      kind: 'cron',
+      planName,
+      params: trigger.params,
+      once: `${key} ${tickAt}`,
+    });
     lastPipelineId = started?.id ?? null;
   }
   await passTick(parts.database, tick, { tickAt: next, lastPipelineId });
