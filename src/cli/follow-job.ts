@@ -7,6 +7,7 @@ import { type Format, report, showProgress, tell } from './terminal/output.ts';
 
 const LOOK_MS = 200;
 const LOG_EVERY_MS = 5000;
+const STILL_COUNTING = 'The pipelines in hand at the stop are still acted on. "shiftline jobs" has the final counts.';
 
 /** Follows a job to its end, and reports it. It is stopped once `interrupted` fires. */
 export async function followJob(client: Client, started: JobAnswer, format: Format, interrupted?: AbortSignal) {
@@ -36,6 +37,7 @@ export async function followJob(client: Client, started: JobAnswer, format: Form
 export function jobLines({ id, op, status, matched, succeeded, refused, refusals }: JobAnswer): string[] {
   return [
     `${id} (${op}) is ${status}: ${succeeded} succeeded and ${refused} refused, of ${counted(matched, 'pipeline')}.`,
+    ...(status === 'stopped' ? [STILL_COUNTING] : []),
     ...refusals.map(({ pipelineId, code, message }) => `  ${pipelineId} ${code}: ${message}`),
     ...(refused > refusals.length ? [`  and ${refused - refusals.length} more`] : []),
   ];

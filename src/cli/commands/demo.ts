@@ -20,7 +20,7 @@ export async function demo({ port }: { port: string }): Promise<void> {
   const dataDir = mkdtempSync(join(tmpdir(), 'shiftline-demo-'));
   process.on('exit', () => rmSync(dataDir, { recursive: true, force: true }));
 
-  // Neither the environment nor .env is read: they may name a real database, broker or service.
+  // The service's variables and .env are not read: they may name a real database, broker or service.
   const config = loadConfig({ PORT: port, DATA_DIR: dataDir }, join(dataDir, '.env'));
   const logger = createLogger('error');
   const service = await startService(config, logger);

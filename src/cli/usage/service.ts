@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { define, withService } from './shared.ts';
 
 const SETTINGS = `
@@ -13,7 +13,7 @@ Settings come from the environment, or from ./.env:
 
 export function addServiceCommands(program: Command): void {
   define(program, 'demo', 'start a throwaway service with example plans and traffic', ['demo', 'demo --port 5001'])
-    .option('--port <port>', 'where to listen, on 127.0.0.1', '5000')
+    .addOption(new Option('--port <port>', 'where to listen, on 127.0.0.1').env('PORT').default('5000'))
     .action(async (options) => (await import('../commands/demo.ts')).demo(options));
 
   define(program, 'serve', 'migrate the database and serve the API', ['serve'])
