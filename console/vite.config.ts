@@ -31,5 +31,6 @@ export default defineConfig({
     // Libraries mark their files for React's server components, which the console does not use.
     rolldownOptions: { checks: { moduleLevelDirective: false, pluginTimings: false } },
   },
-  server: { proxy: { '/api': process.env.SHIFTLINE_URL ?? 'http://127.0.0.1:5000' } },
+  // The Host header stays the page's, since a service without keys refuses an Origin that differs from it.
+  server: { proxy: { '/api': { target: process.env.SHIFTLINE_URL ?? 'http://127.0.0.1:5000', changeOrigin: false } } },
 });

@@ -1,7 +1,7 @@
 /** What an operator can do to a pipeline, alone or in bulk. */
 import { ArrowUpFromDot, Ban, type LucideIcon, Pause, Play, RotateCw, SkipForward, Trash2 } from 'lucide-react';
 import type { BodyOf } from 'shiftline/client';
-import { jsonOf, textOf } from '@/forms/read.ts';
+import { choiceOf, jsonOf, textOf } from '@/forms/read.ts';
 
 export type Operation = BodyOf<'startJob'>['op'];
 
@@ -39,7 +39,7 @@ export function readOperation(form: FormData) {
   return {
     reason: textOf(form, 'reason') as string,
     rerun: form.has('rerun') || undefined,
-    toState: textOf(form, 'toState') as string,
+    toState: choiceOf(form, 'toState') as string,
     planId: textOf(form, 'planId') as string,
     stateMap: jsonOf(form, 'stateMap', 'The state map') as Record<string, string> | undefined,
   };

@@ -1,11 +1,14 @@
 import { hasEnded } from '@service/common/statuses.ts';
 import { skipToken, useQuery } from '@tanstack/react-query';
-import type { Phase } from 'shiftline/client';
+import type { PipelineSummary } from 'shiftline/client';
 import { client } from '@/session/client.ts';
 import { REFRESH_MS, SLOW_REFRESH_MS } from './cache.ts';
 
-/** An ended pipeline can still be retried, and its last tasks can still report. */
-export const paceOf = (phase: Phase | undefined) => (phase && hasEnded(phase) ? SLOW_REFRESH_MS : REFRESH_MS);
+/** An ended pipeline's last tasks report soon after its end; later, only a retry changes it. */
+export function paceOf(pipeline: PipelineSummary | undefined): number {
+  const isSettled = pipeline && hasEnded(pipeline.phase) && Date.now() - Date.parse(pipeline.updatedAt) > 60_000;
+  return isSettled ? SLOW_REFRESH_MS : REFRESH_MS;
+}
 
 export const useOverview = () => useQuery({ queryKey: ['overview'], queryFn: () => client.getOverview() });
 
@@ -31,7 +34,7 @@ export const usePipeline = (id: string, reveal = false) =>
   useQuery({
     queryKey: ['pipeline', id, reveal],
     queryFn: () => client.getPipeline(id, { reveal: reveal || undefined }),
-    refetchInterval: ({ state }) => paceOf(state.data?.phase),
+    refetchInterval: ({ state }) => paceOf(state.data),
   });
 
 export const useWhy = (id: string) => useQuery({ queryKey: ['why', id], queryFn: () => client.explainPipeline(id) });

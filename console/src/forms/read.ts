@@ -9,6 +9,9 @@ export const onSubmit = (handle: (form: FormData) => void) => (event: SyntheticE
 /** Undefined for a field that was left empty. */
 export const textOf = (form: FormData, name: string) => String(form.get(name) ?? '').trim() || undefined;
 
+/** A select's value is a name as the plan has it, spaces and all. */
+export const choiceOf = (form: FormData, name: string) => String(form.get(name) ?? '') || undefined;
+
 export function jsonOf(form: FormData, name: string, label: string): Json | undefined {
   const text = textOf(form, name);
   try {

@@ -2,7 +2,7 @@ import { Graph, layout, type Point } from '@dagrejs/dagre';
 import { clipped } from '@/ui/format.ts';
 import type { Arrow, State } from './outline.ts';
 
-export const BOX = { width: 184, height: 46 };
+export const BOX = { width: 176, height: 46 };
 const CHARACTER_WIDTH = 6;
 const LONGEST_LABEL = 28;
 /** Arrows from everywhere, as to a CANCELLED state, would hide the rest, and their layout takes quadratic time. */

@@ -10,7 +10,7 @@ export const client = clientWith(storedKey);
 
 /** Reloads, so that nothing read with one key is shown to the next. */
 export function switchKey(apiKey: string | undefined): void {
-  if (apiKey === undefined) sessionStorage.removeItem(STORED_KEY);
+  if (apiKey === undefined) sessionStorage.clear();
   else sessionStorage.setItem(STORED_KEY, apiKey);
   location.reload();
 }

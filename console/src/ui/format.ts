@@ -21,7 +21,7 @@ export const clipped = (text: string, length: number) =>
 export const cappedCount = (amount: number) => (amount >= 10_000 ? `${count(10_000)}+` : count(amount));
 
 /** An id's random end: its beginning is a time, which neighbours share. */
-export const shortId = (id: string) => `${id.slice(0, 5)}…${id.slice(-8)}`;
+export const shortId = (id: string) => `…${id.slice(-8)}`;
 
 /** `340ms`, `2.5s`, `3m 20s`, `2d 4h`. */
 export function span(ms: number, units = 2): string {

@@ -1,4 +1,5 @@
 import { type ReactNode, useEffect, useId } from 'react';
+import { capitalised } from './format.ts';
 
 interface PageProps {
   title: string;
@@ -55,15 +56,22 @@ interface ChoiceProps<Option> {
   label: string;
   options: readonly Option[];
   value: Option;
+  textOf?(option: Option): string;
   onChange(option: NoInfer<Option>): void;
 }
 
-export function Choice<Option extends string>({ label, options, value, onChange }: ChoiceProps<Option>) {
+export function Choice<Option extends string>({
+  label,
+  options,
+  value,
+  textOf = capitalised,
+  onChange,
+}: ChoiceProps<Option>) {
   return (
     <fieldset className="choice" aria-label={label}>
       {options.map((option) => (
         <button key={option} type="button" aria-pressed={option === value} onClick={() => onChange(option)}>
-          {option}
+          {textOf(option)}
         </button>
       ))}
     </fieldset>

@@ -1,5 +1,6 @@
 import { CircleAlert } from 'lucide-react';
 import type { ReactNode } from 'react';
+import { ShiftlineError } from 'shiftline/client';
 import { Button } from './button.tsx';
 import { Empty } from './notice.tsx';
 
@@ -32,7 +33,8 @@ export function Failed({ error, onRetry }: { error: Error; onRetry: () => void }
 
 /** What was read last stays up through a failed refresh; the shell tells when the service is out of reach. */
 export function Loaded<Data>({ query, children }: { query: Query<Data>; children: (data: Data) => ReactNode }) {
-  if (query.data !== undefined) return children(query.data);
+  const isGone = query.error instanceof ShiftlineError && query.error.code === 'NOT_FOUND';
+  if (query.data !== undefined && !isGone) return children(query.data);
   return query.error ? <Failed error={query.error} onRetry={() => query.refetch()} /> : <Loading />;
 }
 

@@ -28,6 +28,15 @@ const colours = HighlightStyle.define([
   { tag: tags.punctuation, color: 'var(--ink-muted)' },
 ]);
 
+/** Left to type over a selection, Chromium carries its colour on in an inline style, which the policy refuses. */
+const typeOverSelection = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    if (inputType !== 'insertText' || data === null || view.state.selection.main.empty) return false;
+    view.dispatch(view.state.replaceSelection(data), { userEvent: 'input.type', scrollIntoView: true });
+    return true;
+  },
+});
+
 /** Tab is left unbound, so that it leaves the editor as it leaves any other field. */
 export const setup = [
   lineNumbers(),
@@ -38,6 +47,7 @@ export const setup = [
   syntaxHighlighting(colours),
   keymap.of([...defaultKeymap, ...historyKeymap]),
   theme,
-  EditorView.lineWrapping,
+  typeOverSelection,
+
   EditorView.contentAttributes.of({ 'aria-label': 'Plan JSON', tabindex: '0' }),
 ];

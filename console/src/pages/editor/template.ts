@@ -20,7 +20,10 @@ export const TEMPLATE = `{
           "properties": { "note": { "type": "string" } }
         }
       },
-      { "fromState": "REVIEW", "stateName": "EXPIRED", "on": { "after": "7d" } },
+      {
+        "fromState": "REVIEW", "stateName": "EXPIRED",
+        "on": { "after": "7d" }
+      },
       {
         "fromState": "APPROVED", "stateName": "PAID", "on": "done",
         "itemActions": [{ "queueName": "payments", "addressName": "pay" }]

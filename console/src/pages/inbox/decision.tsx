@@ -8,7 +8,7 @@ import { Choice, Panel } from '@/ui/layout.tsx';
 import { Loaded } from '@/ui/loaded.tsx';
 import { Notice } from '@/ui/notice.tsx';
 import { paths } from '@/ui/paths.ts';
-import { nameOf } from '@/ui/pipeline-name.tsx';
+import { titleOf } from '@/ui/pipeline-name.tsx';
 import { Prose } from '@/ui/prose.tsx';
 
 export interface Decided {
@@ -23,7 +23,7 @@ export function Decision({ id, onDecided }: { id: string; onDecided(decided: Dec
   return (
     <Loaded query={usePipeline(id)}>
       {(pipeline) => (
-        <Panel title={nameOf(pipeline)} tools={<Link href={paths.pipeline(id)}>Open the pipeline</Link>}>
+        <Panel title={titleOf(pipeline)} tools={<Link href={paths.pipeline(id)}>Open the pipeline</Link>}>
           <div className="decision">
             <div className="body stack">
               <h3>Params</h3>
@@ -69,6 +69,7 @@ function Forms({ id, why, onDone }: { id: string; why: AnswerOf<'explainPipeline
           label="Decision"
           options={shifts.map((each) => each.toState)}
           value={shift.toState}
+          textOf={String}
           onChange={setToState}
         />
       )}

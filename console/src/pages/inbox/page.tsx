@@ -6,7 +6,7 @@ import { Page } from '@/ui/layout.tsx';
 import { Loaded, More } from '@/ui/loaded.tsx';
 import { Empty, Notice } from '@/ui/notice.tsx';
 import { paths } from '@/ui/paths.ts';
-import { nameOf, ParamsPreview, PipelineLink } from '@/ui/pipeline-name.tsx';
+import { nameOf, ParamsPreview, titleOf } from '@/ui/pipeline-name.tsx';
 import { Ago } from '@/ui/time.tsx';
 import { type Decided, Decision } from './decision.tsx';
 
@@ -32,7 +32,10 @@ export function InboxPage() {
     <Page title="Inbox" below="Pipelines that wait for a person to fill in a form.">
       {decided && (
         <Notice tone="completed">
-          <PipelineLink pipeline={decided.pipeline} /> was shifted to <code>{decided.toState}</code>.
+          <Link href={paths.pipeline(decided.pipeline.id)} className="name">
+            {titleOf(decided.pipeline)}
+          </Link>{' '}
+          was shifted to <code>{decided.toState}</code>.
         </Notice>
       )}
       <Loaded query={query}>
@@ -48,11 +51,11 @@ export function InboxPage() {
               <nav className="panel" aria-label="Waiting pipelines">
                 {waiting.map((pipeline) => (
                   <Link key={pipeline.id} href={paths.inbox(pipeline.id)} aria-current={pipeline.id === openId}>
-                    <strong>{nameOf(pipeline)}</strong>
+                    <strong>
+                      {pipeline.planName} <span className="muted">{nameOf(pipeline)}</span>
+                    </strong>
                     <Ago time={pipeline.updatedAt} />
-                    <span className="muted">
-                      {pipeline.planName} · <span className="state">{pipeline.currentStatus}</span>
-                    </span>
+                    <span className="state muted">{pipeline.currentStatus}</span>
                     <ParamsPreview pipeline={pipeline} />
                   </Link>
                 ))}

@@ -28,7 +28,7 @@ function Figures({ overview }: { overview: AnswerOf<'getOverview'> }) {
     <>
       <Attention overview={overview} />
       <div className="columns">
-        <Throughput minutes={overview.throughput} />
+        <Throughput hour={overview.throughput} />
         <Panel title="Pipelines by phase">
           <div className="body stack">
             <PhaseBar phases={overview.phases} />

@@ -4,6 +4,7 @@ import { Panel } from '@/ui/layout.tsx';
 
 type Minute = AnswerOf<'getOverview'>['throughput'][number];
 
+const SPANS_IN_MINUTES = [20, 40];
 const ENDS = ['completed', 'failed', 'cancelled'] as const;
 const SERIES = ['started', ...ENDS] as const;
 
@@ -13,7 +14,14 @@ function ceilingOf(peak: number): number {
   return Math.max(2, Math.ceil(peak / step) * step);
 }
 
-export function Throughput({ minutes }: { minutes: Minute[] }) {
+/** A service that has only just got work would otherwise show a sliver at the edge of an empty hour. */
+function busyPart(hour: Minute[]): Minute[] {
+  const busyFor = hour.length - hour.findIndex((minute) => SERIES.some((series) => minute[series] > 0));
+  return hour.slice(-(SPANS_IN_MINUTES.find((length) => length >= busyFor) ?? hour.length));
+}
+
+export function Throughput({ hour }: { hour: Minute[] }) {
+  const minutes = busyPart(hour);
   const top = ceilingOf(
     Math.max(1, ...minutes.flatMap((each) => [each.started, each.completed + each.failed + each.cancelled])),
   );
@@ -25,7 +33,7 @@ export function Throughput({ minutes }: { minutes: Minute[] }) {
   ));
   return (
     <Panel title="Pipelines a minute" tools={<span className="legend">{legend}</span>}>
-      <div className="chart" role="img" aria-label="Pipelines started and ended in each minute of the last hour">
+      <div className="chart" role="img" aria-label="Pipelines started and ended in each recent minute">
         <div className="scale">
           {[top, top / 2, 0].map((amount) => (
             <span key={amount}>{count(amount)}</span>
@@ -45,8 +53,8 @@ export function Throughput({ minutes }: { minutes: Minute[] }) {
           ))}
         </div>
         <div className="times">
-          <span>1h ago</span>
-          <span>30m ago</span>
+          <span>{minutes.length}m ago</span>
+          <span>{minutes.length / 2}m ago</span>
           <span>now</span>
         </div>
       </div>

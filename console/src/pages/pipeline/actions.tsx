@@ -13,7 +13,7 @@ import { client } from '@/session/client.ts';
 import { DialogButton } from '@/ui/dialog.tsx';
 import { capitalised } from '@/ui/format.ts';
 import { paths } from '@/ui/paths.ts';
-import { nameOf } from '@/ui/pipeline-name.tsx';
+import { titleOf } from '@/ui/pipeline-name.tsx';
 
 export function Actions({ pipeline }: { pipeline: Pipeline }) {
   const { id, phase, planId, planName, planDefinition } = pipeline;
@@ -35,7 +35,7 @@ export function Actions({ pipeline }: { pipeline: Pipeline }) {
             label={label}
             icon={icon}
             kind={isWayOn ? 'primary' : 'plain'}
-            title={`${label} ${nameOf(pipeline)}`}
+            title={`${label} ${titleOf(pipeline)}`}
           >
             {(close) => (
               <ActForm
@@ -70,7 +70,7 @@ function SignalButton({ pipeline }: { pipeline: Pipeline }) {
       payload: jsonOf(form, 'payload', 'The payload'),
     });
   return (
-    <DialogButton label="Signal" icon={Radio} title={`Signal ${nameOf(pipeline)}`}>
+    <DialogButton label="Signal" icon={Radio} title={`Signal ${titleOf(pipeline)}`}>
       {(close) => (
         <ActForm submit="Send the signal" act={send} onDone={close}>
           <SelectField

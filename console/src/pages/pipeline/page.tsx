@@ -8,7 +8,7 @@ import { CopyButton } from '@/ui/copy-button.tsx';
 import { Page } from '@/ui/layout.tsx';
 import { Loaded } from '@/ui/loaded.tsx';
 import { paths } from '@/ui/paths.ts';
-import { nameOf, PipelineLink } from '@/ui/pipeline-name.tsx';
+import { PipelineLink, titleOf } from '@/ui/pipeline-name.tsx';
 import { Ago } from '@/ui/time.tsx';
 import { Actions } from './actions.tsx';
 import { Children } from './children.tsx';
@@ -48,14 +48,14 @@ function Details({ pipeline }: { pipeline: Pipeline }) {
   );
   return (
     <Page
-      title={nameOf(pipeline)}
+      title={titleOf(pipeline)}
       above={<Link href={paths.pipelines()}>Pipelines</Link>}
       beside={<Badge tone={pipeline.phase} />}
       below={facts}
       actions={<Actions pipeline={pipeline} />}
     >
       <Why pipeline={pipeline} />
-      <div className="columns top">
+      <div className="columns top history">
         <div className="stack">
           <Timeline pipeline={pipeline} transactions={transactions} step={step} onStep={setStep} />
           <Data pipeline={pipeline} transactions={transactions} step={step} onStep={setStep} />

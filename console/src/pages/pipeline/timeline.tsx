@@ -27,7 +27,7 @@ export function Timeline({ pipeline, transactions, step, onStep }: HistoryProps)
   const query = usePages(
     ['timeline', id],
     (cursor) => client.listTimeline(id, { limit: ENTRIES_A_PAGE, cursor }),
-    paceOf(phase),
+    paceOf(pipeline),
   );
   const [shown, setShown] = useState(VISITS_AT_ONCE);
   const visits = useMemo(() => visitsOf(pipeline, transactions), [pipeline, transactions]);

@@ -40,7 +40,7 @@ export function Why({ pipeline }: { pipeline: Pipeline }) {
                 .map((shift) => (
                   <DialogButton
                     key={shift.toState}
-                    label={shift.toState}
+                    label={`Shift to ${shift.toState}`}
                     icon={ArrowRight}
                     title={`Shift from ${why.state} to ${shift.toState}`}
                   >

@@ -1,6 +1,7 @@
 import type { PipelineSummary } from 'shiftline/client';
 import { Link } from 'wouter';
 import { Badge } from '@/ui/badge.tsx';
+import { FailureText } from '@/ui/notice.tsx';
 import { paths } from '@/ui/paths.ts';
 import { nameOf, ParamsPreview, PipelineLink } from '@/ui/pipeline-name.tsx';
 import { type Column, Table } from '@/ui/table.tsx';
@@ -58,11 +59,7 @@ export function PipelineTable({ rows, selection }: { rows: PipelineSummary[]; se
           name: 'Details',
           style: 'fill minor',
           cell: (row) =>
-            row.phase === 'stuck' && row.error ? (
-              <span className="failure">{row.error.message}</span>
-            ) : (
-              <ParamsPreview pipeline={row} />
-            ),
+            row.phase === 'stuck' && row.error ? <FailureText failure={row.error} /> : <ParamsPreview pipeline={row} />,
         },
         { name: 'Started', style: 'number', cell: (row) => <Ago time={row.createdAt} /> },
         { name: 'Updated', style: 'number minor', cell: (row) => <Ago time={row.updatedAt} /> },

@@ -3,7 +3,7 @@ import type { JsonObject, Plan } from 'shiftline/client';
 import { useLocation } from 'wouter';
 import { ActForm } from '@/forms/act-form.tsx';
 import { asOptions, Field, SelectField } from '@/forms/field.tsx';
-import { textOf } from '@/forms/read.ts';
+import { choiceOf, textOf } from '@/forms/read.ts';
 import { formOf, readField } from '@/forms/schema.ts';
 import { SchemaFields } from '@/forms/schema-fields.tsx';
 import { client } from '@/session/client.ts';
@@ -18,7 +18,7 @@ export function StartForm({ plan: { id, planDefinition } }: { plan: Plan }) {
     client.initPipeline({
       planId: id,
       params: readField(params, form) as JsonObject | undefined,
-      toState: textOf(form, 'toState'),
+      toState: choiceOf(form, 'toState'),
       correlationId: textOf(form, 'correlationId'),
     });
   return (

@@ -1,0 +1,158 @@
+import { eventually, poll } from '../support/index.ts';
+import { button, expectAccessible, inBrowser, panel, sees, throughDialog, typePlan } from './visit.ts';
+
+const MARKUP = '<img src=x onerror=alert(1)>';
+const BIG = '3544790567247868102';
+
+const claims = (approved = 'APPROVED') => `{"name": "claims", "planDefinition": {
+  "params": {"type": "object", "properties": {"account": {"type": "integer"}}, "required": ["account"]},
+  "items": [
+    {"fromState": "INIT", "stateName": "REVIEW", "on": "done"},
+    {"fromState": "REVIEW", "stateName": "APPROVED", "set": {"rate": 1.10, "ledger": ${BIG}},
+     "form": {"type": "object", "properties": {"note": {"type": "string", "title": "Note"}}, "required": ["note"]},
+     "itemActions": [{"queueName": "claims", "addressName": "pay"}]},
+    {"fromState": "${approved}", "stateName": "PAID", "on": "done"}]}}`;
+
+inBrowser('the console', (suite) => {
+  test('takes a plan from the editor through a start and an approval to its end', async () => {
+    const { api } = suite.service;
+    const page = await suite.visit('/');
+    await sees(page, `curl ${api.url}/api/workflow/plan/register`);
+    await page.getByRole('link', { name: 'the editor' }).click();
+
+    await typePlan(page, '{"name": "claims",}');
+    await sees(page.getByLabel('Findings'), /JSON/);
+    await typePlan(page, claims('APROVED'));
+    await page
+      .getByLabel('Findings')
+      .getByRole('button', { name: /APROVED/ })
+      .first()
+      .waitFor();
+    await page.locator('.cm-lintRange').first().waitFor();
+    await expectAccessible(page);
+    await typePlan(page, claims());
+    await sees(page, 'The checker finds nothing wrong.');
+    await sees(panel(page, 'Graph'), 'PAID');
+    await throughDialog(page, 'Register', 'Register');
+
+    await throughDialog(page, 'Start a pipeline', 'Start', { account: BIG, 'Correlation id': 'claim-1' });
+    await sees(panel(page, 'Why'), 'for a person');
+    await page.getByRole('link', { name: /Inbox/ }).click();
+    await page.getByLabel('Note').fill('Receipts are in order');
+    await sees(panel(page, 'claim-1'), BIG);
+    await expectAccessible(page);
+    await button(page, 'Shift to APPROVED').click();
+    await sees(page, 'Nothing waits for a person');
+
+    await page.getByRole('link', { name: 'claim-1' }).click();
+    await sees(panel(page, 'Why'), 'pay');
+    poll(api, 'claims', ({ taskId }) => api.send('/task/complete', { taskId }));
+    await sees(panel(page, 'Why'), 'Completed in PAID');
+    const { text } = await api.get('/pipeline?correlationId=claim-1');
+    expect(text).toContain(`"params":{"account":${BIG},"rate":1.10,"ledger":${BIG}}`);
+    expect(text).toContain('"APPROVED":{"note":"Receipts are in order"}');
+
+    await sees(panel(page, 'Data'), '1.10');
+    await panel(page, 'Timeline')
+      .getByRole('button', { name: /REVIEW/ })
+      .click();
+    expect(await panel(page, 'Params at step 1').getByRole('listitem').allInnerTexts()).toEqual([`account ${BIG}`]);
+  });
+
+  test('finds a stuck pipeline by its order id, tells why, and retries it', async () => {
+    const { api } = suite.service;
+    const items = [
+      { fromState: 'INIT', stateName: MARKUP, itemActions: [{ queueName: 'orders', addressName: 'ship' }] },
+      { fromState: MARKUP, stateName: 'constructor', on: null, itemActions: null },
+    ];
+    await api.send('/plan/register', { name: `<b>orders`, planDefinition: { searchable: ['orderId'], items } });
+    poll(api, 'orders', ({ taskId, attempt }) =>
+      attempt === 1
+        ? api.send('/task/fail', { taskId, attempt, retryable: false, error: { message: `No stock ${MARKUP}` } })
+        : api.send('/pipeline/shift', { pipelineId: id, taskId, toState: 'constructor' }),
+    );
+    await api.send('/pipeline/init', { planName: '<b>orders', params: { orderId: 41 } });
+    const params = `{"orderId": 42, "__proto__": "${MARKUP}"}`;
+    const { id } = await api.send(
+      '/pipeline/init?wait=10s',
+      `{"planName": "<b>orders", "toState": "${MARKUP}", "params": ${params}}`,
+    );
+
+    const page = await suite.visit('/dead-tasks', { colorScheme: 'dark' });
+    await sees(page, `No stock ${MARKUP}`);
+    await page.keyboard.press('/');
+    await page.keyboard.type('42\n');
+    await page.getByTitle(id).waitFor();
+    await sees(page.getByRole('table'), 'stuck');
+    expect(page.url()).toBe(`${api.url}/pipelines?q=42`);
+    expect(await page.locator('tbody tr').count()).toBe(1);
+    await expectAccessible(page);
+
+    await page.getByTitle(id).press('Enter');
+    await sees(panel(page, 'Why'), `No stock ${MARKUP}`);
+    await sees(panel(page, 'Route'), MARKUP);
+    await sees(panel(page, 'Data'), `__proto__ "${MARKUP}"`);
+    expect(await page.locator('main img, main b').count()).toBe(0);
+    await expectAccessible(page);
+    await throughDialog(page, 'Retry', 'Retry the pipeline', { Reason: 'Restocked' });
+    await sees(panel(page, 'Why'), 'Completed in constructor');
+    await sees(panel(page, 'Timeline'), 'Restocked');
+    await sees(panel(page, 'Timeline'), 'attempt 2');
+  });
+
+  test('lists a state from the map, and acts on as many as it counted', async () => {
+    const { api } = suite.service;
+    const items = [
+      { fromState: 'INIT', stateName: 'WAITING' },
+      { fromState: 'WAITING', stateName: 'DONE' },
+    ];
+    const plan = await api.send('/plan/register', { name: 'bulk', planDefinition: { items } });
+    const start = (toState?: string) => api.send('/pipeline/init', { planName: 'bulk', toState });
+    await Promise.all([start('WAITING'), start('WAITING'), start()]);
+
+    const page = await suite.visit('/');
+    await panel(page, 'Plans').waitFor();
+    await expectAccessible(page);
+    await page.getByRole('link', { name: 'bulk', exact: true }).click();
+    const state = panel(page, 'Live map').getByRole('link', { name: /WAITING oldest .* 2/ });
+    await state.waitFor();
+    await expectAccessible(page);
+    await state.click();
+    await throughDialog(page, 'Cancel', 'Count them');
+    await button(page, 'Cancel 2 pipelines').waitFor();
+    const late = await start('WAITING');
+    await button(page, 'Cancel 2 pipelines').click();
+    await sees(page, '2 of 2');
+    expect((await api.read(`/plan/${plan.id}/stats`)).phases).toMatchObject({ cancelled: 2, running: 2 });
+    expect((await api.read(`/pipeline/${late.id}`)).phase).toBe('running');
+  });
+
+  test('rehearses an edit, keeps its digits, and migrates a pipeline to it', async () => {
+    const { api } = suite.service;
+    const body = (state: string) => `{"name": "edited", "planDefinition": {"output": [1.10, ${BIG}], "items": [
+      {"fromState": "INIT", "stateName": "${state}", "on": "done"}, {"fromState": "${state}", "stateName": "DONE"}]}}`;
+    const first = await api.send('/plan/register', body('OLD'));
+    const { id } = await api.send('/pipeline/init', { planName: 'edited' });
+
+    const page = await suite.visit(`/editor?from=${first.id}`);
+    await sees(page, 'The checker finds nothing wrong.');
+    const shown = await page.getByLabel('Plan JSON').innerText();
+    await typePlan(page, shown.replaceAll('OLD', 'NEW'));
+    await sees(panel(page, 'Graph'), 'NEW');
+    await throughDialog(page, 'Rehearse', 'Rehearse');
+    await sees(page, '1 could not be migrated');
+    await page.keyboard.press('Escape');
+    await throughDialog(page, 'Register', 'Register');
+    await button(page, 'Versions').click();
+    await sees(page, /^\+\s+"stateName": "NEW"/);
+    expect((await api.get('/plan?name=edited&limit=1')).text).toContain(`"output":[1.10,${BIG}]`);
+
+    await page.goto(`/pipelines/${id}`);
+    await button(page, 'Migrate').click();
+    await page.getByLabel('To version').selectOption('Version 2');
+    await page.getByLabel('State map').fill('{"OLD": "NEW"}');
+    await button(page, 'Migrate the pipeline').click();
+    await eventually(async () => expect((await api.read(`/pipeline/${id}`)).currentStatus).toBe('NEW'));
+    await sees(page, 'edited v2');
+  });
+});
