@@ -15,4 +15,6 @@ chmodSync('dist/cli/main.js', 0o755);
 // Scalar's standalone bundle. This package of theirs ships it with a tenth of @scalar/api-reference's dependencies.
 cpSync('node_modules/@scalar/fastify-api-reference/dist/js/standalone.js', 'dist/assets/scalar.js');
 execSync('vite build console --logLevel warn', { stdio: 'inherit', env: { ...process.env, NODE_ENV: 'production' } });
+const { planFileSchema } = await import('../dist/api/plan-file-schema.js');
+writeFileSync('dist/assets/plan.schema.json', JSON.stringify(planFileSchema(), null, 2));
 writeFileSync(BUILD_STAMP, fingerprint);

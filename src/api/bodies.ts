@@ -20,6 +20,7 @@ function exactlyOneOf(first: string, second: string) {
 export const emptyBody = z.strictObject({});
 
 export const registerBody = z.strictObject({
+  $schema: z.string().optional().describe("For editors, which find the plan's JSON Schema by it. Ignored."),
   name: name.describe('A known name makes the next version of that plan.'),
   description: z.string().optional(),
   planDefinition: planDefinitionSchema,

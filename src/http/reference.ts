@@ -35,6 +35,9 @@ export function mountReference(app: Express): void {
   });
   app.get('/docs/scalar.js', (_request, response) => response.sendFile('dist/assets/scalar.js', { root: packageRoot }));
 
+  app.get('/plan.schema.json', (_request, response) => {
+    response.sendFile('dist/assets/plan.schema.json', { root: packageRoot });
+  });
   app.get('/openapi.json', async (_request, response) => {
     response.type('json').send((await import('./openapi.ts')).openApiJson);
   });

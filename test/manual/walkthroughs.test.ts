@@ -1,0 +1,53 @@
+import { readFileSync } from 'node:fs';
+import { Ajv } from 'ajv';
+import { onEmbedded, ROOT, run, tempDirectory } from '../support/index.ts';
+
+const blocksOf = (page: string, language: string) =>
+  [...readFileSync(ROOT + page, 'utf8').matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(
+    ([, text]) => text,
+  );
+
+onEmbedded('the manual', (setup) => {
+  /** Runs a page's curl commands as they stand, and gives the answers that they print. */
+  async function follow(page: string) {
+    const script = blocksOf(page, 'sh')
+      .filter((block) => block.includes('curl '))
+      .join('')
+      .replaceAll('http://127.0.0.1:5000', setup.service.url);
+    const printed = await run('bash', ['-ec', `curl() { command curl "$@"; echo; }\n${script}`], {
+      cwd: tempDirectory(),
+    });
+    const answers = printed
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
+    expect(answers.filter(({ status }) => status !== null)).toEqual([]);
+    return answers.map(({ data }) => data);
+  }
+
+  test('the README finishes a pipeline', async () => {
+    const [, why, [message], pipeline] = await follow('README.md');
+    expect(why.summary).toContain('validate');
+    expect(message).toMatchObject({ addressName: 'validate', nextStates: ['DONE'], params: { partner: 'Acme' } });
+    expect(pipeline).toMatchObject({ phase: 'completed', params: { partner: 'Acme', valid: true } });
+  });
+
+  test('the tutorial pays a claim, and rehearses a change', async () => {
+    const [plan, , why, , , payment, pipeline, rehearsal] = await follow('docs/tutorial.md');
+    expect(plan.warnings).toEqual([]);
+    expect(why.reasons.map(({ code }) => code).sort()).toEqual(['AWAITING_SHIFT', 'AWAITING_TIMER']);
+    expect(payment.attempt).toBe(2);
+    expect(pipeline).toMatchObject({ phase: 'completed', output: { transfer: 'T-1' } });
+    expect(rehearsal.diverged).toMatchObject([{ pipelineId: pipeline.id }]);
+  });
+
+  test("the editors' JSON Schema accepts every pattern, and refuses a misspelt field", async () => {
+    const $schema = `${setup.service.url}/plan.schema.json`;
+    const isPlan = new Ajv({ strict: false }).compile(await (await fetch($schema)).json());
+    const plans = blocksOf('docs/patterns.md', 'json').map((text) => ({ $schema, ...JSON.parse(text) }));
+    expect(plans.length).toBeGreaterThanOrEqual(17);
+    expect(plans.filter((plan) => !isPlan(plan))).toEqual([]);
+    expect(isPlan({ name: 'x', planDefinition: { items: [{ fromState: 'INIT', toState: 'A' }] } })).toBe(false);
+    expect(await setup.api.send('/plan/register', plans[0])).toMatchObject({ version: 1 });
+  });
+});
