@@ -6,6 +6,7 @@ const STACK_BYTES = 256 * 1024;
 /** Stands in for a BigInt's digits in JSON text. */
 const MARK = `${randomUUID()}:`;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
+const LONG_ID = /^[-\d]\d{15,19}$/;
 const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
 
 /** Runs inside QuickJS. */
@@ -24,7 +25,9 @@ const HARNESS = `async (program, text, mark) => {
 /** The numbers that a double would alter: integers become BigInts, and the others strings of their digits. */
 function withMarks(input: string): string {
   return input.replace(STRING_OR_NUMBER, (token) => {
-    if (token[0] === '"' || String(Number(token)) === token) return token;
+    // A 64-bit id may print like a double by chance, and still not have its value.
+    const isLongId = LONG_ID.test(token) && !Number.isSafeInteger(Number(token));
+    if (token[0] === '"' || (String(Number(token)) === token && !isLongId)) return token;
     return /^-?\d+$/.test(token) ? `"${MARK}${token}"` : `"${token}"`;
   });
 }

@@ -118,6 +118,11 @@ onReal('ready-made consumers', (setup) => {
     expect((await answerTo(queue, 'run', { program, input })).text).toContain(`"output":${stringifyJson(input)}`);
   });
 
+  test('a script gets a BigInt even for an id that prints like a double', async () => {
+    const task = { program: 'return String(input + 1n)', input: new ExactNumber('3544790567247868000') };
+    expect((await call('script', 'run', task)).output).toBe('3544790567247868001');
+  });
+
   test('programs see nothing of the host or of each other, and their mistakes are named', async () => {
     const script = (program) => call('script', 'run', { program });
     await script('globalThis.left = 1');
