@@ -6,8 +6,9 @@ import { readJson } from '../api/read-json.ts';
 import type { Broker, Delivery } from '../broker/index.ts';
 import { REPLY_QUEUE } from '../broker/names.ts';
 import { Refusal } from '../common/errors.ts';
-import { uuidOf } from '../common/ids.ts';
+import { publicId, uuidOf } from '../common/ids.ts';
 import { isJsonObject, type Json } from '../common/json.ts';
+import { MAX_MESSAGE_BYTES } from '../common/limits.ts';
 import { failureOf } from '../engine/phase.ts';
 import type { AnyCommand } from './commands/job.ts';
 import type { CommandQueue } from './commands/queue.ts';
@@ -37,7 +38,7 @@ export class Replies {
 
   private async handle(delivery: Delivery): Promise<void> {
     try {
-      await this.report(readJson(delivery.body));
+      await this.report(await this.read(delivery.body));
       delivery.ack();
     } catch (error) {
       // Left unacknowledged by a service that is stopping, it goes to the next one.
@@ -49,9 +50,18 @@ export class Replies {
     }
   }
 
+  /** A report past the limits is parked, and its task dies too: no other report will come for it. */
+  private async read(body: Buffer): Promise<Json> {
+    try {
+      return readJson(body);
+    } catch (error) {
+      if (error instanceof Refusal && error.code === 'TOO_LARGE') await this.kill(readOversized(body), error);
+      throw error;
+    }
+  }
+
   private async report(json: Json): Promise<void> {
-    const { op = null, taskId: named, attempt } = isJsonObject(json) ? json : {};
-    const taskId = typeof named === 'string' ? uuidOf('task', named) : undefined;
+    const { op, taskId } = headOf(json);
     if (taskId === undefined) throw new Refusal('BAD_REQUEST', 'A report needs the `taskId` of its message.');
     try {
       if (!REPORTS.includes(op)) throw new Refusal('BAD_REQUEST', `\`op\` must be one of ${REPORTS.join(', ')}.`);
@@ -60,10 +70,16 @@ export class Replies {
     } catch (error) {
       if (!(error instanceof Refusal) || error.code === 'UNAVAILABLE' || error.code === 'INTERNAL') throw error;
       if (error.code === 'STALE_TASK') return;
-      // An unknown task is refused here too, and its message is parked.
-      await this.submit({ op: 'kill', taskId, attempt: attemptToKill(attempt, error), error: failureOf(error) });
-      this.logger.warn('Refused a report from the reply queue', { taskId: named, code: error.code });
+      await this.kill(json, error);
     }
+  }
+
+  /** An unknown task is refused here too, and its message is parked. */
+  private async kill(report: Json, refusal: Refusal): Promise<void> {
+    const { taskId, attempt } = headOf(report);
+    if (taskId === undefined) return;
+    await this.submit({ op: 'kill', taskId, attempt: attemptToKill(attempt, refusal), error: failureOf(refusal) });
+    this.logger.warn('Refused a report from the reply queue', { taskId: publicId('task', taskId), code: refusal.code });
   }
 
   /** Waits through an outage. Reports are safe to repeat. */
@@ -77,6 +93,20 @@ export class Replies {
         await sleep(OUTAGE_PAUSE_MS);
       }
     }
+  }
+}
+
+function headOf(report: Json) {
+  const { op = null, taskId, attempt } = isJsonObject(report) ? report : {};
+  return { op, attempt, taskId: typeof taskId === 'string' ? uuidOf('task', taskId) : undefined };
+}
+
+/** Null for what is no JSON, or too large to parse even for the name of its task. */
+function readOversized(body: Buffer): Json {
+  try {
+    return body.length > MAX_MESSAGE_BYTES ? null : JSON.parse(new TextDecoder().decode(body));
+  } catch {
+    return null;
   }
 }
 

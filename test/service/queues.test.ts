@@ -89,6 +89,24 @@ onReal('queues', (setup) => {
       expect((await pipeline()).phase).toBe('stuck');
     });
 
+    test.each([
+      ['large', `"${'x'.repeat(5_000_000)}"`],
+      ['deep', '['.repeat(70) + ']'.repeat(70)],
+    ])('kills the task of a report that is too %s, and parks the report', async (_, result) => {
+      const { taskId, storedTask } = await pipelineWithTask(setup);
+      await reply(`{"op":"complete","result":${result},"taskId":"${taskId}"}`);
+      await eventually(async () =>
+        expect(await storedTask()).toMatchObject({ status: 'dead', error: { code: 'TOO_LARGE' } }),
+      );
+      const channel = await channelOf();
+      await channel.assertQueue('shiftline.parked', { durable: true });
+      await eventually(async () =>
+        expect(await channel.get('shiftline.parked', { noAck: true })).toMatchObject({
+          properties: { headers: { reason: expect.stringMatching(/^TOO_LARGE/) } },
+        }),
+      );
+    });
+
     test('parks, with a reason, what is unreadable or names no known task', async () => {
       const planName = await register(setup.api, loopItems(unique('work')));
       const { id } = await setup.api.send('/pipeline/init', { planName });
