@@ -3,6 +3,7 @@ import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
 import { quoteAll } from '../../common/suggest.ts';
 import type { CompiledState } from '../compile.ts';
 import type { Item } from '../schema.ts';
+import type { Subject } from './context.ts';
 import type { Flow } from './flow.ts';
 
 export function checkCycles(flow: Flow): void {
@@ -12,8 +13,6 @@ export function checkCycles(flow: Flow): void {
     state.done.filter(
       (item) => item.stateName && plan.awaitedBy(item).length === 0 && !shadows.get(state.name)?.has(item),
     );
-  // Waiting signals are tried first, and may leave the cycle.
-  const isForced = ({ done: [first], signals }: CompiledState) => first && !check.guardOf(first) && signals.size === 0;
   const dependsOnLaps = (item: Item) =>
     check
       .guardOf(item)
@@ -26,13 +25,37 @@ export function checkCycles(flow: Flow): void {
     const lead = routes.example(flow.pointsOf(states[0] as string).entered);
     findings.add(code, plan.pathOf(item), message, [...lead, ...states.slice(1), states[0] as string]);
   };
-  findCycles(flow, (state) => (isForced(state) ? immediate(state) : []), report('BUSY_CYCLE', 'never waits'));
+  findCycles(flow, (state) => (forcedItem(plan, state) ? immediate(state) : []), report('BUSY_CYCLE', 'never waits'));
   if (findings.errors.some(({ code }) => code === 'BUSY_CYCLE')) return;
   findCycles(
     flow,
     (state) => (state.done.some(dependsOnLaps) ? [] : immediate(state)),
     report('CYCLE_MAY_SPIN', 'never waits, and its guards give the same answer on every lap'),
   );
+}
+
+/** Waiting signals are tried first, and may lead elsewhere. */
+function forcedItem({ check }: Subject, { done: [first], signals }: CompiledState): Item | undefined {
+  return first && !check.guardOf(first) && signals.size === 0 ? first : undefined;
+}
+
+/** Each round is a new pipeline, so the limit on automatic items never stops such a plan. */
+export function checkSelfStart(plan: Subject, name: string): void {
+  const route = new Set<string>();
+  for (let state = plan.states.get('INIT'); state && !route.has(state.name); ) {
+    route.add(state.name);
+    const item = forcedItem(plan, state);
+    if (!item) return;
+    const index = (item.itemActions ?? []).findIndex(
+      (action) => action.plan === name && !plan.check.guardOf(action) && !action.forEach && !action.planVersion,
+    );
+    if (index >= 0) {
+      const message = `Each pipeline starts this plan again at once, without end. Await an action first, use "on": {"after": …}, or add a guard.`;
+      plan.findings.add('CYCLE_MAY_SPIN', plan.pathOf(item, 'itemActions', index), message, [...route]);
+      return;
+    }
+    state = plan.awaitedBy(item).length === 0 ? plan.targetOf(item) : undefined;
+  }
 }
 
 /** A depth-first search that hands over each item that closes a cycle. */

@@ -3,7 +3,7 @@ import { checkActions } from './actions.ts';
 import { checkChoices, findShadows } from './choices.ts';
 import { checkConflicts } from './conflicts.ts';
 import { Check, Subject } from './context.ts';
-import { checkCycles } from './cycles.ts';
+import { checkCycles, checkSelfStart } from './cycles.ts';
 import { checkData } from './data.ts';
 import { checkFields } from './fields.ts';
 import type { Finding } from './findings.ts';
@@ -18,11 +18,13 @@ export type { Finding } from './findings.ts';
 /** Paths start inside the definition, as in `items[0].when`. */
 export function checkPlan(definition: PlanDefinition, name?: string): { errors: Finding[]; warnings: Finding[] } {
   const check = new Check();
-  const plans = [new Subject(definition, '', check)];
+  const root = new Subject(definition, '', check);
+  const plans = [root];
   for (const plan of plans) {
     checkOne(plan);
     for (const child of plan.children()) plans.push(child);
   }
+  if (name !== undefined) checkSelfStart(root, name);
   if (definition.mcp && name !== undefined) checkToolName(name, check.findings);
   if (check.routeSteps <= 0) {
     const message =
