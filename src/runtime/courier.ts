@@ -11,6 +11,8 @@ import { Loop } from './loop.ts';
 import type { Events } from './triggers/events.ts';
 
 const RECOVERY_MS = 1000;
+/** Past this many, a new letter waits in the table: plans can start children faster than children are served. */
+export const MOST_UNDER_WAY = 20_000;
 const ORIGIN = { actor: SYSTEM };
 
 export class Courier {
@@ -29,6 +31,11 @@ export class Courier {
   ) {
     this.recovery = new Loop('recovering letters', logger, RECOVERY_MS, () => this.recover());
     this.offering = new Loop('offering signals', logger, RECOVERY_MS, () => this.offerSignals());
+  }
+
+  /** For a letter that has just been committed. */
+  post(letter: PostedLetter): void {
+    if (this.underWay.size < MOST_UNDER_WAY) void this.deliver(letter);
   }
 
   /** Never rejects: a letter that could not be delivered stays in the table. */

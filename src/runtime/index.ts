@@ -52,7 +52,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     isPolled: !broker,
     sendAt: () => relay?.sendAt() ?? Date.now(),
     onCommitted,
-    onLetter: (letter) => void courier.deliver(letter),
+    onLetter: (letter) => courier.post(letter),
   });
   const triggers = startTriggers({ database, queue, logger }, broker);
   const courier: Courier = new Courier(database, queue, triggers.events, logger);
@@ -76,7 +76,7 @@ export function startRuntime({ database, broker, plans, logger }: RuntimeOptions
     const { pipeline } = draft;
     passOnTasks(draft);
     for (const effect of draft.effects) {
-      if (effect.kind === 'letter') void courier.deliver(effect);
+      if (effect.kind === 'letter') courier.post(effect);
       else if ('limit' in effect) admission.lookAt(digest(effect.limit.key));
     }
     timers.runBy(wakeAt(pipeline) ?? Infinity);

@@ -38,12 +38,17 @@ const bind = (wanted: Cursor[]) => ({
 
 const selectSignals = statement(sql`
   select wanted.address, found.id, found.payload from ${cursors}, lateral (
-    select id, payload from ${signals} where address = wanted.address and id > wanted.after_id order by id limit ${page}
+    select id, payload from ${signals} where address = wanted.address and id > wanted.after_id
+    order by id limit ${sql.placeholder('limit')}
   ) found`);
 
-/** The next page for each address, oldest first. */
-export async function findSignals(database: Queryable, wanted: Cursor[]): Promise<Omit<SignalRow, 'expiresAt'>[]> {
-  return wanted.length === 0 ? [] : database.run(selectSignals, bind(wanted));
+/** The next `limit` signals at each address, oldest first. */
+export async function findSignals(
+  database: Queryable,
+  wanted: Cursor[],
+  limit: number,
+): Promise<Omit<SignalRow, 'expiresAt'>[]> {
+  return wanted.length === 0 ? [] : database.run(selectSignals, { ...bind(wanted), limit });
 }
 
 const selectListeners = statement(sql`

@@ -22,6 +22,7 @@ import { type Case, type Facts, firstSubject, planNameOf } from './gather.ts';
 import { type Job, taskIdOf } from './job.ts';
 import { SignalsNotRead } from './keyed-signals.ts';
 import { TimeShares } from './time-shares.ts';
+import { roughSize, weightOf } from './weight.ts';
 
 const MOST_BYTES = 32 * 1024 * 1024;
 const LONGEST_TURN_MS = 20;
@@ -68,11 +69,10 @@ export class Batch {
         turnStartedAt = this.world.now = Date.now();
       }
       const planName = planNameOf(each, this.facts);
-      let outcome = this.shares.putsOff(planName) ? 'later' : this.tryToDecide(each);
-      this.shares.charge(planName, Date.now() - this.world.now);
+      let outcome = this.shares.putsOff(planName) ? 'later' : this.decideInShare(each, planName);
       while (outcome instanceof SignalsNotRead) {
-        await this.facts.signals.read([outcome.address]);
-        outcome = this.tryToDecide(each);
+        await this.facts.signals.readOn(outcome.address);
+        outcome = this.decideInShare(each, planName);
       }
       const slot = each.pipelineId === undefined ? undefined : this.slots.get(each.pipelineId);
       if (outcome !== 'later' && each.job.letter) this.closeLetter(each.job, each.job.letter, slot, outcome);
@@ -81,11 +81,14 @@ export class Batch {
   }
 
   /** The engine undoes a command that throws, so not even a bug in one command fails the others. */
-  private tryToDecide(each: Case): Verdict['outcome'] {
+  private decideInShare(each: Case, planName: string): Verdict['outcome'] {
+    const startedAt = Date.now();
     try {
       return this.decideCase(each);
     } catch (error) {
       return error as Error;
+    } finally {
+      this.shares.charge(planName, Date.now() - startedAt);
     }
   }
 
@@ -107,6 +110,7 @@ export class Batch {
       const effectsBefore = draft.effects.length;
       const refusal = decide(draft, command as Command, origin.actor);
       this.account(draft, effectsBefore);
+      this.bytes += roughSize(command);
       if (refusal) return refusal;
     }
     this.leaveReceipts(each, draft.pipeline.id, slot);
@@ -126,7 +130,7 @@ export class Batch {
   private addSlot(draft: Draft, before: Snapshot | undefined): Slot {
     const slot = { draft, before, hasDependents: false };
     this.slots.set(draft.pipeline.id, slot);
-    this.bytes += draft.pipeline.dataBytes;
+    this.bytes += weightOf(draft.pipeline);
     return slot;
   }
 

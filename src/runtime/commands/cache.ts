@@ -9,6 +9,7 @@ import type { Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
 import type { Snapshot, Versions } from '../../store/load-pipelines.ts';
 import type { AnyCommand } from './job.ts';
+import { roughSize, weightOf } from './weight.ts';
 
 const MOST_BYTES = 48 * 1024 * 1024;
 const MOST_OWNERS = 100_000;
@@ -63,10 +64,10 @@ export class PipelineCache {
 function estimateBytes({ pipeline, tasks }: Snapshot): number {
   let [sampled, largest] = [0, 0];
   for (const task of tasks.values()) {
-    largest = Math.max(largest, task.payload?.length ?? 0);
+    largest = Math.max(largest, (task.payload?.length ?? 0) + roughSize(task.result) + roughSize(task.error));
     if (++sampled === TASKS_SAMPLED) break;
   }
-  const bytes = PIPELINE_OVERHEAD + 2 * pipeline.dataBytes + tasks.size * (TASK_OVERHEAD + largest);
+  const bytes = PIPELINE_OVERHEAD + 2 * weightOf(pipeline) + tasks.size * (TASK_OVERHEAD + largest);
   // The largest fan-out must still fit, or it would be read whole for every batch.
   return Math.min(bytes, MOST_BYTES / 4);
 }

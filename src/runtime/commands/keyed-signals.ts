@@ -14,7 +14,7 @@ export class SignalsNotRead extends Error {
 export class KeyedSignals {
   /** Taken by an earlier command of the batch. */
   readonly used = new Set<string>();
-  private readonly lines = new Map<string, { rows: { id: string; payload: string }[]; pages: number }>();
+  private readonly lines = new Map<string, { rows: { id: string; payload: string }[]; asked: number }>();
 
   constructor(private readonly database: Queryable) {}
 
@@ -23,16 +23,21 @@ export class KeyedSignals {
     const line = this.lines.get(address);
     for (const { id, payload } of line?.rows ?? [])
       if (!this.used.has(id)) yield { id, name, payload: parseStored(payload) };
-    if (!line || line.rows.length === line.pages * SIGNAL_PAGE) throw new SignalsNotRead(address);
+    if (!line || line.rows.length === line.asked) throw new SignalsNotRead(address);
   }
 
-  /** Reads one more page for each address. */
-  async read(addresses: Iterable<string>): Promise<void> {
+  /** Reads up to `limit` more signals at each address. */
+  async read(addresses: Iterable<string>, limit = SIGNAL_PAGE): Promise<void> {
     const cursors = [...addresses].map((address) => {
-      const line = this.lines.get(address) ?? { rows: [], pages: 0 };
-      this.lines.set(address, { rows: line.rows, pages: line.pages + 1 });
+      const line = this.lines.get(address) ?? { rows: [], asked: 0 };
+      this.lines.set(address, { rows: line.rows, asked: line.asked + limit });
       return { address, afterId: line.rows.at(-1)?.id };
     });
-    for (const row of await findSignals(this.database, cursors)) this.lines.get(row.address)?.rows.push(row);
+    for (const row of await findSignals(this.database, cursors, limit)) this.lines.get(row.address)?.rows.push(row);
+  }
+
+  /** Doubles what is known of the line, as the command that ran out of it starts again from its head. */
+  readOn(address: string): Promise<void> {
+    return this.read([address], this.lines.get(address)?.asked);
   }
 }
