@@ -68,6 +68,34 @@ describeWith(['postgres'], 'a Postgres server', () => {
     await linked.close();
   });
 
+  test('after a failover, connections to the lost server are dropped before their own time is up', async () => {
+    const link = await startLink(databaseUrl);
+    const linked = await open({ databaseUrl: link.url, timeoutMs: 4000 });
+    const thrice = (work) => Promise.all([1, 2, 3].map(work));
+    await thrice(() => linked.query(sql`select 1`));
+    link.failOver();
+    expect(await failureOf(linked.query(sql`select 1`))).toEqual({
+      kind: 'unavailable',
+      message: 'Connection terminated unexpectedly',
+    });
+    await eventually(() => thrice(() => linked.query(sql`select 1`)), { timeout: 1000 });
+  });
+
+  test('a frozen replica loses its locks before those who wait for them give up', async () => {
+    const [frozen, other] = await Promise.all([1, 2].map(() => open({ databaseUrl, timeoutMs: 1500 })));
+    const lock = sql`select pg_advisory_xact_lock(7)`;
+    let waited: Promise<unknown>;
+    const holding = frozen.transaction(async (tx) => {
+      await tx.query(lock);
+      waited = failureOf(other.query(lock));
+      // It goes quiet only once the other's time has begun to run.
+      await tx.query(sql`select pg_sleep(0.1)`);
+      await waited;
+    });
+    expect(await failureOf(holding)).toMatchObject({ kind: 'unavailable' });
+    expect(await waited).toBe('succeeded');
+  });
+
   test('news reaches other replicas only, and again after an outage', async () => {
     const link = await startLink(databaseUrl);
     const [teller, hearer] = await Promise.all([open({ databaseUrl }), open({ databaseUrl: link.url })]);

@@ -34,6 +34,7 @@ export async function startLink(target) {
   const url = new URL(target);
   const serverPort = Number(url.port);
   const sockets = new Set();
+  const sent = [];
   let state = 'open';
   const track = (socket) => {
     sockets.add(socket);
@@ -43,12 +44,14 @@ export async function startLink(target) {
     track(client);
     if (state === 'cut') client.destroy();
     if (state !== 'open') return;
+    client.on('data', (chunk) => sent.push(chunk));
     client.pipe(track(connect({ port: serverPort, host: '127.0.0.1', noDelay: true }))).pipe(client);
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   url.port = server.address().port;
   const link = {
     url: url.href,
+    sentAsHex: () => Buffer.concat(sent).toString('hex'),
     cut() {
       state = 'cut';
       for (const socket of sockets) socket.destroy();
@@ -57,6 +60,11 @@ export async function startLink(target) {
     freeze() {
       state = 'frozen';
       for (const socket of sockets) socket.unpipe().pause();
+    },
+    /** New connections work, while the old ones stay silent: another machine has taken over the address. */
+    failOver() {
+      link.freeze();
+      state = 'open';
     },
     mend() {
       link.cut();

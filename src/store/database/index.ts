@@ -10,7 +10,7 @@ export interface DatabaseOptions {
   databaseUrl?: string | undefined;
   dataDir: string;
   logger: Logger;
-  /** How long a server may take over one statement, or leave a transaction idle. */
+  /** How long a server may take over one statement. The other time limits are shares of it. */
   timeoutMs?: number;
 }
 

@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import type { SQL } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import pg from 'pg';
@@ -38,6 +39,7 @@ class Queries implements Queryable {
 /** Queries and transactions over pg's pool. The server and the embedded database both go through it. */
 export class Pool {
   readonly #pool: pg.Pool;
+  readonly #sockets = new Set<Socket>();
   readonly #sessions = new WeakMap<pg.PoolClient, Session>();
 
   /** `setUp` is SQL that each new connection runs first. */
@@ -46,7 +48,11 @@ export class Pool {
       ...config,
       types: withNumericInt8(pg.types),
       Client,
-      onConnect: (client) => client.query(setUp + SESSION_SETTINGS),
+      onConnect: (client) => {
+        const socket = (client as Client).connection.stream as Socket;
+        this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+        return client.query(setUp + SESSION_SETTINGS);
+      },
     });
     this.#pool.on('error', () => {});
   }
@@ -91,6 +97,17 @@ export class Pool {
         throw error;
       }
     });
+  }
+
+  /**
+   * Call it in an outage. It gives the function for when a server answers again, which ends the connections that have
+   * heard nothing since. After a failover they lead to a lost machine, and each would cost a whole time-out.
+   */
+  watchForSilence(): () => void {
+    const heard = new Map([...this.#sockets].map((socket) => [socket, socket.bytesRead]));
+    return () => {
+      for (const [socket, bytes] of heard) if (socket.bytesRead === bytes) socket.destroy();
+    };
   }
 
   /** Waits for the work that holds a connection. */

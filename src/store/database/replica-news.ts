@@ -13,10 +13,11 @@ const CHECK_EVERY_MS = 1000;
 const NOTIFY = `select set_config('synchronous_commit', 'off', true), count(pg_notify('${CHANNEL}', payload))
   from unnest($1::text[]) as payload`;
 
-/** Hints between replicas, by LISTEN and NOTIFY on a connection of their own. */
+/** Hints between replicas, by LISTEN and NOTIFY on a connection of their own, which also notices outages. */
 export class ReplicaNews {
   readonly #config: pg.ClientConfig;
   readonly #logger: Logger;
+  readonly #onOutage: () => () => void;
   /** Tells our own news from others'. A backend's process id would not do behind a connection pooler. */
   readonly #mark = randomBytes(8).toString('hex');
   readonly #listeners: ((payload: string) => void)[] = [];
@@ -24,10 +25,13 @@ export class ReplicaNews {
   #client: pg.Client | undefined;
   #timer: NodeJS.Timeout | undefined;
   #exchanging: Promise<void> | undefined;
-  #failing = false;
+  /** Set during an outage. */
+  #onRecovery: (() => void) | undefined;
   #closed = false;
 
-  constructor(config: pg.ClientConfig, logger: Logger) {
+  /** `onOutage` hears of each failure, and gives what to call if the next try succeeds. */
+  constructor(config: pg.ClientConfig, logger: Logger, onOutage: () => () => void) {
+    this.#onOutage = onOutage;
     this.#config = config;
     this.#logger = logger;
   }
@@ -68,16 +72,17 @@ export class ReplicaNews {
   async #exchange(): Promise<void> {
     try {
       const client = await (this.#client ?? this.#connect());
+      if (this.#onRecovery) this.#logger.info('Postgres is reachable again');
+      this.#onRecovery?.();
+      this.#onRecovery = undefined;
       do {
         const payloads = [...this.#waiting];
         this.#waiting.clear();
         await (payloads.length > 0 ? client.query(NOTIFY, [payloads]) : client.query(''));
       } while (this.#waiting.size > 0);
-      if (this.#failing) this.#logger.info('Postgres is reachable again');
-      this.#failing = false;
     } catch (error) {
-      if (!this.#failing) this.#logger.warn('Postgres is unreachable', { reason: (error as Error).message });
-      this.#failing = true;
+      if (!this.#onRecovery) this.#logger.warn('Postgres is unreachable', { reason: (error as Error).message });
+      this.#onRecovery = this.#onOutage();
       void this.#client?.end();
       this.#client = undefined;
     } finally {

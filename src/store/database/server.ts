@@ -19,8 +19,8 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
     keepAliveInitialDelayMillis: timeoutMs,
   };
   const description = describe(config);
-  // A replica that freezes inside a transaction must not keep its locks.
-  const idleLimit = `set idle_in_transaction_session_timeout = ${timeoutMs};`;
+  // A replica that freezes inside a transaction must lose its locks before those who wait for them give up.
+  const idleLimit = `set idle_in_transaction_session_timeout = ${timeoutMs / 2};`;
 
   // A migration, or the wait for another replica's, takes as long as it takes.
   const untimed = new Pool(config, `${idleLimit} set statement_timeout = 0; set lock_timeout = 0;`);
@@ -35,12 +35,13 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
   }
 
   // The server gives up first, if it is alive; the client's own limit is for one that is not.
-  const timed = { ...config, query_timeout: timeoutMs * 1.2 };
   const pool = new Pool(
-    { ...timed, max: MAX_CONNECTIONS, idleTimeoutMillis: 60_000 },
+    { ...config, query_timeout: timeoutMs * 1.2, max: MAX_CONNECTIONS, idleTimeoutMillis: 60_000 },
     `${idleLimit} set statement_timeout = ${timeoutMs};`,
   );
-  const news = new ReplicaNews(timed, logger);
+  // Its statements wait for no lock and no disk, so it can tell much sooner that the server is gone.
+  const impatient = { ...config, query_timeout: timeoutMs * 0.3, connectionTimeoutMillis: timeoutMs * 0.3 };
+  const news = new ReplicaNews(impatient, logger, () => pool.watchForSilence());
   await news.start();
   return {
     ...pool.operations,
