@@ -31,8 +31,9 @@ export class Connection {
   #attempt = new AbortController();
   readonly #running: Promise<void>;
 
-  constructor(urls: URL[], name: string, events: Events) {
-    this.#running = this.#run(urls.map(withHeartbeat), name, events);
+  constructor(urls: URL[], name: string, events: Events, heartbeatSeconds = HEARTBEAT_SECONDS) {
+    const addresses = urls.map((url) => withHeartbeat(url, heartbeatSeconds));
+    this.#running = this.#run(addresses, name, events);
   }
 
   async close(): Promise<void> {
@@ -78,9 +79,9 @@ export class Connection {
   }
 }
 
-function withHeartbeat(url: URL): string {
+function withHeartbeat(url: URL, seconds: number): string {
   const address = new URL(url);
-  if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(HEARTBEAT_SECONDS));
+  if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(seconds));
   return address.href;
 }
 

@@ -13,6 +13,8 @@ import { within } from './within.ts';
 export type { Broker, Delivery, Outgoing, QueueState } from './types.ts';
 
 const INSPECT_TIMEOUT_MS = 2000;
+/** RabbitMQ keeps handing reports to a lost replica for two or three of these. A false alarm only redelivers some. */
+const CONSUMER_HEARTBEAT_SECONDS = 2;
 const JSON_TYPE = 'application/json';
 
 export interface BrokerOptions {
@@ -31,13 +33,14 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs = 10_00
   const declare = queueDeclarer(queueType);
   const publisher = new Publisher({ urls, declare, confirmTimeoutMs, logger, warn });
   let consumers: Consumer[] = [];
-  // Never publishes, so that an alarm does not block it, and queues can drain.
-  const connection = new Connection(urls, 'shiftline consumer', {
+  const events = {
     opened: () => {
       for (const consumer of consumers) consumer.start();
     },
-    lost: (reason) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason }),
-  });
+    lost: (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason }),
+  };
+  // Never publishes, so that an alarm does not block it, and queues can drain.
+  const connection = new Connection(urls, 'shiftline consumer', events, CONSUMER_HEARTBEAT_SECONDS);
 
   return {
     description: describeBroker(urls),

@@ -196,6 +196,14 @@ describeWith(['rabbitmq'], 'the broker', () => {
     await eventually(() => warnings.some(({ reason }) => reason === 'Heartbeat timeout'));
   });
 
+  test('asks for heartbeats so frequent that a lost replica keeps its reports for six seconds at most', async () => {
+    const link = await startLink(url);
+    await readyBroker(link.url);
+    // The method connection.tune-ok, then its channel-max, frame-max and heartbeat.
+    const asked = [...link.sentAsHex().matchAll(/000a001f.{12}(.{4})ce/g)].map(([, seconds]) => Number(`0x${seconds}`));
+    expect(asked.sort()).toEqual([2, 5]);
+  });
+
   test('a malformed address is refused without showing its password', () => {
     expect(() => connectBroker({ url: 'amqp://me:hunter2#@127.0.0.1', logger: recordingLogger() })).toThrow(
       /^AMQP_URL must read(?!.*hunter2)/,
