@@ -23,7 +23,7 @@ export async function startCluster(cli, directory) {
   async function startReplica(name) {
     const databasePort = await network.link(name, 'primary', () => [database.primary.port]);
     const env = {
-      DATABASE_URL: `postgres://postgres@127.0.0.1:${databasePort}/postgres`,
+      DATABASE_URL: `postgres://postgres@127.0.0.1:${databasePort}/postgres?application_name=${encodeURI(name)}`,
       ...(await brokerSettings(name)),
     };
     const service = await startService(env, { command: [process.execPath, cli] });

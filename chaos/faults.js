@@ -25,6 +25,19 @@ async function cutOff(_part, { name, hold, pick, cluster: { network } }) {
   network.mend(name, pick(['resume', 'reset']));
 }
 
+/** Tries until it catches the replica with a lock that the others need to release held tasks. */
+async function freezeWithLocks(replica, primary) {
+  const holdsLock = `select from pg_stat_activity join pg_locks using (pid)
+    where application_name = $1 and state = 'idle in transaction' and locktype = 'advisory' and objsubid = 2`;
+  for (let tries = 0; tries < 200; tries++) {
+    replica.signal('SIGSTOP');
+    if ((await primary.query(holdsLock, [replica.name])).length > 0) return;
+    replica.signal('SIGCONT');
+    await sleep(15);
+  }
+  console.log(`    ${replica.name} was not caught with a lock`);
+}
+
 const PARTS = {
   replica: ({ replicas }) => replicas,
   broker: ({ brokers }) => brokers,
@@ -67,6 +80,16 @@ export const FAULTS = {
     await database.promote();
     network.mend('primary', 'silent');
     return { repair: () => lost.destroy().then(database.addStandby) };
+  },
+
+  /** A replica's machine is lost inside a transaction. Postgres and the brokers are not told, and wait for it. */
+  async 'lose-replica'({ cluster: { network, replicas, database }, pick }) {
+    const replica = pick(replicas);
+    await freezeWithLocks(replica, database.primary);
+    network.cut(replica.name);
+    await replica.kill();
+    network.mend(replica.name, 'silent');
+    await replica.start();
   },
 
   async 'rolling-restart'({ cluster: { replicas } }) {

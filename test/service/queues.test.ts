@@ -1,4 +1,5 @@
-import { consume, eventually, onReal, openChannel, unique } from '../support/index.ts';
+import { LEASE_MS } from '../../src/store/outbox.ts';
+import { consume, eventually, onReal, openChannel, query, unique } from '../support/index.ts';
 import { loopItems, nthTask, pipelineWithTask, register, times } from './scenarios.ts';
 
 onReal('queues', (setup) => {
@@ -43,12 +44,19 @@ onReal('queues', (setup) => {
     const [full, other] = [unique('full'), unique('other')];
     const channel = await channelOf();
     await channel.assertQueue(full, { arguments: { 'x-max-length': 10, 'x-overflow': 'reject-publish' } });
+    const startedAt = Date.now();
     const started = await times(20, await starterFor(full));
     await eventually(async () => (await channel.checkQueue(full)).messageCount === 10);
 
     const bystander = await setup.work(other);
     const passing = await times(20, await starterFor(other));
     await eventually(() => expect(arrivedAt(bystander)).toEqual(passing.sort()));
+
+    // A rejected message is free to be sent again, where its first lease would have had seconds to run.
+    const free = 'select from shiftline.tasks where queue_name = $1 and send_at < $2';
+    await eventually(
+      async () => (await query(setup.service.env.DATABASE_URL, free, [full, startedAt + LEASE_MS])).length === 10,
+    );
 
     const drain = await consume(setup.service.env.AMQP_URL, full, undefined, { declare: false });
     await eventually(() => expect(arrivedAt(drain)).toEqual(started.sort()));

@@ -1,0 +1,55 @@
+import { check } from '../../chaos/check.js';
+import { FINDINGS } from '../../chaos/findings.js';
+
+/** One saga that went well, as its client, its consumer and the tables saw it. */
+function soundEvidence() {
+  const pipelineId = 'PPLN-1';
+  const steps = ['reserve', 'charge', 'ship'];
+  const answer = { id: pipelineId, sequence: 4, currentStatus: 'DONE', phase: 'completed' };
+  const pipeline = { id: pipelineId, planName: 'saga', state: 'DONE', phase: 'completed', sequence: 4, params: {} };
+  return {
+    jobs: [{ correlationId: 'job', answers: [answer] }],
+    runs: steps.map((name) => ({ taskId: name, pipelineId, addressName: name, mark: `${name}!` })),
+    accepted: steps.map((taskId) => ({ taskId })),
+    pipelines: [{ ...pipeline, correlationId: 'job' }],
+    transactions: ['RESERVING', 'CHARGING', 'SHIPPING', 'DONE'].map((toState, index) => ({
+      pipelineId,
+      sequence: index + 1,
+      toState,
+    })),
+    tasks: steps.map((name) => ({ id: name, pipelineId, status: 'done', addressName: name, result: `${name}!` })),
+    leftovers: { letters: 0, signals: 0 },
+  };
+}
+
+describe('the chaos checker', () => {
+  test('accepts a sound history, and a repeated run of a task that allows it', () => {
+    const evidence = soundEvidence();
+    evidence.runs.push({ ...evidence.runs[0], mark: 'again' });
+    expect(check(evidence)).toEqual([]);
+  });
+
+  test.each([
+    ['a missing pipeline', 'lost', ({ pipelines }) => pipelines.pop()],
+    ['a missing transaction', 'lost', ({ transactions }) => transactions.splice(1, 1)],
+    ['an accepted report that left no trace', 'lost', ({ tasks }) => Object.assign(tasks[0], { status: 'abandoned' })],
+    ['a message of a commit that is gone', 'lost', ({ runs }) => runs.push({ taskId: 'ghost' })],
+    ['two pipelines from one init', 'twice', ({ pipelines }) => pipelines.push({ ...pipelines[0], id: 'PPLN-2' })],
+    ['a task made twice', 'twice', ({ tasks }) => tasks.push({ ...tasks[0], id: 'twin' })],
+    ['a signal stored twice', 'twice', ({ leftovers }) => leftovers.signals++],
+    ['a second charge', 'claimedTwice', ({ runs }) => runs.push(runs[1])],
+    ['a pipeline that never ends', 'stranded', ({ pipelines }) => Object.assign(pipelines[0], { phase: 'stuck' })],
+    ['an undelivered letter', 'stranded', ({ leftovers }) => leftovers.letters++],
+    ['a result that no run gave', 'wrong', ({ tasks }) => Object.assign(tasks[2], { result: 'other' })],
+    [
+      'a failure that undid nothing',
+      'wrong',
+      ({ pipelines }) => Object.assign(pipelines[0], { phase: 'failed', errorCode: 'TIMEOUT' }),
+    ],
+    ['a request that failed', 'failedRequest', ({ jobs }) => Object.assign(jobs[0], { error: 'UNREACHABLE' })],
+  ])('finds %s', (_name, kind, spoil) => {
+    const evidence = soundEvidence();
+    spoil(evidence);
+    expect(check(evidence).map((finding) => finding.kind)).toContain(FINDINGS[kind]);
+  });
+});
