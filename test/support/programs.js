@@ -36,8 +36,11 @@ export function chromiumPath() {
   return (process.env.TEST_CHROMIUM ? [process.env.TEST_CHROMIUM] : usual).find((path) => existsSync(path));
 }
 
-/** Those of `'postgres'`, `'rabbitmq'` and `'chromium'` that are not installed. */
+/** The directory of `pgbouncer`, or undefined. */
+export const pgbouncerBin = () => firstHolding('pgbouncer', [...onPath, '/usr/sbin']);
+
+/** Those of the named programs that are not installed. */
 export function missingServers(names = ['postgres', 'rabbitmq']) {
-  const locate = { postgres: postgresBin, rabbitmq: rabbitmqBin, chromium: chromiumPath };
+  const locate = { postgres: postgresBin, rabbitmq: rabbitmqBin, chromium: chromiumPath, pgbouncer: pgbouncerBin };
   return names.filter((name) => !locate[name]());
 }

@@ -3,6 +3,7 @@ import pg from 'pg';
 import type { Logger } from 'winston';
 import { describeFailure } from './failure.ts';
 import { migrate } from './migrate.ts';
+import { requireOwnSession } from './own-session.ts';
 import { Pool } from './pool.ts';
 import { ReplicaNews } from './replica-news.ts';
 import type { Database } from './types.ts';
@@ -25,6 +26,7 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
   // A migration, or the wait for another replica's, takes as long as it takes.
   const untimed = new Pool(config, `${idleLimit} set statement_timeout = 0; set lock_timeout = 0;`);
   try {
+    await requireOwnSession({ ...config, query_timeout: timeoutMs });
     await requireUnicode(untimed);
     await migrate(untimed);
   } catch (error) {
