@@ -9,6 +9,7 @@ import { isLoopback, isTamperProof } from './common/loopback.ts';
 import { TOKEN_CALLER_PREFIX } from './common/permissions.ts';
 import type { Credentials } from './http/identify.ts';
 import { LOG_LEVELS } from './logger.ts';
+import { readTelemetrySettings, type TelemetrySettings } from './telemetry/settings.ts';
 
 const API_KEYS_FORM = '[{"name": "ci", "key": "…", "permissions": ["*"]}]';
 const PORT_RANGE = 'must be a whole number from 0 to 65535';
@@ -50,20 +51,24 @@ const variables = z.object({
   OIDC_PERMISSIONS_CLAIM: z.string().optional(),
   LOG_LEVEL: z.preprocess(lowerCase, z.enum(LOG_LEVELS)).default('info'),
 });
-export type Config = z.output<typeof variables>;
+export type Config = z.output<typeof variables> & { telemetry: TelemetrySettings };
 
 type Environment = Record<string, string | undefined>;
 
 /** The environment wins over the file. An empty value counts as unset. */
 export function loadConfig(environment: Environment = process.env, envFile = '.env'): Config {
   const file = readEnvFile(envFile);
+  const textOf = (variable: string) => environment[variable]?.trim() || file[variable]?.trim();
   const given: Record<string, unknown> = {};
   for (const variable of Object.keys(variables.shape)) {
-    const text = environment[variable]?.trim() || file[variable]?.trim();
+    const text = textOf(variable);
     if (text) given[variable] = variable === 'API_KEYS' ? parseApiKeys(text) : text;
   }
 
-  const config = validate(variables, given);
+  const otel = Object.keys({ ...file, ...environment })
+    .filter((variable) => variable.startsWith('OTEL_') && textOf(variable))
+    .map((variable) => [variable, textOf(variable)]);
+  const config = { ...validate(variables, given), telemetry: readTelemetrySettings(Object.fromEntries(otel)) };
   checkOidc(config);
   if (!config.API_KEYS && !config.OIDC_ISSUER && !isLoopback(config.HOST)) {
     throw new Error(

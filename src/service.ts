@@ -1,4 +1,5 @@
 /** Puts the parts together, and takes them apart again. */
+
 import type { Logger } from 'winston';
 import { type Config, credentialsOf } from './config.ts';
 import { createApp } from './http/app.ts';
@@ -6,6 +7,7 @@ import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { openDatabase } from './store/database/index.ts';
 import { PlanCatalog } from './store/plan-catalog.ts';
+import { startTelemetry } from './telemetry/index.ts';
 
 export interface Service {
   url: string;
@@ -29,10 +31,13 @@ export async function startService(config: Config, logger: Logger): Promise<Serv
     const broker = await brokerFor(config, logger);
     if (broker) closers.push(() => broker.close());
 
-    const runtime = startRuntime({ database, broker, plans: new PlanCatalog(database), logger });
+    const telemetry = await startTelemetry(config.telemetry, { database, broker, logger });
+    closers.push(telemetry.close);
+
+    const runtime = startRuntime({ database, broker, plans: new PlanCatalog(database), logger, telemetry });
     closers.push(() => runtime.close());
 
-    const app = createApp({ runtime, database, broker, credentials: credentialsOf(config), logger });
+    const app = createApp({ runtime, database, broker, credentials: credentialsOf(config), logger, telemetry });
     const listener = await listen(app, config.HOST, config.PORT).catch(async (error) => {
       await runtime.drain();
       throw error;

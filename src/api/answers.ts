@@ -114,6 +114,8 @@ export const messageAnswer = z
       .optional()
       .describe('`input` or `undo` may hold a sensitive value: keep it out of logs.'),
     mustClaim: z.literal(true).optional().describe('The data comes with the claim.'),
+    traceparent: z.string().optional().describe('W3C trace context, in a polled message. RabbitMQ has it as a header.'),
+    tracestate: z.string().optional(),
   })
   .meta({ id: 'Message' });
 export type Message = z.infer<typeof messageAnswer>;

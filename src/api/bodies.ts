@@ -98,7 +98,16 @@ export const idempotencyKey = z
   .max(MAX_NAME_LENGTH)
   .describe('Makes a repeat within 24 hours harmless.');
 
-const tag = <Op extends string>(op: Op) => ({ op: z.literal(op), idempotencyKey: idempotencyKey.optional() });
+const traceFields = {
+  traceparent: z.string().optional().describe('W3C trace context, in place of the header.'),
+  tracestate: z.string().optional(),
+};
+
+const tag = <Op extends string>(op: Op) => ({
+  op: z.literal(op),
+  idempotencyKey: idempotencyKey.optional(),
+  ...traceFields,
+});
 
 /** One member of a batch, or one message on the reply queue. */
 export const commandSchema = z

@@ -1,5 +1,7 @@
 /** From a command as users write it to a request as the runtime takes it: public ids become uuids. */
+
 import type { z } from 'zod';
+import { readTraceContext } from '../common/trace-context.ts';
 import { commandSchema, type initBody, type shiftBody, type signalBody } from './bodies.ts';
 import { requireUuid } from './fields.ts';
 import type { Permission } from './routes.ts';
@@ -36,16 +38,17 @@ function withoutAbsent<Fields extends object>(fields: Fields): Partial<Fields> {
 
 /** Reads one `{op, …body}`. Throws `BAD_REQUEST`, or `NOT_FOUND` for text that cannot be an id. */
 export function parseCommand(json: unknown) {
-  const { idempotencyKey, ...command } = validate(commandSchema, json, 'The command');
+  const { idempotencyKey, traceparent, tracestate, ...command } = validate(commandSchema, json, 'The command');
+  const trace = readTraceContext({ traceparent, tracestate });
   switch (command.op) {
     case 'init':
-      return { request: initRequest(command), idempotencyKey };
+      return { request: initRequest(command), idempotencyKey, trace };
     case 'shift':
-      return { request: shiftRequest(command), idempotencyKey };
+      return { request: shiftRequest(command), idempotencyKey, trace };
     case 'signal':
-      return { request: signalRequest(command), idempotencyKey };
+      return { request: signalRequest(command), idempotencyKey, trace };
     default:
-      return { request: taskRequest(command), idempotencyKey };
+      return { request: taskRequest(command), idempotencyKey, trace };
   }
 }
 

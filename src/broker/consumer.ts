@@ -105,6 +105,7 @@ export class Consumer {
         handler({
           body: message.content,
           messageId: message.properties.messageId,
+          headers: message.properties.headers,
           redelivered: message.fields.redelivered,
           giveBack: () => acknowledger.giveBack(message),
           ack: () => acknowledger.ack(message),

@@ -9,6 +9,7 @@ export interface Outgoing {
 export interface Delivery {
   body: Buffer;
   messageId: string | undefined;
+  headers: Record<string, unknown> | undefined;
   /** A consumer has had it before, and may have done its work. */
   redelivered: boolean;
   /** Puts it back on its queue, for another consumer. */

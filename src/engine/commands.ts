@@ -1,6 +1,8 @@
 /** Everything that can change a pipeline. */
+
 import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
+import type { TraceContext } from '../common/trace-context.ts';
 import type { Parent, Secrets } from './model.ts';
 import type { ActCommand } from './operator/act.ts';
 
@@ -14,6 +16,7 @@ export interface Start {
   secrets?: Secrets;
   /** The time in the pipeline's id, where ids hold one: lists find a span of time by its ids. */
   createdAt?: number;
+  trace?: TraceContext;
 }
 
 export interface Shift {

@@ -1,6 +1,8 @@
 /** What a decision asks of the world beyond its own pipeline and tasks. It all commits with them, or not at all. */
+
 import type { JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
+import type { TraceContext } from '../common/trace-context.ts';
 import type { SystemCommand } from './commands.ts';
 import type { ChildPlan, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
 
@@ -12,6 +14,7 @@ export interface StartChild {
   secrets?: Secrets;
   parent: Parent;
   initiator: Actor;
+  trace?: TraceContext;
 }
 
 /** Wake the pipelines that listen to this key: a signal and its listener may have passed each other unseen. */

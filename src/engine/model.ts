@@ -8,6 +8,7 @@ import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { Phase, TaskStatus } from '../common/statuses.ts';
+import type { TraceContext } from '../common/trace-context.ts';
 import type { Marks } from '../plan/marks.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 
@@ -52,6 +53,8 @@ export interface Pipeline {
   ending?: Ending;
   /** Absent while it holds nothing sensitive. */
   secrets?: Secrets;
+  /** The span that started it, where that belongs to a trace that someone records. */
+  trace?: TraceContext;
 }
 
 export interface Secrets {
@@ -198,6 +201,8 @@ export interface Task {
   /** What its child must hide, beyond what the child's own plan says. */
   childSecrets?: Secrets;
   undo?: Undo;
+  /** Its pipeline's, for whoever sends its message. */
+  trace?: TraceContext;
 }
 
 export interface Policy {

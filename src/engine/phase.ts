@@ -9,6 +9,11 @@ export function isUnderWay(pipeline: Pipeline): boolean {
   return pipeline.ending === undefined && !hasEnded(pipeline.phase);
 }
 
+/** `before` is undefined for a new pipeline. */
+export function hasJustEnded(pipeline: Pipeline, before: Pipeline | undefined): boolean {
+  return hasEnded(pipeline.phase) && pipeline.phase !== before?.phase;
+}
+
 /** Changes nothing where nothing differs, so that a repeated command writes nothing. */
 export function setPhase(draft: Draft, phase: Phase, problem?: Failure): void {
   const { pipeline } = draft;

@@ -58,5 +58,6 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
     visits: { [INITIAL_STATE]: 1 },
     dataBytes,
     secrets: secretsAtStart(plan.sensitive, params, start.secrets),
+    trace: start.trace,
   };
 }

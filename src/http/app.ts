@@ -5,6 +5,7 @@ import { Refusal } from '../common/errors.ts';
 import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import { pipelineFinder } from '../store/queries/pipelines.ts';
+import type { Telemetry } from '../telemetry/index.ts';
 import { accessFor } from './access.ts';
 import { mountConsole } from './console.ts';
 import { Failures } from './failures.ts';
@@ -22,6 +23,7 @@ import { runHandlers } from './handlers/run.ts';
 import { taskHandlers } from './handlers/tasks.ts';
 import { mountHealth } from './health.ts';
 import type { Credentials } from './identify.ts';
+import { mountMetrics } from './metrics.ts';
 import { mountRoutes } from './mount.ts';
 import { mountReference } from './reference.ts';
 import { unknownRoute } from './unknown-route.ts';
@@ -32,12 +34,13 @@ export interface AppParts {
   broker: Broker | undefined;
   credentials: Credentials;
   logger: Logger;
+  telemetry: Telemetry;
 }
 
-export function createApp({ runtime, database, broker, credentials, logger }: AppParts): Express {
+export function createApp({ runtime, database, broker, credentials, logger, telemetry }: AppParts): Express {
   const app = express().disable('x-powered-by').disable('etag');
   const access = accessFor(credentials, logger);
-  const failures = new Failures(logger);
+  const failures = new Failures(logger, telemetry.metrics);
 
   const handlers = {
     ...callerHandlers(access),
@@ -54,13 +57,18 @@ export function createApp({ runtime, database, broker, credentials, logger }: Ap
   };
   const findPipeline = pipelineFinder(database);
   const mcp = mcpHandlers({ runtime, database, failures, findPipeline, explainPipeline: handlers.explainPipeline });
-  mountRoutes(app, { ...handlers, ...mcp }, { access, room: runtime.room, failures, logger, findPipeline });
+  mountRoutes(
+    app,
+    { ...handlers, ...mcp },
+    { access, room: runtime.room, failures, logger, findPipeline, tracing: telemetry.tracing },
+  );
 
   app.use((request, _response, next) => {
     access.admit(request.headers);
     next();
   });
   mountHealth(app, database, broker);
+  mountMetrics(app, telemetry.metrics, access);
   mountReference(app);
   mountConsole(app);
   mountMcpRefusals(app);

@@ -8,6 +8,7 @@ import type { RefusalEnvelope } from '../api/answers.ts';
 import { type ErrorCode, HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
 import { isJsonObject, stringifyJson } from '../common/json.ts';
 import { describeFailure } from '../store/database/index.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
 import { PipelineFailed } from './pipeline-failed.ts';
 import { sendJson } from './send.ts';
 
@@ -40,7 +41,10 @@ export function logFields(request: Request, body: unknown) {
 export class Failures {
   private outageLoggedAt = 0;
 
-  constructor(private readonly logger: Logger) {}
+  constructor(
+    private readonly logger: Logger,
+    private readonly metrics: Metrics | undefined,
+  ) {}
 
   send(error: unknown, request: Request, response: Response, body?: unknown): void {
     const envelope = this.envelope(error, request, body);
@@ -53,6 +57,7 @@ export class Failures {
   envelope(error: unknown, request: Request, body?: unknown): RefusalEnvelope {
     const fields = logFields(request, body);
     const { code, message, details } = this.refusalFor(error, fields);
+    this.metrics?.refused(code);
     // The message may quote the caller's data, and stays out of the log.
     if (this.logger.isDebugEnabled()) this.logger.debug('Request refused', { ...fields, code });
     const particulars = error instanceof PipelineFailed && error.particulars;

@@ -10,9 +10,11 @@ import { fullPath, type OperationId, type Route, routes } from '../api/routes.ts
 import { validate } from '../api/validate.ts';
 import type { Json } from '../common/json.ts';
 import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
+import { readTraceContext } from '../common/trace-context.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { Room } from '../runtime/room.ts';
 import type { Origin } from '../runtime/types.ts';
+import type { Tracing } from '../telemetry/tracing.ts';
 import { type Access, requireAnyOf, requireMayRead } from './access.ts';
 import { readBody } from './body.ts';
 import type { Call, Handlers } from './call.ts';
@@ -27,6 +29,7 @@ interface Parts {
   room: Room;
   failures: Failures;
   logger: Logger;
+  tracing: Tracing | undefined;
   findPipeline(id: string): Promise<Pipeline | undefined>;
 }
 
@@ -43,13 +46,14 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, room, failures, logger, findPipeline }: Parts) {
+function answerer(route: Route, handle: Handler, { access, room, failures, logger, tracing, findPipeline }: Parts) {
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
   const needsPermission = !route.permissions.includes(ANY_CALLER);
   const readsPipeline = route.method === 'get' && route.path.startsWith('/pipeline/:id');
   const startsPipeline = route === routes.initPipeline || route === routes.runPlan;
+  const [method, path] = [route.method.toUpperCase(), fullPath(route)];
   const logsRequests = logger.isDebugEnabled();
 
   return async (request: Request, response: Response): Promise<void> => {
@@ -57,6 +61,10 @@ function answerer(route: Route, handle: Handler, { access, room, failures, logge
     try {
       const actor = access.identify(request.headers);
       const origin: Origin = { actor: actor instanceof Promise ? await actor : actor };
+      // A trace is one pipeline's story. Any other request gets a span only inside its caller's trace.
+      origin.trace = readTraceContext(request.headers);
+      if (tracing && (origin.trace || startsPipeline))
+        origin.trace = tracing.request(method, path, origin.trace, response);
       if (needsPermission) requireAnyOf(origin.actor, route.permissions);
       const query = request.url.includes('?')
         ? validate(querySchema, gatherParams(request.query), 'The query')

@@ -13,6 +13,7 @@ import type { Database } from '../store/database/index.ts';
 import { deleteExpired } from '../store/expire.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
 import { digest } from '../store/receipts.ts';
+import type { Telemetry } from '../telemetry/index.ts';
 import { Admission } from './admission.ts';
 import { startBulkJobs } from './bulk.ts';
 import { PipelineCache } from './commands/cache.ts';
@@ -38,17 +39,19 @@ export interface RuntimeOptions {
   broker: Broker | undefined;
   plans: PlanCatalog;
   logger: Logger;
+  telemetry: Telemetry;
 }
 
-export function startRuntime({ database, broker, plans, logger }: RuntimeOptions): Runtime {
+export function startRuntime({ database, broker, plans, logger, telemetry }: RuntimeOptions): Runtime {
   const cache = new PipelineCache();
-  const relay = broker && new Relay(database, broker, logger);
-  const pollers = broker ? undefined : new Pollers(database);
+  const relay = broker && new Relay(database, broker, logger, telemetry.tracing);
+  const pollers = broker ? undefined : new Pollers(database, telemetry.tracing);
   const queue = new CommandQueue({
     database,
     plans,
     cache,
     logger,
+    telemetry,
     isPolled: !broker,
     sendAt: () => relay?.sendAt() ?? Date.now(),
     onCommitted,

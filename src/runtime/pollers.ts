@@ -1,9 +1,12 @@
 /** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
+
 import { LRUCache } from 'lru-cache';
 import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { setSendAt, takeUnsent } from '../store/outbox.ts';
+import type { Tracing } from '../telemetry/tracing.ts';
+import { unsampledTrace } from './message-trace.ts';
 import type { Runtime } from './types.ts';
 
 /** For leases that run out, and news from other replicas that was missed. */
@@ -33,7 +36,10 @@ export class Pollers {
   private readonly latelyPolled = new LRUCache<string, true>({ max: 10_000, ttl: LATELY_MS });
   private isDraining = false;
 
-  constructor(private readonly database: Database) {}
+  constructor(
+    private readonly database: Database,
+    private readonly tracing: Tracing | undefined,
+  ) {}
 
   readonly poll: Runtime['poll'] = ({ queueName, max, waitMs, leaseMs }, signal) => {
     const line = this.lines.get(queueName) ?? { pollers: new Set(), isServing: false, mustLook: false };
@@ -98,7 +104,16 @@ export class Pollers {
       else isEmpty ||= tasks.length === 0;
       if (tasks.length === 0 && !poller.isTimeUp && !signal?.aborted && !this.isDraining) continue;
       pollers.delete(poller);
-      poller.resolve(tasks.map(queuedMessage));
+      poller.resolve(tasks.map((task) => this.messageOf(task)));
     }
+  }
+
+  /** A polled message has no headers, so its trace context is among its fields. */
+  private messageOf(task: Task): string {
+    const span = this.tracing?.send(task, 'shiftline');
+    span?.end(true);
+    const trace = span?.trace ?? task.trace ?? (this.tracing && unsampledTrace(task));
+    const message = queuedMessage(task);
+    return trace ? `${message.slice(0, -1)},${JSON.stringify(trace).slice(1)}` : message;
   }
 }

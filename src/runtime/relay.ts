@@ -2,16 +2,20 @@
  * Gets each released task's message to the broker at least once. It publishes from memory straight after the commit,
  * and reads the outbox only for what a crash, an outage or a refusal has left there.
  */
+
 import type { Logger } from 'winston';
 import type { Broker, Outgoing } from '../broker/index.ts';
 import { within } from '../broker/within.ts';
 import { publicId } from '../common/ids.ts';
+import type { TraceContext } from '../common/trace-context.ts';
 import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outbox.ts';
+import type { Tracing } from '../telemetry/tracing.ts';
 import { logFailure } from './log-failure.ts';
 import { Loop } from './loop.ts';
+import { unsampledTrace } from './message-trace.ts';
 
 const RECOVERY_MS = 1000;
 const RECOVERY_PAGE = 500;
@@ -45,6 +49,7 @@ export class Relay {
     private readonly database: Database,
     private readonly broker: Broker,
     private readonly logger: Logger,
+    private readonly tracing: Tracing | undefined,
   ) {
     this.recovery = new Loop('reading the outbox', logger, RECOVERY_MS, () => this.recover());
     this.bookkeeping = new Loop('clearing the outbox', logger, BOOKKEEPING_MS, () =>
@@ -86,12 +91,14 @@ export class Relay {
   }
 
   private publish(task: Task, settled?: (delivered: boolean) => void): void {
-    const message = outgoing(task);
+    const span = this.tracing?.send(task, 'rabbitmq');
+    const message = outgoing(task, span?.trace ?? task.trace ?? unsampledTrace(task));
     const size = message.body.length;
     const entry = { id: task.id, attempt: task.attempt, since: Date.now(), isConfirmed: false };
     this.sending.set(entry.id, entry);
     this.unconfirmed.characters += size;
     this.broker.publish(message, (delivered) => {
+      span?.end(delivered);
       entry.isConfirmed = delivered;
       if (!delivered && this.sending.get(entry.id) === entry) {
         this.sending.delete(entry.id);
@@ -152,14 +159,12 @@ export class Relay {
   }
 }
 
-function outgoing(task: Task): Outgoing {
-  // One trace for each pipeline, and a span for each task. The trace is not sampled, as nothing records it here.
-  const traceparent = `00-${task.pipelineId.replaceAll('-', '')}-${task.id.slice(19).replace('-', '')}-00`;
+function outgoing(task: Task, { traceparent, tracestate }: TraceContext): Outgoing {
   return {
     queue: task.queueName ?? '',
     body: queuedMessage(task),
     messageId: `${publicId('task', task.id)}:${task.attempt}`,
     type: task.addressName ?? '',
-    headers: { traceparent },
+    headers: tracestate ? { traceparent, tracestate } : { traceparent },
   };
 }

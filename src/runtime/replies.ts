@@ -1,4 +1,5 @@
 /** Reports that consumers publish to the reply queue. Nobody hears an answer, so a refusal must show somewhere. */
+
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
 import { parseCommand } from '../api/commands.ts';
@@ -9,10 +10,12 @@ import { Refusal } from '../common/errors.ts';
 import { publicId, uuidOf } from '../common/ids.ts';
 import { isJsonObject, type Json } from '../common/json.ts';
 import { MAX_MESSAGE_BYTES } from '../common/limits.ts';
+import { readTraceContext, type TraceContext } from '../common/trace-context.ts';
 import { failureOf } from '../engine/phase.ts';
 import type { AnyCommand } from './commands/job.ts';
 import type { CommandQueue } from './commands/queue.ts';
 import { logFailure } from './log-failure.ts';
+import type { Origin } from './types.ts';
 
 const PREFETCH = 1000;
 const OUTAGE_PAUSE_MS = 500;
@@ -38,7 +41,7 @@ export class Replies {
 
   private async handle(delivery: Delivery): Promise<void> {
     try {
-      await this.report(await this.read(delivery.body));
+      await this.report(await this.read(delivery.body), readTraceContext(delivery.headers));
       delivery.ack();
     } catch (error) {
       // Left unacknowledged by a service that is stopping, it goes to the next one.
@@ -60,13 +63,13 @@ export class Replies {
     }
   }
 
-  private async report(json: Json): Promise<void> {
+  private async report(json: Json, sender: TraceContext | undefined): Promise<void> {
     const { op, taskId } = headOf(json);
     if (taskId === undefined) throw new Refusal('BAD_REQUEST', 'A report needs the `taskId` of its message.');
     try {
       if (!REPORTS.includes(op)) throw new Refusal('BAD_REQUEST', `\`op\` must be one of ${REPORTS.join(', ')}.`);
-      const { request, idempotencyKey } = parseCommand(json);
-      await this.submit(request, idempotencyKey);
+      const { request, idempotencyKey, trace = sender } = parseCommand(json);
+      await this.submit(request, { idempotencyKey, trace });
     } catch (error) {
       if (!(error instanceof Refusal) || error.code === 'UNAVAILABLE' || error.code === 'INTERNAL') throw error;
       if (error.code === 'STALE_TASK') return;
@@ -83,10 +86,10 @@ export class Replies {
   }
 
   /** Waits through an outage. Reports are safe to repeat. */
-  private async submit(command: AnyCommand, idempotencyKey?: string): Promise<void> {
+  private async submit(command: AnyCommand, origin?: Omit<Origin, 'actor'>): Promise<void> {
     for (;;) {
       try {
-        await this.queue.submit(command, { actor: ACTOR, idempotencyKey });
+        await this.queue.submit(command, { actor: ACTOR, ...origin });
         return;
       } catch (error) {
         if (!(error instanceof Refusal) || error.code !== 'UNAVAILABLE' || this.isDraining) throw error;

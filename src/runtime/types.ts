@@ -1,6 +1,8 @@
 /** What the ways in (HTTP, the reply queue) see of the runtime. Failures are `Refusal`s or database errors. */
+
 import type { Json } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
+import type { TraceContext } from '../common/trace-context.ts';
 import type { Start, UserCommand } from '../engine/commands.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
@@ -20,6 +22,8 @@ export interface Origin {
   idempotencyKey?: string;
   /** Names the tick, event or message behind an init. */
   once?: string;
+  /** The span that asks. Null where it has been decided that there is no trace. */
+  trace?: TraceContext | null;
 }
 
 /** The pipeline as the command left it (absent for a signal by key), and the task that the command named. */

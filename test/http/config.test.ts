@@ -13,6 +13,7 @@ function load(environment: object, envFile?: string | Buffer) {
 
 test('needs no settings, and takes an empty value as unset', () => {
   expect(load({ PORT: '', DATABASE_URL: ' ', API_KEYS: '' })).toEqual({
+    telemetry: { hasMetrics: true },
     PORT: 5000,
     HOST: '127.0.0.1',
     DATA_DIR: './.shiftline',

@@ -14,8 +14,10 @@ async function loadedBy(name: string): Promise<string[]> {
   return loaded;
 }
 
-test('the client loads only its own and the common code, and nothing of Node', async () => {
-  const foreign = (await loadedBy('client')).filter((url) => !/dist\/(sdk\/client|common)\/|fastest-lev/.test(url));
+test('the client loads only its own and the common code and the tracing API, and nothing of Node', async () => {
+  const foreign = (await loadedBy('client')).filter(
+    (url) => !/dist\/(sdk\/client|common)\/|fastest-lev|@opentelemetry\/api\//.test(url),
+  );
   expect(foreign).toEqual([]);
 });
 

@@ -25,7 +25,7 @@ import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
 export function blankTask(draft: Draft, name: string, role: TaskRole): Task {
-  const { id: pipelineId, sequence } = draft.pipeline;
+  const { id: pipelineId, sequence, trace } = draft.pipeline;
   return {
     id: draft.world.newId(),
     pipelineId,
@@ -39,6 +39,7 @@ export function blankTask(draft: Draft, name: string, role: TaskRole): Task {
     createdAt: draft.now,
     updatedAt: draft.now,
     payload: null,
+    trace,
   };
 }
 

@@ -46,9 +46,11 @@ function startChild(draft: Draft, task: Task, { plan }: Child): void {
   const parent = { pipelineId: id, taskId: task.id, depth: childDepth(draft, task) };
   const params = parseJson(task.payload ?? '{}') as JsonObject;
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
+  // A plan that continues as new would otherwise make one endless trace.
+  const trace = parent.depth > 0 ? task.trace : undefined;
   // The letter takes the child's id, by which a later cancel queues behind it.
   draft.post(
-    { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, initiator },
+    { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, initiator, trace },
     { id: pipelineId },
   );
 }

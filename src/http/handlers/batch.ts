@@ -3,7 +3,7 @@ import { parseCommand, permissionFor } from '../../api/commands.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
 import type { Actor } from '../../common/permissions.ts';
 import type { Room } from '../../runtime/room.ts';
-import type { Answer, Request, Runtime } from '../../runtime/types.ts';
+import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
 import { claimReceipt } from '../../store/claim-receipt.ts';
 import type { Database } from '../../store/database/index.ts';
 import { requireAnyOf } from '../access.ts';
@@ -14,7 +14,7 @@ import { type Rested, restedFor } from './rested.ts';
 import { answerText, loadOf } from './submit.ts';
 
 type Refused = { error: unknown };
-type Accepted = { request: Request; idempotencyKey: string | undefined };
+type Accepted = { request: Request; idempotencyKey: string | undefined; trace: Origin['trace'] };
 type Outcome = Refused | { request: Request; answer: Answer };
 
 function accept(json: Json, actor: Actor): Accepted | Refused {
@@ -37,11 +37,16 @@ function admit(commands: (Accepted | Refused)[], room: Room): (Accepted | Refuse
 }
 
 export function batchHandlers(runtime: Runtime, database: Database, failures: Failures) {
-  async function run(command: Accepted | Refused, actor: Actor, rested: Rested, defaultKey?: string): Promise<Outcome> {
+  async function run(
+    command: Accepted | Refused,
+    origin: Origin,
+    rested: Rested,
+    defaultKey?: string,
+  ): Promise<Outcome> {
     if ('error' in command) return command;
-    const { request, idempotencyKey = defaultKey } = command;
+    const { request, idempotencyKey = defaultKey, trace = origin.trace } = command;
     try {
-      const answer = await runtime.submit(request, { actor, idempotencyKey });
+      const answer = await runtime.submit(request, { actor: origin.actor, idempotencyKey, trace });
       if (request.op !== 'init' || !answer.pipeline) return { request, answer };
       return { request, answer: { pipeline: await rested(answer.pipeline) } };
     } catch (error) {
@@ -63,7 +68,9 @@ export function batchHandlers(runtime: Runtime, database: Database, failures: Fa
       const receipt = receiptOf(call, 'batch');
       const batchId = receipt && (await claimReceipt(database, receipt, randomUUID()));
 
-      const running = commands.map((command, index) => run(command, actor, rested, batchId && `${batchId}:${index}`));
+      const running = commands.map((command, index) =>
+        run(command, call.origin, rested, batchId && `${batchId}:${index}`),
+      );
       const envelope = (outcome: Outcome, index: number) =>
         'error' in outcome
           ? stringifyJson(failures.envelope(outcome.error, call.request, call.body.commands[index]))

@@ -113,7 +113,7 @@ async function callTool(name: string, params: JsonObject, meta: unknown, call: C
     throw new McpError(ErrorCode.InvalidParams, `There is no tool ${quote(name)}.${didYouMean(name, names)}`);
   }
   const settings = validate(runSettings, meta ?? {}, 'The _meta');
-  const origin = { actor, idempotencyKey: settings['shiftline/idempotencyKey'] };
+  const origin = { actor, trace: call.origin.trace, idempotencyKey: settings['shiftline/idempotencyKey'] };
   const rested = restedFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.response);
   const started = await submit(runtime, { op: 'init', plan: { name }, params }, origin);
   const pipeline = await rested(started.pipeline as Pipeline);

@@ -148,12 +148,13 @@ export class Batch {
     const { actor, idempotencyKey } = job.origin;
     const id = command.op === 'init' ? newId() : command.pipelineId;
     const createdAt = timeOfId(id);
+    const trace = job.origin.trace ?? (command.op === 'init' ? undefined : command.trace);
     this.world.now = Math.max(this.world.now, createdAt);
     const start = command.op === 'init' && command.keepsRefusal ? startOrFail : startPipeline;
     const draft =
       command.op === 'init'
-        ? start(this.plan(plan.id), id, { ...command, createdAt, idempotencyKey }, actor, this.world)
-        : startPipeline(this.plan(plan.id), id, { ...command, createdAt }, command.initiator, this.world);
+        ? start(this.plan(plan.id), id, { ...command, createdAt, idempotencyKey, trace }, actor, this.world)
+        : startPipeline(this.plan(plan.id), id, { ...command, createdAt, trace }, command.initiator, this.world);
     each.pipelineId = draft.pipeline.id;
     this.account(draft, 0);
     this.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined));

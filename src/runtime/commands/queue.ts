@@ -2,17 +2,20 @@
  * The one path by which pipelines change. Whatever is waiting forms the next batch: it is read, decided and committed
  * as one, and nothing ever waits for a batch to fill.
  */
+
 import type { Logger } from 'winston';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { PostedLetter } from '../../engine/effects.ts';
+import { hasJustEnded } from '../../engine/phase.ts';
 import { addDraft } from '../../store/commit/add-draft.ts';
 import { commit } from '../../store/commit/index.ts';
 import { type Database, describeFailure, type Queryable } from '../../store/database/index.ts';
 import type { Versions } from '../../store/load-pipelines.ts';
 import { renewPollLeases } from '../../store/outbox.ts';
 import type { PlanCatalog } from '../../store/plan-catalog.ts';
+import type { Telemetry } from '../../telemetry/index.ts';
 import { logFailure } from '../log-failure.ts';
 import type { Answer, Origin } from '../types.ts';
 import { Batch, type Slot, type Verdict } from './batch.ts';
@@ -30,6 +33,7 @@ export interface QueueOptions {
   plans: PlanCatalog;
   cache: PipelineCache;
   logger: Logger;
+  telemetry: Telemetry;
   /** Whether consumers poll, and so hold leases. */
   isPolled: boolean;
   /** When anyone but this replica may send a message that is released now. */
@@ -49,6 +53,12 @@ export class CommandQueue {
   }
 
   submit(command: AnyCommand, origin: Origin, letter?: Job['letter']): Promise<Answer> {
+    const { tracing } = this.options.telemetry;
+    if (!tracing) return this.enqueue(command, origin, letter);
+    return tracing.command(command, origin, (traced) => this.enqueue(command, traced, letter));
+  }
+
+  private enqueue(command: AnyCommand, origin: Origin, letter: Job['letter']): Promise<Answer> {
     return new Promise((resolve, reject) => {
       const mustRead = isSignOfLife(command);
       this.scheduler.add({ command, origin, letter, mustRead, losses: 0, isSuspect: false, resolve, reject });
@@ -68,10 +78,13 @@ export class CommandQueue {
   /** Returns the jobs to decide again, in their order. */
   private async process(turn: Turn): Promise<Job[]> {
     const { database, cache, onCommitted, onLetter } = this.options;
+    const { metrics, tracing } = this.options.telemetry;
+    const startedAt = performance.now();
     const { batch, attempted, written } = turn.jobs.some((job) => job.losses >= LOSSES_BEFORE_LOCKING)
       ? await database.transaction((transaction) => this.decideAndCommit(turn, transaction, true))
       : await this.decideAndCommit(turn, database, false);
 
+    metrics?.batchCommitted(turn.jobs.length, performance.now() - startedAt);
     this.scheduler.putOff = batch.shares.putOff;
     let leftSignalUnused = false;
     for (const [{ draft, before }, versions] of attempted) {
@@ -80,6 +93,8 @@ export class CommandQueue {
         continue;
       }
       onCommitted(draft);
+      metrics?.committed(draft, before?.pipeline);
+      if (tracing && hasJustEnded(draft.pipeline, before?.pipeline)) tracing.ended(draft.pipeline);
       cache.rememberCommit(draft, before, versions);
     }
     batch.letters.forEach(onLetter);

@@ -7,7 +7,7 @@ import { hasEnded } from '../../common/statuses.ts';
 import { type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { Queryable } from '../../store/database/index.ts';
-import { countDeadTasks, countUnsent, readPlanVersions, readThroughput } from '../../store/queries/overview.ts';
+import { countDeadTasks, readPlanVersions, readThroughput, readUnsent } from '../../store/queries/overview.ts';
 import { awaitingPerson, byPhase, readPlaces, readPlacesOfPlan, total } from '../../store/queries/places.ts';
 import { inspectQueues, type Sources } from './sources.ts';
 
@@ -43,7 +43,7 @@ export async function overview({ database, broker, runtime }: Sources): Promise<
   const places = await readPlaces(database);
   const versions = await readPlanVersions(database);
   const minutes = await readThroughput(database, now);
-  const unsent = await countUnsent(database, now);
+  const unsent = new Map((await readUnsent(database, now)).map(({ name, count }) => [name, count]));
   const deadTasks = await countDeadTasks(database);
 
   const nameOf = new Map(versions.map(({ id, name }) => [id, name]));

@@ -1,9 +1,11 @@
 /** Queue triggers. A message is acknowledged once its pipelines are committed, and parked if one is refused. */
+
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { readJson } from '../../api/read-json.ts';
 import type { Broker, Delivery } from '../../broker/index.ts';
 import { Refusal } from '../../common/errors.ts';
 import { isJsonObject } from '../../common/json.ts';
+import { readTraceContext } from '../../common/trace-context.ts';
 import { describeFailure } from '../../store/database/index.ts';
 import { type Entrance, findEntrances } from '../../store/entrances.ts';
 import { logFailure } from '../log-failure.ts';
@@ -54,14 +56,15 @@ export class QueueTriggers {
   }
 
   /** False where no plan wants the queue any more. */
-  private async start(queue: string, { body, messageId }: Delivery): Promise<boolean> {
+  private async start(queue: string, { body, messageId, headers }: Delivery): Promise<boolean> {
     const plans = await this.plansOf(queue);
     if (plans.length === 0) return false;
     const params = readJson(body);
     if (!isJsonObject(params)) throw new Refusal('BAD_REQUEST', 'The body must be a JSON object, to be the params.');
     const once = messageId ? `${queue}\n${messageId}` : undefined;
+    const trace = readTraceContext(headers);
     const outcomes = await Promise.allSettled(
-      plans.map(({ planName }) => startOnce(this.parts, { kind: 'queue', planName, params, once })),
+      plans.map(({ planName }) => startOnce(this.parts, { kind: 'queue', planName, params, once, trace })),
     );
     const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
     if (errors.length > 0) throw errors.find(isPassing) ?? errors[0];

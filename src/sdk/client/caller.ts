@@ -1,8 +1,10 @@
 /** Carries out one call: it picks the key and the way there, repeats what failed, and sees a wait through. */
+
 import type { OperationId } from '../../api/routes.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { own } from '../../common/json.ts';
 import { randomToken } from '../../common/random.ts';
+import { activeTraceContext } from '../../common/span-context.ts';
 import { isAtRest, type Phase } from '../../common/statuses.ts';
 import { Batcher } from './batcher.ts';
 import { encodeJson } from './encode.ts';
@@ -71,8 +73,9 @@ export class Caller {
     const op = operation && own<string>(BATCH_OPS, operation);
     const idempotencyKey = givenKey ?? (needsKey(call, op) ? this.#keyPrefix + this.#keysMade++ : undefined);
     const body = call.body && encodeJson(call.body);
+    const trace = activeTraceContext();
     const sendAlone = (wait?: string) => {
-      const request = { method, path: path + queryText({ ...query, wait }), body, idempotencyKey, signal };
+      const request = { method, path: path + queryText({ ...query, wait }), body, idempotencyKey, trace, signal };
       return this.#requester.send({ ...request, wait: wait ?? (call.body?.wait as string | undefined) });
     };
     if (!op || !body) return sendAlone;
@@ -86,7 +89,9 @@ export class Caller {
     if (hasOwnQuery || body.length > LARGEST_SHARED || !body.startsWith('{"')) return unshared;
 
     const key = idempotencyKey === undefined ? '' : `,"idempotencyKey":${JSON.stringify(idempotencyKey)}`;
-    const text = `${body.slice(0, -1)},"op":"${op}"${key}}`;
+    // A batch mixes the calls of many traces, so each command names its own.
+    const end = trace ? `,${JSON.stringify(trace).slice(1)}` : '}';
+    const text = `${body.slice(0, -1)},"op":"${op}"${key}${end}`;
     const isBrief = BRIEF in call.options;
     return (wait) => this.#batcher.send({ text, wait, signal, isBrief, sendAlone: () => unshared(wait) });
   }

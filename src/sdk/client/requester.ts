@@ -5,6 +5,8 @@ import type { PendingAnswer } from '../../api/way-routes.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { parseJson } from '../../common/json.ts';
 import { MAX_BODY_BYTES } from '../../common/limits.ts';
+import { activeTraceContext } from '../../common/span-context.ts';
+import type { TraceContext } from '../../common/trace-context.ts';
 import { PREFIX } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Settings } from './settings.ts';
@@ -16,6 +18,7 @@ export interface Request {
   path: string;
   body?: string | undefined;
   idempotencyKey?: string | undefined;
+  trace?: TraceContext | undefined;
   /** How long the service has been asked to hold its answer. */
   wait?: string | undefined;
   signal?: AbortSignal | undefined;
@@ -59,7 +62,12 @@ export class Requester {
   /** A successful answer whose body is still to be read. */
   async open({ method, path, idempotencyKey, signal }: Request, body?: unknown, more?: Record<string, string>) {
     const { 'content-type': _json, ...common } = this.#headers;
-    const headers = { ...common, ...more, ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }) };
+    const headers = {
+      ...common,
+      ...more,
+      ...activeTraceContext(),
+      ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }),
+    };
     // To be able to follow a redirect, `fetch` would keep a copy of all that it has sent.
     const init = { method, headers, body, signal, duplex: 'half', redirect: 'error', window: null } as RequestInit;
     const response = await fetch(this.url + path, init).catch((error) =>
@@ -70,13 +78,17 @@ export class Requester {
   }
 
   /** Hands over the text of a successful answer as it arrives. */
-  async stream({ method, path, body, idempotencyKey, wait, signal }: Request, take: (text: string) => void) {
+  async stream({ method, path, body, idempotencyKey, trace, wait, signal }: Request, take: (text: string) => void) {
     if (body !== undefined) assertFits(body);
     let refusal = '';
     const { status, retryAfter } = await this.#transport({
       method,
       path: this.#root + path,
-      headers: idempotencyKey === undefined ? this.#headers : { ...this.#headers, 'idempotency-key': idempotencyKey },
+      headers: {
+        ...this.#headers,
+        ...trace,
+        ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }),
+      },
       body,
       timeoutMs: this.#timeoutMs + Math.min(parseDuration(wait ?? '') ?? 0, LONGEST_WAIT_MS),
       signal,

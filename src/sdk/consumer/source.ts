@@ -4,6 +4,8 @@ import type { Message } from '../../api/answers.ts';
 /** One delivery of a message. */
 export interface Receipt {
   redelivered: boolean;
+  /** Absent where messages are polled. */
+  headers?: Record<string, unknown> | undefined;
   ack(): void;
   /** Absent where a message cannot be returned early. */
   giveBack?(): void;

@@ -1,4 +1,5 @@
 /** Runs the tasks in hand, so many at a time: claim, run, report, acknowledge. */
+import type { Span } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
 import type { Message } from '../../api/answers.ts';
 import type { Dispatcher } from './dispatcher.ts';
@@ -7,6 +8,7 @@ import { Job, type Pulse } from './job.ts';
 import type { Report } from './report.ts';
 import type { Reporter } from './reporter.ts';
 import type { Receipt, Sink } from './source.ts';
+import { inSpan, markFailed } from './tracing.ts';
 
 const MOST_DOUBTED = 50_000;
 
@@ -95,11 +97,16 @@ export class Worker implements Sink {
     for (const job of this.#inHand.values()) job.abort('SHUTDOWN');
   }
 
-  async #work(job: Job): Promise<void> {
+  #work(job: Job): Promise<void> {
+    return inSpan(job, (span) => this.#seeThrough(job, span));
+  }
+
+  async #seeThrough(job: Job, span: Span): Promise<void> {
     this.#running.add(job);
     try {
       const { reporter, logger } = this.#parts;
       const outcome = await this.#perform(job);
+      if (typeof outcome === 'object' && outcome.op === 'fail') markFailed(span);
       // The next handler need not wait for this one's report.
       this.#leave(job);
       if (!outcome && job.abortedAs === 'SHUTDOWN') return;
@@ -109,6 +116,7 @@ export class Worker implements Sink {
     } catch {
       // The consumer stopped while the service was out of reach. Unacknowledged, the message comes again.
     } finally {
+      span.end();
       this.#leave(job);
       this.#forget(job);
     }

@@ -1,5 +1,7 @@
 /** The figures of the overview that are not counts of pipelines. None reads more than a bounded number of rows. */
+
 import { sql } from 'drizzle-orm';
+import { timeOfId } from '../../common/ids.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { plans, tallies, tasks, throughput } from '../schema.ts';
 import { distinctValues } from '../sql-parts.ts';
@@ -38,14 +40,22 @@ export async function countDeadTasks(database: Queryable): Promise<number> {
 
 const selectUnsent = statement(sql`
   with recursive ${distinctValues('queues', tasks.queueName, sql`send_at is not null`)}
-  select value as name, (select count(*) from (
-    select from ${tasks} where queue_name = value and send_at <= ${sql.placeholder('now')} limit ${MOST_COUNTED}) due)
-  from queues where value is not null`);
+  select value as name, count, "releasedAt", "createdId" from queues, lateral (
+    select count(*), min(released_at) as "releasedAt",
+      min(id::text collate "C") filter (where released_at is null) as "createdId"
+    from (select id, released_at from ${tasks} where queue_name = value and send_at <= ${sql.placeholder('now')}
+      order by send_at limit ${MOST_COUNTED}) due) figures
+  where value is not null order by value`);
 
-/** By queue: the messages that no replica or poller has in hand. */
-export async function countUnsent(database: Queryable, now: number): Promise<Map<string, number>> {
-  const rows = await database.run<{ name: string; count: number }>(selectUnsent, { now });
-  return new Map(rows.map(({ name, count }) => [name, count]));
+/** By queue: the messages that no replica or poller has in hand, and when the oldest was released. */
+export async function readUnsent(database: Queryable, now: number) {
+  type Row = { name: string; count: number; releasedAt: number | null; createdId: string | null };
+  return (await database.run<Row>(selectUnsent, { now })).map(({ name, count, releasedAt, createdId }) => ({
+    name,
+    count,
+    // A task that was released as it was created has that time only in its id.
+    oldestAt: Math.min(releasedAt ?? now, createdId ? timeOfId(createdId) : now),
+  }));
 }
 
 export interface PlanVersion {

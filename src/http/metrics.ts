@@ -1,0 +1,13 @@
+import type { Express } from 'express';
+import { Refusal } from '../common/errors.ts';
+import type { Metrics } from '../telemetry/metrics.ts';
+import { type Access, requireAnyOf } from './access.ts';
+
+export function mountMetrics(app: Express, metrics: Metrics | undefined, access: Access): void {
+  app.get('/metrics', async (request, response) => {
+    requireAnyOf(await access.identify(request.headers), ['read']);
+    if (!metrics) throw new Refusal('NOT_FOUND', 'Metrics are off, because OTEL_METRICS_EXPORTER is "none".');
+    const { contentType, text } = await metrics.scrape();
+    response.writeHead(200, { 'Content-Type': contentType }).end(text);
+  });
+}

@@ -1,0 +1,34 @@
+/** A span for each task. It needs only OpenTelemetry's API, which does nothing until the program sets up an SDK. */
+import { context, type Span, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { under } from '../../common/span-context.ts';
+import { readTraceContext } from '../../common/trace-context.ts';
+import type { Job } from './job.ts';
+
+const tracer = trace.getTracer('shiftline');
+
+/** Runs `work` in the task's span, so that the handler's own spans and the report fall under it. It holds no data. */
+export function inSpan({ queue, message, receipts }: Job, work: (span: Span) => Promise<void>): Promise<void> {
+  const headers = receipts[0]?.headers;
+  const parent = under(readTraceContext(headers ?? message));
+  const span = tracer.startSpan(`process ${queue}`, { kind: SpanKind.CONSUMER }, parent);
+  if (span.isRecording()) {
+    span.setAttributes({
+      'messaging.system': headers ? 'rabbitmq' : 'shiftline',
+      'messaging.operation.name': 'process',
+      'messaging.operation.type': 'process',
+      'messaging.destination.name': queue,
+      'messaging.message.id': `${message.taskId}:${message.attempt}`,
+      'shiftline.pipeline.id': message.pipelineId,
+      'shiftline.plan.name': message.planName,
+      'shiftline.task.id': message.taskId,
+      'shiftline.task.address': message.addressName,
+      'shiftline.task.attempt': message.attempt,
+    });
+  }
+  return context.with(trace.setSpan(parent, span), work, undefined, span);
+}
+
+/** Only the service knows what is sensitive, so the error itself is on its span of the report. */
+export function markFailed(span: Span): void {
+  span.setStatus({ code: SpanStatusCode.ERROR });
+}

@@ -1,0 +1,52 @@
+/** What spans may say of users' data. Everything here has passed its pipeline's veil. */
+import { type Span, SpanStatusCode } from '@opentelemetry/api';
+import type { Failure } from '../common/fields.ts';
+import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json.ts';
+import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
+import type { Pipeline, Task } from '../engine/model.ts';
+import { veilOf } from '../engine/secrets/veil.ts';
+
+const MOST_BYTES = 1024;
+const encoder = new TextEncoder();
+const room = new Uint8Array(MOST_BYTES);
+
+/** Never cuts inside a character. */
+const cut = (text: string) => text.slice(0, encoder.encodeInto(text, room).read);
+
+function addData(span: Span, event: 'input' | 'output' | 'error', value: Json, time?: number): void {
+  const text = stringifyJson(value, (key, member) =>
+    member !== undefined && isNamedLikeSecret(key) ? REDACTED : member,
+  );
+  const data = cut(text);
+  span.addEvent(event, { 'shiftline.data': data, 'shiftline.truncated': data.length < text.length }, time);
+}
+
+export function addParams(span: Span, pipeline: Pipeline, params: JsonObject): void {
+  const veil = veilOf(pipeline);
+  addData(span, 'input', veil.json(veil.params(params)));
+}
+
+/** What a task, a signal or a shift gave under this name. */
+export function addResult(span: Span, event: 'input' | 'output', pipeline: Pipeline, name: string, result: Json) {
+  addData(span, event, isNamedLikeSecret(name) ? REDACTED : veilOf(pipeline).result(name, result));
+}
+
+export function addOutput(span: Span, pipeline: Pipeline): void {
+  addData(span, 'output', veilOf(pipeline).output(pipeline.output ?? null), pipeline.updatedAt);
+}
+
+/** A message was veiled when it was made, but for an explicit input, which says whether it may be sensitive. */
+export function addMessage(span: Span, { payload }: Task): void {
+  const { params, results, input, undo, sensitive } = parseJson(payload ?? '{}') as JsonObject;
+  addData(span, 'input', sensitive ? REDACTED : ({ params, results, input, undo } as Json));
+}
+
+export function addFailure(span: Span, pipeline: Pipeline, failure: Failure, time?: number): void {
+  const veiled = veilOf(pipeline).failure(failure);
+  addData(span, 'error', veiled as Json, time);
+  markFailed(span, cut(veiled.code ?? '_OTHER'));
+}
+
+export function markFailed(span: Span, code: string): void {
+  span.setAttribute('error.type', code).setStatus({ code: SpanStatusCode.ERROR, message: code });
+}
