@@ -1,4 +1,4 @@
-/** What starts each plan name's newest live version by itself. See the table in `schema.ts`. */
+/** What starts each plan name's newest live version by itself. See the table in `schema/plans.ts`. */
 import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
 import { validate } from '../api/validate.ts';
 import { parseJson, stringifyJson } from '../common/json.ts';

@@ -1,4 +1,4 @@
-/** Receipts make a request take effect once. See the table in `schema.ts`. */
+/** Receipts make a request take effect once. See the table in `schema/coordination.ts`. */
 import { hash } from 'node:crypto';
 import { sql } from 'drizzle-orm';
 import { canonicalJson, type Json } from '../common/json.ts';

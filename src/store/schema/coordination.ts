@@ -1,0 +1,56 @@
+import { sql } from 'drizzle-orm';
+import { boolean, index, integer, text, uuid } from 'drizzle-orm/pg-core';
+import { millis, shiftline } from './shared.ts';
+
+/**
+ * Things that may happen once: an idempotency key, a correlation id, the use of a keyed signal. The loser of a race
+ * for one fails on the primary key, and is decided again.
+ */
+export const receipts = shiftline.table(
+  'receipts',
+  {
+    /** A hash, whatever the size of what it stands for. */
+    key: text('key').primaryKey(),
+    /** A hash of the request, to tell a repeat from a conflict. */
+    fingerprint: text('fingerprint').notNull(),
+    /** What the first request acted on. */
+    subjectId: uuid('subject_id').notNull(),
+    expiresAt: millis('expires_at'),
+  },
+  (table) => [index('receipts_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
+);
+
+/** Signals sent to a key, until a pipeline uses them. */
+export const signals = shiftline.table(
+  'signals',
+  {
+    id: uuid('id').primaryKey(),
+    /** The signal's name and key. */
+    address: text('address').notNull(),
+    payload: text('payload').notNull(),
+    expiresAt: millis('expires_at').notNull(),
+  },
+  (table) => [index('signals_by_address').on(table.address, table.id), index('signals_expiring').on(table.expiresAt)],
+);
+
+/** Places under a concurrency or rate limit: asked for by a held task, then granted in order. */
+export const permits = shiftline.table(
+  'permits',
+  {
+    id: uuid('id').primaryKey(),
+    key: text('key').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    taskId: uuid('task_id').notNull(),
+    max: integer('max').notNull(),
+    /** A rate's window. Null for concurrency. */
+    perMs: millis('per_ms'),
+    granted: boolean('granted').notNull(),
+    /** When a used rate permit stops counting. */
+    expiresAt: millis('expires_at'),
+  },
+  (table) => [
+    index('permits_waiting').on(table.key, table.id).where(sql`not ${table.granted}`),
+    index('permits_granted').on(table.key).where(sql`${table.granted}`),
+    index('permits_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`),
+  ],
+);

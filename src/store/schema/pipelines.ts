@@ -1,0 +1,90 @@
+import { sql } from 'drizzle-orm';
+import { boolean, index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
+import { PHASES, TASK_STATUSES } from '../../common/statuses.ts';
+import { millis, shiftline } from './shared.ts';
+
+export const pipelines = shiftline.table(
+  'pipelines',
+  {
+    id: uuid('id').primaryKey(),
+    /** Raised by every commit that touches the pipeline or its tasks; a commit that read an older one is void. */
+    version: integer('version').notNull(),
+    /** No task last written before this version can still matter, so loading skips a long loop's past. */
+    tasksFromVersion: integer('tasks_from_version').notNull(),
+    /** Closed tasks matter from this visit on. */
+    tasksFromSequence: integer('tasks_from_sequence').notNull(),
+    planId: uuid('plan_id').notNull(),
+    planName: text('plan_name').notNull(),
+    state: text('state').notNull(),
+    phase: text('phase', { enum: PHASES }).notNull(),
+    sequence: integer('sequence').notNull(),
+    correlationId: text('correlation_id'),
+    wakeAt: millis('wake_at'),
+    enteredAt: millis('entered_at').notNull(),
+    createdAt: millis('created_at').notNull(),
+    updatedAt: millis('updated_at').notNull(),
+    endedAt: millis('ended_at'),
+    /** When retention next looks at it. Null unless it has ended, under a plan with a `retention`. */
+    purgeAt: millis('purge_at'),
+    params: text('params').notNull(),
+    results: text('results').notNull(),
+    detail: text('detail').notNull(),
+  },
+  (table) => [
+    // No id is null. The primary key cannot give this order, so the planner never walks it in this index's stead.
+    index('pipelines_by_place').on(table.planId, table.state, table.phase, table.id.nullsFirst()),
+    index('pipelines_waiting').on(table.planId, table.state, table.enteredAt).where(sql`${table.endedAt} is null`),
+    index('pipelines_expiring').on(table.purgeAt).where(sql`${table.purgeAt} is not null`),
+    index('pipelines_by_correlation').on(table.correlationId).where(sql`${table.correlationId} is not null`),
+    index('pipelines_due').on(table.wakeAt).where(sql`${table.wakeAt} is not null`),
+  ],
+);
+
+/** A task is also its own outbox entry: see `sendAt`. */
+export const tasks = shiftline.table(
+  'tasks',
+  {
+    id: uuid('id').primaryKey(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    /** The pipeline's version that last wrote it, so that a replica can load only what it has missed. */
+    version: integer('version').notNull(),
+    sequence: integer('sequence').notNull(),
+    /** It matters to the engine even after its visit. */
+    pinned: boolean('pinned').notNull(),
+    queueName: text('queue_name'),
+    status: text('status', { enum: TASK_STATUSES }).notNull(),
+    attempt: integer('attempt').notNull(),
+    /** When anyone may publish its message, or hand it to a poller. Null once the broker has it, or it is not open. */
+    sendAt: millis('send_at'),
+    /** The lease that its poller asked for, which a heartbeat renews. */
+    leaseMs: millis('lease_ms'),
+    dueAt: millis('due_at'),
+    /** When its latest attempt began, unless that was the moment that it was made. */
+    releasedAt: millis('released_at'),
+    payload: text('payload'),
+    detail: text('detail').notNull(),
+  },
+  (table) => [
+    index('tasks_by_pipeline').on(table.pipelineId, table.version),
+    index('tasks_unsent').on(table.queueName, table.sendAt).where(sql`${table.sendAt} is not null`),
+    index('tasks_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+    // A task that is reported before it has been marked as sent, as most are, never enters this one.
+    index('tasks_unfinished')
+      .on(table.status, table.queueName, table.id.nullsFirst())
+      .where(sql`${table.status} <> 'done' and ${table.sendAt} is null`),
+  ],
+);
+
+/** Finds pipelines by something other than their id, such as the address of a signal that they wait for. */
+export const lookups = shiftline.table(
+  'lookups',
+  {
+    key: text('key').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.key, table.pipelineId] }),
+    // A hash has no order, so the planner never walks it for a key's pipelines.
+    index('lookups_by_pipeline').using('hash', table.pipelineId),
+  ],
+);
