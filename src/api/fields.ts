@@ -5,8 +5,9 @@ import { Refusal } from '../common/errors.ts';
 import { duration } from '../common/fields.ts';
 import { ID_PREFIX, type IdKind, uuidOf } from '../common/ids.ts';
 import { quote } from '../common/suggest.ts';
+import { HOUR_MS } from '../common/units.ts';
 
-const LONGEST_WAIT_MS = 3_600_000;
+const LONGEST_WAIT_MS = HOUR_MS;
 
 /** Any text passes: text that is no id names nothing, which `requireUuid` reports as `NOT_FOUND`. */
 function idOf(kind: IdKind) {

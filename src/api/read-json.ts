@@ -1,12 +1,13 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, nestsDeeperThan, parseJson } from '../common/json.ts';
 import { MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
+import { MIB } from '../common/units.ts';
 
 // It drops a byte order mark by itself.
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export function bodyTooLarge(): Refusal {
-  const message = `The body is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB. Send a reference to large data instead.`;
+  const message = `The body is larger than ${MAX_BODY_BYTES / MIB} MiB. Send a reference to large data instead.`;
   return new Refusal('TOO_LARGE', message, { maxBytes: MAX_BODY_BYTES });
 }
 

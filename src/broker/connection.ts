@@ -2,6 +2,7 @@ import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChannelModel, connect } from 'amqplib';
+import { KIB } from '../common/units.ts';
 import { within } from './within.ts';
 
 /** A dead link is noticed after two or three of these. The URL's own `heartbeat` takes precedence. */
@@ -11,7 +12,7 @@ const CONNECT_TIMEOUT_MS = 5000;
 const RETRY_MS = 500;
 const CLOSE_TIMEOUT_MS = 1000;
 /** The most that goes into one socket write. */
-const WRITE_BYTES = 256 * 1024;
+const WRITE_BYTES = 256 * KIB;
 
 interface Events {
   /** Prepares each new connection. If it throws, the connection is dropped and made again. */

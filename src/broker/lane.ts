@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
 import type { ChannelModel, ConfirmChannel, Message, Options } from 'amqplib';
+import { MIB } from '../common/units.ts';
 import type { Settled } from './types.ts';
 
 /** What a lane may hold unconfirmed, so that memory stays bounded while the broker takes nothing. */
-const MAX_HELD_BYTES = 64 * 2 ** 20;
+const MAX_HELD_BYTES = 64 * MIB;
 const BYTES_PER_MESSAGE = 512;
 
 export interface Route {

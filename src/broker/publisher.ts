@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel, Options } from 'amqplib';
+import { MINUTE_MS } from '../common/units.ts';
 import { Connection } from './connection.ts';
 import { Lane, type Route } from './lane.ts';
 import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
@@ -7,7 +8,7 @@ import type { Declare } from './queues.ts';
 import type { Settled } from './types.ts';
 import type { Warn } from './warnings.ts';
 
-const IDLE_LANE_MS = 60_000;
+const IDLE_LANE_MS = MINUTE_MS;
 /** Past this many, idle lanes go at once: RabbitMQ allows a connection 2,047 channels by default. */
 const MANY_LANES = 500;
 const DRAIN_TIMEOUT_MS = 1000;

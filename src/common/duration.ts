@@ -1,11 +1,13 @@
-const UNIT_MS = { w: 604_800_000, d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 };
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './units.ts';
+
+const UNIT_MS = { w: 7 * DAY_MS, d: DAY_MS, h: HOUR_MS, m: MINUTE_MS, s: SECOND_MS, ms: 1 };
 const AMOUNT = String.raw`(\d{1,15}(?:\.\d{1,9})?)`;
 const shortPart = (unit: string) => `(?:${AMOUNT} ?${unit} ?)?`;
 const isoPart = (unit: string) => `(?:${AMOUNT}${unit})?`;
 // Both capture their amounts in the order of UNIT_MS.
 const SHORT = new RegExp(`^${Object.keys(UNIT_MS).map(shortPart).join('')}$`);
 const ISO = new RegExp(`^P${isoPart('W')}${isoPart('D')}(?:T${isoPart('H')}${isoPart('M')}${isoPart('S')})?$`);
-const LONGEST_MS = 36_500 * UNIT_MS.d;
+const LONGEST_MS = 36_500 * DAY_MS;
 
 export const DURATION_HINT = 'a duration of up to 100 years, such as "250ms", "30s", "1h30m", "2d" or "PT30S"';
 export const TIME_HINT = 'an ISO time with its zone, such as "2030-01-31T09:00:00Z"';

@@ -1,4 +1,4 @@
-const MIB = 1024 * 1024;
+import { MIB } from './units.ts';
 
 export const MAX_BODY_BYTES = 4 * MIB;
 export const MAX_NESTING = 64;

@@ -6,6 +6,7 @@ import { validate } from '../api/validate.ts';
 import { Refusal } from '../common/errors.ts';
 import type { Json } from '../common/json.ts';
 import { MAX_BODY_BYTES } from '../common/limits.ts';
+import { MIB } from '../common/units.ts';
 import { readJsonText } from './json-text.ts';
 import { Mistake } from './mistake.ts';
 import { YamlTree } from './yaml-tree.ts';
@@ -96,7 +97,7 @@ function stepsOf(path: Path): readonly PropertyKey[] {
 export async function readText(file: string, shownAs = file): Promise<string> {
   const bytes = await readWithinLimit(file);
   if (!bytes || bytes.length > MAX_BODY_BYTES) {
-    throw new DocumentError(`${shownAs}: The file is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB.`);
+    throw new DocumentError(`${shownAs}: The file is larger than ${MAX_BODY_BYTES / MIB} MiB.`);
   }
   try {
     // UTF-16 without a byte order mark is valid UTF-8, full of NULs.

@@ -1,10 +1,11 @@
 /** One version of a module, in a process of its own: its crash, hang or leak ends with that process. */
 import { type ChildProcess, fork } from 'node:child_process';
 import { within } from '../broker/within.ts';
+import { MINUTE_MS } from '../common/units.ts';
 import { filesOf, stampOf } from './folder.ts';
 import { type Assignment, BEAT_MS, CLOSING_MS, type News, type Order } from './protocol.ts';
 
-const LOAD_MS = 60_000;
+const LOAD_MS = MINUTE_MS;
 
 export class ModuleProcess {
   /** The files that it was made from, each with its stamp. */

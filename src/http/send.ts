@@ -2,12 +2,13 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
+import { MIB } from '../common/units.ts';
 
 /** A JSON value, or the members of a JSON list, which are printed only as the client takes them. */
 export type Data = string | IterableIterator<string>;
 
 export const JSON_TYPE = 'application/json; charset=utf-8';
-export const WRITE_CHARACTERS = 1024 * 1024;
+export const WRITE_CHARACTERS = MIB;
 
 export const success = (data: string) => `{"data":${data},"status":null}`;
 

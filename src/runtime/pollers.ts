@@ -1,6 +1,7 @@
 /** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
 
 import { LRUCache } from 'lru-cache';
+import { MINUTE_MS } from '../common/units.ts';
 import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
@@ -11,7 +12,7 @@ import type { Runtime } from './types.ts';
 
 /** For leases that run out, and news from other replicas that was missed. */
 const RECHECK_MS = 250;
-const LATELY_MS = 60_000;
+const LATELY_MS = MINUTE_MS;
 
 interface Poller {
   max: number;

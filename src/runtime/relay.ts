@@ -8,6 +8,7 @@ import type { Broker, Outgoing } from '../broker/index.ts';
 import { within } from '../broker/within.ts';
 import { publicId } from '../common/ids.ts';
 import type { TraceContext } from '../common/trace-context.ts';
+import { MIB } from '../common/units.ts';
 import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
@@ -25,7 +26,7 @@ const BOOKKEEPING_MS = 250;
 const MARK_SENT_AFTER_MS = 250;
 /** By then, every replica has marked a confirmed message as sent. */
 export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * BOOKKEEPING_MS;
-const MOST_UNCONFIRMED_CHARACTERS = 64 * 1024 * 1024;
+const MOST_UNCONFIRMED_CHARACTERS = 64 * MIB;
 
 interface Sending {
   id: string;

@@ -1,18 +1,18 @@
 /** Back-pressure: what this replica holds in memory for its callers, and whether it can take more. */
 import { Refusal } from '../common/errors.ts';
+import { KIB, MIB } from '../common/units.ts';
 import type { Pipeline } from '../engine/model.ts';
 
 /** What starts a pipeline is refused first, and what finishes or stops work last. */
 export type Load = 'starts' | 'moves' | 'reports';
 
-const MIB = 1024 * 1024;
 const MOST_PENDING: Record<Load, number> = { starts: 5000, moves: 10_000, reports: 20_000 };
 /** Parsed, stored and answered, a body takes about ten times its size. */
 const MOST_BODY_BYTES = { largeStarts: 16 * MIB, large: 32 * MIB, small: 48 * MIB };
-const LARGE_BODY_BYTES = 256 * 1024;
+const LARGE_BODY_BYTES = 256 * KIB;
 const MOST_WAIT_BYTES = 128 * MIB;
 /** A held request, with its socket. */
-const WAIT_OVERHEAD_BYTES = 8 * 1024;
+const WAIT_OVERHEAD_BYTES = 8 * KIB;
 
 const REVIEW_MS = 200;
 /** A line in which even the quickest command waits this long is no burst. */

@@ -1,5 +1,6 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
 import { sql } from 'drizzle-orm';
+import { MIB } from '../common/units.ts';
 import type { JournalEntry, Pipeline } from '../engine/model.ts';
 import type { History } from '../engine/rehearsal/history.ts';
 import { type Queryable, statement } from './database/index.ts';
@@ -8,7 +9,7 @@ import { journal, transactions } from './schema.ts';
 import { arrayOf, selectList } from './sql-parts.ts';
 
 /** Of records read at once. A longer history is never read. */
-const MOST_BYTES = 32 * 1024 * 1024;
+const MOST_BYTES = 32 * MIB;
 
 const wanted = sql`unnest(${arrayOf('ids', 'uuid')}) as wanted(id)`;
 const bytesIn = (table: typeof journal | typeof transactions) =>

@@ -1,5 +1,6 @@
 /** Pipelines with their working sets of tasks, each as of one moment. */
 import { sql } from 'drizzle-orm';
+import { MIB } from '../common/units.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { type Queryable, statement } from './database/index.ts';
 import { type PipelineRow, pipelineFromRow, type TaskRow, taskFromRow } from './rows.ts';
@@ -21,7 +22,7 @@ export interface Wanted {
   taskIds: string[];
 }
 
-const MOST_BYTES_AT_ONCE = 32 * 1024 * 1024;
+const MOST_BYTES_AT_ONCE = 32 * MIB;
 
 const selectPipelines = statement(sql`
   with found as (

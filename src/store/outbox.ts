@@ -3,6 +3,7 @@
  * commit holds, and so never wait for one or deadlock with it.
  */
 import { sql } from 'drizzle-orm';
+import { MIB } from '../common/units.ts';
 import type { Task } from '../engine/model.ts';
 import { type Queryable, statement } from './database/index.ts';
 import { type TaskRow, taskFromRow } from './rows.ts';
@@ -11,7 +12,7 @@ import { arrayOf, distinctValues, selectList } from './sql-parts.ts';
 
 /** How long work is left to the replica that took it, before any other may. */
 export const LEASE_MS = 5000;
-const MOST_BYTES_AT_ONCE = 16 * 1024 * 1024;
+const MOST_BYTES_AT_ONCE = 16 * MIB;
 
 const now = sql`${sql.placeholder('now')}::bigint`;
 

@@ -5,6 +5,7 @@ import { v5 as uuidFromName } from 'uuid';
 import { validate } from '../api/validate.ts';
 import type { Refusal } from '../common/errors.ts';
 import { parseJson, stringifyJson } from '../common/json.ts';
+import { KIB, MIB } from '../common/units.ts';
 import { type CompiledPlan, compilePlan } from '../plan/compile.ts';
 import { type PlanDefinition, planDefinitionSchema } from '../plan/schema.ts';
 import type { Queryable } from './database/index.ts';
@@ -23,8 +24,8 @@ export interface StoredPlan extends CompiledPlan {
 }
 
 /** Of definition text. The compiled form takes several times as much. */
-const CACHE_CHARACTERS = 16 * 1024 * 1024;
-const ENTRY_OVERHEAD = 1024;
+const CACHE_CHARACTERS = 16 * MIB;
+const ENTRY_OVERHEAD = KIB;
 const INLINE_NAMESPACE = '6f1d5c0e-8b7a-4c39-9d52-3a1e47b0c8f6';
 
 export class PlanCatalog {

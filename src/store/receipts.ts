@@ -2,12 +2,13 @@
 import { hash } from 'node:crypto';
 import { sql } from 'drizzle-orm';
 import { canonicalJson, type Json } from '../common/json.ts';
+import { DAY_MS } from '../common/units.ts';
 import { type Queryable, statement } from './database/index.ts';
 import { receipts } from './schema.ts';
 
-const IDEMPOTENCY_KEY_LIFE_MS = 24 * 3_600_000;
+const IDEMPOTENCY_KEY_LIFE_MS = DAY_MS;
 
-const TRIGGER_LIFE_MS = 7 * 24 * 3_600_000;
+const TRIGGER_LIFE_MS = 7 * DAY_MS;
 
 export type Receipt = Omit<typeof receipts.$inferSelect, 'subjectId'>;
 export type StoredReceipt = typeof receipts.$inferSelect;

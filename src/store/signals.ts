@@ -2,14 +2,15 @@
 import { sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import { type Json, stringifyJson } from '../common/json.ts';
+import { DAY_MS, HOUR_MS } from '../common/units.ts';
 import { type Queryable, statement } from './database/index.ts';
 import { digest, type Receipt } from './receipts.ts';
 import { lookups, signals } from './schema.ts';
 import { arrayOf } from './sql-parts.ts';
 
-const SIGNAL_LIFE_MS = 7 * 86_400_000;
+const SIGNAL_LIFE_MS = 7 * DAY_MS;
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
-const USE_REMEMBERED_MS = 3_600_000;
+const USE_REMEMBERED_MS = HOUR_MS;
 export const SIGNAL_PAGE = 20;
 
 export type SignalRow = typeof signals.$inferSelect;

@@ -3,10 +3,10 @@
  * statement, and a reader adds up `counts` and `tallies` in one snapshot.
  */
 import { sql } from 'drizzle-orm';
+import { MINUTE_MS } from '../common/units.ts';
 import { type Database, statement } from './database/index.ts';
 import { counts, tallies, throughput } from './schema.ts';
 
-export const MINUTE_MS = 60_000;
 export const THROUGHPUT_MINUTES = 60;
 
 const intoTallies = sql`insert into ${tallies} (plan_id, state, phase, change, started, arrived, at)`;

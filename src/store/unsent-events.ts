@@ -1,6 +1,7 @@
 /** Events that have started their subscribers, and wait for the broker. */
 import { sql } from 'drizzle-orm';
 import { stringifyJson } from '../common/json.ts';
+import { MIB } from '../common/units.ts';
 import type { PlanEvent } from '../engine/effects.ts';
 import { type Queryable, statement } from './database/index.ts';
 import { LEASE_MS } from './outbox.ts';
@@ -11,7 +12,7 @@ import { arrayOf } from './sql-parts.ts';
 export type PostedEvent = { id: string; event: PlanEvent };
 
 const PAGE = 500;
-const MOST_BYTES_AT_ONCE = 16 * 1024 * 1024;
+const MOST_BYTES_AT_ONCE = 16 * MIB;
 const ids = arrayOf('ids', 'uuid');
 
 const shelve = statement(sql`

@@ -3,10 +3,11 @@ import { type Span, SpanStatusCode } from '@opentelemetry/api';
 import type { Failure } from '../common/fields.ts';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json.ts';
 import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
+import { KIB } from '../common/units.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { veilOf } from '../engine/secrets/veil.ts';
 
-const MOST_BYTES = 1024;
+const MOST_BYTES = KIB;
 const encoder = new TextEncoder();
 const room = new Uint8Array(MOST_BYTES);
 

@@ -4,6 +4,7 @@
  */
 import { EventEmitter, once } from 'node:events';
 import type { Logger } from 'winston';
+import { MIB } from '../../common/units.ts';
 import { Loop } from '../../runtime/loop.ts';
 import type { Database } from '../../store/database/index.ts';
 import { type Cursor, compareCursors, readFeed } from '../../store/feed/read.ts';
@@ -12,7 +13,7 @@ import { transactionText } from '../views.ts';
 import { cursorText } from './cursor.ts';
 
 const POLL_MS = 100;
-const KEPT = { bytes: 8 * 1024 * 1024, pages: 300 };
+const KEPT = { bytes: 8 * MIB, pages: 300 };
 
 export interface Page {
   /** Every event, one after another. */

@@ -7,15 +7,16 @@ import { name as nameField } from '../../common/fields.ts';
 import { publicId } from '../../common/ids.ts';
 import { MAX_FILE_BYTES } from '../../common/limits.ts';
 import { newId } from '../../common/new-id.ts';
+import { MIB, MINUTE_MS } from '../../common/units.ts';
 import type { Database } from '../../store/database/index.ts';
 import { addChunk, beginFile, CHUNK_BYTES, expireFiles, finishFile } from '../../store/files/files.ts';
 
 /** A repeat of the request may be about to start a pipeline with the same files. */
-const GRACE_MS = 60_000;
+const GRACE_MS = MINUTE_MS;
 const REPEAT_NAMESPACE = 'b0a6f3d2-41c7-4e58-9a0d-7c25e1f8364b';
 
 export function fileTooLarge(): Refusal {
-  const message = `A file may have at most ${MAX_FILE_BYTES / 1024 / 1024} MiB. Store it elsewhere, and send its address.`;
+  const message = `A file may have at most ${MAX_FILE_BYTES / MIB} MiB. Store it elsewhere, and send its address.`;
   return new Refusal('TOO_LARGE', message, { maxBytes: MAX_FILE_BYTES });
 }
 

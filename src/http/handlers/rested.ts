@@ -2,13 +2,14 @@ import { setMaxListeners } from 'node:events';
 import type { Response } from 'express';
 import { durationMs } from '../../common/duration.ts';
 import { isAtRest } from '../../common/statuses.ts';
+import { MINUTE_MS } from '../../common/units.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import { releaseBody } from '../body.ts';
 import { departureOf } from '../send.ts';
 
 /** Up to here, it is cheaper to let a departed client's wait run out than to watch every client. */
-const UNWATCHED_WAIT_MS = 60_000;
+const UNWATCHED_WAIT_MS = MINUTE_MS;
 
 export type Rested = (pipeline: Pipeline) => Pipeline | Promise<Pipeline>;
 

@@ -1,4 +1,5 @@
 import { MAX_NEW_MESSAGE_BYTES } from '../../common/limits.ts';
+import { MIB } from '../../common/units.ts';
 
 /** A step is about one operator's work, 20 to 40 ns. */
 const STEPS_PER_COMMAND = 5_000_000;
@@ -44,7 +45,7 @@ export class Budget {
   spendOnOutput(size: number): void {
     this.#outputSize -= size;
     if (this.#outputSize < 0) {
-      throw new Fault(`one command may produce at most ${MAX_NEW_MESSAGE_BYTES / 2 ** 20} MiB; pass less data`, true);
+      throw new Fault(`one command may produce at most ${MAX_NEW_MESSAGE_BYTES / MIB} MiB; pass less data`, true);
     }
   }
 }

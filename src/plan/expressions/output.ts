@@ -1,5 +1,6 @@
 import { ExactNumber, type Json } from '../../common/json.ts';
 import { MAX_MESSAGE_BYTES, MAX_NESTING } from '../../common/limits.ts';
+import { MIB } from '../../common/units.ts';
 import { type Budget, fail } from './budget.ts';
 import type { Scope } from './scope.ts';
 import { type Duration, isMap, keysOf, Optional, put, Timestamp, Type, type Value, type ValueMap } from './values.ts';
@@ -18,7 +19,7 @@ export class Output {
   /** `size` is a lower bound on the JSON text's bytes, so nothing that would fit is refused. */
   count(size: number): void {
     this.#size += size;
-    if (this.#size > MAX_MESSAGE_BYTES) fail(`its value is larger than ${MAX_MESSAGE_BYTES / 2 ** 20} MiB`);
+    if (this.#size > MAX_MESSAGE_BYTES) fail(`its value is larger than ${MAX_MESSAGE_BYTES / MIB} MiB`);
     this.budget.spendOnOutput(size);
   }
 

@@ -1,11 +1,11 @@
 import { LRUCache } from 'lru-cache';
 import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/units.ts';
 import { type Budget, fail } from './budget.ts';
 import { plainNumber } from './numbers.ts';
 import { asString, type Builtin, builtin, wrongType } from './signatures.ts';
 import { Duration, isNumeric, Timestamp, type Value } from './values.ts';
 
-const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const LONGEST_TEXT = 64;
 const OFFSET = /^(?:GMT)?([+-])(\d\d):(\d\d)(?::(\d\d))?$/;
 
@@ -15,7 +15,9 @@ function zoneOffset(time: Timestamp, zone: string, budget: Budget): number {
   if (zone.length > LONGEST_TEXT) unknownZone();
   const [, sign, hours = 0, minutes = 0, seconds = 0] =
     OFFSET.exec(zone) ?? OFFSET.exec(offsetName(time, zone, budget)) ?? [];
-  return (sign === '-' ? -1 : 1) * (Number(hours) * HOUR + Number(minutes) * MINUTE + Number(seconds) * SECOND);
+  return (
+    (sign === '-' ? -1 : 1) * (Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS + Number(seconds) * SECOND_MS)
+  );
 }
 
 function offsetName(time: Timestamp, timeZone: string, budget: Budget): string {
@@ -50,7 +52,7 @@ const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-
 
 function toTimestamp(budget: Budget, value: Value): Timestamp {
   if (value instanceof Timestamp) return value;
-  if (isNumeric(value)) return new Timestamp(Math.round(Number(plainNumber(value, budget)) * SECOND));
+  if (isNumeric(value)) return new Timestamp(Math.round(Number(plainNumber(value, budget)) * SECOND_MS));
   const text = asString(value);
   budget.spend(50);
   const day = text.length > LONGEST_TEXT ? undefined : ISO_TIME.exec(text)?.[1];
@@ -78,9 +80,9 @@ export const TIME_FUNCTIONS: Record<string, Builtin> = {
   getDate: field((date) => date.getUTCDate()),
   getDayOfMonth: field((date) => date.getUTCDate() - 1),
   getDayOfWeek: field((date) => date.getUTCDay()),
-  getDayOfYear: field((date) => Math.round((date.getTime() - new Date(date).setUTCMonth(0, 1)) / DAY)),
-  getHours: field((date) => date.getUTCHours(), HOUR),
-  getMinutes: field((date) => date.getUTCMinutes(), MINUTE),
-  getSeconds: field((date) => date.getUTCSeconds(), SECOND),
+  getDayOfYear: field((date) => Math.round((date.getTime() - new Date(date).setUTCMonth(0, 1)) / DAY_MS)),
+  getHours: field((date) => date.getUTCHours(), HOUR_MS),
+  getMinutes: field((date) => date.getUTCMinutes(), MINUTE_MS),
+  getSeconds: field((date) => date.getUTCSeconds(), SECOND_MS),
   getMilliseconds: field((date) => date.getUTCMilliseconds(), 1),
 };

@@ -4,6 +4,7 @@ import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { Refusal } from '../../common/errors.ts';
 import { publicId, timeOfId } from '../../common/ids.ts';
 import { newId } from '../../common/new-id.ts';
+import { MIB } from '../../common/units.ts';
 import { childFailed } from '../../engine/children.ts';
 import type { Command } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
@@ -24,7 +25,7 @@ import { SignalsNotRead } from './keyed-signals.ts';
 import { TimeShares } from './time-shares.ts';
 import { roughSize, weightOf } from './weight.ts';
 
-const MOST_BYTES = 32 * 1024 * 1024;
+const MOST_BYTES = 32 * MIB;
 const LONGEST_TURN_MS = 20;
 
 /** One pipeline's part in a batch. */

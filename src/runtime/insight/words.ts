@@ -1,11 +1,12 @@
 /** Numbers, times and names as a person would say them. */
 import type { Failure } from '../../common/fields.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/units.ts';
 
 const UNITS = [
-  ['d', 86_400_000],
-  ['h', 3_600_000],
-  ['min', 60_000],
-  ['s', 1000],
+  ['d', DAY_MS],
+  ['h', HOUR_MS],
+  ['min', MINUTE_MS],
+  ['s', SECOND_MS],
 ] as const;
 const LONGEST_QUOTATION = 300;
 const MOST_LISTED = 5;

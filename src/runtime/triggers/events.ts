@@ -6,6 +6,7 @@ import type { Broker } from '../../broker/index.ts';
 import { within } from '../../broker/within.ts';
 import { publicId } from '../../common/ids.ts';
 import type { JsonObject } from '../../common/json.ts';
+import { MIB } from '../../common/units.ts';
 import type { PlanEvent } from '../../engine/effects.ts';
 import { findEntrances } from '../../store/entrances.ts';
 import { deleteLetters } from '../../store/letters.ts';
@@ -17,9 +18,9 @@ import { startOnce, type TriggerParts } from './start-once.ts';
 
 const IDLE_MS = 2000;
 const PAGE = 1000;
-const MOST_CHARACTERS_AT_ONCE = 16 * 1024 * 1024;
+const MOST_CHARACTERS_AT_ONCE = 16 * MIB;
 /** Past this, an event is left in its table, to be read again when its lease ends. */
-const MOST_WAITING = { events: 100_000, characters: 128 * 1024 * 1024 };
+const MOST_WAITING = { events: 100_000, characters: 128 * MIB };
 const CONFIRM_PATIENCE_MS = 1000;
 
 export class Events {

@@ -7,6 +7,7 @@ import { parseJson } from '../../common/json.ts';
 import { MAX_BODY_BYTES } from '../../common/limits.ts';
 import { activeTraceContext } from '../../common/span-context.ts';
 import type { TraceContext } from '../../common/trace-context.ts';
+import { HOUR_MS, MIB } from '../../common/units.ts';
 import { PREFIX } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Settings } from './settings.ts';
@@ -24,7 +25,7 @@ export interface Request {
   signal?: AbortSignal | undefined;
 }
 
-const LONGEST_WAIT_MS = 3_600_000;
+const LONGEST_WAIT_MS = HOUR_MS;
 
 export class Requester {
   /** Without a trailing slash. */
@@ -143,6 +144,6 @@ export class Requester {
 function assertFits(body: string): void {
   if (body.length * 3 <= MAX_BODY_BYTES) return;
   if (body.length <= MAX_BODY_BYTES && new TextEncoder().encode(body).length <= MAX_BODY_BYTES) return;
-  const message = `The body is larger than ${MAX_BODY_BYTES / 1024 / 1024} MiB. Send a reference to large data instead.`;
+  const message = `The body is larger than ${MAX_BODY_BYTES / MIB} MiB. Send a reference to large data instead.`;
   throw new ShiftlineError('TOO_LARGE', message, { details: { maxBytes: MAX_BODY_BYTES } });
 }

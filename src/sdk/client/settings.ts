@@ -1,4 +1,5 @@
 import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
+import { DAY_MS } from '../../common/units.ts';
 import type { ClientOptions } from './types.ts';
 
 export interface Settings {
@@ -10,7 +11,7 @@ export interface Settings {
 }
 
 /** Timers overflow above 24.8 days. */
-const LONGEST_TIMER_MS = 20 * 86_400_000;
+const LONGEST_TIMER_MS = 20 * DAY_MS;
 
 export function readSettings({
   url,

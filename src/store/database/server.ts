@@ -1,6 +1,7 @@
 import { sql } from 'drizzle-orm';
 import pg from 'pg';
 import type { Logger } from 'winston';
+import { MINUTE_MS } from '../../common/units.ts';
 import { describeFailure } from './failure.ts';
 import { migrate } from './migrate.ts';
 import { requireOwnSession } from './own-session.ts';
@@ -38,7 +39,7 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
 
   // The server gives up first, if it is alive; the client's own limit is for one that is not.
   const pool = new Pool(
-    { ...config, query_timeout: timeoutMs * 1.2, max: MAX_CONNECTIONS, idleTimeoutMillis: 60_000 },
+    { ...config, query_timeout: timeoutMs * 1.2, max: MAX_CONNECTIONS, idleTimeoutMillis: MINUTE_MS },
     `${idleLimit} set statement_timeout = ${timeoutMs};`,
   );
   // Its statements wait for no lock and no disk, so it can tell much sooner that the server is gone.

@@ -1,4 +1,5 @@
 import { sql } from 'drizzle-orm';
+import { MIB } from '../../common/units.ts';
 import type { Transaction } from '../../engine/model.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { type TransactionRow, transactionFromRow } from '../rows.ts';
@@ -18,7 +19,7 @@ export interface FeedPage {
 }
 
 const PAGE = 1000;
-const MOST_BYTES = 1024 * 1024;
+const MOST_BYTES = MIB;
 const MOST_UNSETTLED = 10_000;
 
 /** Every row below it is there, and no other will come. */

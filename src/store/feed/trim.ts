@@ -1,4 +1,5 @@
 import { sql } from 'drizzle-orm';
+import { DAY_MS } from '../../common/units.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { feed, feedTrims } from '../schema.ts';
 
@@ -27,6 +28,6 @@ const trim = statement(sql`
 
 /** Drops a page of the feed's oldest rows, and tells whether more may be left. The transactions themselves stay. */
 export async function trimFeed(database: Queryable, now: number): Promise<boolean> {
-  const [row] = await database.run<{ count: number }>(trim, { cutoff: now - FEED_DAYS * 24 * 3_600_000 });
+  const [row] = await database.run<{ count: number }>(trim, { cutoff: now - FEED_DAYS * DAY_MS });
   return row?.count === PAGE;
 }

@@ -1,5 +1,6 @@
 /** Files, in chunks, so that no statement and no replica ever holds a whole one. */
 import { and, eq, sql } from 'drizzle-orm';
+import { DAY_MS, HOUR_MS, KIB } from '../../common/units.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { fileChunks, files, lookups } from '../schema.ts';
 import { arrayOf } from '../sql-parts.ts';
@@ -7,12 +8,12 @@ import { FILE_KEY } from './references.ts';
 
 export type StoredFile = typeof files.$inferSelect;
 
-export const CHUNK_BYTES = 256 * 1024;
-const SLICE_BYTES = 16 * 1024;
+export const CHUNK_BYTES = 256 * KIB;
+const SLICE_BYTES = 16 * KIB;
 /** Far longer than the server lets one request take. */
-const UPLOAD_MS = 3_600_000;
+const UPLOAD_MS = HOUR_MS;
 /** As long as a signal that names it may wait for its pipeline. */
-const UNUSED_MS = 7 * 24 * 3_600_000;
+const UNUSED_MS = 7 * DAY_MS;
 const SWEEP_PAGE = 5;
 
 const isReferredTo = sql`exists (select from ${lookups} where key = ${sql.raw(`'${FILE_KEY}'`)} || ${files}.id)`;

@@ -4,10 +4,11 @@ import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
 import type { Page } from '../../api/answers.ts';
 import { Refusal } from '../../common/errors.ts';
 import { isUuid } from '../../common/ids.ts';
+import { MIB } from '../../common/units.ts';
 import type { Queryable } from '../database/index.ts';
 
 /** A page of large rows ends early: a thousand rows of 4 MiB would not fit in memory. */
-export const PAGE_BYTES = 8 * 1024 * 1024;
+export const PAGE_BYTES = 8 * MIB;
 
 export interface PageRequest {
   limit: number;

@@ -1,7 +1,8 @@
 import { sql } from 'drizzle-orm';
+import { MIB } from '../../../common/units.ts';
 import type { Queryable } from '../types.ts';
 
-const CHECKPOINT_AFTER_BYTES = 32 * 2 ** 20;
+const CHECKPOINT_AFTER_BYTES = 32 * MIB;
 
 /**
  * PGlite has no background processes, so this does the work of autovacuum and the checkpointer, by thresholds
