@@ -39,8 +39,17 @@ export function chromiumPath() {
 /** The directory of `pgbouncer`, or undefined. */
 export const pgbouncerBin = () => firstHolding('pgbouncer', [...onPath, '/usr/sbin']);
 
+/** The directory of `prometheus` and `promtool`, or undefined. */
+export const prometheusBin = () => firstHolding('promtool', onPath);
+
 /** Those of the named programs that are not installed. */
 export function missingServers(names = ['postgres', 'rabbitmq']) {
-  const locate = { postgres: postgresBin, rabbitmq: rabbitmqBin, chromium: chromiumPath, pgbouncer: pgbouncerBin };
+  const locate = {
+    postgres: postgresBin,
+    rabbitmq: rabbitmqBin,
+    chromium: chromiumPath,
+    pgbouncer: pgbouncerBin,
+    prometheus: prometheusBin,
+  };
   return names.filter((name) => !locate[name]());
 }

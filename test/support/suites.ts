@@ -4,7 +4,7 @@ import { missingServers } from './programs.js';
 import { startService } from './service.js';
 import { realEnv } from './shared.ts';
 
-type Server = 'postgres' | 'rabbitmq' | 'chromium' | 'pgbouncer';
+type Server = 'postgres' | 'rabbitmq' | 'chromium' | 'pgbouncer' | 'prometheus';
 
 const PACKAGES = { postgres: 'postgresql', rabbitmq: 'rabbitmq-server' };
 
