@@ -33,8 +33,12 @@ describeReal('nothing is lost', () => {
       import { setTimeout } from 'node:timers/promises';
       import { startConsumer } from 'shiftline/consumer';
       const work = ({ n }) => (console.log('working'), setTimeout(${finishMs}, n));
-      await startConsumer({ handlers: { '${s.queue}': { work } } });
-      setInterval(() => {}, 1000);`;
+      const consumer = await startConsumer({ handlers: { '${s.queue}': { work } } });
+      // The signal comes again during the drain, as it does under npm.
+      let echoed = false;
+      setInterval(() => {
+        if (/stopping/.test(consumer.health().problems)) echoed ||= process.kill(process.pid, 'SIGTERM');
+      }, 5);`;
     const env = { SHIFTLINE_URL: service.url, AMQP_URL: rabbitmq.url };
     return startProcess(process.execPath, ['--input-type=module', '-e', script], { cwd: ROOT, env });
   }

@@ -1,6 +1,8 @@
 /** Drains every consumer of the process on SIGINT or SIGTERM. */
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
+/** A parent such as npm passes on a Ctrl-C that its child got too. Only a later signal has its usual effect. */
+const ECHO_MS = 1000;
 const stoppers = new Set<() => Promise<void>>();
 
 function stopListening(): void {
@@ -8,10 +10,15 @@ function stopListening(): void {
 }
 
 function drain(signal: NodeJS.Signals): void {
-  // A second signal now has its usual effect.
-  stopListening();
   // Listening took away the signal's own ending of the process. A program that listens too ends it itself.
-  const endsProcess = process.listenerCount(signal) === 0;
+  const endsProcess = process.listenerCount(signal) === 1;
+  const ignore = () => {};
+  const stopIgnoring = () => {
+    for (const each of SIGNALS) process.off(each, ignore);
+  };
+  for (const each of SIGNALS) process.on(each, ignore);
+  setTimeout(stopIgnoring, ECHO_MS).unref();
+  stopListening();
   void Promise.allSettled([...stoppers].map((stop) => stop())).then(() => endsProcess && process.exit());
 }
 
