@@ -4,10 +4,8 @@ import { parseDuration } from '../common/duration.ts';
 import { Refusal } from '../common/errors.ts';
 import { duration } from '../common/fields.ts';
 import { ID_PREFIX, type IdKind, uuidOf } from '../common/ids.ts';
+import { MAX_WAIT_MS } from '../common/limits.ts';
 import { quote } from '../common/suggest.ts';
-import { HOUR_MS } from '../common/units.ts';
-
-const LONGEST_WAIT_MS = HOUR_MS;
 
 /** Any text passes: text that is no id names nothing, which `requireUuid` reports as `NOT_FOUND`. */
 function idOf(kind: IdKind) {
@@ -21,7 +19,7 @@ export const taskId = idOf('task');
 export const fileId = idOf('file');
 export const jobId = idOf('job');
 
-export const wait = duration.refine((text) => (parseDuration(text) ?? 0) <= LONGEST_WAIT_MS, 'must be at most "1h"');
+export const wait = duration.refine((text) => (parseDuration(text) ?? 0) <= MAX_WAIT_MS, 'must be at most "1h"');
 
 export function requireUuid(kind: IdKind, id: string): string {
   const uuid = uuidOf(kind, id);

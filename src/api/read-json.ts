@@ -1,14 +1,12 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, nestsDeeperThan, parseJson } from '../common/json.ts';
-import { MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
-import { MIB } from '../common/units.ts';
+import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
 
 // It drops a byte order mark by itself.
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export function bodyTooLarge(): Refusal {
-  const message = `The body is larger than ${MAX_BODY_BYTES / MIB} MiB. Send a reference to large data instead.`;
-  return new Refusal('TOO_LARGE', message, { maxBytes: MAX_BODY_BYTES });
+  return new Refusal('TOO_LARGE', BODY_TOO_LARGE, { maxBytes: MAX_BODY_BYTES });
 }
 
 /** V8 quotes the text around an unexpected token, and nothing can tell yet whether that text is sensitive. */

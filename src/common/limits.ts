@@ -1,6 +1,8 @@
-import { MIB } from './units.ts';
+import { HOUR_MS, MIB } from './units.ts';
 
 export const MAX_BODY_BYTES = 4 * MIB;
+export const BODY_TOO_LARGE = `The body is larger than ${MAX_BODY_BYTES / MIB} MiB. Send a reference to large data instead.`;
+export const MAX_WAIT_MS = HOUR_MS;
 export const MAX_NESTING = 64;
 /** A pipeline's params plus its results. */
 export const MAX_DATA_BYTES = 4 * MIB;

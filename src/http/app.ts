@@ -4,7 +4,6 @@ import type { Broker } from '../broker/index.ts';
 import { Refusal } from '../common/errors.ts';
 import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
-import { pipelineFinder } from '../store/queries/pipelines.ts';
 import type { Telemetry } from '../telemetry/index.ts';
 import { accessFor } from './access.ts';
 import { mountConsole } from './console.ts';
@@ -55,12 +54,11 @@ export function createApp({ runtime, database, broker, credentials, logger, tele
     ...insightHandlers({ runtime, database, broker }, logger),
     ...planHandlers(database, runtime.plans),
   };
-  const findPipeline = pipelineFinder(database);
-  const mcp = mcpHandlers({ runtime, database, failures, findPipeline, explainPipeline: handlers.explainPipeline });
+  const mcp = mcpHandlers({ runtime, database, failures, explainPipeline: handlers.explainPipeline });
   mountRoutes(
     app,
     { ...handlers, ...mcp },
-    { access, room: runtime.room, failures, logger, findPipeline, tracing: telemetry.tracing },
+    { access, room: runtime.room, failures, logger, database, tracing: telemetry.tracing },
   );
 
   app.use((request, _response, next) => {

@@ -8,6 +8,7 @@ import type { RefusalEnvelope } from '../api/answers.ts';
 import { type ErrorCode, HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
 import { isJsonObject, stringifyJson } from '../common/json.ts';
 import { describeFailure } from '../store/database/index.ts';
+import { outageLog } from '../store/database/outage-log.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { PipelineFailed } from './pipeline-failed.ts';
 import { sendJson } from './send.ts';
@@ -39,7 +40,7 @@ export function logFields(request: Request, body: unknown) {
 }
 
 export class Failures {
-  private outageLoggedAt = 0;
+  private readonly logOutage = outageLog(OUTAGE_LOG_INTERVAL_MS);
 
   constructor(
     private readonly logger: Logger,
@@ -68,10 +69,7 @@ export class Failures {
     if (error instanceof Refusal) return error;
     const failure = describeFailure(error);
     if (failure && failure.kind !== 'rejected') {
-      if (Date.now() - this.outageLoggedAt >= OUTAGE_LOG_INTERVAL_MS) {
-        this.outageLoggedAt = Date.now();
-        this.logger.warn('The database is unavailable', { ...fields, reason: failure.message });
-      }
+      this.logOutage(this.logger, { ...fields, reason: failure.message });
       return new Refusal('UNAVAILABLE', 'The database is unavailable. Repeat the request in a moment.');
     }
     this.logger.error('A request failed', { ...fields, reason: failure?.message ?? rootStack(error) });

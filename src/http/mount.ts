@@ -3,7 +3,6 @@
 import type { Express, Request, Response } from 'express';
 import type { Logger } from 'winston';
 import { idempotencyKey } from '../api/bodies.ts';
-import { requireUuid } from '../api/fields.ts';
 import { emptyQuery, gatherParams } from '../api/queries.ts';
 import { readJson } from '../api/read-json.ts';
 import { fullPath, type OperationId, type Route, routes } from '../api/routes.ts';
@@ -11,9 +10,10 @@ import { validate } from '../api/validate.ts';
 import type { Json } from '../common/json.ts';
 import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
 import { readTraceContext } from '../common/trace-context.ts';
-import type { Pipeline } from '../engine/model.ts';
 import type { Room } from '../runtime/room.ts';
 import type { Origin } from '../runtime/types.ts';
+import type { Database } from '../store/database/index.ts';
+import { findPipeline } from '../store/read-pipelines.ts';
 import type { Tracing } from '../telemetry/tracing.ts';
 import { type Access, requireAnyOf, requireMayRead } from './access.ts';
 import { readBody } from './body.ts';
@@ -30,7 +30,7 @@ interface Parts {
   failures: Failures;
   logger: Logger;
   tracing: Tracing | undefined;
-  findPipeline(id: string): Promise<Pipeline | undefined>;
+  database: Database;
 }
 
 const FIXED_PATHS = new Set(Object.values(routes).map(fullPath));
@@ -46,7 +46,7 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, room, failures, logger, tracing, findPipeline }: Parts) {
+function answerer(route: Route, handle: Handler, { access, room, failures, logger, tracing, database }: Parts) {
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
@@ -82,7 +82,7 @@ function answerer(route: Route, handle: Handler, { access, room, failures, logge
       }
       const id = String(request.params.id ?? request.params.planName ?? '');
       if (readsPipeline && !holdsPermission(origin.actor, 'read')) {
-        const pipeline = await findPipeline(requireUuid('pipeline', id));
+        const pipeline = await findPipeline(database, id);
         if (pipeline) requireMayRead(origin.actor, pipeline);
       }
       const data = await handle({ body, sent, query, id, origin, request, response });

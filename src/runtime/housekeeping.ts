@@ -1,13 +1,15 @@
-/** The loops that keep the database small: retention, and folding the tallies. */
+/** The loops that keep the database small: retention, expiry, and folding the tallies. */
 import type { Logger } from 'winston';
 import type { Refusal } from '../common/errors.ts';
 import type { Database } from '../store/database/index.ts';
+import { deleteExpired } from '../store/expire.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../store/purge.ts';
 import { type Expired, postponePurges, retentionEnd, takeExpired } from '../store/retention.ts';
 import { foldTallies } from '../store/tallies.ts';
 import { Loop } from './loop.ts';
 
+const EXPIRY_MS = 10_000;
 const FOLD_MS = 2000;
 const RETENTION_MS = 1000;
 /** One that must stay is looked at again after a tenth of the time that it is overdue, so that many cost little. */
@@ -15,6 +17,9 @@ const RECHECK = { share: 0.1, leastMs: 1000, mostMs: 600_000 };
 
 export function startHousekeeping(database: Database, plans: PlanCatalog, logger: Logger) {
   const folding = new Loop('folding the tallies', logger, FOLD_MS, () => foldTallies(database, Date.now()));
+  const expiry: Loop = new Loop('deleting what has expired', logger, EXPIRY_MS, async () => {
+    if (await deleteExpired(database, Date.now())) expiry.runSoon();
+  });
   let size = FIRST_BATCH_SIZE;
 
   const retention: Loop = new Loop('purging by retention', logger, RETENTION_MS, async () => {
@@ -46,5 +51,5 @@ export function startHousekeeping(database: Database, plans: PlanCatalog, logger
     return now + Math.round(Math.min(Math.max(overdueMs * RECHECK.share, RECHECK.leastMs), RECHECK.mostMs));
   }
 
-  return { stop: () => Promise.all([folding.stop(), retention.stop()]) };
+  return { stop: () => Promise.all([folding.stop(), expiry.stop(), retention.stop()]) };
 }

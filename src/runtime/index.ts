@@ -1,18 +1,10 @@
-/** Starts the loops, and passes each commit on to those that act on it. */
+/** Starts the runtime's parts, joins them up, and stops them in order. */
 
 import type { Logger } from 'winston';
 import type { Broker } from '../broker/index.ts';
-import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import { isAtRest } from '../common/statuses.ts';
-import type { Draft } from '../engine/draft.ts';
-import { wakeAt } from '../engine/triggers/timers.ts';
-import { isNewlyReleased } from '../store/commit/add-draft.ts';
 import type { Database } from '../store/database/index.ts';
-import { deleteExpired } from '../store/expire.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
-import { digest } from '../store/receipts.ts';
 import type { Telemetry } from '../telemetry/index.ts';
 import { Admission } from './admission.ts';
 import { startBulkJobs } from './bulk.ts';
@@ -20,7 +12,7 @@ import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';
 import { Courier } from './courier.ts';
 import { startHousekeeping } from './housekeeping.ts';
-import { Loop } from './loop.ts';
+import { passOn } from './pass-on.ts';
 import { Pollers } from './pollers.ts';
 import { Relay } from './relay.ts';
 import { Replicas } from './replicas.ts';
@@ -31,7 +23,6 @@ import { startTriggers } from './triggers/index.ts';
 import type { Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
-const EXPIRY_MS = 10_000;
 const CONFIRM_PATIENCE_MS = 3000;
 
 export interface RuntimeOptions {
@@ -46,7 +37,7 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
   const cache = new PipelineCache();
   const relay = broker && new Relay(database, broker, logger, telemetry.tracing);
   const pollers = broker ? undefined : new Pollers(database, telemetry.tracing);
-  const queue = new CommandQueue({
+  const queue: CommandQueue = new CommandQueue({
     database,
     plans,
     cache,
@@ -54,7 +45,7 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
     telemetry,
     isPolled: !broker,
     sendAt: () => relay?.sendAt() ?? Date.now(),
-    onCommitted,
+    onCommitted: (draft) => passOn(draft, followers),
     onLetter: (letter) => courier.post(letter),
   });
   const triggers = startTriggers({ database, queue, logger }, broker);
@@ -68,44 +59,10 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
     atRest: (id) => waiters.check(id),
     released: (name) => pollers?.wake(name),
   });
-  const expiry: Loop = new Loop('deleting what has expired', logger, EXPIRY_MS, async () => {
-    if (await deleteExpired(database, Date.now())) expiry.runSoon();
-  });
   const housekeeping = startHousekeeping(database, plans, logger);
   const shutdown = new AbortController();
   const room = new Room(() => queue.length);
-
-  function onCommitted(draft: Draft): void {
-    const { pipeline } = draft;
-    passOnTasks(draft);
-    for (const effect of draft.effects) {
-      if (effect.kind === 'letter') courier.post(effect);
-      else if ('limit' in effect) admission.lookAt(digest(effect.limit.key));
-    }
-    timers.runBy(wakeAt(pipeline) ?? Infinity);
-    if (isAtRest(pipeline.phase)) {
-      waiters.cameToRest(pipeline);
-      replicas.tell('atRest', pipeline.id);
-    }
-  }
-
-  function passOnTasks(draft: Draft): void {
-    const taskIds: string[] = [];
-    for (const task of draft.changedTasks.values()) {
-      timers.runBy(task.dueAt ?? Infinity);
-      if (task.queueName === null) continue;
-      if (task.status !== 'open') {
-        relay?.forget(task.id);
-        const wasOut = draft.storedTasks.get(task.id)?.status === 'open';
-        if (wasOut && task.status === 'abandoned') taskIds.push(publicId('task', task.id));
-      } else if (isNewlyReleased(draft, task)) {
-        relay?.send(task);
-        pollers?.wake(task.queueName);
-        if (pollers) replicas.tell('released', task.queueName);
-      }
-    }
-    if (taskIds.length > 0) broker?.broadcast(CANCELLATIONS_EXCHANGE, JSON.stringify({ taskIds }));
-  }
+  const followers = { broker, relay, pollers, courier, admission, timers, waiters, replicas };
 
   return {
     plans,
@@ -135,14 +92,7 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
     async drain() {
       shutdown.abort();
       pollers?.drain();
-      const loops = [
-        timers.stop(),
-        triggers.stop(),
-        expiry.stop(),
-        admission.drain(),
-        relay?.drain(),
-        replies?.drain(),
-      ];
+      const loops = [timers.stop(), triggers.stop(), admission.drain(), relay?.drain(), replies?.drain()];
       await Promise.all([waiters.drain(), housekeeping.stop(), bulkJobs.stop(), courier.drain(), ...loops]);
     },
 

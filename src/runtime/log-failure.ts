@@ -1,19 +1,18 @@
 import type { Logger } from 'winston';
 import { Refusal } from '../common/errors.ts';
 import { describeFailure } from '../store/database/index.ts';
+import { outageLog } from '../store/database/outage-log.ts';
 
 const OUTAGE_REMINDER_MS = 30_000;
-const outageLoggedAt = new WeakMap<Logger, number>();
+const logOutage = outageLog(OUTAGE_REMINDER_MS);
 
-/** For work that will be tried again. Every loop meets an outage, many times a second, so that is logged sparingly. */
+/** For work that will be tried again. */
 export function logFailure(logger: Logger, work: string, error: unknown, ids: object = {}): void {
   // Whatever refused it has already logged the cause.
   if (error instanceof Refusal && (error.code === 'UNAVAILABLE' || error.code === 'INTERNAL')) return;
   const failure = describeFailure(error);
   if (failure?.kind === 'unavailable') {
-    if (Date.now() - (outageLoggedAt.get(logger) ?? 0) < OUTAGE_REMINDER_MS) return;
-    outageLoggedAt.set(logger, Date.now());
-    logger.warn('The database is unavailable', { reason: failure.message });
+    logOutage(logger, { reason: failure.message });
     return;
   }
   // A database error's own message may hold the query's parameters.

@@ -11,7 +11,7 @@ import { entrances, plans } from './schema.ts';
 import { arrayOf, distinctValues, selectList } from './sql-parts.ts';
 
 export type Entrance = typeof entrances.$inferSelect;
-export const TICK_PAGE = 200;
+const TICK_PAGE = 200;
 
 /** Keeps these advisory locks apart from those of other programs that share the database. */
 const LOCK_CLASS = 0x504c414e;

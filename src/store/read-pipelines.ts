@@ -1,4 +1,6 @@
 import { sql } from 'drizzle-orm';
+import { requireUuid } from '../api/fields.ts';
+import { Refusal } from '../common/errors.ts';
 import { isAtRest, PHASES } from '../common/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { type Queryable, statement } from './database/index.ts';
@@ -14,4 +16,15 @@ const select = statement(sql`
 export async function readPipelines(database: Queryable, ids: string[], which: 'all' | 'atRest'): Promise<Pipeline[]> {
   const phases = which === 'all' ? PHASES : PHASES.filter(isAtRest);
   return ids.length === 0 ? [] : (await database.run<PipelineRow>(select, { ids, phases })).map(pipelineFromRow);
+}
+
+/** By its public id. */
+export async function findPipeline(database: Queryable, id: string): Promise<Pipeline | undefined> {
+  return (await readPipelines(database, [requireUuid('pipeline', id)], 'all'))[0];
+}
+
+export async function requirePipeline(database: Queryable, id: string): Promise<Pipeline> {
+  const pipeline = await findPipeline(database, id);
+  if (!pipeline) throw new Refusal('NOT_FOUND', `There is no pipeline ${id}.`);
+  return pipeline;
 }

@@ -13,8 +13,8 @@ import { MARKED_WITHIN_MS } from '../../runtime/relay.ts';
 import { claimReceipt } from '../../store/claim-receipt.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
 import { purgePipelines } from '../../store/purge.ts';
-import { pipelineRequirer } from '../../store/queries/pipelines.ts';
 import { readVeils } from '../../store/queries/veils.ts';
+import { requirePipeline } from '../../store/read-pipelines.ts';
 import { findReceipts, type Receipt } from '../../store/receipts.ts';
 import { resendTasks } from '../../store/resend.ts';
 import { type Handlers, receiptOf } from '../call.ts';
@@ -28,7 +28,6 @@ function timeOf(since: string | undefined): number {
 
 export function insightHandlers(sources: Sources, logger: Logger) {
   const { database, runtime } = sources;
-  const requirePipeline = pipelineRequirer(database);
 
   /** The key is taken only once the work is done, as work that was cut short is safe to do again. */
   async function once<Result>(receipt: Receipt | undefined, work: () => Promise<Result>): Promise<Result | undefined> {
@@ -41,12 +40,12 @@ export function insightHandlers(sources: Sources, logger: Logger) {
 
   return {
     async explainPipeline({ id, query, origin }) {
-      const pipeline = await requirePipeline(id);
+      const pipeline = await requirePipeline(database, id);
       return stringifyJson(await explain(sources, pipeline, laterVeil(query, database, pipeline), origin.actor));
     },
 
     async listTimeline({ id, query }) {
-      const pipeline = await requirePipeline(id);
+      const pipeline = await requirePipeline(database, id);
       return stringifyJson(await timeline(database, pipeline, laterVeil(query, database, pipeline), query));
     },
 

@@ -1,5 +1,4 @@
 import type { Express } from 'express';
-import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
 import type { Handlers } from '../call.ts';
@@ -10,7 +9,6 @@ export interface McpParts {
   runtime: Runtime;
   database: Database;
   failures: Failures;
-  findPipeline(id: string): Promise<Pipeline | undefined>;
   explainPipeline: Handlers['explainPipeline'];
 }
 

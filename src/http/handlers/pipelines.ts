@@ -3,9 +3,10 @@ import { requireUuid } from '../../api/fields.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
-import { listPipelines, pipelineRequirer } from '../../store/queries/pipelines.ts';
+import { listPipelines } from '../../store/queries/pipelines.ts';
 import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { listTransactions } from '../../store/queries/transactions.ts';
+import { requirePipeline } from '../../store/read-pipelines.ts';
 import { requireAnyOf } from '../access.ts';
 import type { Handlers } from '../call.ts';
 import { type RevealQuery, veilFor } from '../reveal.ts';
@@ -14,8 +15,6 @@ import { restedFor } from './rested.ts';
 import { answerText, fullPipelineText, submit } from './submit.ts';
 
 export function pipelineHandlers(runtime: Runtime, database: Database) {
-  const requirePipeline = pipelineRequirer(database);
-
   const fullText = (pipeline: Pipeline | undefined, query?: RevealQuery) => fullPipelineText(runtime, pipeline, query);
 
   return {
@@ -37,7 +36,7 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     },
 
     async getPipeline({ id, query, response }) {
-      const pipeline = await requirePipeline(id);
+      const pipeline = await requirePipeline(database, id);
       return fullText(await restedFor(runtime, query.wait, response)(pipeline), query);
     },
 
@@ -50,7 +49,7 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
 
     async listTransactions({ id, query }) {
       const page = await listTransactions(database, requireUuid('pipeline', id), query);
-      const veil = veilFor(query, await requirePipeline(id));
+      const veil = veilFor(query, await requirePipeline(database, id));
       return pageText(page, (transaction) => transactionText(transaction, veil));
     },
   } satisfies Partial<Handlers>;

@@ -11,11 +11,10 @@ import {
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import { z } from 'zod';
 import { idempotencyKey } from '../../api/bodies.ts';
-import { pipelineId, requireUuid, wait } from '../../api/fields.ts';
+import { pipelineId, wait } from '../../api/fields.ts';
 import { routes } from '../../api/routes.ts';
 import { validate } from '../../api/validate.ts';
 import { RUN_WAIT } from '../../api/way-routes.ts';
-import { Refusal } from '../../common/errors.ts';
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
 import { packageVersion } from '../../common/package-root.ts';
 import { holdsPermission } from '../../common/permissions.ts';
@@ -24,6 +23,7 @@ import type { Pipeline } from '../../engine/model.ts';
 import { veilOf } from '../../engine/secrets/veil.ts';
 import { MCP_TOOLS } from '../../plan/tool-names.ts';
 import { findEntrances } from '../../store/entrances.ts';
+import { requirePipeline } from '../../store/read-pipelines.ts';
 import { requireAnyOf, requireMayRead } from '../access.ts';
 import type { Call } from '../call.ts';
 import type { McpParts } from '../handlers/mcp.ts';
@@ -100,8 +100,7 @@ async function callTool(name: string, params: JsonObject, meta: unknown, call: C
   const { actor } = call.origin;
   if (name === MCP_TOOLS.status || name === MCP_TOOLS.why) {
     const id = validate(aboutPipeline, params, 'The arguments').pipelineId;
-    const pipeline = await parts.findPipeline(requireUuid('pipeline', id));
-    if (!pipeline) throw new Refusal('NOT_FOUND', `There is no pipeline ${id}.`);
+    const pipeline = await requirePipeline(database, id);
     requireMayRead(actor, pipeline);
     if (name === MCP_TOOLS.status) return pipelineText(pipeline);
     return (await parts.explainPipeline({ ...call, id, body: undefined, query: {} as never })) as string;

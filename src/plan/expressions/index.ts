@@ -15,7 +15,7 @@ export { Budget } from './budget.ts';
 export { type Inspection, inspect } from './inspect.ts';
 export type { Read } from './reads.ts';
 export type { Scope } from './scope.ts';
-export { type Embedded, expressionsIn, guardSource, isTemplated } from './template.ts';
+export { expressionsIn, guardSource } from './template.ts';
 
 const STEPS_TO_COMPILE_A_CHARACTER = 12;
 const CACHE_BOUNDS = {

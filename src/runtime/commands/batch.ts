@@ -5,20 +5,17 @@ import { Refusal } from '../../common/errors.ts';
 import { publicId, timeOfId } from '../../common/ids.ts';
 import { newId } from '../../common/new-id.ts';
 import { MIB } from '../../common/units.ts';
-import { childFailed } from '../../engine/children.ts';
 import type { Command } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
 import { Draft, type World } from '../../engine/draft.ts';
-import type { Letter, PostedLetter, StartChild } from '../../engine/effects.ts';
-import { failureOf } from '../../engine/phase.ts';
+import type { StartChild } from '../../engine/effects.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail } from '../../engine/start-triggered.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import { noWrites } from '../../store/commit/index.ts';
-import { letterRow } from '../../store/letters.ts';
 import type { Snapshot } from '../../store/load-pipelines.ts';
 import { signalAddress, signalRow } from '../../store/signals.ts';
 import type { Answer, Init, SignalByKey } from '../types.ts';
+import { Bookkeeping, type Slot } from './bookkeeping.ts';
 import { type Case, type Facts, firstSubject, planNameOf } from './gather.ts';
 import { type Job, taskIdOf } from './job.ts';
 import { SignalsNotRead } from './keyed-signals.ts';
@@ -27,15 +24,6 @@ import { roughSize, weightOf } from './weight.ts';
 
 const MOST_BYTES = 32 * MIB;
 const LONGEST_TURN_MS = 20;
-
-/** One pipeline's part in a batch. */
-export interface Slot {
-  draft: Draft;
-  /** Undefined for a pipeline that the batch starts. */
-  before: Snapshot | undefined;
-  /** A row that must commit with the pipeline or not at all, such as a receipt, depends on its being written. */
-  hasDependents: boolean;
-}
 
 export interface Verdict {
   job: Job;
@@ -47,10 +35,7 @@ export interface Verdict {
 export class Batch {
   readonly slots = new Map<string, Slot>();
   readonly verdicts: Verdict[] = [];
-  /** Starts with the rows that belong to no draft. */
-  readonly writes = noWrites();
-  /** The letters among those. */
-  readonly letters: PostedLetter[] = [];
+  readonly books: Bookkeeping;
   readonly shares = new TimeShares();
   private readonly world: World;
   private bytes = 0;
@@ -59,6 +44,7 @@ export class Batch {
     const keyedSignals: World['keyedSignals'] = (name, key) => facts.signals.waitingAt(name, key);
     const plan = (id: string) => facts.plans.get(id);
     this.world = { now: Date.now(), newId, random: Math.random, keyedSignals, plan };
+    this.books = new Bookkeeping(facts.receipts, this.world);
   }
 
   async decideAll(): Promise<void> {
@@ -76,7 +62,7 @@ export class Batch {
         outcome = this.decideInShare(each, planName);
       }
       const slot = each.pipelineId === undefined ? undefined : this.slots.get(each.pipelineId);
-      if (outcome !== 'later' && each.job.letter) this.closeLetter(each.job, each.job.letter, slot, outcome);
+      if (outcome !== 'later' && each.job.letter) this.books.closeLetter(each.job, each.job.letter, slot, outcome);
       this.verdicts.push({ job: each.job, slot, outcome });
     }
   }
@@ -97,7 +83,7 @@ export class Batch {
     const { command, origin } = each.job;
     // Commands for one pipeline must keep their order, so once the batch is full all the rest wait.
     if (this.bytes > MOST_BYTES) return 'later';
-    const isRepeat = this.isRepeat(each);
+    const isRepeat = this.books.isRepeat(each);
     if (command.op === 'signalByKey') return isRepeat ? {} : this.storeSignal(each, command);
     if (command.op === 'init') each.pipelineId = firstSubject(each, this.facts.receipts);
 
@@ -114,7 +100,7 @@ export class Batch {
       this.bytes += roughSize(command);
       if (refusal) return refusal;
     }
-    this.leaveReceipts(each, draft.pipeline.id, slot);
+    this.books.leaveReceipts(each, draft.pipeline.id, slot);
     const taskId = taskIdOf(command);
     return { pipeline: draft.pipeline, task: taskId === undefined ? undefined : draft.findTask(taskId) };
   }
@@ -158,7 +144,7 @@ export class Batch {
         : startPipeline(this.plan(plan.id), id, { ...command, createdAt, trace }, command.initiator, this.world);
     each.pipelineId = draft.pipeline.id;
     this.account(draft, 0);
-    this.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined));
+    this.books.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined));
     return { pipeline: draft.pipeline };
   }
 
@@ -170,58 +156,11 @@ export class Batch {
 
   private storeSignal(each: Case, { name, key, payload = null }: SignalByKey): Answer {
     const row = signalRow(newId(), signalAddress(name, key), payload, this.world.now);
-    this.writes.newSignals.push({ ...row, owner: null });
+    this.books.writes.newSignals.push({ ...row, owner: null });
     this.bytes += row.payload.length;
-    this.leaveReceipts(each, row.id, undefined);
-    this.post({ op: 'offerSignals', name, key });
+    this.books.leaveReceipts(each, row.id, undefined);
+    this.books.post({ op: 'offerSignals', name, key });
     return {};
-  }
-
-  private isRepeat({ receipts }: Case): boolean {
-    let isRepeat = false;
-    for (const { key, fingerprint, label } of receipts) {
-      const first = this.facts.receipts.get(key);
-      if (first && first.fingerprint !== fingerprint) {
-        const message = `This ${label} was first used with another body. Repeat that body, or use a new ${label}.`;
-        throw new Refusal('IDEMPOTENCY_CONFLICT', message);
-      }
-      isRepeat ||= first !== undefined;
-    }
-    return isRepeat;
-  }
-
-  private leaveReceipts({ receipts }: Case, subjectId: string, slot: Slot | undefined): void {
-    for (const { label: _, ...receipt } of receipts) {
-      if (this.facts.receipts.has(receipt.key)) continue;
-      this.facts.receipts.set(receipt.key, { ...receipt, subjectId });
-      this.writes.receipts.push({ ...receipt, subjectId, owner: slot ? subjectId : null });
-      if (slot) slot.hasDependents = true;
-    }
-  }
-
-  private closeLetter(
-    { command }: Job,
-    letter: NonNullable<Job['letter']>,
-    slot: Slot | undefined,
-    outcome: Answer | Error,
-  ) {
-    // After a bug, or ahead of the letter that starts its pipeline, it stays and is delivered again.
-    if (outcome instanceof Error && (!(outcome instanceof Refusal) || (!slot && letter.afterId))) return;
-    this.writes.deliveredLetters.push({ id: letter.id, owner: slot?.draft.pipeline.id ?? null });
-    if (slot) slot.hasDependents = true;
-    if (!(outcome instanceof Refusal)) return;
-    // The parent waits for an answer either way.
-    if (command.op === 'startChild') this.post(childFailed(command.parent, command.pipelineId, failureOf(outcome)));
-    if (command.op === 'undoChild') {
-      const parent = { pipelineId: command.parentId, taskId: command.taskId };
-      this.post(childFailed(parent, command.pipelineId, failureOf(outcome)));
-    }
-  }
-
-  private post(letter: Letter): void {
-    const posted = { id: newId(), letter };
-    this.letters.push(posted);
-    this.writes.newLetters.push({ ...letterRow(posted, this.world.now), owner: null });
   }
 }
 

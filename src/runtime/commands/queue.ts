@@ -18,7 +18,8 @@ import type { PlanCatalog } from '../../store/plan-catalog.ts';
 import type { Telemetry } from '../../telemetry/index.ts';
 import { logFailure } from '../log-failure.ts';
 import type { Answer, Origin } from '../types.ts';
-import { Batch, type Slot, type Verdict } from './batch.ts';
+import { Batch, type Verdict } from './batch.ts';
+import type { Slot } from './bookkeeping.ts';
 import type { PipelineCache } from './cache.ts';
 import { gather } from './gather.ts';
 import { type AnyCommand, isSignOfLife, type Job, taskIdOf } from './job.ts';
@@ -97,7 +98,7 @@ export class CommandQueue {
       if (tracing && hasJustEnded(draft.pipeline, before?.pipeline)) tracing.ended(draft.pipeline);
       cache.rememberCommit(draft, before, versions);
     }
-    batch.letters.forEach(onLetter);
+    batch.books.letters.forEach(onLetter);
 
     const again: Job[] = [];
     for (const { job, slot, outcome } of batch.verdicts) {
@@ -123,11 +124,11 @@ export class CommandQueue {
     for (const slot of batch.slots.values()) {
       const { draft, before, hasDependents } = slot;
       const changed = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
-      if (changed || hasDependents) attempted.set(slot, addDraft(batch.writes, draft, before, sendAt));
+      if (changed || hasDependents) attempted.set(slot, addDraft(batch.books.writes, draft, before, sendAt));
     }
     if (isPolled) await renewPollLeases(database, batch.verdicts.flatMap(taskKeptAlive), Date.now());
     turn.committing(batch.facts.cases.map(({ pipelineId }) => pipelineId));
-    return { batch, attempted, written: await commit(database, batch.writes) };
+    return { batch, attempted, written: await commit(database, batch.books.writes) };
   }
 
   private answer(job: Job, outcome: Answer | Error): void {

@@ -4,10 +4,9 @@ import type { Envelope } from '../../api/answers.ts';
 import type { PendingAnswer } from '../../api/way-routes.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { parseJson } from '../../common/json.ts';
-import { MAX_BODY_BYTES } from '../../common/limits.ts';
+import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_WAIT_MS } from '../../common/limits.ts';
 import { activeTraceContext } from '../../common/span-context.ts';
 import type { TraceContext } from '../../common/trace-context.ts';
-import { HOUR_MS, MIB } from '../../common/units.ts';
 import { PREFIX } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Settings } from './settings.ts';
@@ -24,8 +23,6 @@ export interface Request {
   wait?: string | undefined;
   signal?: AbortSignal | undefined;
 }
-
-const LONGEST_WAIT_MS = HOUR_MS;
 
 export class Requester {
   /** Without a trailing slash. */
@@ -91,7 +88,7 @@ export class Requester {
         ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }),
       },
       body,
-      timeoutMs: this.#timeoutMs + Math.min(parseDuration(wait ?? '') ?? 0, LONGEST_WAIT_MS),
+      timeoutMs: this.#timeoutMs + Math.min(parseDuration(wait ?? '') ?? 0, MAX_WAIT_MS),
       signal,
       onText: (text, status) => {
         if (status === 200) take(text);
@@ -144,6 +141,5 @@ export class Requester {
 function assertFits(body: string): void {
   if (body.length * 3 <= MAX_BODY_BYTES) return;
   if (body.length <= MAX_BODY_BYTES && new TextEncoder().encode(body).length <= MAX_BODY_BYTES) return;
-  const message = `The body is larger than ${MAX_BODY_BYTES / MIB} MiB. Send a reference to large data instead.`;
-  throw new ShiftlineError('TOO_LARGE', message, { details: { maxBytes: MAX_BODY_BYTES } });
+  throw new ShiftlineError('TOO_LARGE', BODY_TOO_LARGE, { details: { maxBytes: MAX_BODY_BYTES } });
 }

@@ -1,0 +1,78 @@
+/** What a batch writes beside its drafts, so that each request and letter takes effect once. */
+
+import { Refusal } from '../../common/errors.ts';
+import { newId } from '../../common/new-id.ts';
+import { childFailed } from '../../engine/children.ts';
+import type { Draft, World } from '../../engine/draft.ts';
+import type { Letter, PostedLetter } from '../../engine/effects.ts';
+import { failureOf } from '../../engine/phase.ts';
+import { noWrites } from '../../store/commit/index.ts';
+import { letterRow } from '../../store/letters.ts';
+import type { Snapshot } from '../../store/load-pipelines.ts';
+import type { Answer } from '../types.ts';
+import type { Case, Facts } from './gather.ts';
+import type { Job } from './job.ts';
+
+/** One pipeline's part in a batch. */
+export interface Slot {
+  draft: Draft;
+  /** Undefined for a pipeline that the batch starts. */
+  before: Snapshot | undefined;
+  /** A row that must commit with the pipeline or not at all, such as a receipt, depends on its being written. */
+  hasDependents: boolean;
+}
+
+export class Bookkeeping {
+  /** Starts with the rows that belong to no draft. */
+  readonly writes = noWrites();
+  /** The letters among those. */
+  readonly letters: PostedLetter[] = [];
+
+  constructor(
+    private readonly receipts: Facts['receipts'],
+    private readonly world: World,
+  ) {}
+
+  /** Refuses a key that comes again with another body. */
+  isRepeat({ receipts }: Case): boolean {
+    let isRepeat = false;
+    for (const { key, fingerprint, label } of receipts) {
+      const first = this.receipts.get(key);
+      if (first && first.fingerprint !== fingerprint) {
+        const message = `This ${label} was first used with another body. Repeat that body, or use a new ${label}.`;
+        throw new Refusal('IDEMPOTENCY_CONFLICT', message);
+      }
+      isRepeat ||= first !== undefined;
+    }
+    return isRepeat;
+  }
+
+  leaveReceipts({ receipts }: Case, subjectId: string, slot: Slot | undefined): void {
+    for (const { label: _, ...receipt } of receipts) {
+      if (this.receipts.has(receipt.key)) continue;
+      this.receipts.set(receipt.key, { ...receipt, subjectId });
+      this.writes.receipts.push({ ...receipt, subjectId, owner: slot ? subjectId : null });
+      if (slot) slot.hasDependents = true;
+    }
+  }
+
+  closeLetter({ command }: Job, letter: NonNullable<Job['letter']>, slot: Slot | undefined, outcome: Answer | Error) {
+    // After a bug, or ahead of the letter that starts its pipeline, it stays and is delivered again.
+    if (outcome instanceof Error && (!(outcome instanceof Refusal) || (!slot && letter.afterId))) return;
+    this.writes.deliveredLetters.push({ id: letter.id, owner: slot?.draft.pipeline.id ?? null });
+    if (slot) slot.hasDependents = true;
+    if (!(outcome instanceof Refusal)) return;
+    // The parent waits for an answer either way.
+    if (command.op === 'startChild') this.post(childFailed(command.parent, command.pipelineId, failureOf(outcome)));
+    if (command.op === 'undoChild') {
+      const parent = { pipelineId: command.parentId, taskId: command.taskId };
+      this.post(childFailed(parent, command.pipelineId, failureOf(outcome)));
+    }
+  }
+
+  post(letter: Letter): void {
+    const posted = { id: newId(), letter };
+    this.letters.push(posted);
+    this.writes.newLetters.push({ ...letterRow(posted, this.world.now), owner: null });
+  }
+}
