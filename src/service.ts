@@ -9,7 +9,7 @@ import { openDatabase } from './store/database/index.ts';
 import { PlanCatalog } from './store/plan-catalog.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
-export interface Service {
+interface Service {
   url: string;
   store: string;
   transport: string;

@@ -52,8 +52,6 @@ export function parseCommand(json: unknown) {
   }
 }
 
-export type CommandRequest = ReturnType<typeof parseCommand>['request'];
-
 /** A report is any command that names a task. */
 export function isReport(command: object): boolean {
   return 'taskId' in command;

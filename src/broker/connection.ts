@@ -3,7 +3,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChannelModel, connect } from 'amqplib';
 import { KIB } from '../common/units.ts';
-import { within } from './within.ts';
+import { within } from '../common/within.ts';
 
 /** A dead link is noticed after two or three of these. The URL's own `heartbeat` takes precedence. */
 const HEARTBEAT_SECONDS = 5;

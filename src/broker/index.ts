@@ -1,4 +1,5 @@
 import type { Logger } from 'winston';
+import { within } from '../common/within.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { Connection } from './connection.ts';
 import { Consumer } from './consumer.ts';
@@ -8,7 +9,6 @@ import { Publisher } from './publisher.ts';
 import { inspectQueue, queueDeclarer } from './queues.ts';
 import type { Broker } from './types.ts';
 import { sparingWarnings } from './warnings.ts';
-import { within } from './within.ts';
 
 export type { Broker, Delivery, Outgoing, QueueState } from './types.ts';
 
@@ -17,7 +17,7 @@ const INSPECT_TIMEOUT_MS = 2000;
 const CONSUMER_HEARTBEAT_SECONDS = 2;
 const JSON_TYPE = 'application/json';
 
-export interface BrokerOptions {
+interface BrokerOptions {
   /** One address, or several with commas between them. */
   url: string;
   queueType?: 'quorum' | undefined;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobAnswer } from '../api/acts.ts';
-import { counted } from '../runtime/insight/words.ts';
+import { counted } from '../common/words.ts';
 import type { Client } from '../sdk/client/index.ts';
 import { EXIT } from './terminal/exit.ts';
 import { type Format, report, showProgress, tell } from './terminal/output.ts';

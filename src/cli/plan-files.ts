@@ -14,9 +14,9 @@ import { encodeJson } from '../sdk/client/encode.ts';
 import { UsageError } from './terminal/exit.ts';
 
 /** A built plan has no lines: its findings have the plan's name instead. */
-export type PlacedFinding = Finding & { file: string; line?: number; column?: number; plan?: string };
+type PlacedFinding = Finding & { file: string; line?: number; column?: number; plan?: string };
 
-export interface CheckedFiles {
+interface CheckedFiles {
   /** As they were written, each child before the plans that start it. */
   bodies: RegisterBody[];
   errors: PlacedFinding[];

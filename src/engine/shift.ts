@@ -16,7 +16,7 @@ import { rememberSent } from './secrets/taint.ts';
 import { takeItem } from './take-item.ts';
 import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
 
-export type ShiftRequest = Pick<Shift, 'toState' | 'params' | 'result' | 'expectedSequence' | 'attempt'>;
+type ShiftRequest = Pick<Shift, 'toState' | 'params' | 'result' | 'expectedSequence' | 'attempt'>;
 
 export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): Refusal | undefined {
   const attempt = reportedAttempt(task, request.attempt);

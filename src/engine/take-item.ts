@@ -17,7 +17,7 @@ import { startTimers } from './triggers/timers.ts';
 import { isLive } from './working-set.ts';
 
 /** Why the item is taken. `params` are those that a shift request has already added. */
-export type Occasion = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
+type Occasion = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
 
 export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
   if (item.on && item.requires && !holdsPermission(draft.pipeline.initiator, item.requires)) {

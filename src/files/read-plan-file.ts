@@ -4,7 +4,7 @@ import { checkPlan } from '../plan/check/index.ts';
 import type { PlanDefinition } from '../plan/schema.ts';
 import { readDocument } from './read-document.ts';
 
-export interface PlanFile {
+interface PlanFile {
   /** As it was written, so that registering it again makes no new version. */
   body: { name: string; description?: string | undefined; planDefinition: PlanDefinition };
   /** The checker's, each with its place in the file. */

@@ -8,7 +8,7 @@ const LOOK_EVERY_MS = 250;
 /** Editors and deploy scripts take a file away for a moment as they replace it. */
 const LOOKS_UNTIL_GONE = 4;
 
-export interface Host {
+interface Host {
   /** The modules that the folder held at the start. */
   readonly modules: string[];
   /** Drains every module. */

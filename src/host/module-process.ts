@@ -1,7 +1,7 @@
 /** One version of a module, in a process of its own: its crash, hang or leak ends with that process. */
 import { type ChildProcess, fork } from 'node:child_process';
-import { within } from '../broker/within.ts';
 import { MINUTE_MS } from '../common/units.ts';
+import { within } from '../common/within.ts';
 import { filesOf, stampOf } from './folder.ts';
 import { type Assignment, BEAT_MS, CLOSING_MS, type News, type Order } from './protocol.ts';
 

@@ -27,7 +27,7 @@ import { mountRoutes } from './mount.ts';
 import { mountReference } from './reference.ts';
 import { unknownRoute } from './unknown-route.ts';
 
-export interface AppParts {
+interface AppParts {
   runtime: Runtime;
   database: Database;
   broker: Broker | undefined;

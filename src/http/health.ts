@@ -1,8 +1,8 @@
 import { sql } from 'drizzle-orm';
 import type { Express } from 'express';
 import type { Broker } from '../broker/index.ts';
-import { within } from '../broker/within.ts';
 import { Refusal } from '../common/errors.ts';
+import { within } from '../common/within.ts';
 import type { Database } from '../store/database/index.ts';
 import { sendData } from './send.ts';
 

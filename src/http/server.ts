@@ -9,7 +9,7 @@ const BACKLOG = 4096;
 const STOP_TIMEOUT_MS = 10_000;
 const IDLE_SWEEP_MS = 25;
 
-export interface Listener {
+interface Listener {
   url: string;
   /** Answers the requests under way, then closes their connections. */
   stop(): Promise<void>;

@@ -8,7 +8,7 @@ const STEPS_PER_WEIGHT = 40;
 const TOKEN =
   /\\Q[\s\S]*?(?:\\E|$)|\\[pPx]\{[^}]*\}|\\[\s\S]|\[\^?\]?(?:\[:\^?\w+:\]|\\[\s\S]|[^\]\\])*\]?|\{\d+(?:,\d*)?\}|[\s\S]/g;
 
-export interface Pattern {
+interface Pattern {
   /** Costs are in the steps of an expression's budget. */
   readonly compileCost: number;
   matchCost(text: string): number;

@@ -113,7 +113,6 @@ const planFields = z.strictObject({
   plans: z.array(name).optional().describe('The values that a computed `plan` may take.'),
 });
 
-export type Trigger = z.infer<typeof trigger>;
 export type PlanTrigger = z.infer<typeof planTrigger>;
 export type CronTrigger = PlanTrigger & { cron: string };
 export type Compensation = z.infer<typeof compensationSchema>;

@@ -6,26 +6,26 @@ import { Refusal } from '../common/errors.ts';
 import type { Database } from '../store/database/index.ts';
 import type { PlanCatalog } from '../store/plan-catalog.ts';
 import type { Telemetry } from '../telemetry/index.ts';
-import { Admission } from './admission.ts';
-import { startBulkJobs } from './bulk.ts';
 import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';
-import { Courier } from './courier.ts';
-import { startHousekeeping } from './housekeeping.ts';
+import { Pollers } from './delivery/pollers.ts';
+import { Relay } from './delivery/relay.ts';
+import { Replies } from './delivery/replies.ts';
+import { Admission } from './loops/admission.ts';
+import { startBulkJobs } from './loops/bulk.ts';
+import { Courier } from './loops/courier.ts';
+import { startHousekeeping } from './loops/housekeeping.ts';
+import { startTimers } from './loops/timers.ts';
 import { passOn } from './pass-on.ts';
-import { Pollers } from './pollers.ts';
-import { Relay } from './relay.ts';
 import { Replicas } from './replicas.ts';
-import { Replies } from './replies.ts';
 import { Room } from './room.ts';
-import { startTimers } from './timers.ts';
 import { startTriggers } from './triggers/index.ts';
 import type { Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
 const CONFIRM_PATIENCE_MS = 3000;
 
-export interface RuntimeOptions {
+interface RuntimeOptions {
   database: Database;
   broker: Broker | undefined;
   plans: PlanCatalog;

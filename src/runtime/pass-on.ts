@@ -8,11 +8,11 @@ import type { Draft } from '../engine/draft.ts';
 import { wakeAt } from '../engine/triggers/timers.ts';
 import { isNewlyReleased } from '../store/commit/add-draft.ts';
 import { digest } from '../store/receipts.ts';
-import type { Admission } from './admission.ts';
-import type { Courier } from './courier.ts';
+import type { Pollers } from './delivery/pollers.ts';
+import type { Relay } from './delivery/relay.ts';
 import type { Loop } from './loop.ts';
-import type { Pollers } from './pollers.ts';
-import type { Relay } from './relay.ts';
+import type { Admission } from './loops/admission.ts';
+import type { Courier } from './loops/courier.ts';
 import type { Replicas } from './replicas.ts';
 import type { Waiters } from './waiters.ts';
 

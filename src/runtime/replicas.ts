@@ -9,7 +9,7 @@ const GREETING_MS = 5000;
 /** Within the 7,900 bytes of a notification, for the longest of hints. */
 const PAYLOAD_BYTES = 7000;
 
-export type Hint = 'atRest' | 'released';
+type Hint = 'atRest' | 'released';
 
 export class Replicas {
   private heardAt = 0;

@@ -44,7 +44,7 @@ export async function takeUnsent(
   return (await database.run<TaskRow>(take, request)).map(taskFromRow);
 }
 
-export type Attempt = Pick<Task, 'id' | 'attempt'>;
+type Attempt = Pick<Task, 'id' | 'attempt'>;
 
 const lockedAttempts = sql`
   select locked.id from unnest(${arrayOf('ids', 'uuid')}, ${arrayOf('attempts', 'integer')}) as given(id, attempt),

@@ -10,7 +10,7 @@ import { arrayOf } from './sql-parts.ts';
 
 const PAGE = 1000;
 
-export interface Resend {
+interface Resend {
   queueName: string;
   /** Only attempts released at this time or later. */
   since: number;

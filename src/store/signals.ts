@@ -13,7 +13,7 @@ const SIGNAL_LIFE_MS = 7 * DAY_MS;
 const USE_REMEMBERED_MS = HOUR_MS;
 export const SIGNAL_PAGE = 20;
 
-export type SignalRow = typeof signals.$inferSelect;
+type SignalRow = typeof signals.$inferSelect;
 /** A place in the line for one address. */
 export type Cursor = { address: string; afterId?: string };
 

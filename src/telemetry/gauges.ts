@@ -1,8 +1,8 @@
 /** The figures that are read when Prometheus asks. Those from the database are the same on every replica. */
 import { Counter, Gauge, type Registry } from 'prom-client';
 import type { Broker } from '../broker/index.ts';
-import { within } from '../broker/within.ts';
 import { hasEnded, PHASES } from '../common/statuses.ts';
+import { within } from '../common/within.ts';
 import type { Database } from '../store/database/index.ts';
 import { findNextDue } from '../store/due.ts';
 import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';

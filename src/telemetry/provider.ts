@@ -4,7 +4,7 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import { BasicTracerProvider, BatchSpanProcessor, ConsoleSpanExporter } from '@opentelemetry/sdk-trace-base';
 import type { Logger } from 'winston';
 import { sparingWarnings } from '../broker/warnings.ts';
-import { within } from '../broker/within.ts';
+import { within } from '../common/within.ts';
 import type { TelemetrySettings } from './settings.ts';
 import { Tracing } from './tracing.ts';
 

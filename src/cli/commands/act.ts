@@ -1,7 +1,7 @@
 /** `pause`, `resume`, `cancel`, `retry`, `force`, `purge` and `migrate`: on one pipeline, or as a job over a filter. */
 import type { BulkBody } from '../../api/acts.ts';
 import { quote } from '../../common/suggest.ts';
-import { counted } from '../../runtime/insight/words.ts';
+import { counted } from '../../common/words.ts';
 import type { Client } from '../../sdk/client/index.ts';
 import { followJob } from '../follow-job.ts';
 import { reportPipeline } from '../pipeline-text.ts';

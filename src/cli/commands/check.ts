@@ -1,4 +1,4 @@
-import { counted } from '../../runtime/insight/words.ts';
+import { counted } from '../../common/words.ts';
 import { checkFiles, findingLines } from '../plan-files.ts';
 import { EXIT } from '../terminal/exit.ts';
 import { type Format, report } from '../terminal/output.ts';

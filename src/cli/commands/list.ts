@@ -1,5 +1,5 @@
 import { MAX_PAGE_SIZE } from '../../common/limits.ts';
-import { span } from '../../runtime/insight/words.ts';
+import { span } from '../../common/words.ts';
 import { connect, type FilterOptions, filterOf, findPlan, type ServiceOptions } from '../service.ts';
 import { tell } from '../terminal/output.ts';
 import { printTable } from '../terminal/table.ts';

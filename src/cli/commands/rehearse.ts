@@ -1,4 +1,4 @@
-import { counted } from '../../runtime/insight/words.ts';
+import { counted } from '../../common/words.ts';
 import { readOnePlan } from '../plan-files.ts';
 import { connect, type ServiceOptions } from '../service.ts';
 import { EXIT } from '../terminal/exit.ts';

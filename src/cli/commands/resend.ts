@@ -1,5 +1,5 @@
 import { quote } from '../../common/suggest.ts';
-import { counted } from '../../runtime/insight/words.ts';
+import { counted } from '../../common/words.ts';
 import { connect, type ServiceOptions } from '../service.ts';
 import { confirm } from '../terminal/confirm.ts';
 import { report, withProgress } from '../terminal/output.ts';

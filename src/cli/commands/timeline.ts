@@ -1,6 +1,6 @@
 import type { TimelineEntry } from '../../api/insight.ts';
 import { stringifyJson } from '../../common/json.ts';
-import { span } from '../../runtime/insight/words.ts';
+import { span } from '../../common/words.ts';
 import { failureText } from '../pipeline-text.ts';
 import { connect, type ServiceOptions } from '../service.ts';
 import { printTable } from '../terminal/table.ts';

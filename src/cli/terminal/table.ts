@@ -1,6 +1,6 @@
 import { escapeControls, type Format, jsonLines, print } from './output.ts';
 
-export type Columns<Item> = Record<string, (item: Item) => string | number | null>;
+type Columns<Item> = Record<string, (item: Item) => string | number | null>;
 
 const ROWS_AT_ONCE = 1000;
 

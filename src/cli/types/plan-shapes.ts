@@ -5,7 +5,7 @@ import { splitTemplate } from '../../plan/expressions/template.ts';
 import type { Action, Compensation, PlanDefinition } from '../../plan/schema.ts';
 import { ANY, lookUp, typeOf } from './schema-type.ts';
 
-export interface TaskShape {
+interface TaskShape {
   queue: string;
   address: string;
   input: string;

@@ -25,7 +25,7 @@ export interface Trial {
 }
 
 /** `inconclusive`: it agrees up to a visit that no reading explains. */
-export type Verdict = 'same' | 'inconclusive' | (Parting & { sequence: number; state: string });
+type Verdict = 'same' | 'inconclusive' | (Parting & { sequence: number; state: string });
 
 /** A world that has no signals waiting, and that nothing reaches. */
 export function closedWorld(now: number): World {

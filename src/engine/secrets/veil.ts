@@ -10,7 +10,7 @@ import { REDACTED } from '../../common/redacted.ts';
 import { type Marks, marksAt } from '../../plan/marks.ts';
 import type { Pipeline } from '../model.ts';
 
-export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
+type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
 
 const hasText = (value: Json) => value !== null && typeof value !== 'boolean' && value !== REDACTED;
 

@@ -2,9 +2,9 @@
 import { basename, resolve } from 'node:path';
 import { z } from 'zod';
 import { sparingWarnings } from '../../broker/warnings.ts';
-import { within } from '../../broker/within.ts';
 import { durationMs } from '../../common/duration.ts';
 import { quote, quoteAll } from '../../common/suggest.ts';
+import { within } from '../../common/within.ts';
 import { readPlanFile } from '../../files/read-plan-file.ts';
 import { type AnyPlan, bundle } from '../../sdk/builder/bundle.ts';
 import { createClient } from '../../sdk/client/index.ts';

@@ -2,7 +2,7 @@
 import { type Point, statesOn } from './points.ts';
 
 /** Something that becomes so at some points and stays so along every arrow, until a point that ends it. */
-export interface Spread {
+interface Spread {
   from: readonly Point[];
   until: readonly Point[];
 }

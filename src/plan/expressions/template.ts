@@ -52,7 +52,7 @@ export function guardSource(guard: string): string {
   return trimmed.startsWith('${') && closingBrace(trimmed, 2) === trimmed.length - 1 ? trimmed.slice(2, -1) : guard;
 }
 
-export interface Embedded {
+interface Embedded {
   source: string;
   isClosed: boolean;
   /** Where its string is within the template. */

@@ -30,7 +30,7 @@ export function toDouble(number: ExactNumber): number {
   return Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, number.toNumber()));
 }
 
-export interface PreparedSchema {
+interface PreparedSchema {
   schema: JsonObject | boolean;
   /** What compiling it costs, in subschemas, and the share of that which its patterns have already taken. */
   weight: number;

@@ -47,7 +47,7 @@ export interface Facts {
   signals: KeyedSignals;
 }
 
-export interface Sources {
+interface Sources {
   database: Queryable;
   cache: PipelineCache;
   plans: PlanCatalog;

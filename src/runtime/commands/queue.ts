@@ -29,7 +29,7 @@ import { Scheduler, type Turn } from './scheduler.ts';
 const LOSSES_BEFORE_LOCKING = 3;
 const MOST_LOSSES = 50;
 
-export interface QueueOptions {
+interface QueueOptions {
   database: Database;
   plans: PlanCatalog;
   cache: PipelineCache;

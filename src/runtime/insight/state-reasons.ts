@@ -1,11 +1,11 @@
 /** What a pipeline waits for apart from its tasks. */
 import type { AllowedShift, Reason } from '../../api/insight.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
+import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/words.ts';
 import { isUnderWay } from '../../engine/phase.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
 import type { Surroundings } from './task-reasons.ts';
-import { code, counted, eitherOf, fromNow, quotation, span } from './words.ts';
 
 export function allowedShifts(state: CompiledState, { pipeline }: Surroundings, actor: Actor): AllowedShift[] {
   if (!isUnderWay(pipeline) || pipeline.phase === 'paused') return [];

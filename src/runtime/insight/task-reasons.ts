@@ -2,10 +2,10 @@
 import type { Reason } from '../../api/insight.ts';
 import type { QueueState } from '../../broker/index.ts';
 import { publicId } from '../../common/ids.ts';
+import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import type { Veil } from '../../engine/secrets/veil.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
-import { code, counted, fromNow, quotation, span } from './words.ts';
 
 export interface Surroundings {
   pipeline: Pipeline;

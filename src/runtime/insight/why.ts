@@ -2,6 +2,7 @@
 import { REASON_CODES, type Reason, type WhyAnswer } from '../../api/insight.ts';
 import type { Actor } from '../../common/permissions.ts';
 import { hasEnded } from '../../common/statuses.ts';
+import { code, quotation, span } from '../../common/words.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import type { Veil } from '../../engine/secrets/veil.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
@@ -11,7 +12,6 @@ import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.
 import { inspectQueues, type Sources } from './sources.ts';
 import { allowedShifts, reasonsInState } from './state-reasons.ts';
 import { reasonForTasks, type Surroundings } from './task-reasons.ts';
-import { code, quotation, span } from './words.ts';
 
 export async function explain(
   sources: Sources,

@@ -3,10 +3,10 @@
  * confirm moves to a table of its own, so that an outage holds up neither subscribers nor other letters.
  */
 import type { Broker } from '../../broker/index.ts';
-import { within } from '../../broker/within.ts';
 import { publicId } from '../../common/ids.ts';
 import type { JsonObject } from '../../common/json.ts';
 import { MIB } from '../../common/units.ts';
+import { within } from '../../common/within.ts';
 import type { PlanEvent } from '../../engine/effects.ts';
 import { findEntrances } from '../../store/entrances.ts';
 import { deleteLetters } from '../../store/letters.ts';

@@ -14,7 +14,7 @@ export interface TriggerParts {
   logger: Logger;
 }
 
-export interface Firing {
+interface Firing {
   kind: TriggerKind;
   planName: string;
   params: JsonObject | undefined;

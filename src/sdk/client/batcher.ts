@@ -12,7 +12,7 @@ const PATIENCE_MS = 50;
 /** A flood of calls waits here. At the service it would be refused as overload, and crowd out other clients. */
 const MOST_OUT = 2 * MAX_BATCH_COMMANDS;
 
-export interface Command {
+interface Command {
   text: string;
   wait: string | undefined;
   signal: AbortSignal | undefined;

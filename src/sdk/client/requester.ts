@@ -12,7 +12,7 @@ import { errorOf, ShiftlineError } from './error.ts';
 import type { Settings } from './settings.ts';
 import { createTransport, type Transport } from './transport.ts';
 
-export interface Request {
+interface Request {
   method: string;
   /** From the service's root, with its query. */
   path: string;

@@ -9,7 +9,7 @@ import { failureReport, type Report, successReport } from './report.ts';
 
 type Run = (input: unknown, context: TaskContext) => unknown;
 
-export interface DispatcherOptions {
+interface DispatcherOptions {
   handlers: Handlers;
   /** Around every handler; the first is outermost. */
   middleware?: readonly Middleware[] | undefined;

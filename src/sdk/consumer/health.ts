@@ -8,7 +8,7 @@ import type { ConsumerOptions, Health } from './options.ts';
 
 const FILE_INTERVAL_MS = 1000;
 
-export interface HealthCheck {
+interface HealthCheck {
   url: string | undefined;
   close(): void;
 }

@@ -1,6 +1,6 @@
 import { describeBroker } from '../../broker/addresses.ts';
 import { sparingWarnings } from '../../broker/warnings.ts';
-import { within } from '../../broker/within.ts';
+import { within } from '../../common/within.ts';
 import { brokerSource } from './broker-source.ts';
 import { showHealth } from './health.ts';
 import type { Consumer, ConsumerOptions, Health } from './options.ts';

@@ -1,7 +1,7 @@
 import { DrizzleQueryError } from 'drizzle-orm';
 import pg from 'pg';
 
-export interface Failure {
+interface Failure {
   /**
    * `conflict`: rolled back, and worth deciding again. `unavailable`: an outage, in which a write may or may not
    * have committed. `rejected`: any other SQL error.

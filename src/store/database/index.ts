@@ -2,11 +2,11 @@ import type { Logger } from 'winston';
 import { openServer } from './server.ts';
 import type { Database } from './types.ts';
 
-export { describeFailure, type Failure } from './failure.ts';
+export { describeFailure } from './failure.ts';
 export { type Statement, statement } from './statement.ts';
 export type { Database, Queryable } from './types.ts';
 
-export interface DatabaseOptions {
+interface DatabaseOptions {
   databaseUrl?: string | undefined;
   dataDir: string;
   logger: Logger;

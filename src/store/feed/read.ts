@@ -11,7 +11,7 @@ export type Cursor = readonly [position: number, serial: number, place: number];
 export const compareCursors = (left: Cursor, right: Cursor): number =>
   left[0] - right[0] || left[1] - right[1] || left[2] - right[2];
 
-export interface FeedPage {
+interface FeedPage {
   entries: { cursor: Cursor; transaction: Transaction }[];
   /** Where the next page begins. */
   end: Cursor;

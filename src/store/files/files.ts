@@ -6,7 +6,7 @@ import { fileChunks, files, lookups } from '../schema.ts';
 import { arrayOf } from '../sql-parts.ts';
 import { FILE_KEY } from './references.ts';
 
-export type StoredFile = typeof files.$inferSelect;
+type StoredFile = typeof files.$inferSelect;
 
 export const CHUNK_BYTES = 256 * KIB;
 const SLICE_BYTES = 16 * KIB;

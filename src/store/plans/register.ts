@@ -8,7 +8,7 @@ import { findPlan, type PlanRow } from '../queries/plans.ts';
 import type { Receipt } from '../receipts.ts';
 import { plans } from '../schema.ts';
 
-export interface Draft {
+interface Draft {
   name: string;
   description: string | null;
   /** As it was sent, and already checked. */

@@ -10,7 +10,7 @@ import { byMinute, THROUGHPUT_MINUTES } from '../tallies.ts';
 
 const MOST_COUNTED = sql.raw('10000');
 
-export interface Minute {
+interface Minute {
   minute: number;
   started: number;
   completed: number;
@@ -59,7 +59,7 @@ export async function readUnsent(database: Queryable, now: number) {
   }));
 }
 
-export interface PlanVersion {
+interface PlanVersion {
   id: string;
   name: string;
   /** Null for a child plan written inside another. */

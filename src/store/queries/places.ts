@@ -7,7 +7,7 @@ import type { PlanCatalog } from '../plan-catalog.ts';
 import { pipelines } from '../schema.ts';
 import { places } from '../tallies.ts';
 
-export interface Place {
+interface Place {
   planId: string;
   state: string;
   phase: Phase;

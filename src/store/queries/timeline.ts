@@ -9,7 +9,7 @@ import { journal, tasks, transactions } from '../schema.ts';
 import { selectList } from '../sql-parts.ts';
 import { idInCursor, PAGE_BYTES, type PageRequest } from './page.ts';
 
-export type Happening = { transaction: Transaction } | { entry: JournalEntry } | { task: Task };
+type Happening = { transaction: Transaction } | { entry: JournalEntry } | { task: Task };
 
 const pipelineId = sql`${sql.placeholder('pipelineId')}::uuid`;
 const limit = sql`${sql.placeholder('limit')}::int`;

@@ -1,7 +1,7 @@
 import TinyQueue from 'tinyqueue';
 import type { Limit } from '../../../engine/model.ts';
 
-export interface Permit {
+interface Permit {
   id: string;
   pipelineId: string;
   taskId: string;

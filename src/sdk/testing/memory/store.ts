@@ -23,7 +23,7 @@ export interface PipelineRecord {
   journal: JournalEntry[];
 }
 
-export type Due = Extract<SystemCommand, { op: 'wake' | 'taskDue' }> | { op: 'expirePermit'; id: string; limit: Limit };
+type Due = Extract<SystemCommand, { op: 'wake' | 'taskDue' }> | { op: 'expirePermit'; id: string; limit: Limit };
 
 export class MemoryStore {
   readonly pipelines = new Map<string, PipelineRecord>();

@@ -2,20 +2,20 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
-import { parseCommand } from '../api/commands.ts';
-import { readJson } from '../api/read-json.ts';
-import type { Broker, Delivery } from '../broker/index.ts';
-import { REPLY_QUEUE } from '../broker/names.ts';
-import { Refusal } from '../common/errors.ts';
-import { publicId, uuidOf } from '../common/ids.ts';
-import { isJsonObject, type Json } from '../common/json.ts';
-import { MAX_MESSAGE_BYTES } from '../common/limits.ts';
-import { readTraceContext, type TraceContext } from '../common/trace-context.ts';
-import { failureOf } from '../engine/phase.ts';
-import type { AnyCommand } from './commands/job.ts';
-import type { CommandQueue } from './commands/queue.ts';
-import { logFailure } from './log-failure.ts';
-import type { Origin } from './types.ts';
+import { parseCommand } from '../../api/commands.ts';
+import { readJson } from '../../api/read-json.ts';
+import type { Broker, Delivery } from '../../broker/index.ts';
+import { REPLY_QUEUE } from '../../broker/names.ts';
+import { Refusal } from '../../common/errors.ts';
+import { publicId, uuidOf } from '../../common/ids.ts';
+import { isJsonObject, type Json } from '../../common/json.ts';
+import { MAX_MESSAGE_BYTES } from '../../common/limits.ts';
+import { readTraceContext, type TraceContext } from '../../common/trace-context.ts';
+import { failureOf } from '../../engine/phase.ts';
+import type { AnyCommand } from '../commands/job.ts';
+import type { CommandQueue } from '../commands/queue.ts';
+import { logFailure } from '../log-failure.ts';
+import type { Origin } from '../types.ts';
 
 const PREFETCH = 1000;
 const OUTAGE_PAUSE_MS = 500;

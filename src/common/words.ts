@@ -1,6 +1,6 @@
 /** Numbers, times and names as a person would say them. */
-import type { Failure } from '../../common/fields.ts';
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/units.ts';
+import type { Failure } from './fields.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './units.ts';
 
 const UNITS = [
   ['d', DAY_MS],

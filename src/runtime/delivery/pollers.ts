@@ -1,14 +1,14 @@
 /** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
 
 import { LRUCache } from 'lru-cache';
-import { MINUTE_MS } from '../common/units.ts';
-import { queuedMessage } from '../engine/message.ts';
-import type { Task } from '../engine/model.ts';
-import type { Database } from '../store/database/index.ts';
-import { setSendAt, takeUnsent } from '../store/outbox.ts';
-import type { Tracing } from '../telemetry/tracing.ts';
+import { MINUTE_MS } from '../../common/units.ts';
+import { queuedMessage } from '../../engine/message.ts';
+import type { Task } from '../../engine/model.ts';
+import type { Database } from '../../store/database/index.ts';
+import { setSendAt, takeUnsent } from '../../store/outbox.ts';
+import type { Tracing } from '../../telemetry/tracing.ts';
+import type { Runtime } from '../types.ts';
 import { unsampledTrace } from './message-trace.ts';
-import type { Runtime } from './types.ts';
 
 /** For leases that run out, and news from other replicas that was missed. */
 const RECHECK_MS = 250;

@@ -1,13 +1,13 @@
 /** The loops that keep the database small: retention, expiry, and folding the tallies. */
 import type { Logger } from 'winston';
-import type { Refusal } from '../common/errors.ts';
-import type { Database } from '../store/database/index.ts';
-import { deleteExpired } from '../store/expire.ts';
-import type { PlanCatalog } from '../store/plan-catalog.ts';
-import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../store/purge.ts';
-import { type Expired, postponePurges, retentionEnd, takeExpired } from '../store/retention.ts';
-import { foldTallies } from '../store/tallies.ts';
-import { Loop } from './loop.ts';
+import type { Refusal } from '../../common/errors.ts';
+import type { Database } from '../../store/database/index.ts';
+import { deleteExpired } from '../../store/expire.ts';
+import type { PlanCatalog } from '../../store/plan-catalog.ts';
+import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/purge.ts';
+import { type Expired, postponePurges, retentionEnd, takeExpired } from '../../store/retention.ts';
+import { foldTallies } from '../../store/tallies.ts';
+import { Loop } from '../loop.ts';
 
 const EXPIRY_MS = 10_000;
 const FOLD_MS = 2000;

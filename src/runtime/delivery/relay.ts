@@ -4,18 +4,18 @@
  */
 
 import type { Logger } from 'winston';
-import type { Broker, Outgoing } from '../broker/index.ts';
-import { within } from '../broker/within.ts';
-import { publicId } from '../common/ids.ts';
-import type { TraceContext } from '../common/trace-context.ts';
-import { MIB } from '../common/units.ts';
-import { queuedMessage } from '../engine/message.ts';
-import type { Task } from '../engine/model.ts';
-import type { Database } from '../store/database/index.ts';
-import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outbox.ts';
-import type { Tracing } from '../telemetry/tracing.ts';
-import { logFailure } from './log-failure.ts';
-import { Loop } from './loop.ts';
+import type { Broker, Outgoing } from '../../broker/index.ts';
+import { publicId } from '../../common/ids.ts';
+import type { TraceContext } from '../../common/trace-context.ts';
+import { MIB } from '../../common/units.ts';
+import { within } from '../../common/within.ts';
+import { queuedMessage } from '../../engine/message.ts';
+import type { Task } from '../../engine/model.ts';
+import type { Database } from '../../store/database/index.ts';
+import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../../store/outbox.ts';
+import type { Tracing } from '../../telemetry/tracing.ts';
+import { logFailure } from '../log-failure.ts';
+import { Loop } from '../loop.ts';
 import { unsampledTrace } from './message-trace.ts';
 
 const RECOVERY_MS = 1000;

@@ -1,9 +1,9 @@
 /** Lets held tasks through their concurrency and rate limits, key by key. */
 import type { Logger } from 'winston';
-import type { Database } from '../store/database/index.ts';
-import { findWaitingKeys, grantPermits, KEY_PAGE } from '../store/permits.ts';
+import type { Database } from '../../store/database/index.ts';
+import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/permits.ts';
+import { Loop } from '../loop.ts';
 import type { Courier } from './courier.ts';
-import { Loop } from './loop.ts';
 
 /** Each commit names the keys that it touched. The sweep is for those of a replica that died first. */
 const SWEEP_MS = 1000;

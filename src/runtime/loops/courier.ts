@@ -1,14 +1,14 @@
 /** Delivers letters: from memory straight after their commit, and from the table where that did not happen. */
 
 import type { Logger } from 'winston';
-import { SYSTEM } from '../engine/draft.ts';
-import type { PostedLetter } from '../engine/effects.ts';
-import type { Database } from '../store/database/index.ts';
-import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../store/letters.ts';
-import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../store/signals.ts';
-import type { CommandQueue } from './commands/queue.ts';
-import { Loop } from './loop.ts';
-import type { Events } from './triggers/events.ts';
+import { SYSTEM } from '../../engine/draft.ts';
+import type { PostedLetter } from '../../engine/effects.ts';
+import type { Database } from '../../store/database/index.ts';
+import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../../store/letters.ts';
+import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/signals.ts';
+import type { CommandQueue } from '../commands/queue.ts';
+import { Loop } from '../loop.ts';
+import type { Events } from '../triggers/events.ts';
 
 const RECOVERY_MS = 1000;
 /** Past this many, a new letter waits in the table: plans can start children faster than children are served. */

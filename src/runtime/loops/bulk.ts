@@ -1,13 +1,13 @@
 /** Works through bulk jobs, a page at a time. Each pipeline's act is a command like any other. */
 import type { Logger } from 'winston';
-import { Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import { type BulkJob, saveProgress, takeJob } from '../store/bulk/jobs.ts';
-import { nextSelected } from '../store/bulk/select.ts';
-import type { Database } from '../store/database/index.ts';
-import { purgePipelines } from '../store/purge.ts';
-import type { CommandQueue } from './commands/queue.ts';
-import { Loop } from './loop.ts';
+import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import { type BulkJob, saveProgress, takeJob } from '../../store/bulk/jobs.ts';
+import { nextSelected } from '../../store/bulk/select.ts';
+import type { Database } from '../../store/database/index.ts';
+import { purgePipelines } from '../../store/purge.ts';
+import type { CommandQueue } from '../commands/queue.ts';
+import { Loop } from '../loop.ts';
 
 /** A replica hears at once of the jobs that it makes. It looks this often for those of one that has died. */
 const LOOK_MS = 2000;
