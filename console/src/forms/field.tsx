@@ -47,7 +47,12 @@ export function SelectField({ name, options, defaultValue, ...field }: SelectPro
   );
 }
 
-export function JsonField({ name, defaultValue, ...field }: Omit<SelectProps, 'options'>) {
+export function JsonField({
+  name,
+  defaultValue,
+  example = 'JSON',
+  ...field
+}: Omit<SelectProps, 'options'> & { example?: string }) {
   return (
     <Field {...field}>
       {(props) => (
@@ -56,7 +61,7 @@ export function JsonField({ name, defaultValue, ...field }: Omit<SelectProps, 'o
           name={name}
           className="mono"
           rows={3}
-          placeholder="JSON"
+          placeholder={example}
           spellCheck={false}
           defaultValue={defaultValue}
         />

@@ -15,11 +15,15 @@ export function SchemaFields({ field }: { field: SchemaField }) {
   );
 }
 
-function Control({ field: { kind, name, label, hint, isRequired, choices, initial } }: { field: SchemaField }) {
+function Control({
+  field: { kind, name, label, hint, isRequired, choices, initial, example },
+}: {
+  field: SchemaField;
+}) {
   const described = { label, hint, isRequired };
   const control = { name, defaultValue: initial };
   if (kind === 'choice') return <SelectField {...described} {...control} options={choices} />;
-  if (kind === 'json') return <JsonField {...described} {...control} />;
+  if (kind === 'json') return <JsonField {...described} {...control} example={example} />;
   // A number is typed as text: a number input would pass it through a double.
   return (
     <Field {...described}>

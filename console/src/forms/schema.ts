@@ -1,5 +1,5 @@
 /** From a JSON Schema to the fields of a form, and from the filled form to a value. The service does the validating. */
-import { isJsonObject, NUMBER } from '@service/common/json.ts';
+import { isJsonObject, NUMBER, own } from '@service/common/json.ts';
 import { type Json, type JsonObject, stringifyJson } from 'shiftline/client';
 import { jsonOf, textOf } from './read.ts';
 
@@ -13,6 +13,8 @@ export interface SchemaField {
   choices: (readonly [string, string])[];
   members: [key: string, SchemaField][];
   initial: string | undefined;
+  /** The shape of what to type, for a box of JSON. */
+  example: string | undefined;
 }
 
 const LONG_TEXT = 200;
@@ -28,6 +30,14 @@ function kindOf({ type, properties, maxLength, enum: values }: JsonObject): Sche
   if (type === 'string') return Number(maxLength) > LONG_TEXT ? 'longText' : 'text';
   if (type === 'number' || type === 'integer') return 'number';
   return isJsonObject(properties) && Object.keys(properties).length > 0 ? 'group' : 'json';
+}
+
+function shapeOf(schema: Json | undefined): Json {
+  const { type, items, properties } = isJsonObject(schema) ? schema : ({} as JsonObject);
+  if (isJsonObject(properties))
+    return Object.fromEntries(Object.entries(properties).map(([key, member]) => [key, shapeOf(member)]));
+  if (type === 'array') return items === undefined ? [] : [shapeOf(items)];
+  return own<Json>({ string: '…', number: 1, integer: 1, boolean: true, object: {} }, String(type)) ?? null;
 }
 
 export function fieldOf(
@@ -49,6 +59,7 @@ export function fieldOf(
     label: textIn(schema.title) ?? label,
     hint: textIn(schema.description),
     isRequired: isNeeded,
+    example: kind === 'json' && schema.type ? stringifyJson(shapeOf(schema)) : undefined,
     choices: Array.isArray(schema.enum)
       ? schema.enum.map((value) => [stringifyJson(value), textIn(value) ?? stringifyJson(value)])
       : [...YES_OR_NO],

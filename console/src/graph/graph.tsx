@@ -2,7 +2,8 @@ import { lazy } from 'react';
 import { Boundary } from '@/ui/boundary.tsx';
 import type { GraphProps } from './marks.ts';
 
-const Canvas = lazy(() => import('./canvas.tsx'));
+export const loadCanvas = () => import('./canvas.tsx');
+const Canvas = lazy(loadCanvas);
 
 export function Graph(props: GraphProps) {
   return (

@@ -42,7 +42,7 @@ export function Viewpoint({ picture, frame, focus }: { picture: Picture; frame: 
   const { x, y, zoom } = firstView(picture, frame, focus);
   useEffect(() => void setViewport({ x, y, zoom }), [x, y, zoom, setViewport]);
   return (
-    <Panel position="bottom-left" className="zoom">
+    <Panel position="top-right" className="zoom">
       <Button icon={Plus} label="Zoom in" onClick={() => zoomIn()} />
       <Button icon={Minus} label="Zoom out" onClick={() => zoomOut()} />
       <Button

@@ -6,7 +6,7 @@ export interface Column<Row> {
   head?: ReactNode;
   cell(row: Row): ReactNode;
   /** `fill` takes the width that is left, and `minor` goes on a narrow screen. */
-  style?: 'number' | 'fill' | 'minor' | 'fill minor' | 'number minor' | 'tight';
+  style?: 'number' | 'fill' | 'minor' | 'number minor' | 'tight';
 }
 
 interface Props<Row> {

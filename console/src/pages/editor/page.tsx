@@ -4,7 +4,7 @@ import type { Plan } from 'shiftline/client';
 import { Link, useLocation, useSearchParams } from 'wouter';
 import { useOverview, usePlan } from '@/data/queries.ts';
 import { ActForm } from '@/forms/act-form.tsx';
-import { Graph } from '@/graph/graph.tsx';
+import { Graph, loadCanvas } from '@/graph/graph.tsx';
 import { planText } from '@/pages/plans/plan-text.ts';
 import { useCan } from '@/session/caller.ts';
 import { DialogButton } from '@/ui/dialog.tsx';
@@ -18,6 +18,9 @@ import { RegisterForm } from './register-form.tsx';
 import { Rehearsal } from './rehearsal.tsx';
 import { TEMPLATE } from './template.ts';
 import { useDraft } from './use-draft.ts';
+
+// Fetched while the checker reads the text, and not after it.
+void loadCanvas();
 
 export default function EditorPage() {
   const from = useSearchParams()[0].get('from') ?? undefined;

@@ -57,12 +57,12 @@ export function PipelineTable({ rows, selection }: { rows: PipelineSummary[]; se
         { name: 'State', cell: (row) => <span className="state">{row.currentStatus}</span> },
         {
           name: 'Details',
-          style: 'fill minor',
+          style: 'fill',
           cell: (row) =>
             row.phase === 'stuck' && row.error ? <FailureText failure={row.error} /> : <ParamsPreview pipeline={row} />,
         },
-        { name: 'Started', style: 'number', cell: (row) => <Ago time={row.createdAt} /> },
-        { name: 'Updated', style: 'number minor', cell: (row) => <Ago time={row.updatedAt} /> },
+        { name: 'Started', style: 'number minor', cell: (row) => <Ago time={row.createdAt} /> },
+        { name: 'Updated', style: 'number', cell: (row) => <Ago time={row.updatedAt} /> },
       ]}
     />
   );

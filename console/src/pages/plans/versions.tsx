@@ -49,7 +49,7 @@ function Comparison({ plan, versions }: { plan: Plan; versions: Plan[] }) {
           </div>
         )}
       </Panel>
-      <Panel title="Versions">
+      <Panel title="Versions" className="first-when-narrow">
         <Table
           rows={versions}
           keyOf={(row) => row.id}
