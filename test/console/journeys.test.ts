@@ -100,6 +100,35 @@ inBrowser('the console', (suite) => {
     await sees(panel(page, 'Timeline'), 'attempt 2');
   });
 
+  test('retries a dead task, and sends a signal', async () => {
+    const { api } = suite.service;
+    const items = [
+      { fromState: 'INIT', stateName: 'ASKING', on: 'done', itemActions: [{ queueName: 'asks', addressName: 'ask' }] },
+      { fromState: 'ASKING', stateName: 'ANSWERED', on: { signal: 'answer' } },
+    ];
+    await api.send('/plan/register', { name: 'asking', planDefinition: { items } });
+    const { received } = poll(
+      api,
+      'asks',
+      ({ taskId, attempt }) =>
+        attempt === 1 &&
+        api.send('/task/fail', { taskId, attempt, retryable: false, error: { message: 'Nobody home' } }),
+    );
+    const { id } = await api.send('/pipeline/init?wait=10s', { planName: 'asking' });
+
+    const page = await suite.visit('/dead-tasks');
+    await throughDialog(page, 'Retry', 'Retry the task');
+    await eventually(() => expect(received.map(({ task }) => task.attempt)).toEqual([1, 2]));
+
+    await page.goto(`/pipelines/${id}`);
+    await throughDialog(page, 'Signal', 'Send the signal', { Payload: '{yes}' });
+    await sees(page.getByRole('alert'), 'The payload is not valid JSON');
+    await page.getByLabel('Payload').fill(BIG);
+    await button(page, 'Send the signal').click();
+    await sees(panel(page, 'Why'), 'Completed in ANSWERED');
+    expect((await api.get(`/pipeline/${id}`)).text).toContain(`"answer":${BIG}`);
+  });
+
   test('lists a state from the map, and acts on as many as it counted', async () => {
     const { api } = suite.service;
     const items = [

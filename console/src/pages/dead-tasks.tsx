@@ -2,6 +2,7 @@ import { CircleCheck, RotateCw } from 'lucide-react';
 import type { Task } from 'shiftline/client';
 import { OperationFields } from '@/acts/operation-fields.tsx';
 import { readOperation } from '@/acts/operations.ts';
+import { usePipeline } from '@/data/queries.ts';
 import { PAGE_SIZE, usePages } from '@/data/use-pages.ts';
 import { ActForm } from '@/forms/act-form.tsx';
 import { useCan } from '@/session/caller.ts';
@@ -9,8 +10,8 @@ import { client } from '@/session/client.ts';
 import { DialogButton } from '@/ui/dialog.tsx';
 import { Page } from '@/ui/layout.tsx';
 import { Loaded, More } from '@/ui/loaded.tsx';
-import { Empty, FailureText } from '@/ui/notice.tsx';
-import { PipelineLink } from '@/ui/pipeline-name.tsx';
+import { Empty, FailureText, Notice } from '@/ui/notice.tsx';
+import { PipelineLink, titleOf } from '@/ui/pipeline-name.tsx';
 import { Table } from '@/ui/table.tsx';
 import { Ago } from '@/ui/time.tsx';
 
@@ -67,15 +68,31 @@ export function DeadTasksPage() {
 function RetryButton({ task }: { task: Task }) {
   return (
     <DialogButton label="Retry" icon={RotateCw} title={`Retry ${task.name}`}>
-      {(close) => (
-        <ActForm
-          submit="Retry the task"
-          act={(form) => client.retryTask({ ...readOperation(form), taskId: task.id })}
-          onDone={close}
-        >
-          <OperationFields op="retry" />
-        </ActForm>
-      )}
+      {(close) => <RetryForm task={task} onDone={close} />}
     </DialogButton>
+  );
+}
+
+/** A task that failed its pipeline comes back only with the pipeline. */
+function RetryForm({ task, onDone }: { task: Task; onDone(): void }) {
+  return (
+    <Loaded query={usePipeline(task.pipelineId)}>
+      {(pipeline) => {
+        const hasFailed = pipeline.phase === 'failed';
+        const retry = (form: FormData): Promise<unknown> =>
+          hasFailed
+            ? client.retryPipeline(pipeline.id, readOperation(form))
+            : client.retryTask({ ...readOperation(form), taskId: task.id });
+        return (
+          <ActForm submit={hasFailed ? 'Retry the pipeline' : 'Retry the task'} act={retry} onDone={onDone}>
+            <Notice tone={pipeline.phase}>
+              {titleOf(pipeline)} is {pipeline.phase} in <code>{pipeline.currentStatus}</code>.
+              {hasFailed && ' It can be retried if it has undone nothing and told no parent.'}
+            </Notice>
+            <OperationFields op="retry" />
+          </ActForm>
+        );
+      }}
+    </Loaded>
   );
 }

@@ -46,7 +46,10 @@ export function Code({ initialText, review, onChange, ref }: Props) {
     show(finding) {
       const view = editor.current as EditorView;
       const { from, to } = locate(view.state, finding);
-      view.dispatch({ selection: { anchor: from, head: to }, scrollIntoView: true });
+      view.dispatch({
+        selection: { anchor: from, head: to },
+        effects: EditorView.scrollIntoView(from, { y: 'center' }),
+      });
       view.focus();
     },
   }));

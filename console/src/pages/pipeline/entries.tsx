@@ -55,7 +55,7 @@ export function EntryRow({ entry }: { entry: Entry }) {
       details={{ taskId, outcome, ...(error ? { error: error as Json } : { result }) }}
     >
       <span className="what">
-        <Icon aria-label={outcome} /> {name}
+        <Icon aria-label={outcome} /> <span title={name}>{name}</span>
         <span className="muted">
           {queueName ?? 'child'}
           {(attempt > 1 || error) && ` · attempt ${attempt}`}

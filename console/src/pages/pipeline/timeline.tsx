@@ -3,7 +3,7 @@ import { type ReactNode, useMemo, useState } from 'react';
 import { paceOf } from '@/data/queries.ts';
 import { usePages } from '@/data/use-pages.ts';
 import { client } from '@/session/client.ts';
-import { count, counted } from '@/ui/format.ts';
+import { counted } from '@/ui/format.ts';
 import { Panel } from '@/ui/layout.tsx';
 import { Loaded, More, ShowMore } from '@/ui/loaded.tsx';
 import { useNow } from '@/ui/time.tsx';
@@ -100,7 +100,7 @@ function Entries({ entries, more }: { entries: Entry[]; more: ReactNode }) {
           />
         ))}
       </ol>
-      {hidden > 0 ? <ShowMore onClick={() => setWhole(true)}>Show {count(hidden)} more</ShowMore> : more}
+      {hidden > 0 ? <ShowMore onClick={() => setWhole(true)}>Show more of this step</ShowMore> : more}
     </>
   );
 }

@@ -14,6 +14,8 @@ type StateStats = AnswerOf<'getPlanStats'>['states'][number];
 
 /** A state takes the colour of the first of these that it holds. */
 const MOST_PRESSING = ['stuck', 'compensating', 'running', 'paused', 'failed', 'completed', 'cancelled'] as const;
+/** In a longer list, the states that hold pipelines come first. */
+const LONG_LIST = 20;
 const compact = new Intl.NumberFormat('en', { notation: 'compact' });
 
 export function LiveMap({ plan }: { plan: Plan }) {
@@ -49,7 +51,9 @@ export function LiveMap({ plan }: { plan: Plan }) {
         <Loaded query={stats}>
           {({ states }) => (
             <Table
-              rows={states}
+              rows={
+                states.length > LONG_LIST ? states.toSorted((left, right) => right.pipelines - left.pipelines) : states
+              }
               keyOf={(row) => row.state}
               columns={[
                 {
