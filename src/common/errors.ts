@@ -1,3 +1,4 @@
+import { type IdKind, publicId } from './ids.ts';
 import type { Json } from './json.ts';
 
 export const HTTP_STATUS_BY_CODE = {
@@ -35,4 +36,8 @@ export class Refusal extends Error {
   ) {
     super(message);
   }
+}
+
+export function notFound(kind: IdKind, uuid: string): Refusal {
+  return new Refusal('NOT_FOUND', `There is no ${kind} ${publicId(kind, uuid)}.`);
 }

@@ -1,5 +1,4 @@
-import { Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
+import { notFound } from '../common/errors.ts';
 import type { Actor } from '../common/permissions.ts';
 import { decide } from '../engine/decide.ts';
 import { Draft } from '../engine/draft.ts';
@@ -22,7 +21,7 @@ export async function dryRun(
     pipelineId,
   );
   const plan = typeof found === 'object' && (await plans.get(found.pipeline.planId));
-  if (!plan) throw new Refusal('NOT_FOUND', `There is no pipeline ${publicId('pipeline', pipelineId)}.`);
+  if (!plan) throw notFound('pipeline', pipelineId);
   const target = await plans.get(planId);
   const draft = new Draft(plan, found.pipeline, found.tasks, { ...closedWorld(Date.now()), plan: () => target });
   const refusal = decide(draft, command, actor);

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
 import { describeFailure } from '../store/database/index.ts';
 import { logFailure } from './log-failure.ts';
@@ -53,8 +54,7 @@ export class Loop {
     } catch (error) {
       logFailure(this.logger, this.name, error);
       // Work that is asked for again at once must not spin against a database that is down.
-      if (describeFailure(error)?.kind !== 'conflict')
-        await new Promise((resolve) => setTimeout(resolve, AFTER_FAILURE_MS));
+      if (describeFailure(error)?.kind !== 'conflict') await sleep(AFTER_FAILURE_MS);
       this.nextAt = 0;
     }
     this.running = undefined;

@@ -1,7 +1,7 @@
 /** Deleting ended pipelines for good. Retention, the purge route and bulk jobs all come through here. */
 
 import { sql } from 'drizzle-orm';
-import { Refusal } from '../common/errors.ts';
+import { notFound, Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
 import { hasEnded, type Phase } from '../common/statuses.ts';
 import type { Parent, Pipeline } from '../engine/model.ts';
@@ -88,7 +88,7 @@ export async function purgeLocked(
   const candidates = await transaction.run<Candidate>(selectCandidates, { ids });
   const found = new Set(candidates.map(({ id }) => id));
   for (const id of ids) {
-    if (!found.has(id)) refusals.set(id, new Refusal('NOT_FOUND', `There is no pipeline ${publicId('pipeline', id)}.`));
+    if (!found.has(id)) refusals.set(id, notFound('pipeline', id));
   }
 
   const liveAncestors = await findLiveAncestors(transaction, candidates);

@@ -2,6 +2,7 @@ import { statSync } from 'node:fs';
 import { startHost } from '../../host/index.ts';
 import { LOG_LEVELS } from '../../logger.ts';
 import { readSettings } from '../../sdk/client/settings.ts';
+import { stopSignal } from '../stop-signal.ts';
 
 export async function host(directory: string, { url, key }: { url?: string; key?: string }): Promise<void> {
   if (!statSync(directory, { throwIfNoEntry: false })?.isDirectory()) throw new Error(`${directory} is not a folder.`);
@@ -11,8 +12,7 @@ export async function host(directory: string, { url, key }: { url?: string; key?
   const service = readSettings({ url, apiKey: key });
   Object.assign(process.env, { SHIFTLINE_URL: service.url.href, SHIFTLINE_API_KEY: service.apiKey ?? '' });
 
-  // The listeners stay: under npm, one Ctrl-C arrives twice.
-  const stopRequested = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
+  const stopRequested = stopSignal();
   const { modules, stop } = startHost(directory, logLevel);
   const contents = modules.join(', ') || 'no modules yet; add NAME.js, NAME.config.yaml or NAME.plan.yaml';
   console.log(`Hosting ${directory} for ${service.url.origin} (${contents})`);

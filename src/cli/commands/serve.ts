@@ -1,6 +1,7 @@
 import { loadConfig } from '../../config.ts';
 import { createLogger } from '../../logger.ts';
 import { startService } from '../../service.ts';
+import { stopSignal } from '../stop-signal.ts';
 
 /** Under the 30 seconds after which Kubernetes kills. */
 const STOP_TIMEOUT_MS = 25_000;
@@ -10,8 +11,7 @@ export async function serve(): Promise<void> {
   const logger = createLogger(config.LOG_LEVEL);
   const service = await startService(config, logger);
 
-  // The listeners stay: under npm, one Ctrl-C arrives twice.
-  const stopRequested = new Promise((resolve) => process.on('SIGINT', resolve).on('SIGTERM', resolve));
+  const stopRequested = stopSignal();
   console.log(`Shiftline is listening on ${service.url} (store: ${service.store}; transport: ${service.transport})`);
 
   logger.info('Stopping', { signal: await stopRequested });

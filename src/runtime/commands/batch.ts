@@ -1,7 +1,7 @@
 /** The second step of a batch: put each command to the engine, in order. One pipeline's commands share one draft. */
 
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import { Refusal } from '../../common/errors.ts';
+import { notFound, Refusal } from '../../common/errors.ts';
 import { publicId, timeOfId } from '../../common/ids.ts';
 import { newId } from '../../common/new-id.ts';
 import { MIB } from '../../common/units.ts';
@@ -90,7 +90,8 @@ export class Batch {
     const slot = each.pipelineId === undefined ? undefined : this.slotFor(each.pipelineId);
     if (slot === 'deferred') return 'later';
     if (!slot && !isRepeat && (command.op === 'init' || command.op === 'startChild')) return this.start(each, command);
-    if (!slot) return notFound(each);
+    if (!slot)
+      return each.pipelineId ? notFound('pipeline', each.pipelineId) : notFound('task', `${taskIdOf(command)}`);
 
     const { draft } = slot;
     if (!isRepeat && command.op !== 'startChild') {
@@ -162,11 +163,4 @@ export class Batch {
     this.books.post({ op: 'offerSignals', name, key });
     return {};
   }
-}
-
-function notFound({ job, pipelineId }: Case): Refusal {
-  const what = pipelineId
-    ? `pipeline ${publicId('pipeline', pipelineId)}`
-    : `task ${publicId('task', `${taskIdOf(job.command)}`)}`;
-  return new Refusal('NOT_FOUND', `There is no ${what}.`);
 }

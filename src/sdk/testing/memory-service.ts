@@ -3,8 +3,7 @@
  * the letters, moves the clock and takes the released messages, in whatever order it likes.
  */
 
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
+import { notFound, Refusal } from '../../common/errors.ts';
 import { type Json, type JsonObject, parseJson } from '../../common/json.ts';
 import type { Actor } from '../../common/permissions.ts';
 import { childFailed } from '../../engine/children.ts';
@@ -184,8 +183,4 @@ export class MemoryService {
     const plan = (id: string) => this.plans.find(id);
     return { now, newId, random, plan, keyedSignals: (name, key) => this.store.signals.unused(name, key, now) };
   }
-}
-
-function notFound(kind: 'pipeline' | 'task', id: string): Refusal {
-  return new Refusal('NOT_FOUND', `There is no ${kind} ${publicId(kind, id)}.`);
 }

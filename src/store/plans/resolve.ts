@@ -1,8 +1,7 @@
 /** Which version a reference means right now. Never cached: a new version holds on every replica at once. */
 import { isNotNull, type SQL, sql } from 'drizzle-orm';
-import { Refusal } from '../../common/errors.ts';
+import { notFound, Refusal } from '../../common/errors.ts';
 import { name as nameSchema } from '../../common/fields.ts';
-import { publicId } from '../../common/ids.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { plans } from '../schema.ts';
@@ -71,7 +70,7 @@ function deprecated(ref: PlanRef, name: string): Refusal {
 }
 
 export function unknownPlan(ref: PlanRef, knownNames: string[] = []): Refusal {
-  if ('id' in ref) return new Refusal('NOT_FOUND', `There is no plan ${publicId('plan', ref.id)}.`);
+  if ('id' in ref) return notFound('plan', ref.id);
   if (ref.version !== undefined && knownNames.includes(ref.name)) {
     return new Refusal('NOT_FOUND', `The plan ${quote(ref.name)} has no version ${ref.version}.`);
   }
