@@ -1,13 +1,10 @@
-/** The routes that tell what is going on, and those that tidy up, with their schemas. */
+/** The schemas of the routes in `insight-routes.ts`. */
 import { z } from 'zod';
 import { DURATION_HINT, TIME_HINT } from '../common/duration.ts';
 import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '../common/fields.ts';
 import { PHASES } from '../common/statuses.ts';
-import { pageOf } from './answers.ts';
-import { reason, reasonBody } from './bodies.ts';
+import { reason } from './bodies.ts';
 import { pipelineId, planId, taskId, transactionId } from './fields.ts';
-import { dataPageQuery, revealQuery } from './queries.ts';
-import type { Route } from './routes.ts';
 
 const whole = z.int().min(0);
 const byPhase = z.record(z.enum(PHASES), whole);
@@ -44,7 +41,7 @@ const shiftAnswer = z
   .meta({ id: 'AllowedShift' });
 export type AllowedShift = z.infer<typeof shiftAnswer>;
 
-const whyAnswer = z
+export const whyAnswer = z
   .object({
     summary: z.string(),
     reasons: z.array(reasonAnswer).describe('The most pressing first.'),
@@ -59,7 +56,7 @@ export type WhyAnswer = z.infer<typeof whyAnswer>;
 
 const entry = { at: isoTime, sequence: whole.describe('The visit that it belongs to.') };
 
-const timelineEntry = z
+export const timelineEntry = z
   .discriminatedUnion('kind', [
     z.object({
       kind: z.literal('transaction'),
@@ -97,7 +94,7 @@ const timelineEntry = z
   .meta({ id: 'TimelineEntry' });
 export type TimelineEntry = z.infer<typeof timelineEntry>;
 
-const statsAnswer = z
+export const statsAnswer = z
   .object({
     planId,
     pipelines: whole,
@@ -122,7 +119,7 @@ const queueAnswer = z.object({
 });
 export type QueueAnswer = z.infer<typeof queueAnswer>;
 
-const overviewAnswer = z
+export const overviewAnswer = z
   .object({
     phases: byPhase,
     plans: z
@@ -143,7 +140,7 @@ const overviewAnswer = z
   .meta({ id: 'Overview' });
 export type OverviewAnswer = z.infer<typeof overviewAnswer>;
 
-const resendBody = z.strictObject({
+export const resendBody = z.strictObject({
   queueName,
   since: z
     .union([isoTime, duration], `must be ${TIME_HINT}, or ${DURATION_HINT}`)
@@ -153,57 +150,4 @@ const resendBody = z.strictObject({
   reason: reason.optional(),
 });
 
-export const insightRoutes = {
-  explainPipeline: {
-    method: 'get',
-    path: '/pipeline/:id/why',
-    permissions: ['read', 'run'],
-    summary: 'Ask why a pipeline waits',
-    description: 'In plain words, from the database and the broker together, with the shifts that would move it.',
-    query: revealQuery,
-    answer: whyAnswer,
-  },
-  listTimeline: {
-    method: 'get',
-    path: '/pipeline/:id/timeline',
-    permissions: ['read', 'run'],
-    summary: "List a pipeline's timeline",
-    description: "Transactions, attempts, signals, reminders and operators' acts, oldest first.",
-    query: dataPageQuery,
-    answer: pageOf(timelineEntry),
-  },
-  getPlanStats: {
-    method: 'get',
-    path: '/plan/:id/stats',
-    permissions: ['read'],
-    summary: "Count a plan's pipelines",
-    description: 'For each state of this version: how many pipelines are in it, and the longest wait.',
-    answer: statsAnswer,
-  },
-  getOverview: {
-    method: 'get',
-    path: '/overview',
-    permissions: ['read'],
-    summary: 'Get an overview',
-    description: 'Pipelines by phase, recent throughput, what needs a person, and the queues.',
-    answer: overviewAnswer,
-  },
-  resendTasks: {
-    method: 'post',
-    path: '/task/resend',
-    permissions: ['operate'],
-    summary: "Publish a queue's open tasks again",
-    description: 'For a broker that has lost its disk: the open tasks of the current visits go out again, unchanged.',
-    body: resendBody,
-    answer: z.object({ count: whole.describe('How many messages go out again.'), dryRun: z.boolean() }),
-  },
-  purgePipeline: {
-    method: 'post',
-    path: '/pipeline/:id/purge',
-    permissions: ['operate'],
-    summary: 'Delete an ended pipeline',
-    description: 'With its tasks and history, for good. `WRONG_PHASE` while anything still depends on it.',
-    body: reasonBody,
-    answer: z.object({ id: pipelineId, purged: z.literal(true) }),
-  },
-} as const satisfies Record<string, Route>;
+export const resendAnswer = z.object({ count: whole.describe('How many messages go out again.'), dryRun: z.boolean() });

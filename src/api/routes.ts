@@ -7,7 +7,7 @@ import { accessRoutes } from './access-routes.ts';
 import { actRoutes } from './act-routes.ts';
 import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';
-import { insightRoutes } from './insight.ts';
+import { insightRoutes } from './insight-routes.ts';
 import * as queries from './queries.ts';
 import { wayRoutes } from './way-routes.ts';
 
