@@ -6,11 +6,20 @@ import { median } from './lib/stats.js';
 import { peakMegabytes } from './lib/usage.js';
 import { targetsFor } from './targets.js';
 
-async function playRound(entrants, number, { inFlight, rounds, seconds }) {
+function levelsOf(name, { inFlight }) {
+  const { mostInFlight = Number.POSITIVE_INFINITY } = CONTESTANTS[name];
+  return [...new Set(inFlight.map((level) => Math.min(level, mostInFlight)))];
+}
+
+const topLevelOf = (name, options) => Math.max(...levelsOf(name, options));
+
+async function playRound(entrants, number, options) {
+  const { rounds, seconds } = options;
   const round = {};
   // Each round starts elsewhere in the list, so that drift during a round favours nobody.
   const first = Math.floor((number * entrants.length) / rounds);
   for (const [name, contestant] of [...entrants.slice(first), ...entrants.slice(0, first)]) {
+    const inFlight = levelsOf(name, options);
     round[name] = {};
     for (const level of inFlight) {
       round[name][level] = await measure(contestant, level, level === 1 ? seconds / 2 : seconds);
@@ -21,26 +30,30 @@ async function playRound(entrants, number, { inFlight, rounds, seconds }) {
   return round;
 }
 
-function printMedians(rounds, { only, inFlight }) {
+function printMedians(rounds, options) {
+  const { only } = options;
   const medianOf = (name, level, pick) => median(rounds.map((round) => pick(round[name][level])));
   const columns = (name, level) => [
     [`runs/s at ${level}`, medianOf(name, level, (at) => at.perSecond)],
     [`ms at ${level}`, medianOf(name, level, (at) => at.medianMs)],
   ];
-  const top = Math.max(...inFlight);
+  const top = (name) => topLevelOf(name, options);
   printTable(
     `Throughput and median latency, as medians of ${rounds.length} round(s)`,
     only.map((name) => ({
       '': name,
-      ...Object.fromEntries(inFlight.flatMap((level) => columns(name, level))),
-      [`p99 ms at ${top}`]: medianOf(name, top, (at) => at.p99Ms),
+      ...Object.fromEntries(levelsOf(name, options).flatMap((level) => columns(name, level))),
+      'p99 ms at its highest': medianOf(name, top(name), (at) => at.p99Ms),
     })),
   );
 
   const cpuOf = (name) =>
-    Object.keys(rounds[0][name][top].cpuPerRun).map((part) => [part, medianOf(name, top, (at) => at.cpuPerRun[part])]);
+    Object.keys(rounds[0][name][top(name)].cpuPerRun).map((part) => [
+      part,
+      medianOf(name, top(name), (at) => at.cpuPerRun[part]),
+    ]);
   printCpu(
-    `CPU µs per run, at ${top} in flight`,
+    "CPU µs per run, at each contestant's highest level",
     Object.fromEntries(only.map((name) => [name, Object.fromEntries(cpuOf(name))])),
   );
 }
@@ -51,7 +64,7 @@ export async function compare(sitting) {
   for (const name of options.only) {
     console.error(`Warming up ${name}`);
     const contestant = await CONTESTANTS[name].start(sitting);
-    await measure(contestant, Math.max(...options.inFlight), options.warmUp);
+    await measure(contestant, topLevelOf(name, options), options.warmUp);
     entrants.push([name, contestant]);
   }
 

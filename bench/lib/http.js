@@ -42,8 +42,9 @@ export function jsonClient(origin, extraHeaders = {}) {
 }
 
 /** Sends commands to Shiftline's `/batch`; any refusal rejects. */
-export async function sendBatch(client, commands) {
-  const { data } = await client.post('/api/workflow/batch', { commands });
+export async function sendBatch(client, commands, query = '') {
+  const { data } = await client.post(`/api/workflow/batch${query}`, { commands });
   const refusal = data.find(({ status }) => status !== null);
   if (refusal) throw new Error(`A command was refused: ${JSON.stringify(refusal)}`);
+  return data;
 }

@@ -6,7 +6,7 @@ import { freePort } from '../../test/support/resources.js';
 import { jsonClient, sendBatch } from './http.js';
 import { createDatabase, startBroker } from './servers.js';
 
-const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
+export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const BATCH_SIZE = 1000;
 
 /** Serves Shiftline on a new database and the sitting's RabbitMQ, with default settings but for `env`. */
@@ -33,7 +33,9 @@ export async function startService(sitting, { env, headers } = {}) {
     amqpUrl: broker.url,
     database,
     pids: { service: server.pid, postgres: database.pid, rabbitmq: broker.pid },
+    client,
     post,
+    batch: (commands, query) => sendBatch(client, commands, query),
     get: async (path) => (await client.get(`/api/workflow${path}`)).data,
     register: (name, planDefinition) => post('/plan/register', { name, planDefinition }),
 

@@ -1,9 +1,7 @@
 // A DBOS process. As `steps` it works the queue; as `calls` or `inline` it serves the workflow over HTTP.
-import { createServer } from 'node:http';
-import { json } from 'node:stream/consumers';
 import { DBOS } from '@dbos-inc/dbos-sdk';
 import { runSteps, work } from '../lib/workload.js';
-import { answerRequests, ready, readyToServe, settings } from './parent.js';
+import { answerRequests, ready, serveRuns, settings } from './parent.js';
 
 const { role, databaseUrl } = settings;
 const QUEUE = 'steps';
@@ -42,9 +40,5 @@ if (role === 'steps') {
     pollingIntervalMs = request.pollingIntervalMs;
     await DBOS.registerQueue(QUEUE, { minPollingIntervalMs: pollingIntervalMs, onConflict: 'always_update' });
   });
-  await readyToServe(
-    createServer(async (request, response) => {
-      response.end(JSON.stringify(await workflow(await json(request))));
-    }),
-  );
+  await serveRuns(workflow);
 }
