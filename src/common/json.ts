@@ -10,8 +10,10 @@ export interface JsonObject {
 const MARK = `exact-${randomToken()}:`;
 const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, 'g');
 export const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
-// A fraction must end as a number ends, or the seconds of every ISO time would match.
-const MAY_HOLD_EXACT_NUMBER = /(?:^|[:,[])\s*(?:-0|-?\d{16}|-?\d+[.eE][\d.eE+-]*(?![^\s,\]}]))/;
+// A double prints a number back as it was, unless it is -0, has over 15 digits, is below 0.000001, has an exponent or
+// ends in a needless zero. The last two must end as a number ends, or the seconds of an ISO time would match.
+const MAY_HOLD_EXACT_NUMBER =
+  /(?:^|[:,[])\s*(?:-0(?!\.)|-?(?:[\d.]{16}|0\.0{6}|\d+(?:\.\d*0|(?:\.\d+)?[eE][+-]?\d+)(?![^\s,\]}])))/;
 const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_WHOLE_NUMBER = /^-?\d{16,}$/;
 const LENGTH_OF_64_BITS = 20;

@@ -3,6 +3,7 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, type JsonObject, jsonEquals, own, stringifyJson } from '../common/json.ts';
 import { MAX_DATA_BYTES } from '../common/limits.ts';
+import { extend, printOnce } from '../common/printed.ts';
 import { quoteAll } from '../common/suggest.ts';
 import { marksAt } from '../plan/marks.ts';
 import type { Draft } from './draft.ts';
@@ -39,10 +40,10 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
   const newParams = Object.fromEntries(added);
   if (added.length > 0) {
     // The braces go, and a comma comes.
-    const dataBytes = draft.pipeline.dataBytes + jsonBytes(newParams) - 1;
+    const dataBytes = draft.pipeline.dataBytes + Buffer.byteLength(printOnce(newParams)) - 1;
     assertDataFits(dataBytes);
     if (draft.pipeline.secrets) mark(draft, 'params', marksOfEchoedParams(veilOf(draft.pipeline), newParams));
-    draft.update({ params: { ...params, ...newParams }, dataBytes });
+    draft.update({ params: extend(params, newParams), dataBytes });
   }
   return newParams;
 }

@@ -1,5 +1,5 @@
 import { Refusal } from '../common/errors.ts';
-import type { Json, JsonObject } from '../common/json.ts';
+import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
 import { MAX_NEW_TASKS } from '../common/limits.ts';
 import { marksAt } from '../plan/marks.ts';
 import type { Action } from '../plan/schema.ts';
@@ -33,5 +33,5 @@ function post(draft: Draft, name: string, data: Json): void {
     throw new Refusal('TOO_LARGE', `One step may send ${MAX_NEW_TASKS} events. Split the list among child plans.`);
   }
   const { id: sourceId, planName } = draft.pipeline;
-  draft.post({ op: 'event', name, data: chargePayload(draft, data), sourceId, planName });
+  draft.post({ op: 'event', name, data: chargePayload(draft, stringifyJson(data)), sourceId, planName });
 }

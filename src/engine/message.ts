@@ -2,8 +2,9 @@
 
 import { Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
-import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
+import type { Json, JsonObject } from '../common/json.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
+import { stringifyWithData } from '../common/printed.ts';
 import type { Draft } from './draft.ts';
 import type { Policy, Task } from './model.ts';
 import { veilOf } from './secrets/veil.ts';
@@ -17,7 +18,7 @@ export function messagePayload(
   const { id, planName, correlationId, sequence, visit, state, params, results, ending } = draft.pipeline;
   // An explicit input takes the place of params and results, and is the one thing that is never veiled.
   const veil = data.input === undefined ? veilOf(draft.pipeline) : undefined;
-  return chargePayload(draft, {
+  const payload = stringifyWithData({
     addressName,
     pipelineId: publicId('pipeline', id),
     planName,
@@ -34,11 +35,11 @@ export function messagePayload(
     undo: data.undo,
     sensitive: data.sensitive,
   });
+  return chargePayload(draft, payload);
 }
 
-/** Prints a payload, within what one message and one command may take. */
-export function chargePayload(draft: Draft, fields: object | Json): string {
-  const payload = stringifyJson(fields);
+/** Counts a payload against what one message and one command may take. */
+export function chargePayload(draft: Draft, payload: string): string {
   const bytes = Buffer.byteLength(payload);
   draft.allowance.newMessageBytes += bytes;
   if (bytes > MAX_MESSAGE_BYTES || draft.allowance.newMessageBytes > MAX_NEW_MESSAGE_BYTES) {

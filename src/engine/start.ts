@@ -1,9 +1,10 @@
 import { durationMs } from '../common/duration.ts';
 import type { Actor } from '../common/permissions.ts';
+import { printOnce } from '../common/printed.ts';
 import { type CompiledPlan, INITIAL_STATE } from '../plan/compile.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
 import type { Start } from './commands.ts';
-import { assertDataFits, jsonBytes } from './data.ts';
+import { assertDataFits } from './data.ts';
 import { Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
 import { secretsAtStart, veiledRefusal } from './secrets/taint.ts';
@@ -33,7 +34,7 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
   const { params = {}, correlationId = null, idempotencyKey, parent } = start;
   const { params: schema, deadline } = plan.definition;
   if (schema) assertMatchesSchema(schema, params, 'params');
-  const dataBytes = jsonBytes(params);
+  const dataBytes = Buffer.byteLength(printOnce(params));
   assertDataFits(dataBytes);
 
   return {

@@ -3,6 +3,7 @@
 import type { Page, PipelineSummary, PlanAnswer, TaskAnswer, TransactionAnswer } from '../api/answers.ts';
 import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
+import { stringifyWithData } from '../common/printed.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import { type Veil, veilOf } from '../engine/secrets/veil.ts';
 import type { Finding } from '../plan/check/index.ts';
@@ -16,7 +17,7 @@ export function withDefinition(objectText: string, definitionText: string): stri
 }
 
 export function pipelineText(pipeline: Pipeline, veil: Veil = veilOf(pipeline)): string {
-  return stringifyJson({
+  return stringifyWithData({
     id: publicId('pipeline', pipeline.id),
     planId: publicId('plan', pipeline.planId),
     planName: pipeline.planName,

@@ -1,5 +1,7 @@
 /** Between the engine's values and table rows. */
+
 import { parseJson, stringifyJson } from '../common/json.ts';
+import { parsePrinted } from '../common/printed.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import type { pipelines, tasks, transactions } from './schema.ts';
 
@@ -20,7 +22,7 @@ export function pipelineDetail(pipeline: Pipeline): string {
 
 export function pipelineFromRow(row: PipelineRow): Pipeline {
   const { version, tasksFromVersion, tasksFromSequence, wakeAt, purgeAt, params, results, detail, ...columns } = row;
-  return { ...parseStored<Pipeline>(detail), ...columns, params: parseStored(params), results: parseStored(results) };
+  return { ...parseStored<Pipeline>(detail), ...columns, params: parsePrinted(params), results: parsePrinted(results) };
 }
 
 export function taskDetail(task: Task): string {

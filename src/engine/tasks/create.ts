@@ -4,6 +4,7 @@ import { Refusal } from '../../common/errors.ts';
 import { amqpName, name as nameField, queueName as queueNameField } from '../../common/fields.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
+import { printOnce } from '../../common/printed.ts';
 import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
 import { marksAt, marksOfChildParams, marksOfMembers } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
@@ -63,7 +64,7 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     task.child = { plan: childPlanOf(draft, action, role, locals) };
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
     const params = childParams(draft, action, input);
-    task.payload = chargePayload(draft, params);
+    task.payload = chargePayload(draft, printOnce(params));
     if (draft.pipeline.secrets) {
       const marks = childMarks(draft, action, task.name.includes('${') ? task.child.plan.name : task.name, locals);
       task.childSecrets = secretsToPassOn(draft, { params }, marks);

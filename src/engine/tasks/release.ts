@@ -1,5 +1,5 @@
 /** From held to open: through the task's limits, one after the other, and then out as a new attempt. */
-import { type JsonObject, parseJson } from '../../common/json.ts';
+import { parsePrinted } from '../../common/printed.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import type { Child, Gate, Task } from '../model.ts';
@@ -44,7 +44,7 @@ function startChild(draft: Draft, task: Task, { plan }: Child): void {
   const { id, initiator } = draft.pipeline;
   const pipelineId = draft.world.newId();
   const parent = { pipelineId: id, taskId: task.id, depth: childDepth(draft, task) };
-  const params = parseJson(task.payload ?? '{}') as JsonObject;
+  const params = parsePrinted(task.payload ?? '{}');
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
   // A plan that continues as new would otherwise make one endless trace.
   const trace = parent.depth > 0 ? task.trace : undefined;

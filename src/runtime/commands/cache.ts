@@ -67,7 +67,7 @@ function estimateBytes({ pipeline, tasks }: Snapshot): number {
     largest = Math.max(largest, (task.payload?.length ?? 0) + roughSize(task.result) + roughSize(task.error));
     if (++sampled === TASKS_SAMPLED) break;
   }
-  const bytes = PIPELINE_OVERHEAD + 2 * weightOf(pipeline) + tasks.size * (TASK_OVERHEAD + largest);
+  const bytes = PIPELINE_OVERHEAD + 3 * weightOf(pipeline) + tasks.size * (TASK_OVERHEAD + largest);
   // The largest fan-out must still fit, or it would be read whole for every batch.
   return Math.min(bytes, MOST_BYTES / 4);
 }

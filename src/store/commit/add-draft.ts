@@ -1,6 +1,7 @@
 /** From what the engine decided to rows. */
 
 import { stringifyJson } from '../../common/json.ts';
+import { printOnce } from '../../common/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
@@ -95,8 +96,8 @@ function addPipeline(
     updatedAt: pipeline.updatedAt,
     endedAt: pipeline.endedAt,
     purgeAt: retentionEnd(pipeline, plan),
-    params: params === before?.params ? null : stringifyJson(params),
-    results: results === before?.results ? null : stringifyJson(results),
+    params: params === before?.params ? null : printOnce(params),
+    results: results === before?.results ? null : printOnce(results),
     detail: pipelineDetail(pipeline),
   };
   for (const text of [row.params, row.results, row.detail]) addFileKeys(fileKeys, text);

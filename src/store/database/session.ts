@@ -19,12 +19,14 @@ export function withNumericInt8(base: pg.CustomTypesConfig): pg.CustomTypesConfi
 
 /**
  * Every query is meant to be an index look-up. Left to its statistics, the planner scans a table that was empty
- * a moment ago, and a prepared statement keeps that plan while the table grows.
+ * a moment ago, and a prepared statement keeps that plan while the table grows. Large values are compressed with lz4
+ * where Postgres has it, since the default method takes longer than all the rest of their commit.
  */
 export const SESSION_SETTINGS = `
   set enable_seqscan = off; set enable_bitmapscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
   set jit = off; set timezone = 'UTC'; set datestyle = 'ISO'; set default_transaction_isolation = 'read committed';
-  select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';`;
+  select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off';
+  select set_config(name, 'lz4', false) from pg_settings where name = 'default_toast_compression' and 'lz4' = any(enumvals);`;
 
 type PlanMode = 'force_generic_plan' | 'force_custom_plan';
 

@@ -1,0 +1,48 @@
+/**
+ * A pipeline's params and results are stored, sent to consumers and given in answers, and are never changed in place.
+ * So a large object keeps the text that it was read from or first printed as, for as long as it lives.
+ */
+import { type JsonObject, parseJson, stringifyJson } from './json.ts';
+import { randomToken } from './random.ts';
+
+/** A small object costs less to print again than to keep: weak entries slow the garbage collector. */
+const LARGE_CHARACTERS = 4096;
+const PLACE = `printed-${randomToken()}`;
+
+const texts = new WeakMap<JsonObject, string>();
+
+function keep(object: JsonObject, text: string): string {
+  if (text.length >= LARGE_CHARACTERS) texts.set(object, text);
+  return text;
+}
+
+export function printOnce(object: JsonObject): string {
+  return texts.get(object) ?? keep(object, stringifyJson(object));
+}
+
+/** For what `printOnce` printed. */
+export function parsePrinted(text: string): JsonObject {
+  const object = parseJson(text) as JsonObject;
+  keep(object, text);
+  return object;
+}
+
+/** `object` with one or more members whose keys it lacks. Its own are not printed again. */
+export function extend(object: JsonObject, added: JsonObject): JsonObject {
+  const extended = { ...object, ...added };
+  const text = texts.get(object);
+  if (text) keep(extended, `${text.slice(0, -1)},${printOnce(added).slice(1)}`);
+  return extended;
+}
+
+/** As `stringifyJson`, for fields that have `params` before `results`. */
+export function stringifyWithData<Fields extends { params?: JsonObject; results?: JsonObject }>(
+  fields: Fields,
+): string {
+  const params = fields.params && texts.get(fields.params);
+  const results = fields.results && texts.get(fields.results);
+  if (!params && !results) return stringifyJson(fields);
+  const frame = stringifyJson({ ...fields, ...(params && { params: PLACE }), ...(results && { results: PLACE }) });
+  const kept = [params, results].filter(Boolean);
+  return frame.replaceAll(`"${PLACE}"`, () => kept.shift() as string);
+}
