@@ -79,7 +79,7 @@ export const FEATURES = {
     act: async (way, { planName, params }) =>
       deepEqual((await way.run(planName, params)).lines.at(-1), params.lines.at(-1)),
   },
-  'every state in turn': toTheEnd((queueName, states) => ({ items: line(queueName, states - 2), output: OUTPUT }), {
+  'every state in turn': toTheEnd((queueName, states) => ({ items: line(queueName, states), output: OUTPUT }), {
     hasTasks: true,
     needs: 'consume',
   }),
