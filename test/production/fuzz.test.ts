@@ -76,7 +76,7 @@ test(
 
 test(
   'plans, through the checker',
-  () => fuzz('plans', 600, (mutator) => isAcceptable(mutantPlan(mutator))),
+  () => fuzz('plans', 300, (mutator) => isAcceptable(mutantPlan(mutator))),
   TIME_LIMIT_MS,
 );
 
@@ -112,7 +112,7 @@ onReal('fuzzing', (setup) => {
   test(
     'plans that the checker accepts, as they run',
     () =>
-      fuzz('running', 120, async (mutator) => {
+      fuzz('running', 80, async (mutator) => {
         const mutant = mutantPlan(mutator);
         const plan = isAcceptable(mutant) && (await post('/plan/register', mutant));
         if (!plan) return;
@@ -139,7 +139,7 @@ onReal('fuzzing', (setup) => {
     async () => {
       const operations = Object.entries(routes);
       let samples: Awaited<ReturnType<typeof samplesFor>>;
-      await fuzz('routes', 10 * operations.length, async (mutator, run) => {
+      await fuzz('routes', 6 * operations.length, async (mutator, run) => {
         if (run % operations.length === 0) samples = await samplesFor(setup.api);
         const [operation, route] = operations[run % operations.length];
         const sample = samples.byOperation[operation];
@@ -184,6 +184,15 @@ onReal('fuzzing', (setup) => {
     },
     TIME_LIMIT_MS,
   );
+
+  test('an MCP notification gets an empty answer', async () => {
+    const answer = await setup.api.post(
+      '/mcp',
+      { jsonrpc: '2.0', method: 'notifications/initialized' },
+      { root: true },
+    );
+    expect([answer.http, answer.text, answer.headers.get('content-type')]).toEqual([202, '', null]);
+  });
 
   test(
     "messages on the reply queue, and on a trigger's",

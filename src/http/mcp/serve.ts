@@ -71,7 +71,9 @@ export async function serveMcp(call: Call, parts: McpParts): Promise<void> {
     if (version) headers.set('mcp-protocol-version', String(version));
     const request = new Request('http://localhost/mcp', { method: 'POST', headers });
     const answer = await transport.handleRequest(request, { parsedBody: JSON.parse(stringifyJson(call.sent)) });
-    sendJson(call.response, answer.status, await answer.text());
+    // A notification gets no body, which a client must not be told is JSON.
+    if (answer.body === null) call.response.status(answer.status).end();
+    else sendJson(call.response, answer.status, await answer.text());
   } finally {
     await server.close();
   }
