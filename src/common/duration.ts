@@ -26,3 +26,5 @@ export function durationMs(text: string): number {
   if (ms === undefined) throw new TypeError(`Expected ${DURATION_HINT}`);
   return ms;
 }
+
+export const isoTime = (ms: number) => new Date(ms).toISOString();

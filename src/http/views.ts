@@ -1,6 +1,7 @@
 /** From the service's values to what users see. No view of a pipeline's data can be had without its veil. */
 
 import type { Page, PipelineSummary, PlanAnswer, TaskAnswer, TransactionAnswer } from '../api/answers.ts';
+import { isoTime } from '../common/duration.ts';
 import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import { stringifyWithData } from '../common/printed.ts';
@@ -9,8 +10,6 @@ import { type Veil, veilOf } from '../engine/secrets/veil.ts';
 import type { Finding } from '../plan/check/index.ts';
 import type { PlanRow } from '../store/queries/plans.ts';
 import { parseStored } from '../store/rows.ts';
-
-export const isoTime = (ms: number) => new Date(ms).toISOString();
 
 export function withDefinition(objectText: string, definitionText: string): string {
   return `${objectText.slice(0, -1)},"planDefinition":${definitionText}}`;

@@ -1,6 +1,7 @@
 import { v7 as newId } from 'uuid';
 import type { BulkBody, JobAnswer } from '../../api/acts.ts';
 import { requireUuid } from '../../api/fields.ts';
+import { isoTime } from '../../common/duration.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
@@ -12,7 +13,7 @@ import { countSelected, nextSelected, type Selection } from '../../store/bulk/se
 import type { Database } from '../../store/database/index.ts';
 import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { type Handlers, receiptOf } from '../call.ts';
-import { isoTime, pageText } from '../views.ts';
+import { pageText } from '../views.ts';
 import { assertStateMapFits, targetOf } from './migration.ts';
 
 function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: BulkJob): JobAnswer {

@@ -4,6 +4,7 @@
  */
 import { LRUCache } from 'lru-cache';
 import { hasEnded } from '../../common/statuses.ts';
+import { MIB } from '../../common/units.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
@@ -11,7 +12,7 @@ import type { Snapshot, Versions } from '../../store/load-pipelines.ts';
 import type { AnyCommand } from './job.ts';
 import { roughSize, weightOf } from './weight.ts';
 
-const MOST_BYTES = 48 * 1024 * 1024;
+const MOST_BYTES = 48 * MIB;
 const MOST_OWNERS = 100_000;
 const PIPELINE_OVERHEAD = 2000;
 const TASK_OVERHEAD = 600;

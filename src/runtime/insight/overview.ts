@@ -2,6 +2,7 @@
 import type { OverviewAnswer, QueueAnswer, StatsAnswer } from '../../api/insight.ts';
 import type { QueueState } from '../../broker/index.ts';
 import { PARKED_QUEUE } from '../../broker/names.ts';
+import { isoTime } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
@@ -68,7 +69,7 @@ export async function overview({ database, broker, runtime }: Sources): Promise<
       planId: publicId('plan', id),
       phases: byPhase(byName.get(name) ?? []),
     })),
-    throughput: minutes.map(({ minute, ...figures }) => ({ at: new Date(minute).toISOString(), ...figures })),
+    throughput: minutes.map(({ minute, ...figures }) => ({ at: isoTime(minute), ...figures })),
     attention: {
       stuck: phases.stuck,
       awaitingPerson: total(await awaitingPerson(places, runtime.plans)),

@@ -1,5 +1,6 @@
 /** What a pipeline waits for apart from its tasks. */
 import type { AllowedShift, Reason } from '../../api/insight.ts';
+import { isoTime } from '../../common/duration.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
 import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/words.ts';
 import { isUnderWay } from '../../engine/phase.ts';
@@ -49,7 +50,7 @@ export function* reasonsInState(state: CompiledState, around: Surroundings, hasD
 
 function timerReason(effect: string, dueAt: number, { pipeline, now }: Surroundings, condition = ''): Reason {
   const when = pipeline.phase === 'paused' && dueAt <= now ? 'once it is resumed' : fromNow(dueAt, now);
-  return { code: 'AWAITING_TIMER', message: `${effect} ${when}${condition}.`, dueAt: new Date(dueAt).toISOString() };
+  return { code: 'AWAITING_TIMER', message: `${effect} ${when}${condition}.`, dueAt: isoTime(dueAt) };
 }
 
 const targetsOf = (items: Item[] = []) => [...new Set(items.flatMap((item) => item.stateName ?? []))];

@@ -1,6 +1,7 @@
 /** What a group of unfinished tasks waits for. */
 import type { Reason } from '../../api/insight.ts';
 import type { QueueState } from '../../broker/index.ts';
+import { isoTime } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
@@ -29,7 +30,7 @@ export function reasonForTasks(group: TaskGroup, around: Surroundings): Reason {
     taskId: publicId('task', task.id),
     queueName: task.queueName ?? undefined,
     childId: task.child?.pipelineId && publicId('pipeline', task.child.pipelineId),
-    dueAt: firstDueAt === null ? undefined : new Date(firstDueAt).toISOString(),
+    dueAt: firstDueAt === null ? undefined : isoTime(firstDueAt),
   };
 }
 

@@ -1,6 +1,7 @@
 /** A pipeline's history as users see it. */
 import type { Page } from '../../api/answers.ts';
 import type { TimelineEntry } from '../../api/insight.ts';
+import { isoTime } from '../../common/duration.ts';
 import type { Failure } from '../../common/fields.ts';
 import { firstIdAt, publicId } from '../../common/ids.ts';
 import type { JournalEntry, Pipeline, Task, Transaction } from '../../engine/model.ts';
@@ -14,8 +15,6 @@ type FailedAttempt = Pick<Attempt, 'taskId' | 'name' | 'queueName' | 'childId' |
   releasedAt: number;
   error: Failure;
 };
-
-const isoTime = (ms: number) => new Date(ms).toISOString();
 
 export async function timeline(
   database: Queryable,

@@ -1,5 +1,6 @@
 /** Why a pipeline waits, from the database and the broker together. */
 import { REASON_CODES, type Reason, type WhyAnswer } from '../../api/insight.ts';
+import { isoTime } from '../../common/duration.ts';
 import type { Actor } from '../../common/permissions.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { code, quotation, span } from '../../common/words.ts';
@@ -57,7 +58,7 @@ export async function explain(
     phase: pipeline.phase,
     state: pipeline.state,
     sequence: pipeline.sequence,
-    enteredAt: new Date(pipeline.enteredAt).toISOString(),
+    enteredAt: isoTime(pipeline.enteredAt),
   };
 }
 
