@@ -1,12 +1,13 @@
 /** What operators' acts, bulk jobs and rehearsals carry. */
 import { z } from 'zod';
 import { failure, isoTime, name, numeric } from '../common/fields.ts';
+import { isJsonObject, type Json } from '../common/json.ts';
 import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
 import { BULK_STATUSES } from '../common/statuses.ts';
 import { findingAnswer } from './answers.ts';
 import { reason, reasonBody, registerBody, rerun } from './bodies.ts';
 import { jobId, pipelineId, planId } from './fields.ts';
-import { pipelineFilter } from './queries.ts';
+import { gatherParams, pipelineFilter } from './queries.ts';
 
 const whole = z.int().min(0);
 const stateMap = z.record(name, name).describe('From old state names to new ones. Any other state keeps its name.');
@@ -28,7 +29,10 @@ const bulkFilter = pipelineFilter
 
 const over = <Op extends string>(op: Op) => ({
   op: z.literal(op),
-  filter: bulkFilter,
+  filter: z.preprocess(
+    (filter: z.input<typeof bulkFilter>) => (isJsonObject(filter as Json) ? gatherParams(filter) : filter),
+    bulkFilter,
+  ),
   dryRun: z.boolean().optional().describe('Counts the pipelines, and starts nothing.'),
 });
 

@@ -83,7 +83,9 @@ export function gatherParams(query: object): object {
     if (match) params.push([match[1] ?? match[2] ?? '', value]);
     return !match;
   });
-  return params.length === 0 ? query : { param: Object.fromEntries(params), ...Object.fromEntries(others) };
+  if (params.length === 0) return query;
+  const { param = {}, ...rest } = Object.fromEntries(others);
+  return { ...rest, param: isJsonObject(param) ? { ...param, ...Object.fromEntries(params) } : param };
 }
 
 export const taskQuery = dataPageQuery.extend({

@@ -9,6 +9,7 @@ import type { Task } from './model.ts';
 import { act } from './operator/act.ts';
 import { isUnderWay } from './phase.ts';
 import { veiledRefusal } from './secrets/taint.ts';
+import { hideForChild } from './secrets/upward.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
 import { failAttempt, timeOut } from './tasks/outcomes.ts';
@@ -78,6 +79,9 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
       break;
     case 'childEnded':
       hearChildEnded(draft, namedTask(draft, command.taskId), command);
+      break;
+    case 'childHides':
+      hideForChild(draft, command.texts);
       break;
     case 'wake':
       break;

@@ -28,7 +28,7 @@ export type Letter =
   | StartChild
   | OfferSignals
   | PlanEvent
-  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'admit' }>;
+  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'childHides' | 'admit' }>;
 
 export interface PostedLetter {
   id: string;

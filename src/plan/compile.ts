@@ -1,7 +1,7 @@
 /** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
 
 import { own } from '../common/json.ts';
-import { declaredMarks, type Marks } from './marks.ts';
+import { declaredMarks, type Marks, marksAt, marksGivenToChild, mergeAll } from './marks.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
@@ -60,7 +60,16 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
     for (const source of sourcesOf(item)) addItem(stateNamed(source), item);
     if (item.stateName !== undefined) stateNamed(item.stateName);
   }
-  return { id, name, definition, states, sensitive: declaredMarks(definition.sensitive ?? []) };
+  return { id, name, definition, states, sensitive: sensitiveIn(definition) };
+}
+
+/** What the plan lists, and what it gives to an inline child that lists it. */
+function sensitiveIn({ sensitive = [], items, onFailure = [] }: PlanDefinition): Marks | undefined {
+  const given = [...items.flatMap((item) => item.itemActions ?? []), ...onFailure].map((action) => {
+    const child = inlinePlanOf(action);
+    return child && marksGivenToChild(action, marksAt(sensitiveIn(child), 'params'));
+  });
+  return mergeAll([declaredMarks(sensitive), ...given]);
 }
 
 function addItem(state: CompiledState, item: Item): void {

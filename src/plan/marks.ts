@@ -68,9 +68,10 @@ export function addMarks(known: Marks | undefined, more: Marks | undefined): Mar
 
 /** A plan's `sensitive` as marks on `params` and `results`. */
 export function declaredMarks(names: readonly string[]): Marks | undefined {
-  const paths = names.flatMap(pathsMeantBy);
-  return mergeAll(paths.map((path) => path.reduceRight<Marks>((inner, key) => ({ [key]: inner }), true)));
+  return mergeAll(names.flatMap(pathsMeantBy).map((path) => under(path, true)));
 }
+
+const under = (path: string[], marks: Marks) => path.reduceRight<Marks>((inner, key) => ({ [key]: inner }), marks);
 
 /** A dot may belong to a name, as in the action `cards.create`, or lead into a value. Every reading is hidden. */
 function pathsMeantBy(name: string): string[][] {
@@ -114,6 +115,27 @@ export function marksOfChildParams({ input, forEach }: Action, scope: Marks | un
   return input === undefined
     ? marksAt(scope, forEach === undefined ? 'params' : 'item')
     : marksOfTemplate(input, scope);
+}
+
+/** The other way round: the parent's params and results that are copied into the marked params of its child. */
+export function marksGivenToChild({ input, forEach }: Action, childParams: Marks | undefined): Marks | undefined {
+  const sources = marksOfSources(input ?? (forEach === undefined ? '${params}' : '${item}'), childParams);
+  const all = mergeMarks(sources, marksOfSources(forEach, marksAt(sources, 'item')));
+  return marksOfMembers(['params', 'results'].map((root) => [root, marksAt(all, root)]));
+}
+
+function marksOfSources(template: Json | undefined, marks: Marks | undefined): Marks | undefined {
+  if (marks === undefined) return undefined;
+  if (Array.isArray(template)) return mergeAll(template.map((element) => marksOfSources(element, marks)));
+  if (isJsonObject(template))
+    return mergeAll(Object.entries(template).map(([key, member]) => marksOfSources(member, marksAt(marks, key))));
+  const pieces = typeof template === 'string' ? splitTemplate(template) : [];
+  return mergeAll(
+    pieces.map((piece) => {
+      const path = typeof piece === 'string' ? undefined : inspections.memo(piece.source).barePath;
+      return path && under(path, marks);
+    }),
+  );
 }
 
 /** What a plan's `set` and `assign` can make sensitive on any route, told without running it. */

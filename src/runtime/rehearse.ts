@@ -8,6 +8,7 @@ import { isUnderWay } from '../engine/phase.ts';
 import { type History, migrationsIn } from '../engine/rehearsal/history.ts';
 import { replay, type Trial } from '../engine/rehearsal/replay.ts';
 import { obstacleToTakeover } from '../engine/rehearsal/takeover.ts';
+import { veiledHistory, veiledPipeline } from '../engine/rehearsal/veiled.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import type { Queryable } from '../store/database/index.ts';
 import { readHistories } from '../store/histories.ts';
@@ -20,6 +21,8 @@ const LONGEST_TURN_MS = 0.25;
 const MOST_LISTED = 10_000;
 
 export class Rehearsal {
+  /** Whether any pipeline was tried with its sensitive values hidden. */
+  hasHidden = false;
   private readonly report: Omit<RehearsalAnswer, 'warnings'> = {
     replayed: 0,
     inconclusive: 0,
@@ -36,6 +39,7 @@ export class Rehearsal {
     private readonly database: Queryable,
     private readonly plans: PlanCatalog,
     trial: Omit<Trial, 'planById'>,
+    private readonly maySeeSensitive: boolean,
   ) {
     this.trial = { ...trial, planById: (id) => this.versions.get(id) as CompiledPlan };
   }
@@ -67,7 +71,7 @@ export class Rehearsal {
     const earlier = migrationsIn(history.journal).map(({ fromPlanId }) => fromPlanId);
     for (const id of [...earlier, history.pipeline.planId]) await this.version(id);
 
-    const steps = replay(history, this.trial);
+    const steps = replay(this.hides(history.pipeline) ? veiledHistory(history) : history, this.trial);
     let step = steps.next();
     for (; !step.done; step = steps.next()) if (this.isTurnOver()) await this.endTurn();
     const verdict = step.value;
@@ -79,10 +83,17 @@ export class Rehearsal {
 
   private async takeOver(pipeline: Pipeline): Promise<void> {
     if (this.isTurnOver()) await this.endTurn();
-    const obstacle = obstacleToTakeover(pipeline, await this.version(pipeline.planId), this.trial, Date.now());
+    const seen = this.hides(pipeline) ? veiledPipeline(pipeline) : pipeline;
+    const obstacle = obstacleToTakeover(seen, await this.version(pipeline.planId), this.trial, Date.now());
     if (!obstacle || this.report.strandedCount++ >= MOST_LISTED) return;
     const { code, message } = obstacle;
     this.report.stranded.push({ pipelineId: publicId('pipeline', pipeline.id), state: pipeline.state, code, message });
+  }
+
+  private hides({ secrets }: Pipeline): boolean {
+    const hides = secrets !== undefined && !this.maySeeSensitive;
+    this.hasHidden ||= hides;
+    return hides;
   }
 
   private async version(id: string): Promise<CompiledPlan> {

@@ -1,4 +1,5 @@
 import { type Column, sql } from 'drizzle-orm';
+import { deleteOldJobs } from './bulk/jobs.ts';
 import { type Database, statement } from './database/index.ts';
 import { trimFeed } from './feed/trim.ts';
 import { sweepFiles } from './files/files.ts';
@@ -23,5 +24,6 @@ export async function deleteExpired(database: Database, now: number): Promise<bo
     const [row] = await database.run<{ count: number }>(deletion, { now });
     more ||= row?.count === PAGE;
   }
+  await deleteOldJobs(database, now);
   return [more, await trimFeed(database, now), await sweepFiles(database, now)].includes(true);
 }

@@ -12,19 +12,30 @@ export function lookupKeys({ visit: { signalKeys } }: Pipeline): string[] {
 
 export const parentKey = (parentId: string) => `parent ${parentId}`;
 const paramKey = (name: string, value: Json) => digest('param', name, value);
+const isScalar = (value: Json | undefined): value is Json =>
+  value !== undefined && !Array.isArray(value) && !isJsonObject(value);
 
-/** The keys that a commit adds for good: a pipeline's parent never changes, and neither does a param. */
+/** The keys that a commit adds to stay: a pipeline's parent never changes, and neither does a param. */
 export function newLastingKeys(pipeline: Pipeline, plan: CompiledPlan, before: Pipeline | undefined): string[] {
   const keys = pipeline.parent && !before ? [parentKey(pipeline.parent.pipelineId)] : [];
   const indexed = before?.planId === pipeline.planId ? before.params : undefined;
   for (const name of plan.definition.searchable ?? []) {
     const value = own(pipeline.params, name);
-    const isScalar = value !== undefined && !Array.isArray(value) && !isJsonObject(value);
     // A parent can make a param sensitive that this plan lists, and a search would confirm a guess at it.
     const isOpen = !marksAt(pipeline.secrets?.marks, 'params', name);
-    if (isScalar && isOpen && own(indexed, name) === undefined) keys.push(paramKey(name, value));
+    if (isScalar(value) && isOpen && own(indexed, name) === undefined) keys.push(paramKey(name, value));
   }
   return keys;
+}
+
+/** The keys of the params that a commit makes sensitive. Any earlier version may have had them indexed. */
+export function withdrawnKeys({ secrets }: Pipeline, before: Pipeline | undefined): string[] {
+  if (!before || secrets?.marks === before.secrets?.marks) return [];
+  const isNewlyMarked = (name: string) =>
+    marksAt(secrets?.marks, 'params', name) && !marksAt(before.secrets?.marks, 'params', name);
+  return Object.entries(before.params)
+    .filter(([name, value]) => isScalar(value) && isNewlyMarked(name))
+    .map(([name, value]) => paramKey(name, value));
 }
 
 /** A query string has no types, so `7` finds both the number and the text. */

@@ -66,6 +66,40 @@ function given(definition, params: object = { token: TOKEN, orderId: 'order-7' }
 }
 const sensitive = ['token'];
 
+describe("what only a child's plan calls sensitive", () => {
+  const child = chain([does(action('inner')), {}], { sensitive: ['secret'] });
+  const input = { secret: '${params.token}', id: '${params.orderId}' };
+
+  test('is hidden from the start where the child is inline', () => {
+    const run = given(chain([does({ plan: child, input }, action('beside')), {}]));
+    expect(run.message('beside').params).toEqual({ token: HIDDEN, orderId: 'order-7' });
+    expect(run.everything()).not.toContain('canary');
+  });
+
+  test('is hidden in the elements of a list', () => {
+    const run = given(chain([does({ plan: child, forEach: '${params.all}' }, action('beside')), {}]), {
+      all: [{ secret: TOKEN, id: 1 }],
+    });
+    expect(run.message('beside').params).toEqual({ all: [{ secret: HIDDEN, id: 1 }] });
+  });
+
+  test('is hidden in every ancestor once a named child has started', () => {
+    const service = new MemoryService();
+    service.plans.register('child', child);
+    service.plans.register('middle', chain([does({ plan: 'child', input }), {}]));
+    const params = { token: 4242, orderId: 'order-7' };
+    service.init({ name: 'top', definition: chain([does({ plan: 'middle' }), {}]) }, { params });
+    service.deliverAll();
+    expect(
+      [...service.store.pipelines.values()].map(({ pipeline }) => JSON.parse(pipelineText(pipeline)).params),
+    ).toEqual([
+      { token: HIDDEN, orderId: 'order-7' },
+      { token: HIDDEN, orderId: 'order-7' },
+      { secret: HIDDEN, id: 'order-7' },
+    ]);
+  });
+});
+
 test('a plan that hides nothing stores nothing for it', () => {
   const run = given(chain([{ set: { copy: '${params.token}' }, ...does(action('a')) }, {}]));
   expect(run.message('a').params.copy).toBe(TOKEN);

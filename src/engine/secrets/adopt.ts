@@ -15,8 +15,11 @@ export function adoptSensitive(draft: Draft, target: CompiledPlan): void {
   if (declared === secrets?.marks) return;
   draft.update({ secrets: { ...secrets, marks: spreadMarks(draft.plan.definition, declared) } });
   mark(draft, 'params', marksOfEchoedParams(veilOf(draft.pipeline), params));
+  veilStoredMessages(draft);
+}
 
-  // These messages were built before, and a retry would send them again.
+/** Messages were built before a value became sensitive, and a retry would send them again. */
+export function veilStoredMessages(draft: Draft): void {
   const veil = veilOf(draft.pipeline);
   for (const { id, payload } of draft.tasksWhere((task) => task.payload !== null && !task.child)) {
     const message = parseJson(payload as string) as { params?: JsonObject; results?: JsonObject };

@@ -5,6 +5,7 @@ import { assertPlanFits, invalidPlan, readRegisterBody } from '../../api/read-pl
 import { validate } from '../../api/validate.ts';
 import { Refusal } from '../../common/errors.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
+import { holdsPermission } from '../../common/permissions.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
 import { compilePlan } from '../../plan/compile.ts';
 import { planGraph } from '../../plan/graph.ts';
@@ -26,6 +27,14 @@ const STILL_DEPRECATED: Finding = {
   message: 'This version is deprecated, and stays so. To make a new one, change the definition or the description.',
 };
 
+const SENSITIVE_HIDDEN: Finding = {
+  code: 'SENSITIVE_HIDDEN',
+  path: '',
+  message:
+    'Sensitive values were replayed as "[redacted]", so a step that depends on one may be misjudged. ' +
+    'To use the real values, rehearse with the permission "sensitive:read".',
+};
+
 export function planHandlers(database: Database, plans: PlanCatalog) {
   return {
     async registerPlan(call) {
@@ -42,7 +51,7 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
       return JSON.stringify(checkPlan(planDefinition, name));
     },
 
-    async rehearsePlan({ sent, response }) {
+    async rehearsePlan({ sent, origin, response }) {
       assertPlanFits(sent);
       const { name, planDefinition, stateMap, limit } = validate(rehearseBody, sent);
       const { errors, warnings } = checkPlan(planDefinition);
@@ -52,8 +61,10 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
       if (known instanceof Refusal) throw known;
       const draft = compilePlan(NIL, name, planDefinition);
       assertStateMapFits(draft, stateMap);
-      const report = await new Rehearsal(database, plans, { draft, stateMap }).run(limit, departureOf(response));
-      return stringifyJson({ ...report, warnings });
+      const maySeeSensitive = holdsPermission(origin.actor, 'sensitive:read');
+      const rehearsal = new Rehearsal(database, plans, { draft, stateMap }, maySeeSensitive);
+      const report = await rehearsal.run(limit, departureOf(response));
+      return stringifyJson({ ...report, warnings: rehearsal.hasHidden ? [...warnings, SENSITIVE_HIDDEN] : warnings });
     },
 
     async getPlanGraph(call) {

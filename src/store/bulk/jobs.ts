@@ -1,7 +1,8 @@
 /** Bulk jobs: what each was asked to do, and how far it has got. */
-import { and, eq, getTableColumns, sql } from 'drizzle-orm';
+import { and, eq, getTableColumns, isNull, lt, sql } from 'drizzle-orm';
 import type { JobAnswer } from '../../api/acts.ts';
 import type { Page } from '../../api/answers.ts';
+import { firstIdAt } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
 import type { Act } from '../../engine/operator/act.ts';
 import { claimReceipt } from '../claim-receipt.ts';
@@ -15,6 +16,7 @@ import type { Selection } from './select.ts';
 
 /** Far longer than a page takes. If one takes longer still, a second replica repeats it to no effect. */
 const LEASE_MS = 5000;
+const KEPT_MS = 30 * 24 * 60 * 60 * 1000;
 
 export interface JobRequest {
   act: Act | { op: 'purge'; reason?: string };
@@ -100,4 +102,9 @@ export async function stopJob({ orm }: Queryable, id: string): Promise<void> {
     .update(bulkJobs)
     .set({ status: 'stopped', dueAt: null, updatedAt: Date.now() })
     .where(and(eq(bulkJobs.id, id), eq(bulkJobs.status, 'running')));
+}
+
+/** A job's id holds the time that it was made, so the old ones are a range of the primary key. */
+export async function deleteOldJobs({ orm }: Queryable, now: number): Promise<void> {
+  await orm.delete(bulkJobs).where(and(lt(bulkJobs.id, firstIdAt(now - KEPT_MS)), isNull(bulkJobs.dueAt)));
 }

@@ -10,7 +10,7 @@ import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
 import { addFileKeys } from '../files/references.ts';
 import { letterRow } from '../letters.ts';
 import type { Snapshot, Versions } from '../load-pipelines.ts';
-import { lookupKeys, newLastingKeys } from '../lookups.ts';
+import { lookupKeys, newLastingKeys, withdrawnKeys } from '../lookups.ts';
 import { digest } from '../receipts.ts';
 import { retentionEnd } from '../retention.ts';
 import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
@@ -44,7 +44,7 @@ export function addDraft(writes: Writes, draft: Draft, before: Snapshot | undefi
       leaseMs: null,
       dueAt: task.dueAt ?? null,
       releasedAt: task.releasedAt ?? null,
-      payload,
+      payload: payload === draft.storedTasks.get(id)?.payload ? null : payload,
       detail: taskDetail(task),
     };
     addFileKeys(fileKeys, row.detail);
@@ -111,6 +111,7 @@ function addLookups(writes: Writes, { pipeline, plan }: Draft, before: Pipeline 
   for (const key of keys) if (!oldKeys.includes(key)) writes.newLookups.push(row(key));
   for (const key of oldKeys) if (!keys.includes(key)) writes.oldLookups.push(row(key));
   for (const key of newLastingKeys(pipeline, plan, before)) writes.newLookups.push(row(key));
+  for (const key of withdrawnKeys(pipeline, before)) writes.oldLookups.push(row(key));
 }
 
 function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {

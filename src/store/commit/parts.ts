@@ -94,14 +94,14 @@ const TASK_CHANGES = ['version', 'pinned', 'status', 'attempt', 'dueAt', 'releas
 
 export const DEPENDENT_PARTS = {
   newTasks: insertInto(tasks),
-  // While an attempt stays open, its `send_at` belongs to the relay and the pollers.
-  changedTasks: part<Owned<RowOf<typeof tasks, 'id' | 'sendAt' | (typeof TASK_CHANGES)[number]>>>(
-    withOwner(tasks, ['id', 'sendAt', ...TASK_CHANGES]),
+  // While an attempt stays open, its `send_at` belongs to the relay and the pollers. A null payload is unchanged.
+  changedTasks: part<Owned<RowOf<typeof tasks, 'id' | 'sendAt' | 'payload' | (typeof TASK_CHANGES)[number]>>>(
+    withOwner(tasks, ['id', 'sendAt', 'payload', ...TASK_CHANGES]),
     (source) => sql`
       update ${tasks} stored set ${assignments(tasks, TASK_CHANGES)},
         send_at = case when given.status = 'open' and given.attempt = stored.attempt
           then stored.send_at else given.send_at end,
-        payload = case when given.status <> 'done' then stored.payload end
+        payload = case when given.status <> 'done' then coalesce(given.payload, stored.payload) end
       from ${source} where stored.id = given.id and ${ownerWasWritten}`,
   ),
   transactions: insertInto(transactions, sql`returning pipeline_id, sequence, created_at`),

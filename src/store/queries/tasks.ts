@@ -1,4 +1,4 @@
-import { eq, getTableColumns, type SQL, sql } from 'drizzle-orm';
+import { desc, eq, getTableColumns, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
 import type { Task } from '../../engine/model.ts';
@@ -41,7 +41,24 @@ export async function listTasks(db: Queryable, filter: TaskFilter, page: PageReq
   ];
   if (filter.pipelineId !== undefined) return mapPage(await readPage(db, BY_VISIT, filters, page), taskFromRow);
   const ids = await newestUnfinished(db, filter, page);
-  return mapPage(await readPage(db, NEWEST_FIRST, ids ? [isAmong(tasks.id, ids)] : filters, page), taskFromRow);
+  const rows = ids ? readPage(db, NEWEST_FIRST, [isAmong(tasks.id, ids)], page) : walk(db, filters, page);
+  return mapPage(await rows, taskFromRow);
+}
+
+/** An index of finished tasks by queue would cost every commit. So a page looks at this many, and may come out short. */
+const MOST_WALKED = 50_000;
+
+async function walk(db: Queryable, filters: (SQL | undefined)[], page: PageRequest): Promise<Page<TaskRow>> {
+  if (!filters.some(Boolean)) return readPage(db, NEWEST_FIRST, [], page);
+  const [last] = await db.orm
+    .select({ id: tasks.id })
+    .from(tasks)
+    .where(given(lt, tasks.id, idInCursor(page.cursor, tasks.id)))
+    .orderBy(desc(tasks.id))
+    .offset(MOST_WALKED - 1)
+    .limit(1);
+  const { items, nextCursor } = await readPage(db, NEWEST_FIRST, [...filters, given(gte, tasks.id, last?.id)], page);
+  return { items, nextCursor: nextCursor ?? last?.id ?? null };
 }
 
 /** No index has the unsent tasks in order. Up to this many are sorted; more are soon met on a walk through all tasks. */
