@@ -59,8 +59,8 @@ export type SystemCommand =
   | { op: 'admit'; pipelineId: string; taskId: string; permitId: string }
   /** A report came over the reply queue and was refused; nobody is there to hear it. */
   | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
-  /** The texts of the params that a child's own plan calls sensitive. */
-  | { op: 'childHides'; pipelineId: string; texts: string[] }
+  /** Texts that its parent or a child has come to call sensitive. */
+  | { op: 'hide'; pipelineId: string; texts: string[] }
   | { op: 'cancelChild'; pipelineId: string }
   | { op: 'undoChild'; pipelineId: string; parentId: string; taskId: string }
   | ChildEnded;

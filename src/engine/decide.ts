@@ -8,8 +8,8 @@ import { cancel, undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
 import { act } from './operator/act.ts';
 import { isUnderWay } from './phase.ts';
+import { hideForRelative } from './secrets/adopt.ts';
 import { veiledRefusal } from './secrets/taint.ts';
-import { hideForChild } from './secrets/upward.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
 import { failAttempt, timeOut } from './tasks/outcomes.ts';
@@ -80,8 +80,8 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
     case 'childEnded':
       hearChildEnded(draft, namedTask(draft, command.taskId), command);
       break;
-    case 'childHides':
-      hideForChild(draft, command.texts);
+    case 'hide':
+      hideForRelative(draft, command.texts);
       break;
     case 'wake':
       break;

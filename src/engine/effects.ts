@@ -28,7 +28,7 @@ export type Letter =
   | StartChild
   | OfferSignals
   | PlanEvent
-  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'childHides' | 'admit' }>;
+  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'hide' | 'admit' }>;
 
 export interface PostedLetter {
   id: string;

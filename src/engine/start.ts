@@ -7,8 +7,8 @@ import type { Start } from './commands.ts';
 import { assertDataFits } from './data.ts';
 import { Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
+import { tellParentAtStart } from './secrets/relatives.ts';
 import { secretsAtStart, veiledRefusal } from './secrets/taint.ts';
-import { tellParentWhatToHide } from './secrets/upward.ts';
 import { settle } from './settle.ts';
 import { shift } from './shift.ts';
 import { beginVisit } from './take-item.ts';
@@ -19,7 +19,7 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
   const pipeline = newPipeline(plan, id, start, initiator, world.now);
   const draft = new Draft(plan, pipeline, new Map(), world);
   draft.beginCommand(initiator);
-  tellParentWhatToHide(draft, start.secrets);
+  tellParentAtStart(draft, start.secrets);
   try {
     if (toState === undefined) beginVisit(draft);
     // The params are in already. They go along for the item's own schema to see.

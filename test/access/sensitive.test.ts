@@ -100,6 +100,18 @@ describe("what only a child's plan calls sensitive", () => {
   });
 });
 
+test('a migration hides a value in the running children, and in those still to start', () => {
+  const child = chain([{ set: { upper: '${params.token.upperAscii()}' }, ...does(action('inner')) }, {}]);
+  const steps = [does({ plan: child, forEach: '${[1, 2]}', input: '${params}', maxParallel: 1 }), {}];
+  const run = given(chain(steps));
+  const { id: planId } = run.service.plans.register('p', chain(steps, { sensitive }));
+  expect(run.submit({ op: 'migrate', pipelineId: run.id, planId })).toBeUndefined();
+  run.complete('inner');
+  const hidden = { token: HIDDEN, orderId: 'order-7', upper: HIDDEN };
+  expect(run.views().slice(1)).toMatchObject([{ params: hidden }, { params: hidden }]);
+  expect(run.message('inner').params).toEqual(hidden);
+});
+
 test('a plan that hides nothing stores nothing for it', () => {
   const run = given(chain([{ set: { copy: '${params.token}' }, ...does(action('a')) }, {}]));
   expect(run.message('a').params.copy).toBe(TOKEN);
