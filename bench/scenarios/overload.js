@@ -71,9 +71,9 @@ export default async function overload(sitting) {
     perSecond: (capacity * TIMES) / INITS_PER_REQUEST,
     inits: INITS_PER_REQUEST,
   });
+  printTable(`${TIMES} times the ${figure(capacity)} runs a second that it can serve`, many);
   const recoveryMs = await msUntilARunEnds(steps);
   await service.allEnded(planName);
-  printTable(`${TIMES} times the ${figure(capacity)} runs a second that it can serve`, many);
   await sleep(RETRY_AFTER_MS);
   const after = await measure(steps, 256, seconds);
 
