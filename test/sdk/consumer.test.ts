@@ -190,6 +190,7 @@ test('wrong options are refused by name', async () => {
     [{ handlers, concurrency: 0 }, 'concurrency must be'],
     [{ handlers, drainTimeout: 'soon' }, 'drainTimeout must be'],
     [{ handlers, amqpUrl: 'localhost' }, 'amqp://'],
+    [{ handlers, queueType: 'qourum' }, 'AMQP_QUEUE_TYPE must be "quorum"'],
   ];
   for (const [options, words] of refusals) await expect(startConsumer(options)).rejects.toThrow(words);
 });

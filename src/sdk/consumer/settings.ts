@@ -35,10 +35,18 @@ export function readConsumerSettings(options: ConsumerOptions) {
     lease,
     client: options.client ?? createClient({ url, apiKey }),
     brokerUrls: amqpUrl ? parseAmqpUrls(amqpUrl) : undefined,
-    queueType: options.queueType ?? (env.AMQP_QUEUE_TYPE === 'quorum' ? 'quorum' : undefined),
+    queueType: readQueueType(options.queueType ?? env.AMQP_QUEUE_TYPE),
     prefetch: readCount('prefetch', options.prefetch ?? Math.min(2 * concurrency, LARGEST_COUNT)),
     drainMs: readDuration('drainTimeout', drainTimeout),
   } as const;
+}
+
+/** A slip must not pass for the default: a classic queue lives on one node, and its type cannot be changed later. */
+function readQueueType(given = ''): 'quorum' | undefined {
+  const type = given.trim().toLowerCase();
+  if (type === '') return undefined;
+  if (type === 'quorum') return type;
+  throw new TypeError(`queueType or AMQP_QUEUE_TYPE must be "quorum", or be left unset, and not ${quote(given)}.`);
 }
 
 function readCount(option: string, count: number): number {
