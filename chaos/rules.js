@@ -5,12 +5,14 @@ import { TIMER_MS } from './plans.js';
 
 const { lost, twice, wrong } = FINDINGS;
 
-function expectCourse({ pipeline, steps, tasks }, found, states, taskCount) {
+const SAGA = ['RESERVING', 'CHARGING', 'SHIPPING', 'DONE'];
+
+function expectCourse({ pipeline, steps, tasks }, found, states, taskCount, phase = 'completed') {
   const path = steps.map(({ toState }) => toState);
   if (!isDeepStrictEqual(path, states))
     found(path.length > states.length ? twice : lost, `it went ${path.join(' → ')}`);
   if (tasks.length !== taskCount) found(tasks.length > taskCount ? twice : lost, `it has ${tasks.length} tasks`);
-  if (pipeline.phase !== 'completed') found(wrong, `it is ${pipeline.phase}`);
+  if (pipeline.phase !== phase) found(wrong, `it is ${pipeline.phase}`);
 }
 
 function expectParams({ steps }, found, expected) {
@@ -32,11 +34,16 @@ export const RULES = {
 
   saga(story, found) {
     const { pipeline, runs } = story;
-    if (pipeline.phase === 'completed')
-      return expectCourse(story, found, ['RESERVING', 'CHARGING', 'SHIPPING', 'DONE'], 3);
+    if (pipeline.phase === 'completed') {
+      if (pipeline.params.outOfStock) found(wrong, 'it completed, though its shipping fails');
+      return expectCourse(story, found, SAGA, 3);
+    }
     // A fault may keep a claimed charge from being reported in time.
     const causes = pipeline.params.outOfStock ? ['TIMEOUT', 'OUT_OF_STOCK'] : ['TIMEOUT'];
     if (!causes.includes(pipeline.errorCode)) found(wrong, `it failed with ${pipeline.errorCode}`);
+    const course = SAGA.slice(0, pipeline.errorCode === 'TIMEOUT' ? 2 : 3);
+    const tasks = story.tasks.filter(({ addressName }) => addressName !== 'undo');
+    expectCourse({ ...story, tasks }, found, course, course.length, 'failed');
     for (const { taskId, addressName } of runs) {
       const isUndone = addressName === 'undo' || runs.some(({ undoes }) => undoes === taskId);
       if (!isUndone) found(wrong, `it failed, and its ${addressName} was not undone`);

@@ -22,7 +22,27 @@ function soundEvidence() {
   };
 }
 
+/** Makes it a saga whose shipping failed, and whose earlier steps were undone. */
+function runOutOfStock(evidence) {
+  const { jobs, runs, accepted, pipelines, transactions, tasks } = evidence;
+  const end = { phase: 'failed', sequence: 3 };
+  Object.assign(pipelines[0], end, { state: 'SHIPPING', errorCode: 'OUT_OF_STOCK', params: { outOfStock: true } });
+  Object.assign(jobs[0].answers[0], end, { currentStatus: 'SHIPPING' });
+  for (const rows of [runs, accepted, transactions]) rows.pop();
+  tasks[2].status = 'dead';
+  for (const undoes of ['charge', 'reserve']) {
+    const undo = { pipelineId: 'PPLN-1', addressName: 'undo' };
+    tasks.push({ ...undo, id: `undo ${undoes}`, status: 'done', result: 'undone' });
+    runs.push({ ...undo, taskId: `undo ${undoes}`, mark: 'undone', undoes });
+  }
+  return evidence;
+}
+
 describe('the chaos checker', () => {
+  test('accepts a saga that failed and was undone', () => {
+    expect(check(runOutOfStock(soundEvidence()))).toEqual([]);
+  });
+
   test('accepts a sound history, and a repeated run of a task that allows it', () => {
     const evidence = soundEvidence();
     evidence.runs.push({ ...evidence.runs[0], mark: 'again' });
@@ -45,6 +65,16 @@ describe('the chaos checker', () => {
       'a failure that undid nothing',
       'wrong',
       ({ pipelines }) => Object.assign(pipelines[0], { phase: 'failed', errorCode: 'TIMEOUT' }),
+    ],
+    [
+      'a failure that was dropped',
+      'wrong',
+      ({ pipelines }) => Object.assign(pipelines[0].params, { outOfStock: true }),
+    ],
+    [
+      'a failed saga that charged through two tasks',
+      'twice',
+      (evidence) => runOutOfStock(evidence).tasks.push({ ...evidence.tasks[1], id: 'twin' }),
     ],
     ['a request that failed', 'failedRequest', ({ jobs }) => Object.assign(jobs[0], { error: 'UNREACHABLE' })],
   ])('finds %s', (_name, kind, spoil) => {
