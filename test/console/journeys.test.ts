@@ -94,8 +94,11 @@ inBrowser('the console', (suite) => {
     await sees(panel(page, 'Data'), `__proto__ "${MARKUP}"`);
     expect(await page.locator('main img, main b').count()).toBe(0);
     await expectAccessible(page);
+    await panel(page, 'Data').getByText('Error', { exact: true }).click();
+    await sees(panel(page, 'Data'), 'No stock');
     await throughDialog(page, 'Retry', 'Retry the pipeline', { Reason: 'Restocked' });
     await sees(panel(page, 'Why'), 'Completed in constructor');
+    await sees(panel(page, 'Data'), 'orderId');
     await sees(panel(page, 'Timeline'), 'Restocked');
     await sees(panel(page, 'Timeline'), 'attempt 2');
   });

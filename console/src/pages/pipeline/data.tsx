@@ -12,21 +12,19 @@ import { type HistoryProps, paramsAt } from './history.ts';
 const PARTS = ['params', 'results', 'output', 'error'] as const;
 
 export function Data({ pipeline: veiled, transactions, step, onStep }: HistoryProps) {
-  const [chosen, choose] = useState<(typeof PARTS)[number]>('params');
+  const [wanted, choose] = useState<(typeof PARTS)[number]>('params');
   const [isRevealed, setRevealed] = useState(false);
   const canReveal =
     useCan('sensitive:read') && (veiled.planDefinition.sensitive !== undefined || veiled.parentId !== null);
   const pipeline = usePipeline(veiled.id, isRevealed).data ?? veiled;
+  const parts = PARTS.filter((part) => pipeline[part] !== null);
+  // A retry takes the error away while it is being read.
+  const chosen = parts.includes(wanted) ? wanted : 'params';
   const value = (step === undefined ? pipeline[chosen] : paramsAt(pipeline, transactions, step)) as Json;
   const tools = (
     <>
       {step === undefined ? (
-        <Choice
-          label="Part"
-          options={PARTS.filter((part) => pipeline[part] !== null)}
-          value={chosen}
-          onChange={choose}
-        />
+        <Choice label="Part" options={parts} value={chosen} onChange={choose} />
       ) : (
         <Button onClick={() => onStep(undefined)}>Back to now</Button>
       )}
