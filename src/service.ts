@@ -6,7 +6,7 @@ import { createApp } from './http/app.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { openDatabase } from './store/database/index.ts';
-import { PlanCatalog } from './store/plan-catalog.ts';
+import { PlanCatalog } from './store/plans/catalog.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
 interface Service {

@@ -4,7 +4,7 @@ import type { z } from 'zod';
 import type { OperationId, Routes } from '../api/routes.ts';
 import type { Json } from '../common/json.ts';
 import type { Origin } from '../runtime/types.ts';
-import { idempotencyReceipt, type Receipt } from '../store/receipts.ts';
+import { idempotencyReceipt, type Receipt } from '../store/coordination/receipts.ts';
 import type { Data } from './send.ts';
 import type { Forthcoming } from './send-as-ready.ts';
 

@@ -13,7 +13,7 @@ import { readTraceContext } from '../common/trace-context.ts';
 import type { Room } from '../runtime/room.ts';
 import type { Origin } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
-import { findPipeline } from '../store/read-pipelines.ts';
+import { findPipeline } from '../store/pipelines/read.ts';
 import type { Tracing } from '../telemetry/tracing.ts';
 import { type Access, requireAnyOf, requireMayRead } from './access.ts';
 import { readBody } from './body.ts';

@@ -4,7 +4,7 @@ import type { Logger } from 'winston';
 import type { Broker } from '../broker/index.ts';
 import { Refusal } from '../common/errors.ts';
 import type { Database } from '../store/database/index.ts';
-import type { PlanCatalog } from '../store/plan-catalog.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
 import type { Telemetry } from '../telemetry/index.ts';
 import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';

@@ -7,7 +7,7 @@ import { isAtRest } from '../common/statuses.ts';
 import type { Draft } from '../engine/draft.ts';
 import { wakeAt } from '../engine/triggers/timers.ts';
 import { isNewlyReleased } from '../store/commit/add-draft.ts';
-import { digest } from '../store/receipts.ts';
+import { digest } from '../store/coordination/receipts.ts';
 import type { Pollers } from './delivery/pollers.ts';
 import type { Relay } from './delivery/relay.ts';
 import type { Loop } from './loop.ts';

@@ -5,7 +5,7 @@ import type { Actor } from '../common/permissions.ts';
 import type { TraceContext } from '../common/trace-context.ts';
 import type { Start, UserCommand } from '../engine/commands.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
-import type { PlanCatalog } from '../store/plan-catalog.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
 import type { Room } from './room.ts';
 
 export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {

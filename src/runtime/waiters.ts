@@ -3,7 +3,7 @@ import type { Logger } from 'winston';
 import { isAtRest } from '../common/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
-import { readPipelines } from '../store/read-pipelines.ts';
+import { readPipelines } from '../store/pipelines/read.ts';
 import { Loop } from './loop.ts';
 
 /** News from other replicas can be lost, so every wait this old is also checked in the database. */

@@ -3,7 +3,7 @@
 import { parseJson, stringifyJson } from '../common/json.ts';
 import { parsePrinted } from '../common/printed.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
-import type { pipelines, tasks, transactions } from './schema.ts';
+import type { pipelines, tasks, transactions } from './schema/index.ts';
 
 export type PipelineRow = typeof pipelines.$inferSelect;
 export type TaskRow = typeof tasks.$inferSelect;

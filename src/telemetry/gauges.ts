@@ -4,7 +4,7 @@ import type { Broker } from '../broker/index.ts';
 import { hasEnded, PHASES } from '../common/statuses.ts';
 import { within } from '../common/within.ts';
 import type { Database } from '../store/database/index.ts';
-import { findNextDue } from '../store/due.ts';
+import { findNextDue } from '../store/pipelines/due.ts';
 import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';
 import { readPlaces } from '../store/queries/places.ts';
 import { boundedLabel } from './labels.ts';

@@ -7,7 +7,7 @@ import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { startRuntime } from '../../src/runtime/index.ts';
 import { Courier, MOST_UNDER_WAY } from '../../src/runtime/loops/courier.ts';
 import { type Database, openDatabase } from '../../src/store/database/index.ts';
-import { PlanCatalog } from '../../src/store/plan-catalog.ts';
+import { PlanCatalog } from '../../src/store/plans/catalog.ts';
 import { registerPlan } from '../../src/store/plans/register.ts';
 import { describeWith, eventually, freshDatabase, onCleanup, unique } from '../support/index.ts';
 import { item, times } from './scenarios.ts';

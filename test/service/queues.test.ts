@@ -1,4 +1,4 @@
-import { LEASE_MS } from '../../src/store/outbox.ts';
+import { LEASE_MS } from '../../src/store/outboxes/tasks.ts';
 import { consume, eventually, onReal, openChannel, query, unique } from '../support/index.ts';
 import { loopItems, nthTask, pipelineWithTask, register, times } from './scenarios.ts';
 

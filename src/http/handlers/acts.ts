@@ -1,6 +1,6 @@
 import { requireUuid } from '../../api/fields.ts';
 import type { Act } from '../../engine/operator/act.ts';
-import { dryRun } from '../../runtime/dry-run.ts';
+import { dryRun } from '../../runtime/rehearsal/dry-run.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
 import type { Call, Handlers } from '../call.ts';

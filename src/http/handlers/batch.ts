@@ -4,7 +4,7 @@ import { type Json, stringifyJson } from '../../common/json.ts';
 import type { Actor } from '../../common/permissions.ts';
 import type { Room } from '../../runtime/room.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
-import { claimReceipt } from '../../store/claim-receipt.ts';
+import { claimReceipt } from '../../store/coordination/claim-receipt.ts';
 import type { Database } from '../../store/database/index.ts';
 import { requireAnyOf } from '../access.ts';
 import { type Handlers, receiptOf } from '../call.ts';

@@ -2,7 +2,7 @@ import type { IncomingMessage } from 'node:http';
 import { requireUuid } from '../../api/fields.ts';
 import { Refusal } from '../../common/errors.ts';
 import { MAX_FILE_BYTES } from '../../common/limits.ts';
-import { claimReceipt } from '../../store/claim-receipt.ts';
+import { claimReceipt } from '../../store/coordination/claim-receipt.ts';
 import type { Database } from '../../store/database/index.ts';
 import { CHUNK_BYTES, findFile, readChunk } from '../../store/files/files.ts';
 import { assertNotEncoded, brokenOff } from '../body.ts';

@@ -10,13 +10,13 @@ import { overview, planStats } from '../../runtime/insight/overview.ts';
 import type { Sources } from '../../runtime/insight/sources.ts';
 import { timeline } from '../../runtime/insight/timeline.ts';
 import { explain } from '../../runtime/insight/why.ts';
-import { claimReceipt } from '../../store/claim-receipt.ts';
+import { claimReceipt } from '../../store/coordination/claim-receipt.ts';
+import { findReceipts, type Receipt } from '../../store/coordination/receipts.ts';
+import { purgePipelines } from '../../store/housekeeping/purge.ts';
+import { resendTasks } from '../../store/outboxes/resend.ts';
+import { requirePipeline } from '../../store/pipelines/read.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
-import { purgePipelines } from '../../store/purge.ts';
 import { readVeils } from '../../store/queries/veils.ts';
-import { requirePipeline } from '../../store/read-pipelines.ts';
-import { findReceipts, type Receipt } from '../../store/receipts.ts';
-import { resendTasks } from '../../store/resend.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { laterVeil } from '../reveal.ts';
 

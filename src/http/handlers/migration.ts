@@ -4,7 +4,7 @@ import { Refusal } from '../../common/errors.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
 import type { StateMap } from '../../engine/operator/migrate.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import type { PlanCatalog } from '../../store/plan-catalog.ts';
+import type { PlanCatalog } from '../../store/plans/catalog.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
 
 export async function targetOf(plans: PlanCatalog, planId: string): Promise<CompiledPlan> {

@@ -5,7 +5,7 @@ import { quoteAll } from '../../common/suggest.ts';
 import { inlinePlanOf } from '../../plan/compile.ts';
 import type { Action, PlanDefinition } from '../../plan/schema.ts';
 import { MCP_TOOLS } from '../../plan/tool-names.ts';
-import type { StoredPlan } from '../../store/plan-catalog.ts';
+import type { StoredPlan } from '../../store/plans/catalog.ts';
 
 const aboutPipeline = (name: string, description: string): Tool => ({
   name,

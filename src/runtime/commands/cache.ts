@@ -8,7 +8,7 @@ import { MIB } from '../../common/units.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
-import type { Snapshot, Versions } from '../../store/load-pipelines.ts';
+import type { Snapshot, Versions } from '../../store/pipelines/load.ts';
 import type { AnyCommand } from './job.ts';
 import { roughSize, weightOf } from './weight.ts';
 

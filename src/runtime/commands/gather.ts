@@ -3,16 +3,6 @@ import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import type { Queryable } from '../../store/database/index.ts';
-import {
-  findTaskOwners,
-  loadPipelines,
-  lockPipelines,
-  type Snapshot,
-  type Wanted,
-} from '../../store/load-pipelines.ts';
-import { lookupKeys } from '../../store/lookups.ts';
-import type { PlanCatalog, PlanRef, ResolvedPlan } from '../../store/plan-catalog.ts';
 import {
   correlationKey,
   digest,
@@ -21,7 +11,17 @@ import {
   type Receipt,
   type StoredReceipt,
   triggerReceipt,
-} from '../../store/receipts.ts';
+} from '../../store/coordination/receipts.ts';
+import type { Queryable } from '../../store/database/index.ts';
+import {
+  findTaskOwners,
+  loadPipelines,
+  lockPipelines,
+  type Snapshot,
+  type Wanted,
+} from '../../store/pipelines/load.ts';
+import { lookupKeys } from '../../store/pipelines/lookups.ts';
+import type { PlanCatalog, PlanRef, ResolvedPlan } from '../../store/plans/catalog.ts';
 import type { PipelineCache } from './cache.ts';
 import { isSignOfLife, type Job, taskIdOf } from './job.ts';
 import { KeyedSignals } from './keyed-signals.ts';

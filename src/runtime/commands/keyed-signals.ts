@@ -1,7 +1,7 @@
 import type { Signal } from '../../engine/model.ts';
+import { findSignals, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { parseStored } from '../../store/rows.ts';
-import { findSignals, SIGNAL_PAGE, signalAddress } from '../../store/signals.ts';
 
 /** The engine cannot wait for a query. It is stopped with this, and asked again once the signals are read. */
 export class SignalsNotRead extends Error {

@@ -5,7 +5,7 @@ import { MINUTE_MS } from '../../common/units.ts';
 import { queuedMessage } from '../../engine/message.ts';
 import type { Task } from '../../engine/model.ts';
 import type { Database } from '../../store/database/index.ts';
-import { setSendAt, takeUnsent } from '../../store/outbox.ts';
+import { setSendAt, takeUnsent } from '../../store/outboxes/tasks.ts';
 import type { Tracing } from '../../telemetry/tracing.ts';
 import type { Runtime } from '../types.ts';
 import { unsampledTrace } from './message-trace.ts';

@@ -12,7 +12,7 @@ import { within } from '../../common/within.ts';
 import { queuedMessage } from '../../engine/message.ts';
 import type { Task } from '../../engine/model.ts';
 import type { Database } from '../../store/database/index.ts';
-import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../../store/outbox.ts';
+import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../../store/outboxes/tasks.ts';
 import type { Tracing } from '../../telemetry/tracing.ts';
 import { logFailure } from '../log-failure.ts';
 import { Loop } from '../loop.ts';

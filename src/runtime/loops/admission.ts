@@ -1,7 +1,7 @@
 /** Lets held tasks through their concurrency and rate limits, key by key. */
 import type { Logger } from 'winston';
+import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/coordination/permits.ts';
 import type { Database } from '../../store/database/index.ts';
-import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/permits.ts';
 import { Loop } from '../loop.ts';
 import type { Courier } from './courier.ts';
 

@@ -5,7 +5,7 @@ import { publicId } from '../../common/ids.ts';
 import { type BulkJob, saveProgress, takeJob } from '../../store/bulk/jobs.ts';
 import { nextSelected } from '../../store/bulk/select.ts';
 import type { Database } from '../../store/database/index.ts';
-import { purgePipelines } from '../../store/purge.ts';
+import { purgePipelines } from '../../store/housekeeping/purge.ts';
 import type { CommandQueue } from '../commands/queue.ts';
 import { Loop } from '../loop.ts';
 

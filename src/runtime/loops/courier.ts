@@ -3,9 +3,9 @@
 import type { Logger } from 'winston';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { PostedLetter } from '../../engine/effects.ts';
+import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import type { Database } from '../../store/database/index.ts';
-import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../../store/letters.ts';
-import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/signals.ts';
+import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../../store/outboxes/letters.ts';
 import type { CommandQueue } from '../commands/queue.ts';
 import { Loop } from '../loop.ts';
 import type { Events } from '../triggers/events.ts';

@@ -2,11 +2,11 @@
 import type { Logger } from 'winston';
 import type { Refusal } from '../../common/errors.ts';
 import type { Database } from '../../store/database/index.ts';
-import { deleteExpired } from '../../store/expire.ts';
-import type { PlanCatalog } from '../../store/plan-catalog.ts';
-import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/purge.ts';
-import { type Expired, postponePurges, retentionEnd, takeExpired } from '../../store/retention.ts';
-import { foldTallies } from '../../store/tallies.ts';
+import { deleteExpired } from '../../store/housekeeping/expire.ts';
+import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';
+import { type Expired, postponePurges, retentionEnd, takeExpired } from '../../store/housekeeping/retention.ts';
+import { foldTallies } from '../../store/housekeeping/tallies.ts';
+import type { PlanCatalog } from '../../store/plans/catalog.ts';
 import { Loop } from '../loop.ts';
 
 const EXPIRY_MS = 10_000;

@@ -3,7 +3,7 @@ import type { Logger } from 'winston';
 import { within } from '../../common/within.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { Database } from '../../store/database/index.ts';
-import { findNextDue, takeDue } from '../../store/due.ts';
+import { findNextDue, takeDue } from '../../store/pipelines/due.ts';
 import type { CommandQueue } from '../commands/queue.ts';
 import { Loop } from '../loop.ts';
 

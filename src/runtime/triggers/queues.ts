@@ -7,7 +7,7 @@ import { Refusal } from '../../common/errors.ts';
 import { isJsonObject } from '../../common/json.ts';
 import { readTraceContext } from '../../common/trace-context.ts';
 import { describeFailure } from '../../store/database/index.ts';
-import { type Entrance, findEntrances } from '../../store/entrances.ts';
+import { type Entrance, findEntrances } from '../../store/plans/entrances.ts';
 import { logFailure } from '../log-failure.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';
 

@@ -2,8 +2,8 @@
 import { hasEnded } from '../../common/statuses.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
-import { type Entrance, passTick, takeDueTicks } from '../../store/entrances.ts';
-import { readPipelines } from '../../store/read-pipelines.ts';
+import { readPipelines } from '../../store/pipelines/read.ts';
+import { type Entrance, passTick, takeDueTicks } from '../../store/plans/entrances.ts';
 import { parseStored } from '../../store/rows.ts';
 import { logFailure } from '../log-failure.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';

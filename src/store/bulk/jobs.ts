@@ -5,13 +5,13 @@ import type { Page } from '../../api/answers.ts';
 import { firstIdAt } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
 import type { Act } from '../../engine/operator/act.ts';
-import { claimReceipt } from '../claim-receipt.ts';
+import { claimReceipt } from '../coordination/claim-receipt.ts';
+import type { Receipt } from '../coordination/receipts.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
+import { selectList } from '../database/sql-parts.ts';
 import { type Listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
-import type { Receipt } from '../receipts.ts';
 import { parseStored } from '../rows.ts';
-import { bulkJobs } from '../schema.ts';
-import { selectList } from '../sql-parts.ts';
+import { bulkJobs } from '../schema/index.ts';
 import type { Selection } from './select.ts';
 
 /** Far longer than a page takes. If one takes longer still, a second replica repeats it to no effect. */

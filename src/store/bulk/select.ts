@@ -3,7 +3,7 @@ import { and, count, desc, inArray, lt, sql } from 'drizzle-orm';
 import type { Queryable } from '../database/index.ts';
 import { given } from '../queries/page.ts';
 import { matches, newestIds, type PipelineFilter } from '../queries/pipeline-filter.ts';
-import { pipelines } from '../schema.ts';
+import { pipelines } from '../schema/index.ts';
 
 const PAGE = 250;
 

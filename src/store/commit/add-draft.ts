@@ -7,14 +7,14 @@ import type { Effect } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { wakeAt } from '../../engine/triggers/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
+import { digest } from '../coordination/receipts.ts';
+import { usedSignalReceipt } from '../coordination/signals.ts';
 import { addFileKeys } from '../files/references.ts';
-import { letterRow } from '../letters.ts';
-import type { Snapshot, Versions } from '../load-pipelines.ts';
-import { lookupKeys, newLastingKeys, withdrawnKeys } from '../lookups.ts';
-import { digest } from '../receipts.ts';
-import { retentionEnd } from '../retention.ts';
+import { retentionEnd } from '../housekeeping/retention.ts';
+import { letterRow } from '../outboxes/letters.ts';
+import type { Snapshot, Versions } from '../pipelines/load.ts';
+import { lookupKeys, newLastingKeys, withdrawnKeys } from '../pipelines/lookups.ts';
 import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
-import { usedSignalReceipt } from '../signals.ts';
 import type { Writes } from './index.ts';
 
 /** Whether the draft has opened a new attempt, whose message must now go out. */

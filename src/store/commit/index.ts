@@ -4,7 +4,7 @@ import { sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
 import { appendToFeed } from '../feed/append.ts';
-import { tallyOfWritten } from '../tallies.ts';
+import { tallyOfWritten } from '../housekeeping/tallies.ts';
 import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
 
 const PARTS = { ...PIPELINE_PARTS, ...DEPENDENT_PARTS };

@@ -3,8 +3,18 @@
  * must check for itself that its pipeline's guarded write went through, or a race's loser would still take effect.
  */
 import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle-orm';
-import { journal, letters, lookups, permits, pipelines, receipts, signals, tasks, transactions } from '../schema.ts';
-import { RowSet } from '../sql-parts.ts';
+import { RowSet } from '../database/sql-parts.ts';
+import {
+  journal,
+  letters,
+  lookups,
+  permits,
+  pipelines,
+  receipts,
+  signals,
+  tasks,
+  transactions,
+} from '../schema/index.ts';
 
 export interface Part<Row> {
   rows: RowSet<Row>;

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { feed } from '../schema.ts';
+import { feed } from '../schema/index.ts';
 
 /**
  * For a commit's CTE `transactions`: one row for the whole batch.

@@ -3,7 +3,7 @@ import { MIB } from '../../common/units.ts';
 import type { Transaction } from '../../engine/model.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { type TransactionRow, transactionFromRow } from '../rows.ts';
-import { feed, feedTrims, transactions } from '../schema.ts';
+import { feed, feedTrims, transactions } from '../schema/index.ts';
 
 /** A batch's position and serial, and a transaction's place in it from 1. It stands for all up to there. */
 export type Cursor = readonly [position: number, serial: number, place: number];

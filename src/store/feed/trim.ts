@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { DAY_MS } from '../../common/units.ts';
 import { type Queryable, statement } from '../database/index.ts';
-import { feed, feedTrims } from '../schema.ts';
+import { feed, feedTrims } from '../schema/index.ts';
 
 export const FEED_DAYS = 7;
 const PAGE = 5000;

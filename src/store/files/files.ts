@@ -2,8 +2,8 @@
 import { and, eq, sql } from 'drizzle-orm';
 import { DAY_MS, HOUR_MS, KIB } from '../../common/units.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
-import { fileChunks, files, lookups } from '../schema.ts';
-import { arrayOf } from '../sql-parts.ts';
+import { arrayOf } from '../database/sql-parts.ts';
+import { fileChunks, files, lookups } from '../schema/index.ts';
 import { FILE_KEY } from './references.ts';
 
 type StoredFile = typeof files.$inferSelect;

@@ -1,11 +1,11 @@
 import { eq } from 'drizzle-orm';
 import { Refusal } from '../../common/errors.ts';
-import { claimReceipt } from '../claim-receipt.ts';
+import { claimReceipt } from '../coordination/claim-receipt.ts';
+import type { Receipt } from '../coordination/receipts.ts';
 import type { Database } from '../database/index.ts';
-import { lockPlanName, syncEntrances } from '../entrances.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
-import type { Receipt } from '../receipts.ts';
-import { plans } from '../schema.ts';
+import { plans } from '../schema/index.ts';
+import { lockPlanName, syncEntrances } from './entrances.ts';
 import { unknownPlan } from './resolve.ts';
 
 export function deprecatePlan(database: Database, id: string, receipt?: Receipt): Promise<PlanRow> {

@@ -1,12 +1,12 @@
 import { and, desc, eq, isNotNull } from 'drizzle-orm';
 import { type Json, jsonEquals, parseJson, stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
-import { claimReceipt } from '../claim-receipt.ts';
+import { claimReceipt } from '../coordination/claim-receipt.ts';
+import type { Receipt } from '../coordination/receipts.ts';
 import type { Database } from '../database/index.ts';
-import { lockPlanName, syncEntrances } from '../entrances.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
-import type { Receipt } from '../receipts.ts';
-import { plans } from '../schema.ts';
+import { plans } from '../schema/index.ts';
+import { lockPlanName, syncEntrances } from './entrances.ts';
 
 interface Draft {
   name: string;

@@ -4,7 +4,7 @@ import { notFound, Refusal } from '../../common/errors.ts';
 import { name as nameSchema } from '../../common/fields.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
 import { type Queryable, statement } from '../database/index.ts';
-import { plans } from '../schema.ts';
+import { plans } from '../schema/index.ts';
 
 export type PlanRef = { id: string } | { name: string; version?: number };
 /** A plan with a `refusal` exists, but may start nothing. */

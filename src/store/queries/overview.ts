@@ -4,9 +4,9 @@ import { sql } from 'drizzle-orm';
 import { timeOfId } from '../../common/ids.ts';
 import { MINUTE_MS } from '../../common/units.ts';
 import { type Queryable, statement } from '../database/index.ts';
-import { plans, tallies, tasks, throughput } from '../schema.ts';
-import { distinctValues } from '../sql-parts.ts';
-import { byMinute, THROUGHPUT_MINUTES } from '../tallies.ts';
+import { distinctValues } from '../database/sql-parts.ts';
+import { byMinute, THROUGHPUT_MINUTES } from '../housekeeping/tallies.ts';
+import { plans, tallies, tasks, throughput } from '../schema/index.ts';
 
 const MOST_COUNTED = sql.raw('10000');
 

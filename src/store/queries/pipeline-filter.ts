@@ -3,9 +3,9 @@ import { and, eq, type SQL, sql } from 'drizzle-orm';
 import { firstIdAt } from '../../common/ids.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { Phase } from '../../common/statuses.ts';
-import { parentKey, searchKeys } from '../lookups.ts';
-import { lookups, pipelines, plans } from '../schema.ts';
-import { places } from '../tallies.ts';
+import { places } from '../housekeeping/tallies.ts';
+import { parentKey, searchKeys } from '../pipelines/lookups.ts';
+import { lookups, pipelines, plans } from '../schema/index.ts';
 import { newestAmong } from './newest.ts';
 import { given } from './page.ts';
 

@@ -3,7 +3,7 @@ import type { Page } from '../../api/answers.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow } from '../rows.ts';
-import { pipelines } from '../schema.ts';
+import { pipelines } from '../schema/index.ts';
 import { idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
 import { newestIds, type PipelineFilter } from './pipeline-filter.ts';
 

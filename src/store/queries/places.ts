@@ -3,9 +3,9 @@ import { sql } from 'drizzle-orm';
 import { PHASES, type Phase } from '../../common/statuses.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import { type Queryable, statement } from '../database/index.ts';
-import type { PlanCatalog } from '../plan-catalog.ts';
-import { pipelines } from '../schema.ts';
-import { places } from '../tallies.ts';
+import { places } from '../housekeeping/tallies.ts';
+import type { PlanCatalog } from '../plans/catalog.ts';
+import { pipelines } from '../schema/index.ts';
 
 interface Place {
   planId: string;

@@ -2,7 +2,7 @@
 import { eq, getTableColumns, isNotNull } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { Queryable } from '../database/index.ts';
-import { plans } from '../schema.ts';
+import { plans } from '../schema/index.ts';
 import { given, type Listing, type PageRequest, readPage } from './page.ts';
 
 export type PlanRow = typeof plans.$inferSelect;

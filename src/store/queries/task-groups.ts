@@ -2,9 +2,9 @@
 import { sql } from 'drizzle-orm';
 import type { Task } from '../../engine/model.ts';
 import { type Queryable, statement } from '../database/index.ts';
+import { selectList } from '../database/sql-parts.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';
-import { pipelines, tasks } from '../schema.ts';
-import { selectList } from '../sql-parts.ts';
+import { pipelines, tasks } from '../schema/index.ts';
 
 const MOST_GROUPS = 100;
 

@@ -3,9 +3,9 @@ import type { Page } from '../../api/answers.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
 import type { Task } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
+import { distinctValues } from '../database/sql-parts.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';
-import { tasks } from '../schema.ts';
-import { distinctValues } from '../sql-parts.ts';
+import { tasks } from '../schema/index.ts';
 import { newestAmong } from './newest.ts';
 import { given, idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
 

@@ -4,9 +4,9 @@ import { NIL } from 'uuid';
 import type { Page } from '../../api/answers.ts';
 import type { JournalEntry, Task, Transaction } from '../../engine/model.ts';
 import { type Queryable, statement } from '../database/index.ts';
+import { selectList } from '../database/sql-parts.ts';
 import { parseStored, type TaskRow, type TransactionRow, taskFromRow, transactionFromRow } from '../rows.ts';
-import { journal, tasks, transactions } from '../schema.ts';
-import { selectList } from '../sql-parts.ts';
+import { journal, tasks, transactions } from '../schema/index.ts';
 import { idInCursor, PAGE_BYTES, type PageRequest } from './page.ts';
 
 type Happening = { transaction: Transaction } | { entry: JournalEntry } | { task: Task };

@@ -3,7 +3,7 @@ import type { Page } from '../../api/answers.ts';
 import type { Transaction } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { type TransactionRow, transactionFromRow } from '../rows.ts';
-import { transactions } from '../schema.ts';
+import { transactions } from '../schema/index.ts';
 import { type Listing, mapPage, type PageRequest, readPage } from './page.ts';
 
 const OLDEST_FIRST: Listing<TransactionRow> = {

@@ -3,7 +3,7 @@ import type { Pipeline } from '../../engine/model.ts';
 import { Veil, veilOf } from '../../engine/secrets/veil.ts';
 import type { Queryable } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
-import { pipelines } from '../schema.ts';
+import { pipelines } from '../schema/index.ts';
 
 export type Veils = (pipelineId: string) => Veil;
 

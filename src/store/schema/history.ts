@@ -23,7 +23,7 @@ export const journal = shiftline.table(
   (table) => [primaryKey({ columns: [table.pipelineId, table.id] })],
 );
 
-/** The order in which transactions were committed, a batch to a row. See `feed/append.ts`. */
+/** The order in which transactions were committed, a batch to a row. See `../feed/append.ts`. */
 export const feed = shiftline.table(
   'feed',
   {

@@ -3,9 +3,9 @@
  * statement, and a reader adds up `counts` and `tallies` in one snapshot.
  */
 import { sql } from 'drizzle-orm';
-import { MINUTE_MS } from '../common/units.ts';
-import { type Database, statement } from './database/index.ts';
-import { counts, tallies, throughput } from './schema.ts';
+import { MINUTE_MS } from '../../common/units.ts';
+import { type Database, statement } from '../database/index.ts';
+import { counts, tallies, throughput } from '../schema/index.ts';
 
 export const THROUGHPUT_MINUTES = 60;
 

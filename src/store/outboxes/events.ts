@@ -1,13 +1,13 @@
 /** Events that have started their subscribers, and wait for the broker. */
 import { sql } from 'drizzle-orm';
-import { stringifyJson } from '../common/json.ts';
-import { MIB } from '../common/units.ts';
-import type { PlanEvent } from '../engine/effects.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { LEASE_MS } from './outbox.ts';
-import { parseStored } from './rows.ts';
-import { unsentEvents } from './schema.ts';
-import { arrayOf } from './sql-parts.ts';
+import { stringifyJson } from '../../common/json.ts';
+import { MIB } from '../../common/units.ts';
+import type { PlanEvent } from '../../engine/effects.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf } from '../database/sql-parts.ts';
+import { parseStored } from '../rows.ts';
+import { unsentEvents } from '../schema/index.ts';
+import { LEASE_MS } from './tasks.ts';
 
 export type PostedEvent = { id: string; event: PlanEvent };
 

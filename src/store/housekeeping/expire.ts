@@ -1,9 +1,9 @@
 import { type Column, sql } from 'drizzle-orm';
-import { deleteOldJobs } from './bulk/jobs.ts';
-import { type Database, statement } from './database/index.ts';
-import { trimFeed } from './feed/trim.ts';
-import { sweepFiles } from './files/files.ts';
-import { permits, receipts, signals } from './schema.ts';
+import { deleteOldJobs } from '../bulk/jobs.ts';
+import { type Database, statement } from '../database/index.ts';
+import { trimFeed } from '../feed/trim.ts';
+import { sweepFiles } from '../files/files.ts';
+import { permits, receipts, signals } from '../schema/index.ts';
 
 const PAGE = 5000;
 

@@ -1,12 +1,12 @@
 import { sql } from 'drizzle-orm';
-import { requireUuid } from '../api/fields.ts';
-import { Refusal } from '../common/errors.ts';
-import { isAtRest, PHASES } from '../common/statuses.ts';
-import type { Pipeline } from '../engine/model.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { type PipelineRow, pipelineFromRow } from './rows.ts';
-import { pipelines } from './schema.ts';
-import { arrayOf, selectList } from './sql-parts.ts';
+import { requireUuid } from '../../api/fields.ts';
+import { Refusal } from '../../common/errors.ts';
+import { isAtRest, PHASES } from '../../common/statuses.ts';
+import type { Pipeline } from '../../engine/model.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { type PipelineRow, pipelineFromRow } from '../rows.ts';
+import { pipelines } from '../schema/index.ts';
 
 const select = statement(sql`
   select ${selectList(pipelines, 'p')} from unnest(${arrayOf('ids', 'uuid')}) as wanted(id),

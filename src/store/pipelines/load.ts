@@ -1,11 +1,11 @@
 /** Pipelines with their working sets of tasks, each as of one moment. */
 import { sql } from 'drizzle-orm';
-import { MIB } from '../common/units.ts';
-import type { Pipeline, Task } from '../engine/model.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { type PipelineRow, pipelineFromRow, type TaskRow, taskFromRow } from './rows.ts';
-import { pipelines, tasks } from './schema.ts';
-import { arrayOf, selectList } from './sql-parts.ts';
+import { MIB } from '../../common/units.ts';
+import type { Pipeline, Task } from '../../engine/model.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { type PipelineRow, pipelineFromRow, type TaskRow, taskFromRow } from '../rows.ts';
+import { pipelines, tasks } from '../schema/index.ts';
 
 export type Versions = Pick<PipelineRow, 'version' | 'tasksFromVersion' | 'tasksFromSequence'>;
 

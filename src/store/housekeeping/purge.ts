@@ -1,17 +1,17 @@
 /** Deleting ended pipelines for good. Retention, the purge route and bulk jobs all come through here. */
 
 import { sql } from 'drizzle-orm';
-import { notFound, Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import { hasEnded, type Phase } from '../common/statuses.ts';
-import type { Parent, Pipeline } from '../engine/model.ts';
-import { type Database, type Queryable, statement } from './database/index.ts';
-import { FILE_KEY } from './files/references.ts';
-import { lockPipelines } from './load-pipelines.ts';
-import { correlationKey } from './receipts.ts';
-import { parseStored } from './rows.ts';
-import { files, journal, letters, lookups, pipelines, receipts, tasks, transactions } from './schema.ts';
-import { arrayOf } from './sql-parts.ts';
+import { notFound, Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
+import { hasEnded, type Phase } from '../../common/statuses.ts';
+import type { Parent, Pipeline } from '../../engine/model.ts';
+import { correlationKey } from '../coordination/receipts.ts';
+import { type Database, type Queryable, statement } from '../database/index.ts';
+import { arrayOf } from '../database/sql-parts.ts';
+import { FILE_KEY } from '../files/references.ts';
+import { lockPipelines } from '../pipelines/load.ts';
+import { parseStored } from '../rows.ts';
+import { files, journal, letters, lookups, pipelines, receipts, tasks, transactions } from '../schema/index.ts';
 import { tallyOfDeleted } from './tallies.ts';
 
 /** What one transaction takes on, so that no commit waits long for its locks. */

@@ -1,12 +1,12 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
 import { sql } from 'drizzle-orm';
-import { MIB } from '../common/units.ts';
-import type { JournalEntry, Pipeline } from '../engine/model.ts';
-import type { History } from '../engine/rehearsal/history.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { parseStored, type TransactionRow, transactionFromRow } from './rows.ts';
-import { journal, transactions } from './schema.ts';
-import { arrayOf, selectList } from './sql-parts.ts';
+import { MIB } from '../../common/units.ts';
+import type { JournalEntry, Pipeline } from '../../engine/model.ts';
+import type { History } from '../../engine/rehearsal/history.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { parseStored, type TransactionRow, transactionFromRow } from '../rows.ts';
+import { journal, transactions } from '../schema/index.ts';
 
 /** Of records read at once. A longer history is never read. */
 const MOST_BYTES = 32 * MIB;

@@ -1,8 +1,8 @@
 /** Pipelines and tasks whose time has come. */
 import { type Column, sql } from 'drizzle-orm';
-import { type Queryable, statement } from './database/index.ts';
-import { LEASE_MS } from './outbox.ts';
-import { pipelines, tasks } from './schema.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { LEASE_MS } from '../outboxes/tasks.ts';
+import { pipelines, tasks } from '../schema/index.ts';
 
 const PAGE = 1000;
 

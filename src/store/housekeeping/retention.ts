@@ -1,11 +1,11 @@
 /** Finding the pipelines whose retention has run out. */
 import { sql } from 'drizzle-orm';
-import { durationMs } from '../common/duration.ts';
-import type { Pipeline } from '../engine/model.ts';
-import type { CompiledPlan } from '../plan/compile.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { pipelines } from './schema.ts';
-import { arrayOf } from './sql-parts.ts';
+import { durationMs } from '../../common/duration.ts';
+import type { Pipeline } from '../../engine/model.ts';
+import type { CompiledPlan } from '../../plan/compile.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf } from '../database/sql-parts.ts';
+import { pipelines } from '../schema/index.ts';
 
 /** Null for a pipeline that is live, or kept for ever. */
 export function retentionEnd({ endedAt }: Pick<Pipeline, 'endedAt'>, { definition }: CompiledPlan): number | null {

@@ -1,11 +1,11 @@
 /** Granting places under concurrency and rate limits. */
 import { sql } from 'drizzle-orm';
-import type { PostedLetter } from '../engine/effects.ts';
-import { commit, noWrites } from './commit/index.ts';
-import { type Database, type Queryable, statement } from './database/index.ts';
-import { letterRow } from './letters.ts';
-import { permits } from './schema.ts';
-import { arrayOf, distinctValues } from './sql-parts.ts';
+import type { PostedLetter } from '../../engine/effects.ts';
+import { commit, noWrites } from '../commit/index.ts';
+import { type Database, type Queryable, statement } from '../database/index.ts';
+import { arrayOf, distinctValues } from '../database/sql-parts.ts';
+import { letterRow } from '../outboxes/letters.ts';
+import { permits } from '../schema/index.ts';
 
 export const KEY_PAGE = 500;
 const MOST_GRANTS_PER_KEY = 500;

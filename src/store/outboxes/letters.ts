@@ -1,11 +1,11 @@
 import { sql } from 'drizzle-orm';
-import { stringifyJson } from '../common/json.ts';
-import type { PostedLetter } from '../engine/effects.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { LEASE_MS } from './outbox.ts';
-import { parseStored } from './rows.ts';
-import { letters } from './schema.ts';
-import { arrayOf } from './sql-parts.ts';
+import { stringifyJson } from '../../common/json.ts';
+import type { PostedLetter } from '../../engine/effects.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf } from '../database/sql-parts.ts';
+import { parseStored } from '../rows.ts';
+import { letters } from '../schema/index.ts';
+import { LEASE_MS } from './tasks.ts';
 
 export const LETTER_PAGE = 200;
 

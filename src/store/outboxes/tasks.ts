@@ -3,12 +3,12 @@
  * commit holds, and so never wait for one or deadlock with it.
  */
 import { sql } from 'drizzle-orm';
-import { MIB } from '../common/units.ts';
-import type { Task } from '../engine/model.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { type TaskRow, taskFromRow } from './rows.ts';
-import { tasks } from './schema.ts';
-import { arrayOf, distinctValues, selectList } from './sql-parts.ts';
+import { MIB } from '../../common/units.ts';
+import type { Task } from '../../engine/model.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf, distinctValues, selectList } from '../database/sql-parts.ts';
+import { type TaskRow, taskFromRow } from '../rows.ts';
+import { tasks } from '../schema/index.ts';
 
 /** How long work is left to the replica that took it, before any other may. */
 export const LEASE_MS = 5000;

@@ -1,12 +1,12 @@
 /** Puts messages back in the outbox, for a broker that has lost them. */
 import { sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
-import { firstIdAt } from '../common/ids.ts';
-import { stringifyJson } from '../common/json.ts';
-import { newId } from '../common/new-id.ts';
-import { type Database, type Queryable, statement } from './database/index.ts';
-import { journal, pipelines, tasks } from './schema.ts';
-import { arrayOf } from './sql-parts.ts';
+import { firstIdAt } from '../../common/ids.ts';
+import { stringifyJson } from '../../common/json.ts';
+import { newId } from '../../common/new-id.ts';
+import { type Database, type Queryable, statement } from '../database/index.ts';
+import { arrayOf } from '../database/sql-parts.ts';
+import { journal, pipelines, tasks } from '../schema/index.ts';
 
 const PAGE = 1000;
 

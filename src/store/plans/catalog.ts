@@ -2,16 +2,16 @@
 import { eq } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { v5 as uuidFromName } from 'uuid';
-import { validate } from '../api/validate.ts';
-import type { Refusal } from '../common/errors.ts';
-import { parseJson, stringifyJson } from '../common/json.ts';
-import { KIB, MIB } from '../common/units.ts';
-import { type CompiledPlan, compilePlan } from '../plan/compile.ts';
-import { type PlanDefinition, planDefinitionSchema } from '../plan/schema.ts';
-import type { Queryable } from './database/index.ts';
-import { type PlanRef, type ResolvedPlan, resolvePlans } from './plans/resolve.ts';
-import { parseStored } from './rows.ts';
-import { plans } from './schema.ts';
+import { validate } from '../../api/validate.ts';
+import type { Refusal } from '../../common/errors.ts';
+import { parseJson, stringifyJson } from '../../common/json.ts';
+import { KIB, MIB } from '../../common/units.ts';
+import { type CompiledPlan, compilePlan } from '../../plan/compile.ts';
+import { type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
+import type { Queryable } from '../database/index.ts';
+import { parseStored } from '../rows.ts';
+import { plans } from '../schema/index.ts';
+import { type PlanRef, type ResolvedPlan, resolvePlans } from './resolve.ts';
 
 export type { PlanRef, ResolvedPlan };
 

@@ -1,9 +1,9 @@
-import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../common/json.ts';
-import type { Pipeline } from '../engine/model.ts';
-import type { CompiledPlan } from '../plan/compile.ts';
-import { marksAt } from '../plan/marks.ts';
-import { digest } from './receipts.ts';
-import { signalAddress } from './signals.ts';
+import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/json.ts';
+import type { Pipeline } from '../../engine/model.ts';
+import type { CompiledPlan } from '../../plan/compile.ts';
+import { marksAt } from '../../plan/marks.ts';
+import { digest } from '../coordination/receipts.ts';
+import { signalAddress } from '../coordination/signals.ts';
 
 /** The addresses of the signals that a pipeline listens to right now. Each commit writes the difference. */
 export function lookupKeys({ visit: { signalKeys } }: Pipeline): string[] {

@@ -1,14 +1,14 @@
-/** What starts each plan name's newest live version by itself. See the table in `schema/plans.ts`. */
+/** What starts each plan name's newest live version by itself. See the table in `../schema/plans.ts`. */
 import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
-import { validate } from '../api/validate.ts';
-import { parseJson, stringifyJson } from '../common/json.ts';
-import { nextTick } from '../plan/cron.ts';
-import { type CronTrigger, type PlanDefinition, planDefinitionSchema } from '../plan/schema.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { LEASE_MS } from './outbox.ts';
-import { digest } from './receipts.ts';
-import { entrances, plans } from './schema.ts';
-import { arrayOf, distinctValues, selectList } from './sql-parts.ts';
+import { validate } from '../../api/validate.ts';
+import { parseJson, stringifyJson } from '../../common/json.ts';
+import { nextTick } from '../../plan/cron.ts';
+import { type CronTrigger, type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
+import { digest } from '../coordination/receipts.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf, distinctValues, selectList } from '../database/sql-parts.ts';
+import { LEASE_MS } from '../outboxes/tasks.ts';
+import { entrances, plans } from '../schema/index.ts';
 
 export type Entrance = typeof entrances.$inferSelect;
 const TICK_PAGE = 200;

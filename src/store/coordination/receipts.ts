@@ -1,10 +1,10 @@
-/** Receipts make a request take effect once. See the table in `schema/coordination.ts`. */
+/** Receipts make a request take effect once. See the table in `../schema/coordination.ts`. */
 import { hash } from 'node:crypto';
 import { sql } from 'drizzle-orm';
-import { canonicalJson, type Json } from '../common/json.ts';
-import { DAY_MS } from '../common/units.ts';
-import { type Queryable, statement } from './database/index.ts';
-import { receipts } from './schema.ts';
+import { canonicalJson, type Json } from '../../common/json.ts';
+import { DAY_MS } from '../../common/units.ts';
+import { type Queryable, statement } from '../database/index.ts';
+import { receipts } from '../schema/index.ts';
 
 const IDEMPOTENCY_KEY_LIFE_MS = DAY_MS;
 

@@ -1,9 +1,9 @@
 import { sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
-import { Refusal } from '../common/errors.ts';
-import type { Queryable } from './database/index.ts';
+import { Refusal } from '../../common/errors.ts';
+import type { Queryable } from '../database/index.ts';
+import { receipts } from '../schema/index.ts';
 import type { Receipt } from './receipts.ts';
-import { receipts } from './schema.ts';
 
 const keptUnlessExpired = (column: PgColumn, now: number) =>
   sql`case when ${receipts.expiresAt} <= ${now} then excluded.${sql.identifier(column.name)} else ${column} end`;

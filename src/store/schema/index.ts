@@ -1,0 +1,14 @@
+/**
+ * JSON is stored as text: `jsonb` refuses NUL and rewrites numbers. Times are epoch milliseconds. A row has columns
+ * for what queries filter on, and the rest of the engine's value in `detail`. There are no foreign keys: they would
+ * cost a look-up and a lock for each row of each commit.
+ */
+export * from './bulk-jobs.ts';
+export * from './coordination.ts';
+export * from './counts.ts';
+export * from './files.ts';
+export * from './history.ts';
+export * from './outboxes.ts';
+export * from './pipelines.ts';
+export * from './plans.ts';
+export { shiftline } from './shared.ts';
