@@ -10,7 +10,7 @@ const RESUME_MS = 10_000;
 const PATIENCE_MS = 30_000;
 const BETWEEN_FAULTS_MS = 500;
 
-export const seconds = (ms) => `${(ms / 1000).toFixed(1)} s`;
+export const seconds = (ms) => (ms === Infinity ? 'never' : `${(ms / 1000).toFixed(1)} s`);
 
 /** How long until everything that is under way now has ended, and a new pipeline of each plan on each replica too. */
 async function timeToFinish(load, replicas) {
