@@ -32,7 +32,9 @@ async function playRound(entrants, number, options) {
 
 function printMedians(rounds, options) {
   const { only } = options;
-  const medianOf = (name, level, pick) => median(rounds.map((round) => pick(round[name][level])));
+  const medianOf = (name, level, pick) =>
+    rounds[0][name][level] && median(rounds.map((round) => pick(round[name][level])));
+  const levels = [...new Set(only.flatMap((name) => levelsOf(name, options)))].sort((left, right) => left - right);
   const columns = (name, level) => [
     [`runs/s at ${level}`, medianOf(name, level, (at) => at.perSecond)],
     [`ms at ${level}`, medianOf(name, level, (at) => at.medianMs)],
@@ -42,7 +44,7 @@ function printMedians(rounds, options) {
     `Throughput and median latency, as medians of ${rounds.length} round(s)`,
     only.map((name) => ({
       '': name,
-      ...Object.fromEntries(levelsOf(name, options).flatMap((level) => columns(name, level))),
+      ...Object.fromEntries(levels.flatMap((level) => columns(name, level))),
       'p99 ms at its highest': medianOf(name, top(name), (at) => at.p99Ms),
     })),
   );
