@@ -88,7 +88,6 @@ const divergence = z.object({
   wouldBe: step,
   message: z.string(),
 });
-export type Divergence = z.infer<typeof divergence>;
 
 export const rehearsalAnswer = z
   .object({

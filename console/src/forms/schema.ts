@@ -40,7 +40,7 @@ function shapeOf(schema: Json | undefined): Json {
   return own<Json>({ string: '…', number: 1, integer: 1, boolean: true, object: {} }, String(type)) ?? null;
 }
 
-export function fieldOf(
+function fieldOf(
   given: Json | undefined,
   name: string,
   label: string,

@@ -5,7 +5,7 @@ import { count } from './format.ts';
 
 /** Every colour that means something is a phase's. */
 export type Tone = Phase;
-export type ByPhase = Record<Phase, number>;
+type ByPhase = Record<Phase, number>;
 
 export function Badge({ tone, children = tone }: { tone: Tone; children?: ReactNode }) {
   return (

@@ -9,7 +9,7 @@ import { tasks } from '../schema/index.ts';
 import { newestAmong } from './newest.ts';
 import { given, idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
 
-export interface TaskFilter {
+interface TaskFilter {
   pipelineId?: string;
   queueName?: string;
   status?: TaskStatus;
