@@ -21,7 +21,7 @@ describeWith(['postgres'], 'the runtime', () => {
   let runtime: ReturnType<typeof startRuntime>;
   beforeAll(async () => {
     database = await openDatabase({ databaseUrl: await freshDatabase(), dataDir: '', logger });
-    runtime = startRuntime({ database, broker: undefined, plans: new PlanCatalog(database), logger });
+    runtime = startRuntime({ database, broker: undefined, plans: new PlanCatalog(database), logger, telemetry: {} });
     // With the database gone, the slow commands that are left fail at once.
     onCleanup(() => runtime.drain().then(database.close).then(runtime.close));
   }, 120_000);
