@@ -28,7 +28,7 @@ const reports = {
 const reportFor = (message) => reports[op](JSON.parse(message.content));
 const commandFor = (message) => ({ op, ...reportFor(message) });
 
-const postBatch = (messages) => sendBatch(client, messages.map(commandFor));
+const postBatch = (messages) => sendBatch(client, messages.map(commandFor), '?brief=true');
 
 function publishReplies(messages) {
   for (const message of messages) {

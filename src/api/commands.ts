@@ -1,6 +1,7 @@
 /** From a command as users write it to a request as the runtime takes it: public ids become uuids. */
 
 import type { z } from 'zod';
+import { merge } from '../common/merge.ts';
 import { readTraceContext } from '../common/trace-context.ts';
 import { commandSchema, type initBody, type shiftBody, type signalBody } from './bodies.ts';
 import { requireUuid } from './fields.ts';
@@ -13,7 +14,7 @@ export function initRequest({ planId, planName, params, toState, correlationId }
 }
 
 export function shiftRequest(body: z.output<typeof shiftBody>) {
-  const request = { ...body, op: 'shift' as const, pipelineId: requireUuid('pipeline', body.pipelineId) };
+  const request = merge(body, { op: 'shift' as const, pipelineId: requireUuid('pipeline', body.pipelineId) });
   if (body.taskId !== undefined) request.taskId = requireUuid('task', body.taskId);
   return request;
 }

@@ -2,7 +2,9 @@
  * A pipeline's params and results are stored, sent to consumers and given in answers, and are never changed in place.
  * So a large object keeps the text that it was read from or first printed as, for as long as it lives.
  */
+
 import { type JsonObject, parseJson, stringifyJson } from './json.ts';
+import { patch } from './merge.ts';
 import { randomToken } from './random.ts';
 
 /** A small object costs less to print again than to keep: weak entries slow the garbage collector. */
@@ -29,7 +31,7 @@ export function parsePrinted(text: string): JsonObject {
 
 /** `object` with one or more members whose keys it lacks. Its own are not printed again. */
 export function extend(object: JsonObject, added: JsonObject): JsonObject {
-  const extended = { ...object, ...added };
+  const extended = patch(object, added);
   const text = texts.get(object);
   if (text) keep(extended, `${text.slice(0, -1)},${printOnce(added).slice(1)}`);
   return extended;

@@ -3,6 +3,7 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, type JsonObject, jsonEquals, own, stringifyJson } from '../common/json.ts';
 import { MAX_DATA_BYTES } from '../common/limits.ts';
+import { patch } from '../common/merge.ts';
 import { extend, printOnce } from '../common/printed.ts';
 import { quoteAll } from '../common/suggest.ts';
 import { marksAt } from '../plan/marks.ts';
@@ -68,9 +69,9 @@ export function setResult(
   if (secrets) remember(draft, textsIn(previous, marksAt(secrets.marks, 'results', name)));
   const newResults = visit.newResults ?? [];
   draft.update({
-    results: { ...results, [name]: value },
-    resultSequences: { ...resultSequences, [name]: sequence },
-    visit: newResults.includes(name) ? visit : { ...visit, newResults: [...newResults, name] },
+    results: patch(results, { [name]: value }),
+    resultSequences: patch(resultSequences, { [name]: sequence }),
+    visit: newResults.includes(name) ? visit : patch(visit, { newResults: [...newResults, name] }),
     dataBytes,
   });
 }

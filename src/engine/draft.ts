@@ -1,5 +1,6 @@
 import { Refusal } from '../common/errors.ts';
 import type { JsonObject } from '../common/json.ts';
+import { patch } from '../common/merge.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
@@ -65,11 +66,12 @@ export class Draft {
   }
 
   update(changes: Partial<Pipeline>): void {
-    this.pipeline = { ...this.pipeline, ...changes, updatedAt: this.now };
+    this.pipeline = patch(this.pipeline, changes);
+    this.pipeline.updatedAt = this.now;
   }
 
   updateVisit(changes: Partial<Visit>): void {
-    this.update({ visit: { ...this.pipeline.visit, ...changes } });
+    this.update({ visit: patch(this.pipeline.visit, changes) });
   }
 
   findTask(id: string): Task | undefined {
@@ -99,7 +101,9 @@ export class Draft {
 
   /** For any change but one of status, which `moveTask` keeps the books for. */
   updateTask(id: string, changes: Partial<Omit<Task, 'status'>>): Task {
-    return this.putTask({ ...this.task(id), ...changes, updatedAt: this.now });
+    const task = patch<Task>(this.task(id), changes);
+    task.updatedAt = this.now;
+    return this.putTask(task);
   }
 
   post(letter: Letter, { id = this.world.newId(), afterId }: { id?: string; afterId?: string } = {}): void {

@@ -1,6 +1,7 @@
 /** Taking an item: the one way from a state to the next. */
 
 import { type JsonObject, own } from '../common/json.ts';
+import { patch } from '../common/merge.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import type { Item } from '../plan/schema.ts';
 import { addParams, setResult } from './data.ts';
@@ -89,7 +90,7 @@ export function changeState(
     sequence,
     enteredAt: draft.now,
     visit: { fromState },
-    visits: { ...visits, [toState]: (own(visits, toState) ?? 0) + 1 },
+    visits: patch(visits, { [toState]: (own(visits, toState) ?? 0) + 1 }),
   });
   if (draft.pipeline.fanOuts) forgetIdleFanOuts(draft);
 }

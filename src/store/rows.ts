@@ -1,6 +1,7 @@
 /** Between the engine's values and table rows. */
 
 import { parseJson, stringifyJson } from '../common/json.ts';
+import { patch } from '../common/merge.ts';
 import { parsePrinted } from '../common/printed.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import type { pipelines, tasks, transactions } from './schema/index.ts';
@@ -22,7 +23,11 @@ export function pipelineDetail(pipeline: Pipeline): string {
 
 export function pipelineFromRow(row: PipelineRow): Pipeline {
   const { version, tasksFromVersion, tasksFromSequence, wakeAt, purgeAt, params, results, detail, ...columns } = row;
-  return { ...parseStored<Pipeline>(detail), ...columns, params: parsePrinted(params), results: parsePrinted(results) };
+  return patch(parseStored<Pipeline>(detail), {
+    params: parsePrinted(params),
+    results: parsePrinted(results),
+    ...columns,
+  });
 }
 
 export function taskDetail(task: Task): string {
@@ -32,7 +37,7 @@ export function taskDetail(task: Task): string {
 
 export function taskFromRow(row: TaskRow): Task {
   const { id, pipelineId, sequence, queueName, status, attempt, payload } = row;
-  return { ...parseStored<Task>(row.detail), id, pipelineId, sequence, queueName, status, attempt, payload };
+  return patch(parseStored<Task>(row.detail), { id, pipelineId, sequence, queueName, status, attempt, payload });
 }
 
 export function transactionDetail(transaction: Transaction): string {

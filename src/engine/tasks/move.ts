@@ -1,4 +1,5 @@
 /** The one place where a task's status changes, so that every count that follows from statuses stays true. */
+import { patch } from '../../common/merge.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
 import type { Draft } from '../draft.ts';
 import type { Gate, Task } from '../model.ts';
@@ -11,15 +12,16 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
     returnPermit(draft, id, 'concurrency');
     returnPermit(draft, id, 'rate');
   }
-  const after = draft.putTask({
-    ...draft.task(id),
-    status,
-    heldBy: undefined,
-    dueAt: undefined,
-    startedAt: undefined,
-    updatedAt: draft.now,
-    ...changes,
-  });
+  const after = draft.putTask(
+    patch(draft.task(id), {
+      status,
+      heldBy: undefined,
+      dueAt: undefined,
+      startedAt: undefined,
+      updatedAt: draft.now,
+      ...changes,
+    }),
+  );
   countInVisit(draft, before, after);
   countInFanOut(draft, before, after);
   return after;

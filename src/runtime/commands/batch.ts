@@ -3,6 +3,7 @@
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { notFound, Refusal } from '../../common/errors.ts';
 import { publicId, timeOfId } from '../../common/ids.ts';
+import { merge } from '../../common/merge.ts';
 import { newId } from '../../common/new-id.ts';
 import { MIB } from '../../common/units.ts';
 import type { Command } from '../../engine/commands.ts';
@@ -141,8 +142,8 @@ export class Batch {
     const start = command.op === 'init' && command.keepsRefusal ? startOrFail : startPipeline;
     const draft =
       command.op === 'init'
-        ? start(this.plan(plan.id), id, { ...command, createdAt, idempotencyKey, trace }, actor, this.world)
-        : startPipeline(this.plan(plan.id), id, { ...command, createdAt, trace }, command.initiator, this.world);
+        ? start(this.plan(plan.id), id, merge(command, { createdAt, idempotencyKey, trace }), actor, this.world)
+        : startPipeline(this.plan(plan.id), id, merge(command, { createdAt, trace }), command.initiator, this.world);
     each.pipelineId = draft.pipeline.id;
     this.account(draft, 0);
     this.books.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined));

@@ -1,6 +1,7 @@
 /** What a batch writes beside its drafts, so that each request and letter takes effect once. */
 
 import { Refusal } from '../../common/errors.ts';
+import { merge } from '../../common/merge.ts';
 import { newId } from '../../common/new-id.ts';
 import { childFailed } from '../../engine/children.ts';
 import type { Draft, World } from '../../engine/draft.ts';
@@ -50,8 +51,8 @@ export class Bookkeeping {
   leaveReceipts({ receipts }: Case, subjectId: string, slot: Slot | undefined): void {
     for (const { label: _, ...receipt } of receipts) {
       if (this.receipts.has(receipt.key)) continue;
-      this.receipts.set(receipt.key, { ...receipt, subjectId });
-      this.writes.receipts.push({ ...receipt, subjectId, owner: slot ? subjectId : null });
+      this.receipts.set(receipt.key, merge(receipt, { subjectId }));
+      this.writes.receipts.push(merge(receipt, { subjectId, owner: slot ? subjectId : null }));
       if (slot) slot.hasDependents = true;
     }
   }

@@ -1,7 +1,9 @@
 /** The first step of a batch: read all that its commands need. In the usual case that is next to nothing. */
+
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
+import { merge } from '../../common/merge.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import {
   correlationKey,
@@ -139,7 +141,7 @@ async function resolvePlans(cases: Case[], plans: PlanCatalog): Promise<void> {
 function listReceipts({ job: { command, origin }, planToStart: plan, receipts }: Case): string[] {
   if (origin.idempotencyKey !== undefined && !isSignOfLife(command)) {
     const receipt = idempotencyReceipt(origin.actor.name, origin.idempotencyKey, command as Json, Date.now());
-    receipts.push({ ...receipt, label: 'idempotency key' });
+    receipts.push(merge(receipt, { label: 'idempotency key' }));
   }
   if (command.op === 'init' && command.correlationId && plan && !(plan instanceof Refusal)) {
     const key = correlationKey(plan.name, command.correlationId);

@@ -1,6 +1,7 @@
 /** From what the engine decided to rows. */
 
 import { stringifyJson } from '../../common/json.ts';
+import { merge } from '../../common/merge.ts';
 import { printOnce } from '../../common/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
@@ -132,7 +133,7 @@ function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
         break;
       }
       case 'letter':
-        writes.newLetters.push({ ...letterRow(effect, now), senderId: pipelineId, owner });
+        writes.newLetters.push(merge(letterRow(effect, now), { senderId: pipelineId, owner }));
         break;
       case 'signalUsed':
         writes.usedSignals.push({ id: effect.id, owner });
