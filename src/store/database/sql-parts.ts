@@ -25,9 +25,12 @@ export class RowSet<Row> {
       placeholder: `${name}.${key}`,
       encode: arrayEncoder(column.getSQLType()),
     }));
-    const arrays = entries.map(([key, column]) => arrayOf(`${name}.${key}`, column.getSQLType()));
-    const names = entries.map(([key, column]) => `"${key === 'owner' ? key : column.name}"`).join(', ');
-    this.source = sql`unnest(${sql.join(arrays, sql`, `)}) as given(${sql.raw(names)})`;
+    // In a select list the arrays are read in step. In `from`, Postgres would first copy each into a store of its own.
+    const arrays = entries.map(
+      ([key, column]) =>
+        sql`unnest(${arrayOf(`${name}.${key}`, column.getSQLType())}) as ${sql.identifier(key === 'owner' ? key : column.name)}`,
+    );
+    this.source = sql`(select ${sql.join(arrays, sql`, `)}) as given`;
   }
 
   bind(rows: readonly Row[], values: Record<string, unknown> = {}): Record<string, unknown> {
