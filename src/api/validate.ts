@@ -15,7 +15,9 @@ export function validate<Schema extends z.ZodType>(
   value: unknown,
   whole = 'The body',
 ): z.output<Schema> {
-  const parsed = schema.safeParse(value, { error: describeIssue });
+  // zod copies its options on each call, at more cost than a command's parsing: only a failure needs them.
+  const quick = schema.safeParse(value);
+  const parsed = quick.success ? quick : schema.safeParse(value, { error: describeIssue });
   if (parsed.success) return parsed.data;
 
   const issues = leafIssues(parsed.error.issues);

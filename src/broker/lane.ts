@@ -1,6 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ChannelModel, ConfirmChannel, Message, Options } from 'amqplib';
 import { MIB } from '../common/units.ts';
+import { withSharedHeaders } from './shared-headers.ts';
 import type { Settled } from './types.ts';
 
 /** What a lane may hold unconfirmed, so that memory stays bounded while the broker takes nothing. */
@@ -135,7 +136,7 @@ export class Lane {
     }
     const { exchange, routingKey = parcel.options.type ?? '' } = this.#route;
     try {
-      this.#channel?.publish(exchange, routingKey, parcel.content, parcel.options, (error) =>
+      this.#channel?.publish(exchange, routingKey, parcel.content, withSharedHeaders(parcel.options), (error) =>
         this.#confirmed(parcel, error),
       );
     } catch (error) {

@@ -1,10 +1,11 @@
 /** Between a stored trace context and OpenTelemetry's own. */
 import { type Context, createTraceState, ROOT_CONTEXT, type SpanContext, trace } from '@opentelemetry/api';
+import { merge } from './merge.ts';
 import { idsOf, type TraceContext } from './trace-context.ts';
 
 export function spanContextOf(given: TraceContext): SpanContext {
   const traceState = given.tracestate === undefined ? undefined : createTraceState(given.tracestate);
-  return { ...idsOf(given), traceState, isRemote: true };
+  return merge(idsOf(given), { traceState, isRemote: true });
 }
 
 /** The context in which a span becomes the child of `parent`, or the root of a new trace. */

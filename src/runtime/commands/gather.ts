@@ -59,8 +59,12 @@ interface Sources {
 export async function gather({ jobs, busy }: Turn, sources: Sources, lock: boolean): Promise<Facts> {
   const { database, cache } = sources;
   const cases = jobs.map((job): Case => ({ job, pipelineId: cache.pipelineIdOf(job.command), receipts: [] }));
-  await Promise.all([resolvePlans(cases, sources.plans), resolveOwners(cases, database)]);
-  const receipts = await findReceipts(database, cases.flatMap(listReceipts));
+  const [receipts] = await Promise.all([
+    findReceipts(database, cases.flatMap(listKeyReceipt)),
+    resolvePlans(cases, sources.plans),
+    resolveOwners(cases, database),
+  ]);
+  for (const found of await findReceipts(database, cases.flatMap(listPlanReceipts))) receipts.set(...found);
 
   const snapshots: Facts['snapshots'] = new Map();
   const read = new Map<string, Wanted>();
@@ -137,12 +141,17 @@ async function resolvePlans(cases: Case[], plans: PlanCatalog): Promise<void> {
   for (const [index, each] of starting.entries()) each.planToStart = resolved[index];
 }
 
-/** Fills in the case's receipts, and returns their keys. */
-function listReceipts({ job: { command, origin }, planToStart: plan, receipts }: Case): string[] {
-  if (origin.idempotencyKey !== undefined && !isSignOfLife(command)) {
-    const receipt = idempotencyReceipt(origin.actor.name, origin.idempotencyKey, command as Json, Date.now());
-    receipts.push(merge(receipt, { label: 'idempotency key' }));
-  }
+/** Adds the receipt for the case's idempotency key, and returns its key. */
+function listKeyReceipt({ job: { command, origin }, receipts }: Case): string[] {
+  if (origin.idempotencyKey === undefined || isSignOfLife(command)) return [];
+  const receipt = idempotencyReceipt(origin.actor.name, origin.idempotencyKey, command as Json, Date.now());
+  receipts.push(merge(receipt, { label: 'idempotency key' }));
+  return [receipt.key];
+}
+
+/** The same for those that need the plan's name. */
+function listPlanReceipts({ job: { command, origin }, planToStart: plan, receipts }: Case): string[] {
+  const listed = receipts.length;
   if (command.op === 'init' && command.correlationId && plan && !(plan instanceof Refusal)) {
     const key = correlationKey(plan.name, command.correlationId);
     const fingerprint = digest(command.params ?? {}, command.toState ?? null);
@@ -153,7 +162,7 @@ function listReceipts({ job: { command, origin }, planToStart: plan, receipts }:
     const request = command.keepsRefusal ? null : (command.params ?? null);
     receipts.push({ ...triggerReceipt(plan.name, origin.once, request, Date.now()), label: 'message id' });
   }
-  return receipts.map(({ key }) => key);
+  return receipts.slice(listed).map(({ key }) => key);
 }
 
 export function firstSubject({ receipts }: Case, stored: Facts['receipts']): string | undefined {
