@@ -54,7 +54,7 @@ async function shiftOneByOne(post) {
 }
 
 await {
-  batch: () => consumeInBatches(channel, queue, { lanes: 2, report: postBatch }),
+  batch: () => consumeInBatches(channel, queue, { lanes: 8, report: postBatch }),
   reply: () => consumeInBatches(channel, queue, { lanes: 4, report: publishReplies }),
   single: () => shiftOneByOne(client.post),
   fetch: () => shiftOneByOne(postWithFetch),

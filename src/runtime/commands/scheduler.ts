@@ -10,10 +10,10 @@ const MOST_JOBS = 1000;
  * A longer line is served half at a time. Taken whole, its pipelines would move in step, with the service, Postgres,
  * the broker and the consumers each waiting for the one before.
  */
-const JOBS_TAKEN_WHOLE = 128;
+const JOBS_TAKEN_WHOLE = 64;
 const MOST_AT_ONCE = 2;
 /** A commit has a fixed cost: fewer jobs had better wait for the batch under way, and for more to join them. */
-const FEWEST_JOBS_ALONGSIDE = 64;
+const FEWEST_JOBS_ALONGSIDE = 32;
 
 export interface Turn {
   jobs: Job[];
