@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
-import { onEmbedded, ROOT, run, tempDirectory } from '../support/index.ts';
+import { describeWith, onEmbedded, ROOT, run, tempDirectory } from '../support/index.ts';
 
 const blocksOf = (page: string, language: string) =>
   [...readFileSync(ROOT + page, 'utf8').matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(
@@ -25,20 +25,22 @@ onEmbedded('the manual', (setup) => {
     return answers.map(({ data }) => data);
   }
 
-  test('the README finishes a pipeline', async () => {
-    const [, why, [message], pipeline] = await follow('README.md');
-    expect(why.summary).toContain('validate');
-    expect(message).toMatchObject({ addressName: 'validate', nextStates: ['DONE'], params: { partner: 'Acme' } });
-    expect(pipeline).toMatchObject({ phase: 'completed', params: { partner: 'Acme', valid: true } });
-  });
+  describeWith(['bash', 'curl', 'grep', 'sed'], 'followed in a shell', () => {
+    test('the README finishes a pipeline', async () => {
+      const [, why, [message], pipeline] = await follow('README.md');
+      expect(why.summary).toContain('validate');
+      expect(message).toMatchObject({ addressName: 'validate', nextStates: ['DONE'], params: { partner: 'Acme' } });
+      expect(pipeline).toMatchObject({ phase: 'completed', params: { partner: 'Acme', valid: true } });
+    });
 
-  test('the tutorial pays a claim, and rehearses a change', async () => {
-    const [plan, , why, , , payment, pipeline, rehearsal] = await follow('docs/tutorial.md');
-    expect(plan.warnings).toEqual([]);
-    expect(why.reasons.map(({ code }) => code).sort()).toEqual(['AWAITING_SHIFT', 'AWAITING_TIMER']);
-    expect(payment.attempt).toBe(2);
-    expect(pipeline).toMatchObject({ phase: 'completed', output: { transfer: 'T-1' } });
-    expect(rehearsal.diverged).toMatchObject([{ pipelineId: pipeline.id }]);
+    test('the tutorial pays a claim, and rehearses a change', async () => {
+      const [plan, , why, , , payment, pipeline, rehearsal] = await follow('docs/tutorial.md');
+      expect(plan.warnings).toEqual([]);
+      expect(why.reasons.map(({ code }) => code).sort()).toEqual(['AWAITING_SHIFT', 'AWAITING_TIMER']);
+      expect(payment.attempt).toBe(2);
+      expect(pipeline).toMatchObject({ phase: 'completed', output: { transfer: 'T-1' } });
+      expect(rehearsal.diverged).toMatchObject([{ pipelineId: pipeline.id }]);
+    });
   });
 
   test("the editors' JSON Schema accepts every pattern, and refuses a misspelt field", async () => {

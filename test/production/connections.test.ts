@@ -2,7 +2,6 @@ import { chmodSync, chownSync, copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import {
   consume,
-  describeReal,
   describeWith,
   eventually,
   freePort,
@@ -45,7 +44,7 @@ async function refusalOf(env: object): Promise<string> {
   return service.logs();
 }
 
-describeReal('TLS with a private CA', () => {
+describeWith(['postgres', 'rabbitmq', 'openssl'], 'TLS with a private CA', () => {
   let ca: string;
   let databaseUrl: string;
   let amqpUrl: string;

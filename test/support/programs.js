@@ -51,5 +51,5 @@ export function missingServers(names = ['postgres', 'rabbitmq']) {
     pgbouncer: pgbouncerBin,
     prometheus: prometheusBin,
   };
-  return names.filter((name) => !locate[name]());
+  return names.filter((name) => !(locate[name] ? locate[name]() : firstHolding(name, onPath)));
 }

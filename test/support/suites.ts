@@ -4,7 +4,8 @@ import { missingServers } from './programs.js';
 import { startService } from './service.js';
 import { realEnv } from './shared.ts';
 
-type Server = 'postgres' | 'rabbitmq' | 'chromium' | 'pgbouncer' | 'prometheus';
+type Server =
+  'postgres' | 'rabbitmq' | 'chromium' | 'pgbouncer' | 'prometheus' | 'openssl' | 'bash' | 'curl' | 'grep' | 'sed';
 
 const PACKAGES = { postgres: 'postgresql', rabbitmq: 'rabbitmq-server' };
 
