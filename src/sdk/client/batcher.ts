@@ -9,6 +9,8 @@ import type { Requester } from './requester.ts';
 const BATCH_CHARACTERS = 1_000_000;
 /** While a request is out, commands gather for the next one, but never for longer than this. */
 const PATIENCE_MS = 50;
+/** So many are worth a request of their own: the service can decide them while it commits the others. */
+const WORTH_SENDING = 16;
 /** A flood of calls waits here. At the service it would be refused as overload, and crowd out other clients. */
 const MOST_OUT = 2 * MAX_BATCH_COMMANDS;
 
@@ -58,13 +60,17 @@ export class Batcher {
       this.#isScheduled = false;
       for (const [wait, group] of this.#waiting) {
         // A request that waits is slow by design, so it neither yields to another nor is yielded to.
-        while (group.length > 0 && (wait !== undefined || (!this.#ahead && this.#commandsOut < MOST_OUT))) {
+        while (group.length > 0 && (wait !== undefined || this.#maySend(group))) {
           const batch = takeBatch(group);
           if (batch.length > 0) void (wait === undefined ? this.#postAhead(batch) : this.#post(batch, wait));
         }
         if (group.length === 0) this.#waiting.delete(wait);
       }
     });
+  }
+
+  #maySend(group: Waiting[]): boolean {
+    return (!this.#ahead || group.length >= WORTH_SENDING) && this.#commandsOut < MOST_OUT;
   }
 
   async #postAhead(batch: Waiting[]): Promise<void> {
