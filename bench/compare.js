@@ -6,6 +6,8 @@ import { median } from './lib/stats.js';
 import { peakMegabytes } from './lib/usage.js';
 import { targetsFor } from './targets.js';
 
+const WAKE_SECONDS = 0.3;
+
 function levelsOf(name, { inFlight }) {
   const { mostInFlight = Number.POSITIVE_INFINITY } = CONTESTANTS[name];
   return [...new Set(inFlight.map((level) => Math.min(level, mostInFlight)))];
@@ -21,6 +23,8 @@ async function playRound(entrants, number, options) {
   for (const [name, contestant] of [...entrants.slice(first), ...entrants.slice(0, first)]) {
     const inFlight = levelsOf(name, options);
     round[name] = {};
+    // After a minute of idleness a contestant starts slowly, which would count against its first level alone.
+    await measure(contestant, topLevelOf(name, options), WAKE_SECONDS);
     for (const level of inFlight) {
       round[name][level] = await measure(contestant, level, level === 1 ? seconds / 2 : seconds);
     }

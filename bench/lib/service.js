@@ -1,4 +1,5 @@
 import { deepEqual } from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { consume } from '../../test/support/amqp.js';
 import { eventually } from '../../test/support/eventually.js';
@@ -8,6 +9,7 @@ import { createDatabase, startBroker } from './servers.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const BATCH_SIZE = 1000;
+const MOST_TRIES = 200;
 
 /** Serves Shiftline on a new database and the sitting's RabbitMQ, with default settings but for `env`. */
 export async function startService(sitting, { env, headers } = {}) {
@@ -27,6 +29,18 @@ export async function startService(sitting, { env, headers } = {}) {
   const client = sitting.closing(jsonClient(url, headers));
   await server.until(() => client.get('/health/ready'));
 
+  /** Filling a store can outrun the service. A batch that was refused as a whole has done nothing. */
+  async function batch(commands, query) {
+    for (let tries = 1; ; tries++) {
+      try {
+        return await sendBatch(client, commands, query);
+      } catch (error) {
+        if (error.status !== 429 || tries === MOST_TRIES) throw error;
+        await sleep(250);
+      }
+    }
+  }
+
   const post = async (path, body) => (await client.post(`/api/workflow${path}`, body)).data;
   return {
     url,
@@ -35,7 +49,7 @@ export async function startService(sitting, { env, headers } = {}) {
     pids: { service: server.pid, postgres: database.pid, rabbitmq: broker.pid },
     client,
     post,
-    batch: (commands, query) => sendBatch(client, commands, query),
+    batch,
     get: async (path) => (await client.get(`/api/workflow${path}`)).data,
     register: (name, planDefinition) => post('/plan/register', { name, planDefinition }),
 
@@ -54,7 +68,7 @@ export async function startService(sitting, { env, headers } = {}) {
         while (left > 0) {
           const commands = Array(Math.min(left, BATCH_SIZE)).fill({ op: 'init', ...init });
           left -= commands.length;
-          await sendBatch(client, commands);
+          await batch(commands);
         }
       }
       await Promise.all([lane(), lane()]);
