@@ -3,10 +3,10 @@ import { z } from 'zod';
 import { failure, isoTime, name, numeric } from '../common/fields.ts';
 import { isJsonObject, type Json } from '../common/json.ts';
 import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
-import { BULK_STATUSES } from '../common/statuses.ts';
+import { BULK_STATUSES, PHASES } from '../common/statuses.ts';
 import { findingAnswer } from './answers.ts';
 import { reason, reasonBody, registerBody, rerun } from './bodies.ts';
-import { jobId, pipelineId, planId } from './fields.ts';
+import { jobId, pipelineId, planId, selectionId } from './fields.ts';
 import { gatherParams, pipelineFilter } from './queries.ts';
 
 const whole = z.int().min(0);
@@ -15,15 +15,47 @@ const stateMap = z.record(name, name).describe('From old state names to new ones
 export const retryBody = reasonBody.extend({ rerun: rerun.optional() });
 export const forceBody = z.strictObject({ toState: name, reason: reason.min(1) });
 export const migrateBody = reasonBody.extend({
-  planId: planId.describe('Another version of the same plan.'),
+  planId: planId
+    .optional()
+    .describe('Another version of the same plan. By default, the newest that is not deprecated.'),
   stateMap: stateMap.optional(),
   dryRun: z.boolean().optional().describe('Answers as the migration would, and changes nothing.'),
+});
+
+const sequence = numeric(z.number().int().min(0));
+
+const expectations = z.object({
+  expectedSequence: sequence.optional().describe('Refuses the act unless the pipeline is at this `sequence`.'),
+  expectedPhase: z.enum(PHASES).optional().describe('Refuses the act unless the pipeline is in this `phase`.'),
+});
+type Expectations = z.output<typeof expectations>;
+
+/** The body of an act on one pipeline. */
+export const onOne = <Shape extends z.ZodRawShape>(body: z.ZodObject<Shape, z.core.$strict>) =>
+  body.extend(expectations.shape);
+
+/** Parts such a body into the act and what it expects. */
+export function readAct<Body extends Expectations>({ expectedSequence: sequence, expectedPhase: phase, ...act }: Body) {
+  return { ...act, ...((sequence ?? phase) !== undefined && { expected: { sequence, phase } }) };
+}
+
+const seenPipeline = z.strictObject({
+  id: pipelineId,
+  sequence,
+  phase: z.enum(PHASES).optional(),
+  planId: planId.optional(),
 });
 
 const bulkFilter = pipelineFilter
   .extend({
     pipelineIds: z.array(pipelineId).max(MAX_PAGE_SIZE).optional(),
+    pipelines: z
+      .array(seenPipeline)
+      .max(MAX_PAGE_SIZE)
+      .optional()
+      .describe('Pipelines as they were read. One that has changed since is left out.'),
   })
+  .refine(({ pipelineIds, pipelines }) => !pipelineIds || !pipelines, 'may have pipelineIds or pipelines, and not both')
   .refine((filter) => Object.values(filter).some((value) => value !== undefined), 'must have at least one field')
   .meta({ id: 'BulkFilter' });
 
@@ -34,6 +66,9 @@ const over = <Op extends string>(op: Op) => ({
     bulkFilter,
   ),
   dryRun: z.boolean().optional().describe('Counts the pipelines, and starts nothing.'),
+  selectionId: selectionId
+    .optional()
+    .describe('From a dry run with the same `op` and `filter`. The job keeps to the pipelines which that counted.'),
 });
 
 export const bulkBody = z.discriminatedUnion('op', [
@@ -50,13 +85,16 @@ export type BulkBody = z.output<typeof bulkBody>;
 export const jobAnswer = z
   .object({
     id: jobId.nullable().describe('Null for a dry run.'),
+    selectionId: selectionId.optional().describe('Only for a dry run. It serves one job, within an hour.'),
     op: z.string(),
+    planId: planId.optional().describe('The version that a migration leads to.'),
     filter: bulkFilter,
     reason: z.string().nullable(),
     actor: z.string(),
     status: z.enum([...BULK_STATUSES, 'dryRun']),
-    matched: whole.describe('The pipelines that the filter and the op applied to when the job was made.'),
+    matched: whole.describe('The pipelines that were counted. The job touches no others.'),
     succeeded: whole,
+    skipped: whole.describe('Those that no longer matched when their turn came.'),
     refused: whole,
     refusals: z.array(z.object({ pipelineId, code: z.string(), message: z.string() })).describe('The first 100.'),
     createdAt: isoTime,

@@ -18,6 +18,7 @@ export const transactionId = idOf('transaction');
 export const taskId = idOf('task');
 export const fileId = idOf('file');
 export const jobId = idOf('job');
+export const selectionId = idOf('selection');
 
 export const wait = duration.refine((text) => (parseDuration(text) ?? 0) <= MAX_WAIT_MS, 'must be at most "1h"');
 

@@ -15,7 +15,7 @@ export async function followJob(client: Client, started: JobAnswer, format: Form
   let loggedAt = performance.now();
   const id = String(job.id);
   while (job.status === 'running') {
-    const progress = `${job.succeeded + job.refused} of ${job.matched} done, ${job.refused} refused`;
+    const progress = `${job.succeeded + job.skipped + job.refused} of ${job.matched} done, ${job.refused} refused`;
     if (process.stderr.isTTY) showProgress(progress);
     else if (performance.now() - loggedAt > LOG_EVERY_MS) {
       loggedAt = performance.now();
@@ -34,9 +34,10 @@ export async function followJob(client: Client, started: JobAnswer, format: Form
   else if (job.refused > 0) process.exitCode = EXIT.failed;
 }
 
-export function jobLines({ id, op, status, matched, succeeded, refused, refusals }: JobAnswer): string[] {
+export function jobLines({ id, op, status, matched, succeeded, skipped, refused, refusals }: JobAnswer): string[] {
   return [
     `${id} (${op}) is ${status}: ${succeeded} succeeded and ${refused} refused, of ${counted(matched, 'pipeline')}.`,
+    ...(skipped > 0 ? [`${skipped} had changed since the count, and ${skipped === 1 ? 'was' : 'were'} skipped.`] : []),
     ...(status === 'stopped' ? [STILL_COUNTING] : []),
     ...refusals.map(({ pipelineId, code, message }) => `  ${pipelineId} ${code}: ${message}`),
     ...(refused > refusals.length ? [`  and ${refused - refusals.length} more`] : []),

@@ -5,6 +5,7 @@ export const ID_PREFIX = {
   transaction: 'TRST-',
   task: 'TASK-',
   job: 'BULK-',
+  selection: 'SLCT-',
   event: 'EVNT-',
   file: 'FILE-',
 } as const;

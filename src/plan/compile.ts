@@ -105,3 +105,8 @@ export function inlinePlanOf(action: Action): PlanDefinition | undefined {
 export function resultNameOf(action: Action): string {
   return action.name ?? action.addressName ?? action.emit ?? (typeof action.plan === 'string' ? action.plan : 'child');
 }
+
+/** Whether a person decides in this state. */
+export function hasForm(state: CompiledState | undefined): boolean {
+  return [...(state?.manual.values() ?? [])].some((item) => item.form !== undefined);
+}

@@ -138,6 +138,25 @@ test('an act over a filter happens only once it is agreed to', async () => {
   expect(await phasesOf(name)).toEqual(['running']);
 });
 
+test('an act over a filter keeps to the pipelines that its question counted', async () => {
+  const { name, ids } = await planWith(3);
+  const [counted, leaving, joining] = ids;
+  for (const id of [counted, leaving]) await api.send(`/pipeline/${id}/pause`, {});
+  const { child, ended } = startCli(['cancel', '--plan', name, '--phase', 'paused', '--url', url], {
+    env: AT_A_TERMINAL,
+  });
+  await new Promise((resolve) => child.stderr.once('data', resolve));
+  await api.send(`/pipeline/${leaving}/resume`, {});
+  await api.send(`/pipeline/${joining}/pause`, {});
+  child.stdin.end('y\n');
+  expect(await ended).toMatchObject({ code: 0, stdout: expect.stringContaining('1 had changed since the count') });
+  const phases = await Promise.all(ids.map(async (id) => (await api.read(`/pipeline/${id}`)).phase));
+  expect(phases).toEqual(['cancelled', 'running', 'paused']);
+
+  const late = await shiftline(['cancel', leaving, '--expect', '7']);
+  expect([late.code, late.stderr]).toEqual([1, expect.stringContaining('has changed since it was read')]);
+});
+
 test('a renamed state is rehearsed, then migrated', async () => {
   const { name, ids } = await planWith(2);
   const draft = { name, planDefinition: { items: steps('WAITING') } };

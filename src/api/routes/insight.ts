@@ -1,5 +1,6 @@
 /** The routes that tell what is going on, and those that tidy up. */
 import { z } from 'zod';
+import { onOne } from '../acts.ts';
 import { pageOf } from '../answers.ts';
 import { reasonBody } from '../bodies.ts';
 import { pipelineId } from '../fields.ts';
@@ -57,7 +58,7 @@ export const insightRoutes = {
     permissions: ['operate'],
     summary: 'Delete an ended pipeline',
     description: 'With its tasks and history, for good. `WRONG_PHASE` while anything still depends on it.',
-    body: reasonBody,
+    body: onOne(reasonBody),
     answer: z.object({ id: pipelineId, purged: z.literal(true) }),
   },
 } as const satisfies Record<string, Route>;

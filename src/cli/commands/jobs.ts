@@ -19,6 +19,7 @@ export async function jobs(id: string | undefined, options: ServiceOptions & { s
     STATUS: (job) => job.status,
     MATCHED: (job) => job.matched,
     SUCCEEDED: (job) => job.succeeded,
+    SKIPPED: (job) => job.skipped,
     REFUSED: (job) => job.refused,
     STARTED: (job) => job.createdAt,
     BY: (job) => job.actor,

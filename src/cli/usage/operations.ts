@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { defineCall, reason, stateMap, time, withFilter } from './shared.ts';
+import { defineCall, expect, reason, stateMap, time, withFilter } from './shared.ts';
 
 const loadAct = () => import('../commands/act.ts');
 
@@ -7,6 +7,7 @@ function defineAct(program: Command, name: string, description: string, [one, ma
   const command = defineCall(program, name, description, [`${name} PPLN-… ${one}`.trim(), `${name} ${many}`])
     .argument('[id]', "one pipeline's id, in place of a filter")
     .addOption(name === 'force' ? reason().makeOptionMandatory() : reason())
+    .addOption(expect())
     .option('--dry-run', 'count the pipelines, and change nothing')
     .option('-y, --yes', 'act on all that match the filter without asking');
   return withFilter(command).optionsGroup('Options:');

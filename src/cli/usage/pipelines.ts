@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { DATA, defineCall, PLAN, reveal, wait, wholeNumber, withFilter } from './shared.ts';
+import { DATA, defineCall, expect, PLAN, reveal, wait, wholeNumber, withFilter } from './shared.ts';
 
 const UNTIL_AT_REST = 'wait this long for it to end or get stuck';
 
@@ -31,7 +31,7 @@ export function addPipelineCommands(program: Command): void {
     .option('--params <data>', `params to add: ${DATA}`)
     .option('--result <data>', "the shift's result, such as a form's answers")
     .option('--task <id>', 'the task that this reports as done')
-    .option('--expect <sequence>', 'refuse unless the pipeline is at this sequence', wholeNumber)
+    .addOption(expect())
     .action(async (id, state, options) => (await import('../commands/shift.ts')).shift(id, state, options));
 
   defineCall(program, 'signal', 'send a signal to a pipeline, or to a key', [

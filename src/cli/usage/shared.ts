@@ -47,6 +47,8 @@ export const withFilter = (command: Command) =>
 
 export const reveal = () => new Option('--reveal', 'show sensitive values (needs the permission sensitive:read)');
 export const reason = () => new Option('--reason <text>', 'why, for the record');
+export const expect = () =>
+  new Option('--expect <sequence>', 'refuse unless the pipeline is at this sequence').argParser(wholeNumber);
 export const stateMap = () =>
   new Option('--map <old=new>', 'where a renamed state goes; may be repeated').argParser(pairs);
 export const wait = (description: string) => new Option('--wait <duration>', description).argParser(duration);

@@ -1,9 +1,9 @@
 /** What an operator can do to a pipeline. Each act is journalled, with who and why. */
 import { Refusal } from '../../common/errors.ts';
-import type { Phase } from '../../common/statuses.ts';
-import { quote } from '../../common/suggest.ts';
+import { hasForm } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { cancel } from '../ending/begin.ts';
+import { type Expected, refusalIfChanged } from './expected.ts';
 import { force } from './force.ts';
 import { migrate, type StateMap } from './migrate.ts';
 import { pause, resume } from './pause.ts';
@@ -18,12 +18,11 @@ export type Act = { reason?: string } & (
   | { op: 'migrate'; planId: string; stateMap?: StateMap }
 );
 
-/** What a bulk job chose the pipeline for, which may have changed by the time that its turn comes. */
-export type Expected = { planId?: string; state?: string; phase?: Phase };
 export type ActCommand = Act & { pipelineId: string; expected?: Expected };
 
 export function act(draft: Draft, command: ActCommand): void {
-  if (command.expected) assertExpected(draft, command.expected);
+  const changed = refusalIfChanged(draft.pipeline, command.expected ?? {}, hasForm(draft.state));
+  if (changed) throw changed;
   switch (command.op) {
     case 'cancel':
       cancel(draft, command.reason);
@@ -49,11 +48,4 @@ export function act(draft: Draft, command: ActCommand): void {
     default:
       command satisfies never;
   }
-}
-
-function assertExpected({ pipeline }: Draft, expected: Expected): void {
-  const fields = ['planId', 'state', 'phase'] as const;
-  if (fields.every((field) => expected[field] === undefined || expected[field] === pipeline[field])) return;
-  const message = `The pipeline no longer matches the filter: it is ${pipeline.phase} in ${quote(pipeline.state)}.`;
-  throw new Refusal('WRONG_PHASE', message, { phase: pipeline.phase });
 }

@@ -1,8 +1,10 @@
+import { readAct } from '../../api/acts.ts';
 import { requireUuid } from '../../api/fields.ts';
 import type { Act } from '../../engine/operator/act.ts';
 import { dryRun } from '../../runtime/rehearsal/dry-run.ts';
 import type { Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
+import { requireOutline } from '../../store/pipelines/read.ts';
 import type { Call, Handlers } from '../call.ts';
 import { targetOf } from './migration.ts';
 import { fullPipelineText, submit } from './submit.ts';
@@ -14,15 +16,20 @@ export function actHandlers(runtime: Runtime, database: Database) {
   }
 
   return {
-    cancelPipeline: (call) => perform(call, { ...call.body, op: 'cancel' }),
-    pausePipeline: (call) => perform(call, { ...call.body, op: 'pause' }),
-    resumePipeline: (call) => perform(call, { ...call.body, op: 'resume' }),
-    retryPipeline: (call) => perform(call, { ...call.body, op: 'retry' }),
-    forcePipeline: (call) => perform(call, { ...call.body, op: 'force' }),
+    cancelPipeline: (call) => perform(call, { ...readAct(call.body), op: 'cancel' }),
+    pausePipeline: (call) => perform(call, { ...readAct(call.body), op: 'pause' }),
+    resumePipeline: (call) => perform(call, { ...readAct(call.body), op: 'resume' }),
+    retryPipeline: (call) => perform(call, { ...readAct(call.body), op: 'retry' }),
+    forcePipeline: (call) => perform(call, { ...readAct(call.body), op: 'force' }),
 
     async migratePipeline(call) {
-      const { dryRun: isDryRun, ...body } = call.body;
-      const act = { ...body, op: 'migrate' as const, planId: (await targetOf(runtime.plans, body.planId)).id };
+      const { dryRun: isDryRun, ...body } = readAct(call.body);
+      const target = await targetOf(
+        runtime.plans,
+        body.planId,
+        async () => (await requireOutline(database, call.id)).planName,
+      );
+      const act = { ...body, op: 'migrate' as const, planId: target.id };
       if (!isDryRun) return perform(call, act);
       const command = { ...act, pipelineId: requireUuid('pipeline', call.id) };
       return fullPipelineText(runtime, await dryRun(database, runtime.plans, command, call.origin.actor));

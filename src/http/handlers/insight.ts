@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { NIL } from 'uuid';
 import type { Logger } from 'winston';
+import { readAct } from '../../api/acts.ts';
 import { requireUuid } from '../../api/fields.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
@@ -73,7 +74,7 @@ export function insightHandlers(sources: Sources, logger: Logger) {
       await once(receiptOf(call, 'purgePipeline'), async () => {
         const reason =
           call.body.reason && (await readVeils(database, [{ pipelineId: uuid }]))(uuid).text(call.body.reason);
-        const refusal = (await purgePipelines(database, [uuid])).get(uuid);
+        const refusal = (await purgePipelines(database, [uuid], () => readAct(call.body).expected ?? {})).get(uuid);
         if (refusal) throw refusal;
         // Its own history is gone, so the log is the record.
         logger.info('Pipeline purged', { pipelineId: id, actor: call.origin.actor.name, reason });

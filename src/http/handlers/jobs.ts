@@ -1,15 +1,27 @@
-import { v7 as newId } from 'uuid';
+import { NIL } from 'uuid';
 import type { BulkBody, JobAnswer } from '../../api/acts.ts';
 import { requireUuid } from '../../api/fields.ts';
 import { isoTime } from '../../common/duration.ts';
 import { notFound, Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
-import { stringifyJson } from '../../common/json.ts';
+import { type Json, stringifyJson } from '../../common/json.ts';
 import { PHASES_BY_OPERATION } from '../../common/statuses.ts';
 import { quote } from '../../common/suggest.ts';
+import { refusalIfChanged } from '../../engine/operator/expected.ts';
 import type { Runtime } from '../../runtime/types.ts';
-import { type BulkJob, createJob, findJob, type JobRequest, listJobs, stopJob } from '../../store/bulk/jobs.ts';
-import { countSelected, nextSelected, type Selection } from '../../store/bulk/select.ts';
+import {
+  type BulkJob,
+  createJob,
+  expectedOf,
+  findJob,
+  type JobRequest,
+  listJobs,
+  newJob,
+  seenPipelines,
+  stopJob,
+} from '../../store/bulk/jobs.ts';
+import { type Criteria, createSelection, readMatches } from '../../store/bulk/selections.ts';
+import { digest } from '../../store/coordination/receipts.ts';
 import type { Database } from '../../store/database/index.ts';
 import { readPipelineFilter } from '../../store/queries/read-filter.ts';
 import { type Handlers, receiptOf } from '../call.ts';
@@ -18,12 +30,14 @@ import { assertStateMapFits, targetOf } from './migration.ts';
 
 function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: BulkJob): JobAnswer {
   const { act, actor, filter, matched } = request;
-  const { succeeded, refused, refusals } = progress;
+  const { succeeded, skipped = 0, refused, refusals } = progress;
   const what = { id: publicId('job', id), op: act.op, filter, reason: act.reason ?? null, actor, status };
   return {
     ...what,
+    ...(act.op === 'migrate' && { planId: publicId('plan', act.planId) }),
     matched,
     succeeded,
+    skipped,
     refused,
     refusals,
     createdAt: isoTime(createdAt),
@@ -34,23 +48,41 @@ function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: Bulk
 const jobText = (job: BulkJob) => stringifyJson(jobAnswer(job));
 
 export function jobHandlers(runtime: Runtime, database: Database) {
-  async function requestOf(body: BulkBody, actor: string): Promise<JobRequest> {
-    const { filter, dryRun: _, ...act } = body;
-    const selection: Selection = {
+  async function criteriaOf({ op, filter }: BulkBody): Promise<Criteria> {
+    const ids = filter.pipelineIds ?? filter.pipelines?.map(({ id }) => id);
+    return {
       ...(await readPipelineFilter(filter, database, runtime.plans)),
-      phases: PHASES_BY_OPERATION[act.op],
-      ids: filter.pipelineIds?.map((id) => requireUuid('pipeline', id)),
+      phases: PHASES_BY_OPERATION[op],
+      ids: ids?.map((id) => requireUuid('pipeline', id)),
     };
-    if (act.op === 'migrate') {
-      const target = await targetOf(runtime.plans, act.planId);
-      assertStateMapFits(target, act.stateMap);
-      if ((filter.planName ?? target.name) !== target.name) {
-        throw new Refusal('BAD_REQUEST', `planId is a version of ${quote(target.name)}, and not of filter.planName.`);
-      }
-      act.planId = selection.exceptPlanId = target.id;
-      selection.planName = target.name;
+  }
+
+  async function planNameOf({ planName, planId, ids }: Criteria): Promise<string> {
+    if (planName !== undefined) return planName;
+    const planIds = new Set(planId === undefined ? [] : [planId]);
+    if (ids && planId === undefined)
+      for await (const found of readMatches(database, { ids })) for (const each of found) planIds.add(each.planId);
+    const [name, other] = new Set(
+      await Promise.all([...planIds].map(async (id) => (await runtime.plans.get(id)).name)),
+    );
+    if (name !== undefined && other === undefined) return name;
+    throw new Refusal('BAD_REQUEST', 'A migration is within one plan. Name it in filter.planName.');
+  }
+
+  /** A migration narrows the criteria to the pipelines that it can apply to. */
+  async function readRequest(body: BulkBody): Promise<{ act: JobRequest['act']; criteria: Criteria }> {
+    const { filter, dryRun: _dryRun, selectionId: _selectionId, ...act } = body;
+    const criteria = await criteriaOf(body);
+    if (act.op !== 'migrate') return { act, criteria };
+    const target = await targetOf(runtime.plans, act.planId, () => planNameOf(criteria));
+    assertStateMapFits(target, act.stateMap);
+    if ((filter.planName ?? target.name) !== target.name) {
+      throw new Refusal('BAD_REQUEST', `planId is a version of ${quote(target.name)}, and not of filter.planName.`);
     }
-    return { act, actor, filter, selection, matched: await countSelected(database, selection) };
+    return {
+      act: { ...act, planId: target.id },
+      criteria: { ...criteria, planName: target.name, exceptPlanId: target.id },
+    };
   }
 
   async function requireJob(id: string): Promise<BulkJob> {
@@ -62,22 +94,36 @@ export function jobHandlers(runtime: Runtime, database: Database) {
 
   return {
     async startJob(call) {
-      const request = await requestOf(call.body, call.origin.actor.name);
-      const page = call.body.dryRun || request.matched === 0 ? [] : await nextSelected(database, request.selection);
-      const now = Date.now();
-      const job: BulkJob = {
-        id: newId(),
-        version: 0,
-        ...(page.length > 0 ? { status: 'running', dueAt: now } : { status: 'done', dueAt: null }),
-        createdAt: now,
-        updatedAt: now,
-        request,
-        progress: { succeeded: 0, refused: 0, refusals: [], page },
+      const { filter, dryRun, selectionId } = call.body;
+      if (dryRun && selectionId !== undefined)
+        throw new Refusal('BAD_REQUEST', 'Give dryRun or selectionId, and not both.');
+      const { act, criteria } = await readRequest(call.body);
+      const request = {
+        act,
+        actor: call.origin.actor.name,
+        filter,
+        expected: expectedOf(criteria),
+        isTiedToVisit: act.op === 'force',
       };
-      if (call.body.dryRun) return stringifyJson({ ...jobAnswer(job), id: null, status: 'dryRun' });
-      const created = await createJob(database, job, receiptOf(call, 'startJob'));
+      const fingerprint = digest(act.op, filter as Json, criteria.exceptPlanId ?? null);
+      const seen = seenPipelines(filter);
+      const count = () =>
+        createSelection(
+          database,
+          fingerprint,
+          readMatches(database, criteria),
+          (each) => !refusalIfChanged(each, seen.get(each.id) ?? {}),
+        );
+
+      if (dryRun) {
+        const { id, size } = await count();
+        const answer = jobAnswer(newJob(NIL, { ...request, matched: size }));
+        return stringifyJson({ ...answer, id: null, selectionId: publicId('selection', id), status: 'dryRun' });
+      }
+      const id = selectionId === undefined ? (await count()).id : requireUuid('selection', selectionId);
+      const job = await createJob(database, request, { id, fingerprint }, receiptOf(call, 'startJob'));
       runtime.lookForJobs();
-      return jobText(created);
+      return jobText(job);
     },
 
     getJob: async ({ id }) => jobText(await requireJob(id)),

@@ -5,13 +5,23 @@ import { didYouMean, quote } from '../../common/suggest.ts';
 import type { StateMap } from '../../engine/operator/migrate.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
+import { unknownPlan } from '../../store/plans/resolve.ts';
 
-export async function targetOf(plans: PlanCatalog, planId: string): Promise<CompiledPlan> {
-  const id = requireUuid('plan', planId);
-  const [[resolved], plan] = await Promise.all([plans.resolve([{ id }]), plans.get(id)]);
+/** The version that was asked for, or else the plan's newest that is not deprecated. */
+export async function targetOf(
+  plans: PlanCatalog,
+  planId: string | undefined,
+  readPlanName: () => Promise<string>,
+): Promise<CompiledPlan> {
+  const ref = planId === undefined ? { name: await readPlanName() } : { id: requireUuid('plan', planId) };
+  const [resolved = unknownPlan(ref)] = await plans.resolve([ref]);
   if (resolved instanceof Refusal) throw resolved;
-  if (resolved?.refusal) throw new Refusal('PLAN_DEPRECATED', 'That version is deprecated. Migrate to a live one.');
-  return plan;
+  if (!resolved.refusal) return plans.get(resolved.id);
+  const message =
+    planId === undefined
+      ? `Every version of ${quote(resolved.name)} is deprecated. Register one to migrate to.`
+      : 'That version is deprecated. Migrate to a live one.';
+  throw new Refusal('PLAN_DEPRECATED', message);
 }
 
 /** Over many pipelines, a slip of the pen is better told once. */

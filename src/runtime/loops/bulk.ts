@@ -2,8 +2,10 @@
 import type { Logger } from 'winston';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
-import { type BulkJob, saveProgress, takeJob } from '../../store/bulk/jobs.ts';
-import { nextSelected } from '../../store/bulk/select.ts';
+import { type Expected, isAboutChange } from '../../engine/operator/expected.ts';
+import { advanceJob, type BulkJob, type JobRequest, seenPipelines, takeJob } from '../../store/bulk/jobs.ts';
+import { readSelected, type Selected } from '../../store/bulk/selections.ts';
+import { addSelection, lacksSelection } from '../../store/bulk/upgrade.ts';
 import type { Database } from '../../store/database/index.ts';
 import { purgePipelines } from '../../store/housekeeping/purge.ts';
 import type { CommandQueue } from '../commands/queue.ts';
@@ -13,43 +15,68 @@ import { Loop } from '../loop.ts';
 const LOOK_MS = 2000;
 const MOST_REFUSALS_KEPT = 100;
 
+/** What must still hold of each pipeline. The act itself checks it, so nothing can come between the two. */
+function expectations({ filter, expected, isTiedToVisit }: JobRequest, page: Selected[]): Map<string, Expected> {
+  const seen = seenPipelines(filter);
+  return new Map(
+    page.map(({ id, sequence }) => [id, { ...expected, ...(isTiedToVisit && { sequence }), ...seen.get(id) }]),
+  );
+}
+
 export function startBulkJobs(database: Database, queue: CommandQueue, logger: Logger): Loop {
-  async function actOnPage({ id, request, progress: { page } }: BulkJob): Promise<[string, Refusal][]> {
-    const { act, actor, selection } = request;
-    if (act.op === 'purge') {
-      // A page that is repeated after a crash finds its pipelines gone.
-      return [...(await purgePipelines(database, page))].filter(([, { code }]) => code !== 'NOT_FOUND');
-    }
-    const expected = { planId: selection.planId, state: selection.state, phase: selection.phase };
+  async function purge({ id, request }: BulkJob, page: Map<string, Expected>): Promise<[string, Refusal][]> {
+    const refusals = await purgePipelines(database, [...page.keys()], (each) => page.get(each) ?? {});
+    const pipelineIds = [...page.keys()]
+      .filter((each) => !refusals.has(each))
+      .map((each) => publicId('pipeline', each));
+    // Their own history is gone, and the job will be deleted in its turn, so the log is the record.
+    if (pipelineIds.length > 0)
+      logger.info('Pipelines purged', { jobId: publicId('job', id), actor: request.actor, pipelineIds });
+    // A page that is repeated after a crash finds its pipelines gone.
+    return [...refusals].filter(([, { code }]) => code !== 'NOT_FOUND');
+  }
+
+  async function actOnPage(job: BulkJob, page: Map<string, Expected>): Promise<[string, Refusal][]> {
+    const { act, actor } = job.request;
+    if (act.op === 'purge') return purge(job, page);
     const outcomes = await Promise.allSettled(
-      page.map((pipelineId) => {
+      [...page].map(([pipelineId, expected]) => {
         // The key makes each act happen once, however often its page is repeated.
-        const origin = { actor: { name: actor, permissions: [] }, idempotencyKey: `${id}:${pipelineId}` };
+        const origin = { actor: { name: actor, permissions: [] }, idempotencyKey: `${job.id}:${pipelineId}` };
         return queue.submit({ ...act, pipelineId, expected }, origin);
       }),
     );
-    return outcomes.flatMap((outcome, index): [string, Refusal][] => {
-      if (outcome.status === 'fulfilled') return [];
+    return [...page.keys()].flatMap((pipelineId, index): [string, Refusal][] => {
+      const outcome = outcomes[index];
+      if (outcome?.status !== 'rejected') return [];
       if (!(outcome.reason instanceof Refusal) || outcome.reason.code === 'UNAVAILABLE') throw outcome.reason;
-      return [[page[index] ?? '', outcome.reason]];
+      // An earlier release has done this act, under the same key and with other expectations.
+      return outcome.reason.code === 'IDEMPOTENCY_CONFLICT' ? [] : [[pipelineId, outcome.reason]];
     });
+  }
+
+  async function doNextPage(job: BulkJob): Promise<void> {
+    const { succeeded, skipped = 0, refused, refusals, nextPage = 0 } = job.progress;
+    const page = await readSelected(database, job.id, nextPage);
+    const untouched = await actOnPage(job, expectations(job.request, page));
+    const refusedNow = untouched
+      .filter(([, refusal]) => !isAboutChange(refusal) && refusal.code !== 'NOT_FOUND')
+      .map(([id, { code, message }]) => ({ pipelineId: publicId('pipeline', id), code, message }));
+    const progress = {
+      succeeded: succeeded + page.length - untouched.length,
+      skipped: skipped + untouched.length - refusedNow.length,
+      refused: refused + refusedNow.length,
+      refusals: [...refusals, ...refusedNow].slice(0, MOST_REFUSALS_KEPT),
+      nextPage: nextPage + 1,
+    };
+    const isDone = (await readSelected(database, job.id, progress.nextPage)).length === 0;
+    await advanceJob(database, job, progress, { isDone });
   }
 
   const loop: Loop = new Loop('running bulk jobs', logger, LOOK_MS, async () => {
     const job = await takeJob(database, Date.now());
     if (!job) return;
-    const { page, succeeded, refused, refusals } = job.progress;
-    const refusedNow = (await actOnPage(job)).map(([id, { code, message }]) => ({
-      pipelineId: publicId('pipeline', id),
-      code,
-      message,
-    }));
-    await saveProgress(database, job, {
-      succeeded: succeeded + page.length - refusedNow.length,
-      refused: refused + refusedNow.length,
-      refusals: [...refusals, ...refusedNow].slice(0, MOST_REFUSALS_KEPT),
-      page: await nextSelected(database, job.request.selection, page.at(-1)),
-    });
+    await (lacksSelection(job) ? addSelection(database, job) : doNextPage(job));
     loop.runSoon();
   });
   return loop;

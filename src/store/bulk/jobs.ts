@@ -1,12 +1,15 @@
 /** Bulk jobs: what each was asked to do, and how far it has got. */
 
 import { and, eq, getTableColumns, isNull, lt, sql } from 'drizzle-orm';
+import { v7 as newId } from 'uuid';
 import type { JobAnswer } from '../../api/acts.ts';
 import type { Page } from '../../api/answers.ts';
+import { requireUuid } from '../../api/fields.ts';
 import { firstIdAt } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
 import { DAY_MS } from '../../common/units.ts';
 import type { Act } from '../../engine/operator/act.ts';
+import type { Expected } from '../../engine/operator/expected.ts';
 import { claimReceipt } from '../coordination/claim-receipt.ts';
 import type { Receipt } from '../coordination/receipts.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
@@ -14,7 +17,7 @@ import { selectList } from '../database/sql-parts.ts';
 import { type Listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
 import { parseStored } from '../rows.ts';
 import { bulkJobs } from '../schema/index.ts';
-import type { Selection } from './select.ts';
+import { assignSelection, type Criteria, requireUnusedSelection } from './selections.ts';
 
 /** Far longer than a page takes. If one takes longer still, a second replica repeats it to no effect. */
 const LEASE_MS = 5000;
@@ -25,13 +28,32 @@ export interface JobRequest {
   actor: string;
   /** As it was sent. */
   filter: JobAnswer['filter'];
-  selection: Selection;
+  /** What must still hold of a pipeline when its turn comes. */
+  expected: Expected;
+  /** Each pipeline must also be at the sequence at which it was counted. */
+  isTiedToVisit?: boolean;
   matched: number;
 }
 
 export interface Progress extends Pick<JobAnswer, 'succeeded' | 'refused' | 'refusals'> {
-  /** The pipelines to act on next. They are written down first, as acting may take them out of the filter. */
-  page: string[];
+  /** These two are absent until the first page is done. */
+  skipped?: number;
+  nextPage?: number;
+}
+
+/** The rest of a filter is about what never changes: a pipeline's name, parent, start, correlation id and params. */
+export function expectedOf({ planId, state, phase, phases, runningIn }: Criteria): Expected {
+  return { planId, state, phase, phases, awaiting: runningIn && 'person' };
+}
+
+/** How each pipeline that the filter lists was read, by its uuid. */
+export function seenPipelines({ pipelines = [] }: JobRequest['filter']): Map<string, Expected> {
+  return new Map(
+    pipelines.map(({ id, planId, ...seen }) => [
+      requireUuid('pipeline', id),
+      planId === undefined ? seen : { ...seen, planId: requireUuid('plan', planId) },
+    ]),
+  );
 }
 
 type JobRow = typeof bulkJobs.$inferSelect;
@@ -43,14 +65,36 @@ const fromRow = (row: JobRow): BulkJob => ({
   progress: parseStored(row.progress),
 });
 
-/** A repeat gets the job that the first request made. */
-export function createJob(database: Database, job: BulkJob, receipt: Receipt | undefined): Promise<BulkJob> {
+export function newJob(id: string, request: JobRequest): BulkJob {
+  const now = Date.now();
+  return {
+    id,
+    version: 0,
+    ...(request.matched > 0 ? { status: 'running', dueAt: now } : { status: 'done', dueAt: null }),
+    createdAt: now,
+    updatedAt: now,
+    request,
+    progress: { succeeded: 0, refused: 0, refusals: [] },
+  };
+}
+
+/** Starts a job over a selection. A repeat gets the job that the first request made. */
+export function createJob(
+  database: Database,
+  request: Omit<JobRequest, 'matched'>,
+  selection: { id: string; fingerprint: string },
+  receipt: Receipt | undefined,
+): Promise<BulkJob> {
   return database.transaction(async (transaction) => {
-    const id = receipt ? await claimReceipt(transaction, receipt, job.id) : job.id;
-    const first = id === job.id ? undefined : await findJob(transaction, id);
+    const newJobId = newId();
+    const id = receipt ? await claimReceipt(transaction, receipt, newJobId) : newJobId;
+    const first = id === newJobId ? undefined : await findJob(transaction, id);
     if (first) return first;
+    const matched = await requireUnusedSelection(transaction, selection.id, selection.fingerprint);
+    const job = newJob(id, { ...request, matched });
     const row = { ...job, request: stringifyJson(job.request), progress: stringifyJson(job.progress) };
     await transaction.orm.insert(bulkJobs).values(row);
+    await assignSelection(transaction, selection.id, id);
     return job;
   });
 }
@@ -83,20 +127,31 @@ export async function takeJob(database: Queryable, now: number): Promise<BulkJob
   return row && fromRow(row);
 }
 
-/** The page that a stop overtook is still counted. */
-export async function saveProgress({ orm }: Queryable, { id, version }: BulkJob, progress: Progress): Promise<void> {
-  const [now, isDone] = [Date.now(), progress.page.length === 0];
-  await orm
+/**
+ * Stores progress and gives up the lease, unless another replica has done so first. The page that a stop overtook is
+ * still counted.
+ */
+export async function advanceJob(
+  { orm }: Queryable,
+  { id, version }: BulkJob,
+  progress: Progress,
+  { request, isDone }: { request?: JobRequest; isDone?: boolean },
+): Promise<boolean> {
+  const now = Date.now();
+  const advanced = await orm
     .update(bulkJobs)
     .set({
       version: version + 1,
+      request: request && stringifyJson(request),
       progress: stringifyJson(progress),
       updatedAt: now,
       ...(isDone
         ? { status: 'done', dueAt: null }
         : { dueAt: sql`case when ${bulkJobs.status} = 'running' then ${now}::bigint end` }),
     })
-    .where(and(eq(bulkJobs.id, id), eq(bulkJobs.version, version)));
+    .where(and(eq(bulkJobs.id, id), eq(bulkJobs.version, version)))
+    .returning({ id: bulkJobs.id });
+  return advanced.length > 0;
 }
 
 export async function stopJob({ orm }: Queryable, id: string): Promise<void> {

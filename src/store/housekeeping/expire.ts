@@ -1,5 +1,6 @@
 import { type Column, sql } from 'drizzle-orm';
 import { deleteOldJobs } from '../bulk/jobs.ts';
+import { deleteUnusedSelections } from '../bulk/selections.ts';
 import { type Database, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
@@ -25,5 +26,6 @@ export async function deleteExpired(database: Database, now: number): Promise<bo
     more ||= row?.count === PAGE;
   }
   await deleteOldJobs(database, now);
+  if (await deleteUnusedSelections(database, now)) more = true;
   return [more, await trimFeed(database, now), await sweepFiles(database, now)].includes(true);
 }

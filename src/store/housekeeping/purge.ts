@@ -5,6 +5,7 @@ import { notFound, Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { hasEnded, type Phase } from '../../common/statuses.ts';
 import type { Parent, Pipeline } from '../../engine/model.ts';
+import { type Expected, type Position, refusalIfChanged } from '../../engine/operator/expected.ts';
 import { correlationKey } from '../coordination/receipts.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { arrayOf } from '../database/sql-parts.ts';
@@ -21,7 +22,7 @@ const MOST_ROWS = 20_000;
 
 const ids = arrayOf('ids', 'uuid');
 
-interface Candidate extends Pick<Pipeline, 'id' | 'phase' | 'planName' | 'correlationId'> {
+interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correlationId'> {
   detail: string;
   /** Roughly how many rows go with it. */
   rows: number;
@@ -33,7 +34,7 @@ interface Candidate extends Pick<Pipeline, 'id' | 'phase' | 'planName' | 'correl
 // It does where its report is waited for: by a timeout, by a limit that it has a place under, or as an undo.
 const selectCandidates = statement(sql`
   select p.id, p.phase, p.plan_name as "planName", p.correlation_id as "correlationId", p.detail,
-    p.sequence + t.count as rows, t.busy as "hasTaskToSend",
+    p.plan_id as "planId", p.state, p.sequence, p.sequence + t.count as rows, t.busy as "hasTaskToSend",
     coalesce(p.id in (select sender_id from ${letters} where sender_id = any(${ids})), false) as "hasLetter"
   from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p,
   lateral (
@@ -57,7 +58,11 @@ const remove = statement(sql`
   ${tallyOfDeleted}`);
 
 /** Deletes those of the pipelines that nothing depends on. Returns why each of the others was not deleted. */
-export async function purgePipelines(database: Database, pipelineIds: string[]): Promise<Map<string, Refusal>> {
+export async function purgePipelines(
+  database: Database,
+  pipelineIds: string[],
+  expectedOf: (id: string) => Expected,
+): Promise<Map<string, Refusal>> {
   const refusals = new Map<string, Refusal>();
   const left = [...new Set(pipelineIds)];
   let size = FIRST_BATCH_SIZE;
@@ -66,7 +71,7 @@ export async function purgePipelines(database: Database, pipelineIds: string[]):
     const deferred = await database.transaction(async (transaction) => {
       // A statement of its own: the check must see what the locks' last holders wrote.
       await lockPipelines(transaction, batch);
-      return purgeLocked(transaction, batch, refusals);
+      return purgeLocked(transaction, batch, refusals, expectedOf);
     });
     size = nextBatchSize(size, batch, deferred);
     left.unshift(...deferred);
@@ -84,6 +89,7 @@ export async function purgeLocked(
   transaction: Queryable,
   ids: string[],
   refusals: Map<string, Refusal>,
+  expectedOf: (id: string) => Expected = () => ({}),
 ): Promise<string[]> {
   const candidates = await transaction.run<Candidate>(selectCandidates, { ids });
   const found = new Set(candidates.map(({ id }) => id));
@@ -96,7 +102,9 @@ export async function purgeLocked(
   let rows = 0;
   for (const candidate of candidates) {
     const obstacle = obstacleTo(candidate, liveAncestors.get(candidate.id));
-    if (obstacle) {
+    const changed = refusalIfChanged(candidate, expectedOf(candidate.id));
+    if (changed) refusals.set(candidate.id, changed);
+    else if (obstacle) {
       const message = `Pipeline ${publicId('pipeline', candidate.id)} cannot be purged: ${obstacle}.`;
       refusals.set(candidate.id, new Refusal('WRONG_PHASE', message, { phase: candidate.phase }));
     } else if (rows > MOST_ROWS) deferred.push(candidate.id);

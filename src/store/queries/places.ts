@@ -1,7 +1,7 @@
 /** How many pipelines are where. A place is a plan's version, a state and a phase. */
 import { sql } from 'drizzle-orm';
 import { PHASES, type Phase } from '../../common/statuses.ts';
-import type { CompiledState } from '../../plan/compile.ts';
+import { hasForm } from '../../plan/compile.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { places } from '../housekeeping/tallies.ts';
 import type { PlanCatalog } from '../plans/catalog.ts';
@@ -40,10 +40,6 @@ export function byPhase(places: Place[]): Record<Phase, number> {
   const sums = Object.fromEntries(PHASES.map((phase) => [phase, 0])) as Record<Phase, number>;
   for (const { phase, pipelines } of places) sums[phase] += pipelines;
   return sums;
-}
-
-export function hasForm(state: CompiledState | undefined): boolean {
-  return [...(state?.manual.values() ?? [])].some((item) => item.form !== undefined);
 }
 
 export async function awaitingPerson(places: Place[], catalog: PlanCatalog): Promise<Place[]> {

@@ -1,7 +1,7 @@
 /**
  * JSON is stored as text: `jsonb` refuses NUL and rewrites numbers. Times are epoch milliseconds. A row has columns
- * for what queries filter on, and the rest of the engine's value in `detail`. There are no foreign keys: they would
- * cost a look-up and a lock for each row of each commit.
+ * for what queries filter on, and the rest of the engine's value in `detail`. What a commit writes has no foreign
+ * keys: they would cost a look-up and a lock for each row.
  */
 export * from './bulk-jobs.ts';
 export * from './coordination.ts';
