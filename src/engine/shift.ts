@@ -87,7 +87,7 @@ function allowedItem(draft: Draft, { toState, params, result, expectedSequence }
     throw new Refusal('FORBIDDEN', message, { permission: item.requires });
   }
   if (item.params) assertMatchesSchema(item.params, params ?? {}, 'params');
-  if (item.form) assertMatchesSchema(item.form, result ?? {}, 'result');
+  if (item.form) assertMatchesSchema(item.form, result === undefined ? {} : result, 'result');
   return item;
 }
 

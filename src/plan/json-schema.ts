@@ -9,13 +9,14 @@ const STEPS_TO_DECIDE = 5_000_000;
 const STEPS_TO_LIST_ALL = 50_000;
 const MOST_IN_MESSAGE = 3;
 const SMALL_SCHEMA = 200;
+const MAX_SUBSCHEMAS = 1000;
 
 /** Keyed by the schema itself, so that an entry goes when its plan does. */
 const validators = new WeakMap<object, { firstError: Validator; allErrors?: Validator }>();
 
 function validatorsFor(schema: Json) {
   const key = isJsonObject(schema) ? schema : {};
-  const entry = validators.get(key) ?? { firstError: new Validator(prepareSchema(schema).schema, false) };
+  const entry = validators.get(key) ?? { firstError: new Validator(prepareSchema(schema), false) };
   validators.set(key, entry);
   return entry;
 }
@@ -23,7 +24,7 @@ function validatorsFor(schema: Json) {
 /** Listing every mismatch of a huge value would cost too much; then the first has to do. */
 function allMismatches(schema: Json, value: Json, label: string): Mismatch[] | undefined {
   const entry = validatorsFor(schema);
-  entry.allErrors ??= new Validator(prepareSchema(schema).schema, true);
+  entry.allErrors ??= new Validator(prepareSchema(schema), true);
   try {
     return mismatchesOf(entry.allErrors.errorsIn(value, STEPS_TO_LIST_ALL), value, label);
   } catch (error) {
@@ -52,11 +53,12 @@ export function assertMatchesSchema(schema: Json, value: Json, label: string): v
 /** Why the schema cannot be used, as a phrase. `spend` hears what finding out costs, in compiled subschemas. */
 export function schemaProblem(schema: Json, spend?: (subschemas: number) => void): string | undefined {
   try {
-    const prepared = prepareSchema(schema);
+    const prepared = prepareSchema(schema, MAX_SUBSCHEMAS);
     // A small schema that is well formed and refers to nothing always compiles, so that can wait for its first use.
     const mustCompile = prepared.hasLinks || prepared.weight > SMALL_SCHEMA;
     spend?.(mustCompile ? prepared.weight + 3 : prepared.weight / 10 + prepared.patternWeight);
     assertWellFormed(prepared.schema);
+    if (prepared.problem) return prepared.problem;
     if (mustCompile) validatorsFor(schema).firstError.errorsIn({}, STEPS_TO_LIST_ALL);
     return undefined;
   } catch (error) {
@@ -65,3 +67,6 @@ export function schemaProblem(schema: Json, spend?: (subschemas: number) => void
     throw error;
   }
 }
+
+/** A restriction that has no effect, because it stands beside a `$ref` in draft-07. The schema must have no problem. */
+export const ignoredKeywordIn = (schema: Json): string | undefined => prepareSchema(schema).ignoredKeyword;

@@ -8,6 +8,13 @@ const STEPS_PER_WEIGHT = 40;
 const TOKEN =
   /\\Q[\s\S]*?(?:\\E|$)|\\[pPx]\{[^}]*\}|\\[\s\S]|\[\^?\]?(?:\[:\^?\w+:\]|\\[\s\S]|[^\]\\])*\]?|\{\d+(?:,\d*)?\}|[\s\S]/g;
 
+/** What `\s` and `\S` match in ECMAScript, as members of a class. In RE2, only five ASCII characters are spaces. */
+const ECMA_CLASSES: Record<string, string> = {
+  '\\s': String.raw`\t-\r \xa0\x{1680}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}\x{2000}-\x{200a}`,
+  '\\S': String.raw`\x00-\x08\x0e-\x1f!-\x9f\xa1-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}\x{2030}-\x{205e}\x{2060}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{10ffff}`,
+};
+const ECMA_DOT = String.raw`[^\n\r\x{2028}\x{2029}]`;
+
 interface Pattern {
   /** Costs are in the steps of an expression's budget. */
   readonly compileCost: number;
@@ -24,12 +31,17 @@ const compiled = new LRUCache<string, Pattern>({
   sizeCalculation: (pattern) => pattern.compileCost,
 });
 
-export function compilePattern(source: string): Pattern {
-  const cached = compiled.get(source);
+/** JSON Schema's patterns are in the dialect `ecma`, and CEL's in `re2`. */
+export function compilePattern(source: string, dialect: 're2' | 'ecma' = 're2'): Pattern {
+  const key = `${dialect} ${source}`;
+  const cached = compiled.get(key);
   if (cached) return cached;
   const compileCost = patternCompileCost(source);
   if (compileCost > MAX_WEIGHT * STEPS_PER_WEIGHT) throw new BadPattern('is too large; shorten it or its repeats');
-  const parts = splitLookaheads(source).map((part) => ({ ...part, program: compileProgram(part.source) }));
+  const parts = splitLookaheads(dialect === 'ecma' ? withEcmaClasses(source) : source).map((part) => ({
+    ...part,
+    program: compileProgram(part.source),
+  }));
   const stepsPerCharacter = parts.reduce((sum, { program }) => sum + 2 + program.programSize() / 4, 0);
   const pattern: Pattern = {
     compileCost,
@@ -37,8 +49,23 @@ export function compilePattern(source: string): Pattern {
     // `program.test` would keep up to 8 MB of automaton for each pattern.
     test: (text) => parts.every(({ program, mustMatch }) => program.matcher(text).find() === mustMatch),
   };
-  compiled.set(source, pattern);
+  compiled.set(key, pattern);
   return pattern;
+}
+
+/** A dash beside `\s` is itself a member, and must not join the ranges that replace it. */
+const withEcmaMembers = (characterClass: string) =>
+  characterClass.replace(/(-?)(\\[sS])(-?)|\\[\s\S]/g, (whole, before, name, after) =>
+    name ? `${before || after ? '\\-' : ''}${ECMA_CLASSES[name]}` : whole,
+  );
+
+function withEcmaClasses(source: string): string {
+  // Flags such as `(?s)` show that it was written for RE2.
+  if (/\(\?[-imsU]/.test(source)) return source;
+  return source.replace(TOKEN, (token) => {
+    if (token[0] === '[') return withEcmaMembers(token);
+    return token === '.' ? ECMA_DOT : ECMA_CLASSES[token] ? `[${ECMA_CLASSES[token]}]` : token;
+  });
 }
 
 /** RE2 has no lookahead, but the usual kind, `^(?=a)(?!b)c`, is just several patterns that start at one place. */

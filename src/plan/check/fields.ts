@@ -3,7 +3,7 @@ import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.t
 import { isoTime } from '../../common/fields.ts';
 import { type JsonObject, stringifyJson } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import { schemaProblem } from '../json-schema.ts';
+import { ignoredKeywordIn, schemaProblem } from '../json-schema.ts';
 import type { Item } from '../schema.ts';
 import { isComputed } from './actions.ts';
 import { addTo, type Subject } from './context.ts';
@@ -39,6 +39,10 @@ function checkSchema({ check, findings }: Subject, schema: JsonObject | undefine
       ? "the plan's schemas are too large together; move some into child plans that are registered by name"
       : check.schemaProblems.get(text);
   if (problem) findings.add('INVALID_SCHEMA', path, `This JSON Schema cannot be used: ${problem}.`);
+  const ignored = !problem && text.includes('/draft-0') && ignoredKeywordIn(schema);
+  if (ignored) {
+    findings.add('IGNORED_FIELD', path, `Draft-07 ignores ${quote(ignored)} beside a $ref. Put the $ref in an allOf.`);
+  }
 }
 
 function checkTimer(plan: Subject, item: Item): void {

@@ -1,9 +1,10 @@
 /** Ajv's errors in plain words. They name fields and what the schema allows, and never a field's value. */
 import type { ErrorObject } from 'ajv';
-import { isJsonObject, type Json, own, parseJson, stringifyJson } from '../../common/json.ts';
+import { type Json, parseJson, stringifyJson } from '../../common/json.ts';
 import { closestName, didYouMean, quote } from '../../common/suggest.ts';
 import { childPath } from '../paths.ts';
 import { ONE_OF_TEXTS } from './prepare.ts';
+import { memberOf, pointerKeys } from './references.ts';
 
 export type Mismatch = { path: string; message: string };
 
@@ -19,10 +20,9 @@ export function mismatchesOf(errors: ErrorObject[], root: Json, label: string): 
 
 function pathOf(pointer: string, root: Json, label: string): string {
   let [path, value]: [string, Json | undefined] = [label, root];
-  for (const step of pointer.split('/').slice(1)) {
-    const key = step.replaceAll('~1', '/').replaceAll('~0', '~');
+  for (const key of pointerKeys(pointer)) {
     path = childPath(path, Array.isArray(value) ? Number(key) : key);
-    value = Array.isArray(value) ? value[Number(key)] : isJsonObject(value) ? own(value, key) : undefined;
+    value = memberOf(value, key);
   }
   return path;
 }

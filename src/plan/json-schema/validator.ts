@@ -4,7 +4,9 @@ import { canonicalJson } from '../../common/canonical-json.ts';
 import { ExactNumber, type Json, type JsonObject } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
 import { compilePattern } from '../pattern.ts';
-import { BadSchema, METER, ONE_OF_TEXTS, toDouble } from './prepare.ts';
+import { correctEvaluated, correctListKeywords } from './corrections.ts';
+import { type JsonNumber, NUMERIC_KEYWORDS, readNumber, toDouble } from './numbers.ts';
+import { BadSchema, LIMIT_TEXTS, METER, ONE_OF_TEXTS, type PreparedSchema } from './prepare.ts';
 
 export class TooCostly extends Error {}
 
@@ -12,6 +14,9 @@ type Place = { parentData?: object; parentDataProperty?: string | number };
 
 // The library's own `url` pattern backtracks.
 const FORMATS = { ...fullFormats, url: (text: string) => /^(?:https?|ftp):\/\/\S+$/i.test(text) && URL.canParse(text) };
+
+/** Dividing very long numbers takes more than linear time. */
+const numberCost = (number: JsonNumber) => (typeof number === 'number' ? 0 : (number.text.length / 2) ** 1.25);
 
 let metaValidator: Ajv2020 | undefined;
 
@@ -29,9 +34,14 @@ export class Validator {
   #steps = 0;
   /** The containers that were copied to turn their exact numbers into doubles, and what they were copied from. */
   readonly #originals = new Map<unknown, Json>();
+  #root: Json = null;
 
-  constructor(schema: JsonObject | boolean, allErrors: boolean) {
+  constructor({ schema, tracksEvaluated }: PreparedSchema, allErrors: boolean) {
     const ajv = this.#createAjv(allErrors);
+    correctListKeywords(ajv);
+    // Ajv records what was evaluated even where nothing reads that, and can throw while doing so.
+    if (tracksEvaluated) correctEvaluated(ajv);
+    else ajv.opts.unevaluated = false;
     try {
       this.#validate = ajv.compile(schema);
     } catch (error) {
@@ -43,6 +53,7 @@ export class Validator {
 
   errorsIn(value: Json, steps: number): ErrorObject[] {
     this.#steps = steps;
+    this.#root = value;
     try {
       return this.#validate(this.#withDoubles(value)) ? [] : (this.#validate.errors ?? []);
     } catch (error) {
@@ -50,6 +61,7 @@ export class Validator {
     } finally {
       this.#validate.errors = null;
       this.#originals.clear();
+      this.#root = null;
     }
   }
 
@@ -73,10 +85,16 @@ export class Validator {
     return copy ?? value;
   }
 
+  /** The value that Ajv's `data` stands for, with the digits that were sent. */
+  #asSent(data: Json, parent: object | undefined, key: string | number = ''): Json {
+    if (typeof data !== 'number') return this.#originals.get(data) ?? data;
+    if (parent === undefined) return this.#root;
+    return (this.#originals.get(parent) as JsonObject | undefined)?.[key] ?? data;
+  }
+
   /** Equality is decided on the digits as sent: two 64-bit ids may share a double. */
-  #textOf(data: Json, { parentData, parentDataProperty = '' }: Place): string {
-    const parent = typeof data === 'number' ? (this.#originals.get(parentData) as JsonObject | undefined) : undefined;
-    const text = canonicalJson(parent?.[parentDataProperty] ?? this.#originals.get(data) ?? data);
+  #textOf(data: Json, { parentData, parentDataProperty }: Place): string {
+    const text = canonicalJson(this.#asSent(data, parentData, parentDataProperty));
     this.#spend(8 + text.length * (typeof data === 'object' ? 3 : 0.125));
     return text;
   }
@@ -94,12 +112,36 @@ export class Validator {
   }
 
   #pattern(source: string) {
-    const pattern = compilePattern(source);
+    const pattern = compilePattern(source, 'ecma');
     const test = (text: string) => {
       this.#spend(pattern.matchCost(text));
       return pattern.test(text);
     };
     return { test, toString: () => source };
+  }
+
+  /** Ajv's own work on doubles, in which 19.99 is no multiple of 0.01. */
+  #addNumericKeywords(ajv: Ajv2020): void {
+    for (const [keyword, { relation, holds }] of Object.entries(NUMERIC_KEYWORDS)) {
+      ajv.removeKeyword(keyword).addKeyword({
+        keyword,
+        type: 'number',
+        schemaType: 'number',
+        error: { message: ({ parentSchema }) => `must be ${relation} ${parentSchema?.[LIMIT_TEXTS][keyword]}` },
+        code: (context) => {
+          const { gen, data, parentSchema, it } = context;
+          const limit = readNumber(parentSchema[LIMIT_TEXTS][keyword]);
+          const check = (double: number, parent?: object, key?: string | number) => {
+            const value = this.#asSent(double, parent, key) as JsonNumber;
+            this.#spend(numberCost(value) + numberCost(limit) + (keyword === 'multipleOf' ? 2 : 0));
+            return holds(value, limit);
+          };
+          context.pass(
+            _`${gen.scopeValue('func', { ref: check })}(${data}, ${it.parentData}, ${it.parentDataProperty})`,
+          );
+        },
+      });
+    }
   }
 
   #createAjv(allErrors: boolean): Ajv2020 {
@@ -113,8 +155,6 @@ export class Validator {
       inlineRefs: false,
       verbose: true,
       loopRequired: 10,
-      // 19.99 / 0.01 is not quite whole in binary.
-      multipleOfPrecision: 6,
       code: { optimize: false, regExp: Object.assign((source: string) => this.#pattern(source), { code: 're2' }) },
     });
     const meter = this.#meter.bind(this);
@@ -133,6 +173,7 @@ export class Validator {
         return (data, place) => allowed.has(this.#textOf(data, place ?? {}));
       },
     });
+    this.#addNumericKeywords(ajv);
     // Ajv's own compares every pair.
     ajv.removeKeyword('uniqueItems').addKeyword({
       keyword: 'uniqueItems',
