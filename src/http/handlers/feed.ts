@@ -12,8 +12,14 @@ import { writeInTurn } from '../send.ts';
 const HEARTBEAT_MS = 15_000;
 const HEADERS = { 'Content-Type': 'text/event-stream', 'Cache-Control': 'no-store', 'X-Accel-Buffering': 'no' };
 
-/** An id without data is no event, but a reader that reconnects goes on from it. */
-const bookmark = (cursor: Cursor) => `id: ${cursorText(cursor)}\n\n`;
+/**
+ * Tells a reader where to go on from. npm's `eventsource` forgets an id that comes without data, so an `EventSource`,
+ * known by its `Accept` header, gets an event that its `onmessage` does not see. For others, all data is transactions.
+ */
+function bookmark(cursor: Cursor, accept = ''): string {
+  const event = accept.includes(HEADERS['Content-Type']) ? 'event: bookmark\ndata:\n' : '';
+  return `id: ${cursorText(cursor)}\n${event}\n`;
+}
 
 export function feedHandlers({ stopping }: Runtime, database: Database, access: Access, logger: Logger) {
   const pages = new FeedPages(database, logger);
@@ -26,7 +32,7 @@ export function feedHandlers({ stopping }: Runtime, database: Database, access: 
       const lastId = String(request.headers['last-event-id'] ?? '') || query.after;
       let cursor = lastId ? readCursor(lastId, bounds) : present;
       const bygone = new Set(lastId ? [] : bounds.unsettled);
-      response.writeHead(200, HEADERS).write(bookmark(cursor));
+      response.writeHead(200, HEADERS).write(bookmark(cursor, request.headers.accept));
 
       const ending = new AbortController();
       const { signal } = ending;
@@ -38,7 +44,7 @@ export function feedHandlers({ stopping }: Runtime, database: Database, access: 
         try {
           // A token may have expired since.
           requireAnyOf(await access.identify(request.headers), ['read']);
-          if (!signal.aborted && !response.writableNeedDrain) response.write(bookmark(cursor));
+          if (!signal.aborted && !response.writableNeedDrain) response.write(bookmark(cursor, request.headers.accept));
         } catch {
           end();
         }

@@ -18,6 +18,7 @@ import { validate } from '../../api/validate.ts';
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
 import { packageVersion } from '../../common/package-root.ts';
 import { holdsPermission } from '../../common/permissions.ts';
+import { randomToken } from '../../common/random.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import { veilOf } from '../../engine/secrets/veil.ts';
@@ -38,6 +39,8 @@ const INFO = { name: 'shiftline', version: packageVersion() };
 // The SDK would make one for each request.
 const OPTIONS = { capabilities: { tools: {} }, jsonSchemaValidator: new AjvJsonSchemaValidator() };
 const RUN_PERMISSIONS = routes.runPlan.permissions;
+/** The SDK prints with `JSON.stringify`, which turns a schema's exact numbers into strings. So it prints this instead. */
+const TOOLS_PLACEHOLDER = `tools-${randomToken()}`;
 
 const aboutPipeline = z.strictObject({ pipelineId });
 const runSettings = z.object({
@@ -47,10 +50,12 @@ const runSettings = z.object({
 
 export async function serveMcp(call: Call, parts: McpParts): Promise<void> {
   const server = new Server(INFO, OPTIONS);
+  let toolsText = '';
   server.setRequestHandler(ListToolsRequestSchema, async () => {
     const mayRun = RUN_PERMISSIONS.some((permission) => holdsPermission(call.origin.actor, permission));
     const tools = mayRun ? await planTools(parts).catch((error) => refuse(error, call, parts)) : [];
-    return { tools: [...tools, ...READING_TOOLS] };
+    toolsText = stringifyJson([...tools, ...READING_TOOLS]);
+    return { tools: TOOLS_PLACEHOLDER };
   });
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { requestId }): Promise<CallToolResult> => {
     try {
@@ -73,7 +78,12 @@ export async function serveMcp(call: Call, parts: McpParts): Promise<void> {
     const answer = await transport.handleRequest(request, { parsedBody: JSON.parse(stringifyJson(call.sent)) });
     // A notification gets no body, which a client must not be told is JSON.
     if (answer.body === null) call.response.status(answer.status).end();
-    else sendJson(call.response, answer.status, await answer.text());
+    else
+      sendJson(
+        call.response,
+        answer.status,
+        (await answer.text()).replaceAll(`"${TOOLS_PLACEHOLDER}"`, () => toolsText),
+      );
   } finally {
     await server.close();
   }

@@ -34,7 +34,10 @@ export function toolOf({ name, description, definition }: StoredPlan): Tool {
       if (child) plans.push(child);
     }
   }
-  const automatic = plans.flatMap(({ items }) => items.filter(({ on }) => on !== undefined));
+  // A signal's `requires` is for its sender.
+  const automatic = plans.flatMap(({ items }) =>
+    items.filter(({ on }) => on !== undefined && !('signal' in Object(on))),
+  );
   const permissions = distinct(['run', ...automatic.map(({ requires }) => requires)]);
   const sideEffects = {
     tasks: distinct(actions.map((each) => each.queueName && `${each.queueName}/${each.addressName}`)),
