@@ -24,6 +24,10 @@ export const registerBody = z.strictObject({
   name: name.describe('A known name makes the next version of that plan.'),
   description: z.string().optional(),
   planDefinition: planDefinitionSchema,
+  ifNew: z
+    .boolean()
+    .optional()
+    .describe('When registering: a body equal to any earlier version returns that version, and changes nothing.'),
 });
 
 export const initBody = z

@@ -10,7 +10,8 @@ export const planRoutes = {
     path: '/plan/register',
     permissions: ['plan:write'],
     summary: 'Register a plan',
-    description: 'Makes the next version of the name, or returns the latest version if the body equals it.',
+    description:
+      'Makes the next version of the name, or returns the latest if the body equals it. With `ifNew`, any equal version is returned.',
     body: bodies.registerBody,
     frame: jsonValue,
     answer: answers.registeredPlanAnswer,

@@ -19,6 +19,7 @@ export function addPlanCommands(program: Command): void {
 
   defineCall(program, 'register', 'check plan files, and register them', ['register order.yaml dist/plans.js'])
     .argument('<files...>', PLAN_FILE)
+    .option('--if-new', 'make no version where a plan equals any earlier one')
     .action(async (files, options) => (await import('../commands/register.ts')).register(files, options));
 
   defineCall(program, 'plans', "list the plans, or one plan's versions", ['plans', 'plans order --json'])

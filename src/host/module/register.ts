@@ -19,7 +19,7 @@ export async function registerPlans(bodies: RegisterBody[], client: Client, logg
   }
   for (const body of bodies) {
     // The host tries again by itself, and says why meanwhile.
-    const { name: plan, version, warnings } = await client.registerPlan(body, { retryFor: '3s' });
+    const { name: plan, version, warnings } = await client.registerPlan({ ...body, ifNew: true }, { retryFor: '3s' });
     logger.info('Plan registered', { plan, version });
     for (const { path, message } of warnings)
       logger.warn('The plan may have a mistake', { plan, path, reason: message });

@@ -15,7 +15,7 @@ import type { PlanCatalog } from '../../store/plans/catalog.ts';
 import { deprecatePlan } from '../../store/plans/deprecate.ts';
 import { registerPlan } from '../../store/plans/register.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
-import { findPlan, listPlans } from '../../store/queries/plans.ts';
+import { findPlan, listPlans, type PlanRow } from '../../store/queries/plans.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { departureOf } from '../send.ts';
 import { pageText, planText } from '../views.ts';
@@ -26,6 +26,16 @@ const STILL_DEPRECATED: Finding = {
   path: '',
   message: 'This version is deprecated, and stays so. To make a new one, change the definition or the description.',
 };
+
+/** Why the plan's name does not start the version that a registration returned. */
+function versionWarnings({ version, isDeprecated }: PlanRow, currentVersion: number | null): Finding[] {
+  if (isDeprecated) return [STILL_DEPRECATED];
+  if (version === currentVersion) return [];
+  const message =
+    `This is version ${version}, but the plan's name and triggers start version ${currentVersion}. ` +
+    `To roll back, deprecate every version after ${version}.`;
+  return [{ code: 'PLAN_NOT_CURRENT', path: '', message }];
+}
 
 const SENSITIVE_HIDDEN: Finding = {
   code: 'SENSITIVE_HIDDEN',
@@ -38,12 +48,13 @@ const SENSITIVE_HIDDEN: Finding = {
 export function planHandlers(database: Database, plans: PlanCatalog) {
   return {
     async registerPlan(call) {
-      const { name, description = null, planDefinition } = readRegisterBody(call.sent);
+      const { name, description = null, planDefinition, ifNew = false } = readRegisterBody(call.sent);
       const { errors, warnings } = checkPlan(planDefinition, name);
       if (errors.length > 0) throw invalidPlan(errors);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
-      const plan = await registerPlan(database, { name, description, definition }, receiptOf(call, 'registerPlan'));
-      return planText(plan, plan.isDeprecated ? [STILL_DEPRECATED, ...warnings] : warnings);
+      const draft = { name, description, definition, ifNew };
+      const { plan, currentVersion } = await registerPlan(database, draft, receiptOf(call, 'registerPlan'));
+      return planText(plan, [...versionWarnings(plan, currentVersion), ...warnings]);
     },
 
     async checkPlan(call) {

@@ -1,3 +1,4 @@
+import { isAboutVersion } from '../../common/version-warnings.ts';
 import type { AnswerOf, Client, PipelineSummary } from '../client/index.ts';
 import type { Handlers } from '../consumer/handler.ts';
 import type { Consumer, ConsumerOptions } from '../consumer/options.ts';
@@ -27,7 +28,7 @@ export interface Deployment {
   readonly plans: AnswerOf<'registerPlan'>[];
   /** Undefined where there are no handlers. */
   readonly consumer: Consumer | undefined;
-  /** Starts the version that was deployed here, which is the one that the types describe. */
+  /** Starts the version that was deployed here, which the types describe. Once that is deprecated, it is refused. */
   start<Params, Output>(
     plan: Plan<Params, Output>,
     params: NoInfer<Params>,
@@ -37,17 +38,28 @@ export interface Deployment {
   stop(): Promise<void>;
 }
 
-/** Registers plans and starts their handlers. A plan that has not changed keeps its version. */
+/** Registers plans and starts their handlers. A plan that equals any earlier version makes no new one. */
 export async function deploy({ plans, handlers: given, ...options }: DeployOptions): Promise<Deployment> {
   const { bodies, handlers } = bundle(plans, given);
   // Loaded here, so that a program that only builds plans never pays for the transports.
-  const [{ createClient }, { startConsumer }] = await Promise.all([
+  const [{ createClient }, { startConsumer }, { consumerLogger }] = await Promise.all([
     import('../client/index.ts'),
     import('../consumer/index.ts'),
+    import('../consumer/settings.ts'),
   ]);
   const client = options.client ?? createClient({ url: options.url, apiKey: options.apiKey });
   const registered: Deployment['plans'] = [];
-  for (const body of bodies) registered.push(await client.registerPlan(body));
+  for (const body of bodies) {
+    // An old process that restarts must not make its body the newest version.
+    const plan = await client.registerPlan({ ...body, ifNew: true });
+    registered.push(plan);
+    for (const { message } of plan.warnings.filter(isAboutVersion)) {
+      consumerLogger(options).warn('The deployed plan is not the current version', {
+        plan: plan.name,
+        reason: message,
+      });
+    }
+  }
   const consumer = handlers.length > 0 ? await startConsumer({ ...options, handlers, client }) : undefined;
 
   return {

@@ -14,10 +14,14 @@ const LARGEST_COUNT = 65_535;
 /** A lease must outlast a few heartbeats. */
 const SHORTEST_LEASE_MS = 1000;
 
+export function consumerLogger({ logger }: Pick<ConsumerOptions, 'logger'>): Logger {
+  return logger ?? createLogger(LOG_LEVELS.find((level) => level === process.env.LOG_LEVEL) ?? 'info');
+}
+
 export function readConsumerSettings(options: ConsumerOptions) {
   const { env } = process;
   const { url, apiKey, handlers, middleware, lease = '15s', drainTimeout = '25s' } = options;
-  const logger: Logger = options.logger ?? createLogger(LOG_LEVELS.find((level) => level === env.LOG_LEVEL) ?? 'info');
+  const logger = consumerLogger(options);
   const dispatcher = new Dispatcher({ handlers, middleware, logger, takesTurns: true });
   if (dispatcher.queues.length === 0) throw new TypeError('A consumer needs at least one handler.');
   for (const queue of dispatcher.queues) {

@@ -1,10 +1,9 @@
-import { and, desc, eq, isNotNull } from 'drizzle-orm';
-import { jsonEquals } from '../../common/canonical-json.ts';
+import { and, desc, eq, isNotNull, isNull, max, type SQL } from 'drizzle-orm';
 import { type Json, parseJson, stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
 import { claimReceipt } from '../coordination/claim-receipt.ts';
-import type { Receipt } from '../coordination/receipts.ts';
-import type { Database } from '../database/index.ts';
+import { digest, type Receipt } from '../coordination/receipts.ts';
+import type { Database, Queryable } from '../database/index.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import { plans } from '../schema/index.ts';
 import { lockPlanName, syncEntrances } from './entrances.ts';
@@ -14,44 +13,81 @@ interface Draft {
   description: string | null;
   /** As it was sent, and already checked. */
   definition: Json;
+  /** Whether to compare it with every version, and not only the latest. */
+  ifNew: boolean;
 }
 
+interface Registration {
+  plan: PlanRow;
+  /** The version that the name starts, unless all are deprecated. */
+  currentVersion: number | null;
+}
+
+/** A definition may be megabytes long. */
+const BODIES_READ_AT_ONCE = 20;
+
+const versionsOf = (name: string, condition?: SQL) => and(eq(plans.name, name), isNotNull(plans.version), condition);
+
 /**
- * Stores the name's next version, unless the draft equals the latest. That holds for a deprecated one too: a program
+ * Stores the name's next version, unless the draft equals a stored one. That holds for a deprecated one too: a program
  * that registers its plans at each start must not undo an operator's deprecation.
  */
-export function registerPlan(database: Database, draft: Draft, receipt?: Receipt): Promise<PlanRow> {
-  const { name, definition } = draft;
-  const description = stringifyJson(draft.description);
+export function registerPlan(database: Database, draft: Draft, receipt?: Receipt): Promise<Registration> {
+  const { name } = draft;
+  const draftDigest = digest(draft.description, draft.definition);
   return database.transaction(async (tx) => {
     await lockPlanName(tx, name);
-    const [latest] = await tx.orm
-      .select()
+    await fillDigests(tx, name);
+    const latest = (await highestVersion(tx, name)) ?? 0;
+    const [equal] = await tx.orm
+      .select({ id: plans.id })
       .from(plans)
-      .where(and(eq(plans.name, name), isNotNull(plans.version)))
-      .orderBy(desc(plans.version))
+      .where(and(versionsOf(name, draft.ifNew ? undefined : eq(plans.version, latest)), eq(plans.digest, draftDigest)))
+      // Of several equal versions, one that can still be started.
+      .orderBy(plans.isDeprecated, desc(plans.version))
       .limit(1);
 
-    const isUnchanged = latest?.description === description && jsonEquals(parseJson(latest.definition), definition);
-    const id = isUnchanged ? latest.id : newId();
+    const id = equal?.id ?? newId();
     const firstId = receipt ? await claimReceipt(tx, receipt, id) : id;
-    const earlier = firstId === id ? undefined : await findPlan(tx, firstId);
-    if (earlier) return earlier;
-    if (isUnchanged) return latest;
-
-    const version = (latest?.version ?? 0) + 1;
-    const createdAt = Date.now();
-    const row = {
-      id,
-      name,
-      version,
-      description,
-      definition: stringifyJson(definition),
-      isDeprecated: false,
-      createdAt,
-    };
-    await tx.orm.insert(plans).values(row);
-    await syncEntrances(tx, name);
-    return row;
+    if (!equal && firstId === id) {
+      await tx.orm.insert(plans).values({
+        id,
+        name,
+        version: latest + 1,
+        description: stringifyJson(draft.description),
+        definition: stringifyJson(draft.definition),
+        digest: draftDigest,
+        createdAt: Date.now(),
+      });
+      await syncEntrances(tx, name);
+    }
+    const plan = (await findPlan(tx, firstId)) as PlanRow;
+    return { plan, currentVersion: await highestVersion(tx, name, eq(plans.isDeprecated, false)) };
   });
+}
+
+async function highestVersion({ orm }: Queryable, name: string, condition?: SQL): Promise<number | null> {
+  const [row] = await orm
+    .select({ version: max(plans.version) })
+    .from(plans)
+    .where(versionsOf(name, condition));
+  return row?.version ?? null;
+}
+
+/** For the versions that 0.1.0 stored. A migration cannot do it, since the hash is of our own canonical JSON. */
+async function fillDigests({ orm }: Queryable, name: string): Promise<void> {
+  for (;;) {
+    const rows = await orm
+      .select()
+      .from(plans)
+      .where(versionsOf(name, isNull(plans.digest)))
+      .limit(BODIES_READ_AT_ONCE);
+    for (const { id, description, definition } of rows) {
+      await orm
+        .update(plans)
+        .set({ digest: digest(parseJson(description), parseJson(definition)) })
+        .where(eq(plans.id, id));
+    }
+    if (rows.length < BODIES_READ_AT_ONCE) return;
+  }
 }

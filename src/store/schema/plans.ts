@@ -12,6 +12,8 @@ export const plans = shiftline.table(
     /** JSON text, like the definition. */
     description: text('description').notNull(),
     definition: text('definition').notNull(),
+    /** A hash of the description and definition. If null, it is filled in when the name is next registered. */
+    digest: text('digest'),
     isDeprecated: boolean('is_deprecated').notNull().default(false),
     createdAt: millis('created_at').notNull(),
   },

@@ -1,0 +1,1 @@
+ALTER TABLE "shiftline"."plans" ADD COLUMN "digest" text;
