@@ -41,3 +41,6 @@ export class Refusal extends Error {
 export function notFound(kind: IdKind, uuid: string): Refusal {
   return new Refusal('NOT_FOUND', `There is no ${kind} ${publicId(kind, uuid)}.`);
 }
+
+/** The category of a failure whose work may have been done all the same. Its attempt counts as never reported. */
+export const INDETERMINATE = 'indeterminate';

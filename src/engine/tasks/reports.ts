@@ -2,7 +2,7 @@
  * What consumers say of their tasks. A refusal that is returned, not thrown, keeps its changes: a report that comes
  * too late to count still tells whether there is something to undo.
  */
-import { Refusal } from '../../common/errors.ts';
+import { INDETERMINATE, Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
 import type { Claim, Complete, Fail, Heartbeat } from '../commands.ts';
@@ -62,11 +62,14 @@ export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?
 
 export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefined {
   const attempt = reportedAttempt(task, report.attempt);
+  const mayHaveTakenEffect = report.error.category === INDETERMINATE;
   if (isOpenAttempt(task, attempt)) {
+    if (mayHaveTakenEffect) stopWaitingForAttempt(draft, task);
     failAttempt(draft, task.id, report.error, report.retryable);
     return;
   }
   if (task.unreported?.includes(attempt)) {
+    if (mayHaveTakenEffect) return;
     const unreported = task.unreported.filter((other) => other !== attempt);
     draft.updateTask(task.id, { unreported, voided: withAttempt(task.voided, attempt) });
     return staleAttempt(task, attempt);
