@@ -24,7 +24,8 @@ async function handle(task) {
   const [toState] = task.nextStates;
   const [path, fields] = toState ? ['/pipeline/shift', { pipelineId: task.pipelineId, toState }] : ['/task/complete'];
   const { status, error } = await report(path, task, { ...fields, result: await work(task) });
-  if (status && status !== 'STALE_TASK') throw new Error(error.message);
+  // The work is done, and another attempt would only repeat it.
+  if (status && status !== 'STALE_TASK') throw Object.assign(new Error(error.message), { retryable: false });
 }
 
 const connection = await amqp.connect(AMQP_URL, { noDelay: true });
@@ -34,7 +35,8 @@ await channel.assertQueue(QUEUE, { durable: true });
 await channel.prefetch(50);
 await channel.consume(QUEUE, async (delivery) => {
   const task = JSON.parse(delivery.content);
-  const failed = await handle(task).catch(({ message }) => report('/task/fail', task, { error: { message } }));
+  const fail = ({ message, retryable }) => report('/task/fail', task, { error: { message }, retryable });
+  const failed = await handle(task).catch(fail);
   if (['UNAUTHENTICATED', 'FORBIDDEN'].includes(failed?.status)) throw new Error(failed.error.message);
   channel.ack(delivery);
 });

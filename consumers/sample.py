@@ -7,6 +7,9 @@ URL = os.environ.get("SHIFTLINE_URL", "http://127.0.0.1:5000")
 KEY = os.environ.get("SHIFTLINE_API_KEY")
 QUEUE = os.environ.get("QUEUE", "partners")
 
+class Refused(Exception):
+    """The service refused the report. The work is done, and another attempt would only repeat it."""
+
 def work(task):
     print(task["addressName"], "for", task["pipelineId"], flush=True)
     return {"handled": task["addressName"]}
@@ -32,7 +35,7 @@ def handle(task):
     else:
         answer = report("/task/complete", task, result=result)
     if answer["status"] not in (None, "STALE_TASK"):
-        raise RuntimeError(answer["error"]["message"])
+        raise Refused(answer["error"]["message"])
 
 connection = pika.BlockingConnection(pika.URLParameters(os.environ.get("AMQP_URL", "amqp://127.0.0.1")))
 channel = connection.channel()
@@ -43,7 +46,7 @@ for delivery, _, body in channel.consume(QUEUE):
     try:
         handle(task)
     except Exception as error:
-        failed = report("/task/fail", task, error={"message": str(error) or repr(error)})
+        failed = report("/task/fail", task, error={"message": str(error) or repr(error)}, retryable=not isinstance(error, Refused))
         if failed["status"] in ("UNAUTHENTICATED", "FORBIDDEN"):
             raise SystemExit(failed["error"]["message"])
     channel.basic_ack(delivery.delivery_tag)

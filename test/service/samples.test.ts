@@ -55,16 +55,18 @@ onReal(
         );
       });
 
-      test('reports a failure when its shift is refused', async () => {
+      test('reports a failure when its shift is refused, and does not repeat the work', async () => {
         const queueName = unique('work');
         const planName = await register(admin(), [
-          item('INIT', 'A', queueName, { retry: { maxAttempts: 1 } }),
+          item('INIT', 'A', queueName, { retry: { maxAttempts: 3, delay: '10ms' } }),
           { ...item('A', 'B'), requires: 'orders:approve' },
         ]);
         startSample(queueName);
         const { id, phase } = await admin().send('/pipeline/init?wait=20s', { planName, toState: 'A' });
         expect(phase).toBe('stuck');
-        expect((await admin().list(`/task?pipelineId=${id}`))[0].error.message).toContain('orders:approve');
+        expect(await admin().list(`/task?pipelineId=${id}`)).toMatchObject([
+          { attempt: 1, error: { message: expect.stringContaining('orders:approve') } },
+        ]);
       });
     }
 
