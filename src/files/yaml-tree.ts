@@ -1,6 +1,6 @@
 /** YAML as JSON values. The library parses; its own conversion would round numbers and merge `__proto__` away. */
 
-import type { Scalar, YAMLMap } from 'yaml';
+import type { Scalar, YAMLError, YAMLMap } from 'yaml';
 import { type Alias, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, parseDocument, visit } from 'yaml';
 import { type Json, parseJson } from '../common/json.ts';
 import { MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
@@ -11,12 +11,18 @@ import { Mistake } from './mistake.ts';
 const LARGEST_EXPANSION = 3 * MAX_BODY_BYTES;
 const MOST_STEPS = MAX_BODY_BYTES;
 const DECIMAL = /^(?:\+|(-))?(\d*)(?:\.(\d*))?([eE].+)?$/;
+/** In place of library messages that are obscure, or quote a value: it may be a secret, and mistakes are logged. */
 const PLAINER_WORDS: Record<string, string> = {
+  TAG_RESOLVE_FAILED: 'This tag is unknown, or does not fit its value. Quote text that starts with !',
+  BAD_DQ_ESCAPE: 'This is no escape sequence. Double the backslash, or use single quotes',
   MULTIPLE_DOCS: 'A second document starts here, and a file may hold only one',
   BLOCK_AS_IMPLICIT_KEY: 'A key cannot start here. Check the indentation, and quote a value that contains ": "',
 };
 
 const offsetOf = (node: unknown) => (isNode(node) ? (node.range?.[0] ?? 0) : 0);
+
+const withoutSource = ({ code, message }: YAMLError) =>
+  code === 'UNEXPECTED_TOKEN' ? message.replace(/: .*/s, '') : message;
 
 export class YamlTree {
   readonly #document;
@@ -31,7 +37,7 @@ export class YamlTree {
 
   toJson(): Json {
     const [fault] = [...this.#document.errors, ...this.#document.warnings];
-    if (fault) throw new Mistake(fault.pos[0], `${PLAINER_WORDS[fault.code] ?? fault.message}.`);
+    if (fault) throw new Mistake(fault.pos[0], `${PLAINER_WORDS[fault.code] ?? withoutSource(fault)}.`);
     const anchors = new Map<string, Node>();
     visit(this.#document, {
       Node: (_key, node) => {
@@ -61,10 +67,7 @@ export class YamlTree {
     if (!isAlias(node)) return node;
     const target = this.#targets.get(node);
     if (target) return target;
-    throw new Mistake(
-      offsetOf(node),
-      `No anchor &${node.source} comes before this alias. Quote text that starts with *.`,
-    );
+    throw new Mistake(offsetOf(node), 'No anchor of this name comes before this alias. Quote text that starts with *.');
   }
 
   #spend(node: unknown, depth: number): void {
@@ -125,9 +128,12 @@ function scalarValue(node: Scalar): Json {
   if (typeof value !== 'number') return source;
   if (/^0[xo][\da-f]+$/i.test(source)) return parseJson(String(BigInt(source)));
   const [isDecimal, sign = '', whole = '', fraction, exponent = ''] = DECIMAL.exec(source) ?? [];
-  if (!isDecimal) throw new Mistake(offsetOf(node), `JSON has no number ${source}. Quote it, if it is text.`);
+  if (!isDecimal) throw new Mistake(offsetOf(node), 'JSON has no such number. Quote it, if it is text.');
   if (/^0\d/.test(whole)) {
-    throw new Mistake(offsetOf(node), `${source} would lose its leading zero. Quote it, or write it without the zero.`);
+    throw new Mistake(
+      offsetOf(node),
+      'This number would lose its leading zero. Quote it, or write it without the zero.',
+    );
   }
   return parseJson(`${sign}${whole || '0'}${fraction ? `.${fraction}` : ''}${exponent}`);
 }
