@@ -35,15 +35,19 @@ onReal('the file-to-postgres example', (setup) => {
     await eventually(async () => (await setup.api.list('/pipeline?phase=completed')).length === FILES, {
       interval: 200,
     });
+    folder.save('inbox/again.json', { ...order, orderId: ids[0] });
+    await eventually(async () =>
+      expect(await setup.api.list('/pipeline?phase=failed')).toMatchObject([{ error: { code: '23505' } }]),
+    );
     expect(await hosts.at(-1).stop()).toEqual({ code: 0, signal: null });
 
-    expect(await setup.api.list('/pipeline')).toHaveLength(FILES);
+    expect(await setup.api.list('/pipeline')).toHaveLength(FILES + 1);
     const stored = await rows();
     expect(stored.map((row) => row.order_id).sort()).toEqual(ids.toSorted());
     expect(stored[0]).toMatchObject({ email: 'buyer@example.com', total_cents: '3800' });
     const logged = hosts.flatMap((host) => host.said('Logged by a plan')).map(({ text }) => text);
     expect(new Set(logged)).toEqual(new Set(ids.map((id) => `Imported order ${id}`)));
-    expect(readdirSync(folder.path('inbox/done'))).toHaveLength(FILES);
+    expect(readdirSync(folder.path('inbox/done'))).toHaveLength(FILES + 1);
     const [file, reason] = readdirSync(folder.path('inbox/failed')).sort();
     expect(file).toMatch(/bad\.json$/);
     expect(readFileSync(folder.path('inbox/failed', reason), 'utf8')).toContain('record.lines');
