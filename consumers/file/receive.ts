@@ -5,20 +5,21 @@
 import { randomBytes } from 'node:crypto';
 import { lstatSync } from 'node:fs';
 import { mkdir, readdir, realpath, rename, writeFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import {
+  Document,
   DocumentError,
   defineReceiver,
   duration,
   durationMs,
   type Incoming,
   type Outcome,
-  readDocument,
   readText,
 } from 'shiftline/host';
 import { z } from 'zod';
 import { type Arrival, Arrivals } from './arrivals.ts';
 import { codeOf, ignoring, syncFolder } from './disk.ts';
+import { openFolder } from './folder.ts';
 
 const BATCH = 200;
 const DOCUMENT = /\.(json|ya?ml)$/i;
@@ -43,8 +44,7 @@ const nameIn = (key: string) => key.replace(/^\w+-\w+-/, '');
 export const receiver = defineReceiver({
   options,
   async open({ folder, format, quietFor, giveUpAfter }, { directory, logger }) {
-    const inbox = resolve(directory, folder);
-    await mkdir(inbox, { recursive: true });
+    const inbox = await openFolder(directory, folder);
     if ((await realpath(inbox)) === (await realpath(directory)))
       throw new Error("folder must not be the host's own, whose config files it would take.");
     const [taken, done, failed] = [join(inbox, '.taken'), join(inbox, 'done'), join(inbox, 'failed')];
@@ -67,11 +67,16 @@ export const receiver = defineReceiver({
     const arrivals = new Arrivals(inbox, durationMs(quietFor), wants);
 
     async function contentOf(file: string, name: string) {
+      let endsWithinLine = false;
       try {
-        if (format === 'text') return { data: { name, text: await readText(file, name) } };
-        return { data: (await readDocument(file, name)).value };
+        const text = await readText(file, name);
+        // JSON shows where it ends. Half of a YAML or text file looks whole, but seldom stops at the end of a line.
+        endsWithinLine = (format === 'text' || !/\.json$/i.test(name)) && !/[\n\r]$/.test(text);
+        const data = format === 'text' ? { name, text } : new Document(name, text).value;
+        return { data, mayBeUnfinished: endsWithinLine };
       } catch (error) {
-        if (error instanceof DocumentError) return { problem: error.message, mayBeUnfinished: error.mayBeUnfinished };
+        if (error instanceof DocumentError)
+          return { problem: error.message, mayBeUnfinished: endsWithinLine || error.mayBeUnfinished };
         if (codeOf(error) === 'EACCES') return { problem: `${name}: The host is not permitted to read the file.` };
         return ignoring('ENOENT')(error);
       }
@@ -81,9 +86,11 @@ export const receiver = defineReceiver({
       const file = join(inbox, arrival.name);
       try {
         const content = await contentOf(file, arrival.name);
-        if (content?.mayBeUnfinished && arrival.quietMs < durationMs(giveUpAfter))
+        if (content?.mayBeUnfinished && arrival.quietMs < durationMs(giveUpAfter)) {
           arrival.quietMs = durationMs(giveUpAfter);
-        else if (arrivals.isUnchanged(arrival)) await rename(file, join(taken, keyFor(arrival.name)));
+          const why = { folder: inbox, file: arrival.name, giveUpAfter };
+          logger.info('A file looks unfinished, and waits for its writer', why);
+        } else if (arrivals.isUnchanged(arrival)) await rename(file, join(taken, keyFor(arrival.name)));
       } catch (error) {
         // Another host may have been quicker, and Windows does not move a file that is still open.
         if (codeOf(error) !== 'ENOENT') leave(arrival.name, `It cannot be taken: ${codeOf(error)}.`);

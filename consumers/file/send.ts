@@ -1,12 +1,13 @@
 /** Writes files inside one folder. A reader sees the whole file or none of it. */
 import { randomUUID } from 'node:crypto';
-import { link, lstat, mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
-import { join, resolve, sep } from 'node:path';
+import { chmod, link, lstat, mkdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { stringifyJson } from 'shiftline/client';
 import { defineSender } from 'shiftline/host';
 import { z } from 'zod';
 import { checked, json, refusal } from '../common.ts';
 import { codeOf, ignoring, syncFolder } from './disk.ts';
+import { holds, openFolder } from './folder.ts';
 
 /** On Windows, these name a drive, a stream or a device, or lose their ending. */
 const SPECIAL_ON_WINDOWS = /[<>:"|?*]|[. ]$|^(con|prn|aux|nul|com\d|lpt\d)(\.|$)/i;
@@ -24,8 +25,6 @@ const write = z
 
 const outside = (path: string, why: string) =>
   refusal('PATH_NOT_ALLOWED', 'forbidden', `The path ${JSON.stringify(path)} ${why}.`);
-
-const holds = (outer: string, inner: string) => join(inner, sep).startsWith(join(outer, sep));
 
 function isPlainName(step: string): boolean {
   if (process.platform === 'win32' && SPECIAL_ON_WINDOWS.test(step)) return false;
@@ -50,8 +49,14 @@ async function put(root: string, { path, json, text, overwrite }: z.output<typeo
   const bytes = Buffer.from(text ?? `${stringifyJson(json, undefined, 2)}\n`);
   const { folder, file } = await placeOf(root, path);
   const draft = join(folder, `.${randomUUID()}.tmp`);
+  const replaced = await lstat(file).catch(ignoring('ENOENT'));
+  if (replaced?.isDirectory()) throw refusal('FILE_EXISTS', 'conflict', `${JSON.stringify(path)} is a folder.`);
+  // A file that only its owner could read stays so.
+  const mode = replaced?.isFile() ? replaced.mode & 0o777 : undefined;
   try {
-    await writeFile(draft, bytes, { flag: 'wx', flush: true });
+    await writeFile(draft, bytes, { flag: 'wx', flush: true, mode });
+    // The umask has narrowed the mode.
+    if (mode !== undefined) await chmod(draft, mode);
     await (overwrite ? rename : link)(draft, file);
   } catch (error) {
     if (codeOf(error) !== 'EEXIST') throw error;
@@ -74,8 +79,7 @@ async function put(root: string, { path, json, text, overwrite }: z.output<typeo
 export const sender = defineSender({
   options: z.strictObject({ folder: z.string().min(1) }),
   async open({ folder }, { directory }) {
-    const root = resolve(directory, folder);
-    await mkdir(root, { recursive: true });
+    const root = await openFolder(directory, folder);
     // Both as written and with links followed: the host reaches its files either way.
     const [realRoot, realHost] = await Promise.all([realpath(root), realpath(directory)]);
     if (holds(root, directory) || holds(realRoot, realHost))

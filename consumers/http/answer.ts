@@ -14,20 +14,25 @@ const CATEGORIES: Record<number, string> = {
 };
 
 /** The task's result, or its failure. Messages leave out the path and query, which may hold secrets. */
-export async function answerOf(response: Response, method: string, accepted: number[]) {
+export async function answerOf(response: Response, method: string, accepted: number[], credentials: string[]) {
   const { status } = response;
   const call = `${method} ${new URL(response.url).origin}`;
-  const { text, isWhole } = await textOf(response);
+  const bytes = await bytesOf(response);
   if (!response.ok && !accepted.includes(status)) {
+    const given = decoderFor(response, false).decode(bytes);
+    const shown = credentials.reduce((text, credential) => text.replaceAll(credential, '[redacted]'), given);
     throw new TaskFailure(`${call} answered ${status}.`, {
       code: `HTTP_${status}`,
       category: CATEGORIES[status],
-      details: { status, body: text.slice(0, EXCERPT) },
+      details: { status, body: shown.slice(0, EXCERPT) },
       retryable: status >= 500 || status === 408 || status === 429,
     });
   }
-  if (!isWhole) throw refusal('TOO_LARGE', 'invalid', `${call} answered with more than ${LARGEST_RESULT}.`);
+  if (bytes.length > LARGEST_RESULT_BYTES)
+    throw refusal('TOO_LARGE', 'invalid', `${call} answered with more than ${LARGEST_RESULT}.`);
   const headers = Object.fromEntries([...response.headers].filter(([name]) => name !== 'set-cookie'));
+  const text = textOf(response, bytes);
+  if (text === undefined) return { status, headers, body: null, bodyBase64: bytes.toString('base64') };
   let body: Json = text;
   try {
     if (/[/+]json\b/i.test(headers['content-type'] ?? '')) body = text === '' ? null : parseJson(text);
@@ -37,7 +42,8 @@ export async function answerOf(response: Response, method: string, accepted: num
   return { status, headers, body };
 }
 
-async function textOf(response: Response) {
+/** Stops reading once it is past the limit. */
+async function bytesOf(response: Response) {
   const chunks: Uint8Array[] = [];
   let size = 0;
   for await (const chunk of response.body ?? []) {
@@ -45,14 +51,23 @@ async function textOf(response: Response) {
     size += chunk.length;
     if (size > LARGEST_RESULT_BYTES) break;
   }
-  return { text: decoderFor(response).decode(Buffer.concat(chunks)), isWhole: size <= LARGEST_RESULT_BYTES };
+  return Buffer.concat(chunks);
+}
+
+/** Gives nothing where decoding would replace some of the bytes. */
+function textOf(response: Response, bytes: Buffer): string | undefined {
+  try {
+    return decoderFor(response, true).decode(bytes);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Servers name charsets that do not exist. The request has had its effect by now, and must not be repeated for that. */
-function decoderFor({ headers }: Response) {
+function decoderFor({ headers }: Response, fatal: boolean) {
   try {
-    return new TextDecoder(/charset="?([\w-]+)/i.exec(headers.get('content-type') ?? '')?.[1]);
+    return new TextDecoder(/charset="?([\w-]+)/i.exec(headers.get('content-type') ?? '')?.[1], { fatal });
   } catch {
-    return new TextDecoder();
+    return new TextDecoder('utf-8', { fatal });
   }
 }

@@ -4,27 +4,35 @@ import { ExactNumber, parseJson } from 'shiftline/client';
 import { type Engine, type Job, PAGE_BYTES, type Verdict, wasm } from './types.ts';
 
 const STACK_BYTES = 256 * 1024;
-/** Stands in for a BigInt's digits in JSON text. */
+/** Stands in for an exact number's digits in JSON text. */
 const MARK = `${randomUUID()}:`;
-const MARKED = new RegExp(`"${MARK}(-?\\d+)"`, 'g');
+const MARKED = new RegExp(`"${MARK}([\\d.eE+-]+)"`, 'g');
 
 /** Runs inside QuickJS. */
 const HARNESS = `async (program, text, mark) => {
-  const read = (key, value) => (typeof value === 'string' && value.startsWith(mark) ? BigInt(value.slice(mark.length)) : value);
-  const print = (key, value) => {
-    if (typeof value === 'bigint') return mark + value;
+  class ExactNumber {
+    constructor(text) { this.text = text; Object.freeze(this); }
+    toString() { return this.text; }
+    toNumber() { return Number(this.text); }
+    toJSON() { return this.text; }
+    valueOf() { throw new TypeError('This number would be rounded. Use its text, or toNumber() to accept the rounding'); }
+  }
+  const exact = (digits) => (/^-?\\d+$/.test(digits) ? BigInt(digits) : new ExactNumber(digits));
+  const read = (key, value) => (typeof value === 'string' && value.startsWith(mark) ? exact(value.slice(mark.length)) : value);
+  function print(key, value) {
+    if (typeof value === 'bigint' || this[key] instanceof ExactNumber) return mark + value;
     const isLost = (typeof value === 'number' && !Number.isFinite(value)) || value instanceof Map || value instanceof Set;
     if (isLost) throw new TypeError('JSON cannot hold ' + value + (key ? ', at "' + key + '"' : ''));
     return value;
-  };
+  }
   const { stringify } = JSON;
   return stringify(await program(JSON.parse(text, text.includes(mark) ? read : undefined)), print) ?? 'null';
 }`;
 
-/** The numbers that a double would alter: integers become BigInts, and the others strings of their digits. */
+/** Marks the numbers that a double would alter. */
 function withMarks(input: string): string {
   return JSON.stringify(parseJson(input, 'value'), function (key, printed) {
-    return this[key] instanceof ExactNumber && /^-?\d+$/.test(printed) ? MARK + printed : printed;
+    return this[key] instanceof ExactNumber ? MARK + printed : printed;
   });
 }
 

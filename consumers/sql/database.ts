@@ -3,6 +3,7 @@ import { parseJson } from 'shiftline/client';
 import type { Logger } from 'shiftline/consumer';
 import { durationMs, period } from 'shiftline/host';
 import { z } from 'zod';
+import { refusal } from '../common.ts';
 
 const CONNECT_MS = 30_000;
 const {
@@ -77,6 +78,18 @@ export async function inTransaction<Result>(
   } finally {
     client.release(isBroken);
   }
+}
+
+/** A row becomes an object, in which the later column would replace the earlier. */
+export function assertDistinctColumns(fields: pg.FieldDef[]): void {
+  const names = fields.map(({ name }) => name);
+  const repeated = names.find((name, index) => names.indexOf(name) < index);
+  if (repeated === undefined) return;
+  throw refusal(
+    'DUPLICATE_COLUMN',
+    'invalid',
+    `Two columns are named ${JSON.stringify(repeated)}. Rename one with "as".`,
+  );
 }
 
 /** Looks first, since `if not exists` needs the right to create even where the table is there. */

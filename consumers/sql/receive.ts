@@ -6,7 +6,7 @@ import pg from 'pg';
 import { parseJson } from 'shiftline/client';
 import { defineReceiver, type Incoming, type Outcome } from 'shiftline/host';
 import { z } from 'zod';
-import { connect, connection, ensureTable } from './database.ts';
+import { assertDistinctColumns, connect, connection, ensureTable } from './database.ts';
 
 const LEDGER = `receiver text, key text, pipeline_id text, reason text,
   received_at timestamptz not null default now(), primary key (receiver, key)`;
@@ -28,6 +28,7 @@ export const receiver = defineReceiver({
       `select ${key}::text as key, row_to_json(shiftline_row)::text as row from ${source}
        where ${condition} and ${unseen} order by ${key} limit ${limit}`;
     const highest = `select ${key}::text as key from ${source} where ${key} is not null order by ${key} desc limit 1`;
+    assertDistinctColumns((await pool.query(`select * from ${source} limit 0`)).fields);
     await ensureTable(pool, 'shiftline_received', LEDGER);
     await pool.query(select('true', 0), [id]);
 

@@ -1,14 +1,19 @@
 /** Runs the config's statements. A task's id is recorded in the same transaction, so each takes effect once. */
 import pg from 'pg';
 import { ExactNumber, type Json, stringifyJson } from 'shiftline/client';
-import type { Handler } from 'shiftline/consumer';
+import { type Handler, INDETERMINATE, TaskFailure } from 'shiftline/consumer';
 import { defineSender } from 'shiftline/host';
 import { z } from 'zod';
 import { refusal } from '../common.ts';
 import { LARGEST_RESULT, LARGEST_RESULT_BYTES } from '../limits.ts';
-import { connect, connection, ensureTable, inTransaction } from './database.ts';
+import { assertDistinctColumns, connect, connection, ensureTable, inTransaction } from './database.ts';
 
 const LEDGER = 'task_id text primary key, result json, sent_at timestamptz not null default now()';
+/**
+ * SQLSTATE classes that tell of the server and not of the data: connections, failovers, rights, deadlocks, a schema that
+ * is being changed, resources, locks, shutdowns and internal errors. The rest include what a function raises.
+ */
+const MAY_PASS = /^(08|2[568]|3[DF]|4[02]|5[3578]|72|F0|HV|XX)/;
 /** Strings, quoted names, comments and casts are matched only to be passed over. */
 const TOKEN =
   /\b[eE]'(?:[^'\\]|\\.|'')*'|'[^']*'|"[^"]*"|--[^\n]*|\/\*.*?\*\/|(\$(?:[A-Za-z_]\w*)?\$).*?\1|::|(?<![\w\])]):([\p{L}_][\p{L}\d_]*)|(?<!\w)(\$\d+)/gsu;
@@ -59,7 +64,7 @@ function valuesOf({ fields }: Statement, input: unknown): unknown[] {
 async function execute(client: pg.PoolClient, { text }: Statement, values: unknown[]) {
   const rows: unknown[] = [];
   let bytes = 0;
-  const { rowCount } = await new Promise<pg.ResultBuilder>((resolve, reject) => {
+  const { rowCount, fields } = await new Promise<pg.ResultBuilder>((resolve, reject) => {
     // With `query_timeout` in the URL, pg tells only a callback of an error. With a callback, it collects every row.
     const query = new pg.Query(alone(text, values), (error, result) => (error ? reject(error) : resolve(result)));
     client.query(query).on('row', (row, collected) => {
@@ -69,6 +74,7 @@ async function execute(client: pg.PoolClient, { text }: Statement, values: unkno
       rows.push(row);
     });
   });
+  assertDistinctColumns(fields);
   if (bytes <= LARGEST_RESULT_BYTES) return { rowCount, rows };
   throw refusal('TOO_LARGE', 'invalid', `The rows come to more than ${LARGEST_RESULT}.`);
 }
@@ -87,14 +93,22 @@ async function executeOnce(client: pg.PoolClient, compiled: Statement, values: u
 function handlerOf(pool: pg.Pool, compiled: Statement): Handler {
   return async (input, { taskId }) => {
     const values = valuesOf(compiled, input);
+    let isCommitting = false;
     try {
-      if (!compiled.readOnly)
-        return await inTransaction(pool, 'begin', (client) => executeOnce(client, compiled, values, taskId));
-      return await inTransaction(pool, 'begin read only', (client) => execute(client, compiled, values));
+      if (compiled.readOnly)
+        return await inTransaction(pool, 'begin read only', (client) => execute(client, compiled, values));
+      return await inTransaction(pool, 'begin', async (client) => {
+        const result = await executeOnce(client, compiled, values, taskId);
+        isCommitting = true;
+        return result;
+      });
     } catch (error) {
-      // Classes 22 and 23 are the data's fault.
-      if (!(error instanceof pg.DatabaseError && error.code && /^2[23]/.test(error.code))) throw error;
-      throw refusal(error.code, error.code === '23505' ? 'conflict' : 'invalid', error.message);
+      const { code, message } = error as pg.DatabaseError;
+      if (error instanceof pg.DatabaseError && code && !MAY_PASS.test(code))
+        throw refusal(code, code === '23505' ? 'conflict' : 'invalid', message);
+      // Unless it was rolled back (class 40), a commit whose answer is lost may have happened.
+      if (!isCommitting || code?.startsWith('40')) throw error;
+      throw new TaskFailure(message, { ...(code && { code }), category: INDETERMINATE });
     }
   };
 }

@@ -1,11 +1,9 @@
-import { once } from 'node:events';
 import { appendFileSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:http';
 import pg from 'pg';
 import { ExactNumber, stringifyJson } from '../../src/common/json.ts';
 import { plan } from '../../src/sdk/builder/index.ts';
 import { eventually, freshDatabase, onCleanup, onReal, openChannel, query } from '../support/index.ts';
-import { callPlan, folderWith, idlePlan, spawnHost } from './support.ts';
+import { callPlan, folderWith, idlePlan, listen, spawnHost } from './support.ts';
 
 const BIG = '3544790567247868102';
 const OWN_ADAPTER = `
@@ -28,17 +26,6 @@ export const receiver = defineReceiver({
     };
   },
 });`;
-
-async function listen(answer) {
-  const requests = [];
-  const server = createServer((request, response) => {
-    requests.push(request);
-    answer(new URL(request.url, 'http://test'), response, request);
-  });
-  await once(server.listen(0, '127.0.0.1'), 'listening');
-  onCleanup(() => server.close().closeAllConnections());
-  return { url: `http://127.0.0.1:${server.address().port}`, requests };
-}
 
 onReal('ready-made consumers', (setup) => {
   let host: ReturnType<typeof spawnHost>;

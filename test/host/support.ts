@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { stringifyJson } from '../../src/common/json.ts';
-import { eventually, ROOT, type Setup, startProcess, tempDirectory } from '../support/index.ts';
+import { eventually, onCleanup, ROOT, type Setup, startProcess, tempDirectory } from '../support/index.ts';
 
 /** A folder outside the checkout, with no node_modules. Objects are saved as JSON, which is YAML too. */
 export function folderWith(files: Record<string, unknown> = {}) {
@@ -35,6 +37,18 @@ export function spawnHost({ service }: Setup, directory: string, env = {}) {
       return line;
     });
   return { ...host, said, says };
+}
+
+/** An HTTP server on loopback, which remembers its requests. */
+export async function listen(answer) {
+  const requests = [];
+  const server = createServer((request, response) => {
+    requests.push(request);
+    answer(new URL(request.url, 'http://test'), response, request);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onCleanup(() => server.close().closeAllConnections());
+  return { url: `http://127.0.0.1:${server.address().port}`, requests };
 }
 
 /** One task, whose queue, address and input are the params, and whose result is the output. */

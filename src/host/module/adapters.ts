@@ -8,7 +8,7 @@ import { isJsonObject, type Json, own } from '../../common/json.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import type { Document } from '../../files/read-document.ts';
 import { assertMatchesSchema, schemaProblem } from '../../plan/json-schema.ts';
-import { type Logger, type Middleware, TaskFailure, type TaskHandler } from '../../sdk/consumer/handler.ts';
+import { type Middleware, TaskFailure, type TaskHandler } from '../../sdk/consumer/handler.ts';
 import type { Adapter, AdapterContext, Receiver, Sender } from '../../sdk/host/adapter.ts';
 import { period } from '../../sdk/host/period.ts';
 import { startFields } from './config.ts';
@@ -31,7 +31,7 @@ export class Adapters {
   constructor(
     private readonly document: Document,
     private readonly sources: Sources,
-    private readonly context: { directory: string; logger: Logger },
+    private readonly context: Omit<AdapterContext, 'name'>,
   ) {}
 
   async openSender(queue: string, entry: Json): Promise<TaskHandler[]> {

@@ -17,7 +17,8 @@ const configSchema = z.strictObject({
   settings: jsonValue.optional(),
   concurrency: numeric(z.number().int().min(1).max(10_000)).optional(),
   lease: period('1s').optional(),
-  drainTimeout: period('0s').default('25s'),
+  // Longer than the adapters' own timeouts, or replacing a module would cut a request short and send it again.
+  drainTimeout: period('0s').default('35s'),
   hangTimeout: period('1s').default('30s'),
 });
 

@@ -16,6 +16,7 @@ import { loadCode } from './code.ts';
 import { readConfig } from './config.ts';
 import { type Intake, takeIn } from './intake.ts';
 import { keepRunning } from './keep-running.ts';
+import { assertNoNameClashes } from './name-clashes.ts';
 import { registerPlans } from './register.ts';
 import { repeat } from './repeat.ts';
 import type { Sources } from './sources.ts';
@@ -44,10 +45,11 @@ export async function loadModule(
   plans.push(...parts.flatMap((part) => part.plans ?? []));
   const given = parts.flatMap((part) => listHandlers(part.handlers ?? []));
 
-  const adapters = new Adapters(config.document, sources, { directory, logger });
+  const adapters = new Adapters(config.document, sources, { directory, logger, client });
   const intakes: Intake[] = [];
   for (const [name, entry] of Object.entries(config.send)) given.push(...(await adapters.openSender(name, entry)));
   for (const [name, entry] of Object.entries(config.receive)) intakes.push(await adapters.openReceiver(name, entry));
+  await assertNoNameClashes(config, files.name, directory);
 
   const { bodies, handlers } = bundle(plans, given);
   const { concurrency, lease, drainTimeout } = config;

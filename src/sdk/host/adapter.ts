@@ -1,6 +1,7 @@
 /** Adapters join plans to other systems. A sender does tasks; a receiver brings records that start pipelines. */
 import type { z } from 'zod';
 import type { Json } from '../../common/json.ts';
+import type { Client } from '../client/index.ts';
 import type { Handler, Logger } from '../consumer/handler.ts';
 
 export interface AdapterContext {
@@ -9,6 +10,7 @@ export interface AdapterContext {
   /** The host's folder, where relative paths start. */
   directory: string;
   logger: Logger;
+  client: Client;
 }
 
 export interface Sender {
