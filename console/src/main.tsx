@@ -5,9 +5,11 @@ import { cache } from '@/data/cache.ts';
 import { Gate } from '@/session/gate.tsx';
 import { Shell } from '@/shell/shell.tsx';
 import { applyTheme, savedTheme } from '@/shell/theme.ts';
+import { ignoreStrayClicks } from '@/ui/double-click.ts';
 import './styles/index.css';
 
 applyTheme(savedTheme());
+ignoreStrayClicks();
 
 createRoot(document.getElementById('root') as HTMLElement).render(
   <StrictMode>

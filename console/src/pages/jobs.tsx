@@ -1,3 +1,4 @@
+import { useQuery } from '@tanstack/react-query';
 import { Layers, Square } from 'lucide-react';
 import type { AnswerOf } from 'shiftline/client';
 import { PAGE_SIZE, usePages } from '@/data/use-pages.ts';
@@ -7,7 +8,7 @@ import { useCan } from '@/session/caller.ts';
 import { client } from '@/session/client.ts';
 import { Badge } from '@/ui/badge.tsx';
 import { DialogButton } from '@/ui/dialog.tsx';
-import { capitalised, count } from '@/ui/format.ts';
+import { capitalised, count, counted } from '@/ui/format.ts';
 import { JsonView } from '@/ui/json-view.tsx';
 import { Page } from '@/ui/layout.tsx';
 import { Loaded, More } from '@/ui/loaded.tsx';
@@ -43,6 +44,7 @@ export function JobsPage() {
                     style: 'number',
                     cell: (job) => `${count(job.succeeded)} of ${count(job.matched)}`,
                   },
+                  { name: 'Skipped', style: 'number minor', cell: (job) => count(job.skipped) },
                   { name: 'Refused', style: 'number', cell: (job) => count(job.refused) },
                   { name: 'By', style: 'minor', cell: (job) => job.actor },
                   { name: 'Started', style: 'number', cell: (job) => <Ago time={job.createdAt} /> },
@@ -72,15 +74,24 @@ function JobButtons({ job }: { job: Job }) {
         </DialogButton>
       )}{' '}
       <DialogButton label="Details" title={`${capitalised(job.op)}, by ${job.actor}`}>
-        {() => (
-          <div className="stack">
-            <h3>Filter</h3>
-            <JsonView value={job.filter} />
-            {job.refused > 0 && <h3>Refusals</h3>}
-            <Cases cases={job.refusals} />
-          </div>
-        )}
+        {() => <Details job={job} />}
       </DialogButton>
     </>
+  );
+}
+
+function Details({ job: opened }: { job: Job }) {
+  const { data: job = opened } = useQuery({
+    queryKey: ['job', opened.id],
+    queryFn: () => client.getJob(String(opened.id)),
+  });
+  return (
+    <div className="stack">
+      <h3>Filter</h3>
+      <JsonView value={job.filter} />
+      {job.skipped > 0 && <p>It skipped {counted(job.skipped, 'pipeline')} that had changed since the count.</p>}
+      {job.refused > 0 && <h3>Refusals</h3>}
+      <Cases cases={job.refusals} />
+    </div>
   );
 }

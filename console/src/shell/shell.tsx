@@ -11,6 +11,7 @@ import { PipelinesPage } from '@/pages/pipelines/page.tsx';
 import { PlansPage } from '@/pages/plans/list.tsx';
 import { PlanPage } from '@/pages/plans/page.tsx';
 import { Boundary } from '@/ui/boundary.tsx';
+import { Dialogs } from '@/ui/dialog.tsx';
 import { Empty, Notice } from '@/ui/notice.tsx';
 import { Account } from './account.tsx';
 import logo from './logo.svg';
@@ -43,20 +44,22 @@ export function Shell() {
       <main id="main" tabIndex={-1}>
         {data && error && <Notice tone="failed">This page is out of date. {error.message}</Notice>}
         <Boundary key={path}>
-          <Switch>
-            <Route path="/" component={OverviewPage} />
-            <Route path="/plans" component={PlansPage} />
-            <Route path="/plans/:id">{({ id }) => <PlanPage id={id} />}</Route>
-            <Route path="/editor" component={EditorPage} />
-            <Route path="/pipelines" component={PipelinesPage} />
-            <Route path="/pipelines/:id">{({ id }) => <PipelinePage id={id} />}</Route>
-            <Route path="/inbox" component={InboxPage} />
-            <Route path="/dead-tasks" component={DeadTasksPage} />
-            <Route path="/jobs" component={JobsPage} />
-            <Route>
-              <Empty icon={Compass} title="There is no such page" />
-            </Route>
-          </Switch>
+          <Dialogs>
+            <Switch>
+              <Route path="/" component={OverviewPage} />
+              <Route path="/plans" component={PlansPage} />
+              <Route path="/plans/:id">{({ id }) => <PlanPage id={id} />}</Route>
+              <Route path="/editor" component={EditorPage} />
+              <Route path="/pipelines" component={PipelinesPage} />
+              <Route path="/pipelines/:id">{({ id }) => <PipelinePage id={id} />}</Route>
+              <Route path="/inbox" component={InboxPage} />
+              <Route path="/dead-tasks" component={DeadTasksPage} />
+              <Route path="/jobs" component={JobsPage} />
+              <Route>
+                <Empty icon={Compass} title="There is no such page" />
+              </Route>
+            </Switch>
+          </Dialogs>
         </Boundary>
       </main>
     </div>

@@ -1,7 +1,8 @@
 import { RotateCw } from 'lucide-react';
-import type { Task } from 'shiftline/client';
+import type { CallOptions, Task } from 'shiftline/client';
 import { OperationFields } from '@/acts/operation-fields.tsx';
 import { readOperation } from '@/acts/operations.ts';
+import { expecting, VisitForm } from '@/acts/visit-form.tsx';
 import { ActForm } from '@/forms/act-form.tsx';
 import { titleOf } from '@/pipelines/name.tsx';
 import { useCan } from '@/session/caller.ts';
@@ -18,20 +19,31 @@ export function Retry({ task }: { task: Task }) {
   if (retryBy === null) return <span className="muted">Cannot be retried</span>;
   if (!pipeline || !retryBy || !canOperate) return null;
 
-  const retry = (form: FormData): Promise<unknown> =>
-    retryBy === 'pipeline'
-      ? client.retryPipeline(pipeline.id, readOperation(form))
-      : client.retryTask({ ...readOperation(form), taskId: task.id });
+  const fields = (
+    <>
+      <Notice tone={pipeline.phase}>
+        {titleOf(pipeline)} is {pipeline.phase} in <code>{pipeline.currentStatus}</code>.
+      </Notice>
+      <OperationFields op="retry" />
+    </>
+  );
+  const retryPipeline = (form: FormData, once: CallOptions) =>
+    client.retryPipeline(pipeline.id, { ...readOperation(form), ...expecting(pipeline) }, once);
+  const retryTask = (form: FormData, once: CallOptions) =>
+    client.retryTask({ ...readOperation(form), taskId: task.id }, once);
   return (
     <DialogButton label="Retry" icon={RotateCw} title={`Retry ${task.name}`}>
-      {(close) => (
-        <ActForm submit={`Retry the ${retryBy}`} act={retry} onDone={close}>
-          <Notice tone={pipeline.phase}>
-            {titleOf(pipeline)} is {pipeline.phase} in <code>{pipeline.currentStatus}</code>.
-          </Notice>
-          <OperationFields op="retry" />
-        </ActForm>
-      )}
+      {(close) =>
+        retryBy === 'pipeline' ? (
+          <VisitForm seen={pipeline} submit="Retry the pipeline" act={retryPipeline} onDone={close}>
+            {fields}
+          </VisitForm>
+        ) : (
+          <ActForm submit="Retry the task" act={retryTask} onDone={close}>
+            {fields}
+          </ActForm>
+        )
+      }
     </DialogButton>
   );
 }

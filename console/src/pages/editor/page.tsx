@@ -43,10 +43,15 @@ function Editor({ origin, restart }: { origin: Plan | undefined; restart(): void
     navigate(paths.plan(id));
   }
 
+  async function discard() {
+    forget();
+    restart();
+  }
+
   const actions = useCan('plan:write') && (
     <>
       <DialogButton label="Discard" icon={Undo2} title="Discard your changes" disabled={!draft.isChanged}>
-        {() => <ActForm submit="Discard" isDangerous act={async () => forget()} onDone={restart} />}
+        {(close) => <ActForm submit="Discard" isDangerous act={discard} onDone={close} />}
       </DialogButton>
       <DialogButton label="Rehearse" icon={FlaskConical} title="Rehearse the draft" disabled={!body || !latestId}>
         {() => body && <Rehearsal body={body} />}

@@ -15,7 +15,7 @@ interface Props {
 export function RegisterForm({ body, latestId, onDone }: Props) {
   const latest = usePlan(latestId).data;
   return (
-    <ActForm submit="Register" act={() => client.registerPlan(body)} onDone={onDone}>
+    <ActForm submit="Register" act={(_form, once) => client.registerPlan(body, once)} onDone={onDone}>
       <p className="muted">
         {latest
           ? `These are the changes from version ${latest.version}. New pipelines will start on the new version; those under way keep theirs.`

@@ -14,7 +14,7 @@ export function Rehearsal({ body }: { body: BodyOf<'registerPlan'> }) {
   const [report, setReport] = useState<AnswerOf<'rehearsePlan'>>();
   const rehearse = (form: FormData) => client.rehearsePlan({ ...body, stateMap: readOperation(form).stateMap });
   return (
-    <ActForm submit="Rehearse" act={rehearse} onDone={setReport}>
+    <ActForm submit="Rehearse" isRepeatable act={rehearse} onDone={setReport}>
       <p className="muted">
         Replays this plan's stored history against the draft, and tries its live pipelines on it. Nothing is written.
       </p>

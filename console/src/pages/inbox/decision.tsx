@@ -4,6 +4,7 @@ import { Link } from 'wouter';
 import { ShiftForm } from '@/acts/shift-form.tsx';
 import { usePipeline, useWhy } from '@/data/queries.ts';
 import { titleOf } from '@/pipelines/name.tsx';
+import { useJustAppeared } from '@/ui/double-click.ts';
 import { JsonView } from '@/ui/json-view.tsx';
 import { Choice, Panel } from '@/ui/layout.tsx';
 import { Loaded } from '@/ui/loaded.tsx';
@@ -18,10 +19,24 @@ export interface Decided {
   toState: string;
 }
 
-export function Decision({ id, onDecided }: { id: string; onDecided(decided: Decided): void }) {
-  const why = useWhy(id);
+type Why = AnswerOf<'explainPipeline'>;
+
+interface Props {
+  id: string;
+  /** It takes the place of a case that has just been decided. */
+  isSuccessor: boolean;
+  onDecided(decided: Decided): void;
+}
+
+export function Decision({ id, isSuccessor, onDecided }: Props) {
+  const [query, why] = [usePipeline(id), useWhy(id)];
+  // The first forms that are read stay, beside the data of their own visit, until the reader asks for later ones.
+  const [opened, setOpened] = useState<Why>();
+  const fresh = why.isFetchedAfterMount && why.data?.sequence === query.data?.sequence ? why.data : undefined;
+  if (!opened && fresh && fresh.shifts.length > 0) setOpened(fresh);
+  const shown = opened ?? fresh;
   return (
-    <Loaded query={usePipeline(id)}>
+    <Loaded query={query}>
       {(pipeline) => (
         <Panel title={titleOf(pipeline)} tools={<Link href={paths.pipeline(id)}>Open the pipeline</Link>}>
           <div className="decision">
@@ -36,13 +51,15 @@ export function Decision({ id, onDecided }: { id: string; onDecided(decided: Dec
               )}
             </div>
             <div className="body stack">
-              <Loaded query={why}>
+              <Loaded query={{ ...why, data: shown }}>
                 {(answer) => (
                   <Forms
                     key={answer.sequence}
                     id={id}
                     why={answer}
+                    isSuccessor={isSuccessor}
                     onDone={(toState) => onDecided({ pipeline, sequence: answer.sequence, toState })}
+                    onRefresh={() => setOpened(undefined)}
                   />
                 )}
               </Loaded>
@@ -54,7 +71,14 @@ export function Decision({ id, onDecided }: { id: string; onDecided(decided: Dec
   );
 }
 
-function Forms({ id, why, onDone }: { id: string; why: AnswerOf<'explainPipeline'>; onDone(toState: string): void }) {
+interface FormsProps extends Omit<Props, 'onDecided'> {
+  why: Why;
+  onDone(toState: string): void;
+  onRefresh(): void;
+}
+
+function Forms({ id, why, isSuccessor, onDone, onRefresh }: FormsProps) {
+  const isTooSoon = useJustAppeared() && isSuccessor;
   const shifts = why.shifts.filter((shift) => shift.isPermitted);
   const [toState, setToState] = useState<string>();
   const shift = shifts.find((each) => each.toState === toState) ?? shifts.find((each) => each.form) ?? shifts[0];
@@ -79,6 +103,12 @@ function Forms({ id, why, onDone }: { id: string; why: AnswerOf<'explainPipeline
           pipelineId={id}
           sequence={why.sequence}
           shift={shift}
+          disabled={isTooSoon}
+          advice={
+            <button type="button" className="link" onClick={onRefresh}>
+              Show what it waits for now
+            </button>
+          }
           onDone={() => onDone(shift.toState)}
         />
       )}

@@ -55,7 +55,7 @@ export function InboxPage() {
                 ))}
                 <More query={query} />
               </nav>
-              {openId && <Decision key={openId} id={openId} onDecided={moveOn} />}
+              {openId && <Decision key={openId} id={openId} isSuccessor={decided !== undefined} onDecided={moveOn} />}
             </div>
           )
         }

@@ -1,14 +1,11 @@
 import { ArrowRight } from 'lucide-react';
-import { useState } from 'react';
-import type { AnswerOf, Pipeline } from 'shiftline/client';
+import type { Pipeline } from 'shiftline/client';
 import { ShiftForm } from '@/acts/shift-form.tsx';
 import { useWhy } from '@/data/queries.ts';
 import { PipelineLink } from '@/pipelines/name.tsx';
 import { DialogButton } from '@/ui/dialog.tsx';
 import { Loaded } from '@/ui/loaded.tsx';
 import { Prose } from '@/ui/prose.tsx';
-
-type Answer = AnswerOf<'explainPipeline'>;
 
 export function Why({ pipeline }: { pipeline: Pipeline }) {
   const query = useWhy(pipeline.id);
@@ -44,7 +41,9 @@ export function Why({ pipeline }: { pipeline: Pipeline }) {
                     icon={ArrowRight}
                     title={`Shift from ${why.state} to ${shift.toState}`}
                   >
-                    {(close) => <OpenedShift pipelineId={pipeline.id} why={why} shift={shift} onDone={close} />}
+                    {(close) => (
+                      <ShiftForm pipelineId={pipeline.id} sequence={why.sequence} shift={shift} onDone={close} />
+                    )}
                   </DialogButton>
                 ))}
             </div>
@@ -53,18 +52,4 @@ export function Why({ pipeline }: { pipeline: Pipeline }) {
       </Loaded>
     </section>
   );
-}
-
-/** Keeps to the visit in which it was opened. */
-function OpenedShift({
-  why,
-  ...props
-}: {
-  why: Answer;
-  pipelineId: string;
-  shift: Answer['shifts'][number];
-  onDone(): void;
-}) {
-  const [sequence] = useState(why.sequence);
-  return <ShiftForm {...props} sequence={sequence} />;
 }

@@ -4,7 +4,7 @@ import { Search, X } from 'lucide-react';
 import { useOverview, useVersions } from '@/data/queries.ts';
 import { onSubmit, textOf } from '@/forms/read.ts';
 import { stateNamesOfAll } from '@/graph/outline.ts';
-import { moment, shortId } from '@/ui/format.ts';
+import { useFilterTerms } from './filter-terms.ts';
 import { useFilter } from './use-filter.ts';
 
 const HAS_CONTROL = ['planName', 'state', 'phase'];
@@ -20,31 +20,27 @@ const OLDER = new Map([
 
 const agoBy = (ms: number | undefined) => (ms ? new Date(Date.now() - ms).toISOString() : undefined);
 
-export function Filters() {
+export function Filters({ typed, onType }: { typed: string; onType(typed: string): void }) {
   const { filter, entries, text, change } = useFilter();
   const plans = useOverview().data?.plans ?? [];
   const versions = useVersions(filter.planName).data ?? [];
   const states = stateNamesOfAll(versions);
+  const termOf = useFilterTerms(filter.planName);
 
-  function describe(name: string, value: string): string {
-    if (name === 'planId') return `version ${versions.find(({ id }) => id === value)?.version ?? shortId(value)}`;
-    if (name === 'parentId') return `children of ${shortId(value)}`;
-    if (name.startsWith('created') && Date.parse(value))
-      return `started ${name.slice(7).toLowerCase()} ${moment(value)}`;
-    return `${name}: ${value}`;
-  }
   return (
     <div className="row filters">
       <form className="search" onSubmit={onSubmit((form) => change({ q: textOf(form, 'q') }))}>
         <Search />
         <input
-          key={text}
           type="search"
           name="q"
-          defaultValue={text}
+          value={typed}
           aria-label="Search"
           placeholder="Id, correlation id or searchable param"
-          onChange={(event) => event.target.value === '' && text && change({ q: undefined })}
+          onChange={({ target: { value } }) => {
+            onType(value);
+            if (value === '' && text) change({ q: undefined });
+          }}
         />
       </form>
       <Pick
@@ -74,7 +70,7 @@ export function Filters() {
             title="Remove this filter"
             onClick={() => change({ [name]: undefined })}
           >
-            {describe(name, value)} <X />
+            {termOf(name, value)} <X />
           </button>
         ))}
     </div>

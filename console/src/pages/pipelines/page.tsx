@@ -1,5 +1,6 @@
 import { SearchX } from 'lucide-react';
 import { useState } from 'react';
+import type { PipelineSummary } from 'shiftline/client';
 import { OPERATION_NAMES, OPERATIONS } from '@/acts/operations.ts';
 import { usePipelines } from '@/data/use-pipelines.ts';
 import { useCan } from '@/session/caller.ts';
@@ -8,21 +9,24 @@ import { capitalised, count } from '@/ui/format.ts';
 import { Page } from '@/ui/layout.tsx';
 import { Loaded, More } from '@/ui/loaded.tsx';
 import { Empty } from '@/ui/notice.tsx';
-import { type BulkFilter, BulkForm } from './bulk-form.tsx';
+import { BulkForm } from './bulk-form.tsx';
 import { Filters } from './filters.tsx';
 import { PipelineTable } from './pipeline-table.tsx';
 import { useFilter } from './use-filter.ts';
 
 export function PipelinesPage() {
+  const { text = '', key } = useFilter();
+  const [box, setBox] = useState({ applied: text, typed: text });
+  if (box.applied !== text) setBox({ applied: text, typed: text });
   return (
     <Page title="Pipelines">
-      <Filters />
-      <Results key={useFilter().key} />
+      <Filters typed={box.typed} onType={(typed) => setBox({ ...box, typed })} />
+      <Results key={key} isSearchPending={box.typed.trim() !== text.trim()} />
     </Page>
   );
 }
 
-function Results() {
+function Results({ isSearchPending }: { isSearchPending: boolean }) {
   const { filter, entries, text } = useFilter();
   const query = usePipelines(filter, text);
   const canOperate = useCan('operate');
@@ -31,8 +35,9 @@ function Results() {
   const [held, setHeld] = useState(query.data);
   if (held !== query.data && ids.size === 0) setHeld(query.data);
 
-  // A search is several filters at once, which a job cannot take.
-  const isWholeFilter = entries.length > 0 && !text;
+  const rows = [...new Map(held?.map((row) => [row.id, row])).values()];
+  const selected = rows.filter(({ id }) => ids.has(id));
+
   return (
     <div className="panel">
       <Loaded query={query}>
@@ -47,23 +52,8 @@ function Results() {
             </Empty>
           ) : (
             <>
-              {canOperate && (
-                <BulkBar
-                  scope={
-                    ids.size > 0
-                      ? `${count(ids.size)} selected`
-                      : isWholeFilter
-                        ? 'All that match'
-                        : 'Select or filter to act on many'
-                  }
-                  filter={ids.size > 0 ? { pipelineIds: [...ids] } : isWholeFilter ? filter : undefined}
-                  planName={filter.planName}
-                />
-              )}
-              <PipelineTable
-                rows={[...new Map((held ?? found).map((row) => [row.id, row])).values()]}
-                selection={canOperate ? { ids, set: setIds } : undefined}
-              />
+              {canOperate && <BulkBar selected={selected} isSearchPending={isSearchPending} />}
+              <PipelineTable rows={rows} selection={canOperate ? { ids, set: setIds } : undefined} />
               {ids.size === 0 && <More query={query} />}
             </>
           )
@@ -73,29 +63,26 @@ function Results() {
   );
 }
 
-function BulkBar({
-  scope,
-  filter,
-  planName,
-}: {
-  scope: string;
-  filter: BulkFilter | undefined;
-  planName: string | undefined;
-}) {
+function BulkBar({ selected, isSearchPending }: { selected: PipelineSummary[]; isSearchPending: boolean }) {
+  const { filter, entries, text } = useFilter();
+  // A search is several filters at once, which a job cannot take. One that is only typed would be ignored.
+  const isWholeFilter = entries.length > 0 && !text && !isSearchPending;
+  const scope = selected.length > 0 ? `${count(selected.length)} selected` : isWholeFilter ? 'All that match' : '';
+  const hint = isSearchPending ? 'Press Enter to apply the search' : 'Select or filter to act on many';
   return (
     <header>
-      <span className={filter ? undefined : 'muted'}>{scope}</span>
+      {scope ? <span>{scope}</span> : <span className="muted">{hint}</span>}
       <div className="row close">
-        {OPERATION_NAMES.filter((op) => planName || (op !== 'force' && op !== 'migrate')).map((op) => (
+        {OPERATION_NAMES.filter((op) => filter.planName || (op !== 'force' && op !== 'migrate')).map((op) => (
           <DialogButton
             key={op}
             kind="quiet"
             label={capitalised(op)}
             icon={OPERATIONS[op].icon}
             title={`${capitalised(op)}: ${scope.toLowerCase()}`}
-            disabled={!filter}
+            disabled={!scope}
           >
-            {() => filter && <BulkForm op={op} filter={filter} planName={planName} />}
+            {() => <BulkForm op={op} filter={filter} entries={entries} selected={selected} />}
           </DialogButton>
         ))}
       </div>

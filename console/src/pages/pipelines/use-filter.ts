@@ -17,7 +17,7 @@ const PARAM = 'param.';
 /** The address is the filter's only store, under the names that the API gives its fields. */
 export function useFilter() {
   const [search, setSearch] = useSearchParams();
-  const entries = [...search].filter(
+  const entries = [...new Map(search)].filter(
     ([name, value]) => value !== '' && (FIELDS.includes(name) || name.startsWith(PARAM)),
   );
   const params = entries

@@ -1,5 +1,5 @@
 import { INITIAL_STATE, sourcesOf } from '@service/plan/sources.ts';
-import type { JsonObject, Plan } from 'shiftline/client';
+import type { CallOptions, JsonObject, Plan } from 'shiftline/client';
 import { useLocation } from 'wouter';
 import { ActForm } from '@/forms/act-form.tsx';
 import { asOptions, Field, SelectField } from '@/forms/field.tsx';
@@ -14,13 +14,16 @@ export function StartForm({ plan: { id, planDefinition } }: { plan: Plan }) {
   const params = formOf(planDefinition.params, 'params', 'Params');
   const firstItems = planDefinition.items.filter((item) => sourcesOf(item).includes(INITIAL_STATE));
   const targets = [...new Set(firstItems.flatMap((item) => (item.on ? [] : (item.stateName ?? []))))];
-  const start = (form: FormData) =>
-    client.initPipeline({
-      planId: id,
-      params: readField(params, form) as JsonObject | undefined,
-      toState: choiceOf(form, 'toState'),
-      correlationId: textOf(form, 'correlationId'),
-    });
+  const start = (form: FormData, once: CallOptions) =>
+    client.initPipeline(
+      {
+        planId: id,
+        params: readField(params, form) as JsonObject | undefined,
+        toState: choiceOf(form, 'toState'),
+        correlationId: textOf(form, 'correlationId'),
+      },
+      once,
+    );
   return (
     <ActForm submit="Start" act={start} onDone={(pipeline) => navigate(paths.pipeline(pipeline.id))}>
       <SchemaFields field={params} />
