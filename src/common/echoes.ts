@@ -24,17 +24,22 @@ function spellingsOf(text: string): string[] {
 
 /** A search costs the same however many texts are sought: a fan-out may have ten thousand. */
 export class Echoes {
-  private readonly texts = new Set<string>();
+  /** From each spelling to the text that it spells. */
+  private readonly texts = new Map<string, string>();
   private lengthsByStart: Map<number, Set<number>> | undefined;
 
   constructor(texts: Iterable<string>) {
     for (const text of texts) {
-      if (text.length >= SHORTEST_ECHO) for (const spelling of spellingsOf(text)) this.texts.add(spelling);
+      if (text.length >= SHORTEST_ECHO) for (const spelling of spellingsOf(text)) this.texts.set(spelling, text);
     }
   }
 
   has(text: string): boolean {
     return this.texts.has(text);
+  }
+
+  sourceOf(echo: string): string {
+    return this.texts.get(echo) ?? echo;
   }
 
   /** `onFound` hears each echo. Echoes that overlap go as one. */
@@ -50,12 +55,14 @@ export class Echoes {
       for (const length of lengths) {
         const end = at + length;
         if (end > text.length) break;
-        const isWorthComparing = end > copiedTo;
+        // A listener hears also of a text that lies within a longer one.
+        const isWorthComparing = end > copiedTo || onFound !== undefined;
         allowance -= isWorthComparing ? length : 1;
         // Only text made to look almost like the secrets, all over, costs this much.
         if (allowance < 0) return REDACTED;
         if (!isWorthComparing || !this.isEcho(text, at, end)) continue;
         onFound?.(text.slice(at, end));
+        if (end <= copiedTo) continue;
         if (at >= copiedTo) scrubbed += text.slice(copiedTo, at) + REDACTED;
         copiedTo = end;
       }
@@ -66,7 +73,7 @@ export class Echoes {
   /** Most pipelines have a secret or two, and most text repeats none. The platform's search tells that soonest. */
   private mayBeIn(text: string): boolean {
     if (this.texts.size > FEW_TEXTS) return true;
-    for (const sought of this.texts) if (text.includes(sought.slice(0, QUICK_SEARCH_LENGTH))) return true;
+    for (const sought of this.texts.keys()) if (text.includes(sought.slice(0, QUICK_SEARCH_LENGTH))) return true;
     return false;
   }
 
@@ -74,7 +81,7 @@ export class Echoes {
   private index(): Map<number, Set<number>> {
     if (this.lengthsByStart) return this.lengthsByStart;
     const index = new Map<number, Set<number>>();
-    for (const text of [...this.texts].sort((left, right) => left.length - right.length)) {
+    for (const text of [...this.texts.keys()].sort((left, right) => left.length - right.length)) {
       const start = startAt(text, 0);
       index.set(start, (index.get(start) ?? new Set<number>()).add(text.length));
     }

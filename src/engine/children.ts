@@ -1,14 +1,14 @@
 /** What passes between a parent and its children once they have started. */
 
 import type { Failure } from '../common/fields.ts';
-import { marksAt, marksOfMembers } from '../plan/marks.ts';
 import type { ChildEnded } from './commands.ts';
 import type { Draft } from './draft.ts';
 import { stackForUndo } from './ending/undo-stack.ts';
 import type { Parent, Task } from './model.ts';
 import { failureOf } from './phase.ts';
-import { mark, remember, secretsToPassOn } from './secrets/taint.ts';
-import { veilOf } from './secrets/veil.ts';
+import { pathsAt } from './secrets/paths.ts';
+import { errorToPassOn } from './secrets/reports.ts';
+import { secretsToPassOn, takeSecretsOfOutput } from './secrets/taint.ts';
 import { failAttempt, succeed } from './tasks/outcomes.ts';
 
 /** Tells the parent, if there is one, how the pipeline ended. */
@@ -17,11 +17,12 @@ export function tellParent(draft: Draft): void {
   if (!parent) return;
   const news = { op: 'childEnded', pipelineId: parent.pipelineId, taskId: parent.taskId, childId } as const;
   if (ending?.undoneForTaskId) draft.post({ ...news, taskId: ending.undoneForTaskId });
-  else if (ending) draft.post({ ...news, error: veilOf(draft.pipeline).failure(error) });
+  else if (ending) draft.post({ ...news, error: error?.verbatim ? error : error && errorToPassOn(draft, error) });
   else {
     const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
-    const marks = marksAt(draft.pipeline.secrets?.marks, 'output');
-    const secrets = secretsToPassOn(draft, { output }, marks && { output: marks });
+    const { marks, echoes } = pathsAt(draft.pipeline.secrets, 'output');
+    const paths = { marks: marks && { output: marks }, echoes: echoes && { output: echoes } };
+    const secrets = secretsToPassOn(draft, { output }, paths);
     draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
   }
 }
@@ -36,7 +37,13 @@ export function childFailed(
   childId: string,
   error: Failure,
 ): ChildEnded {
-  return { op: 'childEnded', pipelineId: parent.pipelineId, taskId: parent.taskId, childId, error };
+  return {
+    op: 'childEnded',
+    pipelineId: parent.pipelineId,
+    taskId: parent.taskId,
+    childId,
+    error: { ...error, verbatim: true },
+  };
 }
 
 export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void {
@@ -46,15 +53,10 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
   const { ending } = draft.pipeline;
   if (ending && child.cancelling) draft.update({ ending: { ...ending, openChildren: ending.openChildren - 1 } });
 
-  if (secrets) {
-    mark(draft, 'results', marksOfMembers([[task.name, marksAt(secrets.marks, 'output')]]));
-    const veil = veilOf(draft.pipeline);
-    remember(draft, secrets.texts?.filter((text) => !veil.knows(text)) ?? []);
-  }
-
+  const echoes = secrets && takeSecretsOfOutput(draft, task.name, output ?? null, secrets);
   const ownsItsWork = task.role === 'detached' || task.role === 'hook';
   const ended = { plan: child.plan, pipelineId: childId, undoable: ownsItsWork ? undefined : undoable };
-  draft.updateTask(id, error ? { child: ended } : { child: ended, succeeded: true, result: output });
+  draft.updateTask(id, error ? { child: ended } : { child: ended, succeeded: true, result: output, echoes });
   // A child that failed has undone its own work.
   if (!error && (task.undo || ended.undoable)) stackForUndo(draft, id);
 

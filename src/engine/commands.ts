@@ -3,7 +3,8 @@
 import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import type { TraceContext } from '../common/trace-context.ts';
-import type { Parent, Secrets } from './model.ts';
+import type { Marks } from '../plan/marks.ts';
+import type { Parent, Secrets, StoredFailure } from './model.ts';
 import type { ActCommand } from './operator/act.ts';
 
 export interface Start {
@@ -48,8 +49,19 @@ export interface ChildEnded {
   output?: Json;
   /** What is sensitive in the output. */
   secrets?: Secrets;
-  error?: Failure;
+  error?: StoredFailure;
   undoable?: true;
+}
+
+/** What its parent, or the child of its task `taskId`, has come to call sensitive. */
+export interface Hide {
+  op: 'hide';
+  pipelineId: string;
+  taskId?: string;
+  /** On the child's `params` and `output`. */
+  marks?: Marks;
+  /** What version 0.1.0 sent in place of marks. */
+  texts?: string[];
 }
 
 /** What the service itself asks. Each is harmless to repeat. */
@@ -59,8 +71,7 @@ export type SystemCommand =
   | { op: 'admit'; pipelineId: string; taskId: string; permitId: string }
   /** A report came over the reply queue and was refused; nobody is there to hear it. */
   | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
-  /** Texts that its parent or a child has come to call sensitive. */
-  | { op: 'hide'; pipelineId: string; texts: string[] }
+  | Hide
   | { op: 'cancelChild'; pipelineId: string }
   | { op: 'undoChild'; pipelineId: string; parentId: string; taskId: string }
   | ChildEnded;

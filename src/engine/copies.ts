@@ -69,6 +69,7 @@ export function changedTask(task: Task, changes: Partial<Task>): Task {
     voided: task.voided,
     succeeded: task.succeeded,
     result: task.result,
+    echoes: task.echoes,
     error: task.error,
     shiftedTo: task.shiftedTo,
     element: task.element,

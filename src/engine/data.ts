@@ -7,10 +7,8 @@ import { MAX_DATA_BYTES } from '../common/limits.ts';
 import { patch } from '../common/merge.ts';
 import { extend, printOnce } from '../common/printed.ts';
 import { quoteAll } from '../common/suggest.ts';
-import { marksAt } from '../plan/marks.ts';
 import type { Draft } from './draft.ts';
-import { mark, marksOfEchoedParams, remember } from './secrets/taint.ts';
-import { textsIn, veilOf } from './secrets/veil.ts';
+import { retireResult } from './secrets/taint.ts';
 
 export function jsonBytes(value: unknown): number {
   return Buffer.byteLength(stringifyJson(value));
@@ -44,7 +42,6 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
     // The braces go, and a comma comes.
     const dataBytes = draft.pipeline.dataBytes + Buffer.byteLength(printOnce(newParams)) - 1;
     assertDataFits(dataBytes);
-    if (draft.pipeline.secrets) mark(draft, 'params', marksOfEchoedParams(veilOf(draft.pipeline), newParams));
     draft.update({ params: extend(params, newParams), dataBytes });
   }
   return newParams;
@@ -61,7 +58,7 @@ export function setResult(
   sequence = draft.pipeline.sequence,
   mustFit = value !== null,
 ): void {
-  const { results, resultSequences, visit, secrets } = draft.pipeline;
+  const { results, resultSequences, visit } = draft.pipeline;
   const previous = own(results, name);
   const setIn = own(resultSequences, name);
   // A result of unknown age counts as new.
@@ -70,7 +67,7 @@ export function setResult(
   const growth = jsonBytes(value) + (previous === undefined ? jsonBytes(name) + 2 : -jsonBytes(previous));
   const dataBytes = draft.pipeline.dataBytes + growth;
   if (mustFit) assertDataFits(dataBytes);
-  if (secrets) remember(draft, textsIn(previous, marksAt(secrets.marks, 'results', name)));
+  retireResult(draft, name);
   const newResults = visit.newResults ?? [];
   draft.update({
     results: (previous === undefined ? extend : patch)(results, { [name]: value }),

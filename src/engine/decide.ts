@@ -9,7 +9,8 @@ import type { Task } from './model.ts';
 import { act } from './operator/act.ts';
 import { isUnderWay } from './phase.ts';
 import { hideForRelative } from './secrets/adopt.ts';
-import { veiledRefusal } from './secrets/taint.ts';
+import { refusalOfReport } from './secrets/reports.ts';
+import { upgradeSecrets } from './secrets/upgrade.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
 import { failAttempt, timeOut } from './tasks/outcomes.ts';
@@ -26,6 +27,7 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
   draft.beginCommand(actor);
   return draft.attempt(() => {
     try {
+      upgradeSecrets(draft);
       const lateness = apply(draft, command);
       // A sign of life changes nothing that the pipeline waits for.
       if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
@@ -33,7 +35,7 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
       if (command.op === 'signal') assertSignalsFit(draft);
       return lateness;
     } catch (error) {
-      throw veiledRefusal(draft, error);
+      throw command.op === 'shift' && command.taskId !== undefined ? refusalOfReport(draft, error) : error;
     }
   });
 }
@@ -81,7 +83,7 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
       hearChildEnded(draft, namedTask(draft, command.taskId), command);
       break;
     case 'hide':
-      hideForRelative(draft, command.texts);
+      hideForRelative(draft, command, command.taskId === undefined ? undefined : namedTask(draft, command.taskId));
       break;
     case 'wake':
       break;

@@ -1,31 +1,27 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
 import { MAX_NEW_TASKS } from '../common/limits.ts';
-import { marksAt } from '../plan/marks.ts';
 import type { Action } from '../plan/schema.ts';
 import type { Draft } from './draft.ts';
-import { evaluate, evaluateOpenly, type Locals, marksOf, wrongValue } from './evaluate.ts';
+import { evaluateElements, evaluateOpenly, type Locals } from './evaluate.ts';
 import { chargePayload } from './message.ts';
-import { veilOf } from './secrets/veil.ts';
+import { hideMembers, pathsAt } from './secrets/paths.ts';
 
-/** Posts the action's event, or one for each element of its `forEach`. Anyone may read an event, so all is veiled. */
+/** Posts the action's event, or one for each element of its `forEach`. Anyone may read an event, so its sensitive paths are hidden. */
 export function emit(draft: Draft, name: string, { input, forEach }: Action, locals: Locals): void {
   if (forEach === undefined) {
     post(draft, name, input === undefined ? openParams(draft) : evaluateOpenly(draft, input, locals));
     return;
   }
-  const list = evaluate(draft, forEach, locals);
-  if (!Array.isArray(list)) throw wrongValue(forEach, 'must be a list');
-  const itemMarks = marksOf(draft, forEach, locals);
-  for (const [index, item] of list.entries()) {
-    const template = input === undefined ? '${item}' : input;
-    post(draft, name, evaluateOpenly(draft, template, { ...locals, item, index, itemMarks }));
+  for (const element of evaluateElements(draft, forEach, locals)) {
+    post(draft, name, evaluateOpenly(draft, input === undefined ? '${item}' : input, element));
   }
 }
 
 function openParams({ pipeline }: Draft): JsonObject {
-  const veiled = Object.entries(veilOf(pipeline).params(pipeline.params));
-  return Object.fromEntries(veiled.filter(([key]) => marksAt(pipeline.secrets?.marks, 'params', key) !== true));
+  const paths = pathsAt(pipeline.secrets, 'params');
+  const params = Object.entries(hideMembers(pipeline.params, paths));
+  return Object.fromEntries(params.filter(([key]) => pathsAt(paths, key).marks !== true));
 }
 
 function post(draft: Draft, name: string, data: Json): void {

@@ -7,15 +7,25 @@ import { publicId } from '../common/ids.ts';
 import { type Json, stringifyJson } from '../common/json.ts';
 import { quote } from '../common/suggest.ts';
 import { holds, type Intercept, render, type Scope } from '../plan/expressions/index.ts';
-import { type Marks, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
+import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import type { Draft } from './draft.ts';
+import type { Task } from './model.ts';
+import { echoesOfTemplate, scopeWithoutEchoes } from './secrets/derive.ts';
+import { hide, withMember } from './secrets/paths.ts';
+import { errorToPassOn } from './secrets/reports.ts';
 import { rememberSent } from './secrets/taint.ts';
-import { hide, veilOf } from './secrets/veil.ts';
+import { veilOf } from './secrets/veil.ts';
 import { visitCounts } from './visits.ts';
 
 /** What is in scope only in some places. */
-export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & { error?: Failure; itemMarks?: Marks };
+export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & {
+  error?: Failure;
+  itemMarks?: Marks;
+  itemEchoes?: Marks;
+  /** The task whose own result stands in `results`, in place of the current one. */
+  resultOf?: Task;
+};
 
 function scopeOf(draft: Draft, locals?: Locals): Scope {
   const {
@@ -33,6 +43,11 @@ function scopeOf(draft: Draft, locals?: Locals): Scope {
   return { params, results, visits: () => visitCounts({ entered, visits }), now: draft.now, pipeline, ...locals };
 }
 
+/** A guard sees an error as it came. A value may go anywhere, and so is made from one without its secrets. */
+function scopeOfValues(draft: Draft, locals?: Locals): Scope {
+  return scopeOf(draft, locals?.error ? { ...locals, error: errorToPassOn(draft, locals.error) } : locals);
+}
+
 export function guardHolds(draft: Draft, guard: string | undefined, locals?: Locals): boolean {
   return guard === undefined || holds(guard, scopeOf(draft, locals), draft.allowance.expressions);
 }
@@ -41,7 +56,7 @@ export function firstThatHolds(draft: Draft, items: readonly Item[], locals?: Lo
   return items.find((item) => guardHolds(draft, item.when, locals));
 }
 
-export function marksInScope({ pipeline }: Draft, locals?: Locals): Marks | undefined {
+function marksInScope({ pipeline }: Draft, locals?: Locals): Marks | undefined {
   return mergeMarks(pipeline.secrets?.marks, locals?.itemMarks && { item: locals.itemMarks });
 }
 
@@ -50,27 +65,57 @@ export function marksOf(draft: Draft, template: Json | undefined, locals?: Local
   return draft.pipeline.secrets && marksOfTemplate(template, marksInScope(draft, locals));
 }
 
+/** The echoes in `value`, which the template gave. Like its marks, they must be kept with it. */
+export function echoesOf(draft: Draft, template: Json | undefined, value: Json | undefined, locals?: Locals) {
+  const { secrets } = draft.pipeline;
+  if (!secrets || template === undefined || value === undefined) return undefined;
+  const { itemEchoes, resultOf } = locals ?? {};
+  let echoes = withMember(secrets.echoes, 'item', itemEchoes);
+  if (resultOf)
+    echoes = withMember(echoes, 'results', withMember(marksAt(echoes, 'results'), resultOf.name, resultOf.echoes));
+  if (echoes === undefined) return undefined;
+  return echoesOfTemplate(draft, template, value, echoes, scopeWithoutEchoes(scopeOfValues(draft, locals), echoes));
+}
+
 export function evaluate(draft: Draft, template: Json, locals?: Locals): Json {
   const marks = marksInScope(draft, locals);
   const noteComputed: Intercept = (source, value) => {
-    rememberSent(draft, value, marksOfExpression(source, marks));
+    rememberSent(draft, value, { marks: marksOfExpression(source, marks) });
     return value;
   };
-  return render(template, scopeOf(draft, locals), draft.allowance.expressions, marks && noteComputed);
+  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks && noteComputed);
 }
 
-/** For a value that anyone may see, such as an error or an event: what is sensitive in it reads `[redacted]`. */
-export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals): Json {
+/** For a value that anyone may see, such as an event: what is sensitive in it reads `[redacted]`. */
+export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals, findEchoes = echoesOf): Json {
   const marks = marksInScope(draft, locals);
   const conceal: Intercept = (source, value) =>
-    veilOf(draft.pipeline).json(hide(value, marksOfExpression(source, marks)));
-  return render(template, scopeOf(draft, locals), draft.allowance.expressions, marks && conceal);
+    hide(value, { marks: marksOfExpression(source, marks), echoes: findEchoes(draft, `\${${source}}`, value, locals) });
+  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks && conceal);
+}
+
+/** An error's text is for people, so it quotes a consumer's report only as they would be shown it. */
+export function evaluateForError(draft: Draft, template: Json, locals?: Locals): Json {
+  const { params, results, secrets } = draft.pipeline;
+  const veil = veilOf(draft.pipeline);
+  const suspects = mergeMarks(secrets?.echoes, secrets?.reported);
+  const shown = {
+    ...scopeOfValues(draft, locals),
+    params: veil.params(params),
+    results: veil.results(results, 'current'),
+  };
+  return evaluateOpenly(
+    draft,
+    template,
+    locals,
+    (_draft, part = null, value = null) => suspects && echoesOfTemplate(draft, part, value, suspects, shown),
+  );
 }
 
 /** Names and keys are shown and indexed. The checker cannot see what a parent, a child or an echo made sensitive. */
-export function assertNotSensitive(draft: Draft, template: string, value: string, locals?: Locals): void {
+export function assertNotSensitive(draft: Draft, template: string, value: Json, locals?: Locals): void {
   if (!draft.pipeline.secrets || !template.includes('${')) return;
-  if (marksOf(draft, template, locals) || veilOf(draft.pipeline).key(value) !== value) {
+  if (marksOf(draft, template, locals) || echoesOf(draft, template, value, locals)) {
     throw wrongValue(template, 'is sensitive, and cannot be a name or a key');
   }
 }
@@ -89,8 +134,16 @@ export function evaluateKey(draft: Draft, template: string, locals?: Locals): st
   const value = evaluate(draft, template, locals);
   if (value === null) throw wrongValue(template, 'is a key, and must not be null');
   const key = typeof value === 'string' ? value : stringifyJson(value);
-  assertNotSensitive(draft, template, key, locals);
+  assertNotSensitive(draft, template, value, locals);
   return key;
+}
+
+/** The elements of an action's `forEach`, each with what is sensitive in it. */
+export function evaluateElements(draft: Draft, forEach: string, locals: Locals): Locals[] {
+  const list = evaluate(draft, forEach, locals);
+  if (!Array.isArray(list)) throw wrongValue(forEach, 'must be a list');
+  const [itemMarks, echoes] = [marksOf(draft, forEach, locals), echoesOf(draft, forEach, list, locals)];
+  return list.map((item, index) => ({ ...locals, item, index, itemMarks, itemEchoes: marksAt(echoes, String(index)) }));
 }
 
 export function wrongValue(template: Json, complaint: string): Refusal {

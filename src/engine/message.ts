@@ -7,7 +7,7 @@ import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
 import { stringifyWithData } from '../common/printed.ts';
 import type { Draft } from './draft.ts';
 import type { Policy, Task } from './model.ts';
-import { veilOf } from './secrets/veil.ts';
+import { hideMembers, pathsAt } from './secrets/paths.ts';
 
 export function messagePayload(
   draft: Draft,
@@ -15,9 +15,9 @@ export function messagePayload(
   policy: Policy | undefined,
   data: { input?: Json; undo?: JsonObject; sensitive?: true },
 ): string {
-  const { id, planName, correlationId, sequence, visit, state, params, results, ending } = draft.pipeline;
-  // An explicit input takes the place of params and results, and is the one thing that is never veiled.
-  const veil = data.input === undefined ? veilOf(draft.pipeline) : undefined;
+  const { id, planName, correlationId, sequence, visit, state, params, results, ending, secrets } = draft.pipeline;
+  // An explicit input takes the place of params and results, and is the one thing that is never redacted.
+  const hasInput = data.input !== undefined;
   const payload = stringifyWithData({
     addressName,
     pipelineId: publicId('pipeline', id),
@@ -29,8 +29,8 @@ export function messagePayload(
     nextStates: ending ? [] : [...draft.state.manual.keys()],
     timeoutMs: policy?.timeoutMs,
     runTimeoutMs: policy?.runTimeoutMs,
-    params: veil?.params(params),
-    results: veil?.results(results),
+    params: hasInput ? undefined : hideMembers(params, pathsAt(secrets, 'params')),
+    results: hasInput ? undefined : hideMembers(results, pathsAt(secrets, 'results')),
     input: data.input,
     undo: data.undo,
     sensitive: data.sensitive,

@@ -29,9 +29,9 @@ export interface Pipeline {
   enteredAt: number;
   output?: Json;
   /** Why it fails, has failed or was cancelled. */
-  error?: Failure;
+  error?: StoredFailure;
   /** Why it is stuck. */
-  problem?: Failure;
+  problem?: StoredFailure;
   initiator: Actor;
   idempotencyKey?: string;
   parent?: Parent;
@@ -61,11 +61,26 @@ export interface Pipeline {
 /** A pipeline without the data that can make it large. */
 export type Outline = Omit<Pipeline, 'params' | 'results'>;
 
-export interface Secrets {
+/** `verbatim` says that no consumer wrote it, and that it may quote a caller: no sensitive text is sought in it. */
+export type StoredFailure = Failure & { verbatim?: true };
+
+/** What holds for particular values of `params`, `results` and `output`, and not for others of the same name. */
+export interface Origins {
+  /** The places that repeat a secret which a task's input carried, or that were computed from one that does. */
+  echoes?: Marks;
+  /** The values that a consumer reported. Where they are shown, sensitive texts are sought in them. */
+  reported?: Marks;
+}
+
+export interface Secrets extends Origins {
   /** On `params`, `results` and `output`. */
   marks?: Marks;
   /** Sensitive texts that no marked part holds: replaced results, computed inputs, and echoes from other pipelines. */
   texts?: string[];
+  /** `reported`, for the transactions from before the pipeline had any secret. */
+  reportedEarlier?: Marks;
+  /** 0 for from the start. Version 0.1.0 kept no origins, and left this out. */
+  tracksOriginsSince?: number;
 }
 
 export interface Visit {
@@ -98,6 +113,8 @@ export interface KeptShift {
   id: string;
   toState: string;
   params?: JsonObject;
+  /** In its params. */
+  echoes?: Marks;
   actor: Actor;
 }
 
@@ -197,7 +214,9 @@ export interface Task {
   voided?: number[];
   succeeded?: true;
   result?: Json;
-  error?: Failure;
+  /** The places in its result that repeat a secret. */
+  echoes?: Marks;
+  error?: StoredFailure;
   /** Where its report shifted the pipeline. */
   shiftedTo?: string;
   element?: { fanOutId: string; index: number; nextId?: string };
@@ -243,6 +262,7 @@ export interface Undo {
   input?: Json;
   item?: Json;
   itemMarks?: Marks;
+  itemEchoes?: Marks;
   stacked?: true;
   /** The task below it on the stack. */
   belowId?: string;
@@ -264,6 +284,8 @@ export interface Transaction {
   /** What the item's guards saw beyond params, so that history can be replayed. */
   trigger?: string;
   results?: JsonObject;
+  /** Of its `results`, where the pipeline had secrets. */
+  origins?: Origins;
   error?: Failure;
 }
 

@@ -10,6 +10,7 @@ import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
 import { liftPause, stayPaused } from './operator/pause.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
+import { verbatim } from './secrets/reports.ts';
 import { remember } from './secrets/taint.ts';
 import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './triggers/moves.ts';
 
@@ -70,7 +71,7 @@ export function advance(draft: Draft, isAllowed?: (move: Move) => boolean): Fail
         continue visits;
       }
     }
-    return refusal && failureOf(refusal);
+    return refusal && verbatim(draft, failureOf(refusal));
   }
   return undefined;
 }

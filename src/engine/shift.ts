@@ -5,14 +5,15 @@ import { type JsonObject, own } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
-import { marksAt } from '../plan/marks.ts';
+import { type Marks, marksAt } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import type { Shift } from './commands.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
 import type { KeptShift, Task } from './model.ts';
-import { rememberSent } from './secrets/taint.ts';
+import { echoesInReport, noteReportedParams } from './secrets/reports.ts';
+import { assertNoGuess, rememberSent } from './secrets/taint.ts';
 import { takeItem } from './take-item.ts';
 import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
 
@@ -24,7 +25,7 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   const isPaused = pausedAt !== undefined;
   // Where the params are dropped, or must wait for a resume, the result that repeats them is kept all the same.
   const keepOutOfResult = () =>
-    rememberSent(draft, request.params ?? null, marksAt(draft.pipeline.secrets?.marks, 'params'));
+    rememberSent(draft, request.params ?? null, { marks: marksAt(draft.pipeline.secrets?.marks, 'params') });
   if (task.shiftedTo !== undefined || ending || task.sequence !== sequence || (isPaused && visit.keptShift)) {
     keepOutOfResult();
     // The work was done, whatever becomes of the shift, and may need undoing.
@@ -33,27 +34,32 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
     return ending ? wrongPhase(draft) : staleTask(task, 'belongs to a visit that is over');
   }
   const item = allowedItem(draft, request);
+  const echoes = echoesInReport(draft, task, request.params);
   acceptSuccess(draft, task, attempt, request.result);
   draft.updateTask(task.id, { shiftedTo: request.toState });
   if (isPaused) {
     keepOutOfResult();
-    keepShift(draft, item, request);
-  } else takeManualItem(draft, item, request.params);
+    keepShift(draft, item, request, echoes);
+  } else {
+    noteReportedParams(draft, request.params, echoes);
+    takeManualItem(draft, item, request.params);
+  }
 }
 
 /** It is tried first, so that its consumer hears now of whatever would refuse it. */
-function keepShift(draft: Draft, item: Item, { toState, params }: ShiftRequest): void {
+function keepShift(draft: Draft, item: Item, { toState, params }: ShiftRequest, echoes: Marks | undefined): void {
   draft.atomically(() => {
     takeManualItem(draft, item, params);
     return false;
   });
-  draft.updateVisit({ keptShift: { id: draft.world.newId(), toState, params, actor: draft.actor } });
+  draft.updateVisit({ keptShift: { id: draft.world.newId(), toState, params, echoes, actor: draft.actor } });
 }
 
-export function takeKeptShift(draft: Draft, { toState, params, actor }: KeptShift): true {
+export function takeKeptShift(draft: Draft, { toState, params, echoes, actor }: KeptShift): true {
   const { actor: resumer } = draft;
   draft.actor = actor;
   try {
+    noteReportedParams(draft, params, echoes);
     takeManualItem(draft, requireManualItem(draft, toState), params);
     return true;
   } finally {
@@ -67,6 +73,7 @@ export function shift(draft: Draft, request: ShiftRequest): void {
     throw new Refusal('WRONG_PHASE', 'The pipeline is paused. Resume it, and then shift it.', { phase: 'paused' });
   }
   const item = allowedItem(draft, request);
+  assertNoGuess(draft, request.params);
   if (request.result !== undefined) setResult(draft, item.stateName ?? request.toState, request.result);
   takeManualItem(draft, item, request.params);
 }

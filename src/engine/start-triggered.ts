@@ -6,6 +6,7 @@ import type { Start } from './commands.ts';
 import { jsonBytes } from './data.ts';
 import { Draft } from './draft.ts';
 import { failureOf } from './phase.ts';
+import { verbatim } from './secrets/reports.ts';
 import { newPipeline, startPipeline } from './start.ts';
 
 export type TriggerKind = 'cron' | 'event' | 'queue';
@@ -33,7 +34,7 @@ export const startOrFail: typeof startPipeline = (plan, id, start, initiator, wo
     draft.update({
       phase: 'failed',
       endedAt: world.now,
-      error: { ...failureOf(error), category: 'invalid' },
+      error: verbatim(draft, { ...failureOf(error), category: 'invalid' }),
       ending: { phase: 'failed', beganAt: world.now, openChildren: 0, reached: true, neverStarted: true },
     });
     return draft;

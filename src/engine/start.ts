@@ -8,8 +8,8 @@ import type { Start } from './commands.ts';
 import { assertDataFits } from './data.ts';
 import { Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
-import { tellParentAtStart } from './secrets/relatives.ts';
-import { secretsAtStart, veiledRefusal } from './secrets/taint.ts';
+import { tellParentOfMarks } from './secrets/relatives.ts';
+import { secretsAtStart } from './secrets/taint.ts';
 import { settle } from './settle.ts';
 import { shift } from './shift.ts';
 import { beginVisit } from './take-item.ts';
@@ -20,15 +20,11 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
   const pipeline = newPipeline(plan, id, start, initiator, world.now);
   const draft = new Draft(plan, pipeline, new Map(), world);
   draft.beginCommand(initiator);
-  tellParentAtStart(draft, start.secrets);
-  try {
-    if (toState === undefined) beginVisit(draft);
-    // The params are in already. They go along for the item's own schema to see.
-    else shift(draft, { toState, params });
-    settle(draft);
-  } catch (error) {
-    throw veiledRefusal(draft, error);
-  }
+  tellParentOfMarks(draft, start.secrets?.marks);
+  if (toState === undefined) beginVisit(draft);
+  // The params are in already. They go along for the item's own schema to see.
+  else shift(draft, { toState, params });
+  settle(draft);
   return draft;
 }
 

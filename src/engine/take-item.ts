@@ -2,13 +2,14 @@
 
 import type { JsonObject } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
+import { marksAt } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import { addParams, expectLateResult, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
-import { evaluate, type Locals, marksOf } from './evaluate.ts';
+import { echoesOf, evaluate, type Locals, marksOf } from './evaluate.ts';
 import type { Transaction } from './model.ts';
-import { assertSecretsFit, mark } from './secrets/taint.ts';
+import { addOrigins, assertSecretsFit, mark, noteResult, originsOfNewResults } from './secrets/taint.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
 import { abandon } from './tasks/outcomes.ts';
@@ -31,13 +32,19 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
   const set = item.set && (evaluate(draft, item.set, locals) as JsonObject);
   const assign = item.assign && (evaluate(draft, item.assign, locals) as JsonObject);
   const [setMarks, assignMarks] = [marksOf(draft, item.set, locals), marksOf(draft, item.assign, locals)];
+  const assignEchoes = echoesOf(draft, item.assign, assign, locals);
+  addOrigins(draft, 'params', { echoes: echoesOf(draft, item.set, set, locals) });
   mark(draft, 'params', setMarks);
   mark(draft, 'results', assignMarks);
   const params = set ? { ...occasion.params, ...addParams(draft, set) } : (occasion.params ?? {});
 
   if (item.stateName === undefined) draft.note('reminder', { trigger: occasion.trigger ?? occasion.cause, params });
   else changeState(draft, item.stateName, occasion, params);
-  if (assign) for (const [name, value] of Object.entries(assign)) setResult(draft, name, value);
+  if (assign)
+    for (const [name, value] of Object.entries(assign)) {
+      setResult(draft, name, value);
+      noteResult(draft, name, marksAt(assignEchoes, name));
+    }
 
   const usualRole = item.stateName === undefined ? 'detached' : roleOnEntering(draft);
   for (const action of item.itemActions ?? []) dispatch(draft, action, usualRole, locals);
@@ -81,6 +88,7 @@ export function changeState(
       trigger,
       error,
       results: visit.newResults && Object.fromEntries(visit.newResults.map((name) => [name, results[name] ?? null])),
+      origins: originsOfNewResults(draft.pipeline),
     },
   });
   const arrival = { state: toState, sequence, enteredAt: draft.now, visit: { fromState } };

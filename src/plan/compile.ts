@@ -65,7 +65,7 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
 function sensitiveIn(definition: PlanDefinition): Marks | undefined {
   const given = actionsOf(definition).map((action) => {
     const child = inlinePlanOf(action);
-    return child && marksGivenToChild(action, marksAt(sensitiveIn(child), 'params'));
+    return child && marksGivenToChild(definition, action, marksAt(sensitiveIn(child), 'params'));
   });
   return mergeAll([declaredMarks(definition.sensitive ?? []), ...given]);
 }

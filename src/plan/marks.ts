@@ -36,6 +36,13 @@ export function mergeMarks(known: Marks | undefined, more: Marks | undefined): M
   return changes.length === 0 ? known : { ...known, ...marksOfMembers(changes) };
 }
 
+/** The parts of `all` that `known` does not cover. */
+export function marksBeyond(known: Marks | undefined, all: Marks | undefined): Marks | undefined {
+  if (known === true || all === undefined) return undefined;
+  if (known === undefined || all === true) return all;
+  return marksOfMembers(Object.entries(all).map(([key, marks]) => [key, marksBeyond(own(known, key), marks)]));
+}
+
 export function mergeAll(all: (Marks | undefined)[]): Marks | undefined {
   const members = new Map<string, Marks[]>();
   for (const marks of all) {
@@ -118,9 +125,20 @@ export function marksOfChildParams({ input, forEach }: Action, scope: Marks | un
 }
 
 /** The other way round: the parent's params and results that are copied into the marked params of its child. */
-export function marksGivenToChild({ input, forEach }: Action, childParams: Marks | undefined): Marks | undefined {
+export function marksGivenToChild(
+  { items }: PlanDefinition,
+  { input, forEach }: Action,
+  childParams: Marks | undefined,
+): Marks | undefined {
   const sources = marksOfSources(input ?? (forEach === undefined ? '${params}' : '${item}'), childParams);
-  const all = mergeMarks(sources, marksOfSources(forEach, marksAt(sources, 'item')));
+  let all = mergeMarks(sources, marksOfSources(forEach, marksAt(sources, 'item')));
+  // What it was given may itself be a copy, made by `set` or `assign`.
+  for (let round = 0, news = all; news !== undefined && round < MOST_ROUNDS; round += 1) {
+    const [params, results] = [marksAt(news, 'params'), marksAt(news, 'results')];
+    const copied = items.flatMap(({ set, assign }) => [marksOfSources(set, params), marksOfSources(assign, results)]);
+    news = marksBeyond(all, mergeAll(copied));
+    all = mergeMarks(all, news);
+  }
   return marksOfMembers(['params', 'results'].map((root) => [root, marksAt(all, root)]));
 }
 
@@ -132,7 +150,9 @@ function marksOfSources(template: Json | undefined, marks: Marks | undefined): M
   const pieces = typeof template === 'string' ? splitTemplate(template) : [];
   return mergeAll(
     pieces.map((piece) => {
-      const path = typeof piece === 'string' ? undefined : inspections.memo(piece.source).barePath;
+      if (typeof piece === 'string') return undefined;
+      // Marks hold for each element of a list, so `cards[0].pin` is a copy of `cards.pin`.
+      const path = inspections.memo(piece.source.replace(/\[(\d+|index)\]/g, '')).barePath;
       return path && under(path, marks);
     }),
   );

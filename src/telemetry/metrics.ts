@@ -136,7 +136,7 @@ export class Metrics implements CommitObserver {
   }
 
   private countFailure(source: 'task' | 'pipeline', pipeline: Pipeline, failure: Failure | undefined): void {
-    const code = failure?.code && veilOf(pipeline).text(failure.code);
+    const code = veilOf(pipeline).failure(failure)?.code;
     this.errors.inc({ source, code: this.boundedCode(codeLabel(code)) });
   }
 

@@ -22,14 +22,19 @@ function addData(span: Span, event: 'input' | 'output' | 'error', value: Json, t
   span.addEvent(event, { 'shiftline.data': data, 'shiftline.truncated': data.length < text.length }, time);
 }
 
-export function addParams(span: Span, pipeline: Pipeline, params: JsonObject): void {
+/** `task` is the one whose consumer sent them. */
+export function addParams(span: Span, pipeline: Pipeline, params: JsonObject, task?: Task): void {
   const veil = veilOf(pipeline);
-  addData(span, 'input', veil.json(veil.params(params)));
+  addData(span, 'input', task ? veil.report(veil.params(params)) : veil.params(params));
 }
 
-/** What a task, a signal or a shift gave under this name. */
-export function addResult(span: Span, event: 'input' | 'output', pipeline: Pipeline, name: string, result: Json) {
-  addData(span, event, isNamedLikeSecret(name) ? REDACTED : veilOf(pipeline).result(name, result));
+export function addTaskResult(span: Span, pipeline: Pipeline, task: Task, result: Json): void {
+  addData(span, 'output', isNamedLikeSecret(task.name) ? REDACTED : veilOf(pipeline).taskResult({ ...task, result }));
+}
+
+/** What a signal or a form gave under this name. */
+export function addPayload(span: Span, event: 'input' | 'output', pipeline: Pipeline, name: string, result: Json) {
+  addData(span, event, isNamedLikeSecret(name) ? REDACTED : veilOf(pipeline).payload(name, result));
 }
 
 export function addOutput(span: Span, pipeline: Pipeline): void {

@@ -12,7 +12,7 @@ import type { Pipeline, Task } from '../engine/model.ts';
 import type { AnyCommand } from '../runtime/commands/job.ts';
 import type { Submit, WorkTracer } from '../runtime/observers.ts';
 import type { Answer, Origin } from '../runtime/types.ts';
-import { addFailure, addMessage, addOutput, addParams, addResult, markFailed } from './span-data.ts';
+import { addFailure, addMessage, addOutput, addParams, addPayload, addTaskResult, markFailed } from './span-data.ts';
 
 const codeOf = (error: unknown) => (error instanceof Refusal ? error.code : 'INTERNAL');
 
@@ -132,11 +132,12 @@ function endRefused(span: Span, error: unknown): void {
 function describe(span: Span, command: AnyCommand, pipeline: Pipeline, task: Task | undefined): void {
   if ('attempt' in command && command.attempt !== undefined)
     span.setAttribute('shiftline.task.attempt', command.attempt);
-  if (command.op === 'shift' && command.params) addParams(span, pipeline, command.params);
+  if (command.op === 'shift' && command.params) addParams(span, pipeline, command.params, task);
   if ('result' in command && command.result !== undefined) {
-    addResult(span, 'output', pipeline, task?.name ?? (command.op === 'shift' ? command.toState : ''), command.result);
+    if (task) addTaskResult(span, pipeline, task, command.result);
+    else if (command.op === 'shift') addPayload(span, 'output', pipeline, command.toState, command.result);
   }
-  if (command.op === 'signal') addResult(span, 'input', pipeline, command.name, command.payload ?? null);
+  if (command.op === 'signal') addPayload(span, 'input', pipeline, command.name, command.payload ?? null);
   if ('error' in command && command.error) addFailure(span, pipeline, command.error);
   if (command.op === 'taskDue' && task?.error && task.status !== 'open') addFailure(span, pipeline, task.error);
 }

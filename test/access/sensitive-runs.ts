@@ -29,8 +29,8 @@ export function given(definition, params: object = { token: TOKEN, orderId: 'ord
     service.deliverAll();
     messages.push(...service.takeReleased().map((task) => ({ id: task.id, ...JSON.parse(fullMessage(task)) })));
   };
-  const submit = (command) => {
-    const refusal = service.submit(command);
+  const submit = (command, actor?) => {
+    const refusal = service.submit(command, actor);
     settle();
     return refusal;
   };
@@ -43,6 +43,8 @@ export function given(definition, params: object = { token: TOKEN, orderId: 'ord
     submit,
     message,
     views,
+    messages,
+    events: () => [...service.events.values()].map(({ data }) => JSON.parse(data)),
     view: () => views().find((view) => view.id === publicId('pipeline', id)),
     complete: (name: string, result?) => submit({ op: 'complete', taskId: message(name).id, result }),
     fail: (name: string, error) =>
@@ -50,10 +52,12 @@ export function given(definition, params: object = { token: TOKEN, orderId: 'ord
     /** All that can be read of every pipeline, and every message without its explicit input. */
     everything: () =>
       [
-        ...[...service.store.pipelines.values()].flatMap(({ pipeline, tasks, transactions }) => [
+        ...[...service.store.pipelines.values()].flatMap(({ pipeline, tasks, transactions, journal }) => [
           pipelineText(pipeline),
           ...[...tasks.values()].map((task) => taskText(task, veilOf(pipeline))),
           ...transactions.map((transaction) => transactionText(transaction, veilOf(pipeline))),
+          ...transactions.map((each) => JSON.stringify(veilOf(pipeline).results(each.results ?? {}, each))),
+          ...journal.map((entry) => JSON.stringify(veilOf(pipeline).detail(entry))),
         ]),
         ...messages.map(({ input, undo, ...rest }) => JSON.stringify(rest)),
       ].join('\n'),

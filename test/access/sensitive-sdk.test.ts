@@ -28,7 +28,7 @@ test("the builder's list reaches the steps of a parallel branch", async () => {
       ),
   });
   const run = await createTestKit({ plans: [built] }).run(built, { token: TOKEN });
-  expect(run.results).toMatchObject({ login: HIDDEN, use: { echo: `used ${HIDDEN}`, size: 17 }, other: 2 });
+  expect(run.results).toMatchObject({ login: HIDDEN, use: { echo: HIDDEN, size: 17 }, other: 2 });
   expect(JSON.stringify([run, ...run.children].map(({ pipeline, tasks }) => [pipeline, tasks]))).not.toContain(
     'canary',
   );

@@ -15,7 +15,7 @@ test('only an explicit input carries the value, and a result is not sensitive fo
   expect(run.message('charge').input).toEqual({ token: TOKEN });
   expect(run.message('log').params).toEqual({ token: HIDDEN, orderId: 'order-7' });
   run.complete('charge', { id: 'ch_1', note: `Charged ${TOKEN}.`, [TOKEN]: 1 });
-  expect(run.view().results.charge).toEqual({ id: 'ch_1', note: `Charged ${HIDDEN}.`, [HIDDEN]: 1 });
+  expect(run.view().results.charge).toEqual({ id: 'ch_1', note: HIDDEN, [HIDDEN]: HIDDEN });
 });
 
 test.each([
@@ -61,12 +61,13 @@ test('a computed input, and a replaced result, stay hidden where they are repeat
   const run = given(chain(steps, { sensitive: ['token', 'results.login'] }));
   run.complete('login', { session: 'session_canary' });
   run.complete('call', `sent session_canary and ${TOKEN.toUpperCase()}`);
-  expect(run.message('after').results.call).toBe(`sent ${HIDDEN} and ${HIDDEN}`);
+  expect(run.message('after').results.call).toBe(HIDDEN);
   expect(run.everything()).not.toMatch(/canary/i);
 });
 
 test('an echo that a shift or a set turns into a param is hidden there too', () => {
-  const run = given(chain([does(action('a')), { on: undefined, set: { kept: '${results.a}' } }], { sensitive }));
+  const asks = does(action('a', { input: '${params.token}' }));
+  const run = given(chain([asks, { on: undefined, set: { kept: '${results.a}' } }], { sensitive }));
   const report = { toState: 'S2', result: `got ${TOKEN}`, params: { seen: { text: `saw ${TOKEN}`, n: 1 } } };
   run.submit({ op: 'shift', pipelineId: run.id, taskId: run.message('a').id, ...report });
   expect(run.view().params).toMatchObject({ kept: HIDDEN, seen: { text: HIDDEN, n: 1 } });

@@ -70,7 +70,7 @@ describe('pause', () => {
     const run = operated({ items: byConsumer, sensitive: ['token'] });
     run.act('pause');
     run.shiftFor('a', 'B', { params: { token: 'very-secret' }, result: 'made very-secret' });
-    expect(veilOf(run.pipeline).results(run.pipeline.results)).toEqual({ a: 'made [redacted]' });
+    expect(veilOf(run.pipeline).results(run.pipeline.results, 'current')).toEqual({ a: 'made [redacted]' });
   });
 
   test('a kept shift that can no longer be made leaves the pipeline stuck', () => {

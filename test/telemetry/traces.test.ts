@@ -86,7 +86,7 @@ async function followsAnOrder(service) {
     status: { code: 2 },
     data: { error: '{"message":"Card [redacted] was declined"}' },
   });
-  const output = '{"note":"Paid with [redacted]","apiKey":"[redacted]"}';
+  const output = '{"note":"[redacted]","apiKey":"[redacted]"}';
   expect([span('complete charge').data, span(`pipeline ${plan}`).data]).toEqual([{ output }, { output }]);
   expect(Buffer.concat(collector.bodies).toString()).not.toContain('canary');
 }

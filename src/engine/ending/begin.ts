@@ -5,10 +5,11 @@ import type { Failure } from '../../common/fields.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
 import { tellParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
-import { evaluate, evaluateOpenly, type Locals, marksOf } from '../evaluate.ts';
+import { echoesOf, evaluate, evaluateForError, type Locals, marksOf } from '../evaluate.ts';
 import type { Ending } from '../model.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
-import { mark } from '../secrets/taint.ts';
+import { verbatim } from '../secrets/reports.ts';
+import { addOrigins, mark } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
 import { stopsWithPipeline } from '../tasks/revive.ts';
 import { isLive } from '../working-set.ts';
@@ -19,7 +20,7 @@ export function endInState(draft: Draft, locals: Locals): void {
   if (end === 'failed') {
     const fallback = locals.error ?? { message: `The pipeline ended in state "${name}".`, code: name };
     if (draft.state.output !== undefined) setOutput(draft, draft.state.output, locals);
-    beginEnding(draft, 'failed', error ? evaluateFailure(draft, error, locals) : fallback);
+    beginEnding(draft, 'failed', error ? verbatim(draft, evaluateFailure(draft, error, locals)) : fallback);
     return;
   }
   if (output !== undefined) setOutput(draft, output, locals);
@@ -28,20 +29,22 @@ export function endInState(draft: Draft, locals: Locals): void {
 }
 
 function setOutput(draft: Draft, template: Json, locals: Locals): void {
-  draft.update({ output: evaluate(draft, template, locals) });
+  const output = evaluate(draft, template, locals);
+  draft.update({ output });
+  addOrigins(draft, 'output', { echoes: echoesOf(draft, template, output, locals) });
   mark(draft, 'output', marksOf(draft, template, locals));
 }
 
 function evaluateFailure(draft: Draft, { message, code, category, details }: Failure, locals: Locals): Failure {
   const text = (template: string) => {
-    const value = evaluateOpenly(draft, template, locals);
+    const value = evaluateForError(draft, template, locals);
     return typeof value === 'string' ? value : stringifyJson(value);
   };
   return {
     message: text(message),
     code: code && text(code),
     category: category && text(category),
-    details: details && evaluateOpenly(draft, details, locals),
+    details: details && evaluateForError(draft, details, locals),
   };
 }
 
@@ -53,7 +56,11 @@ export function cancel(draft: Draft, reason: string | undefined): void {
     throw new Refusal('WRONG_PHASE', `The pipeline ${condition}, so there is nothing to cancel.`);
   }
   draft.note('cancel', { reason: reason ?? null });
-  beginEnding(draft, 'cancelled', { message: reason ?? 'The pipeline was cancelled.', code: 'CANCELLED' });
+  beginEnding(
+    draft,
+    'cancelled',
+    verbatim(draft, { message: reason ?? 'The pipeline was cancelled.', code: 'CANCELLED' }),
+  );
 }
 
 /** A completed child is cancelled after all, when its parent undoes its own work. */

@@ -29,12 +29,13 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   const { results, error } = draft.pipeline;
   const result = task.result ?? null;
   // A late result, or an element's that was never gathered, is on its task alone.
-  rememberSent(draft, result, marksAt(draft.pipeline.secrets?.marks, 'results', task.name));
+  rememberSent(draft, result, { marks: marksAt(draft.pipeline.secrets?.marks, 'results', task.name) });
   const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
   // In a loop, `results` has moved on; the undo must see what its own task returned.
+  const { item, itemMarks, itemEchoes } = task.undo ?? {};
   const locals = task.element
-    ? { error, item: task.undo?.item, itemMarks: task.undo?.itemMarks, index: task.element.index }
-    : { error, results: { ...results, [task.name]: result } };
+    ? { error, item, itemMarks, itemEchoes, index: task.element.index }
+    : { error, results: { ...results, [task.name]: result }, resultOf: task };
   const { id } = draft.putTask(buildTask(draft, action, 'undo', locals, undone));
   release(draft, id);
   return id;

@@ -5,6 +5,7 @@ import { tellParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
 import type { Ending } from '../model.ts';
 import { failureOf, setPhase } from '../phase.ts';
+import { verbatim } from '../secrets/reports.ts';
 import { blankTask } from '../tasks/create.ts';
 import { dispatch } from '../tasks/dispatch.ts';
 import { startNextUndo } from './compensate.ts';
@@ -23,7 +24,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
 
   const undoTaskId = draft.attempt(() => startNextUndo(draft));
   if (undoTaskId instanceof Refusal) {
-    setPhase(draft, 'stuck', failureOf(undoTaskId));
+    setPhase(draft, 'stuck', verbatim(draft, failureOf(undoTaskId)));
   } else if (undoTaskId !== undefined) {
     draft.update({ ending: { ...ending, undoTaskId, undidSomething: true } });
     setPhase(draft, busyPhase);
@@ -43,6 +44,6 @@ function sendHooks(draft: Draft): void {
     // The pipeline ends all the same; the hook shows among the dead tasks.
     const { queueName = null, addressName = null } = action;
     const task = blankTask(draft, resultNameOf(action), 'hook');
-    draft.putTask({ ...task, queueName, addressName, status: 'dead', error: failureOf(refusal) });
+    draft.putTask({ ...task, queueName, addressName, status: 'dead', error: verbatim(draft, failureOf(refusal)) });
   }
 }

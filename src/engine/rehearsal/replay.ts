@@ -98,7 +98,7 @@ function begin(plan: CompiledPlan, start: History['pipeline']): Position | Refus
     const pipeline = newPipeline(plan, id, rest, initiator, createdAt);
     // A draft that drops a `sensitive` must not bring the value out.
     const marks = mergeMarks(secrets?.marks, plan.sensitive);
-    if (marks !== undefined) pipeline.secrets = { marks };
+    if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };
     return { plan, pipeline, tasks: new Map(), leftOver: [] };
   } catch (error) {
     if (error instanceof Refusal) return error;

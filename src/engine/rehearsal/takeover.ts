@@ -3,7 +3,6 @@ import type { CompiledPlan } from '../../plan/compile.ts';
 import { Draft } from '../draft.ts';
 import type { Pipeline } from '../model.ts';
 import { migrate } from '../operator/migrate.ts';
-import { veiledRefusal } from '../secrets/taint.ts';
 import { closedWorld, type Trial } from './replay.ts';
 
 /** What migrating the pipeline to the draft would be refused for. Its tasks never are a reason, and are not needed. */
@@ -15,5 +14,5 @@ export function obstacleToTakeover(
 ): Refusal | undefined {
   const draft = new Draft(plan, pipeline, new Map(), closedWorld(now));
   const outcome = draft.attempt(() => migrate(draft, trial.draft, trial));
-  return outcome instanceof Refusal ? (veiledRefusal(draft, outcome) as Refusal) : undefined;
+  return outcome instanceof Refusal ? outcome : undefined;
 }

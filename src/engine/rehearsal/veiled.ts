@@ -12,13 +12,13 @@ export function veiledPipeline(pipeline: Pipeline): Pipeline {
   return {
     ...pipeline,
     params: veil.params(params),
-    results: veil.results(results),
+    results: veil.results(results, 'current'),
     output: output === undefined ? undefined : veil.output(output),
     error: veil.failure(error),
     problem: veil.failure(problem),
-    signals: pipeline.signals?.map((signal) => ({ ...signal, payload: veil.result(signal.name, signal.payload) })),
+    signals: pipeline.signals?.map((signal) => ({ ...signal, payload: veil.payload(signal.name, signal.payload) })),
     // With the remembered texts, a message that quotes a guess would come back redacted where the guess is right.
-    secrets: secrets && { marks: secrets.marks },
+    secrets: secrets && { marks: secrets.marks, tracksOriginsSince: 0 },
   };
 }
 
@@ -29,10 +29,10 @@ export function veiledHistory({ pipeline, transactions, journal, readAt }: Histo
     transactions: transactions.map((transaction) => ({
       ...transaction,
       params: veil.params(transaction.params),
-      results: transaction.results && veil.results(transaction.results),
+      results: transaction.results && veil.results(transaction.results, transaction),
       error: veil.failure(transaction.error),
     })),
-    journal: journal.map((entry) => ({ ...entry, detail: veil.detail(entry.detail) })),
+    journal: journal.map((entry) => ({ ...entry, detail: veil.detail(entry) })),
     readAt,
   };
 }

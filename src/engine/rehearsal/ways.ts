@@ -30,10 +30,10 @@ const BY: Record<string, string> = {
 const endOf = ({ draft: { pipeline } }: Player) =>
   pipeline.ending ? 'failed' : pipeline.phase === 'completed' ? 'completed' : undefined;
 
-/** An error may quote a value. What is sensitive in the stored pipeline, or in the replayed one, is hidden. */
+/** A replay knows no origins. It has texts to seek only for a caller who may reveal them, so it confirms no guess. */
 function veiled(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
   if (!error) return undefined;
-  const hide = (text: string) => pipelines.reduce((left, pipeline) => veilOf(pipeline).text(left), text);
+  const hide = (text: string) => pipelines.reduce((left, pipeline) => veilOf(pipeline).report(left), text);
   return { message: hide(error.message), code: error.code && hide(error.code) };
 }
 

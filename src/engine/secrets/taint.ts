@@ -1,46 +1,104 @@
 /** Keeps a pipeline's `secrets` true as values are added, computed, replaced and passed on. */
 
-import { Echoes, SHORTEST_ECHO } from '../../common/echoes.ts';
+import { SHORTEST_ECHO } from '../../common/echoes.ts';
 import { Refusal } from '../../common/errors.ts';
-import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
+import { type Json, type JsonObject, own } from '../../common/json.ts';
 import { MAX_DATA_BYTES } from '../../common/limits.ts';
-import { addMarks, type Marks, marksAt, marksOfMembers, mergeAll, mergeMarks } from '../../plan/marks.ts';
+import { holdsPermission } from '../../common/permissions.ts';
+import { quoteAll } from '../../common/suggest.ts';
+import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
+import { addMarks, type Marks, marksAt, marksOfMembers, mergeMarks } from '../../plan/marks.ts';
 import type { Draft } from '../draft.ts';
-import type { Secrets } from '../model.ts';
-import { textsIn, Veil, veilOf } from './veil.ts';
+import type { Origins, Pipeline, Secrets } from '../model.ts';
+import { hasPaths, pathsAt, type SensitivePaths, withMember } from './paths.ts';
+import { textsIn, textsOf } from './texts.ts';
+import { upgradeHandover } from './upgrade.ts';
+
+type Root = 'params' | 'results' | 'output';
 
 /** `inherited` is from a parent. */
 export function secretsAtStart(declared: Marks | undefined, params: JsonObject, inherited?: Secrets) {
-  if (!inherited) return declared && { marks: declared };
-  const { marks, texts = [] } = inherited;
-  const echoed = marksOfEchoedParams(new Veil(undefined, new Echoes(texts)), params);
-  return { marks: mergeAll([declared, marks, echoed && { params: echoed }]) ?? {}, texts };
+  if (!inherited) return declared && { marks: declared, tracksOriginsSince: 0 };
+  const given = upgradeHandover(inherited, { params });
+  return { ...given, marks: mergeMarks(declared, given.marks) ?? {} };
+}
+
+export function updateSecrets(draft: Draft, changes: Secrets): void {
+  const { secrets, ending, error } = draft.pipeline;
+  // A child's output can bring the first secret after a cancel, whose reason is a caller's text.
+  if (!secrets && error && ending?.phase === 'cancelled') draft.update({ error: { ...error, verbatim: true } });
+  draft.update({ secrets: { ...(secrets ?? firstSecrets(draft.plan)), ...changes } });
+}
+
+/** A pipeline with no secrets keeps no origins, so its plan must tell which results only consumers can have given. */
+function firstSecrets({ definition }: CompiledPlan): Secrets {
+  const actions = actionsOf(definition);
+  const others = new Set([
+    ...actions.filter(({ queueName }) => queueName === undefined).map(resultNameOf),
+    ...definition.items.flatMap(({ on, stateName, assign = {} }) => [
+      ...Object.keys(assign),
+      typeof on === 'object' && 'signal' in on ? on.signal : on === undefined && stateName,
+    ]),
+  ]);
+  const results = marksOfMembers(actions.map(resultNameOf).map((name) => [name, !others.has(name) || undefined]));
+  const reported = results && { results };
+  return { marks: {}, reported, reportedEarlier: reported, tracksOriginsSince: 0 };
 }
 
 /** Marks are only ever added, because the pipeline's history is redacted by them too. */
-export function mark(draft: Draft, root: 'params' | 'results' | 'output', more: Marks | undefined): void {
+export function mark(draft: Draft, root: Root, more: Marks | undefined): void {
   if (more === undefined) return;
+  const known = draft.pipeline.secrets?.marks;
+  const marks = mergeMarks(known, marksOfMembers([[root, addMarks(marksAt(known, root), more)]]));
+  if (marks !== known) updateSecrets(draft, { marks });
+}
+
+export function addOrigins(draft: Draft, root: Root, more: Origins): void {
+  const known = draft.pipeline.secrets;
+  const add = (kind: keyof Origins) => mergeMarks(known?.[kind], marksOfMembers([[root, more[kind]]]));
+  if (more.echoes || more.reported) updateSecrets(draft, { echoes: add('echoes'), reported: add('reported') });
+}
+
+/** Says where the current result of this name came from. What held for the value before it no longer does. */
+export function noteResult(draft: Draft, name: string, echoes?: Marks, isReported = false): void {
   const { secrets } = draft.pipeline;
-  const marks = mergeMarks(secrets?.marks, marksOfMembers([[root, addMarks(marksAt(secrets?.marks, root), more)]]));
-  if (marks !== secrets?.marks) draft.update({ secrets: { ...secrets, marks } });
+  if (!secrets) return;
+  const replace = (known: Marks | undefined, paths: Marks | undefined) =>
+    withMember(known, 'results', withMember(marksAt(known, 'results'), name, paths));
+  const now = { echoes: replace(secrets.echoes, echoes), reported: replace(secrets.reported, isReported || undefined) };
+  if (now.echoes !== secrets.echoes || now.reported !== secrets.reported) updateSecrets(draft, now);
+}
+
+/** For a result that is about to be replaced or removed. */
+export function retireResult(draft: Draft, name: string): void {
+  const { secrets, results } = draft.pipeline;
+  if (!secrets) return;
+  remember(draft, textsIn(own(results, name), { marks: marksAt(secrets.marks, 'results', name) }));
+  noteResult(draft, name);
+}
+
+/** What a transaction keeps with the results that came with it. */
+export function originsOfNewResults({ secrets, visit: { newResults } }: Pipeline): Origins | undefined {
+  if (!secrets || !newResults) return undefined;
+  const pick = (paths: Marks | undefined) =>
+    withMember(undefined, 'results', marksOfMembers(newResults.map((name) => [name, marksAt(paths, 'results', name)])));
+  return { echoes: pick(secrets.echoes), reported: pick(secrets.reported) };
 }
 
 /** For sensitive texts that params and results do not hold, but that a consumer may have repeated, or may yet. */
 export function remember(draft: Draft, more: readonly string[]): void {
   if (more.length === 0) return;
-  const { secrets } = draft.pipeline;
-  const known = secrets?.texts ?? [];
+  const known = draft.pipeline.secrets?.texts ?? [];
   const texts = [...new Set([...known, ...more.filter((text) => text.length >= SHORTEST_ECHO)])];
-  if (texts.length > known.length) draft.update({ secrets: { marks: secrets?.marks ?? {}, texts } });
+  if (texts.length > known.length) updateSecrets(draft, { texts });
 }
 
 /** For a value that passes to or from a consumer without being kept. It is remembered when the command ends. */
-export function rememberSent(draft: Draft, value: Json, marks: Marks | undefined): void {
-  let veil: Veil | undefined;
-  for (const text of textsIn(value, marks)) {
-    veil ??= veilOf(draft.pipeline);
-    if (text && !veil.knows(text)) draft.allowance.computedSecrets.push(text);
-  }
+export function rememberSent(draft: Draft, value: Json, paths: SensitivePaths): void {
+  const texts = textsIn(value, paths);
+  if (texts.length === 0) return;
+  const { all } = textsOf(draft.pipeline);
+  for (const text of texts) if (text && !all.has(text)) draft.allowance.computedSecrets.push(text);
 }
 
 /** A loop that outgrows the limit stops, because to forget a text would show its echoes in the history. */
@@ -50,30 +108,33 @@ export function assertSecretsFit({ pipeline: { secrets } }: Draft): void {
   throw new Refusal('TOO_LARGE', `${limit} Let a long loop continue as a new pipeline.`);
 }
 
-/** The parts of a value that repeat a sensitive text. */
-function marksOfEchoes(veil: Veil, value: Json): Marks | undefined {
-  if (Array.isArray(value)) return mergeAll(value.map((element) => marksOfEchoes(veil, element)));
-  if (!isJsonObject(value)) return veil.json(value) !== value || undefined;
-  return Object.keys(value).some((key) => veil.key(key) !== key) || marksOfEchoedParams(veil, value);
-}
-
-export function marksOfEchoedParams(veil: Veil, params: JsonObject): Marks | undefined {
-  return marksOfMembers(Object.entries(params).map(([key, value]) => [key, marksOfEchoes(veil, value)]));
+/** A shift may repeat a param only with the same value, so to let it repeat a sensitive one would confirm a guess. */
+export function assertNoGuess({ actor, pipeline: { params, secrets } }: Draft, given: JsonObject = {}): void {
+  // An init with `toState` shifts with the params that it has just stored.
+  if (!secrets || given === params || holdsPermission(actor, 'sensitive:read')) return;
+  const isSet = (key: string) => own(params, key) !== undefined;
+  const keys = Object.keys(given).filter((key) => isSet(key) && hasPaths(pathsAt(secrets, 'params', key)));
+  if (keys.length === 0) return;
+  const message = `These params are sensitive and already set, so they cannot be sent again: ${quoteAll(keys)}. Leave them out.`;
+  throw new Refusal('PARAM_CONFLICT', message, { keys });
 }
 
 /** What another pipeline must know to hide the params or the output that it is given. */
-export function secretsToPassOn(draft: Draft, given: JsonObject, marks: Marks | undefined): Secrets | undefined {
-  const texts = new Set<string>();
-  const veil = veilOf(draft.pipeline);
-  for (const value of Object.values(given)) veil.json(value, (echo) => texts.add(echo));
-  // The marks already tell it of these.
-  for (const text of textsIn(given, marks)) texts.delete(text);
-  return marks === undefined && texts.size === 0 ? undefined : { marks, texts: [...texts] };
+export function secretsToPassOn(draft: Draft, given: JsonObject, paths: SensitivePaths): Secrets | undefined {
+  if (!hasPaths(paths)) return undefined;
+  const { all } = textsOf(draft.pipeline);
+  // It holds "Bearer tok_1", say, and must know "tok_1" when a consumer repeats that alone.
+  const parts = new Set<string>();
+  for (const text of textsIn(given, paths)) all.scrub(text, (echo) => parts.add(all.sourceOf(echo)));
+  for (const text of textsIn(given, { marks: paths.marks })) parts.delete(text);
+  return { ...paths, texts: parts.size > 0 ? [...parts] : undefined, tracksOriginsSince: 0 };
 }
 
-/** A refusal is veiled where it arises: by the time that it is sent, the values of the refused command are gone. */
-export function veiledRefusal(draft: Draft, error: unknown): unknown {
-  if (!(error instanceof Refusal) || !draft.pipeline.secrets) return error;
-  const veil = veilOf(draft.pipeline);
-  return new Refusal(error.code, veil.text(error.message), veil.json(error.details));
+/** For the secrets that come with a child's output. Gives the echoes in that output. */
+export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, passed: Secrets): Marks | undefined {
+  const { marks, echoes, texts = [] } = upgradeHandover(passed, { output });
+  if (!draft.pipeline.secrets) updateSecrets(draft, {});
+  mark(draft, 'results', marksOfMembers([[name, marksAt(marks, 'output')]]));
+  rememberSent(draft, texts, { marks: true });
+  return marksAt(echoes, 'output');
 }

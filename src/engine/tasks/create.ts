@@ -6,22 +6,13 @@ import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
 import { printOnce } from '../../common/printed.ts';
 import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
-import { marksAt, marksOfChildParams, marksOfMembers } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
-import {
-  assertNotSensitive,
-  evaluate,
-  evaluateText,
-  type Locals,
-  marksInScope,
-  marksOf,
-  wrongValue,
-} from '../evaluate.ts';
+import { assertNotSensitive, echoesOf, evaluate, evaluateText, type Locals, marksOf, wrongValue } from '../evaluate.ts';
 import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
-import { secretsToPassOn } from '../secrets/taint.ts';
-import { veilOf } from '../secrets/veil.ts';
+import { marksOfChild } from '../secrets/relatives.ts';
+import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
@@ -51,7 +42,13 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
   const task = blankTask(draft, resultNameOf(action), role);
   if (action.optional) task.optional = true;
   if (compensate && role !== 'hook')
-    task.undo = { action: compensate, input, item: locals.item, itemMarks: locals.itemMarks };
+    task.undo = {
+      action: compensate,
+      input,
+      item: locals.item,
+      itemMarks: locals.itemMarks,
+      itemEchoes: locals.itemEchoes,
+    };
 
   if (queueName !== undefined && addressName !== undefined) {
     task.queueName = chooseListed(draft, queueName, 'queues', locals);
@@ -66,8 +63,8 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     const params = childParams(draft, action, input);
     task.payload = chargePayload(draft, printOnce(params));
     if (draft.pipeline.secrets) {
-      const marks = childMarks(draft, action, task.name.includes('${') ? task.child.plan.name : task.name, locals);
-      task.childSecrets = secretsToPassOn(draft, { params }, marks);
+      const resultName = task.name.includes('${') ? task.child.plan.name : task.name;
+      task.childSecrets = secretsOfChild(draft, action, resultName, params, locals);
     }
   }
   // A computed address or plan names the result only once it is known.
@@ -99,25 +96,20 @@ function childPlanOf(draft: Draft, action: Action, role: TaskRole, locals: Local
   return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
 }
 
-/** An undo repeats an earlier task's input and result, whose marks are not kept, and so always may. */
+/** An undo repeats an earlier task's input and result, whose paths are not kept, and so always may. */
 function carriesSecret(draft: Draft, action: Action, locals: Locals, input?: Json, undone?: JsonObject) {
-  if (undone) return true;
-  if (input === undefined) return undefined;
-  let found = action.input === undefined ? locals.itemMarks : marksOf(draft, action.input, locals);
-  if (!found)
-    veilOf(draft.pipeline).json(input, () => {
-      found = true;
-    });
-  return found ? true : undefined;
+  if (input === undefined) return undone && true;
+  const template = action.input ?? '${item}';
+  const echoes = echoesOf(draft, template, input, locals);
+  rememberSent(draft, input, { echoes });
+  return undone || echoes || marksOf(draft, template, locals) ? true : undefined;
 }
 
-/** The child's output is the parent's result, so what hides the one hides the other. */
-function childMarks(draft: Draft, action: Action, resultName: string, locals: Locals) {
-  const scope = marksInScope(draft, locals);
-  return marksOfMembers([
-    ['params', marksOfChildParams(action, scope)],
-    ['output', marksAt(scope, 'results', resultName)],
-  ]);
+function secretsOfChild(draft: Draft, action: Action, resultName: string, params: JsonObject, locals: Locals) {
+  const template = action.input ?? (action.forEach === undefined ? '${params}' : '${item}');
+  const echoes = echoesOf(draft, template, params, locals);
+  const marks = marksOfChild(action, resultName, draft.pipeline.secrets?.marks);
+  return secretsToPassOn(draft, { params }, { marks, echoes: echoes && { params: echoes } });
 }
 
 function childParams(draft: Draft, action: Action, input: Json | undefined): JsonObject {

@@ -7,7 +7,7 @@ import type { Action } from '../../plan/schema.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { emit } from '../emit.ts';
-import { evaluate, guardHolds, type Locals, marksOf, wrongValue } from '../evaluate.ts';
+import { evaluateElements, guardHolds, type Locals } from '../evaluate.ts';
 import type { TaskRole } from '../model.ts';
 import { buildTask } from './create.ts';
 import { startFanOut } from './fan-out.ts';
@@ -26,11 +26,9 @@ export function dispatch(draft: Draft, action: Action, usualRole: TaskRole, loca
     release(draft, draft.putTask(buildTask(draft, action, role, locals)).id);
     return;
   }
-  const list = evaluate(draft, action.forEach, locals);
-  if (!Array.isArray(list)) throw wrongValue(action.forEach, 'must be a list');
-  countNewTasks(draft, list.length, role);
-  const itemMarks = marksOf(draft, action.forEach, locals);
-  const tasks = list.map((item, index) => buildTask(draft, action, role, { ...locals, item, index, itemMarks }));
+  const elements = evaluateElements(draft, action.forEach, locals);
+  countNewTasks(draft, elements.length, role);
+  const tasks = elements.map((element) => buildTask(draft, action, role, element));
   if (tasks.length === 0) setResult(draft, resultNameOf(action), []);
   else startFanOut(draft, tasks, action.maxParallel);
 }

@@ -5,6 +5,7 @@ import { changedTask } from '../copies.ts';
 import { assertDataFits, jsonBytes, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';
+import { noteTaskResult } from '../secrets/reports.ts';
 import { release } from './release.ts';
 
 export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.length): void {
@@ -83,10 +84,10 @@ function bytesOnceGathered({ pipeline: { dataBytes, fanOuts = {} } }: Draft): nu
 
 function gather(draft: Draft, id: string, { name, sequence, total }: FanOut, mustFit = true): void {
   const results: Json[] = new Array(total).fill(null);
-  for (const { element, status, result } of draft.tasksWhere((task) => task.element?.fanOutId === id)) {
-    if (element && status === 'done') results[element.index] = result ?? null;
-  }
+  const done = draft.tasksWhere((task) => task.element?.fanOutId === id && task.status === 'done');
+  for (const { element, result } of done) if (element) results[element.index] = result ?? null;
   setResult(draft, name, results, sequence, mustFit);
+  noteTaskResult(draft, name, results, done);
 }
 
 function putFanOut(draft: Draft, id: string, fanOut: FanOut | undefined): void {

@@ -5,6 +5,7 @@ import type { Json } from '../../common/json.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { Task } from '../model.ts';
+import { noteTaskResult } from '../secrets/reports.ts';
 import { isLive } from '../working-set.ts';
 import { closeElement } from './fan-out.ts';
 import { moveTask } from './move.ts';
@@ -21,7 +22,10 @@ export function succeed(draft: Draft, taskId: string, result: Json | undefined):
   const before = draft.task(taskId);
   const task = moveTask(draft, taskId, 'done', { succeeded: true, payload: null, error: undefined });
   if (task.element) closeElement(draft, task, isLive(before) && before.heldBy !== 'maxParallel');
-  else if (result !== undefined && task.role !== 'undo') setResult(draft, task.name, result, task.sequence);
+  else if (result !== undefined && task.role !== 'undo') {
+    setResult(draft, task.name, result, task.sequence);
+    noteTaskResult(draft, task.name, result, [task]);
+  }
 }
 
 export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {

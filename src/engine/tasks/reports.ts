@@ -9,6 +9,7 @@ import type { Claim, Complete, Fail, Heartbeat } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import type { Task } from '../model.ts';
+import { echoesInReport } from '../secrets/reports.ts';
 import { failAttempt, stopWaitingForAttempt, succeed, withAttempt } from './outcomes.ts';
 import { attemptDueAt } from './policy.ts';
 
@@ -47,6 +48,7 @@ export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?
   draft.updateTask(id, {
     succeeded: true,
     result: task.succeeded ? task.result : result,
+    echoes: task.succeeded ? task.echoes : echoesInReport(draft, task, result),
     unreported: draft.task(id).unreported?.filter((other) => other !== attempt),
   });
   // Where its undo has already run, this success needs another.

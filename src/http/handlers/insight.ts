@@ -16,7 +16,6 @@ import { findReceipts, type Receipt } from '../../store/coordination/receipts.ts
 import { purgePipelines } from '../../store/housekeeping/purge.ts';
 import { resendTasks } from '../../store/outboxes/resend.ts';
 import { requireOutline } from '../../store/pipelines/read.ts';
-import { readVeils } from '../../store/queries/veils.ts';
 import { type Handlers, receiptOf } from '../call.ts';
 import { laterVeil } from '../reveal.ts';
 
@@ -72,8 +71,7 @@ export function insightHandlers(sources: Sources, logger: Logger) {
       const uuid = requireUuid('pipeline', call.id);
       const id = publicId('pipeline', uuid);
       await once(receiptOf(call, 'purgePipeline'), async () => {
-        const reason =
-          call.body.reason && (await readVeils(database, [{ pipelineId: uuid }]))(uuid).text(call.body.reason);
+        const { reason } = call.body;
         const refusal = (await purgePipelines(database, [uuid], () => readAct(call.body).expected ?? {})).get(uuid);
         if (refusal) throw refusal;
         // Its own history is gone, so the log is the record.

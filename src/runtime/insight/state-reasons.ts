@@ -66,10 +66,10 @@ function shiftWords({ manual }: CompiledState): string {
   return `a shift to ${targets}${holder && ` by a caller${holder}`}`;
 }
 
-function* signalReasons(state: CompiledState, { pipeline, veil }: Surroundings, waiting: string): Generator<Reason> {
+function* signalReasons(state: CompiledState, { pipeline }: Surroundings, waiting: string): Generator<Reason> {
   for (const [trigger, { on }] of state.signals) {
     const key = pipeline.visit.signalKeys?.find((each) => each.trigger === trigger)?.key;
-    const keyed = key === undefined ? '' : ` with the key ${code(veil.text(key))}`;
+    const keyed = key === undefined ? '' : ` with the key ${code(key)}`;
     const unused = pipeline.signals?.filter(({ name }) => name === on.signal).length ?? 0;
     const fate = pipeline.phase === 'paused' ? 'during the pause' : 'that no guard let through';
     const seen = unused > 0 ? ` It keeps ${counted(unused, 'such signal')} ${fate}.` : '';

@@ -51,9 +51,10 @@ function timesOf(startedAt: number, endedAt: number | undefined) {
   };
 }
 
-function fromJournal({ kind, createdAt, sequence, actor, detail }: JournalEntry, veil: Veil): TimelineEntry {
+function fromJournal(entry: JournalEntry, veil: Veil): TimelineEntry {
+  const { kind, createdAt, sequence, actor, detail } = entry;
   const when = { at: isoTime(createdAt), sequence };
-  if (kind !== 'attemptFailed') return { kind, ...when, actor, detail: veil.detail(detail) };
+  if (kind !== 'attemptFailed') return { kind, ...when, actor, detail: veil.detail(entry) };
   const { releasedAt, error, ...which } = detail as FailedAttempt;
   const outcome = { outcome: 'failed', ...timesOf(releasedAt, createdAt), result: null } as const;
   return { kind: 'attempt', ...when, ...which, ...outcome, error: veil.failure(error) };
@@ -76,7 +77,7 @@ function fromTask(task: Task, veil: Veil): TimelineEntry[] {
       attempt,
       outcome: status as Attempt['outcome'],
       ...timesOf(releasedAt, status === 'open' ? undefined : task.updatedAt),
-      result: task.result === undefined ? null : veil.result(name, task.result),
+      result: task.result === undefined ? null : veil.taskResult(task),
       error: null,
     },
   ];

@@ -182,7 +182,7 @@ export async function runInMemory<Params = object, Output = unknown>(
   { plans = [], now = new Date(), ...options }: Partial<TestKitOptions> = {},
 ): Promise<Output> {
   const kit = new TestKit({ ...options, now, plans: [plan, ...plans] }, 'real work');
-  const { error, output } = await kit.run(plan, params);
+  const { error, revealedOutput } = await kit.run(plan, params);
   if (error) throw new TaskFailure(error.message, error);
-  return output as Output;
+  return revealedOutput as Output;
 }

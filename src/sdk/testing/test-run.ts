@@ -8,7 +8,7 @@ import type { Actor } from '../../common/permissions.ts';
 import { isAtRest, type Phase, type TaskStatus } from '../../common/statuses.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Task } from '../../engine/model.ts';
-import { veilOf } from '../../engine/secrets/veil.ts';
+import { Veil, veilOf } from '../../engine/secrets/veil.ts';
 import { pipelineText, taskText, transactionText } from '../../views/pipelines.ts';
 import type { Driver } from './driver.ts';
 import { isSelected, type Selector } from './faults.ts';
@@ -60,6 +60,11 @@ export class TestRun<Output = unknown> {
   /** Null until it has completed. */
   get output(): Output | null {
     return this.pipeline.output as Output | null;
+  }
+
+  /** With its sensitive values, which `output` hides as the API does. */
+  get revealedOutput(): Output | null {
+    return read<PipelineSummary>(pipelineText(this.#record.pipeline, Veil.NONE)).output as Output | null;
   }
 
   get error(): Failure | null {

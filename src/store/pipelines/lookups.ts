@@ -1,7 +1,7 @@
 import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/json.ts';
 import type { Pipeline } from '../../engine/model.ts';
+import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import { marksAt } from '../../plan/marks.ts';
 import { digest } from '../coordination/receipts.ts';
 import { signalAddress } from '../coordination/signals.ts';
 
@@ -15,6 +15,8 @@ const paramKey = (name: string, value: Json) => digest('param', name, value);
 const isScalar = (value: Json | undefined): value is Json =>
   value !== undefined && !Array.isArray(value) && !isJsonObject(value);
 
+const isSensitive = ({ secrets }: Pipeline, name: string) => hasPaths(pathsAt(secrets, 'params', name));
+
 /** The keys that a commit adds to stay: a pipeline's parent never changes, and neither does a param. */
 export function newLastingKeys(pipeline: Pipeline, plan: CompiledPlan, before: Pipeline | undefined): string[] {
   const keys = pipeline.parent && !before ? [parentKey(pipeline.parent.pipelineId)] : [];
@@ -22,17 +24,16 @@ export function newLastingKeys(pipeline: Pipeline, plan: CompiledPlan, before: P
   for (const name of plan.definition.searchable ?? []) {
     const value = own(pipeline.params, name);
     // A parent can make a param sensitive that this plan lists, and a search would confirm a guess at it.
-    const isOpen = !marksAt(pipeline.secrets?.marks, 'params', name);
+    const isOpen = !isSensitive(pipeline, name);
     if (isScalar(value) && isOpen && own(indexed, name) === undefined) keys.push(paramKey(name, value));
   }
   return keys;
 }
 
 /** The keys of the params that a commit makes sensitive. Any earlier version may have had them indexed. */
-export function withdrawnKeys({ secrets }: Pipeline, before: Pipeline | undefined): string[] {
-  if (!before || secrets?.marks === before.secrets?.marks) return [];
-  const isNewlyMarked = (name: string) =>
-    marksAt(secrets?.marks, 'params', name) && !marksAt(before.secrets?.marks, 'params', name);
+export function withdrawnKeys(pipeline: Pipeline, before: Pipeline | undefined): string[] {
+  if (!before || pipeline.secrets === before.secrets) return [];
+  const isNewlyMarked = (name: string) => isSensitive(pipeline, name) && !isSensitive(before, name);
   return Object.entries(before.params)
     .filter(([name, value]) => isScalar(value) && isNewlyMarked(name))
     .map(([name, value]) => paramKey(name, value));

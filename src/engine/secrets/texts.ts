@@ -1,0 +1,75 @@
+/** A pipeline's sensitive texts, and the search for them. Only what a consumer reported may be searched. */
+import { DISTINCTIVE_LENGTH, Echoes } from '../../common/echoes.ts';
+import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
+import { REDACTED } from '../../common/redacted.ts';
+import { type Marks, marksAt } from '../../plan/marks.ts';
+import type { Pipeline } from '../model.ts';
+import { hasPaths, mapKeys, mapMembers, pathsAt, pathsOfElement, type SensitivePaths } from './paths.ts';
+
+export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
+export type Matcher = Pick<Echoes, 'has' | 'scrub'>;
+
+const hasText = (value: Json) => value !== null && typeof value !== 'boolean' && value !== REDACTED;
+
+/** A text for each leaf in the sensitive parts of a value. It is empty where there is nothing to seek. */
+export function textsIn(value: Json | undefined, paths: SensitivePaths, texts: string[] = []): string[] {
+  if (!hasPaths(paths) || value === undefined) return texts;
+  const isWhole = paths.marks === true || paths.echoes === true;
+  if (Array.isArray(value)) for (const [at, each] of value.entries()) textsIn(each, pathsOfElement(paths, at), texts);
+  else if (isJsonObject(value)) {
+    const keys = Object.keys(isWhole || paths.echoes ? value : (paths.marks ?? {}));
+    for (const key of keys) textsIn(own(value, key), pathsAt(paths, key), texts);
+  } else texts.push(isWhole && hasText(value) ? String(value) : '');
+  return texts;
+}
+
+/** Replaces the matcher's texts within strings, and within keys and numbers that are long enough to tell. */
+export function scrub(value: Json, matcher: Matcher, onFound?: (echo: string) => void): Json {
+  if (value === undefined || value === null || typeof value === 'boolean') return value;
+  if (typeof value === 'string') return matcher.scrub(value, onFound);
+  if (Array.isArray(value)) return value.map((element) => scrub(element, matcher, onFound));
+  if (isJsonObject(value)) {
+    const scrubbed = mapMembers(value, (member) => scrub(member, matcher, onFound));
+    return mapKeys(scrubbed, (key) => (key.length < DISTINCTIVE_LENGTH ? key : matcher.scrub(key, onFound)));
+  }
+  const digits = String(value);
+  return digits.length >= DISTINCTIVE_LENGTH && matcher.has(digits) ? matcher.scrub(digits, onFound) : value;
+}
+
+/** The sensitive texts of a pipeline, as two matchers that are built when first needed. */
+class SensitiveTexts {
+  #all: Echoes | undefined;
+  #long: Echoes | undefined;
+
+  constructor(private readonly texts: string[]) {}
+
+  get all(): Echoes {
+    this.#all ??= new Echoes(this.texts);
+    return this.#all;
+  }
+
+  /** Those that do not turn up by chance. */
+  get long(): Echoes {
+    this.#long ??= new Echoes(this.texts.filter((text) => text.length >= DISTINCTIVE_LENGTH));
+    return this.#long;
+  }
+}
+
+/** A few texts cost less to gather again than to keep: weak entries slow the garbage collector. */
+const COSTLY_CHARACTERS = 200;
+type Sources = [params: JsonObject, results: JsonObject | undefined, remembered: string[] | undefined];
+/** By a pipeline's marks. An entry is good while the values stay the same, which is most of a pipeline's life. */
+const costlyTexts = new WeakMap<Exclude<Marks, true>, { sources: Sources; texts: SensitiveTexts }>();
+
+export function textsOf({ secrets, params, results }: SecretHolder): SensitiveTexts {
+  const marks = typeof secrets?.marks === 'object' ? secrets.marks : {};
+  const sources: Sources = [params, marksAt(marks, 'results') && results, secrets?.texts];
+  const known = costlyTexts.get(marks);
+  if (known?.sources.every((source, at) => source === sources[at])) return known.texts;
+
+  const found = textsIn({ params, results }, { marks }, [...(secrets?.texts ?? [])]);
+  const texts = new SensitiveTexts(found);
+  const isCostly = found.reduce((sum, text) => sum + text.length + 1, 0) > COSTLY_CHARACTERS;
+  if (isCostly) costlyTexts.set(marks, { sources, texts });
+  return texts;
+}

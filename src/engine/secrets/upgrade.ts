@@ -1,0 +1,67 @@
+/**
+ * Version 0.1.0 hid echoes by seeking texts in everything, and so stored no paths for them. Before a pipeline of its
+ * making takes another step, each value that it hid becomes a path.
+ */
+import { Echoes } from '../../common/echoes.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
+import { type Marks, marksOfMembers, mergeAll } from '../../plan/marks.ts';
+import { changedPipeline, changedTask } from '../copies.ts';
+import type { Draft } from '../draft.ts';
+import type { Secrets } from '../model.ts';
+import { echoesBetween, marksOfEchoes, withMember } from './paths.ts';
+import { type Matcher, scrub, textsIn, textsOf } from './texts.ts';
+
+const AMOUNT = /^-?\d+\.\d+$/;
+
+/** The amount "100.00" is no echo of the code "100", and its next consumer needs it. */
+function echoesIn(value: Json, texts: Echoes): Marks | undefined {
+  const matcher: Matcher = {
+    has: (text) => texts.has(text),
+    scrub: (text) => (AMOUNT.test(text) && !texts.has(text) ? text : texts.scrub(text)),
+  };
+  return echoesBetween(value, scrub(value, matcher));
+}
+
+/** It leaves `updatedAt` alone, since nothing has happened to the pipeline or its tasks. */
+export function upgradeSecrets(draft: Draft): void {
+  const { pipeline } = draft;
+  const { secrets, results, output, signals = [], visit } = pipeline;
+  if (!secrets || secrets.tracksOriginsSince !== undefined) return;
+  const { all } = textsOf(pipeline);
+
+  for (const task of draft.tasksWhere((task) => task.result !== undefined)) {
+    const echoes = echoesIn(task.result ?? null, all);
+    if (echoes) draft.putTask(changedTask(task, { echoes }));
+  }
+  const inSignals = signals.map(({ name, payload }) =>
+    withMember(undefined, name, marksOfEchoes(payload, echoesIn(payload, all))),
+  );
+  const inResults = Object.entries(results).map(([name, result]) => [name, echoesIn(result, all)] as const);
+  const { keptShift } = visit;
+  draft.pipeline = changedPipeline(pipeline, {
+    visit: keptShift ? { ...visit, keptShift: { ...keptShift, echoes: echoesIn(keptShift.params ?? {}, all) } } : visit,
+    secrets: {
+      ...secrets,
+      marks: mergeAll([secrets.marks, withMember(undefined, 'results', mergeAll(inSignals))]) ?? {},
+      echoes: withMember(undefined, 'results', marksOfMembers(inResults)),
+      reported: marksOfMembers([
+        ['results', marksOfMembers(inResults.map(([name]) => [name, true]))],
+        ['output', output !== undefined || undefined],
+      ]),
+      tracksOriginsSince: draft.now,
+    },
+  });
+}
+
+/** For what a parent or a child passed on with `given`. Version 0.1.0 named the echoes in it by their texts. */
+export function upgradeHandover(secrets: Secrets, given: JsonObject): Secrets {
+  if (secrets.tracksOriginsSince !== undefined) return secrets;
+  return { ...secrets, echoes: echoesIn(given, new Echoes(secrets.texts ?? [])), tracksOriginsSince: 0 };
+}
+
+/** A `hide` letter of version 0.1.0 has texts, and means every value that equals one. */
+export function marksOfCopies(value: Json, texts: Set<string>): Marks | undefined {
+  if (Array.isArray(value)) return mergeAll(value.map((element) => marksOfCopies(element, texts)));
+  if (!isJsonObject(value)) return texts.has(textsIn(value, { marks: true })[0] ?? '') || undefined;
+  return marksOfMembers(Object.entries(value).map(([key, member]) => [key, marksOfCopies(member, texts)]));
+}
