@@ -9,6 +9,7 @@ import { quote } from '../common/suggest.ts';
 import { holds, type Intercept, render, type Scope } from '../plan/expressions/index.ts';
 import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
+import { provenanceOf } from '../plan/stored-times.ts';
 import type { Draft } from './draft.ts';
 import type { Task } from './model.ts';
 import { echoesOfTemplate, scopeWithoutEchoes } from './secrets/derive.ts';
@@ -40,7 +41,16 @@ function scopeOf(draft: Draft, locals?: Locals): Scope {
     visits,
   } = draft.pipeline;
   const pipeline = { id: publicId('pipeline', id), planName, correlationId, idempotencyKey, createdAt };
-  return { params, results, visits: () => visitCounts({ entered, visits }), now: draft.now, pipeline, ...locals };
+  const provenance = () => provenanceOf(draft.plan.definition, draft.pipeline.parent !== undefined);
+  return {
+    params,
+    results,
+    visits: () => visitCounts({ entered, visits }),
+    now: draft.now,
+    pipeline,
+    provenance,
+    ...locals,
+  };
 }
 
 /** A guard sees an error as it came. A value may go anywhere, and so is made from one without its secrets. */

@@ -299,6 +299,13 @@ test.each(
       ...oneStep(task('x', { optional: true })),
       output: '${[results.x, results.x != null ? results.x.id : 0, results.x.?id]}',
     },
+    'an optional result behind has()': {
+      ...oneStep(task('x', { optional: true })),
+      output: '${[has(results.x) ? results.x.id : 0, results.?x.hasValue() && results.x.ok]}',
+    },
+    'functions on numbers': plan(
+      done('INIT', 'A', reads('round(sum(params.a), 2) + floor(abs(min([ceil(1.5), max([1])])))')),
+    ),
     'one result from opposite actions': {
       ...oneStep(task('x', { name: 'r', when: 'params.n >= 1' }), task('y', { name: 'r', when: 'params.n<1' })),
       output: '${results.r}',
@@ -361,4 +368,13 @@ describe('large plans', () => {
     const { errors, warnings } = checkPlan(ladder(6000, () => ({})));
     expect([errors, warnings.map(({ code }) => code)]).toEqual([[], ['PARTLY_CHECKED']]);
   });
+});
+
+test('has() is false for a null, so only `in` proves that such a param is unset', () => {
+  const codesWith = (when) =>
+    findingsOf(
+      diamond({ set: { k: null } }, {}, done('JOIN', 'END', { when, set: { k: 2 } }), done('JOIN', 'END')),
+    ).map(({ code }) => code);
+  expect(codesWith('!has(params.k)')).toEqual(['PARAM_MAY_CONFLICT']);
+  expect(codesWith("!('k' in params)")).toEqual([]);
 });

@@ -33,11 +33,20 @@ test.each([
   ["params['a-b'] && 'a-b' in params && 'b' in ['a', 'b']", 'true'],
   [
     '[has(params.qty), has(params.none), has(params.x), has(params.x.y), has(params.none.y)]',
-    '[true,true,false,false,false]',
+    '[true,false,false,false,false]',
   ],
   ['[has(params.constructor), has(params.lines[1].sku), params.__proto__.constructor]', '[false,true,1]'],
   ["{'__proto__': now, 'constructor': 2}", '{"__proto__":"1970-01-01T00:01:30.000Z","constructor":2}'],
   ["[params.?x.y.orValue('d'), params.?qty.orValue(0), params.?x]", '["d",5,null]'],
+  [
+    "[params.?none.orValue('d'), params.?none.hasValue(), [null][?0].orValue(1), 'none' in params]",
+    '["d",false,1,true]',
+  ],
+  [
+    '[params.?qty == 5, params.?x == null, params.?none == null, params.?x == 5, params.?qty in [5]]',
+    '[true,true,true,false,true]',
+  ],
+  ["['😀' > '\\uff21', 'a😀' < 'a\\uff21', 'ab'.replace('', '-'), ''.replace('', '-')]", '[true,false,"-a-b-","-"]'],
   ['[visits.A, visits.NEVER, visits.constructor]', '[2,0,0]'],
   ['params.x > 1 || true', 'true'],
   ['params.x > 1 && false', 'false'],
@@ -92,6 +101,25 @@ describe('templates', () => {
   test('an unclosed one says so', () => expect(() => textOf('a ${params.qty')).toThrow(/never closed/));
 });
 
+describe('an error', () => {
+  const bare = { error: { message: 'no' } };
+  const full = { error: { message: 'no', code: 'X', category: 'c', details: { status: 404 } } };
+  const source = "${[error.code == 'X', error['category'], error.details.status == 404, has(error.code)]}";
+
+  test('has null for the fields that it lacks', () => {
+    expect(textOf(source, bare)).toBe('[false,null,false,false]');
+    expect(textOf(source, full)).toBe('[true,"c",true,true]');
+    expect(textOf("${[error.?code.orValue('none'), error.details.?a.b.orValue(1)]}", bare)).toBe('["none",1]');
+  });
+
+  test('is copied as it is', () => expect(textOf('${error}', bare)).toBe('{"message":"no"}'));
+
+  test('still fails where it is misspelt, or there is none', () => {
+    expect(failureOf('error.cod', bare)).toMatch(/error.cod is missing/);
+    expect(failureOf('error.code')).toMatch(/only known after a failure/);
+  });
+});
+
 test('a guard is bare or wrapped, and must give a bool', () => {
   expect(holds('params.qty > 4', scopeOf(), new Budget())).toBe(true);
   expect(holds(' ${params.qty > 5} ', scopeOf(), new Budget())).toBe(false);
@@ -114,9 +142,10 @@ test.each([
   ['duration(params.secret)', /a duration/],
   ['now.getHours(params.secret)', /time zone/],
   ["'a'.matches(params.secret + '(')", /RE2/],
-  ['params.id * params.id', /overflows/],
+  ['params.id * 1e90', /more than 100 digits/],
   ['params.price / 0', /divides by zero/],
-  ['1e308 * 10.0', /too large/],
+  ['1e308 * 10.0', /more than 100 digits/],
+  ["{'a': 1, 'a': 2}", /same key twice/],
   ['params.x > 1 && true', /params.x is missing/],
   ['item', /forEach/],
 ])('%s fails, without showing data', (source, cause) => {

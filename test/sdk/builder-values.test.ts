@@ -102,6 +102,30 @@ test('operators give what JavaScript would', async () => {
   for (const [given, wanted] of await outputOf((scope) => cases(scope.params), params)) expect(given).toEqual(wanted);
 });
 
+test('arithmetic is decimal, and its results are ordinary numbers', async () => {
+  const built = b
+    .plan('p')
+    .run(
+      'seen',
+      ({ params: { price, list } }) => [
+        b.times(price, 100),
+        b.plus(0.1, 0.2),
+        b.dividedBy(b.round(b.times(price, 1.19, 100)), 100),
+        b.round(b.minus(0, 1.005), 2),
+        [b.floor(price), b.ceil(price), b.abs(-0.5)],
+        [b.min(list), b.max([price, 3]), b.sum(list)],
+        b.times(price, 1e-9),
+        b.times(price, 1e30),
+      ],
+      (input) => ({ input, types: [...new Set(input.flat().map((each) => typeof each))] }),
+    )
+    .output(({ results }) => results.seen);
+  expect(await runInMemory(built, { price: 19.99, list: [10.1, 20.2] })).toEqual({
+    input: [1999, 0.3, 23.79, -1.01, [19, 20, 0.5], [10.1, 19.99, 30.3], 1.999e-8, 1.999e31],
+    types: ['number'],
+  });
+});
+
 test('large integers keep their digits', async () => {
   const id = 3544790567247868102n;
   const output = await outputOf(({ params }) => [params.id, b.orElse(params.id, 0), id, b.text`#${params.id}`], { id });

@@ -38,13 +38,14 @@ function setOutput(draft: Draft, template: Json, locals: Locals): void {
 function evaluateFailure(draft: Draft, { message, code, category, details }: Failure, locals: Locals): Failure {
   const text = (template: string) => {
     const value = evaluateForError(draft, template, locals);
+    if (value === null) return undefined;
     return typeof value === 'string' ? value : stringifyJson(value);
   };
   return {
-    message: text(message),
+    message: text(message) ?? 'null',
     code: code && text(code),
     category: category && text(category),
-    details: details && evaluateForError(draft, details, locals),
+    details: details && (evaluateForError(draft, details, locals) ?? undefined),
   };
 }
 

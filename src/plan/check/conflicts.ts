@@ -38,7 +38,7 @@ export function checkConflicts(flow: Flow): void {
       param,
       setters,
       from: setters.flatMap(({ item }) => flow.pointsAfter(item)),
-      until: flow.facts.get(factAbout('absent', ['params', param])) ?? [],
+      until: flow.facts.get(factAbout(setters.some(setsNull) ? 'absent' : 'absentOrNull', ['params', param])) ?? [],
     }));
   const contested: ((typeof spreads)[number] & { suspects: Setter[] })[] = [];
   routes.spread(spreads, (spread, reaches) => {
@@ -77,6 +77,9 @@ function kindOf(plan: Subject, param: string, value: Json): Setter['kind'] {
   );
   return isFixed ? 'fixed' : 'varying';
 }
+
+/** Then `!has()` does not prove that the param is still unset. */
+const setsNull = ({ text }: Setter) => text === 'null';
 
 function mayDiffer(earlier: Setter, later: Setter): boolean {
   return earlier.text !== later.text || later.kind === 'varying';

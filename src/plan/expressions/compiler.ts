@@ -3,9 +3,9 @@ import { closestName, quote } from '../../common/suggest.ts';
 import { Fault, fail } from './budget.ts';
 import { FUNCTIONS } from './functions.ts';
 import { asCondition, binding, connective } from './logic.ts';
-import { calculate, within64Bits } from './numbers.ts';
-import { BINARY_OPERATORS, mapKey, member } from './operators.ts';
-import { type Evaluate, type Run, VARIABLES } from './scope.ts';
+import { checkedInt, decimalLiteral } from './numbers.ts';
+import { BINARY_OPERATORS, mapKey, member, negate } from './operators.ts';
+import { type Evaluate, OPTIONAL_ERROR_FIELDS, type Run, VARIABLES } from './scope.ts';
 import {
   type Access,
   asBinding,
@@ -13,12 +13,15 @@ import {
   isAccess,
   isOptionalAccess,
   LOOPS,
+  literalKey,
   type Node,
   operandsOf,
+  sourceOf,
   TYPE_NAMES,
   textOf,
 } from './syntax.ts';
-import { Duration, describeType, isMap, isNumeric, Optional, put, Type, type Value, type ValueMap } from './values.ts';
+import { type OriginOf, originsIn } from './text-operands.ts';
+import { describeType, isMap, Optional, put, Type, type Value, type ValueMap } from './values.ts';
 
 /** A param or result that is not there. The likely name is sought only if the fault is reported. */
 export class MissingKey extends Fault {
@@ -33,7 +36,7 @@ export class MissingKey extends Fault {
 
 /** Turns a syntax tree into closures. `steps` is what its nodes cost; loops and functions pay for the rest. */
 export function compileTree(root: Node): { evaluate: Evaluate; steps: number } {
-  const compiler = new Compiler();
+  const compiler = new Compiler(originsIn(root));
   return { evaluate: compiler.compile(root), steps: compiler.steps };
 }
 
@@ -42,9 +45,13 @@ function unknown(kind: string, name: string, known: string[], advice: string): n
   return fail(`there is no ${kind} ${quote(name)}; ${closest ? `you may mean ${quote(closest)}` : advice}`);
 }
 
+type Find = (run: Run) => Value | undefined;
+
 class Compiler {
   steps = 0;
   readonly #locals: string[] = [];
+
+  constructor(readonly originOf: (operator: Node) => OriginOf) {}
 
   compile(node: Node): Evaluate {
     this.steps += 1;
@@ -57,7 +64,7 @@ class Compiler {
     const [first, second, third] = operands as [Evaluate, Evaluate, Evaluate];
     switch (node.op) {
       case 'value': {
-        const value = literal(node.args);
+        const value = literal(node);
         return () => value;
       }
       case 'id':
@@ -81,10 +88,11 @@ class Compiler {
       case '!_':
         return (run) => !asCondition(first(run));
       case '-_':
-        return (run) => negate(first(run), run);
+        return (run) => negate(first(run), run.budget);
       default: {
         const operator = BINARY_OPERATORS[node.op];
-        return (run) => operator(first(run), second(run), run.budget);
+        const originOf = this.originOf(node);
+        return (run) => operator(first(run), second(run), run, originOf);
       }
     }
   }
@@ -107,6 +115,10 @@ class Compiler {
       this.steps += 3;
       return (run) => new Optional(find(run));
     }
+    if (this.#isInOptionalErrorField(node)) {
+      const find = this.#find(node, this.#variable('error'));
+      return (run) => find(run) ?? null;
+    }
     const [base] = node.args;
     const [container, key] = [this.compile(base), this.#key(node)];
     const variable = base.op === 'id' && !this.#locals.includes(base.args) ? base.args : undefined;
@@ -128,18 +140,31 @@ class Compiler {
     };
   }
 
+  /** An error need not have these fields, and a guard that asks about them must not leave the pipeline stuck. */
+  #isInOptionalErrorField(node: Node): boolean {
+    if (!isAccess(node) || isOptionalAccess(node)) return false;
+    const [base] = node.args;
+    return this.#isError(base)
+      ? OPTIONAL_ERROR_FIELDS.includes(literalKey(node) ?? '')
+      : this.#isInOptionalErrorField(base);
+  }
+
+  #isError(node: Node): boolean {
+    return node.op === 'id' && node.args === 'error' && !this.#locals.includes('error');
+  }
+
   #has([path, ...extra]: Node[]): Evaluate {
     if (!path || !isAccess(path) || extra.length > 0) return fail('has() takes one path, such as has(params.name)');
     const find = this.#find(path);
-    return (run) => find(run) !== undefined;
+    return (run) => (find(run) ?? null) !== null;
   }
 
   /** Like an access, but anything missing on the way just gives undefined. */
-  #find(node: Node): (run: Run) => Value | undefined {
-    if (node.op === 'id' && node.args === 'error' && !this.#locals.includes('error')) return (run) => run.scope.error;
+  #find(node: Node, error: Find = (run) => run.scope.error): Find {
+    if (this.#isError(node)) return error;
     if (!isAccess(node)) return this.compile(node);
     this.steps += 1;
-    const [container, key] = [this.#find(node.args[0]), this.#key(node)];
+    const [container, key] = [this.#find(node.args[0], error), this.#key(node)];
     return (run) => lookUp(container(run), key, run);
   }
 
@@ -160,23 +185,21 @@ function lookUp(holder: Value | undefined, key: Evaluate, run: Run): Value | und
   return container === undefined ? undefined : member(container, key(run), run.budget);
 }
 
-function literal(value: Extract<Node, { op: 'value' }>['args']): Value {
+function literal(node: Extract<Node, { op: 'value' }>): Value {
+  const value = node.args;
   if (value instanceof Uint8Array) return fail('JSON has no bytes; use a string');
-  if (typeof value === 'bigint') return within64Bits(value);
+  if (typeof value === 'bigint') return checkedInt(value);
+  if (typeof value === 'number') return decimalLiteral(sourceOf(node));
   return typeof value === 'object' && value !== null ? value.value : value;
-}
-
-function negate(value: Value, run: Run): Value {
-  if (value instanceof Duration) return new Duration(-value.ms);
-  if (typeof value === 'number') return 0 - value;
-  return isNumeric(value) ? calculate('-', 0n, value, run.budget) : fail(`it cannot negate ${describeType(value)}`);
 }
 
 function mapOf(keysAndValues: Evaluate[], run: Run): ValueMap {
   const map: ValueMap = {};
   for (let at = 0; at < keysAndValues.length; at += 2) {
     const [key, value] = [keysAndValues[at], keysAndValues[at + 1]] as [Evaluate, Evaluate];
-    put(map, mapKey(key(run), run.budget), value(run));
+    const name = mapKey(key(run), run.budget);
+    if (Object.hasOwn(map, name)) fail('a map has the same key twice');
+    put(map, name, value(run));
   }
   return map;
 }

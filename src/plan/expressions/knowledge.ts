@@ -1,10 +1,12 @@
 /** What the outcome of a condition proves about the data. */
-import { chainOf, isAccess, isOptionalAccess, type Node, pathOf } from './syntax.ts';
+import { decimalLiteral } from './numbers.ts';
+import { chainOf, isAccess, isOptionalAccess, type Node, pathOf, sourceOf } from './syntax.ts';
 
 /** About a param or a result, which the first two steps of its path name. */
-export type Fact = `${'present' | 'absent' | 'notNull'} ${string}`;
+export type Fact = `${FactKind} ${string}`;
+type FactKind = 'present' | 'absent' | 'notNull' | 'absentOrNull';
 
-export function factAbout(kind: 'present' | 'absent' | 'notNull', path: readonly string[]): Fact {
+export function factAbout(kind: FactKind, path: readonly string[]): Fact {
   return `${kind} ${path[0]}.${path[1]}`;
 }
 
@@ -23,8 +25,12 @@ export function isOptionalPath(node: Node): boolean {
 
 export function factsWhen(node: Node, outcome: boolean): Fact[] {
   const tested = testedPath(node);
-  if (tested && tested.length > 2) return outcome ? [factAbout('present', tested), factAbout('notNull', tested)] : [];
-  if (tested) return [factAbout(outcome ? 'present' : 'absent', tested)];
+  // Only `in` asks about the key alone. The other tests are also false for a key that holds null.
+  if (tested && node.op === 'in') {
+    return outcome ? [factAbout('present', tested)] : [factAbout('absent', tested), factAbout('absentOrNull', tested)];
+  }
+  if (tested && outcome) return [factAbout('present', tested), factAbout('notNull', tested)];
+  if (tested) return tested.length > 2 ? [] : [factAbout('absentOrNull', tested)];
   if (node.op === '!_') return factsWhen(node.args, !outcome);
   if (node.op === '&&' || node.op === '||') {
     const each = chainOf(node, node.op).map((operand) => factsWhen(operand, outcome));
@@ -62,6 +68,9 @@ export function questionOf(node: Node): { question: string; wanted: boolean } {
 /** The same text for the same tree, whatever its spacing, brackets and quotes. */
 function shapeOf(part: unknown): string {
   if (Array.isArray(part)) return `(${part.map(shapeOf).join()})`;
-  if (typeof part === 'object' && part !== null && 'op' in part) return `${part.op}:${shapeOf((part as Node).args)}`;
+  if (typeof part === 'object' && part !== null && 'op' in part) {
+    const node = part as Node;
+    return `${node.op}:${typeof node.args === 'number' ? decimalLiteral(sourceOf(node)) : shapeOf(node.args)}`;
+  }
   return typeof part === 'string' ? JSON.stringify(part) : String(part);
 }

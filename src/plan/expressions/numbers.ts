@@ -1,95 +1,159 @@
-import { ExactNumber, normalNumber } from '../../common/json.ts';
+/** Numbers are decimal. A JavaScript number stands for the decimal that it prints as, so 0.1 is exactly a tenth. */
+import { Decimal } from 'decimal.js';
+import { ExactNumber } from '../../common/json.ts';
 import { type Budget, fail } from './budget.ts';
+import { type Arithmetic, calculateShort, calculateWhole } from './short-decimals.ts';
 import { isNumeric, type Numeric, type Value } from './values.ts';
 
-export type Arithmetic = '+' | '-' | '*' | '/' | '%';
+export const MAX_DIGITS = 100;
+/** More than any double has, so that a long number from the data can still be rounded. */
+const MAX_OPERAND_DIGITS = 1000;
+const QUOTIENT_DIGITS = 15;
+/** A double keeps any decimal of this many characters, and prints it without an exponent unless it is tiny. */
+const SHORT_TEXT = 15;
+const INT_LIMIT = 10n ** BigInt(MAX_DIGITS);
+const NEGATIVE_INT_LIMIT = -INT_LIMIT;
+const TOO_LONG = `a number has more than ${MAX_DIGITS} digits`;
 
-const SMALLEST_INT = -(2n ** 63n);
-const LARGEST_UINT = 2n ** 64n - 1n;
-const MAX_SAFE = Number.MAX_SAFE_INTEGER;
-const WHOLE_NUMBER = /^-?\d{16,100}$/;
+/** Its precision is beyond any result that operands within the limit can have, so it never rounds. */
+const Exact = Decimal.clone({ defaults: true, precision: 10 * MAX_OPERAND_DIGITS });
+const Quotient = Decimal.clone({ defaults: true, precision: QUOTIENT_DIGITS });
 
-/** A whole number too large for a double to count with becomes a bigint, so that ids stay exact. */
-export function plainNumber(value: Numeric, budget: Budget): number | bigint {
-  if (typeof value === 'bigint' || (typeof value === 'number' && isSafe(value))) {
-    return value;
+const isShort = (text: string) => text.length <= SHORT_TEXT && !/e|\.0{6}/i.test(text);
+
+/** The JavaScript number with the same value, where that is quick to tell. */
+function asDouble(value: Numeric, budget: Budget): number | undefined {
+  if (typeof value === 'number') return value;
+  if (typeof value === 'bigint') {
+    const double = Number(value);
+    return Number.isSafeInteger(double) ? double : undefined;
   }
+  budget.spend(4);
+  return isShort(value.text) ? Number(value.text) : undefined;
+}
+
+function readDecimal(text: string): Decimal {
+  // decimal.js takes an exponent beyond 9e15 for zero or infinity.
+  return /e[+-]?0*[1-9]\d{15}/i.test(text) ? fail(TOO_LONG) : new Exact(text);
+}
+
+function toDecimal(value: Numeric | string, budget: Budget): Decimal {
   const text = String(value);
-  budget.spend(4 + text.length / 4);
-  return WHOLE_NUMBER.test(text) && !Number.isSafeInteger(Number(text)) ? BigInt(text) : Number(text);
+  budget.spend(12 + text.length / 2);
+  return readDecimal(text);
 }
 
-export function within64Bits(value: bigint): bigint {
-  return value >= SMALLEST_INT && value <= LARGEST_UINT ? value : fail('a whole number overflows 64 bits');
+/** How many digits it has when written without an exponent. */
+function digitsOf(decimal: Decimal): number {
+  return Math.max(decimal.e + 1, 0) + decimal.decimalPlaces();
 }
 
-export function finite(value: number): number {
-  return Number.isFinite(value) ? value : fail('a number is too large');
+function toOperand(value: Numeric, budget: Budget): Decimal {
+  const decimal = toDecimal(value, budget);
+  return digitsOf(decimal) > MAX_OPERAND_DIGITS ? fail(TOO_LONG) : decimal;
+}
+
+function print(decimal: Decimal): string {
+  return digitsOf(decimal) > MAX_DIGITS ? decimal.toExponential() : decimal.toFixed();
+}
+
+/** As `parseJson` would read the text, so that a number is the same before and after it is stored. */
+function fromText(text: string): number | ExactNumber {
+  const double = Number(text);
+  return String(double) === text ? double : new ExactNumber(text);
+}
+
+function toResult(decimal: Decimal, budget: Budget): number | ExactNumber {
+  const digits = digitsOf(decimal);
+  if (digits > MAX_DIGITS) fail(TOO_LONG);
+  budget.spend(12 + digits / 2);
+  return fromText(decimal.toFixed());
+}
+
+export function checkedInt(value: bigint): bigint {
+  return value < INT_LIMIT && value > NEGATIVE_INT_LIMIT ? value : fail(TOO_LONG);
+}
+
+/** A literal with a point or an exponent, digit for digit. */
+export function decimalLiteral(source: string): number | ExactNumber {
+  return fromText(print(readDecimal(source)));
+}
+
+/** One text for each value: `4711.0` and `4.711e3` are both `4711`. */
+export function numberText(value: Numeric, budget: Budget): string {
+  const double = asDouble(value, budget);
+  const text = double === undefined ? undefined : String(double);
+  return text === undefined || text.includes('e') ? print(toDecimal(value, budget)) : text;
+}
+
+/** The same value with CEL's type `double`. */
+export function toDouble(value: Numeric | string, budget: Budget): number | ExactNumber {
+  if (typeof value === 'string') {
+    return isShort(value) ? Number(value) + 0 : toResult(toDecimal(value, budget), budget);
+  }
+  return typeof value === 'number' ? value : fromText(numberText(value, budget));
+}
+
+/** Drops the fraction. */
+export function toInt(value: Numeric, budget: Budget): bigint {
+  if (typeof value === 'bigint') return value;
+  const whole = Math.trunc(asDouble(value, budget) ?? Number.NaN);
+  if (Number.isSafeInteger(whole)) return BigInt(whole);
+  return BigInt(String(toResult(toDecimal(value, budget).trunc(), budget)));
 }
 
 /** For positions and counts. */
 export function wholeNumber(value: Value, budget: Budget): number | undefined {
-  const number = isNumeric(value) ? Number(plainNumber(value, budget)) : undefined;
-  return Number.isInteger(number) ? number : undefined;
+  const number = isNumeric(value) ? (asDouble(value, budget) ?? toDouble(value, budget)) : undefined;
+  return typeof number === 'number' && Number.isInteger(number) ? number : undefined;
 }
 
-export function calculate(operator: Arithmetic, leftValue: Numeric, rightValue: Numeric, budget: Budget): Numeric {
-  const left = plainNumber(leftValue, budget);
-  const right = plainNumber(rightValue, budget);
-  if ((operator === '/' || operator === '%') && Number(right) === 0) fail('it divides by zero');
+export function compareNumbers(left: Numeric, right: Numeric, budget: Budget): number {
+  const first = asDouble(left, budget);
+  const second = asDouble(right, budget);
+  if (first !== undefined && second !== undefined) return first - second;
+  return toDecimal(left, budget).comparedTo(toDecimal(right, budget));
+}
+
+export function negateNumber(value: Numeric, budget: Budget): Numeric {
+  if (typeof value === 'number') return 0 - value;
+  return typeof value === 'bigint' ? -value : fromText(print(toDecimal(value, budget).negated()));
+}
+
+/** To `places` after the point, or before it if negative. An `int` stays one. */
+export function roundNumber(value: Numeric, places: number, mode: Decimal.Rounding, budget: Budget): Numeric {
+  const decimal = toOperand(value, budget);
+  budget.spend(places < 0 ? 40 + digitsOf(decimal) : 6);
+  const rounded = places < 0 ? decimal.toNearest(`1e${-places}`, mode) : decimal.toDecimalPlaces(places, mode);
+  const result = toResult(rounded, budget);
+  return typeof value === 'bigint' ? BigInt(String(result)) : result;
+}
+
+export function calculate(operator: Arithmetic, left: Numeric, right: Numeric, budget: Budget): Numeric {
   budget.spend(1);
-  if (typeof left === 'bigint' && typeof right === 'bigint') return within64Bits(apply(operator, left, right));
-  const result = apply(operator, toDouble(left), toDouble(right));
-  if (isSafe(left) && isSafe(right) && isSafe(result)) return result;
-  if (!isCountable(left) || !isCountable(right)) return finite(result);
-  budget.spend(8);
-  if (operator === '/' && BigInt(left) % BigInt(right) !== 0n) return result;
-  return within64Bits(apply(operator, BigInt(left), BigInt(right)));
+  const first = asDouble(left, budget);
+  const second = asDouble(right, budget);
+  const divides = operator === '/' || operator === '%';
+  if (divides && (second ?? compareNumbers(right, 0, budget)) === 0) fail('it divides by zero');
+  if (typeof left === 'bigint' && typeof right === 'bigint') {
+    if (first === undefined || second === undefined) budget.spend(8);
+    return checkedInt(calculateWhole(operator, left, right));
+  }
+  const short = first === undefined || second === undefined ? undefined : calculateShort(operator, first, second);
+  return short ?? toResult(calculateLong(operator, toOperand(left, budget), toOperand(right, budget), budget), budget);
 }
 
-function toDouble(value: number | bigint): number {
-  return typeof value === 'number' ? value : Number(value);
-}
-
-function isSafe(value: number | bigint): boolean {
-  return value <= MAX_SAFE && value >= -MAX_SAFE;
-}
-
-function isCountable(value: number | bigint): boolean {
-  return typeof value === 'bigint' || Number.isSafeInteger(value);
-}
-
-function apply<Kind extends number | bigint>(operator: Arithmetic, left: Kind, right: Kind): Kind;
-function apply(operator: Arithmetic, left: number, right: number): number {
-  if (operator === '+') return left + right;
-  if (operator === '-') return left - right;
-  if (operator === '*') return left * right;
-  return operator === '/' ? left / right : left % right;
-}
-
-export function compareNumbers(leftValue: Numeric, rightValue: Numeric, budget: Budget): number {
-  const left = plainNumber(leftValue, budget);
-  const right = plainNumber(rightValue, budget);
-  if (left < right) return -1;
-  if (left > right) return 1;
-  const isRounded = (value: Numeric, plain: number | bigint) =>
-    value instanceof ExactNumber && typeof plain === 'number';
-  if (!isRounded(leftValue, left) && !isRounded(rightValue, right)) return 0;
-  budget.spend(50);
-  return compareDigits(leftValue, rightValue);
-}
-
-/** Tells apart long decimals that round to one double. */
-function compareDigits(leftValue: Numeric, rightValue: Numeric): number {
-  const [left, right] = [digitsOf(leftValue), digitsOf(rightValue)];
-  if (left.sign !== right.sign) return left.sign - right.sign;
-  if (left.magnitude !== right.magnitude) return left.sign * (left.magnitude - right.magnitude);
-  return left.digits === right.digits ? 0 : left.sign * (left.digits < right.digits ? -1 : 1);
-}
-
-function digitsOf(value: Numeric): { sign: number; digits: string; magnitude: number } {
-  const [signed = '', exponent = '0'] = normalNumber(String(value)).split('e');
-  const digits = signed.replace('-', '');
-  const sign = digits === '0' ? 0 : signed === digits ? 1 : -1;
-  return { sign, digits, magnitude: digits.length + Number(exponent) };
+function calculateLong(operator: Arithmetic, left: Decimal, right: Decimal, budget: Budget): Decimal {
+  const digits = digitsOf(left) + digitsOf(right);
+  budget.spend(8 + digits / 4);
+  if (operator === '+') return left.plus(right);
+  if (operator === '-') return left.minus(right);
+  // Long multiplication and division take time by the square of the digits.
+  budget.spend(operator === '*' ? digits ** 2 / 200 : 40 + 2 * digits + digits ** 2 / 10);
+  if (operator === '*') return left.times(right);
+  if (operator === '%') return left.modulo(right);
+  // A divisor has fewer than four factors of 2 or 5 for each digit, and each can add one place to a quotient that ends.
+  const mostPlaces = left.decimalPlaces() + 4 * digitsOf(right);
+  const ends = left.times(`1e${mostPlaces}`).modulo(right).isZero();
+  return ends ? left.dividedBy(right) : Quotient.div(left, right);
 }

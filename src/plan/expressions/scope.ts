@@ -1,6 +1,14 @@
 import type { Json, JsonObject } from '../../common/json.ts';
 import { type Budget, fail } from './budget.ts';
+import type { StoredTimes } from './time-paths.ts';
 import { Timestamp, type Value } from './values.ts';
+
+/** What a plan tells of the text in its pipelines' data. */
+export interface Provenance {
+  stored: StoredTimes;
+  /** Whether some data may come from another plan: a parent, a child or an event. */
+  exchangesData: boolean;
+}
 
 /** Times are epoch milliseconds here, and timestamps inside expressions. */
 export type Scope = {
@@ -16,6 +24,8 @@ export type Scope = {
     idempotencyKey: string | null;
     createdAt: number;
   };
+  /** Without it, the data holds no stored times. */
+  provenance?: () => Provenance;
   error?: Json;
   item?: Json;
   index?: number;
@@ -31,6 +41,8 @@ export interface Run {
 export type Evaluate = (run: Run) => Value;
 
 export const PIPELINE_FIELDS = ['id', 'planName', 'correlationId', 'idempotencyKey', 'createdAt'];
+
+export const OPTIONAL_ERROR_FIELDS = ['code', 'category', 'details'];
 
 export const VARIABLES: Record<string, Evaluate> = {
   params: ({ scope }) => scope.params,

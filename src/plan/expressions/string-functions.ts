@@ -5,6 +5,7 @@ import type { Value } from './values.ts';
 
 /** V8 searches in linear time only for needles up to this length. */
 const LINEAR_NEEDLE = 250;
+const WHITE_SPACE = /\p{White_Space}/u;
 const SURROGATE = /[\ud800-\udfff]/;
 
 function scanned(value: Value, budget: Budget): string {
@@ -71,6 +72,24 @@ function join(budget: Budget, list: Value, separator: string): string {
   return list.join(separator);
 }
 
+/** JavaScript's own `trim` keeps U+0085 and drops U+FEFF, where Unicode and CEL do the opposite. */
+function trim(budget: Budget, text: string): string {
+  const isSpace = (at: number) => {
+    budget.spend(1);
+    return WHITE_SPACE.test(text.charAt(at));
+  };
+  let [start, end] = [0, text.length];
+  while (start < end && isSpace(start)) start += 1;
+  while (end > start && isSpace(end - 1)) end -= 1;
+  return text.slice(start, end);
+}
+
+function replace(budget: Budget, text: Value, old: Value, replacement: Value): string {
+  const pieces = split(budget, text, old, -1);
+  // The empty string is also found before the first character and after the last.
+  return join(budget, old === '' ? ['', ...pieces, ''] : pieces, asString(replacement));
+}
+
 function caseChanger(letters: RegExp, change: (run: string) => string): Builtin {
   return builtin(1, 1, (budget, value) => {
     const text = asString(value);
@@ -109,14 +128,12 @@ export const STRING_FUNCTIONS: Record<string, Builtin> = {
     const [start, end] = [offsetOf(text, from, budget), to === undefined ? text.length : offsetOf(text, to, budget)];
     return start <= end ? text.slice(start, end) : fail('the end comes before the start');
   }),
-  trim: builtin(1, 1, (budget, text) => scanned(text, budget).trim()),
+  trim: builtin(1, 1, (budget, text) => trim(budget, asString(text))),
   lowerAscii: caseChanger(/[A-Z]+/g, (run) => run.toLowerCase()),
   upperAscii: caseChanger(/[a-z]+/g, (run) => run.toUpperCase()),
   split: builtin(2, 3, (budget, text, separator, limit = -1) =>
     split(budget, text, separator, asWholeNumber(limit, budget)),
   ),
   join: builtin(1, 2, (budget, list, separator = '') => join(budget, list, asString(separator))),
-  replace: builtin(3, 3, (budget, text, old, replacement) =>
-    join(budget, split(budget, text, old, -1), asString(replacement)),
-  ),
+  replace: builtin(3, 3, replace),
 };

@@ -34,10 +34,11 @@ export function isOptionalAccess(node: Node): boolean {
 }
 
 /** The key of `a.b`, `a['b']` or `a[0]`; undefined when it is computed. */
-function literalKey(node: Access): string | undefined {
+export function literalKey(node: Access): string | undefined {
   const key = node.args[1];
   if (typeof key === 'string') return key;
-  return key.op === 'value' ? String(key.args) : undefined;
+  // The parser rounds a literal with a point or an exponent, so such a key counts as computed.
+  return key.op === 'value' && typeof key.args !== 'number' ? String(key.args) : undefined;
 }
 
 export interface Binding {
@@ -108,7 +109,11 @@ export function operandsOf(node: Node): Node[] {
   }
 }
 
+export function sourceOf(node: Node): string {
+  return node.input.slice(node.start, node.end);
+}
+
 export function textOf(node: Node): string {
-  const text = node.input.slice(node.start, node.end);
+  const text = sourceOf(node);
   return text.length > 100 ? `${text.slice(0, 100)}…` : text;
 }

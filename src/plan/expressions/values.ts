@@ -22,11 +22,8 @@ export class Timestamp {
 }
 
 export class Duration {
-  readonly ms: number;
-
-  constructor(ms: number) {
+  constructor(readonly ms: number) {
     if (!(Math.abs(ms) < YEAR_10000 - YEAR_1)) fail('the duration is longer than 10,000 years');
-    this.ms = Math.round(ms);
   }
 
   toString(): string {
@@ -38,13 +35,21 @@ export class Type {
   constructor(readonly name: string) {}
 }
 
-/** What `a.?b` gives. */
+/** What `a.?b` gives. It has no value where that is missing or null. */
 export class Optional {
-  constructor(readonly value: Value | undefined) {}
+  readonly value: NonNullable<Value> | undefined;
+
+  constructor(value: Value | undefined) {
+    this.value = value ?? undefined;
+  }
 }
 
 export function isNumeric(value: Value): value is Numeric {
   return typeof value === 'number' || typeof value === 'bigint' || value instanceof ExactNumber;
+}
+
+export function isTime(value: Value): value is Timestamp | Duration {
+  return value instanceof Timestamp || value instanceof Duration;
 }
 
 export function isMap(value: Value): value is ValueMap {

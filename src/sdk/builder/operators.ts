@@ -1,4 +1,4 @@
-/** What JavaScript's operators would do, for values that are known only once a pipeline runs. */
+/** Operators for values that are known only once a pipeline runs. Their arithmetic is decimal. */
 import { celText, operand, ref, type Term, termOf } from './refs.ts';
 import { escapeText, toTerm } from './template.ts';
 import type { Expr, Input, Ref, Resolved } from './types.ts';
@@ -11,6 +11,8 @@ const operation = <Value>(source: string) => ref<Value>({ source, kind: 'operati
 const inner = (value: unknown) => operand(toTerm(value));
 const joinedBy = <Value>(operator: string, values: unknown[]) =>
   operation<Value>(values.map(inner).join(` ${operator} `));
+const call = <Value>(name: string, ...values: unknown[]) =>
+  ref<Value>({ source: `${name}(${values.map((value) => toTerm(value).source).join(', ')})`, kind: 'atom' });
 
 const equality =
   (operator: string) =>
@@ -27,6 +29,16 @@ const arithmetic =
   (first: Input<number>, ...rest: Input<number>[]): Expr<number> =>
     joinedBy(operator, [first, ...rest]);
 
+const ofNumber =
+  (name: string) =>
+  (value: Input<number>): Expr<number> =>
+    call(name, value);
+
+const ofNumbers =
+  (name: string) =>
+  (list: Input<readonly number[]>): Expr<number> =>
+    call(name, list);
+
 const connective =
   (operator: string) =>
   (first: Expr<boolean>, ...rest: Expr<boolean>[]): Expr<boolean> =>
@@ -41,12 +53,23 @@ export const lte = ordering('<=');
 export const plus = arithmetic('+');
 export const minus = arithmetic('-');
 export const times = arithmetic('*');
+export const floor = ofNumber('floor');
+export const ceil = ofNumber('ceil');
+export const abs = ofNumber('abs');
+export const min = ofNumbers('min');
+export const max = ofNumbers('max');
+export const sum = ofNumbers('sum');
 export const and = connective('&&');
 export const or = connective('||');
 
 /** As in JavaScript, 7 by 2 is 3.5. */
 export function dividedBy(dividend: Input<number>, divisor: Input<number>): Expr<number> {
   return operation(`double(${toTerm(dividend).source}) / ${inner(divisor)}`);
+}
+
+/** To a whole number, or to `places` after the point. A half goes away from zero. */
+export function round(value: Input<number>, places?: Input<number>): Expr<number> {
+  return places === undefined ? call('round', value) : call('round', value, places);
 }
 
 export function not(condition: Expr<boolean>): Expr<boolean> {
@@ -58,7 +81,7 @@ export function isIn<Value extends Present>(value: Expr<Value>, list: NoInfer<In
 }
 
 export function size(value: Expr<string | object>): Expr<number> {
-  return ref({ source: `size(${toTerm(value).source})`, kind: 'atom' });
+  return call('size', value);
 }
 
 /** An element or a member, by a computed index or key. */
@@ -74,7 +97,7 @@ export function at(holder: unknown, key: unknown): unknown {
 /** Whether the value is neither missing nor null. */
 export function exists(value: Expr<unknown>): Expr<boolean> {
   const term = toTerm(value);
-  return operation(`${term.kind === 'path' ? `has(${term.source}) && ` : ''}${operand(term)} != null`);
+  return term.kind === 'path' ? call('has', value) : operation(`${operand(term)} != null`);
 }
 
 export function ifElse<Yes, No>(condition: Expr<boolean>, yes: Yes, no: No): Ref<Resolved<Yes | No>> {
