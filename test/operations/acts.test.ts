@@ -74,7 +74,7 @@ describe('pause', () => {
   });
 
   test('a kept shift that can no longer be made leaves the pipeline stuck', () => {
-    const run = operated([enter('A', work('a'), work('b')), item('A', 'B', undefined, { when: '!has(results.b)' })]);
+    const run = operated([enter('A', work('a'), work('b')), item('A', 'B', undefined, { when: "!('b' in results)" })]);
     run.act('pause');
     run.shiftFor('a', 'B');
     run.complete('b');
