@@ -13,7 +13,18 @@ const whole = z.int().min(0);
 const stateMap = z.record(name, name).describe('From old state names to new ones. Any other state keeps its name.');
 
 export const retryBody = reasonBody.extend({ rerun: rerun.optional() });
-export const forceBody = z.strictObject({ toState: name, reason: reason.min(1) });
+export const cancelBody = reasonBody.extend({
+  undo: z
+    .boolean()
+    .optional()
+    .describe('`false`: nothing is compensated, and a pipeline that is undoing its work stops.'),
+});
+
+export const forceBody = z.strictObject({
+  toState: name,
+  reason: reason.min(1),
+  skip: z.boolean().optional().describe("Needed where the state's own work would be skipped as if it were done."),
+});
 export const migrateBody = reasonBody.extend({
   planId: planId
     .optional()
@@ -72,7 +83,7 @@ const over = <Op extends string>(op: Op) => ({
 });
 
 export const bulkBody = z.discriminatedUnion('op', [
-  reasonBody.extend(over('cancel')),
+  cancelBody.extend(over('cancel')),
   reasonBody.extend(over('pause')),
   reasonBody.extend(over('resume')),
   retryBody.extend(over('retry')),

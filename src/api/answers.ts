@@ -54,6 +54,8 @@ export type PipelineAnswer = z.infer<typeof pipelineAnswer>;
 /** A signal sent to a key has been stored; its pipeline may not exist yet. */
 export const keyedSignalAnswer = z.object({ key: z.string(), name: z.string() }).meta({ id: 'KeyedSignal' });
 
+export const stepResults = jsonObject.describe('The results that came during the visit that this shift ended.');
+
 export const transactionAnswer = z
   .object({
     id: transactionId,
@@ -62,6 +64,7 @@ export const transactionAnswer = z
     fromState: z.string(),
     toState: z.string(),
     params: jsonObject.describe('The keys that this shift added.'),
+    results: stepResults,
     cause: z.string().describe('What took the item: `shift`, `done`, `failed`, `timer`, `signal` or `force`.'),
     actor: z.string(),
     createdAt: isoTime,
@@ -81,7 +84,10 @@ export const taskAnswer = z
     sequence: whole.describe('The shift that made it.'),
     result: jsonValue,
     error: failure.nullable(),
-    heldBy: z.string().nullable().describe('What holds it: `retry`, `pause`, `maxParallel`, `concurrency` or `rate`.'),
+    heldBy: z
+      .string()
+      .nullable()
+      .describe('What holds it: `retry`, `handler`, `pause`, `maxParallel`, `concurrency` or `rate`.'),
     dueAt: isoTime.nullable().describe('When its retry delay or its attempt runs out.'),
     childId: pipelineId.nullable().describe('The child pipeline that it started.'),
     retryBy: z

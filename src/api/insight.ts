@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { DURATION_HINT, TIME_HINT } from '../common/duration.ts';
 import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '../common/fields.ts';
 import { PHASES } from '../common/statuses.ts';
+import { stepResults } from './answers.ts';
 import { reason } from './bodies.ts';
 import { pipelineId, planId, taskId, transactionId } from './fields.ts';
 
@@ -68,6 +69,7 @@ export const timelineEntry = z
       cause: z.string(),
       trigger: z.string().nullable().describe('The timer or signal that took the item.'),
       params: jsonObject.describe('The keys that this shift added.'),
+      results: stepResults,
     }),
     z.object({
       kind: z.literal('attempt'),

@@ -25,6 +25,9 @@ export const HTTP_STATUS_BY_CODE = {
 
 export type ErrorCode = keyof typeof HTTP_STATUS_BY_CODE;
 
+/** The code of a failure report from a consumer that lacks the task's handler. */
+export const UNKNOWN_ADDRESS = 'UNKNOWN_ADDRESS';
+
 /** An expected "no". Its message and details are written for the caller, and are safe to show. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';

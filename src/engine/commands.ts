@@ -31,7 +31,13 @@ export interface Shift {
   expectedSequence?: number;
 }
 export type Complete = { op: 'complete'; taskId: string; attempt?: number; result?: Json };
-export type Fail = { op: 'fail'; taskId: string; attempt: number; error: Failure; retryable?: boolean };
+export type Fail = {
+  op: 'fail';
+  taskId: string;
+  attempt: number;
+  error: Failure;
+  retryable?: boolean;
+};
 export type Heartbeat = { op: 'heartbeat'; taskId: string; attempt?: number };
 export type Claim = { op: 'claim'; taskId: string; attempt?: number; claimId: string };
 /** `rerun` allows a claimed task, which may already have run, to run again. */
@@ -51,6 +57,13 @@ export interface ChildEnded {
   secrets?: Secrets;
   error?: StoredFailure;
   undoable?: true;
+  /** All its work has been undone, or can be. */
+  reversible?: true;
+  retries?: number;
+  rerunReason?: string;
+  neverStarted?: true;
+  /** It cannot resume, and the parent is to start a new one in its place. */
+  restart?: true;
 }
 
 /** What its parent, or the child of its task `taskId`, has come to call sensitive. */
@@ -64,6 +77,13 @@ export interface Hide {
   texts?: string[];
 }
 
+export type CancelChild = { op: 'cancelChild'; pipelineId: string; retries?: number; undo?: false };
+
+/** `taskId` is the parent's task, which waits for the child's end. */
+type AskedOfChild = { pipelineId: string; parentId: string; taskId: string };
+export type UndoChild = AskedOfChild & { op: 'undoChild'; retries?: number };
+export type RetryChild = AskedOfChild & { op: 'retryChild'; retries: number; rerun?: true };
+
 /** What the service itself asks. Each is harmless to repeat. */
 export type SystemCommand =
   | { op: 'wake'; pipelineId: string }
@@ -72,8 +92,9 @@ export type SystemCommand =
   /** A report came over the reply queue and was refused; nobody is there to hear it. */
   | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
   | Hide
-  | { op: 'cancelChild'; pipelineId: string }
-  | { op: 'undoChild'; pipelineId: string; parentId: string; taskId: string }
+  | CancelChild
+  | UndoChild
+  | RetryChild
   | ChildEnded;
 
 export type Command = UserCommand | SystemCommand;

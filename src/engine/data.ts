@@ -77,6 +77,22 @@ export function setResult(
   });
 }
 
+/** A task of an earlier visit that reports later does not bring the result back. */
+export function removeResult(draft: Draft, name: string): void {
+  const { results, resultSequences, sequence, visit, dataBytes } = draft.pipeline;
+  if (own(resultSequences, name) !== undefined)
+    draft.update({ resultSequences: patch(resultSequences, { [name]: sequence }) });
+  const previous = own(results, name);
+  if (previous === undefined) return;
+  retireResult(draft, name);
+  const { [name]: _, ...others } = results;
+  draft.update({
+    results: others,
+    visit: patch(visit, { newResults: visit.newResults?.filter((other) => other !== name) }),
+    dataBytes: dataBytes - jsonBytes(previous) - jsonBytes(name) - 2,
+  });
+}
+
 /** From now on the result's age is kept, which spares a long plan doing so for every result. */
 export function expectLateResult(draft: Draft, name: string): void {
   const { resultSequences } = draft.pipeline;

@@ -4,28 +4,28 @@ import type { Actor } from '../common/permissions.ts';
 import { hearChildEnded } from './children.ts';
 import type { Command } from './commands.ts';
 import type { Draft } from './draft.ts';
-import { cancel, undoForParent } from './ending/begin.ts';
+import { undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
 import { act } from './operator/act.ts';
-import { isUnderWay } from './phase.ts';
+import { cancelForParent, retryForParent } from './operator/retry-child.ts';
 import { hideForRelative } from './secrets/adopt.ts';
 import { refusalOfReport } from './secrets/reports.ts';
 import { upgradeSecrets } from './secrets/upgrade.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
-import { failAttempt, timeOut } from './tasks/outcomes.ts';
+import { timeOut } from './tasks/outcomes.ts';
 import { admit, release } from './tasks/release.ts';
-import { claim, complete, fail, heartbeat, isOpenAttempt } from './tasks/reports.ts';
+import { claim, complete, fail, heartbeat, kill, noteUnknownOutcome } from './tasks/reports.ts';
 import { revive } from './tasks/revive.ts';
 import { assertSignalsFit, receiveSignal } from './triggers/receive-signal.ts';
 
 /**
  * Applies one command to a draft, and returns the refusal if there is one. A refused command changes nothing,
- * except that a late report is noted on its task.
+ * except that a late or refused success is noted on its task.
  */
 export function decide(draft: Draft, command: Command, actor: Actor): Refusal | undefined {
   draft.beginCommand(actor);
-  return draft.attempt(() => {
+  const refusal = draft.attempt(() => {
     try {
       upgradeSecrets(draft);
       const lateness = apply(draft, command);
@@ -38,6 +38,8 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
       throw command.op === 'shift' && command.taskId !== undefined ? refusalOfReport(draft, error) : error;
     }
   });
+  if (refusal && (command.op === 'complete' || command.op === 'shift')) noteUnknownOutcome(draft, command);
+  return refusal;
 }
 
 function apply(draft: Draft, command: Command): Refusal | undefined {
@@ -59,11 +61,9 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
     case 'retryTask':
       revive(draft, namedTask(draft, command.taskId), command);
       break;
-    case 'kill': {
-      const task = namedTask(draft, command.taskId);
-      if (!task.child && isOpenAttempt(task, command.attempt)) failAttempt(draft, task.id, command.error, false);
+    case 'kill':
+      kill(draft, namedTask(draft, command.taskId), command);
       break;
-    }
     case 'taskDue':
       handleDueTask(draft, namedTask(draft, command.taskId));
       break;
@@ -74,7 +74,10 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
       receiveSignal(draft, command);
       break;
     case 'cancelChild':
-      if (isUnderWay(draft.pipeline)) cancel(draft, 'Its parent no longer waits for it.');
+      cancelForParent(draft, command);
+      break;
+    case 'retryChild':
+      retryForParent(draft, command);
       break;
     case 'undoChild':
       undoForParent(draft, command.taskId);

@@ -7,6 +7,7 @@ import { Budget } from '../plan/expressions/index.ts';
 import { changedPipeline, changedTask } from './copies.ts';
 import type { Effect, Letter } from './effects.ts';
 import type { JournalEntry, Pipeline, Signal, Task, Visit } from './model.ts';
+import { isLive } from './working-set.ts';
 
 /** All that the engine may learn from outside. */
 export interface World {
@@ -103,7 +104,8 @@ export class Draft {
   /** For any change but one of status, which `moveTask` keeps the books for. */
   updateTask(id: string, changes: Partial<Omit<Task, 'status'>>): Task {
     const task = changedTask(this.task(id), changes);
-    task.updatedAt = this.now;
+    // A closed task keeps the time of its end, which the timeline shows.
+    if (isLive(task)) task.updatedAt = this.now;
     return this.putTask(task);
   }
 

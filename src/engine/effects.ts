@@ -28,7 +28,7 @@ export type Letter =
   | StartChild
   | OfferSignals
   | PlanEvent
-  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'childEnded' | 'hide' | 'admit' }>;
+  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'retryChild' | 'childEnded' | 'hide' | 'admit' }>;
 
 export interface PostedLetter {
   id: string;

@@ -3,6 +3,7 @@ import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
 import { MAX_NEW_TASKS } from '../common/limits.ts';
 import type { Action } from '../plan/schema.ts';
 import type { Draft } from './draft.ts';
+import { markIrreversible } from './ending/reversible.ts';
 import { evaluateElements, evaluateOpenly, type Locals } from './evaluate.ts';
 import { chargePayload } from './message.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
@@ -28,6 +29,7 @@ function post(draft: Draft, name: string, data: Json): void {
   if (++draft.allowance.newTasks > MAX_NEW_TASKS) {
     throw new Refusal('TOO_LARGE', `One step may send ${MAX_NEW_TASKS} events. Split the list among child plans.`);
   }
+  if (!draft.pipeline.ending) markIrreversible(draft);
   const { id: sourceId, planName } = draft.pipeline;
   draft.post({ op: 'event', name, data: chargePayload(draft, stringifyJson(data)), sourceId, planName });
 }

@@ -43,6 +43,8 @@ export interface Pipeline {
   visits: Record<string, number>;
   /** The sequence that a result is from, where a task of an earlier visit may yet report and must not replace it. */
   resultSequences?: Record<string, number>;
+  /** In a loop: the states of this round with the steps' results that each wrote, and the results of earlier rounds. */
+  round?: { route: { state: string; results: string[] }[]; stale: string[] };
   /** The size of params plus results. */
   dataBytes: number;
   /** Signals sent to its id that no item has used yet, oldest first. */
@@ -51,6 +53,8 @@ export interface Pipeline {
   fanOuts?: Record<string, FanOut>;
   /** The top of the stack of tasks to undo. Each names the one below it, so the stack costs nothing to store. */
   undoTop?: string;
+  /** A child whose work so far can all be undone. */
+  reversible?: true;
   ending?: Ending;
   /** Absent while it holds nothing sensitive. */
   secrets?: Secrets;
@@ -91,8 +95,12 @@ export interface Visit {
   /** How many of its tasks are dead, detached and optional ones aside, and the latest of them. */
   dead?: number;
   deadTaskId?: string;
+  /** How many of the dead wait for a person. */
+  deadAwaitingPerson?: number;
   /** Timers that have not fired, earliest first. One whose item failed is tried again, but wakes nothing. */
   timers?: { trigger: string; dueAt: number; failed?: true }[];
+  /** When the timers were due that had fired before a migration. */
+  firedAt?: number[];
   /** The keys that it listens to. */
   signalKeys?: { trigger: string; name: string; key: string }[];
   /** `done` or `failed` has been answered by an item that stays in the state. */
@@ -123,6 +131,8 @@ export interface Parent {
   taskId: string;
   /** How many pipelines above this one wait for it. */
   depth: number;
+  /** How many of the parent's retries it has heard of. Letters between the two carry it, so that old ones are ignored. */
+  retries?: number;
 }
 
 /** A pipeline on its way to `failed` or `cancelled`, or there. */
@@ -138,6 +148,8 @@ export interface Ending {
   /** The undo under way, or dead. */
   undoTaskId?: string;
   undidSomething?: true;
+  /** An operator has asked that nothing more be undone. */
+  skipsUndo?: true;
   /** A trigger's start was refused, and the pipeline is only the record of that. */
   neverStarted?: true;
   /** It has reached its end once. A late success can still bring another undo. */
@@ -196,7 +208,7 @@ export interface Task {
   payload: string | null;
   policy?: Policy;
   optional?: true;
-  heldBy?: 'retry' | 'maxParallel' | 'pause' | Gate;
+  heldBy?: 'retry' | 'handler' | 'maxParallel' | 'pause' | Gate;
   /** When its retry delay or its attempt runs out. */
   dueAt?: number;
   /** When the latest attempt began, unless that was at `createdAt`. */
@@ -206,8 +218,16 @@ export interface Task {
   claimId?: string;
   /** The permits that it has asked for or holds. */
   permits?: Partial<Record<Gate, string>>;
-  /** Attempts made before it was last revived, which no longer count against it. */
+  /** Attempts that do not count against it: those from before it was revived, and those that found no handler. */
   forgivenAttempts?: number;
+  /** Since when every attempt has reached a consumer that lacks its handler. */
+  unhandledSince?: number;
+  /** Dead, with `retry.exhausted: "stuck"`. */
+  awaitsPerson?: true;
+  /** Abandoned after its visit, with a child that its parent may resume. */
+  interrupted?: true;
+  /** An attempt failed that may have done the work, such as one whose result was refused. */
+  outcomeUnknown?: true;
   /** Attempts that ended with no report: they may have done the work, and may yet report. */
   unreported?: number[];
   /** Attempts that ended with no report, and are since known to have done nothing. */
@@ -229,7 +249,10 @@ export interface Task {
 }
 
 export interface Policy {
-  retry?: { maxAttempts: number; delayMs: number; backoff: number; maxDelayMs: number };
+  retry?: { maxAttempts: number; delayMs: number; backoff: number; maxDelayMs: number } & Pick<
+    NonNullable<Compensation['retry']>,
+    'on' | 'except' | 'exhausted'
+  >;
   timeoutMs?: number;
   runTimeoutMs?: number;
   mustClaim?: true;
@@ -253,6 +276,14 @@ export interface Child {
   running?: true;
   /** The ending pipeline waits for it to stop. */
   cancelling?: true;
+  /** Its plan refused to start it. */
+  neverStarted?: true;
+  /** How often it has been asked to resume. */
+  retries?: number;
+  /** Why retrying it could do some work twice. */
+  rerunReason?: string;
+  /** The retry that is about to reach it may do so. */
+  rerun?: true;
   /** It completed, and did work that can be undone. */
   undoable?: true;
 }
@@ -263,6 +294,8 @@ export interface Undo {
   item?: Json;
   itemMarks?: Marks;
   itemEchoes?: Marks;
+  /** In a loop: the results that its action reads, as they were when the task was made. */
+  results?: JsonObject;
   stacked?: true;
   /** The task below it on the stack. */
   belowId?: string;

@@ -12,6 +12,7 @@ import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
 import type { KeptShift, Task } from './model.ts';
+import { forgetLastRound } from './rounds.ts';
 import { echoesInReport, noteReportedParams } from './secrets/reports.ts';
 import { assertNoGuess, rememberSent } from './secrets/taint.ts';
 import { takeItem } from './take-item.ts';
@@ -112,6 +113,8 @@ export function requireManualItem(draft: Draft, toState: string): Item {
 
 export function takeManualItem(draft: Draft, item: Item, given: JsonObject | undefined): void {
   const params = given && addParams(draft, given);
+  if (item.stateName !== undefined && draft.plan.states.get(item.stateName)?.isInLoop)
+    forgetLastRound(draft, item.stateName);
   if (!guardHolds(draft, item.when)) {
     throw invalidTransition(draft, `The guard of this shift does not hold: ${quote(item.when ?? '')}.`);
   }

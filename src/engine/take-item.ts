@@ -3,13 +3,16 @@
 import type { JsonObject } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import { marksAt } from '../plan/marks.ts';
-import type { Item } from '../plan/schema.ts';
-import { addParams, expectLateResult, setResult } from './data.ts';
+import type { Action, Item } from '../plan/schema.ts';
+import { addParams, expectLateResult, removeResult, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
+import { commitWork } from './ending/undo-stack.ts';
 import { echoesOf, evaluate, type Locals, marksOf } from './evaluate.ts';
-import type { Transaction } from './model.ts';
+import type { TaskRole, Transaction } from './model.ts';
+import { forgetLastRound, keepResultsForUndo, trackRound } from './rounds.ts';
 import { addOrigins, assertSecretsFit, mark, noteResult, originsOfNewResults } from './secrets/taint.ts';
+import { resultNameFor } from './tasks/create.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
 import { abandon } from './tasks/outcomes.ts';
@@ -40,15 +43,28 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
 
   if (item.stateName === undefined) draft.note('reminder', { trigger: occasion.trigger ?? occasion.cause, params });
   else changeState(draft, item.stateName, occasion, params);
+  if (item.commit) commitWork(draft);
+  for (const name of item.clear ?? []) removeResult(draft, name);
   if (assign)
     for (const [name, value] of Object.entries(assign)) {
       setResult(draft, name, value);
       noteResult(draft, name, marksAt(assignEchoes, name));
     }
 
-  const usualRole = item.stateName === undefined ? 'detached' : roleOnEntering(draft);
-  for (const action of item.itemActions ?? []) dispatch(draft, action, usualRole, locals);
+  if (item.itemActions)
+    runActions(draft, item.itemActions, item.stateName === undefined ? 'detached' : roleOnEntering(draft), locals);
   if (item.stateName !== undefined) beginVisit(draft, locals);
+}
+
+function runActions(draft: Draft, actions: Action[], usualRole: TaskRole, locals: Locals): void {
+  const firstTasks = actions.map((action) => dispatch(draft, action, usualRole, locals));
+  if (!draft.state.isInLoop) return;
+  // Only now, so that the actions' guards and messages could read what the last round left.
+  for (const [index, action] of actions.entries()) {
+    if (action.emit === undefined)
+      forgetLastRound(draft, firstTasks[index]?.name ?? resultNameFor(draft, action, locals));
+  }
+  for (const task of firstTasks) if (task) keepResultsForUndo(draft, task.id);
 }
 
 export function roleOnEntering({ state }: Draft): 'awaited' | 'unawaited' {
@@ -72,6 +88,7 @@ export function changeState(
 ): void {
   const { id: pipelineId, state: fromState, visit, results } = draft.pipeline;
   leaveTasks(draft);
+  trackRound(draft, toState);
   const sequence = draft.pipeline.sequence + 1;
   draft.effects.push({
     kind: 'transaction',

@@ -10,7 +10,9 @@ export function isLive(task: Task): boolean {
 
 /** It matters whichever visit it is from. */
 export function isPinned(task: Task): boolean {
-  return isLive(task) || task.undo?.stacked === true || task.child?.running === true;
+  const { undo, child, element, interrupted } = task;
+  // The first task of a fan-out keeps the results that the undos of all its tasks read.
+  return isLive(task) || Boolean(undo?.stacked || child?.running || interrupted || (element && undo?.results));
 }
 
 /** Every task from this visit on matters. */

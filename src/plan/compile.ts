@@ -1,6 +1,7 @@
 /** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
 
 import { own } from '../common/json.ts';
+import { markLoops, stepResultsOf } from './loops.ts';
 import { declaredMarks, type Marks, marksAt, marksGivenToChild, mergeAll } from './marks.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
@@ -21,6 +22,8 @@ export interface CompiledState extends StateDefinition {
   isFinal: boolean;
   /** Whether the tasks that enter it are awaited. */
   awaitsTasks: boolean;
+  /** A pipeline may come back to it. */
+  isInLoop: boolean;
   /** Items that a shift request takes, by the state that they lead to. */
   manual: Map<string, Item>;
   done: Item[];
@@ -36,6 +39,10 @@ export interface CompiledPlan {
   definition: PlanDefinition;
   states: Map<string, CompiledState>;
   sensitive?: Marks;
+  /** The results of the steps, in a plan with a loop. */
+  stepResults: Map<string, 'own' | 'shared'>;
+  /** Whether it can matter in which round a step's result was written. */
+  tracksRounds: boolean;
 }
 
 export function compilePlan(id: string, name: string, definition: PlanDefinition): CompiledPlan {
@@ -46,6 +53,7 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
       name: stateName,
       isFinal: true,
       awaitsTasks: false,
+      isInLoop: false,
       manual: new Map(),
       done: [],
       failed: [],
@@ -58,7 +66,24 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
     for (const source of sourcesOf(item)) addItem(stateNamed(source), item);
     if (item.stateName !== undefined) stateNamed(item.stateName);
   }
-  return { id, name, definition, states, sensitive: sensitiveIn(definition) };
+  markLoops(states, definition.items);
+  const hasLoop = [...states.values()].some(({ isInLoop }) => isInLoop);
+  const stepResults = stepResultsOf(hasLoop ? definition.items : [], stepNamesOf);
+  const tracksRounds =
+    hasLoop &&
+    ([...stepResults.values()].includes('shared') || actionsOf(definition).some(({ compensate }) => compensate));
+  return { id, name, definition, states, sensitive: sensitiveIn(definition), stepResults, tracksRounds };
+}
+
+/** A shift request's result goes under the name of the state that it asks for. */
+function stepNamesOf({ on, stateName, itemActions = [] }: Item): string[] {
+  const names = itemActions.filter(({ emit }) => emit === undefined).map(resultNameOf);
+  return on === undefined && stateName !== undefined ? [...names, stateName] : names;
+}
+
+/** The actions that a state waits for, if it awaits tasks at all. */
+export function attachedTo(item: Item): Action[] {
+  return item.itemActions?.filter((action) => !action.detached && action.emit === undefined) ?? [];
 }
 
 /** What the plan lists, and what it gives to an inline child that lists it. */

@@ -11,10 +11,16 @@ const stateName = name.refine((text) => text !== '__proto__', 'is not allowed as
 const eventName = amqpName.refine((text) => !text.includes('${'), 'must be plain text, without `${…}`');
 
 const retry = z.strictObject({
-  maxAttempts: count.optional(),
+  maxAttempts: count.optional().describe('Counts the first attempt. Default: 10.'),
   delay: duration.optional(),
   backoff: numeric(z.number().min(1)).optional(),
   maxDelay: duration.optional(),
+  on: z.array(name).optional().describe('Only errors with these codes are retried.'),
+  except: z.array(name).optional().describe('Errors with these codes are not retried.'),
+  exhausted: z
+    .enum(['fail', 'stuck'])
+    .optional()
+    .describe('After the last attempt. `stuck` waits for a person, and undoes nothing. Default: `fail`.'),
 });
 
 const delivery = {
@@ -65,6 +71,8 @@ const itemFields = z.strictObject({
   when: guard.optional(),
   set: jsonObject.optional().describe('Params to add.'),
   assign: jsonObject.optional().describe('Results to overwrite.'),
+  clear: z.array(name).optional().describe('Results to remove.'),
+  commit: z.boolean().optional().describe('Work that finished before this item is final, and is never undone.'),
   params: jsonObject.optional().describe("A JSON Schema for a shift request's `params`."),
   form: jsonObject.optional().describe("A JSON Schema for a shift request's `result`."),
   requires: name.optional().describe('A permission.'),

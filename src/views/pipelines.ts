@@ -56,6 +56,7 @@ export function transactionText(transaction: Transaction, veil: Veil): string {
     fromState: transaction.fromState,
     toState: transaction.toState,
     params: veil.params(transaction.params),
+    results: veil.results(transaction.results ?? {}, transaction),
     cause: transaction.cause,
     actor: transaction.actor,
     createdAt: isoTime(transaction.createdAt),

@@ -55,9 +55,9 @@ describe('actions', () => {
 });
 
 describe('retries and timeouts', () => {
-  test('by default: three attempts, after 1 s and 2 s, with up to a quarter more', () => {
+  test('by default: ten attempts over eight minutes, each delay twice the last, with up to a quarter more', () => {
     const run = given(steps(work('a')));
-    for (const delay of [1000, 2000]) {
+    for (const delay of [1, 2, 4, 8, 16, 32, 64, 128, 256].map((seconds) => seconds * 1000)) {
       run.sent();
       run.fail('a');
       run.wait(`${delay - 1}ms`);
@@ -67,6 +67,92 @@ describe('retries and timeouts', () => {
     }
     run.fail('a');
     expect(run.pipeline).toMatchObject({ phase: 'failed', error: { message: 'busy' } });
+  });
+
+  test.each([
+    [{ on: ['BUSY'] }, 'BUSY', 'held'],
+    [{ on: ['BUSY'] }, 'DECLINED', 'dead'],
+    [{ on: ['BUSY'] }, undefined, 'dead'],
+    [{ except: ['DECLINED'] }, 'DECLINED', 'dead'],
+    [{ except: ['DECLINED'] }, undefined, 'held'],
+  ])('with retry %j, the code %s leaves the task %s', (retry, code, status) => {
+    const run = given(steps(work('a', { retry })));
+    run.fail('a', { code });
+    expect(run.task('a').status).toBe(status);
+  });
+
+  test('`except` can rule out repeating an attempt that timed out', () => {
+    const run = given(steps(work('a', { timeout: '1s', retry: { except: ['TIMEOUT'] } })));
+    run.wait('1h');
+    expect([run.sent(), run.status]).toEqual([['a'], 'S0 failed']);
+  });
+
+  describe('`exhausted: "stuck"`', () => {
+    const retry = { maxAttempts: 1, exhausted: 'stuck' };
+
+    test.each([{}, { optional: true }, { forEach: '${[1]}', optional: true }])(
+      'waits for a person, with %j',
+      (more) => {
+        const run = given([
+          ...steps(undoable('a'), work('b', { retry, ...more })).items,
+          item('S1', 'PLAN_B', 'failed'),
+        ]);
+        run.complete('a');
+        run.fail('b');
+        expect([run.sent(), run.status, run.pipeline.problem.message]).toEqual([['a', 'b'], 'S1 stuck', 'busy']);
+        run.revive('b');
+        run.complete('b');
+        expect(run.status).toBe('END completed');
+      },
+    );
+
+    test('does not hold up a failure that no attempt would mend, its own or that of a task beside it', () => {
+      for (const declined of ['b', 'c']) {
+        const run = given(steps(undoable('a'), [work('b', { retry }), work('c', { retry })]));
+        run.complete('a');
+        run.kill(declined === 'b' ? 'b' : (run.fail('b') ?? 'c'), 'DECLINED');
+        expect([run.sent().at(-1), run.pipeline.error.code]).toEqual(['un-a', 'DECLINED']);
+      }
+    });
+  });
+
+  describe('a consumer that lacks the handler', () => {
+    const lacking = { code: 'UNKNOWN_ADDRESS' };
+
+    test.each([{ retry: { maxAttempts: 1 } }, { idempotent: false, timeout: '1h' }])(
+      'spends no attempt, with %j',
+      (more) => {
+        const run = given(steps(undoable('a'), work('b', more)));
+        run.complete('a');
+        let offers = 0;
+        for (const until = run.service.now + 3_600_000; run.service.now < until; offers++) {
+          run.fail('b', lacking);
+          run.service.advanceTo(run.service.nextDueAt);
+        }
+        expect(offers).toBeLessThan(200);
+        expect(run.service.record(run.id).journal).toHaveLength(1);
+        run.complete('b');
+        expect(run.status).toBe('END completed');
+      },
+    );
+
+    test('leaves the whole allowance to the consumer that has it', () => {
+      const run = given(steps(work('a', { retry: { maxAttempts: 2 } })));
+      for (const error of [lacking, lacking, {}, lacking]) {
+        run.fail('a', error);
+        run.wait('2s');
+      }
+      expect(run.status).toBe('S0 running');
+      run.fail('a');
+      expect(run.status).toBe('S0 failed');
+    });
+
+    test('cannot hand on a task that has been claimed', () => {
+      const run = given(steps(work('a', { idempotent: false, timeout: '1h' })));
+      run.claim('a');
+      run.fail('a', lacking);
+      expect(run.task('a').status).toBe('dead');
+    });
   });
 
   test('`maxDelay` caps the backoff', () => {
@@ -237,4 +323,12 @@ describe('limits', () => {
     run.wait('1ms');
     expect(run.task('a')).toMatchObject({ attempt: 2, status: 'open' });
   });
+});
+
+test('a list with a computed address keeps its results under that address', () => {
+  const each = work('do-${params.kind}', { forEach: '${params.list}' });
+  const run = given(steps(each), { kind: 'x', list: [1] });
+  run.complete('do-x', 2);
+  expect(run.pipeline.results).toEqual({ 'do-x': [2] });
+  expect(given(steps(each), { kind: 'x', list: [] }).pipeline.results).toEqual({ 'do-x': [] });
 });

@@ -170,3 +170,50 @@ describe('children', () => {
     expect(run.children.map(({ phase }) => phase)).toEqual([...Array(149).fill('completed'), 'running']);
   });
 });
+
+describe('a cancel with `undo: false`', () => {
+  test('undoes nothing, in children neither, nor after a late success, and sends `onFailure`', () => {
+    const child = { name: 'child', plan: steps(undoable('b'), work('wait')) };
+    const run = given({ ...steps(undoable('a'), [child, undoable('late')]), onFailure: [work('tell')] });
+    run.complete('a');
+    run.complete('b');
+    run.sent();
+    run.cancel({ undo: false });
+    run.complete('late');
+    expect([run.sent(), run.pipeline.phase, run.children[0].phase]).toEqual([['tell'], 'cancelled', 'cancelled']);
+  });
+
+  test.each([
+    ['under way', () => {}],
+    ['dead', (run) => run.kill('un-b')],
+  ])('ends a pipeline whose undo is %s, and sends no more', (_state, prepare) => {
+    const run = given(steps(undoable('a'), { name: 'child', plan: steps(undoable('z'), undoable('b')) }, work('c')));
+    for (const step of ['a', 'z', 'b']) run.complete(step);
+    run.kill('c');
+    prepare(run);
+    run.sent();
+    run.cancel({ undo: false });
+    expect([run.sent(), run.pipeline.phase, run.children[0].phase]).toEqual([[], 'failed', 'cancelled']);
+  });
+});
+
+describe('work that failed and may have run', () => {
+  test.each([
+    ['its consumer says so', (run) => run.fail('a', { category: 'indeterminate' }, { retryable: false })],
+    ['its result was refused', (run) => run.complete('a', 'x'.repeat(5 << 20)) && run.kill('a')],
+    ['its shift was refused', (run) => run.shift('NOWHERE', { taskId: run.attemptOf('a').id }) && run.kill('a')],
+  ])('is undone where %s', (_cause, fail) => {
+    const run = given(steps(undoable('a')));
+    fail(run);
+    expect(run.sent()).toEqual(['a', 'un-a']);
+  });
+});
+
+test('an undone task keeps the time of its end', () => {
+  const run = given(steps(undoable('a'), work('b')));
+  run.complete('a');
+  const { updatedAt } = run.task('a');
+  run.wait('1h');
+  run.cancel();
+  expect(run.task('a').updatedAt).toBe(updatedAt);
+});

@@ -77,14 +77,16 @@ export function given(plan, params = {}, { actor = ANYONE, plans = {}, service =
     message: (target) => JSON.parse(queuedMessage(attemptOf(target))),
     task: (target) => service.task(attemptOf(target).id),
     complete: (target, result?) => report('complete', target, { result }),
-    fail: (target) => report('fail', target, { error: { message: 'busy' } }),
+    fail: (target, error = {}, more = {}) => report('fail', target, { error: { message: 'busy', ...error }, ...more }),
     kill: (target, code = 'BROKEN') => report('fail', target, { error: { message: 'no', code }, retryable: false }),
     heartbeat: (target) => report('heartbeat', target),
     claim: (target, claimId = 'first') => report('claim', target, { claimId }),
     revive: (target, rerun?) => submit({ op: 'retryTask', taskId: attemptOf(target).id, rerun }),
     shift: (toState, fields = {}, by?) => submit({ op: 'shift', pipelineId: id, toState, ...fields }, by),
     signal: (name, payload?) => submit({ op: 'signal', pipelineId: id, name, payload }),
-    cancel: () => submit({ op: 'cancel', pipelineId: id }),
+    cancel: (fields = {}) => submit({ op: 'cancel', pipelineId: id, ...fields }),
+    retry: (rerun?) => submit({ op: 'retry', pipelineId: id, rerun }),
+    force: (toState, skip?) => submit({ op: 'force', pipelineId: id, toState, skip }),
     wait(duration) {
       service.advanceTo(service.now + durationMs(duration));
       catchUp();

@@ -14,6 +14,14 @@ test(`the invariants hold for ${numRuns} generated plans, from seed ${seed}`, ()
   if (process.env.SIMULATION_CASES) console.info(Object.fromEntries(seen));
   const phases = ['completed', 'failed', 'cancelled', 'compensating', 'stuck', 'paused'];
   const causes = ['shift', 'done', 'on failed', 'timer', 'signal', 'force'];
-  const rarities = ['claim', 'repeat', 'undo', 'success after its undo', 'completed child undone'];
+  const rarities = [
+    'claim',
+    'repeat',
+    'undo',
+    'success after its undo',
+    'completed child undone',
+    'child resumed',
+    'commit',
+  ];
   expect([...phases, ...causes, ...rarities].filter((what) => !seen.has(what))).toEqual([]);
 });

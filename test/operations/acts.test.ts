@@ -253,10 +253,17 @@ describe('force', () => {
     expect(run.record().journal.at(-1).detail.reason).toBe('checked by phone');
   });
 
+  test('needs `skip` to pass over the work of a state that would then count as done', () => {
+    const run = operated(steps(work('check'), work('charge')));
+    const refusal = run.service.submit({ op: 'force', pipelineId: run.id, toState: 'S1' });
+    expect(refusal).toMatchObject({ code: 'INVALID_TRANSITION', details: { skipped: ['charge'] } });
+    expect([run.status, run.force('S1', true), run.status]).toEqual(['S0 running', undefined, 'END completed']);
+  });
+
   test('leaves a paused pipeline paused, unless it ends it', () => {
     const run = operated(steps(work('a'), work('b')));
     run.act('pause');
-    run.act('force', { toState: 'S1' });
+    run.act('force', { toState: 'S1', skip: true });
     expect(run.status).toBe('S1 paused');
     run.act('force', { toState: 'END' });
     expect([run.status, run.act('force', { toState: 'S0' })]).toEqual(['END completed', 'WRONG_PHASE']);

@@ -20,6 +20,34 @@ const diamond = (left, right, ...rest) =>
     ...rest,
   );
 
+const monthly = (lastItem) =>
+  plan(
+    done('INIT', 'WAITING'),
+    shift('WAITING', 'CHARGING', { on: { after: '30d' }, ...runs(task('charge', { compensate: task('refund') })) }),
+    done('CHARGING', 'WAITING', lastItem),
+    shift('WAITING', 'END'),
+  );
+
+test('a cycle with a `commit` may hold an undo', () => {
+  expect(findingsOf(monthly({ commit: true }))).toEqual([]);
+});
+
+test('a result may be missing after `clear`, and after a later round has skipped its step', () => {
+  const cleared = plan(
+    done('INIT', 'A', runs(task('a'))),
+    done('A', 'B', { clear: ['a'] }),
+    done('B', 'END', reads('results.a')),
+  );
+  const skipped = plan(
+    done('INIT', 'A', runs(task('a'))),
+    done('A', 'B', reads('results.a')),
+    shift('B', 'A', runs(task('a', { when: 'params.again' }))),
+    shift('B', 'END'),
+  );
+  for (const each of [cleared, skipped])
+    expect(findingsOf(each).map(({ code }) => code)).toEqual(['RESULT_MAY_BE_MISSING']);
+});
+
 function findingsOf(definition) {
   const { errors, warnings } = checkPlan(planDefinitionSchema.parse(definition));
   expect(errors.filter(({ code }) => !ERROR_CODES.includes(code))).toEqual([]);
@@ -216,6 +244,13 @@ const provoked = [
     plan(done('INIT', 'A', runs(task('pay', once))), done('A', 'B', runs(task('ship'))), done('B', 'END')),
     /"compensate"/,
     'INIT A',
+  ],
+  ['UNDO_IN_CYCLE', 'items[1].itemActions[0]', monthly({}), /"commit": true/, 'INIT WAITING CHARGING'],
+  [
+    'INVALID_FOR_EACH',
+    'items[0].itemActions[0]',
+    oneStep(task('do-${item}', { forEach: '${params.kinds}' })),
+    /Give the action a "name"/,
   ],
   [
     'CYCLE_MAY_SPIN',

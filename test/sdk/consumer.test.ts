@@ -87,12 +87,44 @@ onBothSetups('a consumer', (setup) => {
     expect(attempts).toEqual({ flaky: 3, final: 1, circular: 1, huge: 1, nan: 1 });
   });
 
-  test.each(['wrok', 'constructor'])('fails a task for the unknown address %s, and logs it', async (addressName) => {
-    await s.oneStep({ addressName, retry: { delay: '1ms' } });
-    await s.consume({ work: () => 1 });
-    const { error } = await s.run();
-    expect(error).toMatchObject({ code: 'UNKNOWN_ADDRESS', message: expect.stringContaining('"work"') });
-    expect(s.lines.filter((line) => line.code === 'UNKNOWN_ADDRESS')).toHaveLength(3);
+  test.each(['wrok', 'constructor'])(
+    'leaves a task for the unknown address %s waiting, and says so',
+    async (addressName) => {
+      await s.oneStep({ addressName, retry: { maxAttempts: 1 } });
+      await s.consume({ work: () => 1 });
+      const { id } = await s.start();
+      await eventually(async () => (await s.client.listTasks({ pipelineId: id })).items[0].attempt > 1);
+      const { reasons } = await s.client.explainPipeline(id);
+      expect(reasons).toMatchObject([
+        { code: 'NO_CONSUMERS', message: expect.stringContaining(`handler for \`${addressName}\``) },
+      ]);
+      expect(s.lines.filter(({ level }) => level === 'warn')).toMatchObject([
+        { reason: expect.stringContaining('"work"') },
+      ]);
+    },
+  );
+
+  test('loses no pipeline to older consumers that lack a new step', async () => {
+    await s.oneStep({ addressName: 'fresh', idempotent: false, timeout: '30s' });
+    for (let count = 0; count < 3; count++) await s.consume({ work: () => 'old' });
+    const ran = [];
+    await s.consume({ fresh: (_params, { pipelineId }) => ran.push(pipelineId) });
+    const ended = await Promise.all(Array.from({ length: 20 }, () => s.run()));
+    expect(ended.map(({ phase }) => phase)).toEqual(Array(20).fill('completed'));
+    expect(ran.sort()).toEqual(ended.map(({ id }) => id).sort());
+  });
+
+  test('has work undone whose result could not be delivered', async () => {
+    await s.oneStep({ compensate: { queueName: s.queue, addressName: 'undo' } });
+    const output = z.any().refine((result) => result !== 'invalid');
+    const results = { invalid: 'invalid', unsendable: Number.NaN, huge: 'x'.repeat(5 << 20) };
+    const undone = [];
+    await s.consume([
+      defineTask({ queue: s.queue, address: 'work', output }).handle(({ kind }) => results[kind]),
+      defineTask({ queue: s.queue, address: 'undo' }).handle(({ kind }) => undone.push(kind)),
+    ]);
+    for (const kind of Object.keys(results)) await s.run({ kind });
+    expect(undone).toEqual(Object.keys(results));
   });
 
   test('claims a task that runs at most once, and keeps one alive past its timeout', async () => {

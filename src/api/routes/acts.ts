@@ -28,7 +28,8 @@ export const actRoutes = {
     ...act,
     path: '/pipeline/:id/retry',
     summary: 'Retry a pipeline',
-    description: 'Picks up a stuck pipeline, or a failed one that undid nothing and told no parent.',
+    description:
+      'Picks up a stuck pipeline, or a failed one that undid nothing. Its children resume where they stopped.',
     body: acts.onOne(acts.retryBody),
   },
   forcePipeline: {

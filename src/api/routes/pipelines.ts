@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { onOne } from '../acts.ts';
+import { cancelBody, onOne } from '../acts.ts';
 import * as answers from '../answers.ts';
 import * as bodies from '../bodies.ts';
 import * as queries from '../queries.ts';
@@ -78,7 +78,7 @@ export const pipelineRoutes = {
     permissions: ['operate'],
     summary: 'Cancel a pipeline',
     description: 'Abandons its tasks, cancels its children and undoes what can be undone.',
-    body: onOne(bodies.reasonBody),
+    body: onOne(cancelBody),
     answer: answers.pipelineAnswer,
   },
 } as const satisfies Record<string, Route>;

@@ -3,10 +3,11 @@
 import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
+import { hasEnded } from '../../common/statuses.ts';
 import { tellParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
 import { echoesOf, evaluate, evaluateForError, type Locals, marksOf } from '../evaluate.ts';
-import type { Ending } from '../model.ts';
+import type { Ending, Outline } from '../model.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
 import { verbatim } from '../secrets/reports.ts';
 import { addOrigins, mark } from '../secrets/taint.ts';
@@ -49,42 +50,65 @@ function evaluateFailure(draft: Draft, { message, code, category, details }: Fai
   };
 }
 
-export function cancel(draft: Draft, reason: string | undefined): void {
+/** Compensating, or stuck while it does. */
+export const isUndoing = ({ ending, phase }: Outline) => ending !== undefined && !hasEnded(phase);
+
+export function cancel(draft: Draft, { reason, undo = true }: { reason?: string; undo?: boolean }): void {
   const { pipeline } = draft;
+  const detail = { reason: reason ?? null, ...(undo ? {} : { undo }) };
+  if (!undo && pipeline.ending && isUndoing(pipeline)) {
+    if (pipeline.ending.skipsUndo) return;
+    draft.note('cancel', detail);
+    stopUndoing(draft, pipeline.ending);
+    return;
+  }
   if (pipeline.ending?.phase === 'cancelled') return;
   if (!isUnderWay(pipeline)) {
     const condition = pipeline.ending && !pipeline.ending.reached ? 'is already failing' : `has ${pipeline.phase}`;
     throw new Refusal('WRONG_PHASE', `The pipeline ${condition}, so there is nothing to cancel.`);
   }
-  draft.note('cancel', { reason: reason ?? null });
-  beginEnding(
-    draft,
-    'cancelled',
-    verbatim(draft, { message: reason ?? 'The pipeline was cancelled.', code: 'CANCELLED' }),
-  );
+  draft.note('cancel', detail);
+  const error = verbatim(draft, { message: reason ?? 'The pipeline was cancelled.', code: 'CANCELLED' });
+  beginEnding(draft, 'cancelled', error, { skipsUndo: undo ? undefined : true });
+}
+
+function stopUndoing(draft: Draft, ending: Ending): void {
+  draft.update({ ending: { ...ending, skipsUndo: true, undoTaskId: undefined } });
+  for (const task of draft.tasksWhere(({ child }) => child?.cancelling)) cancelChild(draft, task);
+  for (const task of draft.tasksWhere((task) => task.id === ending.undoTaskId && isLive(task))) abandon(draft, task);
 }
 
 /** A completed child is cancelled after all, when its parent undoes its own work. */
 export function undoForParent(draft: Draft, taskId: string): void {
   if (draft.pipeline.phase !== 'completed') return;
   const error = { message: 'The pipeline completed, and was then undone with its parent.', code: 'CANCELLED' };
-  beginEnding(draft, 'cancelled', error, taskId);
+  beginEnding(draft, 'cancelled', error, { undoneForTaskId: taskId });
 }
 
 /** Stops what is under way. `continueEnding` does the rest. */
-export function beginEnding(draft: Draft, phase: Ending['phase'], error: Failure, undoneForTaskId?: string): void {
-  const { sequence, visit } = draft.pipeline;
+export function beginEnding(
+  draft: Draft,
+  phase: Ending['phase'],
+  error: Failure,
+  how: Pick<Ending, 'undoneForTaskId' | 'skipsUndo'> = {},
+): void {
+  const { sequence, visit, parent } = draft.pipeline;
+  const ending: Ending = { phase, openChildren: 0, beganAt: draft.now, timers: visit.timers, ...how };
+  draft.update({ error, ending });
   let openChildren = 0;
   let stoppedEarlierWork: true | undefined;
   for (const task of draft.tasksWhere((task) => stopsWithPipeline(task, phase))) {
-    if (isLive(task) && task.sequence !== sequence) stoppedEarlierWork = true;
     if (isLive(task)) abandon(draft, task);
     else cancelChild(draft, task);
+    if (isLive(task) && task.sequence !== sequence) {
+      // A parent that fails cancels its children, and its retry must find all that they had to leave.
+      if (parent) draft.updateTask(task.id, { interrupted: true });
+      else stoppedEarlierWork = true;
+    }
     if (!task.child?.running) continue;
     draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
     openChildren += 1;
   }
   draft.updateVisit({ timers: undefined, signalKeys: undefined, keptShift: undefined });
-  const forRetry = { timers: visit.timers, stoppedEarlierWork };
-  draft.update({ error, ending: { phase, openChildren, beganAt: draft.now, undoneForTaskId, ...forRetry } });
+  draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork } });
 }

@@ -3,8 +3,10 @@ import { marksAt } from '../../plan/marks.ts';
 import type { Compensation } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import type { Child, Task } from '../model.ts';
+import { resultsForUndo } from '../rounds.ts';
 import { rememberSent } from '../secrets/taint.ts';
 import { blankTask, buildTask } from '../tasks/create.ts';
+import { mayHaveRun } from '../tasks/outcomes.ts';
 import { release } from '../tasks/release.ts';
 import { unstack } from './undo-stack.ts';
 
@@ -20,13 +22,14 @@ export function startNextUndo(draft: Draft): string | undefined {
     }
     unstack(draft, task);
     if (task.child?.undoable) return startUndoOfChild(draft, task, task.child);
-    if (action && (task.succeeded || task.unreported?.length)) return startUndoAction(draft, task, action);
+    if (action && mayHaveRun(task)) return startUndoAction(draft, task, action);
   }
   return undefined;
 }
 
 function startUndoAction(draft: Draft, task: Task, action: Compensation): string {
-  const { results, error } = draft.pipeline;
+  const { error } = draft.pipeline;
+  const results = resultsForUndo(draft, task);
   const result = task.result ?? null;
   // A late result, or an element's that was never gathered, is on its task alone.
   rememberSent(draft, result, { marks: marksAt(draft.pipeline.secrets?.marks, 'results', task.name) });
@@ -34,17 +37,21 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   // In a loop, `results` has moved on; the undo must see what its own task returned.
   const { item, itemMarks, itemEchoes } = task.undo ?? {};
   const locals = task.element
-    ? { error, item, itemMarks, itemEchoes, index: task.element.index }
+    ? { error, results, item, itemMarks, itemEchoes, index: task.element.index }
     : { error, results: { ...results, [task.name]: result }, resultOf: task };
   const { id } = draft.putTask(buildTask(draft, action, 'undo', locals, undone));
   release(draft, id);
   return id;
 }
 
-function startUndoOfChild(draft: Draft, task: Task, { plan, pipelineId }: Child): string {
-  if (!pipelineId) throw new Error(`Task ${task.id} has no child to undo`);
-  const child: Child = { plan, pipelineId, running: true };
-  const { id } = draft.putTask({ ...blankTask(draft, task.name, 'undo'), status: 'open', attempt: 1, child });
-  draft.post({ op: 'undoChild', pipelineId, parentId: draft.pipeline.id, taskId: id });
+function startUndoOfChild(draft: Draft, task: Task, { plan, pipelineId, retries }: Child): string {
+  // The child runs again while it undoes its work, and so needs its place under the limit again.
+  const policy = task.policy?.concurrency && { concurrency: task.policy.concurrency };
+  const { id } = draft.putTask({
+    ...blankTask(draft, task.name, 'undo'),
+    policy,
+    child: { plan, pipelineId, retries },
+  });
+  release(draft, id);
   return id;
 }

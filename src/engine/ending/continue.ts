@@ -22,7 +22,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
     return;
   }
 
-  const undoTaskId = draft.attempt(() => startNextUndo(draft));
+  const undoTaskId = ending.skipsUndo ? undefined : draft.attempt(() => startNextUndo(draft));
   if (undoTaskId instanceof Refusal) {
     setPhase(draft, 'stuck', verbatim(draft, failureOf(undoTaskId)));
   } else if (undoTaskId !== undefined) {
@@ -40,7 +40,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
 function sendHooks(draft: Draft): void {
   for (const action of draft.plan.definition.onFailure ?? []) {
     const refusal = draft.attempt(() => dispatch(draft, action, 'hook', { error: draft.pipeline.error }));
-    if (!refusal) continue;
+    if (!(refusal instanceof Refusal)) continue;
     // The pipeline ends all the same; the hook shows among the dead tasks.
     const { queueName = null, addressName = null } = action;
     const task = blankTask(draft, resultNameOf(action), 'hook');

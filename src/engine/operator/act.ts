@@ -10,11 +10,11 @@ import { pause, resume } from './pause.ts';
 import { retry } from './retry.ts';
 
 export type Act = { reason?: string } & (
-  | { op: 'cancel' }
+  | { op: 'cancel'; undo?: boolean }
   | { op: 'pause' }
   | { op: 'resume' }
   | { op: 'retry'; rerun?: boolean }
-  | { op: 'force'; toState: string }
+  | { op: 'force'; toState: string; skip?: boolean }
   | { op: 'migrate'; planId: string; stateMap?: StateMap }
 );
 
@@ -25,7 +25,7 @@ export function act(draft: Draft, command: ActCommand): void {
   if (changed) throw changed;
   switch (command.op) {
     case 'cancel':
-      cancel(draft, command.reason);
+      cancel(draft, command);
       break;
     case 'pause':
       pause(draft, command.reason);
@@ -37,7 +37,7 @@ export function act(draft: Draft, command: ActCommand): void {
       retry(draft, command);
       break;
     case 'force':
-      force(draft, command.toState, command.reason);
+      force(draft, command);
       break;
     case 'migrate': {
       const target = draft.world.plan?.(command.planId);

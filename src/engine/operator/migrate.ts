@@ -13,7 +13,7 @@ import { manualItemTo } from '../shift.ts';
 import { roleOnEntering } from '../take-item.ts';
 import { isFinished } from '../tasks/move.ts';
 import { listenToKeys } from '../triggers/keys.ts';
-import { startTimers } from '../triggers/timers.ts';
+import { firedTimes, startTimers } from '../triggers/timers.ts';
 import { withStatesRenamed } from '../visits.ts';
 import { assertUnderWay } from './wrong-phase.ts';
 
@@ -33,17 +33,23 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
 
   const { fromState, timers, signalKeys } = pipeline.visit;
   const renamed = renamedWaysOut(draft, stateMap);
+  const firedAt = firedTimes(draft, target.states.get(state));
   adoptSensitive(draft, target);
   draft.plan = target;
   draft.update({
     planId: target.id,
     state,
     deadlineAt,
+    round: pipeline.round && {
+      ...pipeline.round,
+      route: pipeline.round.route.map((visit) => ({ ...visit, state: mapState(stateMap, visit.state) })),
+    },
     ...withStatesRenamed(pipeline, (name) => mapState(stateMap, name)),
   });
   draft.updateVisit({
     fromState: fromState && mapState(stateMap, fromState),
     renamed,
+    firedAt,
     timers: undefined,
     signalKeys: undefined,
     halted: undefined,

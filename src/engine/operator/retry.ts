@@ -1,23 +1,35 @@
 /** Picks up a pipeline that is stuck, or that failed with nothing to take back. */
 import { durationMs } from '../../common/duration.ts';
 import { quote } from '../../common/suggest.ts';
+import type { CompiledState } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
-import type { Ending, Task } from '../model.ts';
+import type { Ending, Outline, Task } from '../model.ts';
 import { isBlocking } from '../tasks/move.ts';
 import { succeed } from '../tasks/outcomes.ts';
 import { sendAgain, whyTooLate } from '../tasks/revive.ts';
 import { listenToKeys } from '../triggers/keys.ts';
 import { cannotBe } from './wrong-phase.ts';
 
-type Standing = Pick<Draft, 'pipeline' | 'state'>;
+type Standing = { pipeline: Outline; state: CompiledState };
 
 export function retry(draft: Draft, { rerun, reason }: { rerun?: boolean; reason?: string }): void {
   const { phase, ending, problem, error } = draft.pipeline;
-  if (phase === 'failed' && ending) reopen(draft, ending);
-  else if (phase !== 'stuck') throw cannotBe(draft, 'retried', `it is ${phase}, and not stuck or failed`);
+  if (phase === 'failed' && ending) {
+    const obstacle = obstacleToRetry(draft, ending);
+    if (obstacle) throw cannotBe(draft, 'retried', obstacle);
+    reopen(draft, ending);
+  } else if (phase !== 'stuck') throw cannotBe(draft, 'retried', `it is ${phase}, and not stuck or failed`);
   draft.note('retry', { reason: reason ?? null, error: problem ?? error ?? null });
 
-  const tasks = tasksToPickUp(draft);
+  pickUp(draft, rerun);
+}
+
+/** Sends again what the pipeline still needs. */
+export function pickUp(draft: Draft, rerun: boolean | undefined): void {
+  const { ending } = draft.pipeline;
+  const tasks = ending
+    ? draft.tasksWhere(({ id, status }) => id === ending.undoTaskId && status === 'dead')
+    : unfinishedTasks(draft);
   for (const { id, result } of tasks.filter((task) => task.succeeded)) succeed(draft, id, result ?? null);
   const unfinished = tasks.filter((task) => !task.succeeded);
   for (const task of inLineOrder(draft, unfinished)) sendAgain(draft, task, rerun);
@@ -32,15 +44,15 @@ export function retryBy(standing: Standing, task: Task): 'task' | 'pipeline' | n
   if (task.status !== 'dead' || task.payload === null) return null;
   if (!whyTooLate(standing.pipeline, task)) return 'task';
   const { phase, ending, sequence } = standing.pipeline;
-  const canReopen = phase === 'failed' && ending && !obstacleToReopening(standing, ending);
+  const canReopen = phase === 'failed' && ending && !obstacleToRetry(standing, ending);
   return canReopen && task.sequence === sequence && isBlocking(task) ? 'pipeline' : null;
 }
 
-function tasksToPickUp(draft: Draft): Task[] {
-  const { ending, sequence } = draft.pipeline;
-  const wanted = ending
-    ? (task: Task) => task.id === ending.undoTaskId && task.status === 'dead'
-    : (task: Task) => task.sequence === sequence && (isBlocking(task) || task.status === 'abandoned');
+/** Oldest first. */
+export function unfinishedTasks(draft: Draft): Task[] {
+  const { sequence } = draft.pipeline;
+  const wanted = (task: Task) =>
+    task.interrupted || (task.sequence === sequence && (isBlocking(task) || task.status === 'abandoned'));
   return draft.tasksWhere(wanted).sort((left, right) => (left.id < right.id ? -1 : 1));
 }
 
@@ -55,10 +67,7 @@ function* inLineOrder(draft: Draft, tasks: Task[]): Generator<Task> {
   yield* waiting.reverse();
 }
 
-function reopen(draft: Draft, ending: Ending): void {
-  const obstacle = obstacleToReopening(draft, ending);
-  if (obstacle) throw cannotBe(draft, 'retried', `${obstacle}. Start a new pipeline`);
-
+export function reopen(draft: Draft, ending: Ending): void {
   const { deadlineAt = Infinity, fanOuts } = draft.pipeline;
   const { deadline } = draft.plan.definition;
   draft.update({ ending: undefined, error: undefined, phase: 'running', endedAt: null });
@@ -75,10 +84,16 @@ function reopen(draft: Draft, ending: Ending): void {
   listenToKeys(draft);
 }
 
-function obstacleToReopening({ pipeline, state }: Standing, ending: Ending): string | undefined {
+function obstacleToRetry(standing: Standing, ending: Ending): string | undefined {
+  if (standing.pipeline.parent) return 'its parent has been told that it failed. Retry the parent, which resumes it';
+  const obstacle = obstacleToReopening(standing, ending);
+  return obstacle && `${obstacle}. Start a new pipeline`;
+}
+
+export function obstacleToReopening({ state }: Standing, ending: Ending): string | undefined {
   if (ending.neverStarted) return 'its plan refused to start with these params';
   if (ending.undidSomething) return 'its work has been undone';
-  if (pipeline.parent) return 'its parent has been told that it failed';
+
   if (state.isFinal) return `its plan ended it, in ${quote(state.name)}`;
   if (ending.stoppedEarlierWork) return 'it gave up tasks of earlier states when it failed';
   return undefined;

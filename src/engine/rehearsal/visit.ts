@@ -122,7 +122,7 @@ function hear(player: Player, { name, payload }: Extract<Event, { kind: 'signal'
 
 function close(player: Player, script: Script, role: Role): void {
   const { cause, trigger, error, toState = '' } = script.closing;
-  if (cause === 'force') player.command((draft) => force(draft, role.stateName(toState), undefined));
+  if (cause === 'force') player.command((draft) => force(draft, { toState: role.stateName(toState), skip: true }));
   else if (cause === 'shift') {
     if (player.command((draft) => shiftAsRecorded(draft, script, role.stateName(toState)))) return;
     // The plan may now make by itself the move that a consumer used to ask for.

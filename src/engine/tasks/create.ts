@@ -68,10 +68,18 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     }
   }
   // A computed address or plan names the result only once it is known.
-  if (action.name === undefined && task.name.includes('${') && action.forEach === undefined) {
+  if (action.name === undefined && task.name.includes('${')) {
     task.name = task.addressName ?? task.child?.plan.name ?? task.name;
   }
   return task;
+}
+
+/** The key in `results` of an action with a list, or one that is skipped. A name that cannot be computed stays as written. */
+export function resultNameFor(draft: Draft, action: Action, locals: Locals): string {
+  const written = resultNameOf(action);
+  if (action.name !== undefined) return written;
+  const computed = draft.attempt(() => evaluateText(draft, written, nameField, locals));
+  return computed instanceof Refusal ? written : computed;
 }
 
 /** Data may choose a queue or a plan only among those that the plan's author listed. */

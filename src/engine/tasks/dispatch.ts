@@ -2,35 +2,37 @@
 
 import { Refusal } from '../../common/errors.ts';
 import { MAX_NEW_TASKS } from '../../common/limits.ts';
-import { resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { emit } from '../emit.ts';
 import { evaluateElements, guardHolds, type Locals } from '../evaluate.ts';
-import type { TaskRole } from '../model.ts';
-import { buildTask } from './create.ts';
+import type { Task, TaskRole } from '../model.ts';
+import { buildTask, resultNameFor } from './create.ts';
 import { startFanOut } from './fan-out.ts';
 import { release } from './release.ts';
 
-export function dispatch(draft: Draft, action: Action, usualRole: TaskRole, locals: Locals): void {
-  if (!guardHolds(draft, action.when, locals)) return;
+/** Returns its task, or the first of its list, if it makes any. */
+export function dispatch(draft: Draft, action: Action, usualRole: TaskRole, locals: Locals): Task | undefined {
+  if (!guardHolds(draft, action.when, locals)) return undefined;
   if (action.emit !== undefined) {
     emit(draft, action.emit, action, locals);
-    return;
+    return undefined;
   }
   const role = action.detached && usualRole !== 'hook' ? 'detached' : usualRole;
-
   if (action.forEach === undefined) {
     countNewTasks(draft, 1, role);
-    release(draft, draft.putTask(buildTask(draft, action, role, locals)).id);
-    return;
+    const task = draft.putTask(buildTask(draft, action, role, locals));
+    release(draft, task.id);
+    return task;
   }
   const elements = evaluateElements(draft, action.forEach, locals);
   countNewTasks(draft, elements.length, role);
-  const tasks = elements.map((element) => buildTask(draft, action, role, element));
-  if (tasks.length === 0) setResult(draft, resultNameOf(action), []);
+  const named = { ...action, name: resultNameFor(draft, action, locals) };
+  const tasks = elements.map((element) => buildTask(draft, named, role, element));
+  if (tasks.length === 0) setResult(draft, named.name, []);
   else startFanOut(draft, tasks, action.maxParallel);
+  return tasks[0];
 }
 
 function countNewTasks(draft: Draft, count: number, role: TaskRole): void {

@@ -38,7 +38,7 @@ export function waitForPlace(draft: Draft, { id, element }: Task): boolean {
 /** An element is now done or dead. `leavesPlace` tells whether it had one under `maxParallel`. */
 export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): void {
   const id = task.element?.fanOutId;
-  let fanOut = id && draft.pipeline.fanOuts?.[id];
+  const fanOut = id && draft.pipeline.fanOuts?.[id];
   if (!id || !fanOut) return;
 
   // Only a report that brings a result is refused for size. A refused death or timeout would leave its task open.
@@ -46,21 +46,28 @@ export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): vo
   const bringsResult = result !== null;
   const addedBytes = jsonBytes(result) + 1;
   if (bringsResult) assertDataFits(bytesOnceGathered(draft) + addedBytes);
-  fanOut = { ...fanOut, resultBytes: fanOut.resultBytes + addedBytes };
-
-  let next: Task | undefined;
-  // A revived element can succeed while it is in line, by an earlier attempt.
-  while (leavesPlace && fanOut.nextHeldId && next?.heldBy !== 'maxParallel') {
-    next = draft.task(fanOut.nextHeldId);
-    fanOut = { ...fanOut, nextHeldId: next.element?.nextId };
-  }
-  putFanOut(draft, id, fanOut);
-  if (next?.heldBy === 'maxParallel') release(draft, next.id);
+  putFanOut(draft, id, { ...fanOut, resultBytes: fanOut.resultBytes + addedBytes });
+  if (leavesPlace) passOnPlace(draft, id);
 
   if (fanOut.finished === fanOut.total) {
     gather(draft, id, fanOut, bringsResult);
     putFanOut(draft, id, undefined);
   } else if (fanOut.live === 0) forgetIdleFanOuts(draft);
+}
+
+/** Gives a place under `maxParallel` to the next element in line. */
+export function passOnPlace(draft: Draft, id: string): void {
+  const fanOut = draft.pipeline.fanOuts?.[id];
+  if (!fanOut?.nextHeldId) return;
+  let next: Task | undefined;
+  let nextHeldId: string | undefined = fanOut.nextHeldId;
+  // A revived element can succeed while it is in line, by an earlier attempt.
+  while (nextHeldId && next?.heldBy !== 'maxParallel') {
+    next = draft.task(nextHeldId);
+    nextHeldId = next.element?.nextId;
+  }
+  putFanOut(draft, id, { ...fanOut, nextHeldId });
+  if (next?.heldBy === 'maxParallel') release(draft, next.id);
 }
 
 /** For a join that does not wait for all: elements that have not finished read null. */

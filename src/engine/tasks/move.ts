@@ -10,7 +10,8 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
   const before = draft.task(id);
   // Permits gathered while held last for the attempt that follows, and no longer.
   if (before.permits && !(before.status === 'held' && status === 'open')) {
-    returnPermit(draft, id, 'concurrency');
+    // A cancelled child keeps its place while it undoes its work.
+    if (!before.child?.running) returnPermit(draft, id, 'concurrency');
     returnPermit(draft, id, 'rate');
   }
   const after = draft.putTask(
@@ -19,6 +20,8 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
       heldBy: undefined,
       dueAt: undefined,
       startedAt: undefined,
+      awaitsPerson: undefined,
+      interrupted: undefined,
       updatedAt: draft.now,
       ...changes,
     }),
@@ -36,11 +39,13 @@ export function returnPermit(draft: Draft, taskId: string, gate: Gate, used = fa
   draft.updateTask(taskId, { permits: { ...permits, [gate]: undefined } });
 }
 
-export const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && task.optional === true);
+const mayDie = ({ optional, awaitsPerson }: Task) => optional === true && !awaitsPerson;
+
+export const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && mayDie(task));
 
 /** Dead, and its visit cannot go on as if nothing had happened. */
 export function isBlocking(task: Task): boolean {
-  return task.status === 'dead' && !task.optional && (task.role === 'awaited' || task.role === 'unawaited');
+  return task.status === 'dead' && !mayDie(task) && (task.role === 'awaited' || task.role === 'unawaited');
 }
 
 const change = (counts: (task: Task) => boolean, before: Task, after: Task) => +counts(after) - +counts(before);
@@ -51,6 +56,8 @@ function countInVisit(draft: Draft, before: Task, after: Task): void {
   const finished = after.role === 'awaited' ? change(isFinished, before, after) : 0;
   const dead = change(isBlocking, before, after);
   if (finished !== 0) draft.updateVisit({ finished: (visit.finished ?? 0) + finished });
+  const awaiting = change((task) => task.awaitsPerson === true && isBlocking(task), before, after);
+  if (awaiting !== 0) draft.updateVisit({ deadAwaitingPerson: (visit.deadAwaitingPerson ?? 0) + awaiting });
   if (dead !== 0) {
     const latest = dead > 0 ? after : draft.tasksWhere((task) => task.sequence === sequence && isBlocking(task)).at(-1);
     draft.updateVisit({ dead: (visit.dead ?? 0) + dead, deadTaskId: latest?.id });

@@ -4,18 +4,21 @@ import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
+import { noteWork } from '../ending/reversible.ts';
 import type { Task } from '../model.ts';
 import { noteTaskResult } from '../secrets/reports.ts';
 import { isLive } from '../working-set.ts';
 import { closeElement } from './fan-out.ts';
-import { moveTask } from './move.ts';
-import { retryDelayMs } from './policy.ts';
+import { isFinished, moveTask } from './move.ts';
+import { isRetried, retryDelayMs } from './policy.ts';
 
 /** Enough to recognise any straggler, and bounded for a task that times out for ever. */
 const ATTEMPTS_REMEMBERED = 100;
 
 export const withAttempt = (attempts: number[] | undefined, attempt: number) =>
   [...(attempts ?? []), attempt].slice(-ATTEMPTS_REMEMBERED);
+
+export const mayHaveRun = (task: Task) => Boolean(task.succeeded || task.unreported?.length || task.outcomeUnknown);
 
 /** `result` is undefined where the report must leave `results` alone. */
 export function succeed(draft: Draft, taskId: string, result: Json | undefined): void {
@@ -28,9 +31,8 @@ export function succeed(draft: Draft, taskId: string, result: Json | undefined):
   }
 }
 
-export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
-  const task = draft.task(taskId);
-  const { name, queueName, attempt, releasedAt = task.createdAt } = task;
+export function noteFailedAttempt(draft: Draft, task: Task, error: Failure): void {
+  const { id: taskId, name, queueName, attempt, releasedAt = task.createdAt } = task;
   const childId = task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null;
   draft.note('attemptFailed', {
     taskId: publicId('task', taskId),
@@ -41,14 +43,23 @@ export function failAttempt(draft: Draft, taskId: string, error: Failure, retrya
     releasedAt,
     error,
   });
-  const delayMs = retryable ? retryDelayMs(task, draft.world.random()) : undefined;
+}
+
+export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
+  const task = draft.task(taskId);
+  noteFailedAttempt(draft, task, error);
+  const isPassing = retryable && isRetried(task, error);
+  const delayMs = isPassing ? retryDelayMs(task, draft.world.random()) : undefined;
+  const failed = { error, unhandledSince: undefined };
   if (delayMs !== undefined) {
-    moveTask(draft, taskId, 'held', { error, heldBy: 'retry', dueAt: draft.now + delayMs });
+    moveTask(draft, taskId, 'held', { ...failed, heldBy: 'retry', dueAt: draft.now + delayMs });
     return;
   }
-  const dead = moveTask(draft, taskId, 'dead', { error });
-  if (dead.element) closeElement(draft, dead, true);
-  else if (dead.optional) setResult(draft, dead.name, null, dead.sequence);
+  const awaitsPerson = (isPassing && task.policy?.retry?.exhausted === 'stuck') || undefined;
+  const dead = moveTask(draft, taskId, 'dead', { ...failed, awaitsPerson });
+  // A child that has timed out keeps its place until it has stopped.
+  if (dead.element) closeElement(draft, dead, !dead.child?.running);
+  else if (isFinished(dead)) setResult(draft, dead.name, null, dead.sequence);
 }
 
 export function timeOut(draft: Draft, task: Task): void {
@@ -71,11 +82,14 @@ export function stopWaitingForAttempt(draft: Draft, task: Task): void {
   // An attempt that opens and ends within one commit is never sent.
   const wasSent = draft.storedTasks.get(task.id)?.attempt === task.attempt;
   const mayRun = task.policy?.mustClaim ? task.claimId !== undefined : wasSent;
+  if (mayRun) noteWork(draft, task);
   const list = mayRun ? 'unreported' : 'voided';
   draft.updateTask(task.id, { [list]: withAttempt(task[list], task.attempt) });
 }
 
 export function cancelChild(draft: Draft, { child }: Task): void {
   if (!child?.running || !child.pipelineId) return;
-  draft.post({ op: 'cancelChild', pipelineId: child.pipelineId }, { afterId: child.pipelineId });
+  const { pipelineId, retries } = child;
+  const undo = draft.pipeline.ending?.skipsUndo ? false : undefined;
+  draft.post({ op: 'cancelChild', pipelineId, retries, undo }, { afterId: pipelineId });
 }

@@ -1,13 +1,15 @@
 /** How an action's tasks are delivered. A task carries its own copy, and so outlives a change of plan. */
 
 import { durationMs } from '../../common/duration.ts';
+import type { Failure } from '../../common/fields.ts';
 import { ifGiven } from '../../common/if-given.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateKey, type Locals } from '../evaluate.ts';
 import type { Gate, Limit, Policy, Task } from '../model.ts';
 
-const DEFAULT_RETRY = { maxAttempts: 3, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
+/** The nine delays add up to over eight minutes, so that a deploy or a short outage undoes no saga. */
+const DEFAULT_RETRY = { maxAttempts: 10, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
 const MOST_JITTER = 0.25;
 
 /** `destination` is the queue, or the child plan, whose tasks share a limit. */
@@ -37,8 +39,19 @@ function retryOf(retry: NonNullable<Action['retry']>): Policy['retry'] {
     backoff: retry.backoff ?? DEFAULT_RETRY.backoff,
     // The default cap must not shorten a first delay that the plan spells out.
     maxDelayMs: ifGiven(retry.maxDelay, durationMs) ?? Math.max(delayMs, DEFAULT_RETRY.maxDelayMs),
+    on: retry.on,
+    except: retry.except,
+    exhausted: retry.exhausted,
   };
 }
+
+/** Whether the task's action retries errors of this kind. */
+export function isRetried({ policy }: Task, { code = '' }: Failure): boolean {
+  const { on, except } = policy?.retry ?? {};
+  return (on?.includes(code) ?? true) && !except?.includes(code);
+}
+
+export const withJitter = (delayMs: number, random: number) => Math.round(delayMs * (1 + random * MOST_JITTER));
 
 /** The wait before the next attempt, or undefined where there is to be none. */
 export function retryDelayMs(task: Task, random: number): number | undefined {
@@ -47,7 +60,7 @@ export function retryDelayMs(task: Task, random: number): number | undefined {
   const attempts = task.attempt - (task.forgivenAttempts ?? 0);
   if (attempts >= maxAttempts) return undefined;
   const grown = delayMs === 0 ? 0 : Math.min(maxDelayMs, delayMs * backoff ** (attempts - 1));
-  return Math.round(grown * (1 + random * MOST_JITTER));
+  return withJitter(grown, random);
 }
 
 /** When an open attempt times out, given a sign of life at `now`. */

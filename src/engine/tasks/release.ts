@@ -36,11 +36,27 @@ function open(draft: Draft, taskId: string): void {
   const times = { releasedAt: draft.now === createdAt ? undefined : draft.now, dueAt: attemptDueAt(policy, draft.now) };
   const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, ...times });
   returnPermit(draft, taskId, 'rate', true);
-  if (task.child) startChild(draft, task, task.child);
+  if (task.child) openChild(draft, task, task.child);
   else if (task.undo) stackForUndo(draft, taskId);
 }
 
-function startChild(draft: Draft, task: Task, { plan }: Child): void {
+/** A child that exists is asked to undo its work or to resume, and never started again. */
+function openChild(draft: Draft, task: Task, child: Child): void {
+  const { plan, pipelineId, retries, rerun } = child;
+  if (pipelineId === undefined || child.neverStarted) {
+    startChild(draft, task, child);
+    return;
+  }
+  const asked = { pipelineId, parentId: draft.pipeline.id, taskId: task.id };
+  const letter =
+    task.role === 'undo'
+      ? ({ op: 'undoChild', ...asked, retries } as const)
+      : ({ op: 'retryChild', ...asked, retries: (retries ?? 0) + 1, rerun } as const);
+  draft.updateTask(task.id, { child: { plan, pipelineId, retries: letter.retries, running: true } });
+  draft.post(letter);
+}
+
+export function startChild(draft: Draft, task: Task, { plan }: Child): void {
   const { id, initiator } = draft.pipeline;
   const pipelineId = draft.world.newId();
   const parent = { pipelineId: id, taskId: task.id, depth: childDepth(draft, task) };

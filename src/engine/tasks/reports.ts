@@ -2,14 +2,16 @@
  * What consumers say of their tasks. A refusal that is returned, not thrown, keeps its changes: a report that comes
  * too late to count still tells whether there is something to undo.
  */
-import { INDETERMINATE, Refusal } from '../../common/errors.ts';
+import { INDETERMINATE, Refusal, UNKNOWN_ADDRESS } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
-import type { Claim, Complete, Fail, Heartbeat } from '../commands.ts';
+import type { Claim, Complete, Fail, Heartbeat, SystemCommand } from '../commands.ts';
 import type { Draft } from '../draft.ts';
+import { noteWork } from '../ending/reversible.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import type { Task } from '../model.ts';
 import { echoesInReport } from '../secrets/reports.ts';
+import { waitForHandler } from './missing-handler.ts';
 import { failAttempt, stopWaitingForAttempt, succeed, withAttempt } from './outcomes.ts';
 import { attemptDueAt } from './policy.ts';
 
@@ -51,6 +53,7 @@ export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?
     echoes: task.succeeded ? task.echoes : echoesInReport(draft, task, result),
     unreported: draft.task(id).unreported?.filter((other) => other !== attempt),
   });
+  noteWork(draft, task);
   // Where its undo has already run, this success needs another.
   if (task.undo) stackForUndo(draft, id);
 
@@ -66,8 +69,11 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
   const attempt = reportedAttempt(task, report.attempt);
   const mayHaveTakenEffect = report.error.category === INDETERMINATE;
   if (isOpenAttempt(task, attempt)) {
-    if (mayHaveTakenEffect) stopWaitingForAttempt(draft, task);
-    failAttempt(draft, task.id, report.error, report.retryable);
+    const { error, retryable = true } = report;
+    if (mayHaveTakenEffect) noteUnknownOutcome(draft, report);
+    const lacksHandler = error.code === UNKNOWN_ADDRESS && retryable && task.claimId === undefined;
+    if (lacksHandler) waitForHandler(draft, task, error);
+    else failAttempt(draft, task.id, error, retryable);
     return;
   }
   if (task.unreported?.includes(attempt)) {
@@ -79,6 +85,18 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
   // Any other attempt ended with an accepted report, which this one repeats unless that was the success.
   const wasNoFailure = task.voided?.includes(attempt) || (task.succeeded && attempt === task.attempt);
   return wasNoFailure ? staleAttempt(task, attempt) : undefined;
+}
+
+export function kill(draft: Draft, task: Task, command: Extract<SystemCommand, { op: 'kill' }>): void {
+  if (task.child || !isOpenAttempt(task, command.attempt)) return;
+  fail(draft, task, { ...command, op: 'fail', attempt: task.attempt, retryable: false });
+}
+
+/** The attempt is about to fail although its work may be done, so the task must be undone like one that succeeded. */
+export function noteUnknownOutcome(draft: Draft, { taskId, attempt }: { taskId?: string; attempt?: number }): void {
+  const task = taskId === undefined ? undefined : draft.findTask(taskId);
+  if (!task || task.child || task.outcomeUnknown || !isOpenAttempt(task, attempt)) return;
+  noteWork(draft, draft.updateTask(task.id, { outcomeUnknown: true }));
 }
 
 export function heartbeat(draft: Draft, task: Task, report: Heartbeat): void {

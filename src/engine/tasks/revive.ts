@@ -2,7 +2,7 @@ import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { RetryTask } from '../commands.ts';
 import type { Draft } from '../draft.ts';
-import type { Pipeline, Task } from '../model.ts';
+import type { Outline, Task } from '../model.ts';
 import { waitForPlace } from './fan-out.ts';
 import { moveTask } from './move.ts';
 import { succeed } from './outcomes.ts';
@@ -28,7 +28,8 @@ export function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined):
     succeed(draft, task.id, task.result ?? null);
     return;
   }
-  const revived = moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined });
+  const child = task.child && { ...task.child, rerun: rerun || undefined };
+  const revived = moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined, child });
   if (!waitForPlace(draft, revived)) release(draft, task.id);
 }
 
@@ -37,13 +38,20 @@ function obstacleTo(draft: Draft, task: Task, rerun = false): string | undefined
   if (task.child?.running) return 'its child pipeline has not stopped yet';
   const tooLate = whyTooLate(draft.pipeline, task);
   if (tooLate) return tooLate;
-  if (task.claimId !== undefined && !task.succeeded && !rerun)
-    return 'it was claimed, and may have run. Send "rerun": true to run it again';
-  return undefined;
+  const rerunReason = !rerun && rerunReasonOf(task);
+  return rerunReason ? askForRerun(rerunReason) : undefined;
+}
+
+export const askForRerun = (reason: string) => `${reason}. Send "rerun": true to run it again`;
+
+/** Why sending the task again could do some work twice. */
+export function rerunReasonOf({ succeeded, claimId, child }: Task): string | undefined {
+  if (succeeded) return undefined;
+  return claimId === undefined ? child?.rerunReason : 'it was claimed, and may have run';
 }
 
 /** Why the pipeline has no more use for the task. */
-export function whyTooLate({ sequence, ending, phase }: Pipeline, task: Task): string | undefined {
+export function whyTooLate({ sequence, ending, phase }: Outline, task: Task): string | undefined {
   if (task.role === 'awaited' && task.sequence !== sequence) return 'its pipeline has moved on without it';
   if (ending && stopsWithPipeline(task, ending.phase)) return `its pipeline is ${phase}`;
   return undefined;

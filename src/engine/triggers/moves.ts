@@ -10,6 +10,7 @@ import { takeKeptShift } from '../shift.ts';
 import { takeItem } from '../take-item.ts';
 import { gatherSoFar } from '../tasks/fan-out.ts';
 import { isBlocking } from '../tasks/move.ts';
+import { mayHaveRun } from '../tasks/outcomes.ts';
 
 export interface Move {
   /** Returns false where the move turns out not to apply; its changes are then undone. */
@@ -38,13 +39,15 @@ export function* possibleMoves(draft: Draft): Generator<Move> {
 }
 
 /** Undefined while its awaited tasks could still go either way, or where it awaits none. */
-export function visitOutcome({ state, pipeline }: Draft): 'done' | 'failed' | undefined {
-  if (!state.awaitsTasks) return undefined;
-  const { awaited = 0, finished = 0, dead = 0 } = pipeline.visit;
-  const needed = Math.min(state.join ?? awaited, awaited);
-  if (finished >= needed) return 'done';
-  return awaited - dead < needed ? 'failed' : undefined;
+export function visitOutcome(draft: Draft): 'done' | 'failed' | undefined {
+  if (!draft.state.awaitsTasks) return undefined;
+  const { finished = 0, dead = 0 } = draft.pipeline.visit;
+  if (finished >= tasksNeeded(draft)) return 'done';
+  return hasFailed(draft, dead) ? 'failed' : undefined;
 }
+
+const tasksNeeded = ({ state, pipeline }: Draft) => Math.min(state.join ?? Infinity, pipeline.visit.awaited ?? 0);
+const hasFailed = (draft: Draft, dead: number) => (draft.pipeline.visit.awaited ?? 0) - dead < tasksNeeded(draft);
 
 export function errorOfDeadTask(draft: Draft): Failure | undefined {
   const { deadTaskId } = draft.pipeline.visit;
@@ -59,19 +62,23 @@ function takeDone(draft: Draft): boolean {
 }
 
 function takeFailed(draft: Draft): boolean {
-  const error = errorOfDeadTask(draft);
+  const { sequence, visit } = draft.pipeline;
+  // Tasks that wait for a person may yet succeed, so it takes the others to make the visit fail.
+  if (!hasFailed(draft, (visit.dead ?? 0) - (visit.deadAwaitingPerson ?? 0))) return false;
+  const dead = draft.tasksWhere((task) => task.sequence === sequence && isBlocking(task) && !task.awaitsPerson);
+  const error = (dead.find(({ id }) => id === visit.deadTaskId) ?? dead.at(-1))?.error;
   if (!error) return false;
+
   const item = firstThatHolds(draft, draft.state.failed, { error });
   if (item) takeOutcome(draft, item, 'failed', error);
-  else if (draft.tasksWhere((task) => task.sequence === draft.pipeline.sequence && needsPerson(task)).length > 0) {
-    return false;
-  } else beginEnding(draft, 'failed', error);
+  else if (dead.some(needsPerson)) return false;
+  else beginEnding(draft, 'failed', error);
   return true;
 }
 
 /** It may have run, and cannot be undone: to call the pipeline failed could be a lie. */
 function needsPerson(task: Task): boolean {
-  return isBlocking(task) && task.policy?.mustClaim === true && !task.undo && Boolean(task.unreported?.length);
+  return task.policy?.mustClaim === true && !task.undo && mayHaveRun(task);
 }
 
 function takeOutcome(draft: Draft, item: Item, cause: 'done' | 'failed', error?: Failure): void {

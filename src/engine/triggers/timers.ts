@@ -1,5 +1,8 @@
-import { durationMs } from '../../common/duration.ts';
-import { duration, isoTime } from '../../common/fields.ts';
+import { z } from 'zod';
+import { DURATION_HINT, durationMs, parseDuration } from '../../common/duration.ts';
+import { Refusal } from '../../common/errors.ts';
+import { isoTime } from '../../common/fields.ts';
+import type { CompiledState } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateText } from '../evaluate.ts';
 import type { Pipeline } from '../model.ts';
@@ -10,17 +13,39 @@ export function startTimers(draft: Draft, known?: Map<string, number | undefined
   if (draft.state.timers.size === 0) return;
   const timers = [...draft.state.timers]
     .filter(([trigger]) => !known?.has(trigger))
-    .map(([trigger, { on }]) => ({
-      trigger,
-      dueAt:
-        'after' in on
-          ? draft.pipeline.enteredAt + durationMs(evaluateText(draft, on.after, duration))
-          : Date.parse(evaluateText(draft, on.at, isoTime)),
-    }));
+    .map(([trigger, { on }]) => ({ trigger, dueAt: dueTime(draft, on) }))
+    .filter(({ dueAt }) => !draft.pipeline.visit.firedAt?.includes(dueAt));
   for (const [trigger, dueAt] of known ?? []) {
     if (dueAt !== undefined && draft.state.timers.has(trigger)) timers.push({ trigger, dueAt });
   }
   draft.updateVisit({ timers: timers.sort((left, right) => left.dueAt - right.dueAt) });
+}
+
+/** A computed duration may be negative, where what it counts down to has passed. */
+const durationOrOverdue = z
+  .string()
+  .refine(
+    (text) => parseDuration(text.replace(/^-/, '')) !== undefined || /^-[\d.]+s$/.test(text),
+    `must be ${DURATION_HINT}`,
+  );
+
+function dueTime(draft: Draft, on: { after: string } | { at: string }): number {
+  if ('at' in on) return Date.parse(evaluateText(draft, on.at, isoTime));
+  const text = evaluateText(draft, on.after, durationOrOverdue);
+  return draft.pipeline.enteredAt + (text.startsWith('-') ? 0 : durationMs(text));
+}
+
+/**
+ * For a migration: when the timers were due that have fired, and that the state's next version spells differently or
+ * lacks. A timer of a later version that is due at such a time is the same timer.
+ */
+export function firedTimes(draft: Draft, next: CompiledState | undefined): number[] | undefined {
+  const { timers = [], firedAt = [] } = draft.pipeline.visit;
+  const times = [...draft.state.timers]
+    .filter(([trigger]) => !next?.timers.has(trigger) && !timers.some((timer) => timer.trigger === trigger))
+    .map(([, { on }]) => draft.attempt(() => dueTime(draft, on)))
+    .filter((time): time is number => !(time instanceof Refusal));
+  return firedAt.length + times.length > 0 ? [...new Set([...firedAt, ...times])] : undefined;
 }
 
 /** When the pipeline next needs a `wake`. Its tasks have their own `dueAt`. */

@@ -7,7 +7,7 @@ import type { Task } from '../../engine/model.ts';
 import { retryBy } from '../../engine/operator/retry.ts';
 import type { Origin, Request, Runtime } from '../../runtime/types.ts';
 import type { Database } from '../../store/database/index.ts';
-import { requirePipeline } from '../../store/pipelines/read.ts';
+import { requireOutline } from '../../store/pipelines/read.ts';
 import { findTask, listTasks } from '../../store/queries/tasks.ts';
 import { taskText } from '../../views/pipelines.ts';
 import type { Handlers } from '../call.ts';
@@ -23,7 +23,7 @@ export function taskHandlers(runtime: Runtime, database: Database) {
   }
 
   async function wayToRetry(task: Task) {
-    const pipeline = await requirePipeline(database, publicId('pipeline', task.pipelineId));
+    const pipeline = await requireOutline(database, publicId('pipeline', task.pipelineId));
     const state = (await runtime.plans.get(pipeline.planId)).states.get(pipeline.state);
     return state ? retryBy({ pipeline, state }, task) : null;
   }

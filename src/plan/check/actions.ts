@@ -55,7 +55,9 @@ function checkTarget(plan: Subject, action: Action, path: string): void {
 
 function checkRunsOnce(plan: Subject, action: Action | Compensation, path: string): void {
   if (action.idempotent !== false) return;
-  if (action.retry && action.retry.maxAttempts !== 1) {
+  // `exhausted` alone says what follows the one attempt.
+  const { retry } = action;
+  if (retry && retry.maxAttempts !== 1 && Object.keys(retry).join() !== 'exhausted') {
     const message =
       'An action that is not idempotent runs at most once. Remove "retry", or make its consumer idempotent.';
     plan.findings.add('NON_IDEMPOTENT_RETRY', childPath(path, 'retry'), message);
@@ -67,8 +69,16 @@ function checkRunsOnce(plan: Subject, action: Action | Compensation, path: strin
   }
 }
 
-function checkForEach(plan: Subject, { forEach }: Action, path: string): void {
+function checkForEach(plan: Subject, action: Action, path: string): void {
+  const { forEach } = action;
   if (forEach === undefined) return;
+  const reads = expressionsIn(action.name === undefined ? resultNameOf(action) : '').flatMap(
+    ({ source }) => plan.check.inspect(source).reads,
+  );
+  if (reads.some(({ path: [variable] }) => variable === 'item' || variable === 'index')) {
+    const message = `The results of this list need one key, and ${quote(resultNameOf(action))} differs for each element. Give the action a "name".`;
+    plan.findings.add('INVALID_FOR_EACH', path, message);
+  }
   const pieces = splitTemplate(forEach);
   if (pieces.length === 1 && typeof pieces[0] === 'object') return;
   const message = `${quote(forEach)} is text, not a list. Write one expression with nothing around it, such as "\${params.lines}".`;

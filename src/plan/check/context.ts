@@ -1,4 +1,4 @@
-import { type CompiledPlan, type CompiledState, compilePlan, inlinePlanOf } from '../compile.ts';
+import { attachedTo, type CompiledPlan, type CompiledState, compilePlan, inlinePlanOf } from '../compile.ts';
 import { Budget, guardSource, type Inspection, inspect } from '../expressions/index.ts';
 import type { Marks } from '../marks.ts';
 import { childPath } from '../paths.ts';
@@ -46,6 +46,7 @@ export class Check {
 /** One plan under check. `root` is its path: empty, or the place of an inline child. */
 export class Subject {
   readonly states: CompiledPlan['states'];
+  readonly stepResults: CompiledPlan['stepResults'];
   readonly findings: Findings;
   /** Callers decide everything in such a plan, and may send any data, so little about it can be called a mistake. */
   readonly isShiftsAlone: boolean;
@@ -57,7 +58,9 @@ export class Subject {
     readonly check: Check,
   ) {
     const { items, params } = definition;
-    this.states = compilePlan('', '', definition).states;
+    const { states, stepResults } = compilePlan('', '', definition);
+    this.states = states;
+    this.stepResults = stepResults;
     this.findings = check.findings;
     this.isShiftsAlone = !params && items.every((item) => !item.on && !item.params && !item.form);
     this.#positions = new Map(items.map((item, index) => [item, index]));
@@ -100,10 +103,6 @@ export class Subject {
       }
     }
   }
-}
-
-export function attachedTo(item: Item): Action[] {
-  return item.itemActions?.filter((action) => !action.detached && action.emit === undefined) ?? [];
 }
 
 /** The lists of automatic items that compete for one trigger. */

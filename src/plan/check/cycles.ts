@@ -1,12 +1,14 @@
-/** Cycles of `done` items that start no awaited task, and so go round without waiting. */
+/** Cycles that go round without waiting, or that pile up work to undo. */
 import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
-import { quoteAll } from '../../common/suggest.ts';
+import { quote, quoteAll } from '../../common/suggest.ts';
 import type { CompiledState } from '../compile.ts';
-import type { Item } from '../schema.ts';
+import { actionsOf, inlinePlanOf, resultNameOf } from '../compile.ts';
+import type { Action, Item } from '../schema.ts';
 import { INITIAL_STATE } from '../sources.ts';
 import type { Subject } from './context.ts';
 import type { Flow } from './flow.ts';
 
+/** Cycles of `done` items that start no awaited task. */
 export function checkCycles(flow: Flow): void {
   const { plan, routes, shadows } = flow;
   const { check, findings } = plan;
@@ -57,6 +59,36 @@ export function checkSelfStart(plan: Subject, name: string): void {
     }
     state = plan.awaitedBy(item).length === 0 ? plan.targetOf(item) : undefined;
   }
+}
+
+function hasUndo(action: Action): boolean {
+  const child = !action.detached && inlinePlanOf(action);
+  return action.compensate !== undefined || Boolean(child && actionsOf(child).some(hasUndo));
+}
+
+/** Without a `commit` on the way round, a failure in one round undoes all the rounds before it. */
+export function checkUndoInCycles(flow: Flow): void {
+  const { plan, routes } = flow;
+  const { items } = plan.definition;
+  const until = items.filter(({ commit }) => commit).map((item) => flow.at(item).offered);
+  const spreads = items
+    .filter((item) => !item.commit && item.itemActions?.some(hasUndo) && flow.at(item).sent.rank >= 0)
+    .filter((item) => plan.targetOf(item)?.isInLoop ?? (typeof item.on === 'object' && 'signal' in item.on))
+    .map((item) => ({ item, from: [flow.at(item).sent], until }));
+  routes.spread(spreads, ({ item }, reaches) => {
+    // An item that stays in its state is taken again by each signal.
+    if (item.stateName !== undefined && !reaches(flow.at(item).offered)) return;
+    for (const [index, action] of (item.itemActions ?? []).entries()) {
+      if (!hasUndo(action) || !plan.findings.wants('UNDO_IN_CYCLE')) continue;
+      const message = `${quote(resultNameOf(action))} can run round after round, and a failure or a cancel undoes every round. If a finished round should stand, put "commit": true on the item that ends it.`;
+      plan.findings.add(
+        'UNDO_IN_CYCLE',
+        plan.pathOf(item, 'itemActions', index),
+        message,
+        routes.example(flow.at(item).sent),
+      );
+    }
+  });
 }
 
 /** A depth-first search that hands over each item that closes a cycle. */

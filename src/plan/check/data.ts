@@ -32,12 +32,13 @@ function findNeverMade({ makers, routes }: Flow, uses: Uses): Set<Use> {
   return neverMade;
 }
 
-/** Absence starts at INIT, and goes wherever nothing provides the value. */
+/** Absence starts at INIT and where a result is removed, and goes wherever nothing provides the value. */
 function checkPresence(flow: Flow, record: keyof Uses, named: [string, Use[]][], neverMade: Set<Use>): void {
   const { routes, plan } = flow;
   const spreads = named.map(([name, reads]) => {
     const until = flow.facts.get(factAbout('present', [record, name])) ?? [];
-    return { name, reads, until, from: until.includes(routes.start) ? [] : [routes.start] };
+    const removals = (record === 'results' && flow.removals.get(name)) || [];
+    return { name, reads, until, from: until.includes(routes.start) ? removals : [routes.start, ...removals] };
   });
   routes.spread(spreads, ({ name, reads }, reaches) => {
     for (const use of reads) {

@@ -1,12 +1,12 @@
 /** Lays a plan out as points, and notes at which of them each param and result becomes known. */
 import { isJsonObject, type Json } from '../../common/json.ts';
-import { type CompiledState, resultNameOf } from '../compile.ts';
+import { attachedTo, type CompiledState, resultNameOf } from '../compile.ts';
 import { type Fact, factAbout } from '../expressions/knowledge.ts';
 import type { Action, Item } from '../schema.ts';
 import { INITIAL_STATE, sourcesOf } from '../sources.ts';
 import { isComputed } from './actions.ts';
 import type { Shadows } from './choices.ts';
-import { addTo, attachedTo, rivalGroups, type Subject } from './context.ts';
+import { addTo, rivalGroups, type Subject } from './context.ts';
 import { type ItemPoints, Point, type StatePoints } from './points.ts';
 import { Routes } from './routes.ts';
 
@@ -22,6 +22,8 @@ export class Flow {
   readonly nulls = new Map<string, Point[]>();
   /** Those whose action nothing awaits, and which can so turn null in any later state. */
   readonly lateNulls = new Set<string>();
+  /** Where each result is removed: by `clear`, or as its step comes round again. */
+  readonly removals = new Map<string, Point[]>();
   readonly declaredParams = new Set<string>();
 
   /** The pipeline has completed with the plan's own `output`; it has failed or been cancelled. */
@@ -74,7 +76,7 @@ export class Flow {
     const after = (point: Point, isNeeded: unknown) => (isNeeded ? point.leadTo(new Point()) : point);
     const triggered = after(offered, typeof item.on === 'object');
     const chosen = after(triggered, item.when);
-    const applied = after(chosen, item.set ?? item.assign);
+    const applied = after(chosen, item.set ?? item.assign ?? item.clear);
     const sent = applied.leadTo(new Point(item.stateName));
     this.items.set(item, { offered, triggered, chosen, applied, sent });
 
@@ -82,6 +84,8 @@ export class Flow {
     if (item.on === undefined) this.#addRequest(item, sources, triggered);
     for (const fact of this.plan.check.guardOf(item)?.ifTrue ?? []) addTo(this.facts, fact, chosen);
     for (const result of Object.keys(item.assign ?? {})) this.#make(result, applied);
+    for (const result of item.clear ?? [])
+      if (!Object.hasOwn(item.assign ?? {}, result)) addTo(this.removals, result, applied);
     for (const param of Object.keys(item.set ?? {})) {
       this.declaredParams.add(param);
       addTo(this.facts, factAbout('present', ['params', param]), applied);
@@ -122,6 +126,8 @@ export class Flow {
   #addAction(item: Item, action: Action): void {
     const result = resultNameOf(action);
     this.#mayLeave(this.makers, action.name === undefined && isComputed(result) ? undefined : result, item);
+    if (this.plan.stepResults.get(result) === 'own' && this.plan.targetOf(item)?.isInLoop)
+      addTo(this.removals, result, this.at(item).sent);
     if (!action.optional || action.forEach !== undefined) return;
     this.#mayLeave(this.nulls, result, item);
     if (action.detached || !this.plan.targetOf(item)?.awaitsTasks) this.lateNulls.add(result);

@@ -3,7 +3,7 @@ import { checkActions } from './actions.ts';
 import { checkChoices, findShadows } from './choices.ts';
 import { checkConflicts } from './conflicts.ts';
 import { Check, Subject } from './context.ts';
-import { checkCycles, checkSelfStart } from './cycles.ts';
+import { checkCycles, checkSelfStart, checkUndoInCycles } from './cycles.ts';
 import { checkData } from './data.ts';
 import { checkFields } from './fields.ts';
 import type { Finding } from './findings.ts';
@@ -48,6 +48,7 @@ function checkOne(plan: Subject): void {
   checkReach(flow);
   checkCycles(flow);
   checkUndo(flow);
+  checkUndoInCycles(flow);
   checkData(flow, uses);
   checkConflicts(flow);
 }

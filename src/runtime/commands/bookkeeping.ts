@@ -3,10 +3,9 @@
 import { Refusal } from '../../common/errors.ts';
 import { merge } from '../../common/merge.ts';
 import { newId } from '../../common/new-id.ts';
-import { childFailed } from '../../engine/children.ts';
+import { answerToRefused } from '../../engine/children.ts';
 import type { World } from '../../engine/draft.ts';
 import type { Letter, PostedLetter } from '../../engine/effects.ts';
-import { failureOf } from '../../engine/phase.ts';
 import type { Decision } from '../../store/commit/add-draft.ts';
 import { noWrites } from '../../store/commit/index.ts';
 import { letterRow } from '../../store/outboxes/letters.ts';
@@ -59,13 +58,8 @@ export class Bookkeeping {
     if (outcome instanceof Error && (!(outcome instanceof Refusal) || (!slot && letter.afterId))) return;
     this.writes.deliveredLetters.push({ id: letter.id, owner: slot?.draft.pipeline.id ?? null });
     if (slot) slot.hasDependents = true;
-    if (!(outcome instanceof Refusal)) return;
-    // The parent waits for an answer either way.
-    if (command.op === 'startChild') this.post(childFailed(command.parent, command.pipelineId, failureOf(outcome)));
-    if (command.op === 'undoChild') {
-      const parent = { pipelineId: command.parentId, taskId: command.taskId };
-      this.post(childFailed(parent, command.pipelineId, failureOf(outcome)));
-    }
+    const answer = outcome instanceof Refusal && answerToRefused(command as Letter, outcome);
+    if (answer) this.post(answer);
   }
 
   post(letter: Letter): void {

@@ -21,8 +21,8 @@ export interface Job {
 }
 
 export function taskIdOf(command: AnyCommand): string | undefined {
-  // This one names a task of the parent, to be answered later.
-  return command.op !== 'undoChild' && 'taskId' in command ? command.taskId : undefined;
+  // A parent names its own task, for the child to answer.
+  return 'taskId' in command && !('parentId' in command) ? command.taskId : undefined;
 }
 
 /** Both are safe to repeat as they are, and their answer must be today's, so an idempotency key adds nothing. */

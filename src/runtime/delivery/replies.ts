@@ -6,7 +6,7 @@ import { parseCommand } from '../../api/commands.ts';
 import { readJson } from '../../api/read-json.ts';
 import type { Broker, Delivery } from '../../broker/index.ts';
 import { REPLY_QUEUE } from '../../broker/names.ts';
-import { Refusal } from '../../common/errors.ts';
+import { INDETERMINATE, Refusal } from '../../common/errors.ts';
 import { publicId, uuidOf } from '../../common/ids.ts';
 import { isJsonObject, type Json } from '../../common/json.ts';
 import { MAX_MESSAGE_BYTES } from '../../common/limits.ts';
@@ -79,9 +79,16 @@ export class Replies {
 
   /** An unknown task is refused here too, and its message is parked. */
   private async kill(report: Json, refusal: Refusal): Promise<void> {
-    const { taskId, attempt } = headOf(report);
+    const { op, taskId, attempt } = headOf(report);
     if (taskId === undefined) return;
-    await this.submit({ op: 'kill', taskId, attempt: attemptToKill(attempt, refusal), error: failureOf(refusal) });
+    // A refused success has done its work all the same.
+    const error = { ...failureOf(refusal), category: op === 'fail' || op === 'heartbeat' ? undefined : INDETERMINATE };
+    await this.submit({
+      op: 'kill',
+      taskId,
+      attempt: attemptToKill(attempt, refusal),
+      error,
+    });
     this.logger.warn('Refused a report from the reply queue', { taskId: publicId('task', taskId), code: refusal.code });
   }
 

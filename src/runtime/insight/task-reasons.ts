@@ -6,6 +6,7 @@ import { publicId } from '../../common/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
 import type { Outline, Task } from '../../engine/model.ts';
 import type { Veil } from '../../engine/secrets/veil.ts';
+import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 
 export interface Surroundings {
@@ -39,6 +40,7 @@ function wordsFor(group: TaskGroup, around: Surroundings): Words {
   const name = code(task.name);
   const what = count > 1 ? counted(count, `${name} task`) : task.role === 'undo' ? `the undo ${name}` : name;
   if (task.status === 'dead') return dead(group, what, around);
+  if (lacksHandler(task, around.now)) return withoutHandler(group, what, around);
   if (task.status === 'held') return held(group, what, around);
 
   const waiting = `Waiting ${span(around.now - (task.releasedAt ?? task.createdAt))} for`;
@@ -56,6 +58,21 @@ function wordsFor(group: TaskGroup, around: Surroundings): Words {
   return [reasonCode, `${waiting} ${what} on queue ${code(task.queueName)}${condition}${attempt}${timeout}`];
 }
 
+/** A consumer without the handler answers at once, so an offer that stays out has found one with it, or none at all. */
+const OFFER_ANSWERED_MS = 1000;
+
+function lacksHandler({ status, heldBy, unhandledSince, releasedAt = 0, startedAt }: Task, now: number): boolean {
+  if (status === 'held') return heldBy === 'handler';
+  return unhandledSince !== undefined && startedAt === undefined && now - releasedAt < OFFER_ANSWERED_MS;
+}
+
+function withoutHandler({ task, count }: TaskGroup, what: string, { now }: Surroundings): Words {
+  const where = `${what} on queue ${code(task.queueName ?? '')}`;
+  const cause = `no consumer that was offered it has a handler for ${code(task.addressName ?? '')}`;
+  const outlook = `Start one that has. ${count > 1 ? 'They are' : 'It is'} offered again until then, which spends no attempt.`;
+  return ['NO_CONSUMERS', `Waiting ${span(now - (task.unhandledSince ?? now))} for ${where}, but ${cause}. ${outlook}`];
+}
+
 const capitalised = (text: string) => text.replace(/^t/, 'T');
 
 function dead({ task, count }: TaskGroup, what: string, { veil, pipeline }: Surroundings): Words {
@@ -65,10 +82,10 @@ function dead({ task, count }: TaskGroup, what: string, { veil, pipeline }: Surr
     count > 1
       ? `${what} are dead. The first failed with: ${cause}`
       : `${capitalised(what)} is dead${attempts}: ${cause}`;
-  const mayHaveRun = task.claimId !== undefined && task.unreported?.length;
-  const advice = mayHaveRun
-    ? 'It was claimed and never reported, so it may have run: check before you retry it with `rerun`.'
-    : `Mend the cause, then retry ${count > 1 ? 'the pipeline' : 'it'}.`;
+  const advice =
+    task.claimId !== undefined && mayHaveRun(task)
+      ? 'It was claimed, and may have run: check before you retry it with `rerun`.'
+      : `Mend the cause, then retry ${count > 1 ? 'the pipeline' : 'it'}.`;
   return ['TASK_DEAD', pipeline.phase === 'stuck' ? `${death} ${advice}` : death];
 }
 

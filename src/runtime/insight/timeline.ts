@@ -38,8 +38,27 @@ export async function timeline(
 }
 
 function fromTransaction(transaction: Transaction, veil: Veil): TimelineEntry {
-  const { id, createdAt, sequence, actor, fromState, toState, cause, trigger = null, params } = transaction;
-  const what = { actor, fromState, toState, cause, trigger, params: veil.params(params) };
+  const {
+    id,
+    createdAt,
+    sequence,
+    actor,
+    fromState,
+    toState,
+    cause,
+    trigger = null,
+    params,
+    results = {},
+  } = transaction;
+  const what = {
+    actor,
+    fromState,
+    toState,
+    cause,
+    trigger,
+    params: veil.params(params),
+    results: veil.results(results, transaction),
+  };
   return { kind: 'transaction', at: isoTime(createdAt), sequence, id: publicId('transaction', id), ...what };
 }
 

@@ -4,6 +4,7 @@ import type { Failure } from '../../common/fields.ts';
 import type { TaskDefinition } from '../task.ts';
 import type { Part } from './graph.ts';
 import {
+  commitPart,
   dataPart,
   endPart,
   failPart,
@@ -140,6 +141,11 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     values: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
   ): Flow<Params, Results, Ends> {
     return this.add(dataPart(name, 'set', values));
+  }
+
+  /** Makes the steps that have finished final: a later failure or cancel does not undo them. */
+  commit(): Flow<Params, Results, Ends> {
+    return this.add(commitPart);
   }
 
   /** Items as JSON, which lead from the state `entry` to `exit`. `Added` declares the results that they make. */

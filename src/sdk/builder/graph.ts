@@ -29,6 +29,10 @@ interface Entry {
   exit?: Exit;
 }
 
+function clearOn(exits: Exit[], results: string[]): void {
+  if (results.length > 0) for (const exit of exits) exit.clear = [...(exit.clear ?? []), ...results];
+}
+
 export class Graph {
   readonly names: Names;
   readonly states = new Map<string, StateDefinition>();
@@ -37,6 +41,7 @@ export class Graph {
   readonly plans = new Set<string>();
   /** How many conditional branches and loops enclose the part being added. */
   private depth = 0;
+  private loops = 0;
   private open: Exit[] = [];
   private readonly items: Entry[] = [];
   private readonly ranks = new Map<Exit, number>();
@@ -102,13 +107,36 @@ export class Graph {
     this.open.push(this.exit(exit));
   }
 
-  /** Follows a side route from `exit`. Where it goes on, it joins the routes that are open now. */
-  branch(exit: Exit, parts: readonly Part[]): void {
+  /**
+   * Follows a side route from `exit`. Where it goes on, it joins the routes that are open now. `rivals` are the results
+   * of the steps on those. In a loop, each route removes the results of the steps that it goes past.
+   */
+  branch(exit: Exit, parts: readonly Part[], rivals: string[] = []): void {
     const others = this.open;
+    const stepsBefore = this.names.steps.length;
     this.open = [this.exit(exit)];
     this.nested(parts);
+    if (this.loops > 0 && !this.isEnded) {
+      clearOn(others, this.names.steps.slice(stepsBefore));
+      clearOn(this.open, rivals);
+    }
     for (const each of this.open) others.push(each);
     this.open = others;
+  }
+
+  /** For results that the routes which are open now have gone past. */
+  clearInLoop(results: string[]): void {
+    if (this.loops > 0) clearOn(this.open, results);
+  }
+
+  loop(parts: readonly Part[]): void {
+    this.loops += 1;
+    this.nested(parts);
+    this.loops -= 1;
+  }
+
+  commit(): void {
+    for (const exit of this.open) exit.commit = true;
   }
 
   nested(parts: readonly Part[]): void {

@@ -15,6 +15,8 @@ const PARAMS = variable('params');
 export class Names {
   /** The results that this pipeline makes. */
   readonly own = new Set<string>();
+  /** Those that steps make, in their order. The others are values from `assign`. */
+  readonly steps: string[] = [];
   /** Raw items may make results of any name. */
   hasRawItems = false;
   private readonly borrowed = new Map<string, Json>();
@@ -26,6 +28,7 @@ export class Names {
   addStep(name: string): void {
     if (this.has(name)) throw new TypeError(`There is already a result named ${quote(name)}.`);
     this.own.add(name);
+    this.steps.push(name);
   }
 
   addVariable(name: string): void {

@@ -1,9 +1,10 @@
 /** From a message to the report that answers it. It knows no transport, so the test kit runs handlers with it too. */
 import type { Message } from '../../api/answers.ts';
+import { UNKNOWN_ADDRESS } from '../../common/errors.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { sparingWarnings } from '../../common/warnings.ts';
 import { Context } from './context.ts';
 import type { Handlers, Logger, Middleware, TaskContext, TaskHandler } from './handler.ts';
-import { TaskFailure } from './handler.ts';
 import { validation } from './middleware.ts';
 import { failureReport, type Report, successReport } from './report.ts';
 import { spentTurn } from './turn.ts';
@@ -47,29 +48,31 @@ export class Dispatcher {
 
   /** Never rejects. `abort` is an `AbortController`, or anything else with a `signal`. */
   async run(queue: string, message: Message, abort: { readonly signal: AbortSignal }): Promise<Report> {
+    const run = this.#byQueue.get(queue)?.get(message.addressName);
+    if (!run) return this.#decline(queue, message);
     const context = new Context(queue, message, this.#logger, abort);
     try {
       const input = message.input === undefined ? context.params : message.input;
-      return successReport(message, await this.#find(queue, message.addressName)(input, context));
+      return successReport(message, await run(input, context));
     } catch (error) {
       const report = failureReport(message, error);
       if (!abort.signal.aborted) {
         const { message: reason, code } = report.error;
         context.logger.warn('Task failed', { reason, code, stack: code ? undefined : (error as Error)?.stack });
       }
-      return report;
+      // From a handler this code means something else, and the service would offer the task again for ever.
+      return report.error.code === UNKNOWN_ADDRESS ? { ...report, retryable: false } : report;
     }
   }
 
-  #find(queue: string, address: string): Run {
-    const run = this.#byQueue.get(queue)?.get(address);
-    if (run) return run;
+  /** The service then offers the task again, as during a deploy a newer consumer may know the address. */
+  #decline(queue: string, message: Message): Report {
+    const address = message.addressName;
     const known = [...(this.#byQueue.get(queue)?.keys() ?? [])];
     const hint = didYouMean(address, known) || (known.length > 0 ? ` It handles ${quoteAll(known)}.` : '');
-    // Retried, since during a deploy a newer consumer on the same queue may know the address.
-    throw new TaskFailure(`The consumer of ${quote(queue)} has no handler for ${quote(address)}.${hint}`, {
-      code: 'UNKNOWN_ADDRESS',
-    });
+    const reason = `The consumer of ${quote(queue)} has no handler for ${quote(address)}.${hint}`;
+    sparingWarnings(this.#logger)(`Tasks for ${quote(address)} wait for another consumer`, { queue, reason });
+    return failureReport(message, { message: reason, code: UNKNOWN_ADDRESS });
   }
 }
 

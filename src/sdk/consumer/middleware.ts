@@ -1,6 +1,7 @@
 /** The middleware that comes ready-made. */
 import type { z } from 'zod';
 import { pathText } from '../../api/issues.ts';
+import { INDETERMINATE } from '../../common/errors.ts';
 import { isShift, type Middleware, Shift, type TaskContext, TaskFailure } from './handler.ts';
 
 const MOST_ISSUES = 10;
@@ -59,7 +60,10 @@ async function parse(schema: z.ZodType, value: unknown, side: 'input' | 'output'
   const details = parsed.error.issues
     .slice(0, MOST_ISSUES)
     .map(({ path, message }) => ({ path: pathText([side, ...path]), message }));
-  const kind = side === 'input' ? { code: 'INVALID_INPUT', category: 'invalid' } : { code: 'INVALID_OUTPUT' };
+  const kind =
+    side === 'input'
+      ? { code: 'INVALID_INPUT', category: 'invalid' }
+      : { code: 'INVALID_OUTPUT', category: INDETERMINATE };
   const sentences = details.map(({ path, message }) => `${path}: ${message}`);
   throw new TaskFailure(sentences.join('; '), { ...kind, details, retryable: false });
 }

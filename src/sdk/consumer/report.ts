@@ -1,5 +1,6 @@
 /** What a consumer tells the service about a task, as members of a batch. */
 import type { Message } from '../../api/answers.ts';
+import { INDETERMINATE } from '../../common/errors.ts';
 import { isShift, isTaskFailure, type ShiftData } from './handler.ts';
 
 const LONGEST_ERROR = 10_000;
@@ -34,8 +35,11 @@ export function failureReport({ taskId, attempt }: About, thrown: unknown): Fail
 }
 
 /** What to send when the service refuses a report. Running the handler again would only repeat its work. */
-export function refusalReport(about: About, refusal: { code: string; message: string }): FailureReport {
-  return { ...failureReport(about, refusal), retryable: false };
+export function refusalReport(about: About | Report, refusal: { code: string; message: string }): FailureReport {
+  const report = failureReport(about, refusal);
+  // A success that could not be reported has done its work all the same.
+  const mayHaveRun = 'op' in about && (about.op !== 'fail' || about.error.category === INDETERMINATE);
+  return { ...report, error: { ...report.error, category: mayHaveRun ? INDETERMINATE : undefined }, retryable: false };
 }
 
 function describe(thrown: unknown): string {

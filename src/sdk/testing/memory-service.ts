@@ -7,13 +7,12 @@ import { notFound, Refusal } from '../../common/errors.ts';
 import { type Json, type JsonObject, parseJson } from '../../common/json.ts';
 import { TRIGGER_LIFE_MS } from '../../common/limits.ts';
 import type { Actor } from '../../common/permissions.ts';
-import { childFailed } from '../../engine/children.ts';
+import { answerToRefused } from '../../engine/children.ts';
 import type { Command, Start } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
 import { Draft, SYSTEM, type World } from '../../engine/draft.ts';
-import type { PlanEvent, PostedLetter, StartChild } from '../../engine/effects.ts';
+import type { Letter, PlanEvent, PostedLetter, StartChild } from '../../engine/effects.ts';
 import type { ChildPlan, Pipeline, Task } from '../../engine/model.ts';
-import { failureOf } from '../../engine/phase.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail, triggerActor } from '../../engine/start-triggered.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
@@ -138,10 +137,7 @@ export class MemoryService {
       const listeners = this.store.signals.listenersOf(letter.name, letter.key);
       for (const pipelineId of listeners) this.submit({ op: 'wake', pipelineId }, SYSTEM);
     } else {
-      const refusal = this.submit(letter, SYSTEM);
-      if (!refusal || letter.op !== 'undoChild') return;
-      const parent = { pipelineId: letter.parentId, taskId: letter.taskId };
-      this.store.post(childFailed(parent, letter.pipelineId, failureOf(refusal)));
+      this.answerIfRefused(letter, this.submit(letter, SYSTEM));
     }
   }
 
@@ -198,7 +194,13 @@ export class MemoryService {
     }
   }
 
-  private startChild({ pipelineId, plan, params, secrets, parent, initiator }: StartChild): void {
+  private answerIfRefused(letter: Letter, refusal: Refusal | undefined): void {
+    const answer = refusal && answerToRefused(letter, refusal);
+    if (answer) this.store.post(answer);
+  }
+
+  private startChild(letter: StartChild): void {
+    const { pipelineId, plan, params, secrets, parent, initiator } = letter;
     if (this.store.pipelines.has(pipelineId) || this.refusedChildren.has(pipelineId)) return;
     this.origins.set(pipelineId, this.originOf(parent.pipelineId));
     try {
@@ -206,7 +208,7 @@ export class MemoryService {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       this.refusedChildren.add(pipelineId);
-      this.store.post(childFailed(parent, pipelineId, failureOf(error)));
+      this.answerIfRefused(letter, error);
     }
   }
 

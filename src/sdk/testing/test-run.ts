@@ -110,9 +110,10 @@ export class TestRun<Output = unknown> {
     return this.#settled();
   }
 
-  async cancel(reason?: string): Promise<this> {
+  /** With `undo: false`, nothing is compensated. */
+  async cancel(reason?: string, { undo }: { undo?: boolean } = {}): Promise<this> {
     const pipelineId = this.#record.pipeline.id;
-    asClient(() => throwIfRefused(this.#driver.service.submit({ op: 'cancel', pipelineId, reason })));
+    asClient(() => throwIfRefused(this.#driver.service.submit({ op: 'cancel', pipelineId, reason, undo })));
     return this.#settled();
   }
 
@@ -122,10 +123,13 @@ export class TestRun<Output = unknown> {
     return this.#settled();
   }
 
-  /** Revives a dead task, as an operator would. */
-  async retry(step: Selector, { rerun }: { rerun?: boolean } = {}): Promise<this> {
-    const taskId = this.#task(step, 'dead').id;
-    asClient(() => throwIfRefused(this.#driver.service.submit({ op: 'retryTask', taskId, rerun })));
+  /** Revives a step's dead task or, without a step, retries the stuck or failed pipeline, as an operator would. */
+  async retry(step?: Selector, { rerun }: { rerun?: boolean } = {}): Promise<this> {
+    const command =
+      step === undefined
+        ? ({ op: 'retry', pipelineId: this.#record.pipeline.id, rerun } as const)
+        : ({ op: 'retryTask', taskId: this.#task(step, 'dead').id, rerun } as const);
+    asClient(() => throwIfRefused(this.#driver.service.submit(command)));
     return this.#settled();
   }
 
@@ -164,9 +168,14 @@ export class TestRun<Output = unknown> {
   #waitsOf({ plan, pipeline, workingSet }: PipelineRecord): string[] {
     if (pipeline.problem) return [`a person, since ${quote(plan.name)} is stuck: ${pipeline.problem.message}`];
     const state = pipeline.ending ? undefined : plan.states.get(pipeline.state);
-    const open = [...workingSet.values()].filter(({ status, child }) => status === 'open' && !child);
-    const describe = (task: Task) =>
-      `task ${quote(task.name)}${this.#driver.workers.serves(task) ? '' : ` (no handler has queue "${task.queueName}")`}`;
+    const open = [...workingSet.values()].filter(
+      ({ status, heldBy, child }) => (status === 'open' && !child) || heldBy === 'handler',
+    );
+    const describe = (task: Task) => {
+      const { workers } = this.#driver;
+      const lacking = workers.serves(task) ? `address "${task.addressName}"` : `queue "${task.queueName}"`;
+      return `task ${quote(task.name)}${workers.hasHandler(task) ? '' : ` (no handler has ${lacking})`}`;
+    };
     return [
       ...new Set(open.map(describe)),
       ...[...(state?.manual.keys() ?? [])].map((toState) => `a shift to ${toState}`),

@@ -28,8 +28,14 @@ export class Workers {
     return this.dispatcher.queues.includes(queueName ?? '');
   }
 
+  hasHandler({ queueName, addressName }: Task): boolean {
+    return this.dispatcher.has(queueName ?? '', addressName ?? '');
+  }
+
   /** Aborts the handler of an attempt that nobody waits for any more. */
   noticeChange(task: Task): void {
+    // The kit's handlers never change, so offering the task again would only keep the clock running for ever.
+    if (task.heldBy === 'handler' && !this.hasHandler(task)) this.service.store.agenda.remove(task.id);
     const running = this.running.get(task.id);
     if (running && !isOpenAttempt(task, running.attempt)) running.abort();
   }
@@ -40,13 +46,14 @@ export class Workers {
    */
   async work(task: Task, afterLateReport: () => void): Promise<void> {
     const fault = this.faults.take(task);
-    if ((!fault && !this.serves(task)) || !this.begin(task)) return;
+    if (!fault && !this.serves(task)) return;
+    if ((fault || this.hasHandler(task)) && !this.begin(task)) return;
     if (fault?.kind === 'fail') return this.report(failureReport(messageOf(task), fault.error));
     if (fault?.kind === 'stall' && !fault.afterRunning) return;
 
     const controller = new AbortController();
     const handle = () => {
-      this.handled.push(task);
+      if (this.hasHandler(task)) this.handled.push(task);
       return this.dispatcher.run(task.queueName ?? '', messageOf(task), controller);
     };
     return new Promise((resolve, reject) => {

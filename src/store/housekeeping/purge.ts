@@ -32,13 +32,15 @@ interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correl
 
 // An open task that the broker has does not hold its pipeline back: a consumer need never report the last tasks.
 // It does where its report is waited for: by a timeout, by a limit that it has a place under, or as an undo.
+// So does a cancelled child that keeps a place under a limit, which its end gives back.
 const selectCandidates = statement(sql`
   select p.id, p.phase, p.plan_name as "planName", p.correlation_id as "correlationId", p.detail,
     p.plan_id as "planId", p.state, p.sequence, p.sequence + t.count as rows, t.busy as "hasTaskToSend",
     coalesce(p.id in (select sender_id from ${letters} where sender_id = any(${ids})), false) as "hasLetter"
   from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p,
   lateral (
-    select count(*), bool_or(status = 'held' or (status = 'open' and (send_at is not null or due_at is not null
+    select count(*), bool_or(status = 'held'
+      or (status <> 'done' and pinned and queue_name is null and detail like '%"permits":{"%') or (status = 'open' and (send_at is not null or due_at is not null
       or detail like '%"role":"undo"%' or detail like '%"permits":{"%'))) as busy
     from ${tasks} where pipeline_id = p.id) t`);
 

@@ -19,6 +19,9 @@ export class Oracle {
   /** By task id, for each task that a consumer has been sent. */
   private readonly ledger = new Map();
   private readonly usedSignals = new Set();
+  private readonly mayRerun = new Set();
+  /** Tasks that had begun at a `commit`, and pipelines that were cancelled with `undo: false`. */
+  private readonly spared = new Set();
   private readonly rateTimes = [];
   private commits = 0;
   private changes = 0;
@@ -43,8 +46,10 @@ export class Oracle {
     this.count('claim');
   }
 
-  rerunAllowed({ id }) {
+  rerunAllowed({ id, child }) {
     if (this.ledger.has(id)) this.ledger.get(id).runsLeft = 1;
+    this.mayRerun.add(id);
+    if (child?.pipelineId) for (const task of this.tasksOf(child.pipelineId)) this.rerunAllowed(task);
   }
 
   /** A report is booked before its commit is judged, as that commit may already act on it. */
@@ -63,7 +68,7 @@ export class Oracle {
     this.count('repeat');
   }
 
-  committed({ pipeline, changedTasks, effects, now }) {
+  committed({ plan, pipeline, changedTasks, effects, now }) {
     this.commits += 1;
     if (this.pending) this.book(this.pending, changedTasks);
     const before = this.pipelines.get(pipeline.id) ?? { ...pipeline, phase: 'running', sequence: 0, enteredAt: now };
@@ -79,6 +84,12 @@ export class Oracle {
       pipeline,
     );
     this.checkTransactions(before, pipeline, effects);
+    if (isRetried && pipeline.parent && hasFailed(before)) this.count('child resumed');
+    if (effects.some(({ entry }) => entry?.detail.undo === false)) this.spared.add(pipeline.id);
+    const commits = ({ transaction: { cause, fromState, toState } = {} }) =>
+      cause !== 'force' &&
+      plan.definition.items.some((item) => item.commit && item.fromState === fromState && item.stateName === toState);
+    if (effects.some(commits)) this.noteCommit(pipeline);
     this.pipelines.set(pipeline.id, pipeline);
 
     const sent = [...changedTasks.values()].filter((task) => this.noteTask(task, now, isRetried));
@@ -115,6 +126,8 @@ export class Oracle {
     this.pending = undefined;
     // A shift that is refused outright says nothing about its task.
     if (command.op === 'shift' && !changedTasks.has(id)) return;
+    // One that leaves its task open has done the work, though.
+    if (command.op === 'shift' && changedTasks.get(id).status === 'open') return void entry.unknown.add('refused');
     const wasUnknown = entry.unknown.delete(attempt);
     if (command.op === 'fail' || (entry.succeeded && !wasUnknown)) return;
     entry.results.push(command.result);
@@ -123,6 +136,29 @@ export class Oracle {
     entry.undoSent = entry.undone = false;
     const undone = this.ledger.get(entry.undoes);
     if (undone?.undoSent === id) undone.undone = true;
+  }
+
+  private noteCommit(pipeline) {
+    this.count('commit');
+    for (const { id, child } of this.tasksOf(pipeline.id)) {
+      this.spared.add(id);
+      if (!child && this.ledger.get(id)?.succeeded) this.ledger.get(id).isFinal = true;
+    }
+  }
+
+  private tasksOf(pipelineId) {
+    return [...this.tasks.values()].filter((task) => task.pipelineId === pipelineId);
+  }
+
+  /** The tasks of a pipeline and of its descendants that may have run, and have not been undone. */
+  private workLeftBy(pipelineId) {
+    return this.tasksOf(pipelineId).flatMap((task) => {
+      if (task.role === 'undo' || task.role === 'hook') return [];
+      if (task.child)
+        return task.succeeded && this.actions.get(task.name).compensate ? [] : this.workLeftBy(task.child.pipelineId);
+      const entry = this.ledger.get(task.id);
+      return entry && (entry.succeeded || entry.unknown.size > 0) && !entry.undone && !entry.isLate ? [task.id] : [];
+    });
   }
 
   private checkTransactions(before, pipeline, effects) {
@@ -153,6 +189,11 @@ export class Oracle {
     if (before?.status !== task.status || before.attempt !== task.attempt) this.changes += 1;
     if (before?.status === 'done' || (before?.status === 'abandoned' && !isRetried)) {
       ensure(task.status === before.status, 'a closed task changed', task);
+    }
+    const replaced = before?.child?.pipelineId;
+    if (replaced && replaced !== task.child.pipelineId && this.pipelines.has(replaced)) {
+      this.count('child replaced');
+      ensure(this.mayRerun.has(task.id) || this.workLeftBy(replaced).length === 0, 'a new child repeats work', task);
     }
     if (task.queueName === null) return false;
     if (task.status === 'done')
@@ -204,23 +245,29 @@ export class Oracle {
     if (this.childOf(this.tasks.get(undoes))) return;
     const entry = this.ledger.get(undoes);
     ensure(entry, 'an undo of what was never sent', undo);
+    ensure(!entry.isFinal, 'committed work was undone', undo);
     const owed = this.owed(undo.pipelineId);
     // A limit can hold an undo back, and a late report can overtake it meanwhile.
     const mayBeOvertaken = this.actions.get(undo.name).concurrency || this.actions.get(undo.name).rate;
     ensure(mayBeOvertaken || (owed.includes(entry) && !entry.undoSent), 'a needless undo', undo);
-    const newer = owed.filter((other) => other.sentAt > entry.sentAt && !other.undone && !other.isLate);
+    const newer = owed.filter(
+      (other) => other.sentAt > entry.sentAt && !other.undone && !other.isLate && !this.spared.has(other.id),
+    );
     ensure(entry.isLate || newer.length === 0, 'an undo came before a newer one', undo);
     entry.undoSent = undo.id;
   }
 
   /** A pipeline may end while a late success is still being undone: that is settled `inTheEnd`. */
   private checkAllUndone(pipeline, when, inTheEnd = false) {
-    const left = this.owed(pipeline.id).filter(({ undone, isLate }) => !undone && (inTheEnd || !isLate));
+    if (this.spared.has(pipeline.id)) return;
+    const left = this.owed(pipeline.id).filter(
+      ({ id, undone, isLate }) => !undone && !this.spared.has(id) && (inTheEnd || !isLate),
+    );
     ensure(left.length === 0, `work was not undone ${when}`, left[0]?.id);
     for (const task of this.tasks.values()) {
       if (task.pipelineId !== pipeline.id || task.role === 'detached' || task.role === 'hook') continue;
       const child = this.childOf(task);
-      if (!child) continue;
+      if (!child || this.spared.has(task.id)) continue;
       if (child.phase === 'stuck' && child.error) continue;
       ensure(hasEnded(child), `a child was still under way ${when}`, child);
       if (child.phase === 'cancelled' && task.status === 'done') this.count('completed child undone');

@@ -10,13 +10,24 @@ const flag = (oneIn?) => sometimes(fc.constant(true), oneIn);
 export const LIMITS = { concurrency: { max: 2 }, rate: { max: 2, per: '5s' } };
 
 const delivery = {
-  kind: among('plain', 'plain', 'plain', 'oneTry', 'timeout', 'runTimeout', 'claim', 'claimWithRunTimeout'),
+  kind: among(
+    'plain',
+    'plain',
+    'plain',
+    'oneTry',
+    'waitsForPerson',
+    'timeout',
+    'runTimeout',
+    'claim',
+    'claimWithRunTimeout',
+  ),
   concurrency: flag(6),
   rate: flag(8),
 };
 const DELIVERIES = {
   plain: {},
   oneTry: { retry: { maxAttempts: 1 } },
+  waitsForPerson: { retry: { maxAttempts: 1, exhausted: 'stuck' } },
   timeout: { timeout: '10s', retry: { maxAttempts: 2, delay: '0s' } },
   runTimeout: { runTimeout: '3s', timeout: '20s' },
   claim: { idempotent: false, timeout: '10s' },
@@ -53,6 +64,7 @@ const state = fc.record({
   join: sometimes(among(1, 2)),
   items: fc.array(item, { minLength: 1, maxLength: 3 }),
   endsOnDone: fc.boolean(),
+  commits: flag(6),
 });
 
 const outline = (maxStates) =>
@@ -103,6 +115,8 @@ export function buildPlans({ main, child, grandchild }) {
       });
       return endsOnDone ? [...built, { fromState, stateName: next, on: 'done' }] : built;
     });
+    // All the items that enter a state commit, or none, so that a transaction tells.
+    for (const item of items) item.commit = states[item.stateName?.slice(1)]?.commits;
     const joins = Object.fromEntries(states.map(({ join }, index) => [`S${index}`, { join }]));
     const definition = {
       items: [{ fromState: 'INIT', stateName: 'S0', on: 'done', itemActions: buildAll(first) }, ...items],

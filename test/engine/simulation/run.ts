@@ -10,6 +10,7 @@ const WEIGHTS = {
     succeed: 14,
     fail: 3,
     giveUp: 3,
+    lackHandler: 1,
     workInSilence: 3,
     shiftWithTask: 2,
     heartbeat: 1,
@@ -17,7 +18,7 @@ const WEIGHTS = {
     together: 2,
   },
   ...{ shift: 3, signal: 2, signalByKey: 2, cancel: 1, revive: 2, init: 1 },
-  ...{ pause: 1, resume: 2, retry: 2, force: 1 },
+  ...{ pause: 1, resume: 2, retry: 4, force: 1 },
   ...{ deliverLetter: 6, deliverAll: 6, repeatLetter: 2, jumpClock: 3, fireDue: 3, passTime: 2, reload: 2 },
 };
 const kinds = Object.entries(WEIGHTS).flatMap(([kind, weight]) => Array(weight).fill(kind));
@@ -82,6 +83,11 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
     succeed: (n) => reportOn(n, success),
     fail: (n) => reportOn(n, (message) => failure(message, true)),
     giveUp: (n) => reportOn(n, (message) => failure(message, false)),
+    lackHandler(n) {
+      const message = messageOf(n);
+      if (!message || actions.get(message.name).idempotent === false) return;
+      report(message, { ...failure(message, true), error: { message: 'no', code: 'UNKNOWN_ADDRESS' } });
+    },
     workInSilence: (n) => begin(messageOf(n)),
     heartbeat: (n) => messageOf(n) && service.submit({ op: 'heartbeat', ...about(messageOf(n)) }),
     shiftWithTask(n) {
@@ -126,12 +132,17 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
     },
     signal: (n) => service.submit({ op: 'signal', pipelineId: pipelineOf(n).id, name: 'go', payload: count++ }),
     signalByKey: (n) => service.signalByKey(`${n % 2}`, 'go', count++),
-    cancel: (n) => service.submit({ op: 'cancel', pipelineId: pipelineOf(n).id }),
+    cancel: (n) => service.submit({ op: 'cancel', pipelineId: pipelineOf(n).id, undo: n < 800 }),
     revive: (n) => pick(deadTasks(), n) && revive(pick(deadTasks(), n), n < 300),
     pause: (n) => service.submit({ op: 'pause', pipelineId: pipelineOf(n).id }),
     resume: (n) => service.submit({ op: 'resume', pipelineId: pipelineOf(n).id }),
     force: (n) =>
-      service.submit({ op: 'force', pipelineId: pipelineOf(n).id, toState: pick(['S0', 'S1', 'OK', 'NO'], n >> 3) }),
+      service.submit({
+        op: 'force',
+        pipelineId: pipelineOf(n).id,
+        toState: pick(['S0', 'S1', 'OK', 'NO'], n >> 3),
+        skip: true,
+      }),
     retry(n) {
       const [{ id: pipelineId }, rerun] = [pipelineOf(n), n < 300];
       if (service.submit({ op: 'retry', pipelineId, rerun }) || !rerun) return;
@@ -174,12 +185,12 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
   comeToRest();
   oracle.atRest(records());
 
-  // Ending a pipeline can start others, from its failure hooks.
+  // Ending a pipeline can start others, from its failure hooks, or let one resume that waited for its place.
   for (let left = records(); left.length > 0; ) {
     for (const { pipeline } of left) service.submit({ op: 'cancel', pipelineId: pipeline.id });
     const known = new Set(records());
     comeToRest({ revivesUndos: true });
-    left = records().filter((record) => !known.has(record));
+    left = records().filter((record) => !known.has(record) || (!record.pipeline.error && !hasEnded(record.pipeline)));
   }
   for (const { pipeline } of records()) ensure(hasEnded(pipeline), 'a cancelled pipeline never ends', pipeline);
   oracle.atRest(records());

@@ -28,8 +28,10 @@ export function switchPart(name: string, cases: Case[], otherwise: readonly Part
       exit: graph.exit({ fromState, on: 'done', when: graph.names.term(guard).source }),
       parts,
     }));
-    for (const { exit, parts } of routes) graph.branch(exit, parts);
-    graph.branch({ fromState, on: 'done' }, otherwise);
+    const { steps } = graph.names;
+    const stepsBefore = steps.length;
+    for (const { exit, parts } of routes) graph.branch(exit, parts, steps.slice(stepsBefore));
+    graph.branch({ fromState, on: 'done' }, otherwise, steps.slice(stepsBefore));
   });
 }
 
@@ -42,7 +44,7 @@ export function loopPart(name: string, body: readonly Part[], guard: Given): Par
     const again = graph.exit({ fromState: check, on: 'done', when: '' });
     graph.leave({ fromState: start, on: 'done' });
     graph.leave(again);
-    graph.nested(body);
+    graph.loop(body);
     if (graph.isEnded) throw new TypeError('Its body always ends the pipeline, so it can never repeat.');
     graph.enter(check, { assign: { [name]: `\${${resultTerm(name).source} + 1}` } });
     // The guard reads what the body makes, so it is known only now.
@@ -50,6 +52,8 @@ export function loopPart(name: string, body: readonly Part[], guard: Given): Par
     graph.leave({ fromState: check, on: 'done' });
   });
 }
+
+export const commitPart: Part = { name: 'commit', addTo: (graph) => graph.commit() };
 
 export function dataPart(name: string, field: 'set' | 'assign', values: Given): Part {
   return statePart(name, (graph, fromState) => {

@@ -28,6 +28,7 @@ export function stepPart(step: Step): Part {
       if (!recovery) return;
       if (step.optional) throw new TypeError('An optional step never fails, so there is nothing to recover from.');
       graph.names.addStep(`${name}Error`);
+      graph.clearInLoop([`${name}Error`]);
       graph.branch(
         { fromState: state, on: 'failed', assign: { [name]: null, [`${name}Error`]: '${error}' } },
         recovery,

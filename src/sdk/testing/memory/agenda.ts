@@ -24,6 +24,10 @@ export class Agenda<Item> {
     }
   }
 
+  remove(key: string): void {
+    this.current.delete(key);
+  }
+
   get nextDueAt(): number | undefined {
     return this.first()?.dueAt;
   }
