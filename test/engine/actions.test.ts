@@ -247,7 +247,7 @@ describe('joins', () => {
   });
 
   test('a race is not stuck while a task that its guard asks for is still out', () => {
-    const run = joining(1, item('A', 'WON', 'done', { when: 'has(results.b)' }));
+    const run = joining(1, item('A', 'WON', 'done', { when: "'b' in results" }));
     run.complete('a');
     expect(run.status).toBe('A running');
     run.complete('b');

@@ -148,7 +148,7 @@ describe('timers', () => {
 
   test('a timer whose guard fails is spent', () => {
     const run = given([
-      reminder('1h', { when: 'has(results.s)' }),
+      reminder('1h', { when: "'s' in results" }),
       item('INIT', undefined, { signal: 's' }),
       item('INIT', 'A'),
     ]);
