@@ -3,6 +3,7 @@
 import type { JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { TraceContext } from '../common/trace-context.ts';
+import type { Marks } from '../plan/marks.ts';
 import type { SystemCommand } from './commands.ts';
 import type { ChildPlan, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
 
@@ -23,11 +24,15 @@ export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
 /** `data` is JSON text, and `sourceId` the pipeline that emitted it. The event's id is its letter's. */
 export type PlanEvent = { op: 'event'; name: string; data: string; sourceId: string; planName: string };
 
+/** Tell the pipeline's ended children of their new marks. Each entry is for the children of one action. */
+export type HideInChildren = { op: 'hideInChildren'; pipelineId: string; news: { name: string; marks?: Marks }[] };
+
 /** A command for another pipeline. It is delivered at least once. */
 export type Letter =
   | StartChild
   | OfferSignals
   | PlanEvent
+  | HideInChildren
   | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'retryChild' | 'childEnded' | 'hide' | 'admit' }>;
 
 export interface PostedLetter {

@@ -5,6 +5,7 @@ import { describeWith, eventually, freshDatabase, query, startService, unique } 
 
 const API_KEYS = JSON.stringify([
   { name: 'admin', key: 'admin-key', permissions: ['*'] },
+  { name: 'shop', key: 'shop-key', permissions: ['pipeline:write'] },
   { name: 'author', key: 'author-key', permissions: ['plan:write'] },
 ]);
 const DAY_MS = 86_400_000;
@@ -42,6 +43,31 @@ describeWith(['postgres'], 'operations, combined', () => {
     await register({ items: [enter('A', { plan: `${name}-child` }), item('A', 'B', 'done')] });
     const { id } = await init({ token: 'tok_4242' });
     await eventually(async () => expect((await api.read(`/pipeline/${id}`)).params).toEqual({ token: '[redacted]' }));
+  });
+
+  test("a child that ended long ago hears of its parent's migration", async () => {
+    const plan = { items: [item('INIT', 'A', 'done')], output: '${params}' };
+    const items = [enter('A', { plan }), item('A', 'B', 'done'), item('B', 'C', 'done'), item('C', 'D')];
+    await register({ items });
+    const { id } = await init({ pin: '4711', total: 4711 });
+    await eventually(async () => expect((await api.read(`/pipeline/${id}`)).currentStatus).toBe('C'));
+    await api.send(`/pipeline/${id}/migrate`, { planId: (await register({ items, sensitive: ['pin'] })).id });
+    const shown = { pin: '[redacted]', total: 4711 };
+    await eventually(async () => {
+      expect(await api.list(`/pipeline?parentId=${id}`)).toMatchObject([{ params: shown, output: shown }]);
+      expect((await api.read(`/pipeline/${id}`)).results).toEqual({ child: shown });
+    });
+  });
+
+  test("repeating another caller's init confirms no guess at its params", async () => {
+    await register(working({ sensitive: ['pin'] }));
+    const start = (key, correlationId, pin) =>
+      api.withKey(key).post('/pipeline/init', { planName: name, correlationId, params: { pin } });
+    await start('admin-key', 'theirs', '4711');
+    const [right, wrong] = [await start('shop-key', 'theirs', '4711'), await start('shop-key', 'theirs', '4712')];
+    expect([right.http, right.text]).toEqual([409, wrong.text]);
+    const { data } = await start('shop-key', 'own', '4711');
+    for (const key of ['shop-key', 'admin-key']) expect((await start(key, 'own', '4711')).data.id).toBe(data.id);
   });
 
   test('a rehearsal confirms a guess only to a caller who may read the value', async () => {

@@ -1,12 +1,12 @@
 /** Values that become sensitive in the middle of a pipeline's life. */
 import { type JsonObject, parseJson, stringifyJson } from '../../common/json.ts';
-import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
+import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import { type Marks, marksAt, marksOfMembers, marksOfTemplate, mergeMarks, spreadMarks } from '../../plan/marks.ts';
 import type { Hide } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import type { Task } from '../model.ts';
 import { echoesBetween, hideMembers, marksOfEchoes, pathsAt } from './paths.ts';
-import { marksFromChild, tellChildrenOfMarks, tellParentOfMarks } from './relatives.ts';
+import { childActionsOf, marksFromChild, tellChildrenOfMarks, tellParentOfMarks } from './relatives.ts';
 import { addOrigins, mark, updateSecrets } from './taint.ts';
 import { scrub, textsOf } from './texts.ts';
 import { marksOfCopies } from './upgrade.ts';
@@ -51,9 +51,8 @@ function echoesAmong({ pipeline }: Draft, data: JsonObject, suspects: Marks | un
 function findEarlierEchoes(draft: Draft): void {
   const { params, results, output, secrets } = draft.pipeline;
   const { definition } = draft.plan;
-  // A child that ended in an earlier visit hears nothing, so its task and transaction need marks.
-  const children = actionsOf(definition).filter((action) => action.plan ?? action.planDefinition);
-  const fromChildren = marksOfMembers(children.map((action) => [resultNameOf(action), true]));
+  // A child will name the copies in its output, but only after the next step has been taken, or never if it is purged.
+  const fromChildren = marksOfMembers(childActionsOf(draft.plan).map((action) => [resultNameOf(action), true]));
   mark(draft, 'results', marksOfEchoes(results, echoesAmong(draft, results, fromChildren)));
 
   const sources = mergeMarks(secrets?.reported, fromChildren && { results: fromChildren });
@@ -65,7 +64,7 @@ function findEarlierEchoes(draft: Draft): void {
   // These results are still to be gathered, or to count.
   for (const { id, result = null, echoes } of draft.tasksWhere((task) => task.result !== undefined && !task.child)) {
     const all = mergeMarks(echoes, marksAt(echoesAmong(draft, { result }, true), 'result'));
-    if (all !== echoes) draft.putTask({ ...draft.task(id), echoes: all });
+    if (all !== echoes) draft.updateTask(id, { echoes: all });
   }
 }
 

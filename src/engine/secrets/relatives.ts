@@ -2,7 +2,7 @@
  * A value may become sensitive after it has been passed on in the open: by a migration, or because a child's plan
  * lists it. The parent and the children that hold it are then told its path, and pass that on in their turn.
  */
-import { actionsOf, resultNameOf } from '../../plan/compile.ts';
+import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import {
   type Marks,
   marksAt,
@@ -15,7 +15,9 @@ import {
   mergeMarks,
 } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
+import type { Hide } from '../commands.ts';
 import type { Draft } from '../draft.ts';
+import type { HideInChildren } from '../effects.ts';
 import type { Task } from '../model.ts';
 
 /** `known` are the marks that the parent need not hear of. */
@@ -32,23 +34,37 @@ export function tellParentOfMarks(draft: Draft, known: Marks | undefined): void 
 
 /** `known` are the pipeline's marks from before it gained its new ones. */
 export function tellChildrenOfMarks(draft: Draft, known: Marks | undefined): void {
-  const newsByName = new Map<string, Marks | undefined>();
-  const newsFor = (name: string) => {
-    const actions = childActionsNamed(draft, name);
-    const given = (scope: Marks | undefined) => mergeAll(actions.map((action) => marksOfChild(action, name, scope)));
-    return marksBeyond(given(known), given(draft.pipeline.secrets?.marks));
-  };
-  for (const { id, name, child, childSecrets } of draft.tasksWhere((task) => task.child !== undefined)) {
-    if (!newsByName.has(name)) newsByName.set(name, newsFor(name));
-    const marks = newsByName.get(name);
+  const { id: pipelineId, secrets } = draft.pipeline;
+  const news = childActionsOf(draft.plan).map((action) => {
+    const name = resultNameOf(action);
+    return { name, marks: marksBeyond(marksOfChild(action, name, known), marksOfChild(action, name, secrets?.marks)) };
+  });
+  if (!news.some(({ marks }) => marks)) return;
+  const letter: HideInChildren = { op: 'hideInChildren', pipelineId, news };
+  draft.post(letter);
+
+  for (const task of draft.tasksWhere((task) => task.child?.running || (task.child && task.payload !== null))) {
+    const marks = newsFor(letter, task);
     if (!marks) continue;
     // For a child that has yet to start, or that a retry starts anew.
-    const before = childSecrets ?? { tracksOriginsSince: 0 };
-    draft.updateTask(id, { childSecrets: { ...before, marks: mergeMarks(childSecrets?.marks, marks) } });
-    if (child?.pipelineId)
-      draft.post({ op: 'hide', pipelineId: child.pipelineId, marks }, { afterId: child.pipelineId });
+    const before = task.childSecrets ?? { tracksOriginsSince: 0 };
+    draft.updateTask(task.id, { childSecrets: { ...before, marks: mergeMarks(task.childSecrets?.marks, marks) } });
+    const childId = task.child?.pipelineId;
+    if (childId) draft.post({ op: 'hide', pipelineId: childId, marks }, { afterId: childId });
   }
 }
+
+/** Delivers the letter to some of its pipeline's tasks. It is for those that a decision no longer sees. */
+export function hidesForEndedChildren(letter: HideInChildren, tasks: Task[]): Hide[] {
+  return tasks.flatMap((task) => {
+    const pipelineId = task.child?.pipelineId;
+    const marks = pipelineId && !task.child?.running ? newsFor(letter, task) : undefined;
+    return pipelineId && marks ? [{ op: 'hide', pipelineId, marks }] : [];
+  });
+}
+
+const newsFor = ({ news }: HideInChildren, task: Task) =>
+  mergeAll(sourcesOf(task, news, ({ name }) => name).map(({ marks }) => marks));
 
 /** The child's output is the parent's result, so what hides the one hides the other. */
 export function marksOfChild(action: Action, resultName: string, marks: Marks | undefined): Marks | undefined {
@@ -62,7 +78,7 @@ export function marksOfChild(action: Action, resultName: string, marks: Marks | 
 /** What the marks of a child's params and output mean for its parent. */
 export function marksFromChild(draft: Draft, task: Task, marks: Marks | undefined): Marks | undefined {
   const { definition } = draft.plan;
-  const actions = childActionsNamed(draft, task.name).filter(
+  const actions = sourcesOf(task, childActionsOf(draft.plan), resultNameOf).filter(
     ({ plan }) => typeof plan !== 'string' || plan.includes('${') || plan === task.child?.plan.name,
   );
   const output = marksAt(marks, 'output');
@@ -72,9 +88,11 @@ export function marksFromChild(draft: Draft, task: Task, marks: Marks | undefine
   ]);
 }
 
-/** A task does not keep its action. These are the ones that it can have come from. */
-function childActionsNamed({ plan }: Draft, name: string): Action[] {
-  const all = actionsOf(plan.definition).filter((action) => action.plan ?? action.planDefinition);
-  const named = all.filter((action) => resultNameOf(action) === name);
-  return named.length > 0 ? named : all.filter((action) => resultNameOf(action).includes('${'));
+export const childActionsOf = ({ definition }: CompiledPlan) =>
+  actionsOf(definition).filter((action) => action.plan ?? action.planDefinition);
+
+/** A task does not keep its action. By their names, these are the ones that it can have come from. */
+function sourcesOf<Source>(task: Task, all: Source[], nameOf: (source: Source) => string): Source[] {
+  const named = all.filter((source) => nameOf(source) === task.name);
+  return named.length > 0 ? named : all.filter((source) => nameOf(source).includes('${'));
 }

@@ -4,7 +4,7 @@ import { SHORTEST_ECHO } from '../../common/echoes.ts';
 import { Refusal } from '../../common/errors.ts';
 import { type Json, type JsonObject, own } from '../../common/json.ts';
 import { MAX_DATA_BYTES } from '../../common/limits.ts';
-import { holdsPermission } from '../../common/permissions.ts';
+import { type Actor, holdsPermission } from '../../common/permissions.ts';
 import { quoteAll } from '../../common/suggest.ts';
 import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import { addMarks, type Marks, marksAt, marksOfMembers, mergeMarks } from '../../plan/marks.ts';
@@ -117,6 +117,12 @@ export function assertNoGuess({ actor, pipeline: { params, secrets } }: Draft, g
   if (keys.length === 0) return;
   const message = `These params are sensitive and already set, so they cannot be sent again: ${quoteAll(keys)}. Leave them out.`;
   throw new Refusal('PARAM_CONFLICT', message, { keys });
+}
+
+/** An init that repeats a correlation id is accepted only with the same params, which would confirm a guess at them. */
+export function mayRepeatInit({ initiator, params, secrets }: Pipeline, actor: Actor): boolean {
+  const hidesParams = textsIn(params, pathsAt(secrets, 'params')).some(Boolean);
+  return !hidesParams || actor.name === initiator.name || holdsPermission(actor, 'sensitive:read');
 }
 
 /** What another pipeline must know to hide the params or the output that it is given. */

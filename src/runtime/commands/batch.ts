@@ -10,13 +10,14 @@ import type { Command } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
 import { Draft, type World } from '../../engine/draft.ts';
 import type { StartChild } from '../../engine/effects.ts';
+import { mayRepeatInit } from '../../engine/secrets/taint.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail } from '../../engine/start-triggered.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { signalAddress, signalRow } from '../../store/coordination/signals.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
 import type { Answer, Init, SignalByKey } from '../types.ts';
-import { Bookkeeping, type Slot } from './bookkeeping.ts';
+import { Bookkeeping, type Slot, usedBefore } from './bookkeeping.ts';
 import { type Case, type Facts, firstSubject, planNameOf } from './gather.ts';
 import { type Job, taskIdOf } from './job.ts';
 import { SignalsNotRead } from './keyed-signals.ts';
@@ -97,6 +98,8 @@ export class Batch {
       return each.pipelineId ? notFound('pipeline', each.pipelineId) : notFound('task', `${taskIdOf(command)}`);
 
     const { draft } = slot;
+    if (command.op === 'init' && command.correlationId && !mayRepeatInit(draft.pipeline, origin.actor))
+      return usedBefore('correlation id');
     if (!isRepeat && command.op !== 'startChild') {
       const effectsBefore = draft.effects.length;
       const refusal = decide(draft, command as Command, origin.actor);

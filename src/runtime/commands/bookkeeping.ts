@@ -19,6 +19,12 @@ export interface Slot extends Decision {
   hasDependents: boolean;
 }
 
+export function usedBefore(label: string): Refusal {
+  const other = label === 'correlation id' ? ', or by another caller with sensitive params' : '';
+  const message = `This ${label} was first used with another body${other}. Repeat that body, or use a new ${label}.`;
+  return new Refusal('IDEMPOTENCY_CONFLICT', message);
+}
+
 export class Bookkeeping {
   /** Starts with the rows that belong to no draft. */
   readonly writes = noWrites();
@@ -35,10 +41,7 @@ export class Bookkeeping {
     let isRepeat = false;
     for (const { key, fingerprint, label } of receipts) {
       const first = this.receipts.get(key);
-      if (first && first.fingerprint !== fingerprint) {
-        const message = `This ${label} was first used with another body. Repeat that body, or use a new ${label}.`;
-        throw new Refusal('IDEMPOTENCY_CONFLICT', message);
-      }
+      if (first && first.fingerprint !== fingerprint) throw usedBefore(label);
       isRepeat ||= first !== undefined;
     }
     return isRepeat;

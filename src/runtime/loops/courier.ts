@@ -1,11 +1,14 @@
 /** Delivers letters: from memory straight after their commit, and from the table where that did not happen. */
 
 import type { Logger } from 'winston';
+import { Refusal } from '../../common/errors.ts';
 import { SYSTEM } from '../../engine/draft.ts';
-import type { PostedLetter } from '../../engine/effects.ts';
+import type { HideInChildren, PostedLetter } from '../../engine/effects.ts';
+import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
 import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import type { Database } from '../../store/database/index.ts';
 import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../../store/outboxes/letters.ts';
+import { listTasks } from '../../store/queries/tasks.ts';
 import type { CommandQueue } from '../commands/queue.ts';
 import { Loop } from '../loop.ts';
 import type { Events } from '../triggers/events.ts';
@@ -49,13 +52,31 @@ export class Courier {
       return;
     }
     this.underWay.add(id);
-    await this.queue.submit(letter, ORIGIN, { id, afterId }).catch(() => {});
+    const delivery =
+      letter.op === 'hideInChildren'
+        ? this.hideInChildren(id, letter)
+        : this.queue.submit(letter, ORIGIN, { id, afterId });
+    await delivery.catch(() => {});
     this.underWay.delete(id);
   }
 
   async drain(): Promise<void> {
     this.isDraining = true;
     await Promise.all([this.recovery.stop(), this.offering.stop()]);
+  }
+
+  private async hideInChildren(id: string, letter: HideInChildren): Promise<void> {
+    const unlessPurged = (error: unknown) => {
+      if (!(error instanceof Refusal) || error.code !== 'NOT_FOUND') throw error;
+    };
+    let cursor: string | undefined;
+    do {
+      const page = await listTasks(this.database, { pipelineId: letter.pipelineId }, { limit: LETTER_PAGE, cursor });
+      const hides = hidesForEndedChildren(letter, page.items);
+      await Promise.all(hides.map((hide) => this.queue.submit(hide, ORIGIN).catch(unlessPurged)));
+      cursor = page.nextCursor ?? undefined;
+    } while (cursor);
+    await deleteLetters(this.database, [id]);
   }
 
   private async recover(): Promise<void> {

@@ -13,6 +13,7 @@ import { decide } from '../../engine/decide.ts';
 import { Draft, SYSTEM, type World } from '../../engine/draft.ts';
 import type { Letter, PlanEvent, PostedLetter, StartChild } from '../../engine/effects.ts';
 import type { ChildPlan, Pipeline, Task } from '../../engine/model.ts';
+import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail, triggerActor } from '../../engine/start-triggered.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
@@ -133,7 +134,10 @@ export class MemoryService {
     this.store.letters.delete(id);
     if (letter.op === 'startChild') this.startChild(letter);
     else if (letter.op === 'event') this.startSubscribers(id, letter);
-    else if (letter.op === 'offerSignals') {
+    else if (letter.op === 'hideInChildren') {
+      const tasks = [...this.record(letter.pipelineId).tasks.values()];
+      for (const hide of hidesForEndedChildren(letter, tasks)) this.submit(hide, SYSTEM);
+    } else if (letter.op === 'offerSignals') {
       const listeners = this.store.signals.listenersOf(letter.name, letter.key);
       for (const pipelineId of listeners) this.submit({ op: 'wake', pipelineId }, SYSTEM);
     } else {
