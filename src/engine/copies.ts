@@ -82,6 +82,7 @@ export function changedTask(task: Task, changes: Partial<Task>): Task {
     child: task.child,
     childSecrets: task.childSecrets,
     undo: task.undo,
+    reportedParts: task.reportedParts,
     trace: task.trace,
   } satisfies Record<keyof Task, unknown>;
   return Object.assign(copy, changes);

@@ -244,6 +244,8 @@ export interface Task {
   /** What its child must hide, beyond what the child's own plan says. */
   childSecrets?: Secrets;
   undo?: Undo;
+  /** In a traced pipeline with secrets: the parts of its message that come from consumers' reports. */
+  reportedParts?: Marks;
   /** Its pipeline's, for whoever sends its message. */
   trace?: TraceContext;
 }

@@ -5,6 +5,7 @@ import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/
 import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
 import { KIB } from '../common/units.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
+import { hide } from '../engine/secrets/paths.ts';
 import { veilOf } from '../engine/secrets/veil.ts';
 
 const MOST_BYTES = KIB;
@@ -41,10 +42,14 @@ export function addOutput(span: Span, pipeline: Pipeline): void {
   addData(span, 'output', veilOf(pipeline).output(pipeline.output ?? null), pipeline.updatedAt);
 }
 
-/** A message was veiled when it was made, but for an explicit input, which says whether it may be sensitive. */
-export function addMessage(span: Span, { payload }: Task): void {
+/** A message's sensitive paths were hidden when it was made, but for an explicit input, which says if it has any. */
+export function addMessage(span: Span, { payload, reportedParts }: Task): void {
   const { params, results, input, undo, sensitive } = parseJson(payload ?? '{}') as JsonObject;
-  addData(span, 'input', sensitive ? REDACTED : ({ params, results, input, undo } as Json));
+  addData(
+    span,
+    'input',
+    sensitive ? REDACTED : hide({ params, results, input, undo } as Json, { marks: reportedParts }),
+  );
 }
 
 export function addFailure(span: Span, pipeline: Pipeline, failure: Failure, time?: number): void {

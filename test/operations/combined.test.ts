@@ -65,7 +65,7 @@ describeWith(['postgres'], 'operations, combined', () => {
       api.withKey(key).post('/pipeline/init', { planName: name, correlationId, params: { pin } });
     await start('admin-key', 'theirs', '4711');
     const [right, wrong] = [await start('shop-key', 'theirs', '4711'), await start('shop-key', 'theirs', '4712')];
-    expect([right.http, right.text]).toEqual([409, wrong.text]);
+    expect([right.http, right.error.message]).toEqual([409, wrong.error.message]);
     const { data } = await start('shop-key', 'own', '4711');
     for (const key of ['shop-key', 'admin-key']) expect((await start(key, 'own', '4711')).data.id).toBe(data.id);
   });

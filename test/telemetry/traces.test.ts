@@ -4,6 +4,7 @@ import {
   consume,
   describeReal,
   eventually,
+  poll,
   ROOT,
   realEnv,
   startProcess,
@@ -90,6 +91,31 @@ async function followsAnOrder(service) {
   expect([span('complete charge').data, span(`pipeline ${plan}`).data]).toEqual([{ output }, { output }]);
   expect(Buffer.concat(collector.bodies).toString()).not.toContain('canary');
 }
+
+test("a message's span shows no short secret that an earlier report repeats", async () => {
+  const { api } = await startService(tracing());
+  const [queueName, name] = [unique('pay'), unique('order')];
+  const step = (fromState, stateName, ...itemActions) => ({ fromState, stateName, on: 'done', itemActions });
+  const items = [
+    step('INIT', 'A', { queueName, addressName: 'check', input: '${params.pin}' }),
+    step('A', 'B', { queueName, addressName: 'all' }, { queueName, addressName: 'one', input: '${results.check}' }),
+    step('B', 'C'),
+  ];
+  await api.send('/plan/register', { name, planDefinition: { items, sensitive: ['pin'] } });
+  await api.send('/pipeline/init', { planName: name, params: { pin: 'canary', id: 7 } });
+  poll(api, queueName, ({ taskId }) => api.send('/task/complete', { taskId, result: 'saw canary' }));
+  await eventually(
+    () =>
+      expect(
+        collector.spans.flatMap((span) => (span.name === `send ${queueName}` ? span.data.input : [])).sort(),
+      ).toEqual([
+        '"[redacted]"',
+        '{"input":"[redacted]"}',
+        '{"params":{"pin":"[redacted]","id":7},"results":{"check":"[redacted]"}}',
+      ]),
+    { timeout: 50_000 },
+  );
+}, 120_000);
 
 describeReal('traces on Postgres and RabbitMQ', () => {
   let env: Record<string, string>;

@@ -7,6 +7,7 @@ import type { Draft } from '../draft.ts';
 import type { Task } from '../model.ts';
 import { echoesBetween, hideMembers, marksOfEchoes, pathsAt } from './paths.ts';
 import { childActionsOf, marksFromChild, tellChildrenOfMarks, tellParentOfMarks } from './relatives.ts';
+import { reportedParts } from './reports.ts';
 import { addOrigins, mark, updateSecrets } from './taint.ts';
 import { scrub, textsOf } from './texts.ts';
 import { marksOfCopies } from './upgrade.ts';
@@ -80,6 +81,6 @@ function redactStoredMessages(draft: Draft): void {
       message.params = hideMembers(params, pathsAt(secrets, 'params'));
       message.results = hideMembers(results, { marks: marksAt(secrets?.marks, 'results'), echoes });
     } else if (echoesAmong(draft, message, { input: true })) message.sensitive = true;
-    draft.updateTask(id, { payload: stringifyJson(message) });
+    draft.updateTask(id, { payload: stringifyJson(message), reportedParts: reportedParts(draft) });
   }
 }

@@ -3,10 +3,11 @@ import { Echoes } from '../../common/echoes.ts';
 import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
 import { type Json, type JsonObject, own, parseJson } from '../../common/json.ts';
-import { type Marks, marksOfMembers } from '../../plan/marks.ts';
+import { type Marks, marksOfMembers, marksOfTemplate } from '../../plan/marks.ts';
+import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import type { StoredFailure, Task } from '../model.ts';
-import { echoesBetween } from './paths.ts';
+import { echoesBetween, withMember } from './paths.ts';
 import { addOrigins, noteResult } from './taint.ts';
 import { scrub, textsOf } from './texts.ts';
 import { veilOf } from './veil.ts';
@@ -41,6 +42,14 @@ export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?
     echoes: marksOfMembers(Object.entries(echoes ?? {}).filter(([key]) => isNew(key))),
     reported: marksOfMembers(newKeys.map((key) => [key, true])),
   });
+}
+
+/** A message's span is made without its pipeline, and so cannot seek secrets in these parts. It leaves them out. */
+export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: Action): Marks | undefined {
+  if (!trace || !secrets?.reported) return undefined;
+  const { reported } = secrets;
+  const readsReport = !action || [action.input, action.forEach].some((part) => marksOfTemplate(part, reported));
+  return withMember(reported, 'input', readsReport || undefined);
 }
 
 /** For an error that may quote a caller, and that no consumer wrote. A parent may have secrets where its child has none. */

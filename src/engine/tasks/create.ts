@@ -12,6 +12,7 @@ import { assertNotSensitive, echoesOf, evaluate, evaluateText, type Locals, mark
 import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { marksOfChild } from '../secrets/relatives.ts';
+import { reportedParts } from '../secrets/reports.ts';
 import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
@@ -56,6 +57,7 @@ export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: 
     assertNotSensitive(draft, addressName, task.addressName, locals);
     task.policy = policyOf(draft, action, task.queueName, locals);
     const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
+    if (draft.pipeline.secrets) task.reportedParts = reportedParts(draft, action);
     task.payload = messagePayload(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };
