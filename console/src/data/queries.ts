@@ -12,6 +12,10 @@ export function paceOf(pipeline: PipelineSummary | undefined): number {
 
 export const useOverview = () => useQuery({ queryKey: ['overview'], queryFn: () => client.getOverview() });
 
+/** The newest version with this name. */
+export const useLatestPlanId = (name: string | undefined) =>
+  useOverview().data?.plans.find((plan) => plan.name === name)?.planId;
+
 export const usePlan = (id: string | undefined) =>
   useQuery({
     queryKey: ['plan', id],

@@ -2,7 +2,7 @@ import { FlaskConical, Undo2, Upload, Workflow } from 'lucide-react';
 import { useRef, useState } from 'react';
 import type { Plan } from 'shiftline/client';
 import { Link, useLocation, useSearchParams } from 'wouter';
-import { useOverview, usePlan } from '@/data/queries.ts';
+import { useLatestPlanId, usePlan } from '@/data/queries.ts';
 import { ActForm } from '@/forms/act-form.tsx';
 import { Graph, loadCanvas } from '@/graph/graph.tsx';
 import { planText } from '@/pages/plans/plan-text.ts';
@@ -37,7 +37,7 @@ function Editor({ origin, restart }: { origin: Plan | undefined; restart(): void
   const code = useRef<CodeHandle>(null);
   const [original] = useState(() => (origin ? planText(origin) : TEMPLATE));
   const { body, review, drawable, forget, ...draft } = useDraft(origin?.id ?? 'new', original);
-  const latestId = useOverview().data?.plans.find(({ name }) => name === body?.name)?.planId;
+  const latestId = useLatestPlanId(body?.name);
   function showRegistered({ id }: Plan) {
     forget();
     navigate(paths.plan(id));
@@ -57,7 +57,7 @@ function Editor({ origin, restart }: { origin: Plan | undefined; restart(): void
         {() => body && <Rehearsal body={body} />}
       </DialogButton>
       <DialogButton label="Register" icon={Upload} kind="primary" title={`Register ${body?.name}`} disabled={!body}>
-        {() => body && <RegisterForm body={body} latestId={latestId} onDone={showRegistered} />}
+        {() => body && <RegisterForm body={body} onDone={showRegistered} />}
       </DialogButton>
     </>
   );

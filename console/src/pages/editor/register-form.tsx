@@ -1,5 +1,5 @@
 import type { BodyOf, Plan } from 'shiftline/client';
-import { usePlan } from '@/data/queries.ts';
+import { useLatestPlanId, usePlan } from '@/data/queries.ts';
 import { ActForm } from '@/forms/act-form.tsx';
 import { Difference } from '@/pages/plans/difference.tsx';
 import { planText } from '@/pages/plans/plan-text.ts';
@@ -7,13 +7,11 @@ import { client } from '@/session/client.ts';
 
 interface Props {
   body: BodyOf<'registerPlan'>;
-  /** The newest version with the same name. */
-  latestId: string | undefined;
   onDone(plan: Plan): void;
 }
 
-export function RegisterForm({ body, latestId, onDone }: Props) {
-  const latest = usePlan(latestId).data;
+export function RegisterForm({ body, onDone }: Props) {
+  const latest = usePlan(useLatestPlanId(body.name)).data;
   return (
     <ActForm submit="Register" act={(_form, once) => client.registerPlan(body, once)} onDone={onDone}>
       <p className="muted">
