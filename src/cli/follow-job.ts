@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { JobAnswer } from '../api/acts.ts';
 import { counted } from '../common/words.ts';
 import type { Client } from '../sdk/client/index.ts';
-import { EXIT } from './terminal/exit.ts';
+import { EXIT, withOptionNames } from './terminal/exit.ts';
 import { type Format, report, showProgress, tell } from './terminal/output.ts';
 
 const LOOK_MS = 200;
@@ -39,7 +39,7 @@ export function jobLines({ id, op, status, matched, succeeded, skipped, refused,
     `${id} (${op}) is ${status}: ${succeeded} succeeded and ${refused} refused, of ${counted(matched, 'pipeline')}.`,
     ...(skipped > 0 ? [`${skipped} had changed since the count, and ${skipped === 1 ? 'was' : 'were'} skipped.`] : []),
     ...(status === 'stopped' ? [STILL_COUNTING] : []),
-    ...refusals.map(({ pipelineId, code, message }) => `  ${pipelineId} ${code}: ${message}`),
+    ...refusals.map(({ pipelineId, code, message }) => `  ${pipelineId} ${code}: ${withOptionNames(message)}`),
     ...(refused > refusals.length ? [`  and ${refused - refusals.length} more`] : []),
   ];
 }

@@ -26,10 +26,11 @@ export function planGraph(definition: PlanDefinition): string {
   return `flowchart TD\n${lines.map((line) => `  ${line}\n`).join('')}`;
 }
 
-function labelOf({ on, when, itemActions = [] }: Item): string {
+function labelOf({ on, when, commit, itemActions = [] }: Item): string {
   const parts = [
     on && triggerText(on),
     when && `if ${clipped(when, LONGEST_GUARD)}`,
+    commit && 'commit',
     itemActions.length > 0 && `run ${itemActions.map(resultNameOf).join(', ')}`,
   ];
   return parts.flatMap((part) => (part ? escaped(clipped(part, LONGEST_LABEL)) : [])).join('<br>');

@@ -157,6 +157,34 @@ test('an act over a filter keeps to the pipelines that its question counted', as
   expect([late.code, late.stderr]).toEqual([1, expect.stringContaining('has changed since it was read')]);
 });
 
+test('work is skipped, or left as it is, only where the command says so', async () => {
+  const queueName = unique('queue');
+  const charge = { queueName, addressName: 'charge', compensate: { queueName, addressName: 'refund' } };
+  const { name, ids } = await planWith(3, {
+    items: [
+      { fromState: 'INIT', stateName: 'CHARGING', itemActions: [charge] },
+      { fromState: 'CHARGING', stateName: 'PAID', on: 'done' },
+      { fromState: 'PAID', stateName: 'CLOSED', commit: true },
+    ],
+  });
+  const [forced, kept, undoing] = ids;
+  const force = ['force', forced, '--to', 'CHARGING', '--reason', 'Paid in cash'];
+  expect((await shiftline(force)).stderr).toMatch(/would skip "charge".* --skip/);
+  expect((await shiftline([...force, '--skip'])).stdout).toBe(`${forced} is running in PAID\n`);
+
+  for (const pipelineId of [kept, undoing]) await api.send('/pipeline/shift', { pipelineId, toState: 'CHARGING' });
+  for (const { taskId } of await api.send('/task/poll', { queueName, max: 2 }))
+    await api.send('/task/complete', { taskId, result: 'receipt-7' });
+  expect((await shiftline(['timeline', kept])).stdout).toContain('CHARGING → PAID (done) {"charge":"receipt-7"}');
+  expect((await shiftline(['cancel', undoing])).stdout).toContain('is compensating');
+  const cancel = ['cancel', '--plan', name, '--no-undo'];
+  expect((await shiftline(cancel)).stderr).toContain('cancel 3 pipelines without undoing their work');
+  await shiftline([...cancel, '--yes']);
+  expect(await phasesOf(name)).toEqual(['cancelled', 'cancelled', 'cancelled']);
+  expect((await api.list(`/task?pipelineId=${kept}`)).map(({ addressName }) => addressName)).toEqual(['charge']);
+  expect((await shiftline(['graph', name])).stdout).toContain('commit');
+});
+
 test('a renamed state is rehearsed, then migrated', async () => {
   const { name, ids } = await planWith(2);
   const draft = { name, planDefinition: { items: steps('WAITING') } };

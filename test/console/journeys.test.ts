@@ -169,6 +169,69 @@ inBrowser('the console', (suite) => {
     await page.getByLabel('Select R-2').waitFor();
   });
 
+  test('shows an answer that a later one has replaced', async () => {
+    const { api } = suite.service;
+    const items = [
+      { fromState: 'INIT', stateName: 'ASKED', on: 'done' },
+      { fromState: 'ASKED', stateName: 'ANSWERED', form: { type: 'object' } },
+      { fromState: 'ANSWERED', stateName: 'ASKED' },
+    ];
+    await api.send('/plan/register', { name: 'twice', planDefinition: { items } });
+    const { id: pipelineId } = await api.send('/pipeline/init', { planName: 'twice' });
+    const shifts = [['ANSWERED', { note: 'At first' }], ['ASKED'], ['ANSWERED', { note: 'On second thoughts' }]];
+    for (const [toState, result] of shifts) await api.send('/pipeline/shift', { pipelineId, toState, result });
+
+    const page = await suite.visit(`/pipelines/${pipelineId}`);
+    const timeline = panel(page, 'Timeline');
+    await timeline
+      .getByRole('button', { name: /Results ANSWERED · by anonymous/ })
+      .first()
+      .click();
+    await sees(timeline, 'At first');
+    await timeline.getByRole('button', { name: /3 ASKED/ }).click();
+    await button(panel(page, 'Params at step 3'), 'Results').click();
+    await sees(panel(page, 'Results at step 3'), 'On second thoughts');
+    await expectAccessible(page);
+  });
+
+  test('skips a step, and stops an undo, only where a box is ticked', async () => {
+    const { api } = suite.service;
+    const charge = {
+      queueName: 'tills',
+      addressName: 'charge',
+      compensate: { queueName: 'tills', addressName: 'refund' },
+    };
+    const items = [
+      { fromState: 'INIT', stateName: 'CHARGING', itemActions: [charge] },
+      { fromState: 'CHARGING', stateName: 'PAID', on: 'done' },
+      { fromState: 'PAID', stateName: 'CLOSED', commit: true },
+    ];
+    await api.send('/plan/register', { name: 'tills', planDefinition: { items } });
+    const forced = await api.send('/pipeline/init', { planName: 'tills' });
+    const page = await suite.visit(`/pipelines/${forced.id}`, { refusals: [409] });
+    await panel(page, 'Route').locator('text', { hasText: '(commit)' }).waitFor();
+    await button(page, 'Force').click();
+    await page.getByLabel('To state').selectOption('CHARGING');
+    await page.getByLabel('Reason').fill('Paid in cash');
+    await button(page, 'Force the pipeline').click();
+    await sees(page.getByRole('alert'), /would skip "charge".*tick the box above/);
+    await page.getByLabel("Skip the state's own steps").check();
+    await button(page, 'Force the pipeline').click();
+    await sees(panel(page, 'Timeline'), 'skipping charge');
+
+    const { id } = await api.send('/pipeline/init', { planName: 'tills', toState: 'CHARGING' });
+    const [{ taskId }] = await api.send('/task/poll', { queueName: 'tills' });
+    await api.send('/task/complete', { taskId });
+    await page.goto(`/pipelines/${id}`);
+    await throughDialog(page, 'Cancel', 'Cancel the pipeline');
+    await sees(page.locator('.page-head'), 'compensating');
+    await button(page, 'Cancel').click();
+    await page.getByLabel('Do not undo finished work').check();
+    await button(page, 'Cancel the pipeline').click();
+    await sees(panel(page, 'Why'), 'Cancelled in PAID');
+    await sees(panel(page, 'Timeline'), 'without undo');
+  });
+
   test('moves a large graph by dragging, by its buttons and by the keyboard', async () => {
     const states = ['INIT', ...Array.from({ length: 40 }, (_, index) => `STEP${index}`)];
     const items = states.slice(1).map((stateName, index) => ({ fromState: states[index], stateName }));

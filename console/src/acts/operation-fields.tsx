@@ -1,6 +1,6 @@
 import { useVersions } from '@/data/queries.ts';
 import { asOptions, CheckField, Field, JsonField, SelectField } from '@/forms/field.tsx';
-import { OPERATIONS, type Operation } from './operations.ts';
+import { CHOICES, OPERATIONS, type Operation } from './operations.ts';
 
 interface Props {
   op: Operation;
@@ -8,9 +8,11 @@ interface Props {
   /** The version to leave. */
   planId?: string | undefined;
   states?: string[];
+  /** Then all that a cancel can do is stop that. */
+  isUndoing?: boolean;
 }
 
-export function OperationFields({ op, planName, planId, states = [] }: Props) {
+export function OperationFields({ op, planName, planId, states = [], isUndoing = false }: Props) {
   const { data: versions = [] } = useVersions(op === 'migrate' ? planName : undefined);
   const targets = versions.filter(({ id, isDeprecated }) => id !== planId && !isDeprecated);
   return (
@@ -31,7 +33,9 @@ export function OperationFields({ op, planName, planId, states = [] }: Props) {
       <Field label="Reason" hint="Kept in the timeline." isRequired={op === 'force'}>
         {(props) => <input {...props} name="reason" autoComplete="off" />}
       </Field>
-      {op === 'retry' && <CheckField name="rerun" label="Also run again a claimed task, which may have run already" />}
+      {op === 'retry' && <CheckField name="rerun" label={CHOICES.rerun} />}
+      {op === 'cancel' && <CheckField name="noUndo" label={CHOICES.noUndo} isRequired={isUndoing} />}
+      {op === 'force' && <CheckField name="skip" label={CHOICES.skip} />}
     </>
   );
 }

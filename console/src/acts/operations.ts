@@ -26,7 +26,7 @@ export const OPERATIONS: Record<Operation, { icon: LucideIcon; effect: string; i
   },
   cancel: {
     icon: Ban,
-    effect: 'Open tasks are abandoned, children are cancelled, and finished work is compensated. This is final.',
+    effect: 'Open tasks are abandoned and children are cancelled. By default, finished work is undone. This is final.',
     isDangerous: true,
   },
   purge: { icon: Trash2, effect: 'Deletes the data, tasks and history for good.', isDangerous: true },
@@ -34,11 +34,20 @@ export const OPERATIONS: Record<Operation, { icon: LucideIcon; effect: string; i
 
 export const OPERATION_NAMES = Object.keys(OPERATIONS) as Operation[];
 
+/** The choices that change what an operation does, by the name of their checkbox. */
+export const CHOICES = {
+  rerun: 'Also run again a claimed task, which may have run already',
+  noUndo: 'Do not undo finished work, and stop an undo that is under way',
+  skip: "Skip the state's own steps, and go on as if they were done",
+};
+
 /** The body that `OperationFields` were filled in for. It has only the fields of their operation. */
 export function readOperation(form: FormData) {
   return {
     reason: textOf(form, 'reason') as string,
     rerun: form.has('rerun') || undefined,
+    undo: form.has('noUndo') ? false : undefined,
+    skip: form.has('skip') || undefined,
     toState: choiceOf(form, 'toState') as string,
     planId: textOf(form, 'planId') as string,
     stateMap: jsonOf(form, 'stateMap', 'The state map') as Record<string, string> | undefined,

@@ -10,11 +10,11 @@ interface History {
   lastPage: { cursor: string | undefined; offset: number };
 }
 
-export function useTransactions({ id, sequence }: Pipeline) {
-  const queryKey = ['transactions', id];
+export function useTransactions({ id, sequence }: Pipeline, reveal = false) {
+  const queryKey = ['transactions', id, reveal];
   return useQuery({
     queryKey,
-    queryFn: () => readOn(id, cache.getQueryData(queryKey)),
+    queryFn: () => readOn(id, reveal, cache.getQueryData(queryKey)),
     select: (history) => history.all,
     structuralSharing: false,
     refetchInterval: ({ state }) => (state.data?.all.at(-1)?.sequence ?? 0) < sequence && REFRESH_MS / 10,
@@ -23,10 +23,17 @@ export function useTransactions({ id, sequence }: Pipeline) {
 
 async function readOn(
   id: string,
+  reveal: boolean,
   known: History = { all: [], lastPage: { cursor: undefined, offset: 0 } },
 ): Promise<History> {
   const { cursor, offset } = known.lastPage;
-  const { items, nextCursor } = await client.listTransactions(id, { limit: MAX_PAGE_SIZE, cursor });
+  const { items, nextCursor } = await client.listTransactions(id, {
+    limit: MAX_PAGE_SIZE,
+    cursor,
+    reveal: reveal || undefined,
+  });
   const all = [...known.all.slice(0, offset), ...items];
-  return nextCursor ? readOn(id, { all, lastPage: { cursor: nextCursor, offset: all.length } }) : { ...known, all };
+  return nextCursor
+    ? readOn(id, reveal, { all, lastPage: { cursor: nextCursor, offset: all.length } })
+    : { ...known, all };
 }

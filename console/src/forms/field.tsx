@@ -70,10 +70,10 @@ export function JsonField({
   );
 }
 
-export function CheckField({ label, name }: { label: string; name: string }) {
+export function CheckField({ label, name, isRequired = false }: Pick<SelectProps, 'label' | 'name' | 'isRequired'>) {
   return (
     <label className="check">
-      <input type="checkbox" name={name} /> {label}
+      <input type="checkbox" name={name} required={isRequired} /> {label}
     </label>
   );
 }

@@ -63,8 +63,8 @@ const actionNamesOf = ({ itemActions }: Item) =>
   );
 
 /** Most arrows are taken when the work is done, or by a shift; only the others need words. */
-function labelOf({ on, when }: Item): string[] {
-  const words = [triggerOf(on), when && `if ${when.replaceAll('params.', '')}`].filter(Boolean);
+function labelOf({ on, when, commit }: Item): string[] {
+  const words = [commit && '(commit)', triggerOf(on), when && `if ${when.replaceAll('params.', '')}`].filter(Boolean);
   return words.length > 0 ? [words.join(' ')] : [];
 }
 

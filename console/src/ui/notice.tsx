@@ -12,7 +12,12 @@ export function Notice({ tone, children }: { tone: Tone; children: ReactNode }) 
   );
 }
 
-export const Problem = ({ error }: { error: Error | null }) => error && <Notice tone="failed">{error.message}</Notice>;
+/** The service names the field of a request. A form has a checkbox for it. */
+const forPerson = (message: string) =>
+  message.replace('send "skip": true', 'tick the box above').replace('Send "rerun": true', 'Tick the box above');
+
+export const Problem = ({ error }: { error: Error | null }) =>
+  error && <Notice tone="failed">{forPerson(error.message)}</Notice>;
 
 export function FailureText({ failure: { code, message } }: { failure: Failure }) {
   return (

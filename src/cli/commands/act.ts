@@ -24,7 +24,7 @@ type Act = ActIn<BulkBody>;
 
 /** `goal` ends the sentence that tells what will be done. */
 export async function act(
-  given: Act | { op: 'force'; toState: string },
+  given: Act | { op: 'force'; toState: string; skip?: boolean },
   id: string | undefined,
   options: ActOptions,
   goal = '',
@@ -64,12 +64,19 @@ async function tryOnOne(client: Client, what: Act, id: string, options: ActOptio
   await report(options, count, [`${verb} ${what.op} ${id}, which is ${phase}${goal && `,${goal}`}.`]);
 }
 
+/** What a person must know of the act before agreeing to it. */
+function mannerOf(what: Act): string {
+  if (what.op === 'force') return ` to ${quote(what.toState)}${what.skip ? ', skipping its steps' : ''}`;
+  if (what.op === 'cancel' && what.undo === false) return ' without undoing their work';
+  if (what.op === 'retry' && what.rerun) return ', with tasks that may have run already';
+  return what.op === 'purge' ? ' for good' : '';
+}
+
 async function actOnMany(client: Client, what: Act, options: ActOptions, goal: string): Promise<void> {
   const filter = filterOf(options);
   const terms = Object.entries(filter).flatMap(([name, value]) => (value ? `${name} ${JSON.stringify(value)}` : []));
-  const ending = what.op === 'force' ? ` to ${quote(what.toState)}` : what.op === 'purge' ? ' for good' : goal;
   const intention = (count: number) =>
-    `${what.op} ${counted(count, 'pipeline')}${ending} (${terms.join(', ')}) at ${client.url}`;
+    `${what.op} ${counted(count, 'pipeline')}${goal}${mannerOf(what)} (${terms.join(', ')}) at ${client.url}`;
 
   const count = await client.startJob({ ...what, filter, dryRun: true });
   if (count.matched === 0 && options.plan !== undefined) await findPlan(client, options.plan);

@@ -1,5 +1,5 @@
 import type { TimelineEntry } from '../../api/insight.ts';
-import { stringifyJson } from '../../common/json.ts';
+import { type JsonObject, stringifyJson } from '../../common/json.ts';
 import { span } from '../../common/words.ts';
 import { connect, type ServiceOptions } from '../connect.ts';
 import { failureText } from '../pipeline-text.ts';
@@ -14,9 +14,14 @@ export async function timeline(id: string, options: ServiceOptions & { reveal?: 
   });
 }
 
+const textOf = (fields: JsonObject) => (Object.keys(fields).length > 0 ? stringifyJson(fields) : '');
+
 function whatOf(entry: TimelineEntry): string {
-  if (entry.kind === 'transaction') return `${entry.fromState} → ${entry.toState} (${entry.trigger ?? entry.cause})`;
-  if (entry.kind !== 'attempt') return Object.keys(entry.detail).length > 0 ? stringifyJson(entry.detail) : '';
+  if (entry.kind === 'transaction') {
+    const { fromState, toState, trigger, cause, results } = entry;
+    return `${fromState} → ${toState} (${trigger ?? cause}) ${textOf(results)}`;
+  }
+  if (entry.kind !== 'attempt') return textOf(entry.detail);
   const { name, childId, attempt, outcome, durationMs, error } = entry;
   const ending = `${durationMs === null ? '' : ` after ${span(durationMs)}`}${error ? `: ${failureText(error)}` : ''}`;
   return `${name} ${childId ?? `#${attempt}`} ${outcome}${ending}`;

@@ -14,6 +14,9 @@ const HINTS: Record<string, string> = {
   UNAUTHENTICATED: 'Put a key in SHIFTLINE_API_KEY. Where --url names another service, give its key with --key.',
 };
 
+/** The service names the field of a request. A command has an option for it. */
+export const withOptionNames = (message: string) => message.replace(/(?<=send )"(skip|rerun)": true/i, '--$1');
+
 export async function reportFailure(error: Error, { json }: Format): Promise<void> {
   const refusal = error.name === 'ShiftlineError' ? (error as ShiftlineError) : undefined;
   process.exitCode = exitCodeOf(error, refusal);
@@ -38,7 +41,10 @@ function refusalLines({ code, message, details, pipelineId, failure }: Shiftline
   if (failure) return [`${failure.code ?? code}: ${message}`, `See: shiftline timeline ${pipelineId}`];
   const further = (Array.isArray(details) ? details : []).map((detail) => Object(detail).message);
   const untold = further.filter((text) => typeof text === 'string' && !message.includes(text));
-  return [`${code}: ${message}`, ...[...untold, HINTS[code]].filter(Boolean).map((text) => `  ${text}`)];
+  return [
+    `${code}: ${withOptionNames(message)}`,
+    ...[...untold, HINTS[code]].filter(Boolean).map((text) => `  ${text}`),
+  ];
 }
 
 /** A reader that leaves early, as `head` does, is no failure and interrupts no work. A full disk is a failure. */

@@ -17,7 +17,6 @@ export function addOperations(program: Command): void {
   const plainActs = [
     ['pause', 'hold back tasks and timers', '--plan order --state CHARGING'],
     ['resume', 'let paused pipelines go on', '--plan order --yes'],
-    ['cancel', 'stop pipelines, and undo their work', '--plan order --before 30d --dry-run'],
     ['purge', 'delete ended pipelines for good', '--phase completed --before 90d'],
   ] as const;
   for (const [op, description, many] of plainActs) {
@@ -25,6 +24,15 @@ export function addOperations(program: Command): void {
       (await loadAct()).act({ op }, id, options),
     );
   }
+
+  defineAct(program, 'cancel', 'stop pipelines, and undo their work', [
+    '--reason "Ticket 4711"',
+    '--plan order --before 30d --dry-run',
+  ])
+    .option('--no-undo', 'compensate nothing, and stop an undo that is under way')
+    .action(async (id, options) =>
+      (await loadAct()).act({ op: 'cancel', undo: options.undo ? undefined : false }, id, options),
+    );
 
   defineAct(program, 'retry', 'pick up stuck or failed pipelines', ['', '--plan onboarding --phase stuck'])
     .option('--rerun', 'let a claimed task, which may have run, run again')
@@ -35,7 +43,10 @@ export function addOperations(program: Command): void {
     '--plan onboarding --phase stuck --to DECLINED --reason "Register closed"',
   ])
     .requiredOption('--to <state>', 'where to')
-    .action(async (id, options) => (await loadAct()).act({ op: 'force', toState: options.to }, id, options));
+    .option('--skip', "go on without the state's own steps, as if they were done")
+    .action(async (id, options) =>
+      (await loadAct()).act({ op: 'force', toState: options.to, skip: options.skip }, id, options),
+    );
 
   defineAct(program, 'migrate', 'put pipelines on another version of their plan', [
     '--to 3',

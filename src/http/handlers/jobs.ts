@@ -48,11 +48,13 @@ function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: Bulk
 const jobText = (job: BulkJob) => stringifyJson(jobAnswer(job));
 
 export function jobHandlers(runtime: Runtime, database: Database) {
-  async function criteriaOf({ op, filter }: BulkBody): Promise<Criteria> {
+  async function criteriaOf(body: BulkBody): Promise<Criteria> {
+    const { op, filter } = body;
+    const stopsUndos = body.op === 'cancel' && body.undo === false;
     const ids = filter.pipelineIds ?? filter.pipelines?.map(({ id }) => id);
     return {
       ...(await readPipelineFilter(filter, database, runtime.plans)),
-      phases: PHASES_BY_OPERATION[op],
+      phases: stopsUndos ? [...PHASES_BY_OPERATION[op], 'compensating'] : PHASES_BY_OPERATION[op],
       ids: ids?.map((id) => requireUuid('pipeline', id)),
     };
   }

@@ -20,7 +20,9 @@ export function Actions({ pipeline }: { pipeline: Pipeline }) {
   const { phase } = pipeline;
   const canOperate = useCan('operate');
   const canSignal = useCan('pipeline:write');
-  const offered = OPERATION_NAMES.filter((op) => canOperate && PHASES_BY_OPERATION[op].includes(phase));
+  const offered = OPERATION_NAMES.filter(
+    (op) => canOperate && (PHASES_BY_OPERATION[op].includes(phase) || (op === 'cancel' && phase === 'compensating')),
+  );
   return (
     <>
       {canSignal && UNDER_WAY.includes(phase) && <SignalButton pipeline={pipeline} />}
@@ -57,7 +59,15 @@ function OperationForm({ op, pipeline, close }: { op: Operation; pipeline: Pipel
       client[`${op}Pipeline`](id, { ...readOperation(fields), ...(isTied && expecting(pipeline)) }, once),
     onDone: op === 'purge' ? () => navigate(paths.pipelines()) : close,
   };
-  const fields = <OperationFields op={op} planName={planName} planId={planId} states={stateNamesOf(planDefinition)} />;
+  const fields = (
+    <OperationFields
+      op={op}
+      planName={planName}
+      planId={planId}
+      states={stateNamesOf(planDefinition)}
+      isUndoing={phase === 'compensating'}
+    />
+  );
   if (!isTied) return <ActForm {...form}>{fields}</ActForm>;
   return (
     <VisitForm {...form} seen={pipeline} advice={phase === 'running' ? HOLD_STILL : undefined}>

@@ -2,9 +2,11 @@ import { Eye, EyeOff } from 'lucide-react';
 import { useState } from 'react';
 import { type Json, stringifyJson } from 'shiftline/client';
 import { usePipeline } from '@/data/queries.ts';
+import { useTransactions } from '@/data/use-transactions.ts';
 import { useCan } from '@/session/caller.ts';
 import { Button } from '@/ui/button.tsx';
 import { CopyButton } from '@/ui/copy-button.tsx';
+import { capitalised } from '@/ui/format.ts';
 import { JsonView } from '@/ui/json-view.tsx';
 import { Choice, Panel } from '@/ui/layout.tsx';
 import { type HistoryProps, paramsAt } from './history.ts';
@@ -17,17 +19,20 @@ export function Data({ pipeline: veiled, transactions, step, onStep }: HistoryPr
   const canReveal =
     useCan('sensitive:read') && (veiled.planDefinition.sensitive !== undefined || veiled.parentId !== null);
   const pipeline = usePipeline(veiled.id, isRevealed).data ?? veiled;
-  const parts = PARTS.filter((part) => pipeline[part] !== null);
+  const history = useTransactions(veiled, isRevealed).data ?? transactions;
+  // The results that came during a visit are on the transaction that ended it.
+  const ending = history.find(({ sequence }) => step !== undefined && sequence === step + 1);
+  const data: Partial<Record<(typeof PARTS)[number], Json>> =
+    step === undefined ? pipeline : { params: paramsAt(pipeline, history, step), results: ending?.results ?? null };
+  const parts = PARTS.filter((part) => (data[part] ?? null) !== null);
   // A retry takes the error away while it is being read.
   const chosen = parts.includes(wanted) ? wanted : 'params';
-  const value = (step === undefined ? pipeline[chosen] : paramsAt(pipeline, transactions, step)) as Json;
+  const value = data[chosen] ?? null;
+  const added = chosen === 'params' ? history.find(({ sequence }) => sequence === step)?.params : undefined;
   const tools = (
     <>
-      {step === undefined ? (
-        <Choice label="Part" options={parts} value={chosen} onChange={choose} />
-      ) : (
-        <Button onClick={() => onStep(undefined)}>Back to now</Button>
-      )}
+      <Choice label="Part" options={parts} value={chosen} onChange={choose} />
+      {step !== undefined && <Button onClick={() => onStep(undefined)}>Back to now</Button>}
       {canReveal && (
         <Button
           kind="quiet"
@@ -40,9 +45,9 @@ export function Data({ pipeline: veiled, transactions, step, onStep }: HistoryPr
     </>
   );
   return (
-    <Panel title={step === undefined ? 'Data' : `Params at step ${step}`} tools={tools}>
+    <Panel title={step === undefined ? 'Data' : `${capitalised(chosen)} at step ${step}`} tools={tools}>
       <div className="body">
-        <JsonView key={chosen} value={value} marked={transactions.find(({ sequence }) => sequence === step)?.params} />
+        <JsonView key={chosen} value={value} marked={added} />
       </div>
     </Panel>
   );

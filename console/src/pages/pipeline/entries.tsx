@@ -1,8 +1,8 @@
 /** What happened during one visit: attempts, signals and operators' acts. */
 import type { TimelineEntry } from '@service/api/insight.ts';
-import { Check, CircleDashed, CircleSlash, Flag, X } from 'lucide-react';
+import { Check, CircleDashed, CircleSlash, ClipboardList, Flag, X } from 'lucide-react';
 import { type ReactNode, useState } from 'react';
-import type { Json } from 'shiftline/client';
+import type { Json, Transaction } from 'shiftline/client';
 import { PipelineLink } from '@/pipelines/name.tsx';
 import type { Tone } from '@/ui/badge.tsx';
 import { capitalised, clipped, moment, timeOfDay } from '@/ui/format.ts';
@@ -27,11 +27,13 @@ export const Clock = ({ at }: { at: string }) => (
 
 export function EntryRow({ entry }: { entry: Entry }) {
   if (entry.kind !== 'attempt') {
-    const { name, reason } = entry.detail;
+    const { name, reason, undo, skipped } = entry.detail;
     return (
       <Row at={entry.at} tone="paused" details={{ actor: entry.actor, ...entry.detail }}>
         <span className="what">
           <Flag /> {capitalised(entry.kind)} {typeof name === 'string' && name}
+          {undo === false && 'without undo'}
+          {Array.isArray(skipped) && `skipping ${skipped.join(', ')}`}
           <span className="muted">
             by {entry.actor}
             {typeof reason === 'string' && `: ${clipped(reason, 200)}`}
@@ -63,6 +65,25 @@ export function EntryRow({ entry }: { entry: Entry }) {
       </span>
       <SpanBar from={Date.parse(startedAt)} until={endedAt ? Date.parse(endedAt) : undefined} tone={tone} />
     </Row>
+  );
+}
+
+/** The results with which a visit ended. A later visit may have replaced them in the pipeline's data. */
+export function ResultsRow({ transaction: { results, cause, actor, createdAt } }: { transaction: Transaction }) {
+  const names = Object.keys(results);
+  if (names.length === 0) return null;
+  return (
+    <ol>
+      <Row at={createdAt} tone="paused" details={results}>
+        <span className="what">
+          <ClipboardList /> Results
+          <span className="muted">
+            {names.join(', ')}
+            {cause === 'shift' && ` · by ${actor}`}
+          </span>
+        </span>
+      </Row>
+    </ol>
   );
 }
 

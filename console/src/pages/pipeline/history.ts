@@ -17,6 +17,7 @@ export interface Visit {
   /** Undefined for the present visit. */
   until: number | undefined;
   enteredBy: Transaction | undefined;
+  endedBy: Transaction | undefined;
 }
 
 export function visitsOf({ createdAt }: Pipeline, transactions: Transaction[]): Visit[] {
@@ -28,6 +29,7 @@ export function visitsOf({ createdAt }: Pipeline, transactions: Transaction[]): 
       from: Date.parse(enteredBy?.createdAt ?? createdAt),
       until: next && Date.parse(next.createdAt),
       enteredBy,
+      endedBy: next,
     };
   });
 }

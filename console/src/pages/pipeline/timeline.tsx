@@ -7,7 +7,7 @@ import { counted } from '@/ui/format.ts';
 import { Panel } from '@/ui/layout.tsx';
 import { Loaded, More, ShowMore } from '@/ui/loaded.tsx';
 import { useNow } from '@/ui/time.tsx';
-import { Clock, type Entry, EntryRow } from './entries.tsx';
+import { Clock, type Entry, EntryRow, ResultsRow } from './entries.tsx';
 import { type HistoryProps, type Visit, visitsOf } from './history.ts';
 import { ScaleContext, SpanBar } from './span-bar.tsx';
 
@@ -53,7 +53,7 @@ export function Timeline({ pipeline, transactions, step, onStep }: HistoryProps)
                     <button
                       type="button"
                       className="line visit"
-                      title="Show the params at this step"
+                      title="Show the params and results of this step"
                       aria-pressed={step === visit.sequence}
                       onClick={() => onStep(step === visit.sequence ? undefined : visit.sequence)}
                     >
@@ -71,6 +71,7 @@ export function Timeline({ pipeline, transactions, step, onStep }: HistoryProps)
                       entries={entries.get(visit.sequence) ?? []}
                       more={visit.sequence === readUpTo && <More query={query} />}
                     />
+                    {visit.endedBy && <ResultsRow transaction={visit.endedBy} />}
                   </li>
                 ))}
               </ol>

@@ -2,7 +2,7 @@ import { type ReactNode, useState } from 'react';
 import type { BodyOf, PipelineSummary } from 'shiftline/client';
 import { useLocation } from 'wouter';
 import { OperationFields } from '@/acts/operation-fields.tsx';
-import { OPERATIONS, type Operation, readOperation } from '@/acts/operations.ts';
+import { CHOICES, OPERATIONS, type Operation, readOperation } from '@/acts/operations.ts';
 import { useVersions } from '@/data/queries.ts';
 import type { Filter } from '@/data/use-pipelines.ts';
 import { ActForm } from '@/forms/act-form.tsx';
@@ -26,6 +26,8 @@ interface Scope {
 interface Counted {
   request: Request;
   matched: number;
+  /** What was chosen in the first step, in its words. */
+  choices: string[];
 }
 
 /** Two steps: the service counts the pipelines, and then the job over those very pipelines is confirmed. */
@@ -38,7 +40,9 @@ export function BulkForm({ op, filter, entries, selected }: { op: Operation } & 
     const pipelines = selected.map(({ id, sequence, phase, planId }) => ({ id, sequence, phase, planId }));
     const request = { ...readOperation(form), op, filter: pipelines.length > 0 ? { pipelines } : filter } as Request;
     const { matched, selectionId } = await client.startJob({ ...request, dryRun: true });
-    return { request: { ...request, selectionId }, matched };
+    const ticked = Object.entries(CHOICES).flatMap(([name, label]) => (form.has(name) ? label : []));
+    const choices = request.op === 'force' ? [`To state: ${request.toState}`, ...ticked] : ticked;
+    return { request: { ...request, selectionId }, matched, choices };
   }
 
   const scope = (
@@ -61,7 +65,13 @@ export function BulkForm({ op, filter, entries, selected }: { op: Operation } & 
   );
 }
 
-function Confirmation({ request, matched, leftOut, children }: Counted & { leftOut: number; children: ReactNode }) {
+function Confirmation({
+  request,
+  matched,
+  choices,
+  leftOut,
+  children,
+}: Counted & { leftOut: number; children: ReactNode }) {
   const [, navigate] = useLocation();
   const { isDangerous, effect } = OPERATIONS[request.op];
   return (
@@ -73,11 +83,9 @@ function Confirmation({ request, matched, leftOut, children }: Counted & { leftO
       onDone={() => navigate('/jobs')}
     >
       {children}
-      {request.op === 'force' && (
-        <p>
-          <strong>To state:</strong> {request.toState}
-        </p>
-      )}
+      {choices.map((choice) => (
+        <strong key={choice}>{choice}</strong>
+      ))}
       <Notice tone={isDangerous && matched > 0 ? 'stuck' : 'running'}>
         {matched === 0
           ? 'No pipeline matches now in a phase that allows this.'
