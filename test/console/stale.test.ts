@@ -129,6 +129,15 @@ inBrowser('the console acts on what it showed', (suite) => {
     expect(await button(page.getByRole('dialog'), 'Shift to REJECTED').isDisabled()).toBe(true);
   });
 
+  test('a form says who cancelled its pipeline', async () => {
+    const id = await start('REVIEW');
+    const page = await suite.visit(`/inbox?id=${id}`);
+    await page.getByLabel('Note').waitFor();
+    await send(`/pipeline/${id}/cancel`, { reason: 'Withdrawn' });
+    await sees(page.getByRole('alert'), /anonymous acted first, with Cancel .* now cancelled in REVIEW .*Withdrawn/);
+    expect(await button(page, 'Shift to APPROVED').isDisabled()).toBe(true);
+  });
+
   test.each(['click', 'tap'])('a second %s on Reject does not decide the next case', async (kind) => {
     const [next, first] = [await start('REVIEW', 'next'), await start('REVIEW', 'first')];
     const page = await suite.visit('/inbox');
