@@ -10,6 +10,8 @@ const attempt = numeric(z.number().int().min(1)).describe('The `attempt` of the 
 export const reason = z.string().max(10_000).describe('Why, for the record.');
 export const rerun = z.boolean().describe('Allows a claimed task, which may have run, to run again.');
 
+const nonzeroDuration = duration.refine((text) => parseDuration(text) !== 0, 'must be longer than zero');
+
 function exactlyOneOf(first: string, second: string) {
   return z.refine<Record<string, unknown>>(
     (body) => (body[first] === undefined) !== (body[second] === undefined),
@@ -55,9 +57,14 @@ export const shiftBody = z.strictObject({
 export const signalBody = z
   .strictObject({
     pipelineId: pipelineId.optional().describe('Give this or `key`.'),
-    key: name.optional().describe('Reaches the pipeline that listens for this key, now or within 7 days.'),
+    key: name.optional().describe('Reaches the pipeline that listens for this key, now or within the `ttl`.'),
     name,
     payload: jsonValue.optional().describe("Kept in `results` under the signal's name."),
+    ttl: nonzeroDuration
+      .optional()
+      .describe(
+        'How long it waits unused. Default: 7 days at a key. With it, any later pipeline of the key may use it.',
+      ),
   })
   .check(exactlyOneOf('pipelineId', 'key'));
 
@@ -90,10 +97,7 @@ export const pollBody = z.strictObject({
   queueName,
   max: numeric(z.number().int().min(1).max(MAX_POLL_TASKS)).default(1),
   wait: wait.default('0s').describe('How long to wait for the first message.'),
-  lease: duration
-    .refine((text) => parseDuration(text) !== 0, 'must be longer than zero')
-    .default('60s')
-    .describe('A task not reported within this time is handed out again.'),
+  lease: nonzeroDuration.default('60s').describe('A task not reported within this time is handed out again.'),
 });
 
 export const idempotencyKey = z

@@ -16,6 +16,7 @@ export const planId = idOf('plan');
 export const pipelineId = idOf('pipeline');
 export const transactionId = idOf('transaction');
 export const taskId = idOf('task');
+export const signalId = idOf('signal');
 export const fileId = idOf('file');
 export const jobId = idOf('job');
 export const selectionId = idOf('selection');

@@ -5,6 +5,7 @@ import { actRoutes } from './routes/acts.ts';
 import { insightRoutes } from './routes/insight.ts';
 import { pipelineRoutes } from './routes/pipelines.ts';
 import { planRoutes } from './routes/plans.ts';
+import { signalRoutes } from './routes/signals.ts';
 import { taskRoutes } from './routes/tasks.ts';
 import { wayRoutes } from './routes/ways.ts';
 
@@ -19,6 +20,7 @@ export const routes = {
   ...wayRoutes,
   ...actRoutes,
   ...insightRoutes,
+  ...signalRoutes,
 } as const;
 
 export type Routes = typeof routes;

@@ -6,6 +6,7 @@ export const ID_PREFIX = {
   task: 'TASK-',
   job: 'BULK-',
   selection: 'SLCT-',
+  signal: 'SGNL-',
   event: 'EVNT-',
   file: 'FILE-',
 } as const;

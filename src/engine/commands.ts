@@ -13,6 +13,7 @@ export interface Start {
   correlationId?: string | null;
   idempotencyKey?: string;
   parent?: Parent;
+  originId?: string;
   /** What a parent asks it to hide, beyond what the plan says. */
   secrets?: Secrets;
   /** The time in the pipeline's id, where ids hold one: lists find a span of time by its ids. */
@@ -42,7 +43,7 @@ export type Heartbeat = { op: 'heartbeat'; taskId: string; attempt?: number };
 export type Claim = { op: 'claim'; taskId: string; attempt?: number; claimId: string };
 /** `rerun` allows a claimed task, which may already have run, to run again. */
 export type RetryTask = { op: 'retryTask'; taskId: string; rerun?: boolean; reason?: string };
-export type SendSignal = { op: 'signal'; pipelineId: string; name: string; payload?: Json };
+export type SendSignal = { op: 'signal'; pipelineId: string; name: string; payload?: Json; ttl?: string };
 
 /** What users ask of an existing pipeline. */
 export type UserCommand = Shift | Complete | Fail | Heartbeat | Claim | RetryTask | SendSignal | ActCommand;

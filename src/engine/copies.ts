@@ -25,6 +25,7 @@ export function changedPipeline(pipeline: Pipeline, changes: Partial<Pipeline>):
     initiator: pipeline.initiator,
     idempotencyKey: pipeline.idempotencyKey,
     parent: pipeline.parent,
+    originId: pipeline.originId,
     deadlineAt: pipeline.deadlineAt,
     pausedAt: pipeline.pausedAt,
     visit: pipeline.visit,

@@ -6,7 +6,7 @@ import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import { changedPipeline, changedTask } from './copies.ts';
 import type { Effect, Letter } from './effects.ts';
-import type { JournalEntry, Pipeline, Signal, Task, Visit } from './model.ts';
+import type { JournalEntry, KeyedSignal, Pipeline, Task, Visit } from './model.ts';
 import { isLive } from './working-set.ts';
 
 /** All that the engine may learn from outside. */
@@ -17,7 +17,7 @@ export interface World {
   /** From 0 up to 1. */
   random(): number;
   /** The unused signals sent to a key, oldest first. It may throw to ask for time; the command is then undone. */
-  keyedSignals(name: string, key: string): Iterable<Signal>;
+  keyedSignals(name: string, key: string): Iterable<KeyedSignal>;
   /** The version that a migration names. */
   plan?(id: string): CompiledPlan | undefined;
 }
@@ -65,6 +65,17 @@ export class Draft {
   beginCommand(actor: Actor): void {
     this.actor = actor;
     this.allowance = new Allowance();
+  }
+
+  /** For a move that someone asked for earlier, and that history must show under their name. */
+  onBehalfOf(actor: Actor, work: () => void): void {
+    const { actor: current } = this;
+    this.actor = actor;
+    try {
+      work();
+    } finally {
+      this.actor = current;
+    }
   }
 
   update(changes: Partial<Pipeline>): void {

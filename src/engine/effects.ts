@@ -14,6 +14,7 @@ export interface StartChild {
   params: JsonObject;
   secrets?: Secrets;
   parent: Parent;
+  originId?: string;
   initiator: Actor;
   trace?: TraceContext;
 }
@@ -49,4 +50,6 @@ export type Effect =
   | { kind: 'permitAsked'; id: string; taskId: string; limit: Limit }
   /** A rate permit that was `used` goes on counting for the length of its window. */
   | { kind: 'permitReturned'; id: string; limit: Limit; used: boolean }
-  | { kind: 'signalUsed'; id: string };
+  | { kind: 'signalUsed'; id: string }
+  /** The pipeline no longer listens to the key. */
+  | { kind: 'keyLeft'; name: string; key: string };

@@ -6,7 +6,7 @@ import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
 import { type Json, stringifyJson } from '../common/json.ts';
 import { quote } from '../common/suggest.ts';
-import { holds, type Intercept, render, type Scope } from '../plan/expressions/index.ts';
+import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
 import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import { provenanceOf } from '../plan/stored-times.ts';
@@ -62,7 +62,11 @@ export function guardHolds(draft: Draft, guard: string | undefined, locals?: Loc
   return guard === undefined || holds(guard, scopeOf(draft, locals), draft.allowance.expressions);
 }
 
-export function firstThatHolds(draft: Draft, items: readonly Item[], locals?: Locals): Item | undefined {
+export function firstThatHolds<Each extends Item>(
+  draft: Draft,
+  items: readonly Each[],
+  locals?: Locals,
+): Each | undefined {
   return items.find((item) => guardHolds(draft, item.when, locals));
 }
 
@@ -87,13 +91,13 @@ export function echoesOf(draft: Draft, template: Json | undefined, value: Json |
   return echoesOfTemplate(draft, template, value, echoes, scopeWithoutEchoes(scopeOfValues(draft, locals), echoes));
 }
 
-export function evaluate(draft: Draft, template: Json, locals?: Locals): Json {
+export function evaluate(draft: Draft, template: Json, locals?: Locals, convert?: Intercept): Json {
   const marks = marksInScope(draft, locals);
   const noteComputed: Intercept = (source, value) => {
     rememberSent(draft, value, { marks: marksOfExpression(source, marks) });
-    return value;
+    return convert ? convert(source, value) : value;
   };
-  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks && noteComputed);
+  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks ? noteComputed : convert);
 }
 
 /** For a value that anyone may see, such as an event: what is sensitive in it reads `[redacted]`. */
@@ -133,19 +137,23 @@ export function assertNotSensitive(draft: Draft, template: string, value: Json, 
 /** For a field whose value must be of one kind. Literal text is the checker's business, and is not checked again. */
 export function evaluateText(draft: Draft, template: string, schema: z.ZodType<string>, locals?: Locals): string {
   if (!template.includes('${')) return template;
-  const parsed = schema.safeParse(evaluate(draft, template, locals));
+  const parsed = schema.safeParse(evaluate(draft, template, locals, refuseNull));
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
   throw wrongValue(template, issue?.code === 'invalid_type' ? 'must be text' : `${issue?.message}`);
 }
 
-/** A key may be computed from a number as well as from text: `7` and `"7"` are the same key. */
+/** In text it would read "null", and make one name or key of all that lack the value. */
+const refuseNull: Intercept = (source, value) => {
+  if (value === null) throw wrongValue(source, 'is null, and cannot be part of a name, a key or a time');
+  return value;
+};
+
+/** Keys go by value: `7`, `7.0` and `"7"` are the same key. */
 export function evaluateKey(draft: Draft, template: string, locals?: Locals): string {
-  const value = evaluate(draft, template, locals);
-  if (value === null) throw wrongValue(template, 'is a key, and must not be null');
-  const key = typeof value === 'string' ? value : stringifyJson(value);
-  assertNotSensitive(draft, template, value, locals);
-  return key;
+  assertNotSensitive(draft, template, draft.pipeline.secrets ? evaluate(draft, template, locals) : null, locals);
+  const asKey: Intercept = (source, value) => keyText(refuseNull(source, value), draft.allowance.expressions);
+  return evaluate(draft, template, locals, asKey) as string;
 }
 
 /** The elements of an action's `forEach`, each with what is sensitive in it. */

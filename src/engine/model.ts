@@ -35,6 +35,8 @@ export interface Pipeline {
   initiator: Actor;
   idempotencyKey?: string;
   parent?: Parent;
+  /** The pipeline that it continues, or is a branch of. To signals, it started when that one did. */
+  originId?: string;
   deadlineAt?: number;
   pausedAt?: number;
   visit: Visit;
@@ -162,6 +164,18 @@ export interface Signal {
   id: string;
   name: string;
   payload: Json;
+  sender?: Actor;
+  expiresAt?: number;
+}
+
+/** A signal that waits at a key, with what is known of that key's pipelines. */
+export interface KeyedSignal extends Signal {
+  expiresAt: number;
+  /** Its sender said how long it is to wait, and so means it for whichever pipeline comes. */
+  hasOwnTtl: boolean;
+  oldestListenerId?: string;
+  /** The two that stopped listening last. A pipeline may be one of them itself. */
+  pastListeners: { originId: string; leftAt: number }[];
 }
 
 export interface FanOut {

@@ -4,7 +4,7 @@ import { Refusal } from '../common/errors.ts';
 import { type JsonObject, own } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
-import { assertMatchesSchema } from '../plan/json-schema.ts';
+import { assertMatchesSchema, assertMembersMatch } from '../plan/json-schema.ts';
 import { type Marks, marksAt } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import type { Shift } from './commands.ts';
@@ -57,15 +57,11 @@ function keepShift(draft: Draft, item: Item, { toState, params }: ShiftRequest, 
 }
 
 export function takeKeptShift(draft: Draft, { toState, params, echoes, actor }: KeptShift): true {
-  const { actor: resumer } = draft;
-  draft.actor = actor;
-  try {
+  draft.onBehalfOf(actor, () => {
     noteReportedParams(draft, params, echoes);
     takeManualItem(draft, requireManualItem(draft, toState), params);
-    return true;
-  } finally {
-    draft.actor = resumer;
-  }
+  });
+  return true;
 }
 
 export function shift(draft: Draft, request: ShiftRequest): void {
@@ -113,6 +109,8 @@ export function requireManualItem(draft: Draft, toState: string): Item {
 
 export function takeManualItem(draft: Draft, item: Item, given: JsonObject | undefined): void {
   const params = given && addParams(draft, given);
+  const schema = draft.plan.definition.params;
+  if (schema && params) assertMembersMatch(schema, draft.pipeline.params, params, 'params');
   if (item.stateName !== undefined && draft.plan.states.get(item.stateName)?.isInLoop)
     forgetLastRound(draft, item.stateName);
   if (!guardHolds(draft, item.when)) {

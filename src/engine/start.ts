@@ -53,6 +53,7 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
     initiator,
     idempotencyKey,
     parent,
+    originId: start.originId,
     reversible: parent && true,
     deadlineAt: deadline === undefined ? undefined : now + durationMs(deadline),
     visit: {},

@@ -16,7 +16,7 @@ import { resultNameFor } from './tasks/create.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
 import { abandon } from './tasks/outcomes.ts';
-import { listenToKeys } from './triggers/keys.ts';
+import { leaveKeys, listenToKeys } from './triggers/keys.ts';
 import { startTimers } from './triggers/timers.ts';
 import { withVisit } from './visits.ts';
 import { isLive } from './working-set.ts';
@@ -25,7 +25,13 @@ import { isLive } from './working-set.ts';
 type Occasion = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
 
 export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
-  if (item.on && item.requires && !holdsPermission(draft.pipeline.initiator, item.requires)) {
+  // A shift and a signal have a caller, who has been checked.
+  if (
+    item.requires &&
+    occasion.cause !== 'shift' &&
+    occasion.cause !== 'signal' &&
+    !holdsPermission(draft.pipeline.initiator, item.requires)
+  ) {
     const message = `The next step needs the permission "${item.requires}", which the pipeline's initiator lacks.`;
     beginEnding(draft, 'failed', { message, code: 'FORBIDDEN', category: 'forbidden' });
     return;
@@ -88,6 +94,7 @@ export function changeState(
 ): void {
   const { id: pipelineId, state: fromState, visit, results } = draft.pipeline;
   leaveTasks(draft);
+  leaveKeys(draft);
   trackRound(draft, toState);
   const sequence = draft.pipeline.sequence + 1;
   draft.effects.push({

@@ -19,6 +19,7 @@ import { mcpHandlers, mountMcpRefusals } from './handlers/mcp.ts';
 import { pipelineHandlers } from './handlers/pipelines.ts';
 import { planHandlers } from './handlers/plans.ts';
 import { runHandlers } from './handlers/run.ts';
+import { signalHandlers } from './handlers/signals.ts';
 import { taskHandlers } from './handlers/tasks.ts';
 import { mountHealth } from './health.ts';
 import type { Credentials } from './identify.ts';
@@ -51,6 +52,7 @@ export function createApp({ runtime, database, broker, credentials, logger, tele
     ...batchHandlers(runtime, database, failures),
     ...pipelineHandlers(runtime, database),
     ...taskHandlers(runtime, database),
+    ...signalHandlers(database, runtime.plans),
     ...insightHandlers({ runtime, database, broker }, logger),
     ...planHandlers(database, runtime.plans),
   };

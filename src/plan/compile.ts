@@ -13,8 +13,11 @@ interface TimerItems {
 }
 interface SignalItems {
   on: { signal: string; key?: string };
-  items: Item[];
+  items: SignalItem[];
 }
+export type SignalItem = Item & Pick<SignalItems, 'on'>;
+
+export const isSignalItem = (item: Item): item is SignalItem => typeof item.on === 'object' && 'signal' in item.on;
 
 export interface CompiledState extends StateDefinition {
   name: string;
@@ -38,6 +41,8 @@ export interface CompiledPlan {
   name: string;
   definition: PlanDefinition;
   states: Map<string, CompiledState>;
+  /** The items of all states that listen for each signal. */
+  signals: Map<string, SignalItem[]>;
   sensitive?: Marks;
   /** The results of the steps, in a plan with a loop. */
   stepResults: Map<string, 'own' | 'shared'>;
@@ -66,13 +71,15 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
     for (const source of sourcesOf(item)) addItem(stateNamed(source), item);
     if (item.stateName !== undefined) stateNamed(item.stateName);
   }
+  const signals: CompiledPlan['signals'] = new Map();
+  for (const item of definition.items.filter(isSignalItem)) getOrAdd(signals, item.on.signal, () => []).push(item);
   markLoops(states, definition.items);
   const hasLoop = [...states.values()].some(({ isInLoop }) => isInLoop);
   const stepResults = stepResultsOf(hasLoop ? definition.items : [], stepNamesOf);
   const tracksRounds =
     hasLoop &&
     ([...stepResults.values()].includes('shared') || actionsOf(definition).some(({ compensate }) => compensate));
-  return { id, name, definition, states, sensitive: sensitiveIn(definition), stepResults, tracksRounds };
+  return { id, name, definition, states, signals, sensitive: sensitiveIn(definition), stepResults, tracksRounds };
 }
 
 /** A shift request's result goes under the name of the state that it asks for. */
@@ -104,7 +111,9 @@ function addItem(state: CompiledState, item: Item): void {
     state[on].push(item);
     state.awaitsTasks = true;
   } else if ('signal' in on) {
-    getOrAdd(state.signals, JSON.stringify([on.signal, on.key]), () => ({ on, items: [] })).items.push(item);
+    getOrAdd(state.signals, JSON.stringify([on.signal, on.key]), () => ({ on, items: [] })).items.push(
+      item as SignalItem,
+    );
   } else {
     const key = 'after' in on ? `after ${on.after}` : `at ${on.at}`;
     getOrAdd(state.timers, key, () => ({ on, items: [] })).items.push(item);

@@ -1,8 +1,13 @@
 /** JSON Schemas for params and forms. */
+
+import type { ErrorObject } from 'ajv';
 import { Refusal } from '../common/errors.ts';
+import type { JsonObject } from '../common/json.ts';
 import { isJsonObject, type Json } from '../common/json.ts';
+import { declaredKeys } from './json-schema/declared.ts';
 import { type Mismatch, mismatchesOf } from './json-schema/mismatches.ts';
 import { BadSchema, prepareSchema } from './json-schema/prepare.ts';
+import { pointerKeys } from './json-schema/references.ts';
 import { assertWellFormed, TooCostly, Validator } from './json-schema/validator.ts';
 
 const STEPS_TO_DECIDE = 5_000_000;
@@ -12,7 +17,10 @@ const SMALL_SCHEMA = 200;
 const MAX_SUBSCHEMAS = 1000;
 
 /** Keyed by the schema itself, so that an entry goes when its plan does. */
-const validators = new WeakMap<object, { firstError: Validator; allErrors?: Validator }>();
+const validators = new WeakMap<
+  object,
+  { firstError: Validator; allErrors?: Validator; isDeclared?: (key: string) => boolean }
+>();
 
 function validatorsFor(schema: Json) {
   const key = isJsonObject(schema) ? schema : {};
@@ -22,11 +30,11 @@ function validatorsFor(schema: Json) {
 }
 
 /** Listing every mismatch of a huge value would cost too much; then the first has to do. */
-function allMismatches(schema: Json, value: Json, label: string): Mismatch[] | undefined {
+function allErrors(schema: Json, value: Json, steps: number): ErrorObject[] | undefined {
   const entry = validatorsFor(schema);
   entry.allErrors ??= new Validator(prepareSchema(schema), true);
   try {
-    return mismatchesOf(entry.allErrors.errorsIn(value, STEPS_TO_LIST_ALL), value, label);
+    return entry.allErrors.errorsIn(value, steps);
   } catch (error) {
     if (error instanceof TooCostly) return undefined;
     throw error;
@@ -35,11 +43,35 @@ function allMismatches(schema: Json, value: Json, label: string): Mismatch[] | u
 
 /** `label` starts each path in the refusal, as in `params.lines[2].sku`. The schema must have no `schemaProblem`. */
 export function assertMatchesSchema(schema: Json, value: Json, label: string): void {
+  assertMatches(schema, value, label);
+}
+
+/**
+ * For members that are added to an object after it was checked. Only those that the schema declares are judged, in the
+ * light of the others, and nothing is required of the object as a whole.
+ */
+export function assertMembersMatch(schema: JsonObject, object: JsonObject, added: JsonObject, label: string): void {
+  const entry = validatorsFor(schema);
+  entry.isDeclared ??= declaredKeys(prepareSchema(schema));
+  const { isDeclared } = entry;
+  const keys = new Set(Object.keys(added).filter(isDeclared));
+  if (keys.size === 0) return;
+  const declared = Object.fromEntries(Object.entries(object).filter(([key]) => isDeclared(key)));
+  assertMatches(schema, declared, label, ({ instancePath }) =>
+    pointerKeys(instancePath)
+      .slice(0, 1)
+      .some((key) => keys.has(key)),
+  );
+}
+
+function assertMatches(schema: Json, value: Json, label: string, counts?: (error: ErrorObject) => boolean): void {
   let mismatches: Mismatch[];
   try {
     const errors = validatorsFor(schema).firstError.errorsIn(value, STEPS_TO_DECIDE);
     if (errors.length === 0) return;
-    mismatches = allMismatches(schema, value, label) ?? mismatchesOf(errors, value, label);
+    const all = allErrors(schema, value, counts ? STEPS_TO_DECIDE : STEPS_TO_LIST_ALL);
+    mismatches = mismatchesOf((counts ? all?.filter(counts) : all) ?? errors, value, label);
+    if (counts && mismatches.length === 0) return;
   } catch (error) {
     if (!(error instanceof TooCostly)) throw error;
     const message = `${label} takes too much work to check against its schema. Send less, or simplify the schema.`;

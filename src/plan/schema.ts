@@ -75,7 +75,10 @@ const itemFields = z.strictObject({
   commit: z.boolean().optional().describe('Work that finished before this item is final, and is never undone.'),
   params: jsonObject.optional().describe("A JSON Schema for a shift request's `params`."),
   form: jsonObject.optional().describe("A JSON Schema for a shift request's `result`."),
-  requires: name.optional().describe('A permission.'),
+  payload: jsonObject.optional().describe("A JSON Schema for a signal's payload."),
+  requires: name
+    .optional()
+    .describe('A permission of whoever shifts or signals, or else of whoever started the pipeline.'),
 });
 
 const stateSchema = z.strictObject({

@@ -14,7 +14,7 @@ export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'
   /** A refusal by the plan is stored as a failed pipeline. */
   keepsRefusal?: boolean;
 }
-export type SignalByKey = { op: 'signalByKey'; key: string; name: string; payload?: Json };
+export type SignalByKey = { op: 'signalByKey'; key: string; name: string; payload?: Json; ttl?: string };
 export type Request = Init | SignalByKey | UserCommand;
 
 export interface Origin {

@@ -232,3 +232,30 @@ describe('ends', () => {
     expect(() => given({ ...steps(), params: { required: ['id'] } })).toThrow('params.id');
   });
 });
+
+test('a computed `after` that is already overdue fires at once', () => {
+  const after = '${timestamp(params.due) - now}';
+  for (const due of ['2029-12-31T00:00:00Z', '1900-01-01T00:00:00Z']) {
+    const run = given([item('INIT', 'WAITING', 'done'), item('WAITING', 'DUE', { after })], { due });
+    expect(run.status).toBe('DUE completed');
+  }
+});
+
+describe("a shift's params and the plan's schema", () => {
+  const discount = { type: 'number', maximum: 50 };
+  const kind = (name, more) => ({ properties: { kind: { const: name }, discount: more }, additionalProperties: false });
+  const strict = { properties: { kind: {}, discount }, required: ['kind'], additionalProperties: false };
+
+  test.each([
+    ['properties', strict],
+    ['a reference', { $ref: '#/$defs/order', $defs: { order: strict } }],
+    ['a pattern', { patternProperties: { '^dis': discount } }],
+    ['the branch that earlier params chose', { oneOf: [kind('shop', discount), kind('staff', {})] }],
+    ['a schema that would then ask for more', { ...strict, dependentRequired: { discount: ['reason'] } }],
+  ])('a param declared by %s must fit, and undeclared ones stay allowed', (_how, params) => {
+    const run = given({ params, items: [item('INIT', 'A'), item('A', 'END')] }, { kind: 'shop' });
+    expect(run.shift('A', { params: { note: 'x' } })).toBeUndefined();
+    expect(run.shift('END', { params: { discount: 90 } })).toBe('INVALID_PARAMS');
+    expect(run.shift('END', { params: { discount: 10, other: 1 } })).toBeUndefined();
+  });
+});

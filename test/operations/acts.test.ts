@@ -327,3 +327,21 @@ test('an act that expects another state is refused', () => {
   const run = operated(byConsumer);
   expect([run.act('cancel', { expected: { state: 'B' } }), run.status]).toEqual(['WRONG_PHASE', 'A running']);
 });
+
+test.each([
+  [{ after: '1s' }, { after: 'PT1S' }],
+  [{ after: '${params.wait}' }, { after: '${ params.wait }' }],
+  [{ at: '2030-01-01T00:00:01Z' }, { at: '2030-01-01T01:00:01+01:00' }],
+])('a reminder on %j stays spent when a migration respells it %j, or drops it for a version', (before, after) => {
+  const version = (end, ...timers) => [
+    item('INIT', 'WAITING', 'done'),
+    ...timers.map((on) => item('WAITING', undefined, on, { itemActions: [work('remind')] })),
+    item('WAITING', end),
+  ];
+  const run = operated(version('A', before), { wait: '1s' });
+  run.wait('1s');
+  expect(run.sent()).toEqual(['remind']);
+  for (const next of [version('B', after), version('C'), version('D', before)]) {
+    expect([run.migrate(next), run.sent()]).toEqual([undefined, []]);
+  }
+});

@@ -13,6 +13,7 @@ import { verbatim } from '../secrets/reports.ts';
 import { addOrigins, mark } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
 import { stopsWithPipeline } from '../tasks/revive.ts';
+import { leaveKeys } from '../triggers/keys.ts';
 import { isLive } from '../working-set.ts';
 
 /** The pipeline has just entered a state that no item leaves. */
@@ -109,6 +110,7 @@ export function beginEnding(
     draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
     openChildren += 1;
   }
-  draft.updateVisit({ timers: undefined, signalKeys: undefined, keptShift: undefined });
+  leaveKeys(draft);
+  draft.updateVisit({ timers: undefined, keptShift: undefined });
   draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork } });
 }

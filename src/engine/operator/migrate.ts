@@ -12,7 +12,7 @@ import { adoptSensitive } from '../secrets/adopt.ts';
 import { manualItemTo } from '../shift.ts';
 import { roleOnEntering } from '../take-item.ts';
 import { isFinished } from '../tasks/move.ts';
-import { listenToKeys } from '../triggers/keys.ts';
+import { leaveKeys, listenToKeys } from '../triggers/keys.ts';
 import { firedTimes, startTimers } from '../triggers/timers.ts';
 import { withStatesRenamed } from '../visits.ts';
 import { assertUnderWay } from './wrong-phase.ts';
@@ -35,6 +35,7 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
   const renamed = renamedWaysOut(draft, stateMap);
   const firedAt = firedTimes(draft, target.states.get(state));
   adoptSensitive(draft, target);
+  leaveKeys(draft);
   draft.plan = target;
   draft.update({
     planId: target.id,
@@ -51,7 +52,7 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
     renamed,
     firedAt,
     timers: undefined,
-    signalKeys: undefined,
+
     halted: undefined,
   });
   recountAwaited(draft);

@@ -12,7 +12,7 @@ import { migrate } from '../operator/migrate.ts';
 import { DEADLINE_PASSED } from '../settle.ts';
 import { requireManualItem, takeManualItem } from '../shift.ts';
 import { beginVisit } from '../take-item.ts';
-import { receiveSignal } from '../triggers/receive-signal.ts';
+import { queueSignal } from '../triggers/receive-signal.ts';
 import type { Closing, Event } from './history.ts';
 import type { Player } from './player.ts';
 
@@ -116,8 +116,14 @@ export function playVisit(player: Player, script: Script, reading: Reading, role
   return events.slice(played).filter(({ kind }) => kind === 'signal');
 }
 
-function hear(player: Player, { name, payload }: Extract<Event, { kind: 'signal' }>): void {
-  receiveSignal(player.draft, { op: 'signal', pipelineId: player.draft.pipeline.id, name, payload });
+/** The sender's permissions are not on record. A draft may not listen for the signal, which then waits unused. */
+function hear({ draft }: Player, { name, payload }: Extract<Event, { kind: 'signal' }>): void {
+  queueSignal(draft, {
+    id: draft.world.newId(),
+    name,
+    payload,
+    sender: { name: draft.actor.name, permissions: ['*'] },
+  });
 }
 
 function close(player: Player, script: Script, role: Role): void {

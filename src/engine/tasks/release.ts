@@ -3,6 +3,7 @@ import { parsePrinted } from '../../common/printed.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import type { Child, Gate, Task } from '../model.ts';
+import { originOf } from '../triggers/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
 import { attemptDueAt } from './policy.ts';
 
@@ -64,11 +65,18 @@ export function startChild(draft: Draft, task: Task, { plan }: Child): void {
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
   // A plan that continues as new would otherwise make one endless trace.
   const trace = parent.depth > 0 ? task.trace : undefined;
+  const originId = carriesOn(draft, task, plan) ? originOf(draft.pipeline) : undefined;
   // The letter takes the child's id, by which a later cancel queues behind it.
   draft.post(
-    { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, initiator, trace },
+    { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, originId, initiator, trace },
     { id: pipelineId },
   );
+}
+
+/** Whether the child is no new case: its parent continues as new, or runs it once as a branch of its own plan. */
+function carriesOn({ pipeline, state }: Draft, { role, element }: Task, plan: Child['plan']): boolean {
+  if (element) return false;
+  return 'definition' in plan ? !state.isInLoop : role === 'detached' && plan.name === pipeline.planName;
 }
 
 /** A detached child begins a new line, which is what lets a plan continue as new for ever. */

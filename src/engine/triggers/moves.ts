@@ -1,16 +1,16 @@
 /** The automatic moves that a pipeline could make now, in the order that they are tried. */
 import type { Failure } from '../../common/fields.ts';
 import type { Item } from '../../plan/schema.ts';
-import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { beginEnding } from '../ending/begin.ts';
 import { firstThatHolds } from '../evaluate.ts';
-import type { Signal, Task } from '../model.ts';
+import type { Task } from '../model.ts';
 import { takeKeptShift } from '../shift.ts';
 import { takeItem } from '../take-item.ts';
 import { gatherSoFar } from '../tasks/fan-out.ts';
 import { isBlocking } from '../tasks/move.ts';
 import { mayHaveRun } from '../tasks/outcomes.ts';
+import { signalMoves } from './signals.ts';
 
 export interface Move {
   /** Returns false where the move turns out not to apply; its changes are then undone. */
@@ -101,41 +101,6 @@ function timerMove(draft: Draft, trigger: string): Move {
       draft.updateVisit({
         timers: timers.map((timer) => (timer.trigger === trigger ? { ...timer, failed: true } : timer)),
       });
-    },
-  };
-}
-
-function* signalMoves(draft: Draft): Generator<Move> {
-  const { signals = [], visit } = draft.pipeline;
-  const listeners = [...draft.state.signals.values()];
-  for (const signal of signals) {
-    const items = listeners.flatMap(({ on, items }) => (on.signal === signal.name ? items : []));
-    const useUp = () => draft.update({ signals: signals.filter((other) => other !== signal) });
-    if (items.length > 0) yield signalMove(draft, signal, items, useUp);
-  }
-  for (const { trigger, name, key } of visit.signalKeys ?? []) {
-    const used = new Set(draft.effects.map((effect) => effect.kind === 'signalUsed' && effect.id));
-    for (const signal of draft.world.keyedSignals(name, key)) {
-      if (used.has(signal.id)) continue;
-      yield signalMove(draft, signal, draft.state.signals.get(trigger)?.items ?? [], () => {
-        draft.effects.push({ kind: 'signalUsed', id: signal.id });
-        draft.note('signal', { name, key, payload: signal.payload });
-      });
-    }
-  }
-}
-
-function signalMove(draft: Draft, { id, name, payload }: Signal, items: Item[], useUp: () => void): Move {
-  return {
-    usesSignal: true,
-    arrivalId: id,
-    make() {
-      setResult(draft, name, payload);
-      const item = firstThatHolds(draft, items);
-      if (!item) return false;
-      useUp();
-      takeItem(draft, item, { cause: 'signal', trigger: name });
-      return true;
     },
   };
 }

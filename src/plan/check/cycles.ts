@@ -2,7 +2,7 @@
 import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
 import { quote, quoteAll } from '../../common/suggest.ts';
 import type { CompiledState } from '../compile.ts';
-import { actionsOf, inlinePlanOf, resultNameOf } from '../compile.ts';
+import { actionsOf, inlinePlanOf, isSignalItem, resultNameOf } from '../compile.ts';
 import type { Action, Item } from '../schema.ts';
 import { INITIAL_STATE } from '../sources.ts';
 import type { Subject } from './context.ts';
@@ -73,7 +73,7 @@ export function checkUndoInCycles(flow: Flow): void {
   const until = items.filter(({ commit }) => commit).map((item) => flow.at(item).offered);
   const spreads = items
     .filter((item) => !item.commit && item.itemActions?.some(hasUndo) && flow.at(item).sent.rank >= 0)
-    .filter((item) => plan.targetOf(item)?.isInLoop ?? (typeof item.on === 'object' && 'signal' in item.on))
+    .filter((item) => plan.targetOf(item)?.isInLoop ?? isSignalItem(item))
     .map((item) => ({ item, from: [flow.at(item).sent], until }));
   routes.spread(spreads, ({ item }, reaches) => {
     // An item that stays in its state is taken again by each signal.

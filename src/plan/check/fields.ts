@@ -3,6 +3,7 @@ import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.t
 import { isoTime } from '../../common/fields.ts';
 import { type JsonObject, stringifyJson } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
+import { isSignalItem } from '../compile.ts';
 import { ignoredKeywordIn, schemaProblem } from '../json-schema.ts';
 import type { Item } from '../schema.ts';
 import { isComputed } from './actions.ts';
@@ -15,6 +16,11 @@ export function checkFields(plan: Subject): void {
   checkSchema(plan, plan.definition.params, plan.path('params'));
   for (const item of plan.definition.items) {
     checkTimer(plan, item);
+    checkSchema(plan, item.payload, plan.pathOf(item, 'payload'));
+    if (item.payload !== undefined && !isSignalItem(item)) {
+      const message = '"payload" describes a signal, and none takes this item. For a shift request, use "form".';
+      plan.findings.add('IGNORED_FIELD', plan.pathOf(item, 'payload'), message);
+    }
     for (const field of ['params', 'form'] as const) {
       if (item[field] === undefined) continue;
       checkSchema(plan, item[field], plan.pathOf(item, field));

@@ -5,11 +5,12 @@ import { didYouMean, quote } from '../../common/suggest.ts';
 import { type Budget, Fault, fail } from './budget.ts';
 import { compileTree, MissingKey } from './compiler.ts';
 import { asCondition } from './logic.ts';
+import { numberText } from './numbers.ts';
 import { Output } from './output.ts';
 import type { Evaluate, Scope } from './scope.ts';
 import { parse } from './syntax.ts';
 import { guardSource, isTemplated, type Piece, splitTemplate, UNCLOSED } from './template.ts';
-import { put, type Value } from './values.ts';
+import { isNumeric, put, type Value } from './values.ts';
 
 export { Budget } from './budget.ts';
 export { type Inspection, inspect } from './inspect.ts';
@@ -63,6 +64,20 @@ export function holds(guard: string, scope: Scope, budget: Budget): boolean {
   } catch (error) {
     throw refusal(error, guard);
   }
+}
+
+/** One text for each value, however its numbers are spelt and its members ordered. Call it from an `Intercept`. */
+export function keyText(value: Json, budget: Budget): string {
+  const print = (part: Json): string => {
+    if (isNumeric(part)) return numberText(part, budget);
+    if (Array.isArray(part)) return `[${part.map(print).join()}]`;
+    if (!isJsonObject(part)) return JSON.stringify(part);
+    return `{${Object.keys(part)
+      .sort()
+      .map((key) => `${JSON.stringify(key)}:${print(part[key] as Json)}`)
+      .join()}}`;
+  };
+  return typeof value === 'string' ? value : print(value);
 }
 
 /** Sees the value of each `${…}`, and gives what is to stand for it. */

@@ -13,8 +13,10 @@ import type { StartChild } from '../../engine/effects.ts';
 import { mayRepeatInit } from '../../engine/secrets/taint.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail } from '../../engine/start-triggered.ts';
+import { signalLife } from '../../engine/triggers/keys.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import { signalAddress, signalRow } from '../../store/coordination/signals.ts';
+import { signalRow } from '../../store/coordination/signals.ts';
+import { fileIdsIn } from '../../store/files/references.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
 import type { Answer, Init, SignalByKey } from '../types.ts';
 import { Bookkeeping, type Slot, usedBefore } from './bookkeeping.ts';
@@ -161,9 +163,11 @@ export class Batch {
       if (effect.kind === 'signalUsed') this.facts.signals.used.add(effect.id);
   }
 
-  private storeSignal(each: Case, { name, key, payload = null }: SignalByKey): Answer {
-    const row = signalRow(newId(), signalAddress(name, key), payload, this.world.now);
+  private storeSignal(each: Case, { name, key, payload = null, ttl }: SignalByKey): Answer {
+    const sender = each.job.origin.actor;
+    const row = signalRow(key, { id: newId(), name, payload, sender, ...signalLife(ttl, this.world.now) });
     this.books.writes.newSignals.push({ ...row, owner: null });
+    for (const id of fileIdsIn(row.payload)) this.books.writes.keptFiles.push({ id, expiresAt: row.expiresAt });
     this.bytes += row.payload.length;
     this.books.leaveReceipts(each, row.id, undefined);
     this.books.post({ op: 'offerSignals', name, key });

@@ -1,7 +1,12 @@
-import type { Signal } from '../../engine/model.ts';
-import { findSignals, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
+import type { KeyedSignal } from '../../engine/model.ts';
+import {
+  type FoundSignal,
+  findSignals,
+  keyedSignalOf,
+  SIGNAL_PAGE,
+  signalAddress,
+} from '../../store/coordination/signals.ts';
 import type { Queryable } from '../../store/database/index.ts';
-import { parseStored } from '../../store/rows.ts';
 
 /** The engine cannot wait for a query. It is stopped with this, and asked again once the signals are read. */
 export class SignalsNotRead extends Error {
@@ -14,15 +19,14 @@ export class SignalsNotRead extends Error {
 export class KeyedSignals {
   /** Taken by an earlier command of the batch. */
   readonly used = new Set<string>();
-  private readonly lines = new Map<string, { rows: { id: string; payload: string }[]; asked: number }>();
+  private readonly lines = new Map<string, { rows: FoundSignal[]; asked: number }>();
 
   constructor(private readonly database: Queryable) {}
 
-  *waitingAt(name: string, key: string): Generator<Signal> {
+  *waitingAt(name: string, key: string): Generator<KeyedSignal> {
     const address = signalAddress(name, key);
     const line = this.lines.get(address);
-    for (const { id, payload } of line?.rows ?? [])
-      if (!this.used.has(id)) yield { id, name, payload: parseStored(payload) };
+    for (const row of line?.rows ?? []) if (!this.used.has(row.id)) yield keyedSignalOf(name, row);
     if (!line || line.rows.length === line.asked) throw new SignalsNotRead(address);
   }
 

@@ -4,8 +4,10 @@ import { isoTime } from '../../common/duration.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
 import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/words.ts';
 import { isUnderWay } from '../../engine/phase.ts';
+import { isMeantFor } from '../../engine/triggers/keys.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
+import { keyedSignalOf, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import type { Surroundings } from './task-reasons.ts';
 
 export function allowedShifts(state: CompiledState, { pipeline }: Surroundings, actor: Actor): AllowedShift[] {
@@ -66,14 +68,29 @@ function shiftWords({ manual }: CompiledState): string {
   return `a shift to ${targets}${holder && ` by a caller${holder}`}`;
 }
 
-function* signalReasons(state: CompiledState, { pipeline }: Surroundings, waiting: string): Generator<Reason> {
+function unusedAtKey(name: string, key: string, { pipeline, keyedSignals, now }: Surroundings): string {
+  const address = signalAddress(name, key);
+  const rows = keyedSignals.filter((row) => row.address === address && row.expiresAt > now);
+  if (rows.length === 0) return '';
+  const cause = rows.some((row) => isMeantFor(pipeline, keyedSignalOf(name, row)))
+    ? pipeline.phase === 'paused'
+      ? 'until it is resumed'
+      : 'unused, for lack of a guard that holds, a fitting payload or a permitted sender'
+    : 'unused, as meant for an earlier pipeline. Send it again if it is meant for this one';
+  const count = `${rows.length === SIGNAL_PAGE ? 'At least ' : ''}${counted(rows.length, 'such signal')}`;
+  return ` ${count} ${rows.length === 1 ? 'waits' : 'wait'} at that key ${cause}.`;
+}
+
+function* signalReasons(state: CompiledState, around: Surroundings, waiting: string): Generator<Reason> {
+  const { pipeline, now } = around;
   for (const [trigger, { on }] of state.signals) {
     const key = pipeline.visit.signalKeys?.find((each) => each.trigger === trigger)?.key;
     const keyed = key === undefined ? '' : ` with the key ${code(key)}`;
-    const unused = pipeline.signals?.filter(({ name }) => name === on.signal).length ?? 0;
+    const unused =
+      pipeline.signals?.filter(({ name, expiresAt = Infinity }) => name === on.signal && expiresAt > now).length ?? 0;
     const fate = pipeline.phase === 'paused' ? 'during the pause' : 'that no guard let through';
     const seen = unused > 0 ? ` It keeps ${counted(unused, 'such signal')} ${fate}.` : '';
-    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}`;
+    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}${key === undefined ? '' : unusedAtKey(on.signal, key, around)}`;
     yield { code: 'AWAITING_SIGNAL', message, signal: on.signal };
   }
 }

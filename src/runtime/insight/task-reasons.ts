@@ -7,6 +7,7 @@ import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
 import type { Outline, Task } from '../../engine/model.ts';
 import type { Veil } from '../../engine/secrets/veil.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
+import type { FoundSignal } from '../../store/coordination/signals.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 
 export interface Surroundings {
@@ -15,6 +16,8 @@ export interface Surroundings {
   now: number;
   /** Undefined without a broker. */
   broker: { canPublish: boolean; queues: Map<string, QueueState> } | undefined;
+  /** The signals that wait at its keys, up to a page for each. */
+  keyedSignals: FoundSignal[];
   /** Whether a consumer has lately polled this replica for the queue. */
   isPolled(queueName: string): boolean;
 }

@@ -8,6 +8,8 @@ import type { Outline, Task } from '../../engine/model.ts';
 import type { Veil } from '../../engine/secrets/veil.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';
+import { findSignals, SIGNAL_PAGE } from '../../store/coordination/signals.ts';
+import { lookupKeys } from '../../store/pipelines/lookups.ts';
 import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.ts';
 import { inspectQueues, type Sources } from './sources.ts';
 import { allowedShifts, reasonsInState } from './state-reasons.ts';
@@ -34,6 +36,11 @@ export async function explain(
   const around: Surroundings = {
     ...{ pipeline, veil: await readVeil(), now },
     broker: broker && queues && { canPublish: broker.canPublish, queues },
+    keyedSignals: await findSignals(
+      database,
+      lookupKeys(pipeline).map((address) => ({ address })),
+      SIGNAL_PAGE,
+    ),
     isPolled: (queueName) => runtime.isPolled(queueName),
   };
 

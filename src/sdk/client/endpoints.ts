@@ -22,6 +22,8 @@ export const ENDPOINTS: { [Id in PlainOperationId]: `${Uppercase<Routes[Id]['met
   initPipeline: 'POST /pipeline/init',
   shiftPipeline: 'POST /pipeline/shift',
   signalPipeline: 'POST /pipeline/signal',
+  listSignals: 'GET /signal',
+  deleteSignal: 'POST /signal/:id/delete',
   cancelPipeline: 'POST /pipeline/:id/cancel',
   pausePipeline: 'POST /pipeline/:id/pause',
   resumePipeline: 'POST /pipeline/:id/resume',

@@ -16,6 +16,7 @@ import type { ChildPlan, Pipeline, Task } from '../../engine/model.ts';
 import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail, triggerActor } from '../../engine/start-triggered.ts';
+import { signalLife } from '../../engine/triggers/keys.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { MemoryPlans } from './memory/plans.ts';
 import type { Receipt } from './memory/receipts.ts';
@@ -101,8 +102,8 @@ export class MemoryService {
   }
 
   /** The signal waits for a listener, which hears of it by letter. */
-  signalByKey(key: string, name: string, payload: Json = null): void {
-    this.store.signals.add(key, { id: this.newId(), name, payload }, this.now);
+  signalByKey(key: string, name: string, payload: Json = null, ttl?: string, sender = ANYONE): void {
+    this.store.signals.add(key, { id: this.newId(), name, payload, sender, ...signalLife(ttl, this.now) });
     this.store.post({ op: 'offerSignals', name, key });
   }
 
@@ -204,11 +205,11 @@ export class MemoryService {
   }
 
   private startChild(letter: StartChild): void {
-    const { pipelineId, plan, params, secrets, parent, initiator } = letter;
+    const { pipelineId, plan, params, secrets, parent, originId, initiator } = letter;
     if (this.store.pipelines.has(pipelineId) || this.refusedChildren.has(pipelineId)) return;
     this.origins.set(pipelineId, this.originOf(parent.pipelineId));
     try {
-      this.init(plan, { params, secrets, parent }, initiator, pipelineId);
+      this.init(plan, { params, secrets, parent, originId }, initiator, pipelineId);
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       this.refusedChildren.add(pipelineId);
@@ -226,6 +227,6 @@ export class MemoryService {
   private world(): World {
     const { now, newId, random } = this;
     const plan = (id: string) => this.plans.find(id);
-    return { now, newId, random, plan, keyedSignals: (name, key) => this.store.signals.unused(name, key, now) };
+    return { now, newId, random, plan, keyedSignals: (name, key) => this.store.signals.unused(name, key) };
   }
 }

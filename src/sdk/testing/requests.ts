@@ -25,7 +25,8 @@ export function request(service: MemoryService, command: object, actor?: Actor):
   return asClient(() => {
     const { request } = parseCommand(overTheWire(command));
     if (request.op === 'init') return service.init(request.plan as { name: string }, request, actor).id;
-    if (request.op === 'signalByKey') service.signalByKey(request.key, request.name, request.payload);
+    if (request.op === 'signalByKey')
+      service.signalByKey(request.key, request.name, request.payload, request.ttl, actor);
     else throwIfRefused(service.submit(request, actor));
     return undefined;
   });

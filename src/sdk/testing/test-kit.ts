@@ -12,6 +12,7 @@ import { type Handlers, type Logger, type Middleware, TaskFailure } from '../con
 import { Driver } from './driver.ts';
 import type { Selector } from './faults.ts';
 import { asClient, overTheWire, publish, request } from './requests.ts';
+import type { Sending } from './test-run.ts';
 import { actorOf, type Caller, TestRun } from './test-run.ts';
 
 export interface TestKitOptions {
@@ -128,8 +129,8 @@ export class TestKit {
   }
 
   /** Sends a signal to a key. Its pipeline need not exist yet. */
-  async signal(key: string, name: string, payload?: unknown): Promise<void> {
-    request(this.#driver.service, { op: 'signal', key, name, payload });
+  async signal(key: string, name: string, payload?: unknown, { ttl, ...caller }: Sending = {}): Promise<void> {
+    request(this.#driver.service, { op: 'signal', key, name, payload, ttl }, actorOf(caller));
     await this.settle();
   }
 

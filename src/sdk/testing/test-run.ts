@@ -21,6 +21,11 @@ export interface Caller {
   permissions?: string[];
 }
 
+export interface Sending extends Caller {
+  /** How long the signal waits unused. */
+  ttl?: string;
+}
+
 /** A message that reached a handler, with the name of its step. */
 export type Call = Message & { name: string };
 
@@ -105,8 +110,8 @@ export class TestRun<Output = unknown> {
     return this.#settled();
   }
 
-  async signal(name: string, payload?: unknown): Promise<this> {
-    request(this.#driver.service, { op: 'signal', pipelineId: this.id, name, payload });
+  async signal(name: string, payload?: unknown, { ttl, ...caller }: Sending = {}): Promise<this> {
+    request(this.#driver.service, { op: 'signal', pipelineId: this.id, name, payload, ttl }, actorOf(caller));
     return this.#settled();
   }
 

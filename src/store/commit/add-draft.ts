@@ -6,10 +6,11 @@ import { printOnce } from '../../common/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
+import { originOf } from '../../engine/triggers/keys.ts';
 import { wakeAt } from '../../engine/triggers/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
 import { digest } from '../coordination/receipts.ts';
-import { usedSignalReceipt } from '../coordination/signals.ts';
+import { pastListenerRow, signalAddress, usedSignalReceipt } from '../coordination/signals.ts';
 import { addFileKeys } from '../files/references.ts';
 import { retentionEnd } from '../housekeeping/retention.ts';
 import { letterRow } from '../outboxes/letters.ts';
@@ -145,6 +146,11 @@ function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
         writes.usedSignals.push({ id: effect.id, owner });
         writes.receipts.push({ ...usedSignalReceipt(effect.id, now), subjectId: pipelineId, owner });
         break;
+      case 'keyLeft': {
+        const row = pastListenerRow(signalAddress(effect.name, effect.key), originOf(pipeline), now);
+        writes.pastListeners.push({ ...row, owner });
+        break;
+      }
       case 'permitAsked':
         asked = (asked ?? new Map()).set(effect.id, effect);
         break;

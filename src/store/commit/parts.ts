@@ -7,9 +7,11 @@ import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle
 import { type Field, RowSet } from '../database/sql-parts.ts';
 import { newestLive } from '../plans/resolve.ts';
 import {
+  files,
   journal,
   letters,
   lookups,
+  pastListeners,
   permits,
   pipelines,
   receipts,
@@ -124,6 +126,21 @@ export const DEPENDENT_PARTS = {
   deliveredLetters: deleteFrom(letters, 'id'),
   newSignals: insertInto(signals),
   usedSignals: deleteFrom(signals, 'id'),
+  // A row may be changed only once in a statement, and two children of one origin may leave a key together.
+  pastListeners: part<Owned<RowOf<typeof pastListeners>>>(
+    withOwner(pastListeners),
+    (source) => sql`
+      insert into ${pastListeners} (${names(pastListeners)})
+      select distinct on (id) ${names(pastListeners)} from ${source} where ${ownerWasWritten} order by id, expires_at desc
+      on conflict (id) do update set expires_at = excluded.expires_at`,
+  ),
+  keptFiles: part<RowOf<typeof files, 'id' | 'expiresAt'>>(
+    pick(files, ['id', 'expiresAt']),
+    (source) => sql`
+      update ${files} stored set expires_at = given.expires_at
+      from (select id, max(expires_at) as expires_at from ${source} group by id) given
+      where stored.id = given.id and stored.size is not null and stored.expires_at < given.expires_at`,
+  ),
   newLookups: insertInto(lookups, sql`on conflict do nothing`),
   oldLookups: deleteFrom(lookups, 'key', 'pipelineId'),
   newPermits: insertInto(permits),

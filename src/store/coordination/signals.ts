@@ -1,19 +1,26 @@
 /** Signals sent to a key, and the pipelines that listen to it. */
-import { sql } from 'drizzle-orm';
+import { and, eq, gt, sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
-import { type Json, stringifyJson } from '../../common/json.ts';
+import { stringifyJson } from '../../common/json.ts';
 import { SIGNAL_LIFE_MS } from '../../common/limits.ts';
 import { HOUR_MS } from '../../common/units.ts';
+import type { KeyedSignal } from '../../engine/model.ts';
+import type { Database } from '../database/index.ts';
 import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf } from '../database/sql-parts.ts';
-import { lookups, signals } from '../schema/index.ts';
-import { digest, type Receipt } from './receipts.ts';
+import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { parseStored } from '../rows.ts';
+import { lookups, pastListeners, receipts, signals } from '../schema/index.ts';
+import { claimReceipt } from './claim-receipt.ts';
+import { digest, findReceipts, type Receipt } from './receipts.ts';
 
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
 const USE_REMEMBERED_MS = HOUR_MS;
 export const SIGNAL_PAGE = 20;
 
-type SignalRow = typeof signals.$inferSelect;
+/** A signal may come a week after its listener has gone, and then waits for another. */
+const PAST_LISTENER_LIFE_MS = 2 * SIGNAL_LIFE_MS;
+
+export type SignalRow = typeof signals.$inferSelect;
 /** A place in the line for one address. */
 export type Cursor = { address: string; afterId?: string };
 
@@ -21,8 +28,25 @@ export function signalAddress(name: string, key: string): string {
   return digest('signal', name, key);
 }
 
-export function signalRow(id: string, address: string, payload: Json, now: number): SignalRow {
-  return { id, address, payload: stringifyJson(payload), expiresAt: now + SIGNAL_LIFE_MS };
+type StoredSignal = Omit<KeyedSignal, 'oldestListenerId' | 'pastListeners'>;
+
+export function signalRow(key: string, { sender, payload, ...signal }: StoredSignal): SignalRow {
+  const address = signalAddress(signal.name, key);
+  return { ...signal, address, key, sender: stringifyJson(sender), payload: stringifyJson(payload) };
+}
+
+export function signalFromRow({ id, sender, payload, expiresAt, hasOwnTtl }: SignalRow): Omit<StoredSignal, 'name'> {
+  return {
+    id,
+    sender: sender === null ? undefined : parseStored(sender),
+    payload: parseStored(payload),
+    expiresAt,
+    hasOwnTtl,
+  };
+}
+
+export function pastListenerRow(address: string, originId: string, now: number): typeof pastListeners.$inferSelect {
+  return { id: digest(address, originId), address, originId, expiresAt: now + PAST_LISTENER_LIFE_MS };
 }
 
 /** Of two pipelines that race for a signal, the second fails on this receipt. */
@@ -37,19 +61,57 @@ const bind = (wanted: Cursor[]) => ({
   afterIds: wanted.map(({ afterId }) => afterId ?? NIL),
 });
 
+// One statement, so that a listener that leaves meanwhile is seen either as present or as past.
 const selectSignals = statement(sql`
-  select wanted.address, found.id, found.payload from ${cursors}, lateral (
-    select id, payload from ${signals} where address = wanted.address and id > wanted.after_id
+  select ${selectList(signals, 'found')},
+    (select pipeline_id from ${lookups} where key = wanted.address order by pipeline_id limit 1) as "oldestListenerId",
+    (select json_agg(latest) from (
+      select origin_id as "originId", expires_at - ${sql.raw(`${PAST_LISTENER_LIFE_MS}`)} as "leftAt"
+      from ${pastListeners} where address = wanted.address order by expires_at desc limit 2) latest) as "pastListeners"
+  from ${cursors}, lateral (
+    select * from ${signals} where address = wanted.address and id > wanted.after_id
     order by id limit ${sql.placeholder('limit')}
   ) found`);
 
+export type FoundSignal = SignalRow & {
+  oldestListenerId: string | null;
+  pastListeners: KeyedSignal['pastListeners'] | null;
+};
+
 /** The next `limit` signals at each address, oldest first. */
-export async function findSignals(
-  database: Queryable,
-  wanted: Cursor[],
-  limit: number,
-): Promise<Omit<SignalRow, 'expiresAt'>[]> {
+export async function findSignals(database: Queryable, wanted: Cursor[], limit: number): Promise<FoundSignal[]> {
   return wanted.length === 0 ? [] : database.run(selectSignals, { ...bind(wanted), limit });
+}
+
+export function keyedSignalOf(name: string, row: FoundSignal): KeyedSignal {
+  const { oldestListenerId, pastListeners } = row;
+  return {
+    ...signalFromRow(row),
+    name,
+    oldestListenerId: oldestListenerId ?? undefined,
+    pastListeners: pastListeners ?? [],
+  };
+}
+
+/** Returns whether it was still waiting, or this request has deleted it before. */
+export function deleteSignal(database: Database, id: string, request: Receipt | undefined): Promise<boolean> {
+  return database.transaction(async (transaction) => {
+    const { orm } = transaction;
+    const now = Date.now();
+    const isRepeat = request !== undefined && (await findReceipts(transaction, [request.key])).size > 0;
+    const deleted = await orm
+      .delete(signals)
+      .where(and(eq(signals.id, id), gt(signals.expiresAt, now)))
+      .returning({ id: signals.id });
+    if (deleted.length === 0 && !isRepeat) return false;
+    if (request) await claimReceipt(transaction, request, id);
+    // A batch that has read the signal fails on this, and is decided again.
+    await orm
+      .insert(receipts)
+      .values({ ...usedSignalReceipt(id, now), subjectId: id })
+      .onConflictDoNothing();
+    return true;
+  });
 }
 
 const selectListeners = statement(sql`

@@ -12,7 +12,7 @@ export const CHUNK_BYTES = 256 * KIB;
 const SLICE_BYTES = 16 * KIB;
 /** Far longer than the server lets one request take. */
 const UPLOAD_MS = HOUR_MS;
-/** As long as a signal that names it may wait for its pipeline. */
+/** A signal that names it keeps it for as long as the signal waits. */
 const UNUSED_MS = 7 * DAY_MS;
 const SWEEP_PAGE = 5;
 

@@ -4,7 +4,7 @@ import { deleteUnusedSelections } from '../bulk/selections.ts';
 import { type Database, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
-import { permits, receipts, signals } from '../schema/index.ts';
+import { pastListeners, permits, receipts, signals } from '../schema/index.ts';
 
 const PAGE = 5000;
 
@@ -16,7 +16,7 @@ const deleteExpiredBy = (key: Column) =>
         order by expires_at limit ${sql.raw(`${PAGE}`)} for update skip locked)) returning 1)
     select count(*) from deleted`);
 
-const DELETIONS = [receipts.key, signals.id, permits.id].map(deleteExpiredBy);
+const DELETIONS = [receipts.key, signals.id, pastListeners.id, permits.id].map(deleteExpiredBy);
 
 /** Deletes a page of each kind of row that has a life span, and tells whether more may be left. */
 export async function deleteExpired(database: Database, now: number): Promise<boolean> {

@@ -1,12 +1,12 @@
 import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/json.ts';
-import type { Pipeline } from '../../engine/model.ts';
+import type { Outline, Pipeline } from '../../engine/model.ts';
 import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { digest } from '../coordination/receipts.ts';
 import { signalAddress } from '../coordination/signals.ts';
 
 /** The addresses of the signals that a pipeline listens to right now. Each commit writes the difference. */
-export function lookupKeys({ visit: { signalKeys } }: Pipeline): string[] {
+export function lookupKeys({ visit: { signalKeys } }: Outline): string[] {
   return signalKeys ? [...new Set(signalKeys.map(({ name, key }) => signalAddress(name, key)))] : [];
 }
 

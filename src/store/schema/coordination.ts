@@ -25,12 +25,38 @@ export const signals = shiftline.table(
   'signals',
   {
     id: uuid('id').primaryKey(),
-    /** The signal's name and key. */
+    /** A hash of its name and key. */
     address: text('address').notNull(),
+    /** Null, like `key` and `sender`, where version 0.1.0 stored it. */
+    name: text('name'),
+    key: text('key'),
+    sender: text('sender'),
     payload: text('payload').notNull(),
     expiresAt: millis('expires_at').notNull(),
+    hasOwnTtl: boolean('has_own_ttl').notNull().default(false),
   },
-  (table) => [index('signals_by_address').on(table.address, table.id), index('signals_expiring').on(table.expiresAt)],
+  (table) => [
+    index('signals_by_address').on(table.address, table.id),
+    index('signals_by_name').on(table.name, table.id),
+    index('signals_by_key').on(table.key, table.id),
+    index('signals_expiring').on(table.expiresAt),
+  ],
+);
+
+/** Pipelines that have stopped listening to a key, whose late signals must not move the key's next pipeline. */
+export const pastListeners = shiftline.table(
+  'past_listeners',
+  {
+    /** A hash of the next two. */
+    id: text('id').primaryKey(),
+    address: text('address').notNull(),
+    originId: uuid('origin_id').notNull(),
+    expiresAt: millis('expires_at').notNull(),
+  },
+  (table) => [
+    index('past_listeners_by_address').on(table.address, table.expiresAt),
+    index('past_listeners_expiring').on(table.expiresAt),
+  ],
 );
 
 /** Places under a concurrency or rate limit: asked for by a held task, then granted in order. */

@@ -253,7 +253,8 @@ export class Oracle {
     const newer = owed.filter(
       (other) => other.sentAt > entry.sentAt && !other.undone && !other.isLate && !this.spared.has(other.id),
     );
-    ensure(entry.isLate || newer.length === 0, 'an undo came before a newer one', undo);
+    // A task that is revived after a `commit` has run later than it was first sent.
+    ensure(entry.isLate || this.spared.has(entry.id) || newer.length === 0, 'an undo came before a newer one', undo);
     entry.undoSent = undo.id;
   }
 

@@ -8,8 +8,10 @@ import type { Computed } from '../types.ts';
 import { statePart } from './control.ts';
 
 export interface SignalOptions<Within, Payload> {
-  /** Gives the payload its type. The service does not check signals against it. */
+  /** A signal that does not fit is refused or, sent to a key, never used. What JSON Schema cannot say is not checked. */
   payload?: Payload;
+  /** The permission that the signal's sender needs. */
+  requires?: string;
   /** Lets the signal be sent to this key, by someone who does not know the pipeline's id. */
   key?: Computed<Within, string | number>;
   /** The signal's name, where it is not the step's. */
@@ -50,7 +52,10 @@ export function waitPart({ name, listen, timeout }: Wait): Part {
   });
 }
 
-export function signalWait(name: string, { key, signal = name }: SignalOptions<never, unknown>): Wait {
+export function signalWait(
+  name: string,
+  { key, signal = name, payload, requires }: SignalOptions<never, z.ZodType>,
+): Wait {
   return {
     name,
     listen(graph, fromState) {
@@ -59,7 +64,13 @@ export function signalWait(name: string, { key, signal = name }: SignalOptions<n
       }
       const on = { signal, key: key === undefined ? undefined : graph.names.text(key) };
       graph.enter(fromState);
-      graph.leave({ fromState, on, assign: signal === name ? undefined : { [name]: embed(resultTerm(signal)) } });
+      graph.leave({
+        fromState,
+        on,
+        requires,
+        payload: payload && jsonSchemaOf(payload, 'payload', 'any'),
+        assign: signal === name ? undefined : { [name]: embed(resultTerm(signal)) },
+      });
     },
   };
 }

@@ -1,25 +1,29 @@
-import { SIGNAL_LIFE_MS } from '../../../common/limits.ts';
-import type { Pipeline, Signal } from '../../../engine/model.ts';
+import type { KeyedSignal, Pipeline } from '../../../engine/model.ts';
 
 const addressOf = (name: string, key: string) => JSON.stringify([name, key]);
 
-/** Signals sent to a key, and the pipelines that listen to each key. */
+type Waiting = Omit<KeyedSignal, 'oldestListenerId' | 'pastListeners'>;
+
+/** Signals sent to a key, and the pipelines that listen or have listened to each key. */
 export class MemorySignals {
-  private readonly waiting = new Map<string, Map<string, Signal & { expiresAt: number }>>();
+  private readonly waiting = new Map<string, Map<string, Waiting>>();
   private readonly addressById = new Map<string, string>();
   private readonly listeners = new Map<string, Set<string>>();
+  private readonly pastListeners = new Map<string, KeyedSignal['pastListeners']>();
 
-  add(key: string, signal: Signal, now: number): void {
+  add(key: string, signal: Waiting): void {
     const address = addressOf(signal.name, key);
-    const signals = this.waiting.get(address) ?? new Map();
-    this.waiting.set(address, signals.set(signal.id, { ...signal, expiresAt: now + SIGNAL_LIFE_MS }));
+    this.waiting.set(address, (this.waiting.get(address) ?? new Map()).set(signal.id, signal));
     this.addressById.set(signal.id, address);
   }
 
-  *unused(name: string, key: string, now: number): Generator<Signal> {
-    for (const signal of this.waiting.get(addressOf(name, key))?.values() ?? []) {
-      if (signal.expiresAt > now) yield signal;
-    }
+  *unused(name: string, key: string): Generator<KeyedSignal> {
+    const address = addressOf(name, key);
+    const signals = this.waiting.get(address);
+    if (!signals?.size) return;
+    const [oldestListenerId] = this.listenersOf(name, key);
+    const pastListeners = this.pastListeners.get(address) ?? [];
+    for (const signal of signals.values()) yield { ...signal, oldestListenerId, pastListeners };
   }
 
   use(id: string): void {
@@ -27,9 +31,15 @@ export class MemorySignals {
     this.addressById.delete(id);
   }
 
-  /** The longest listening first. */
+  /** The oldest pipeline first. */
   listenersOf(name: string, key: string): string[] {
-    return [...(this.listeners.get(addressOf(name, key)) ?? [])];
+    return [...(this.listeners.get(addressOf(name, key)) ?? [])].sort();
+  }
+
+  noteLeft(name: string, key: string, originId: string, leftAt: number): void {
+    const address = addressOf(name, key);
+    const other = this.pastListeners.get(address)?.find((each) => each.originId !== originId);
+    this.pastListeners.set(address, [{ originId, leftAt }, ...(other ? [other] : [])]);
   }
 
   track(before: Pipeline | undefined, { id, visit }: Pipeline): void {

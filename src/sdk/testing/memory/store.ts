@@ -3,6 +3,7 @@ import type { SystemCommand } from '../../../engine/commands.ts';
 import type { Draft } from '../../../engine/draft.ts';
 import type { Effect, Letter, PostedLetter } from '../../../engine/effects.ts';
 import type { JournalEntry, Limit, Pipeline, Task, Transaction } from '../../../engine/model.ts';
+import { originOf } from '../../../engine/triggers/keys.ts';
 import { wakeAt } from '../../../engine/triggers/timers.ts';
 import { dropHistory, isPinned, oldestSequenceNeeded } from '../../../engine/working-set.ts';
 import type { CompiledPlan } from '../../../plan/compile.ts';
@@ -113,6 +114,9 @@ export class MemoryStore {
         break;
       case 'signalUsed':
         this.signals.use(effect.id);
+        break;
+      case 'keyLeft':
+        this.signals.noteLeft(effect.name, effect.key, originOf(record.pipeline), now);
         break;
       case 'permitAsked':
         this.permits.ask({ ...effect, pipelineId: record.pipeline.id });

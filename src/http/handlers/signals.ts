@@ -1,0 +1,47 @@
+import { requireUuid } from '../../api/fields.ts';
+import type { SignalAnswer } from '../../api/routes/signals.ts';
+import { isoTime } from '../../common/duration.ts';
+import { Refusal } from '../../common/errors.ts';
+import { publicId, timeOfId } from '../../common/ids.ts';
+import { stringifyJson } from '../../common/json.ts';
+import { hide } from '../../engine/secrets/paths.ts';
+import { marksAt, mergeAll } from '../../plan/marks.ts';
+import { deleteSignal } from '../../store/coordination/signals.ts';
+import type { Database } from '../../store/database/index.ts';
+import type { PlanCatalog } from '../../store/plans/catalog.ts';
+import { listSignals, readSensitiveOfPlans } from '../../store/queries/signals.ts';
+import { type Handlers, receiptOf } from '../call.ts';
+import { pageText } from '../views.ts';
+
+export function signalHandlers(database: Database, plans: PlanCatalog) {
+  return {
+    async listSignals({ query }) {
+      const page = await listSignals(database, query, Date.now());
+      // No pipeline has it yet, so it is hidden as far as any plan would hide it.
+      const sensitive =
+        query.reveal || page.items.length === 0 ? undefined : await readSensitiveOfPlans(database, plans);
+      const results = marksAt(sensitive, 'results');
+      return pageText(page, ({ id, name = query.name, key = query.key, payload, sender, expiresAt }) => {
+        const marks =
+          name !== undefined ? marksAt(results, name) : results === true || mergeAll(Object.values(results ?? {}));
+        return stringifyJson({
+          id: publicId('signal', id),
+          name: name ?? null,
+          key: key ?? null,
+          payload: hide(payload, { marks }),
+          sender: sender?.name ?? null,
+          createdAt: isoTime(timeOfId(id)),
+          expiresAt: isoTime(expiresAt),
+        } satisfies SignalAnswer);
+      });
+    },
+
+    async deleteSignal(call) {
+      const uuid = requireUuid('signal', call.id);
+      const id = publicId('signal', uuid);
+      if (await deleteSignal(database, uuid, receiptOf(call, 'deleteSignal')))
+        return stringifyJson({ id, deleted: true });
+      throw new Refusal('NOT_FOUND', `No signal ${id} waits. It may have been used, or have expired.`);
+    },
+  } satisfies Partial<Handlers>;
+}

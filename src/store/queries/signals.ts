@@ -1,0 +1,51 @@
+/** The signals that wait at a key, as people look them up. */
+import { eq, getTableColumns, gt, like } from 'drizzle-orm';
+import type { Page } from '../../api/answers.ts';
+import { actionsOf, inlinePlanOf } from '../../plan/compile.ts';
+import { declaredMarks, type Marks, mergeAll, mergeMarks } from '../../plan/marks.ts';
+import type { PlanDefinition } from '../../plan/schema.ts';
+import { type SignalRow, signalAddress, signalFromRow } from '../coordination/signals.ts';
+import type { Queryable } from '../database/index.ts';
+import type { PlanCatalog } from '../plans/catalog.ts';
+import { plans, signals } from '../schema/index.ts';
+import { given, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+
+const OLDEST_FIRST: Listing<SignalRow> = {
+  table: signals,
+  columns: getTableColumns(signals),
+  keys: [signals.id],
+  direction: 'ascending',
+  bulk: [signals.payload],
+};
+
+export async function listSignals(
+  database: Queryable,
+  request: PageRequest & { name?: string; key?: string },
+  now: number,
+) {
+  const { name, key } = request;
+  const filters =
+    name !== undefined && key !== undefined
+      ? [eq(signals.address, signalAddress(name, key))]
+      : [given(eq, signals.name, name), given(eq, signals.key, key)];
+  const page: Page<SignalRow> = await readPage(
+    database,
+    OLDEST_FIRST,
+    [...filters, gt(signals.expiresAt, now)],
+    request,
+  );
+  return mapPage(page, (row) => ({ ...signalFromRow(row), name: row.name ?? undefined, key: row.key ?? undefined }));
+}
+
+/** All that any stored plan calls sensitive. */
+export async function readSensitiveOfPlans({ orm }: Queryable, catalog: PlanCatalog): Promise<Marks | undefined> {
+  const rows = await orm.select({ id: plans.id }).from(plans).where(like(plans.definition, '%"sensitive"%'));
+  let marks: Marks | undefined;
+  for (const { id } of rows) marks = mergeMarks(marks, sensitiveWithChildren((await catalog.get(id)).definition));
+  return marks;
+}
+
+function sensitiveWithChildren(definition: PlanDefinition): Marks | undefined {
+  const children = actionsOf(definition).flatMap((action) => inlinePlanOf(action) ?? []);
+  return mergeAll([declaredMarks(definition.sensitive ?? []), ...children.map(sensitiveWithChildren)]);
+}
