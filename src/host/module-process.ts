@@ -10,6 +10,8 @@ const LOAD_MS = MINUTE_MS;
 export class ModuleProcess {
   /** The files that it was made from, each with its stamp. */
   readonly sources: Map<string, string>;
+  /** As in its assignment, with what it has registered itself. */
+  readonly registered: Map<string, string>;
   /** Resolves, with the reason, once the process is gone. */
   readonly ended: Promise<string>;
   /** Whether it got as far as being ready to take over. */
@@ -24,6 +26,7 @@ export class ModuleProcess {
 
   constructor(assignment: Assignment) {
     this.sources = new Map(filesOf(assignment.files).map((file) => [file, stampOf(file)]));
+    this.registered = new Map(assignment.registered);
     const child = fork(new URL('module/main.js', import.meta.url), [JSON.stringify(assignment)]);
     this.#child = child;
     child.on('message', (news: News) => this.#hear(news));
@@ -69,6 +72,7 @@ export class ModuleProcess {
   #hear(news: News): void {
     this.#silentMs = 0;
     if (news?.type === 'uses' && !this.sources.has(news.file)) this.sources.set(news.file, news.stamp);
+    if (news?.type === 'registered') this.registered.set(news.plan, news.digest);
     if (news?.type === 'failed') this.#reason ??= news.reason;
     if (news?.type === 'loaded') this.#limits = news;
     if (news?.type === 'loaded' || news?.type === 'started') this.#preparingMs = Number.NEGATIVE_INFINITY;

@@ -10,6 +10,8 @@ export interface Assignment {
   directory: string;
   files: ModuleFiles;
   logLevel: LogLevel;
+  /** The plans that this module has registered since the host started: each name with a hash of its body. */
+  registered: [string, string][];
 }
 
 export type Order = 'start' | 'stop';
@@ -20,6 +22,7 @@ export type FileUse = { type: 'uses'; file: string; stamp: string };
 export type News =
   | FileUse
   | { type: 'beat' }
+  | { type: 'registered'; plan: string; digest: string }
   | { type: 'loaded'; drainMs: number; hangMs: number }
   | { type: 'started' }
   | { type: 'failed'; reason: string };

@@ -22,7 +22,7 @@ export class Supervisor {
   #retryAt = 0;
 
   constructor(
-    private readonly settings: Omit<Assignment, 'files'>,
+    private readonly settings: Omit<Assignment, 'files' | 'registered'>,
     private readonly logger: Logger,
   ) {}
 
@@ -66,7 +66,8 @@ export class Supervisor {
   }
 
   async #replace(files: ModuleFiles): Promise<void> {
-    const next = new ModuleProcess({ ...this.settings, files });
+    const registered = [...(this.#latest?.process.registered ?? [])];
+    const next = new ModuleProcess({ ...this.settings, files, registered });
     this.#latest = { process: next, listing: filesOf(files).join() };
     this.#isLoading = true;
     const isLoaded = await next.loaded;

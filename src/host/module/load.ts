@@ -10,7 +10,7 @@ import { createClient } from '../../sdk/client/index.ts';
 import { listHandlers } from '../../sdk/consumer/dispatcher.ts';
 import { type Consumer, type Logger, startConsumer } from '../../sdk/consumer/index.ts';
 import { readConsumerSettings } from '../../sdk/consumer/settings.ts';
-import type { Assignment } from '../protocol.ts';
+import type { Assignment, News } from '../protocol.ts';
 import { Adapters } from './adapters.ts';
 import { loadCode } from './code.ts';
 import { readConfig } from './config.ts';
@@ -28,9 +28,10 @@ export interface LoadedModule {
 }
 
 export async function loadModule(
-  { directory, files }: Assignment,
+  { directory, files, registered }: Assignment,
   sources: Sources,
   logger: Logger,
+  tell: (news: News) => Promise<unknown>,
 ): Promise<LoadedModule> {
   for (const rivals of [files.code, files.config]) {
     if (rivals.length > 1) throw new Error(`Keep only one of ${quoteAll(rivals.map((file) => basename(file)))}.`);
@@ -55,7 +56,7 @@ export async function loadModule(
   const { concurrency, lease, drainTimeout } = config;
   const options = { handlers, client, logger, concurrency, lease, drainTimeout, handleSignals: false };
   if (handlers.length > 0) readConsumerSettings(options);
-  await registerPlans(bodies, client, logger);
+  await registerPlans(bodies, new Map(registered), { client, logger, tell });
 
   const stopping = new AbortController();
   const warn = sparingWarnings(logger);

@@ -57,7 +57,7 @@ setInterval(() => {
 }, BEAT_MS);
 
 try {
-  module = await loadModule(assignment, sources, logger);
+  module = await loadModule(assignment, sources, logger, tell);
   sources.flush();
   await tell({ type: 'loaded', ...module.limits });
 } catch (error) {
