@@ -131,6 +131,8 @@ onReal(
       }
       await post('/pipeline/signal', { pipelineId: ids.wait, name: 'otp', payload: 'second-canary' });
 
+      await post('/pipeline/signal', { key: 'nobody', name: 'otp', payload: CANARY });
+
       const refused = [
         await post('/pipeline/init', { planName: 'pay', params: { token: CANARY.repeat(2) } }),
         await post('/pipeline/init', `{"params": {"token": ${CANARY}}}`),

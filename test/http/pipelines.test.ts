@@ -27,7 +27,8 @@ test('answers hold exactly what their schemas say', async () => {
     expect(answer.parse(data ?? text)).toEqual(data);
     return data;
   };
-  const plan = await check('registerPlan', { name: unique('plan'), planDefinition: twoSteps(queueName) });
+  const items = [...twoSteps(queueName).items, { fromState: 'A', on: { signal: 'go' } }];
+  const plan = await check('registerPlan', { name: unique('plan'), planDefinition: { items } });
   const { id } = await check('initPipeline', { planId: plan.id });
   await check('shiftPipeline', { pipelineId: id, toState: 'A' });
   const [{ taskId }] = await check('pollTasks', { queueName, wait: '5s' });
@@ -41,7 +42,7 @@ test('answers hold exactly what their schemas say', async () => {
   await check('signalPipeline', { key: 'someone', name: 'go' });
   expect((await check('cancelPipeline', undefined, id)).phase).toBe('cancelled');
   await check('listTransactions', undefined, id);
-  for (const list of ['listPipelines', 'listTasks', 'listPlans']) await check(list);
+  for (const list of ['listPipelines', 'listTasks', 'listPlans', 'listSignals']) await check(list);
 });
 
 describe('lists', () => {

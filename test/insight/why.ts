@@ -47,7 +47,7 @@ export function whyTests(setup) {
     const pipeline = await start({ ...awaiting(action), sensitive: ['token'] }, { params: { token: 'tok-12345678' } });
     await fail((await tasksOf(pipeline))[0], 'Refused tok-12345678');
     const { summary } = await reasons(pipeline, 'RETRY_SCHEDULED');
-    expect(summary).toMatch(/^Attempt 2 of 3 of `verify` goes out in .+ failed with: Refused \[redacted\]\.$/);
+    expect(summary).toMatch(/^Attempt 2 of 10 of `verify` goes out in .+ failed with: Refused \[redacted\]\.$/);
     expect((await setup.api.get(`/pipeline/${pipeline.id}/timeline`)).text).not.toContain('tok-12345678');
   });
 

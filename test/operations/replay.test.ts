@@ -26,6 +26,7 @@ describe('a change', () => {
     ...more,
     item('A', 'REVIEW', 'done', { when: `results.score > ${limit}` }),
     item('A', 'OK', 'done'),
+    item('OTHER', 'OK', { signal: 'stop' }),
     item('REVIEW', 'OK'),
   ];
   const reviewed = () => {

@@ -21,7 +21,9 @@ export async function samplesFor(api) {
   };
   const complete = { ...task, result: { list: [1, 'two'] } };
   const fail = { ...task, retryable: true, error: { message: 'No', code: 'NO', category: 'invalid', details: {} } };
-  const signal = { key: 'order-7', name: 'go', payload: 1 };
+  const signal = { key: 'order-7', name: 'go', payload: 1, ttl: '1h' };
+  await api.send('/pipeline/signal', { ...signal, key: 'nobody' });
+  const [waiting] = (await api.read('/signal?key=nobody')).items;
   const reports = Object.entries({ shift, complete, fail, heartbeat: task }).map(([op, body]) => ({ op, ...body }));
 
   const time = '2020-01-31T09:00:00Z';
@@ -59,12 +61,13 @@ export async function samplesFor(api) {
     rehearsePlan: { ...plan, name: 'manual', limit: 5, stateMap: migration.stateMap },
     deprecatePlan: {},
     stopJob: {},
-    cancelPipeline: reason,
+    deleteSignal: {},
+    cancelPipeline: { undo: true, ...reason },
     pausePipeline: reason,
     resumePipeline: reason,
     purgePipeline: reason,
     retryPipeline: { rerun: true, ...reason },
-    forcePipeline: { toState: 'CHECKING', ...reason },
+    forcePipeline: { toState: 'CHECKING', skip: true, ...reason },
     migratePipeline: { ...migration, dryRun: false },
     startJob: { op: 'migrate', filter: { ...filter, param: { orderId: 7 }, pipelineIds: [pipelineId] }, ...migration },
     resendTasks: { queueName: QUEUE, since: time, dryRun: true },
@@ -80,6 +83,7 @@ export async function samplesFor(api) {
     listTasks: { ...page, pipelineId, queueName: QUEUE, status: 'open' },
     listPlans: { ...page, name: 'manual' },
     listJobs: page,
+    listSignals: { ...page, name: 'go', key: 'nobody' },
     listTransactions: { ...page, cursor: '1' },
     listTimeline: { ...page, cursor: (await api.read(`/pipeline/${pipelineId}/timeline?limit=1`)).nextCursor },
     getTask: { reveal: 'true' },
@@ -93,6 +97,14 @@ export async function samplesFor(api) {
     byOperation[name] = { body: bodies[name], query: queries[name] };
   // The other samples need their plan to stay in use.
   byOperation.deprecatePlan.id = (await api.send('/plan/register', plan)).id;
-  const ids = { pipeline: pipelineId, plan: planId, task: task.taskId, file: file.id, job: job.id, run: 'onEvent' };
+  const ids = {
+    pipeline: pipelineId,
+    plan: planId,
+    task: task.taskId,
+    file: file.id,
+    job: job.id,
+    signal: waiting.id,
+    run: 'onEvent',
+  };
   return { byOperation, ids, reports };
 }

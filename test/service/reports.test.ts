@@ -14,8 +14,9 @@ onBothSetups('reports', (setup) => {
 
     expect(await statusOf('/pipeline/shift', { ...report, result: 'second' })).toBeNull();
     expect(await statusOf('/pipeline/shift', { ...report, toState: 'DONE' })).toBe('STALE_TASK');
-    expect(await pipeline()).toMatchObject({ currentStatus: 'A', sequence: 3, results: { a: 'first' } });
-    expect((await storedTask()).status).toBe('done');
+    const { currentStatus, sequence, results } = await pipeline();
+    expect([currentStatus, sequence, results]).toEqual(['A', 3, {}]);
+    expect(await storedTask()).toMatchObject({ status: 'done', result: 'first' });
   });
 
   test('a refused shift leaves its task open for a better one', async () => {
@@ -55,8 +56,8 @@ onBothSetups('reports', (setup) => {
     expect((await pipeline()).results).toEqual({ a: 'later visit' });
   });
 
-  test('by default a task gets three attempts with growing delays, then its pipeline is stuck', async () => {
-    const { pipelineId, taskId, worker, storedTask } = await pipelineWithTask(setup);
+  test('a task gets its attempts with growing delays, then its pipeline is stuck', async () => {
+    const { pipelineId, taskId, worker, storedTask } = await pipelineWithTask(setup, { retry: { maxAttempts: 3 } });
     for (const [attempt, leastDelay] of [
       [1, 750],
       [2, 1500],

@@ -135,7 +135,10 @@ describe('files', () => {
 
   test('a file goes with the last pipeline that refers to it', async () => {
     const { api } = context;
-    const name = await register(api, waiting({ retention: '1ms' }));
+    const name = await register(api, {
+      items: [...waiting().items, { fromState: 'OPEN', on: { signal: 'made' } }],
+      retention: '1ms',
+    });
     const file = await client().uploadFile('kept');
     const byParam = await api.send('/pipeline/init', { planName: name, params: { file } });
     const byResult = await api.send('/pipeline/init', { planName: name });

@@ -64,7 +64,7 @@ export async function prepareStorm({ api, send, work }) {
         Promise.all(
           [0, 1].flatMap((n) => [
             init('listener', { key }),
-            send('/pipeline/signal', { key: `${key}`, name: 's', payload: 2 * key + n }),
+            send('/pipeline/signal', { key: `${key}`, name: 's', payload: 2 * key + n, ttl: '1h' }),
           ]),
         ),
       async check(rounds) {

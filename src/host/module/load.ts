@@ -7,7 +7,7 @@ import { within } from '../../common/within.ts';
 import { readPlanFile } from '../../files/read-plan-file.ts';
 import { type AnyPlan, bundle } from '../../sdk/builder/bundle.ts';
 import { createClient } from '../../sdk/client/index.ts';
-import { listHandlers } from '../../sdk/consumer/dispatcher.ts';
+import { listHandlers } from '../../sdk/consumer/handler.ts';
 import { type Consumer, type Logger, startConsumer } from '../../sdk/consumer/index.ts';
 import { readConsumerSettings } from '../../sdk/consumer/settings.ts';
 import type { Assignment, News } from '../protocol.ts';

@@ -1,8 +1,8 @@
 import { jsonEquals } from '../../common/canonical-json.ts';
 import type { Json } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import { listHandlers } from '../consumer/dispatcher.ts';
 import type { Handlers, TaskHandler } from '../consumer/handler.ts';
+import { listHandlers } from '../consumer/handler.ts';
 import { PlanError } from './build.ts';
 import type { Plan, RegisterBody } from './plan.ts';
 

@@ -5,6 +5,7 @@ import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
 import { Context } from './context.ts';
 import type { Handlers, Logger, Middleware, TaskContext, TaskHandler } from './handler.ts';
+import { listHandlers } from './handler.ts';
 import { validation } from './middleware.ts';
 import { failureReport, type Report, successReport } from './report.ts';
 import { spentTurn } from './turn.ts';
@@ -74,13 +75,6 @@ export class Dispatcher {
     sparingWarnings(this.#logger)(`Tasks for ${quote(address)} wait for another consumer`, { queue, reason });
     return failureReport(message, { message: reason, code: UNKNOWN_ADDRESS });
   }
-}
-
-export function listHandlers(handlers: Handlers): readonly TaskHandler[] {
-  if (Array.isArray(handlers)) return handlers;
-  return Object.entries(handlers).flatMap(([queue, byAddress]) =>
-    Object.entries(byAddress).map(([address, run]) => ({ queue, address, run }) as TaskHandler),
-  );
 }
 
 /** Must be innermost: a whole burst would pass a check that any `await` parts from the handler. */

@@ -109,3 +109,10 @@ export interface TaskHandler {
 /** A list from `task.handle(…)`, or plain functions by queue and then by address. */
 // biome-ignore lint/suspicious/noExplicitAny: without a schema, the handler's own annotation says what its input is.
 export type Handlers = readonly TaskHandler[] | Record<string, Record<string, Handler<any>>>;
+
+export function listHandlers(handlers: Handlers): readonly TaskHandler[] {
+  if (Array.isArray(handlers)) return handlers;
+  return Object.entries(handlers).flatMap(([queue, byAddress]) =>
+    Object.entries(byAddress).map(([address, run]) => ({ queue, address, run }) as TaskHandler),
+  );
+}
