@@ -5,7 +5,7 @@ import { isJsonObject, type Json } from '../common/json.ts';
 import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
 import { BULK_STATUSES, PHASES } from '../common/statuses.ts';
 import { findingAnswer } from './answers.ts';
-import { reason, reasonBody, registerBody, rerun } from './bodies.ts';
+import { reason, reasonBody, registerBody, rerun, sequence } from './bodies.ts';
 import { jobId, pipelineId, planId, selectionId } from './fields.ts';
 import { gatherParams, pipelineFilter } from './queries.ts';
 
@@ -32,8 +32,6 @@ export const migrateBody = reasonBody.extend({
   stateMap: stateMap.optional(),
   dryRun: z.boolean().optional().describe('Answers as the migration would, and changes nothing.'),
 });
-
-const sequence = numeric(z.number().int().min(0));
 
 const expectations = z.object({
   expectedSequence: sequence.optional().describe('Refuses the act unless the pipeline is at this `sequence`.'),

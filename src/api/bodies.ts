@@ -7,6 +7,7 @@ import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, wait } from './fields.ts';
 
 const attempt = numeric(z.number().int().min(1)).describe('The `attempt` of the message that is being answered.');
+export const sequence = numeric(z.number().int().min(0));
 export const reason = z.string().max(10_000).describe('Why, for the record.');
 export const rerun = z.boolean().describe('Allows a claimed task, which may have run, to run again.');
 
@@ -49,9 +50,7 @@ export const shiftBody = z.strictObject({
   result: jsonValue.optional().describe("Kept in `results` under the task's name, or under `toState` with no task."),
   taskId: taskId.optional().describe('The task that this shift reports as done.'),
   attempt: attempt.optional(),
-  expectedSequence: numeric(z.number().int().min(0))
-    .optional()
-    .describe('Refuses the shift unless the pipeline is at this `sequence`.'),
+  expectedSequence: sequence.optional().describe('Refuses the shift unless the pipeline is at this `sequence`.'),
 });
 
 export const signalBody = z
@@ -65,8 +64,13 @@ export const signalBody = z
       .describe(
         'How long it waits unused. Default: 7 days at a key. With it, any later pipeline of the key may use it.',
       ),
+    expectedSequence: sequence.optional().describe('Refuses the signal unless the pipeline is at this `sequence`.'),
   })
-  .check(exactlyOneOf('pipelineId', 'key'));
+  .check(exactlyOneOf('pipelineId', 'key'))
+  .refine(
+    ({ key, expectedSequence }) => key === undefined || expectedSequence === undefined,
+    'may have expectedSequence only with pipelineId',
+  );
 
 export const reasonBody = z.strictObject({ reason: reason.optional() });
 

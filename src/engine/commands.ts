@@ -43,7 +43,14 @@ export type Heartbeat = { op: 'heartbeat'; taskId: string; attempt?: number };
 export type Claim = { op: 'claim'; taskId: string; attempt?: number; claimId: string };
 /** `rerun` allows a claimed task, which may already have run, to run again. */
 export type RetryTask = { op: 'retryTask'; taskId: string; rerun?: boolean; reason?: string };
-export type SendSignal = { op: 'signal'; pipelineId: string; name: string; payload?: Json; ttl?: string };
+export type SendSignal = {
+  op: 'signal';
+  pipelineId: string;
+  name: string;
+  payload?: Json;
+  ttl?: string;
+  expectedSequence?: number;
+};
 
 /** What users ask of an existing pipeline. */
 export type UserCommand = Shift | Complete | Fail | Heartbeat | Claim | RetryTask | SendSignal | ActCommand;

@@ -5,7 +5,7 @@ import compressedFiles from 'express-static-gzip';
 import { packageRoot } from '../common/package-root.ts';
 
 const ROOT = join(packageRoot, 'dist/console');
-const PAGES = ['/', '/plans{/:id}', '/editor', '/pipelines{/:id}', '/inbox', '/dead-tasks', '/jobs'];
+const PAGES = ['/', '/plans{/:id}', '/editor', '/pipelines{/:id}', '/inbox', '/dead-tasks', '/signals', '/jobs'];
 
 // The page holds a key and shows users' text. Trusted Types make the browser refuse any text as markup or script.
 const CONTENT_POLICY = [

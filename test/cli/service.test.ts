@@ -185,6 +185,18 @@ test('work is skipped, or left as it is, only where the command says so', async 
   expect((await shiftline(['graph', name])).stdout).toContain('commit');
 });
 
+test('a signal that waits is listed with its time, and deleted', async () => {
+  const key = unique('key');
+  await shiftline(['signal', '--by-key', key, 'delivered', '--payload', BIG, '--ttl', '1h']);
+  const list = ['signals', '--name', 'delivered', '--by-key', key];
+  expect((await shiftline(list)).stdout).toMatch(new RegExp(`delivered +${key} .*${BIG}\n$`));
+  const [{ id, createdAt, expiresAt }] = JSON.parse((await shiftline([...list, '--json'])).stdout);
+  expect(Date.parse(expiresAt) - Date.parse(createdAt)).toBeCloseTo(3_600_000, -4);
+  expect((await shiftline(['signals', id])).code).toBe(2);
+  expect((await shiftline(['signals', id, '--delete'])).stdout).toBe(`${id} is deleted\n`);
+  expect(JSON.parse((await shiftline([...list, '--json'])).stdout)).toEqual([]);
+});
+
 test('a renamed state is rehearsed, then migrated', async () => {
   const { name, ids } = await planWith(2);
   const draft = { name, planDefinition: { items: steps('WAITING') } };

@@ -232,6 +232,20 @@ inBrowser('the console', (suite) => {
     await sees(panel(page, 'Timeline'), 'without undo');
   });
 
+  test('finds a signal that waits, and deletes it', async () => {
+    const { api } = suite.service;
+    for (const key of ['INV-1', 'INV-2']) await api.send('/pipeline/signal', { key, name: 'paid', payload: MARKUP });
+    const page = await suite.visit('/signals');
+    await sees(page, 'INV-2');
+    await expectAccessible(page);
+    await page.getByLabel('Key').fill('INV-2');
+    await button(page, 'Find').click();
+    await page.getByText('INV-1').waitFor({ state: 'detached' });
+    await throughDialog(page, 'Delete', 'Delete the signal');
+    await sees(page, 'No such signal waits');
+    expect(await api.list('/signal')).toMatchObject([{ key: 'INV-1' }]);
+  });
+
   test('moves a large graph by dragging, by its buttons and by the keyboard', async () => {
     const states = ['INIT', ...Array.from({ length: 40 }, (_, index) => `STEP${index}`)];
     const items = states.slice(1).map((stateName, index) => ({ fromState: states[index], stateName }));

@@ -10,6 +10,7 @@ const items = [
   { fromState: 'REVIEW', stateName: 'REJECTED', form },
   { fromState: 'APPROVED', stateName: 'PAID', form },
   { fromState: 'APPROVED', stateName: 'REVIEW', form },
+  { fromState: 'APPROVED', stateName: 'PAID', on: { signal: 'paid' } },
 ];
 
 /** The second half of a slow double click, which comes down on `target`. */
@@ -127,6 +128,17 @@ inBrowser('the console acts on what it showed', (suite) => {
     await panel(page, 'Why').getByText('Shift to PAID').waitFor();
     await sees(page.getByRole('dialog'), 'anonymous decided first');
     expect(await button(page.getByRole('dialog'), 'Shift to REJECTED').isDisabled()).toBe(true);
+  });
+
+  test('a signal is refused by the service once the pipeline has moved', async () => {
+    const id = await start('REVIEW');
+    const page = await suite.visit(`/pipelines/${id}`, { refusals: [409] });
+    await button(page, 'Signal').click();
+    await stopRefreshing(page);
+    await shift(id, 'APPROVED');
+    await button(page, 'Send the signal').click();
+    await sees(page.getByRole('alert'), /is (now )?running in "?APPROVED/);
+    expect(await read('currentStatus', [id])).toEqual(['APPROVED']);
   });
 
   test('a form says who cancelled its pipeline', async () => {

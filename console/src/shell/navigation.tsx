@@ -1,4 +1,4 @@
-import { BookOpen, Gauge, Inbox, Layers, List, type LucideIcon, OctagonX, Workflow } from 'lucide-react';
+import { BookOpen, Gauge, Inbox, Layers, List, type LucideIcon, OctagonX, Radio, Workflow } from 'lucide-react';
 import { Link, useLocation } from 'wouter';
 import { useOverview } from '@/data/queries.ts';
 import { count } from '@/ui/format.ts';
@@ -12,6 +12,7 @@ export function Navigation() {
       <Entry href="/pipelines" icon={List} label="Pipelines" />
       <Entry href="/inbox" icon={Inbox} label="Inbox" amount={attention?.awaitingPerson} />
       <Entry href="/dead-tasks" icon={OctagonX} label="Dead tasks" />
+      <Entry href="/signals" icon={Radio} label="Signals" />
       <Entry href="/jobs" icon={Layers} label="Bulk jobs" />
       <a href="/docs" title="API reference" className="apart">
         <BookOpen />

@@ -10,6 +10,7 @@ import { PipelinePage } from '@/pages/pipeline/page.tsx';
 import { PipelinesPage } from '@/pages/pipelines/page.tsx';
 import { PlansPage } from '@/pages/plans/list.tsx';
 import { PlanPage } from '@/pages/plans/page.tsx';
+import { SignalsPage } from '@/pages/signals.tsx';
 import { Boundary } from '@/ui/boundary.tsx';
 import { Dialogs } from '@/ui/dialog.tsx';
 import { Empty, Notice } from '@/ui/notice.tsx';
@@ -54,6 +55,7 @@ export function Shell() {
               <Route path="/pipelines/:id">{({ id }) => <PipelinePage id={id} />}</Route>
               <Route path="/inbox" component={InboxPage} />
               <Route path="/dead-tasks" component={DeadTasksPage} />
+              <Route path="/signals" component={SignalsPage} />
               <Route path="/jobs" component={JobsPage} />
               <Route>
                 <Empty icon={Compass} title="There is no such page" />

@@ -11,5 +11,6 @@ export const paths = {
   pipeline: (id: string) => `/pipelines/${id}`,
   pipelines: (query: Query = {}) => withQuery('/pipelines', query),
   editor: (from?: string) => withQuery('/editor', { from }),
+  signals: (query: Query) => withQuery('/signals', query),
   inbox: (id?: string) => withQuery('/inbox', { id }),
 };

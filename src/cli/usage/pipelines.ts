@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { DATA, defineCall, expect, PLAN, reveal, wait, wholeNumber, withFilter } from './shared.ts';
+import { DATA, defineCall, duration, expect, PLAN, reveal, wait, wholeNumber, withFilter } from './shared.ts';
 
 const UNTIL_AT_REST = 'wait this long for it to end or get stuck';
 
@@ -40,9 +40,26 @@ export function addPipelineCommands(program: Command): void {
   ])
     .argument('<target>', "the pipeline's id, or a key with --by-key")
     .argument('<name>', "the signal's name")
-    .option('--by-key', 'reach the pipeline that listens for this key, now or within 7 days')
+    .option('--by-key', 'reach the pipeline that listens for this key, now or within the ttl')
     .option('--payload <data>', DATA)
+    .option(
+      '--ttl <duration>',
+      'how long it may wait unused; with it, any later pipeline of the key may use it',
+      duration,
+    )
+    .addOption(expect().conflicts('byKey'))
     .action(async (target, name, options) => (await import('../commands/signal.ts')).signal(target, name, options));
+
+  defineCall(program, 'signals', 'list the signals that wait at a key, or delete one', [
+    'signals --name delivered --by-key TRACK-7',
+    'signals SGNL-… --delete',
+  ])
+    .argument('[id]', 'the signal to delete')
+    .option('--name <name>', 'only those with this name')
+    .option('--by-key <key>', 'only those sent to this key')
+    .option('--delete', 'delete it, so that no pipeline uses it')
+    .addOption(reveal())
+    .action(async (id, options) => (await import('../commands/signals.ts')).signals(id, options));
 
   const list = defineCall(program, 'list', 'list pipelines, newest first', [
     'list --phase stuck --since 2h',

@@ -8,7 +8,7 @@ export const PLAN = "a plan's name, or the id of one version";
 export const PLAN_FILE = 'JSON, YAML or a builder module';
 
 /** Of `--plan a --plan b` the parser would keep the last, and the command would do other than it says. */
-const ONCE_ONLY = 'plan state phase correlation-id parent since before params result payload to'.split(' ');
+const ONCE_ONLY = 'plan state phase correlation-id parent since before params result payload to name'.split(' ');
 
 export function define(program: Command, usage: string, description: string, examples: string[]): Command {
   const lines = examples.map((example) => `  shiftline ${example}`);
@@ -53,7 +53,7 @@ export const stateMap = () =>
   new Option('--map <old=new>', 'where a renamed state goes; may be repeated').argParser(pairs);
 export const wait = (description: string) => new Option('--wait <duration>', description).argParser(duration);
 
-function duration(text: string): string {
+export function duration(text: string): string {
   if (parseDuration(text) === undefined) throw new InvalidArgumentError(`It must be ${DURATION_HINT}.`);
   return text;
 }

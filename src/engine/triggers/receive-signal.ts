@@ -7,11 +7,14 @@ import type { SendSignal } from '../commands.ts';
 import { jsonBytes } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { Signal } from '../model.ts';
+import { refusalIfChanged } from '../operator/expected.ts';
 import { isUnderWay } from '../phase.ts';
 import { chooseItem, isExpired, itemsListeningFor, maySend, payloadRefusal } from './signals.ts';
 
-export function receiveSignal(draft: Draft, { name, payload = null, ttl }: SendSignal): void {
+export function receiveSignal(draft: Draft, { name, payload = null, ttl, expectedSequence }: SendSignal): void {
   const { pipeline } = draft;
+  const changed = refusalIfChanged(pipeline, { sequence: expectedSequence });
+  if (changed) throw changed;
   if (!isUnderWay(pipeline)) throw new Refusal('WRONG_PHASE', `A ${pipeline.phase} pipeline takes no signals.`);
   const expiresAt = ttl === undefined ? undefined : draft.now + durationMs(ttl);
   const signal = { id: draft.world.newId(), name, payload, sender: draft.actor, expiresAt };

@@ -94,6 +94,7 @@ function SignalButton({ pipeline }: { pipeline: Pipeline }) {
         pipelineId: pipeline.id,
         name: String(form.get('name')),
         payload: jsonOf(form, 'payload', 'The payload'),
+        expectedSequence: pipeline.sequence,
       },
       once,
     );
