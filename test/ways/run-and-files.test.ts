@@ -133,6 +133,16 @@ describe('files', () => {
     expect(await pipelinesOf(api, name)).toEqual([]);
   });
 
+  test('a file that a plan names outlasts the pipelines that refer to it', async () => {
+    const { api } = context;
+    const file = await client().uploadFile('template');
+    const name = await register(api, waiting({ retention: '1ms', output: file.id }));
+    const { id } = await api.send('/pipeline/init', { planName: name });
+    await api.send('/pipeline/shift', { pipelineId: id, toState: 'DONE' });
+    await eventually(async () => expect((await api.get(`/pipeline/${id}`)).http).toBe(404));
+    expect((await api.get(`/file/${file.id}`)).http).toBe(200);
+  });
+
   test('a file goes with the last pipeline that refers to it', async () => {
     const { api } = context;
     const name = await register(api, {

@@ -1,11 +1,12 @@
-import { and, desc, eq, isNotNull, isNull, max, type SQL } from 'drizzle-orm';
+import { and, desc, eq, isNotNull, isNull, max, type SQL, sql } from 'drizzle-orm';
 import { type Json, parseJson, stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
 import { claimReceipt } from '../coordination/claim-receipt.ts';
 import { digest, type Receipt } from '../coordination/receipts.ts';
 import type { Database, Queryable } from '../database/index.ts';
+import { addFileKeys } from '../files/references.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
-import { plans } from '../schema/index.ts';
+import { lookups, plans } from '../schema/index.ts';
 import { lockPlanName, syncEntrances } from './entrances.ts';
 
 interface Draft {
@@ -59,11 +60,20 @@ export function registerPlan(database: Database, draft: Draft, receipt?: Receipt
         digest: draftDigest,
         createdAt: Date.now(),
       });
+      await keepFiles(tx, id, draft.definition);
       await syncEntrances(tx, name);
     }
     const plan = (await findPlan(tx, firstId)) as PlanRow;
     return { plan, currentVersion: await highestVersion(tx, name, eq(plans.isDeprecated, false)) };
   });
+}
+
+/** A plan refers to a file as a pipeline does, and is never deleted. */
+async function keepFiles({ orm }: Queryable, planId: string, definition: Json): Promise<void> {
+  const keys = new Set<string>();
+  addFileKeys(keys, stringifyJson(definition));
+  if (keys.size === 0) return;
+  await orm.insert(lookups).select(sql`select unnest(${sql.param([...keys])}::text[]), ${planId}::uuid`);
 }
 
 async function highestVersion({ orm }: Queryable, name: string, condition?: SQL): Promise<number | null> {

@@ -106,9 +106,11 @@ export class Oracle {
       if (hasFailed(pipeline)) this.checkAllUndone(pipeline, 'in the end', true);
       const live = [...tasks.values()].filter(isLive);
       const children = live.flatMap((task) => this.childOf(task) ?? []);
+      // A child that has timed out keeps its place while it is stuck undoing its work.
+      const holdsPlace = (task) => this.childOf(task) && (isLive(task) || this.hasStuckLine(this.childOf(task)));
       for (const task of live) {
         const isBehindSibling =
-          task.status === 'held' && live.some((other) => other.name === task.name && this.childOf(other));
+          task.status === 'held' && [...tasks.values()].some((other) => other.name === task.name && holdsPlace(other));
         const child = this.childOf(task);
         const waitsForChild = child && (!hasEnded(child) || this.hasStuckLine(child));
         ensure(isBehindSibling || waitsForChild, 'a task is left with nothing to move it', task);
