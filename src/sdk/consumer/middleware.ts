@@ -1,7 +1,8 @@
 /** The middleware that comes ready-made. */
 import type { z } from 'zod';
-import { pathText } from '../../api/issues.ts';
+import { pathText, valueAt } from '../../api/issues.ts';
 import { INDETERMINATE } from '../../common/errors.ts';
+import { ExactNumber, isJsonObject } from '../../common/json.ts';
 import { isShift, type Middleware, Shift, type TaskContext, TaskFailure } from './handler.ts';
 
 const MOST_ISSUES = 10;
@@ -53,10 +54,40 @@ export function validation({ input, output }: Partial<Record<'input' | 'output',
   };
 }
 
+/**
+ * An exact product may have more digits than a double. Where the schema asks for a number, it gets the nearest one.
+ * Whole numbers are left to be refused, since they may be ids. Gives nothing if there is no such fraction.
+ */
+function withDoubles(value: unknown, { issues }: z.ZodError): { value: unknown } | undefined {
+  const isFraction = (part: unknown) => part instanceof ExactNumber && /\.\d*[1-9]/.test(part.text);
+  const wrong = issues.flatMap((issue) =>
+    issue.code === 'invalid_union'
+      ? issue.errors.flat().map((inner) => ({ ...inner, path: [...issue.path, ...inner.path] }))
+      : issue,
+  );
+  const fractions = new Set(
+    wrong
+      .flatMap((issue) =>
+        issue.code === 'invalid_type' && issue.expected === 'number' ? [valueAt(value, issue.path)] : [],
+      )
+      .filter(isFraction),
+  );
+  const round = (part: unknown): unknown => {
+    if (part instanceof ExactNumber) return fractions.has(part) ? part.toNumber() : part;
+    if (Array.isArray(part)) return part.map(round);
+    return isJsonObject(part)
+      ? Object.fromEntries(Object.entries(part).map(([key, member]) => [key, round(member)]))
+      : part;
+  };
+  return fractions.size > 0 ? { value: round(value) } : undefined;
+}
+
 /** Neither failure is retried: the input would be the same, and a bad output comes after the work is done. */
 async function parse(schema: z.ZodType, value: unknown, side: 'input' | 'output'): Promise<unknown> {
   const parsed = await schema.safeParseAsync(value);
   if (parsed.success) return parsed.data;
+  const rounded = withDoubles(value, parsed.error);
+  if (rounded) return parse(schema, rounded.value, side);
   const details = parsed.error.issues
     .slice(0, MOST_ISSUES)
     .map(({ path, message }) => ({ path: pathText([side, ...path]), message }));
