@@ -126,6 +126,12 @@ function getOrAdd<Value>(map: Map<string, Value>, key: string, create: () => NoI
   return value;
 }
 
+export function itemsEntering({ definition }: CompiledPlan, state: string): Item[] {
+  return definition.items.filter(({ stateName }) => stateName === state);
+}
+
+export const stepsOf = (items: Item[]) => [...new Set(items.flatMap(attachedTo).map(resultNameOf))];
+
 /** Without their compensations, and without those of inline child plans. */
 export function actionsOf({ items, onFailure = [] }: PlanDefinition): Action[] {
   return [...items.flatMap((item) => item.itemActions ?? []), ...onFailure];

@@ -160,6 +160,15 @@ describe('`commit`', () => {
     expect([run.sent(), run.pipeline.phase]).toEqual([['un-charge'], 'failed']);
   });
 
+  test('holds where an operator forces the pipeline past it', () => {
+    const run = given(committing(looping(undoable('charge'), work('mail'))));
+    run.complete('charge');
+    run.force('IDLE');
+    run.sent();
+    run.cancel();
+    expect([run.sent(), run.pipeline.phase]).toEqual([[], 'cancelled']);
+  });
+
   test('lets a failed round be retried', () => {
     const run = afterTwoMonths(undoable('charge'));
     run.sent();

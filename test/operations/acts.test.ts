@@ -345,3 +345,26 @@ test.each([
     expect([run.migrate(next), run.sent()]).toEqual([undefined, []]);
   }
 });
+
+test.each([[[]], [[work('mail')]]])(
+  'a migration does not pass off a charge that never ran as done, beside %j',
+  (itemActions) => {
+    const run = operated([item('INIT', 'RETRY', 'done', { itemActions }), item('RETRY', 'PAID')]);
+    const next = [
+      item('INIT', 'DUE', 'done'),
+      item('DUE', 'RETRY', 'done', { itemActions: [work('charge')] }),
+      item('RETRY', 'PAID', 'done'),
+    ];
+    expect(run.migrate(next)).toBe('INVALID_TRANSITION');
+    expect(run.migrate(next, { RETRY: 'DUE' })).toBeUndefined();
+    if (itemActions.length > 0) run.complete('mail');
+    expect([run.status, run.sent().at(-1)]).toEqual(['RETRY running', 'charge']);
+  },
+);
+
+test('a migration does not go on without a branch that a step has become', () => {
+  const run = operated(steps([work('charge'), work('ship')]));
+  const branch = { name: 'pay', plan: steps(work('charge'), work('receipt')) };
+  expect(run.migrate(steps([branch, work('ship')]))).toBe('INVALID_TRANSITION');
+  expect(run.migrate(steps([work('charge'), work('ship'), work('mail')]))).toBeUndefined();
+});

@@ -1,7 +1,8 @@
 import { Refusal } from '../../common/errors.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
-import { attachedTo, resultNameOf } from '../../plan/compile.ts';
+import { itemsEntering, stepsOf } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
+import { commitWork } from '../ending/undo-stack.ts';
 import { forgetLastRound } from '../rounds.ts';
 import { beginVisit, changeState } from '../take-item.ts';
 import { assertUnderWay } from './wrong-phase.ts';
@@ -17,7 +18,9 @@ export function force(
     const message = `The pipeline's plan has no state ${quote(toState)}.${didYouMean(toState, states.keys())}`;
     throw new Refusal('INVALID_TRANSITION', message, { currentStatus: draft.pipeline.state });
   }
-  const skipped = workPassedOver(draft, toState);
+  const entering = itemsEntering(draft.plan, toState);
+  // Entered without the tasks that it would wait for, the state is done at once.
+  const skipped = states.get(toState)?.done.length ? stepsOf(entering) : [];
   if (skipped.length > 0 && !skip) {
     const message =
       `Force runs no actions, so ${quote(toState)} would skip ${quoteAll(skipped)} and move on as if that were done. ` +
@@ -31,13 +34,7 @@ export function force(
     ...(skipped.length > 0 && { skipped }),
   });
   changeState(draft, toState, { cause: 'force' }, {});
+  if (entering.length > 0 && entering.every(({ commit }) => commit)) commitWork(draft);
   for (const name of skipped) forgetLastRound(draft, name);
   beginVisit(draft);
-}
-
-/** The steps that the state would wait for. Entered without them, it is done at once. */
-function workPassedOver({ plan }: Draft, state: string): string[] {
-  if (plan.states.get(state)?.done.length === 0) return [];
-  const entering = plan.definition.items.filter(({ stateName }) => stateName === state);
-  return [...new Set(entering.flatMap(attachedTo).map(resultNameOf))];
 }

@@ -4,8 +4,11 @@ import { durationMs } from '../../common/duration.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { own } from '../../common/json.ts';
-import { didYouMean, quote } from '../../common/suggest.ts';
+import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
+import { attachedTo, inlinePlanOf, itemsEntering, resultNameOf } from '../../plan/compile.ts';
+import type { Action } from '../../plan/schema.ts';
+import { sourcesOf } from '../../plan/sources.ts';
 import type { Draft } from '../draft.ts';
 import { endInState } from '../ending/begin.ts';
 import { adoptSensitive } from '../secrets/adopt.ts';
@@ -27,6 +30,7 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
   if (target.id === source.id) return;
   assertUnderWay(draft, 'migrated');
   const state = placeIn(draft, target, stateMap);
+  assertSkipsNoWork(draft, target, state, stateMap);
   const deadlineAt = deadlineIn(draft, target);
   const [fromPlanId, planId] = [publicId('plan', source.id), publicId('plan', target.id)];
   draft.note('migrate', { fromPlanId, planId, fromState: oldState.name, toState: state, stateMap, reason });
@@ -90,6 +94,35 @@ function placeIn(draft: Draft, target: CompiledPlan, stateMap: StateMap): string
     throw noPlace(draft, `No item leaves ${quote(name)} in the new version. ${wayOut}`);
   }
   return name;
+}
+
+/** The steps that run on the way into a state: from `fromState`, if the plan has such a way. */
+function stepsInto(plan: CompiledPlan, state: string, fromState: string): Action[] {
+  const entering = itemsEntering(plan, state);
+  const taken = entering.filter((item) => sourcesOf(item).includes(fromState));
+  return (taken.length > 0 ? taken : entering).flatMap(attachedTo);
+}
+
+/**
+ * A visit that has waited for no work would be done at once in a state that waits for some. One that has may go on
+ * without a step that is new or renamed, but not without a whole branch, whose results would replace its own.
+ */
+function assertSkipsNoWork(draft: Draft, target: CompiledPlan, state: string, stateMap: StateMap): void {
+  const { fromState } = draft.pipeline.visit;
+  if (fromState === undefined || !target.states.get(state)?.done.length) return;
+  const [had, needs] = [
+    stepsInto(draft.plan, draft.state.name, fromState),
+    stepsInto(target, state, mapState(stateMap, fromState)),
+  ];
+  const isNew = (step: Action) => !had.some((old) => resultNameOf(old) === resultNameOf(step));
+  const hasItsWork = (had.length > 0 && draft.state.done.length > 0) || !needs.every(isNew);
+  const skipped = needs.filter((step) => isNew(step) && (!hasItsWork || inlinePlanOf(step)));
+  if (skipped.length === 0) return;
+  throw noPlace(
+    draft,
+    `In the new version ${quote(state)} would move on as if ${quoteAll([...new Set(skipped.map(resultNameOf))])} were done, which never ran. ` +
+      'Migrate it once it has moved on, or in stateMap lead to the state before or after.',
+  );
 }
 
 function deadlineIn(draft: Draft, { definition: { deadline } }: CompiledPlan): number | undefined {

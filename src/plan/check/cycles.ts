@@ -70,7 +70,8 @@ function hasUndo(action: Action): boolean {
 export function checkUndoInCycles(flow: Flow): void {
   const { plan, routes } = flow;
   const { items } = plan.definition;
-  const until = items.filter(({ commit }) => commit).map((item) => flow.at(item).offered);
+  // A round that is repeated because it failed is no good round to keep.
+  const until = items.filter(({ commit, on }) => commit || on === 'failed').map((item) => flow.at(item).offered);
   const spreads = items
     .filter((item) => !item.commit && item.itemActions?.some(hasUndo) && flow.at(item).sent.rank >= 0)
     .filter((item) => plan.targetOf(item)?.isInLoop ?? isSignalItem(item))
