@@ -35,7 +35,7 @@ export interface Pipeline {
   initiator: Actor;
   idempotencyKey?: string;
   parent?: Parent;
-  /** The pipeline that it continues, or is a branch of. To signals, it started when that one did. */
+  /** For a child: its task, or the pipeline that it continues. To signals, it started when this id was made. */
   originId?: string;
   deadlineAt?: number;
   pausedAt?: number;
@@ -104,7 +104,7 @@ export interface Visit {
   /** When the timers were due that had fired before a migration. */
   firedAt?: number[];
   /** The keys that it listens to. */
-  signalKeys?: { trigger: string; name: string; key: string }[];
+  signalKeys?: SignalKey[];
   /** `done` or `failed` has been answered by an item that stays in the state. */
   spent?: ('done' | 'failed')[];
   /** It took too many automatic items in a row, and takes none until a person moves it. */
@@ -118,6 +118,8 @@ export interface Visit {
   /** From the next states that its messages name to what a migration has since made of them. */
   renamed?: Record<string, string>;
 }
+
+export type SignalKey = { trigger: string; name: string; key: string };
 
 export interface KeptShift {
   id: string;
@@ -169,11 +171,15 @@ export interface Signal {
 }
 
 /** A signal that waits at a key, with what is known of that key's pipelines. */
-export interface KeyedSignal extends Signal {
+export interface KeyedSignal extends Signal, KeyListeners {
   expiresAt: number;
   /** Its sender said how long it is to wait, and so means it for whichever pipeline comes. */
   hasOwnTtl: boolean;
+}
+
+export interface KeyListeners {
   oldestListenerId?: string;
+  oldestPausedListenerId?: string;
   /** The two that stopped listening last. A pipeline may be one of them itself. */
   pastListeners: { originId: string; leftAt: number }[];
 }

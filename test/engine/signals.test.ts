@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { ExactNumber } from '../../src/common/json.ts';
 import { plan } from '../../src/sdk/builder/index.ts';
 import { createTestKit } from '../../src/sdk/testing/index.ts';
-import { item, work } from './given.ts';
+import { given, item, steps, work } from './given.ts';
 
 const byKey = (signal, key = '${params.account}') => ({ signal, key });
 const kitWith = (...items) => createTestKit({ plans: [{ name: 'main', planDefinition: { items } }] });
@@ -55,6 +55,24 @@ describe('a key that is used again', () => {
     const next = await start(kit);
     await kit.signal('A', 'approve');
     expect(next.state).toBe('APPROVED');
+  });
+
+  test('nor is one for a pipeline that ended before it listened', async () => {
+    const kit = kitWith(item('INIT', 'WAITING', { after: '1m' }), ...expiring.slice(1));
+    const first = await start(kit);
+    await kit.signal('A', 'approve');
+    await first.cancel();
+    const next = await start(kit);
+    await kit.advance('1m');
+    expect(next.state).toBe('WAITING');
+  });
+
+  test('a child that replaces a failed one gets the signal that came between the two', () => {
+    const invoice = { items: expiring, states: { EXPIRED: { end: 'failed' } } };
+    const run = given(steps({ plan: 'invoice' }), { account: 'A' }, { plans: { invoice } });
+    run.wait('1h');
+    run.service.signalByKey('A', 'approve');
+    expect([run.status, run.retry(), run.status]).toEqual(['S0 failed', undefined, 'END completed']);
   });
 
   test('a signal reaches a pipeline that has started and does not listen yet', async () => {
@@ -115,6 +133,46 @@ test.each([
     states.push(run.state);
   }
   expect(states).toEqual(expected);
+});
+
+test.each([
+  ['by key', 'by key'],
+  ['by key', 'by id'],
+  ['by id', 'by key'],
+])('a rejection %s comes before a later approval %s', async (...ways) => {
+  const kit = kitWith(item('INIT', 'WAITING'), expiring[1], item('WAITING', 'REJECTED', byKey('reject')));
+  const run = await start(kit);
+  for (const [index, name] of ['reject', 'approve'].entries())
+    await (ways[index] === 'by id' ? run.signal(name) : kit.signal('A', name));
+  expect((await run.shift('WAITING')).state).toBe('REJECTED');
+});
+
+describe('a paused listener', () => {
+  function pausedBeforeYounger(more = {}) {
+    const run = given(waitFor(byKey('approve'), more), { account: 'A', isFirst: true });
+    const { id } = run.service.init({ name: 'main' }, { params: { account: 'A', isFirst: false } });
+    const act = (op) => run.service.submit({ op, pipelineId: run.id }) ?? run.wait('0s');
+    act('pause');
+    return { run, act, states: () => [run.pipeline.state, run.service.record(id).pipeline.state] };
+  }
+
+  test.each([
+    ['by key', ({ service }) => service.signalByKey('A', 'approve', null, '1m')],
+    ['by id', ({ service, id }) => service.submit({ op: 'signal', pipelineId: id, name: 'approve', ttl: '1m' })],
+  ])('keeps its signal %s from a younger one, and from expiring', (_way, send) => {
+    const { run, act, states } = pausedBeforeYounger();
+    send(run);
+    run.wait('1h');
+    act('resume');
+    expect(states()).toEqual(['APPROVED', 'WAITING']);
+  });
+
+  test('passes on a signal that it does not want, once it is resumed', () => {
+    const { run, act, states } = pausedBeforeYounger({ when: '!params.isFirst' });
+    run.service.signalByKey('A', 'approve');
+    act('resume');
+    expect(states()).toEqual(['WAITING', 'APPROVED']);
+  });
 });
 
 describe('keys go by value', () => {

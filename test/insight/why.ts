@@ -96,6 +96,23 @@ export function whyTests(setup) {
     );
   });
 
+  test('a child that needs a person, also once the parent has cancelled it', async () => {
+    const step = verify({
+      retry: { maxAttempts: 1, exhausted: 'stuck' },
+      compensate: verify({ addressName: 'release' }),
+    });
+    const pipeline = await start(awaiting({ name: 'check', planDefinition: awaiting(step) }));
+    const child = await eventually(async () => (await setup.api.list(`/pipeline?parentId=${pipeline.id}`))[0] ?? false);
+    const stuck = `\`${child.id}\` is stuck, and needs a person.`;
+    await fail((await tasksOf(child))[0], 'No answer', { error: { message: 'No answer', category: 'indeterminate' } });
+    expect((await why(pipeline)).summary).toContain(stuck);
+
+    await setup.api.send(`/pipeline/${pipeline.id}/cancel`, {});
+    await eventually(async () => expect((await why(pipeline)).summary).toContain('is undoing its work'));
+    await fail((await tasksOf(child))[1], 'No refund', { retryable: false });
+    expect((await why(pipeline)).summary).toContain(stuck);
+  });
+
   test('compensation', async () => {
     const pipeline = await start(
       awaiting(

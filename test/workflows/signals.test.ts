@@ -37,6 +37,18 @@ onBothSetups(
       expect((await admin.list(`/signal?name=${name}&key=A`)).map(({ payload }) => payload)).toEqual(['late']);
     });
 
+    test('one waits for an older listener that is paused, past its `ttl`', async () => {
+      await register();
+      const [older, younger] = [await start(), await start()];
+      await admin.send(`/pipeline/${older.id}/pause`, {});
+      await signal({ ttl: '1ms' });
+      await signal({ ttl: '1h' });
+      expect((await admin.read(`/pipeline/${younger.id}/why`)).summary).toContain('an older pipeline, which is paused');
+      expect(await admin.list(`/signal?name=${name}`)).toHaveLength(2);
+      expect((await admin.send(`/pipeline/${older.id}/resume`, {})).phase).toBe('completed');
+      expect((await ended(younger)).phase).toBe('completed');
+    });
+
     test("one counts by its sender's permissions, and history names the sender", async () => {
       await register({ requires: 'approve' });
       const pipeline = await start();

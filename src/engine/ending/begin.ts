@@ -13,7 +13,7 @@ import { verbatim } from '../secrets/reports.ts';
 import { addOrigins, mark } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
 import { stopsWithPipeline } from '../tasks/revive.ts';
-import { leaveKeys } from '../triggers/keys.ts';
+import { leaveAllKeys } from '../triggers/keys.ts';
 import { isLive } from '../working-set.ts';
 
 /** The pipeline has just entered a state that no item leaves. */
@@ -26,6 +26,7 @@ export function endInState(draft: Draft, locals: Locals): void {
     return;
   }
   if (output !== undefined) setOutput(draft, output, locals);
+  leaveAllKeys(draft);
   setPhase(draft, 'completed');
   tellParent(draft);
 }
@@ -110,7 +111,7 @@ export function beginEnding(
     draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
     openChildren += 1;
   }
-  leaveKeys(draft);
+  leaveAllKeys(draft);
   draft.updateVisit({ timers: undefined, keptShift: undefined });
   draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork } });
 }

@@ -8,6 +8,7 @@ import { setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
 import { release } from '../tasks/release.ts';
+import { offerSignals } from '../triggers/keys.ts';
 import { type Move, visitOutcome } from '../triggers/moves.ts';
 import { assertUnderWay } from './wrong-phase.ts';
 
@@ -40,18 +41,25 @@ function makeKeptMoves(draft: Draft): void {
   const { signals = [], visit } = draft.pipeline;
   const arrivals = [...signals.map(({ id }) => id), visit.keptShift?.id ?? [], visit.outcomeId ?? []].flat().sort();
   let previous = '';
-  for (const arrival of arrivals) {
+  const makeMoves = (hasArrived: (id: string) => boolean) => {
     const effectCount = draft.effects.length;
     // What did not apply before is tried again only once something has changed.
-    const hasArrived = (id: string) => id <= arrival && (id > previous || draft.effects.length > effectCount);
-    advance(draft, ({ timer, arrivalId }: Move) => !timer && (arrivalId === undefined || hasArrived(arrivalId)));
+    const isDue = (id: string) => hasArrived(id) && (id > previous || draft.effects.length > effectCount);
+    advance(draft, ({ timer, arrivalId }: Move) => !timer && (arrivalId === undefined || isDue(arrivalId)));
+  };
+  // Signals at keys are not among the arrivals, as there may be any number. They come in between, and last.
+  for (const arrival of arrivals) {
+    if (draft.pipeline.visit.signalKeys) makeMoves((id) => id < arrival);
+    makeMoves((id) => id <= arrival);
     previous = arrival;
   }
+  if (draft.pipeline.visit.signalKeys) makeMoves(() => true);
 }
 
 /** Also for a paused pipeline that is cancelled, or forced to its end. */
 export function liftPause(draft: Draft): void {
   draft.update({ pausedAt: undefined });
+  offerSignals(draft);
   for (const { id, policy, startedAt, dueAt = 0 } of draft.tasksWhere((task) => task.status === 'open')) {
     if (dueAt > draft.now) continue;
     // Consumers are often stopped along with their pipelines, so an attempt that ran out gets its time again.

@@ -65,7 +65,7 @@ export function startChild(draft: Draft, task: Task, { plan }: Child): void {
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
   // A plan that continues as new would otherwise make one endless trace.
   const trace = parent.depth > 0 ? task.trace : undefined;
-  const originId = carriesOn(draft, task, plan) ? originOf(draft.pipeline) : undefined;
+  const originId = carriesOn(draft, task, plan) ? originOf(draft.pipeline) : task.id;
   // The letter takes the child's id, by which a later cancel queues behind it.
   draft.post(
     { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, originId, initiator, trace },

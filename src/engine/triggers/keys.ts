@@ -1,6 +1,7 @@
 /** The keys by which signals find a pipeline, and which of the signals at a key are meant for it. */
 
 import { durationMs } from '../../common/duration.ts';
+import { Refusal } from '../../common/errors.ts';
 import { ifGiven } from '../../common/if-given.ts';
 import { SIGNAL_LIFE_MS } from '../../common/limits.ts';
 import type { Draft } from '../draft.ts';
@@ -17,18 +18,33 @@ export function listenToKeys(draft: Draft, fixed?: Visit['signalKeys']): void {
   });
   if (signalKeys.length === 0) return;
   draft.updateVisit({ signalKeys });
-  for (const { name, key } of signalKeys) draft.post({ op: 'offerSignals', name, key });
+  offerSignals(draft);
 }
 
-/** What still comes to its keys was meant for this pipeline, under any name that its plan listens for by key. */
+/** Has the signals at its keys offered to all who listen there. */
+export function offerSignals(draft: Draft): void {
+  for (const { name, key } of draft.pipeline.visit.signalKeys ?? []) draft.post({ op: 'offerSignals', name, key });
+}
+
+/** What still comes to its keys was meant for this pipeline. */
 export function leaveKeys(draft: Draft): void {
-  const { signalKeys } = draft.pipeline.visit;
-  if (!signalKeys) return;
-  const names = [...draft.plan.signals].filter(([, items]) => items.some(({ on }) => on.key !== undefined));
-  for (const key of new Set(signalKeys.map(({ key }) => key))) {
-    for (const [name] of names) draft.effects.push({ kind: 'keyLeft', name, key });
-  }
+  const { visit, pausedAt } = draft.pipeline;
+  if (!visit.signalKeys) return;
+  // Younger listeners have had to leave the signals to it.
+  if (pausedAt !== undefined) offerSignals(draft);
+  for (const { name, key } of visit.signalKeys) draft.effects.push({ kind: 'keyLeft', name, key });
   draft.updateVisit({ signalKeys: undefined });
+}
+
+/** At a pipeline's end, the same holds for the keys of the steps that it never reached. */
+export function leaveAllKeys(draft: Draft): void {
+  leaveKeys(draft);
+  for (const [name, items] of draft.plan.signals) {
+    for (const template of new Set(items.flatMap(({ on }) => on.key ?? []))) {
+      const key = draft.attempt(() => evaluateKey(draft, template));
+      if (!(key instanceof Refusal)) draft.effects.push({ kind: 'keyLeft', name, key });
+    }
+  }
 }
 
 /** How long a signal that is sent to a key now will wait. */
@@ -37,6 +53,10 @@ export function signalLife(ttl: string | undefined, now: number): Pick<KeyedSign
 }
 
 export const originOf = ({ originId, id }: Outline) => originId ?? id;
+
+/** The oldest listener goes first, and a pause does not cost it its turn. */
+export const isKeptForPaused = ({ id }: Outline, { oldestPausedListenerId = id }: KeyedSignal) =>
+  oldestPausedListenerId < id;
 
 /**
  * A signal that was sent before the pipeline started is meant for it only if the key had no other pipeline then or

@@ -6,31 +6,49 @@ import { assertMatchesSchema } from '../../plan/json-schema.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { firstThatHolds } from '../evaluate.ts';
-import type { Signal } from '../model.ts';
+import type { Outline, Signal, SignalKey } from '../model.ts';
 import { takeItem } from '../take-item.ts';
-import { isMeantFor } from './keys.ts';
+import { isKeptForPaused, isMeantFor } from './keys.ts';
 import type { Move } from './moves.ts';
 
+type SignalMove = Move & { arrivalId: string };
+
+/** Oldest first, whatever their names and however they were sent. A key's line is read only as far as is needed. */
 export function* signalMoves(draft: Draft): Generator<Move> {
-  const { signals = [], visit } = draft.pipeline;
+  const keyed = (draft.pipeline.visit.signalKeys ?? []).map((listened) => movesAtKey(draft, listened));
+  const lines = [movesById(draft), ...keyed].map((rest) => ({ rest, first: rest.next().value }));
+  for (;;) {
+    let oldest: (typeof lines)[number] | undefined;
+    for (const line of lines) if (line.first && line.first.arrivalId < (oldest?.first?.arrivalId ?? '~')) oldest = line;
+    if (!oldest?.first) return;
+    yield oldest.first;
+    oldest.first = oldest.rest.next().value;
+  }
+}
+
+function* movesById(draft: Draft): Generator<SignalMove, undefined> {
+  const { signals = [] } = draft.pipeline;
   for (const signal of signals) {
     const items = itemsListeningFor(draft, signal.name);
     const useUp = () => draft.update({ signals: signals.filter((other) => other !== signal) });
     if (items.length > 0 && !isExpired(draft, signal)) yield signalMove(draft, signal, items, useUp);
   }
-  for (const { trigger, name, key } of visit.signalKeys ?? []) {
-    const used = new Set(draft.effects.map((effect) => effect.kind === 'signalUsed' && effect.id));
-    for (const signal of draft.world.keyedSignals(name, key)) {
-      if (used.has(signal.id) || isExpired(draft, signal) || !isMeantFor(draft.pipeline, signal)) continue;
-      yield signalMove(draft, signal, draft.state.signals.get(trigger)?.items ?? [], () => {
-        draft.effects.push({ kind: 'signalUsed', id: signal.id });
-        draft.note('signal', { name, key, payload: signal.payload });
-      });
-    }
+}
+
+function* movesAtKey(draft: Draft, { trigger, name, key }: SignalKey): Generator<SignalMove, undefined> {
+  const { pipeline } = draft;
+  const used = new Set(draft.effects.map((effect) => effect.kind === 'signalUsed' && effect.id));
+  for (const signal of draft.world.keyedSignals(name, key)) {
+    if (isKeptForPaused(pipeline, signal)) return;
+    if (used.has(signal.id) || isExpired(draft, signal) || !isMeantFor(pipeline, signal)) continue;
+    yield signalMove(draft, signal, draft.state.signals.get(trigger)?.items ?? [], () => {
+      draft.effects.push({ kind: 'signalUsed', id: signal.id });
+      draft.note('signal', { name, key, payload: signal.payload });
+    });
   }
 }
 
-function signalMove(draft: Draft, signal: Signal, items: SignalItem[], useUp: () => void): Move {
+function signalMove(draft: Draft, signal: Signal, items: SignalItem[], useUp: () => void): SignalMove {
   return {
     usesSignal: true,
     arrivalId: signal.id,
@@ -51,7 +69,11 @@ export function itemsListeningFor({ state }: Draft, name: string): SignalItem[] 
   return [...state.signals.values()].flatMap(({ on, items }) => (on.signal === name ? items : []));
 }
 
-export const isExpired = ({ now }: Draft, { expiresAt = Infinity }: Signal) => expiresAt <= now;
+/** A pipeline that resumes still takes what expired during its pause. */
+export const isExpired = (
+  { pipeline, now }: Pick<Draft, 'now'> & { pipeline: Outline },
+  { expiresAt = Infinity }: Pick<Signal, 'expiresAt'>,
+) => expiresAt <= (pipeline.pausedAt ?? now);
 
 /** Puts the payload in `results`, for the guards to read. */
 export function chooseItem(draft: Draft, items: SignalItem[], signal: Signal): SignalItem | undefined {

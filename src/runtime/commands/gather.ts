@@ -21,7 +21,7 @@ import {
   type Snapshot,
   type Wanted,
 } from '../../store/pipelines/load.ts';
-import { lookupKeys } from '../../store/pipelines/lookups.ts';
+import { listenedAddresses } from '../../store/pipelines/lookups.ts';
 import type { PlanCatalog, PlanRef, ResolvedPlan } from '../../store/plans/catalog.ts';
 import type { PipelineCache } from './cache.ts';
 import { isSignOfLife, type Job, taskIdOf } from './job.ts';
@@ -107,7 +107,7 @@ export async function gather({ jobs, busy }: Turn, sources: Sources, lock: boole
   for (const snapshot of snapshots.values()) {
     if (snapshot === 'deferred') continue;
     planIds.add(snapshot.pipeline.planId);
-    for (const address of lookupKeys(snapshot.pipeline)) addresses.add(address);
+    for (const address of listenedAddresses(snapshot.pipeline)) addresses.add(address);
   }
   const signals = new KeyedSignals(database);
   await signals.read(addresses);

@@ -3,8 +3,10 @@ import type { AllowedShift, Reason } from '../../api/insight.ts';
 import { isoTime } from '../../common/duration.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
 import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/words.ts';
+import type { KeyedSignal, Outline } from '../../engine/model.ts';
 import { isUnderWay } from '../../engine/phase.ts';
-import { isMeantFor } from '../../engine/triggers/keys.ts';
+import { isKeptForPaused, isMeantFor } from '../../engine/triggers/keys.ts';
+import { isExpired } from '../../engine/triggers/signals.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
 import { keyedSignalOf, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
@@ -68,26 +70,33 @@ function shiftWords({ manual }: CompiledState): string {
   return `a shift to ${targets}${holder && ` by a caller${holder}`}`;
 }
 
-function unusedAtKey(name: string, key: string, { pipeline, keyedSignals, now }: Surroundings): string {
+function unusedAtKey(name: string, key: string, around: Surroundings): string {
   const address = signalAddress(name, key);
-  const rows = keyedSignals.filter((row) => row.address === address && row.expiresAt > now);
+  const rows = around.keyedSignals.filter((row) => row.address === address && !isExpired(around, row));
   if (rows.length === 0) return '';
-  const cause = rows.some((row) => isMeantFor(pipeline, keyedSignalOf(name, row)))
-    ? pipeline.phase === 'paused'
-      ? 'until it is resumed'
-      : 'unused, for lack of a guard that holds, a fitting payload or a permitted sender'
-    : 'unused, as meant for an earlier pipeline. Send it again if it is meant for this one';
   const count = `${rows.length === SIGNAL_PAGE ? 'At least ' : ''}${counted(rows.length, 'such signal')}`;
+  const cause = whyUnused(
+    around.pipeline,
+    rows.map((row) => keyedSignalOf(name, row)),
+  );
   return ` ${count} ${rows.length === 1 ? 'waits' : 'wait'} at that key ${cause}.`;
 }
 
+function whyUnused(pipeline: Outline, signals: KeyedSignal[]): string {
+  const own = signals.find((signal) => isMeantFor(pipeline, signal));
+  if (!own) return 'unused, as meant for an earlier pipeline. Send it again if it is meant for this one';
+  if (pipeline.phase === 'paused') return 'until it is resumed';
+  if (isKeptForPaused(pipeline, own)) return 'for an older pipeline, which is paused';
+  return 'unused, for lack of a guard that holds, a fitting payload or a permitted sender';
+}
+
 function* signalReasons(state: CompiledState, around: Surroundings, waiting: string): Generator<Reason> {
-  const { pipeline, now } = around;
+  const { pipeline } = around;
   for (const [trigger, { on }] of state.signals) {
     const key = pipeline.visit.signalKeys?.find((each) => each.trigger === trigger)?.key;
     const keyed = key === undefined ? '' : ` with the key ${code(key)}`;
     const unused =
-      pipeline.signals?.filter(({ name, expiresAt = Infinity }) => name === on.signal && expiresAt > now).length ?? 0;
+      pipeline.signals?.filter((signal) => signal.name === on.signal && !isExpired(around, signal)).length ?? 0;
     const fate = pipeline.phase === 'paused' ? 'during the pause' : 'that no guard let through';
     const seen = unused > 0 ? ` It keeps ${counted(unused, 'such signal')} ${fate}.` : '';
     const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}${key === undefined ? '' : unusedAtKey(on.signal, key, around)}`;

@@ -1,6 +1,7 @@
 /** Why a pipeline waits, from the database and the broker together. */
 import { REASON_CODES, type Reason, type WhyAnswer } from '../../api/insight.ts';
 import { isoTime } from '../../common/duration.ts';
+import { publicId } from '../../common/ids.ts';
 import type { Actor } from '../../common/permissions.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { code, quotation, span } from '../../common/words.ts';
@@ -9,8 +10,11 @@ import type { Veil } from '../../engine/secrets/veil.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';
 import { findSignals, SIGNAL_PAGE } from '../../store/coordination/signals.ts';
-import { lookupKeys } from '../../store/pipelines/lookups.ts';
-import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.ts';
+import type { Queryable } from '../../store/database/index.ts';
+import { listenedAddresses } from '../../store/pipelines/lookups.ts';
+import { findChildIn } from '../../store/queries/pipelines.ts';
+import type { TaskGroup } from '../../store/queries/task-groups.ts';
+import { readTaskGroups } from '../../store/queries/task-groups.ts';
 import { inspectQueues, type Sources } from './sources.ts';
 import { allowedShifts, reasonsInState } from './state-reasons.ts';
 import { reasonForTasks, type Surroundings } from './task-reasons.ts';
@@ -38,7 +42,7 @@ export async function explain(
     broker: broker && queues && { canPublish: broker.canPublish, queues },
     keyedSignals: await findSignals(
       database,
-      lookupKeys(pipeline).map((address) => ({ address })),
+      listenedAddresses(pipeline).map((address) => ({ address })),
       SIGNAL_PAGE,
     ),
     isPolled: (queueName) => runtime.isPolled(queueName),
@@ -52,7 +56,11 @@ export async function explain(
   const hasDeadTask = groups.some(
     ({ task }) => task.status === 'dead' && task.error?.message === pipeline.problem?.message,
   );
-  const main = mostPressingFirst([...reasonsInState(state, around, hasDeadTask), ...reasonsOf(false)]);
+  const main = mostPressingFirst([
+    ...reasonsInState(state, around, hasDeadTask),
+    ...(await childReasons(database, pipeline, groups)),
+    ...reasonsOf(false),
+  ]);
   const aside = mostPressingFirst(reasonsOf(true)).map((reason) => ({
     ...reason,
     message: `${reason.message} This does not hold the pipeline up.`,
@@ -66,6 +74,18 @@ export async function explain(
     sequence: pipeline.sequence,
     enteredAt: isoTime(pipeline.enteredAt),
   };
+}
+
+/** What its own tasks do not show: a child that needs a person, or that it has cancelled and still waits for. */
+async function childReasons(database: Queryable, pipeline: Outline, groups: TaskGroup[]): Promise<Reason[]> {
+  const isStopping = Boolean(pipeline.ending?.openChildren);
+  if (!isStopping && !groups.some(({ task }) => task.child?.running && !holdsNothingUp(task, pipeline))) return [];
+  const stuckId = await findChildIn(database, pipeline.id, 'stuck');
+  const id = stuckId ?? (isStopping ? await findChildIn(database, pipeline.id, 'compensating') : undefined);
+  if (id === undefined) return [];
+  const childId = publicId('pipeline', id);
+  const condition = stuckId ? 'is stuck, and needs a person' : 'is undoing its work';
+  return [{ code: 'AWAITING_CHILD', message: `Its child pipeline ${code(childId)} ${condition}.`, childId }];
 }
 
 function isInTheWay(task: Task, { ending, phase }: Outline): boolean {

@@ -1,10 +1,10 @@
 /** Signals sent to a key, and the pipelines that listen to it. */
-import { and, eq, gt, sql } from 'drizzle-orm';
+import { and, eq, gt, or, type SQLWrapper, sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import { stringifyJson } from '../../common/json.ts';
 import { SIGNAL_LIFE_MS } from '../../common/limits.ts';
 import { HOUR_MS } from '../../common/units.ts';
-import type { KeyedSignal } from '../../engine/model.ts';
+import type { KeyedSignal, KeyListeners } from '../../engine/model.ts';
 import type { Database } from '../database/index.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { arrayOf, selectList } from '../database/sql-parts.ts';
@@ -16,11 +16,21 @@ import { digest, findReceipts, type Receipt } from './receipts.ts';
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
 const USE_REMEMBERED_MS = HOUR_MS;
 export const SIGNAL_PAGE = 20;
+/** In `lookups`, this goes before an address to find its paused listeners. */
+export const PAUSED_KEY = 'paused ';
+
+const pausedListeners = (address: SQLWrapper) =>
+  sql`${lookups} where ${lookups.key} = ${sql.raw(`'${PAUSED_KEY}'`)} || ${address}`;
+
+/** For a row of `signals`: it must outlast its expiry, since its listener is paused. */
+export const hasPausedListener = sql`exists (select from ${pausedListeners(sql`signals.address`)} offset 0)`;
 
 /** A signal may come a week after its listener has gone, and then waits for another. */
 const PAST_LISTENER_LIFE_MS = 2 * SIGNAL_LIFE_MS;
 
 export type SignalRow = typeof signals.$inferSelect;
+export const isWaiting = (now: number) => or(gt(signals.expiresAt, now), hasPausedListener);
+
 /** A place in the line for one address. */
 export type Cursor = { address: string; afterId?: string };
 
@@ -28,7 +38,7 @@ export function signalAddress(name: string, key: string): string {
   return digest('signal', name, key);
 }
 
-type StoredSignal = Omit<KeyedSignal, 'oldestListenerId' | 'pastListeners'>;
+type StoredSignal = Omit<KeyedSignal, keyof KeyListeners>;
 
 export function signalRow(key: string, { sender, payload, ...signal }: StoredSignal): SignalRow {
   const address = signalAddress(signal.name, key);
@@ -65,6 +75,7 @@ const bind = (wanted: Cursor[]) => ({
 const selectSignals = statement(sql`
   select ${selectList(signals, 'found')},
     (select pipeline_id from ${lookups} where key = wanted.address order by pipeline_id limit 1) as "oldestListenerId",
+    (select pipeline_id from ${pausedListeners(sql`wanted.address`)} order by pipeline_id limit 1) as "oldestPausedListenerId",
     (select json_agg(latest) from (
       select origin_id as "originId", expires_at - ${sql.raw(`${PAST_LISTENER_LIFE_MS}`)} as "leftAt"
       from ${pastListeners} where address = wanted.address order by expires_at desc limit 2) latest) as "pastListeners"
@@ -73,10 +84,7 @@ const selectSignals = statement(sql`
     order by id limit ${sql.placeholder('limit')}
   ) found`);
 
-export type FoundSignal = SignalRow & {
-  oldestListenerId: string | null;
-  pastListeners: KeyedSignal['pastListeners'] | null;
-};
+export type FoundSignal = SignalRow & { [Field in keyof KeyListeners]-?: KeyListeners[Field] | null };
 
 /** The next `limit` signals at each address, oldest first. */
 export async function findSignals(database: Queryable, wanted: Cursor[], limit: number): Promise<FoundSignal[]> {
@@ -84,11 +92,12 @@ export async function findSignals(database: Queryable, wanted: Cursor[], limit: 
 }
 
 export function keyedSignalOf(name: string, row: FoundSignal): KeyedSignal {
-  const { oldestListenerId, pastListeners } = row;
+  const { oldestListenerId, oldestPausedListenerId, pastListeners } = row;
   return {
     ...signalFromRow(row),
     name,
     oldestListenerId: oldestListenerId ?? undefined,
+    oldestPausedListenerId: oldestPausedListenerId ?? undefined,
     pastListeners: pastListeners ?? [],
   };
 }
@@ -101,7 +110,7 @@ export function deleteSignal(database: Database, id: string, request: Receipt | 
     const isRepeat = request !== undefined && (await findReceipts(transaction, [request.key])).size > 0;
     const deleted = await orm
       .delete(signals)
-      .where(and(eq(signals.id, id), gt(signals.expiresAt, now)))
+      .where(and(eq(signals.id, id), isWaiting(now)))
       .returning({ id: signals.id });
     if (deleted.length === 0 && !isRepeat) return false;
     if (request) await claimReceipt(transaction, request, id);

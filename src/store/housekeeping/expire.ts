@@ -1,6 +1,7 @@
 import { type Column, sql } from 'drizzle-orm';
 import { deleteOldJobs } from '../bulk/jobs.ts';
 import { deleteUnusedSelections } from '../bulk/selections.ts';
+import { hasPausedListener } from '../coordination/signals.ts';
 import { type Database, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
@@ -8,15 +9,18 @@ import { pastListeners, permits, receipts, signals } from '../schema/index.ts';
 
 const PAGE = 5000;
 
-const deleteExpiredBy = (key: Column) =>
+const deleteExpiredBy = (key: Column, isKept = sql`false`) =>
   statement(sql`
     with deleted as (
       delete from ${key.table} where ${key} = any(array(
-        select ${key} from ${key.table} where expires_at <= ${sql.placeholder('now')}
+        select ${key} from ${key.table} where expires_at <= ${sql.placeholder('now')} and not ${isKept}
         order by expires_at limit ${sql.raw(`${PAGE}`)} for update skip locked)) returning 1)
     select count(*) from deleted`);
 
-const DELETIONS = [receipts.key, signals.id, pastListeners.id, permits.id].map(deleteExpiredBy);
+const DELETIONS = [
+  deleteExpiredBy(signals.id, hasPausedListener),
+  ...[receipts.key, pastListeners.id, permits.id].map((key) => deleteExpiredBy(key)),
+];
 
 /** Deletes a page of each kind of row that has a life span, and tells whether more may be left. */
 export async function deleteExpired(database: Database, now: number): Promise<boolean> {

@@ -3,10 +3,15 @@ import type { Outline, Pipeline } from '../../engine/model.ts';
 import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { digest } from '../coordination/receipts.ts';
-import { signalAddress } from '../coordination/signals.ts';
+import { PAUSED_KEY, signalAddress } from '../coordination/signals.ts';
 
-/** The addresses of the signals that a pipeline listens to right now. Each commit writes the difference. */
-export function lookupKeys({ visit: { signalKeys } }: Outline): string[] {
+/** The keys that find a pipeline only for now. Each commit writes the difference. */
+export function lookupKeys(pipeline: Outline): string[] {
+  const addresses = listenedAddresses(pipeline);
+  return pipeline.pausedAt === undefined ? addresses : addresses.flatMap((address) => [address, PAUSED_KEY + address]);
+}
+
+export function listenedAddresses({ visit: { signalKeys } }: Outline): string[] {
   return signalKeys ? [...new Set(signalKeys.map(({ name, key }) => signalAddress(name, key)))] : [];
 }
 

@@ -1,5 +1,6 @@
 import { getTableColumns } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
+import type { Phase } from '../../common/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow } from '../rows.ts';
@@ -14,6 +15,11 @@ const NEWEST_FIRST: Listing<PipelineRow> = {
   direction: 'descending',
   bulk: [pipelines.params, pipelines.results, pipelines.detail],
 };
+
+/** The id of the newest child in that phase. */
+export async function findChildIn(db: Queryable, parentId: string, phase: Phase): Promise<string | undefined> {
+  return (await db.query<{ id: string }>(newestIds({ parentId, phase }, 1)))[0]?.id;
+}
 
 export async function listPipelines(db: Queryable, filter: PipelineFilter, page: PageRequest): Promise<Page<Pipeline>> {
   const ids = newestIds(filter, page.limit + 1, idInCursor(page.cursor, pipelines.id));

@@ -1,10 +1,10 @@
 /** The signals that wait at a key, as people look them up. */
-import { eq, getTableColumns, gt, like } from 'drizzle-orm';
+import { eq, getTableColumns, like } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import { actionsOf, inlinePlanOf } from '../../plan/compile.ts';
 import { declaredMarks, type Marks, mergeAll, mergeMarks } from '../../plan/marks.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
-import { type SignalRow, signalAddress, signalFromRow } from '../coordination/signals.ts';
+import { isWaiting, type SignalRow, signalAddress, signalFromRow } from '../coordination/signals.ts';
 import type { Queryable } from '../database/index.ts';
 import type { PlanCatalog } from '../plans/catalog.ts';
 import { plans, signals } from '../schema/index.ts';
@@ -28,12 +28,7 @@ export async function listSignals(
     name !== undefined && key !== undefined
       ? [eq(signals.address, signalAddress(name, key))]
       : [given(eq, signals.name, name), given(eq, signals.key, key)];
-  const page: Page<SignalRow> = await readPage(
-    database,
-    OLDEST_FIRST,
-    [...filters, gt(signals.expiresAt, now)],
-    request,
-  );
+  const page: Page<SignalRow> = await readPage(database, OLDEST_FIRST, [...filters, isWaiting(now)], request);
   return mapPage(page, (row) => ({ ...signalFromRow(row), name: row.name ?? undefined, key: row.key ?? undefined }));
 }
 

@@ -86,9 +86,11 @@ export class Oracle {
     this.checkTransactions(before, pipeline, effects);
     if (isRetried && pipeline.parent && hasFailed(before)) this.count('child resumed');
     if (effects.some(({ entry }) => entry?.detail.undo === false)) this.spared.add(pipeline.id);
-    const commits = ({ transaction: { cause, fromState, toState } = {} }) =>
-      cause !== 'force' &&
-      plan.definition.items.some((item) => item.commit && item.fromState === fromState && item.stateName === toState);
+    const commits = ({ transaction: { cause, fromState, toState } = {} }) => {
+      const entering = plan.definition.items.filter(({ stateName }) => toState && stateName === toState);
+      const taken = cause === 'force' ? entering : entering.filter((item) => item.fromState === fromState);
+      return taken.length > 0 && taken.every(({ commit }) => commit);
+    };
     if (effects.some(commits)) this.noteCommit(pipeline);
     this.pipelines.set(pipeline.id, pipeline);
 

@@ -1,14 +1,15 @@
-import type { KeyedSignal, Pipeline } from '../../../engine/model.ts';
+import type { KeyedSignal, KeyListeners, Pipeline } from '../../../engine/model.ts';
 
 const addressOf = (name: string, key: string) => JSON.stringify([name, key]);
 
-type Waiting = Omit<KeyedSignal, 'oldestListenerId' | 'pastListeners'>;
+type Waiting = Omit<KeyedSignal, keyof KeyListeners>;
 
 /** Signals sent to a key, and the pipelines that listen or have listened to each key. */
 export class MemorySignals {
   private readonly waiting = new Map<string, Map<string, Waiting>>();
   private readonly addressById = new Map<string, string>();
   private readonly listeners = new Map<string, Set<string>>();
+  private readonly paused = new Set<string>();
   private readonly pastListeners = new Map<string, KeyedSignal['pastListeners']>();
 
   add(key: string, signal: Waiting): void {
@@ -21,9 +22,10 @@ export class MemorySignals {
     const address = addressOf(name, key);
     const signals = this.waiting.get(address);
     if (!signals?.size) return;
-    const [oldestListenerId] = this.listenersOf(name, key);
+    const listeners = this.listenersOf(name, key);
+    const [oldestListenerId, oldestPausedListenerId] = [listeners[0], listeners.find((id) => this.paused.has(id))];
     const pastListeners = this.pastListeners.get(address) ?? [];
-    for (const signal of signals.values()) yield { ...signal, oldestListenerId, pastListeners };
+    for (const signal of signals.values()) yield { ...signal, oldestListenerId, oldestPausedListenerId, pastListeners };
   }
 
   use(id: string): void {
@@ -42,7 +44,9 @@ export class MemorySignals {
     this.pastListeners.set(address, [{ originId, leftAt }, ...(other ? [other] : [])]);
   }
 
-  track(before: Pipeline | undefined, { id, visit }: Pipeline): void {
+  track(before: Pipeline | undefined, { id, visit, pausedAt }: Pipeline): void {
+    if (pausedAt === undefined) this.paused.delete(id);
+    else this.paused.add(id);
     if (before?.visit.signalKeys === visit.signalKeys) return;
     for (const { name, key } of before?.visit.signalKeys ?? []) this.listeners.get(addressOf(name, key))?.delete(id);
     for (const { name, key } of visit.signalKeys ?? []) {
