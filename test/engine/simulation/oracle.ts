@@ -107,7 +107,7 @@ export class Oracle {
     for (const { pipeline, plan, tasks } of records) {
       if (hasFailed(pipeline)) this.checkAllUndone(pipeline, 'in the end', true);
       const live = [...tasks.values()].filter(isLive);
-      const children = live.flatMap((task) => this.childOf(task) ?? []);
+
       // A child that has timed out keeps its place while it is stuck undoing its work.
       const holdsPlace = (task) => this.childOf(task) && (isLive(task) || this.hasStuckLine(this.childOf(task)));
       for (const task of live) {
@@ -121,7 +121,8 @@ export class Oracle {
       if (pipeline.phase !== 'running') continue;
       const exits = plan.definition.items.filter(({ fromState }) => fromState === pipeline.state);
       const canBeMoved = exits.some(({ on }) => on === undefined || on.signal);
-      ensure(canBeMoved || children.length > 0, 'a running pipeline has nothing that could move it', pipeline);
+      const waitsForChildren = live.length > 0 && [...tasks.values()].some(holdsPlace);
+      ensure(canBeMoved || waitsForChildren, 'a running pipeline has nothing that could move it', pipeline);
     }
   }
 
