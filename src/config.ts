@@ -7,7 +7,7 @@ import { validate } from './api/validate.ts';
 import { name } from './common/fields.ts';
 import { isLoopback, isTamperProof } from './common/loopback.ts';
 import { TOKEN_CALLER_PREFIX } from './common/permissions.ts';
-import type { Credentials } from './http/identify.ts';
+
 import { LOG_LEVELS } from './logger.ts';
 import { readTelemetrySettings, type TelemetrySettings } from './telemetry/settings.ts';
 
@@ -22,7 +22,6 @@ const apiKey = z.strictObject({
   key: z.string().regex(/^[!-~]+$/, 'must be printable ASCII without spaces, to fit in a header'),
   permissions: z.array(name),
 });
-export type ApiKey = z.output<typeof apiKey>;
 
 const apiKeys = z
   .array(apiKey, `must be a JSON list such as ${API_KEYS_FORM}`)
@@ -88,6 +87,18 @@ function checkOidc({ OIDC_ISSUER, OIDC_AUDIENCE, OIDC_JWKS_URL, OIDC_PERMISSIONS
   if (!OIDC_JWKS_URL && !isTamperProof(OIDC_ISSUER)) {
     throw new Error('OIDC_ISSUER must be an https URL for its keys to be discovered. Otherwise set OIDC_JWKS_URL.');
   }
+}
+
+export interface Issuer {
+  issuer: string;
+  audience: string;
+  jwksUrl: string | undefined;
+  permissionsClaim: string;
+}
+
+export interface Credentials {
+  apiKeys?: readonly z.output<typeof apiKey>[] | undefined;
+  oidc?: Issuer | undefined;
 }
 
 export function credentialsOf(config: Config): Credentials {

@@ -6,8 +6,9 @@ import { Refusal } from '../common/errors.ts';
 import { isLoopback } from '../common/loopback.ts';
 import { type Actor, holdsPermission } from '../common/permissions.ts';
 import { quote } from '../common/suggest.ts';
+import type { Credentials } from '../config.ts';
 import type { Outline } from '../engine/model.ts';
-import { type Credentials, identifier } from './identify.ts';
+import { identifier } from './identify.ts';
 
 export interface Access {
   needsCredentials: boolean;

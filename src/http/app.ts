@@ -2,6 +2,7 @@ import express, { type Express, type NextFunction, type Request, type Response }
 import type { Logger } from 'winston';
 import type { Broker } from '../broker/index.ts';
 import { Refusal } from '../common/errors.ts';
+import type { Credentials } from '../config.ts';
 import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import type { Telemetry } from '../telemetry/index.ts';
@@ -22,7 +23,6 @@ import { runHandlers } from './handlers/run.ts';
 import { signalHandlers } from './handlers/signals.ts';
 import { taskHandlers } from './handlers/tasks.ts';
 import { mountHealth } from './health.ts';
-import type { Credentials } from './identify.ts';
 import { mountMetrics } from './metrics.ts';
 import { mountRoutes } from './mount.ts';
 import { mountReference } from './reference.ts';

@@ -4,13 +4,8 @@ import { LRUCache } from 'lru-cache';
 import type { Logger } from 'winston';
 import { Refusal } from '../common/errors.ts';
 import type { Actor } from '../common/permissions.ts';
-import type { ApiKey } from '../config.ts';
-import type { Issuer, VerifyToken } from './tokens.ts';
-
-export interface Credentials {
-  apiKeys?: readonly ApiKey[] | undefined;
-  oidc?: Issuer | undefined;
-}
+import type { Credentials } from '../config.ts';
+import type { VerifyToken } from './tokens.ts';
 
 const MOST_CACHED_TOKENS = 10_000;
 const TOKEN_FORM = /^[\w-]+\.[\w-]+\.[\w-]*$/;

@@ -8,13 +8,7 @@ import { isJsonObject, type Json, type JsonObject, own } from '../common/json.ts
 import { isTamperProof } from '../common/loopback.ts';
 import { type Actor, TOKEN_CALLER_PREFIX } from '../common/permissions.ts';
 import { sparingWarnings } from '../common/warnings.ts';
-
-export interface Issuer {
-  issuer: string;
-  audience: string;
-  jwksUrl: string | undefined;
-  permissionsClaim: string;
-}
+import type { Issuer } from '../config.ts';
 
 export type VerifyToken = (token: string) => Promise<{ actor: Actor; expiresAt: number }>;
 
