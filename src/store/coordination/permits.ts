@@ -20,23 +20,37 @@ const lockKeys = statement(sql`
   select pg_advisory_xact_lock(${sql.raw(`${LOCK_CLASS}`)}, stripe)
   from (select distinct hashtext(key) & 15 as stripe from ${keys} order by stripe) stripes`);
 
+// Tasks that share a key may have different limits. Each goes by its own, and none overtakes an older one.
+// One more is read than the oldest one's limit has places for: if that one fits too, more may.
 const grant = statement(sql`
-  with room as materialized (
-    select wanted.key, next.max - taken.count as places, taken.first_expiry
+  with usage as materialized (
+    select wanted.key, taken.count, taken.first_expiry,
+      least(greatest(next.max - taken.count, 0), ${sql.raw(`${MOST_GRANTS_PER_KEY}`)}) as places
     from ${keys},
     lateral (select max from ${permits} where key = wanted.key and not granted order by id limit 1) next,
     lateral (select count(*), min(expires_at) as first_expiry from ${permits}
       where key = wanted.key and granted and (expires_at is null or expires_at > ${now})) taken),
+  candidates as materialized (
+    select usage.key, oldest.id, oldest.max - usage.count as free,
+      row_number() over (partition by usage.key order by oldest.id) as place
+    from usage, lateral (
+      select id, max from ${permits} where key = usage.key and not granted and usage.places > 0
+      order by id limit usage.places + 1 for update skip locked) oldest),
   granting as (
     update ${permits} set granted = true where id = any(array(
-      select chosen.id from room, lateral (
-        select id from ${permits} where key = room.key and not granted
-        order by id limit least(greatest(room.places, 0), ${sql.raw(`${MOST_GRANTS_PER_KEY}`)})
-        for update skip locked) chosen))
-    returning id as "permitId", pipeline_id as "pipelineId", task_id as "taskId")
-  select (select json_agg(granting order by "permitId") from granting) as granted,
-    (select json_object_agg(key, case when places > ${sql.raw(`${MOST_GRANTS_PER_KEY}`)} then ${now} else first_expiry end)
-      from room) as "lookAgainAt"`);
+      select id from (
+        select id, bool_and(place <= free) over (partition by key order by id) as fits from candidates) checked
+      where fits))
+    returning key, id, pipeline_id, task_id)
+  select
+    (select json_agg(json_build_object('permitId', id, 'pipelineId', pipeline_id, 'taskId', task_id) order by id)
+      from granting) as granted,
+    (select json_object_agg(key, case when granted > places then ${now} else first_expiry end)
+      from (
+        select key, max(places) as places, max(first_expiry) as first_expiry, sum(granted) as granted
+        from (select key, places, first_expiry, 0 as granted from usage
+          union all select key, null, null, 1 from granting) counted
+        group by key) totals) as "lookAgainAt"`);
 
 type GrantRow = {
   granted: { permitId: string; pipelineId: string; taskId: string }[] | null;
