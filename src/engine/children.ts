@@ -10,7 +10,7 @@ import { stackForUndo } from './ending/undo-stack.ts';
 import type { Task } from './model.ts';
 import { rerunReasonOfChild } from './operator/retry-child.ts';
 import { failureOf } from './phase.ts';
-import { pathsAt } from './secrets/paths.ts';
+import { pathsAt, provenanceAt, provenanceOfMembers } from './secrets/paths.ts';
 import { errorToPassOn } from './secrets/reports.ts';
 import { secretsToPassOn, takeSecretsOfOutput } from './secrets/taint.ts';
 import { passOnPlace } from './tasks/fan-out.ts';
@@ -37,7 +37,8 @@ export function tellParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'
     const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
     const { marks, echoes } = pathsAt(draft.pipeline.secrets, 'output');
     const paths = { marks: marks && { output: marks }, echoes: echoes && { output: echoes } };
-    const secrets = secretsToPassOn(draft, { output }, paths);
+    const provenance = provenanceOfMembers([['output', provenanceAt(draft.pipeline.secrets, 'output')]]);
+    const secrets = (marks ?? echoes ?? provenance) && secretsToPassOn(draft, { output }, paths, provenance);
     draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
   }
 }
@@ -98,7 +99,7 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
   const { ending } = draft.pipeline;
   if (ending && child.cancelling) draft.update({ ending: { ...ending, openChildren: ending.openChildren - 1 } });
 
-  const echoes = secrets && takeSecretsOfOutput(draft, task.name, output ?? null, secrets);
+  const origins = secrets && takeSecretsOfOutput(draft, task.name, output ?? null, secrets);
 
   const ended = {
     plan: child.plan,
@@ -108,7 +109,12 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
     neverStarted,
     undoable: ownsItsWork ? undefined : undoable,
   };
-  draft.updateTask(id, error ? { child: ended } : { child: ended, succeeded: true, result: output, echoes });
+  draft.updateTask(
+    id,
+    error
+      ? { child: ended }
+      : { child: ended, succeeded: true, result: output, echoes: origins?.echoes, provenance: origins?.provenance },
+  );
   // A child that failed has undone its own work.
   if (!error && (task.undo || ended.undoable)) stackForUndo(draft, id);
 

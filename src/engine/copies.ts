@@ -77,6 +77,7 @@ export function changedTask(task: Task, changes: Partial<Task>): Task {
     succeeded: task.succeeded,
     result: task.result,
     echoes: task.echoes,
+    provenance: task.provenance,
     error: task.error,
     shiftedTo: task.shiftedTo,
     element: task.element,

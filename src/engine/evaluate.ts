@@ -7,13 +7,14 @@ import { publicId } from '../common/ids.ts';
 import { type Json, stringifyJson } from '../common/json.ts';
 import { quote } from '../common/suggest.ts';
 import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
-import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeMarks } from '../plan/marks.ts';
+import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeAll, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
 import { provenanceOf } from '../plan/stored-times.ts';
 import type { Draft } from './draft.ts';
-import type { Task } from './model.ts';
+import type { Provenance, Task } from './model.ts';
 import { echoesOfTemplate, scopeWithoutEchoes } from './secrets/derive.ts';
-import { hide, withMember } from './secrets/paths.ts';
+import { hide, provenanceAt, withMember } from './secrets/paths.ts';
+import { provenanceOfTemplate } from './secrets/provenance.ts';
 import { errorToPassOn } from './secrets/reports.ts';
 import { rememberSent } from './secrets/taint.ts';
 import { veilOf } from './secrets/veil.ts';
@@ -24,6 +25,7 @@ export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & {
   error?: Failure;
   itemMarks?: Marks;
   itemEchoes?: Marks;
+  itemProvenance?: Provenance;
   /** The task whose own result stands in `results`, in place of the current one. */
   resultOf?: Task;
 };
@@ -91,6 +93,12 @@ export function echoesOf(draft: Draft, template: Json | undefined, value: Json |
   return echoesOfTemplate(draft, template, value, echoes, scopeWithoutEchoes(scopeOfValues(draft, locals), echoes));
 }
 
+/** The parts of `value`, which the template gave, that come from reports. This too must be kept with it. */
+export function reportsIn(draft: Draft, template: Json | undefined, value: Json | undefined, locals?: Locals) {
+  if (!draft.pipeline.secrets || template === undefined || value === undefined) return undefined;
+  return provenanceOfTemplate(draft, template, value, scopeOfValues(draft, locals), locals?.itemProvenance);
+}
+
 export function evaluate(draft: Draft, template: Json, locals?: Locals, convert?: Intercept): Json {
   const marks = marksInScope(draft, locals);
   const noteComputed: Intercept = (source, value) => {
@@ -112,7 +120,7 @@ export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals, fi
 export function evaluateForError(draft: Draft, template: Json, locals?: Locals): Json {
   const { params, results, secrets } = draft.pipeline;
   const veil = veilOf(draft.pipeline);
-  const suspects = mergeMarks(secrets?.echoes, secrets?.reported);
+  const suspects = mergeAll([secrets?.echoes, secrets?.reported, secrets?.withheld]);
   const shown = {
     ...scopeOfValues(draft, locals),
     params: veil.params(params),
@@ -161,7 +169,15 @@ export function evaluateElements(draft: Draft, forEach: string, locals: Locals):
   const list = evaluate(draft, forEach, locals);
   if (!Array.isArray(list)) throw wrongValue(forEach, 'must be a list');
   const [itemMarks, echoes] = [marksOf(draft, forEach, locals), echoesOf(draft, forEach, list, locals)];
-  return list.map((item, index) => ({ ...locals, item, index, itemMarks, itemEchoes: marksAt(echoes, String(index)) }));
+  const provenance = reportsIn(draft, forEach, list, locals);
+  return list.map((item, index) => ({
+    ...locals,
+    item,
+    index,
+    itemMarks,
+    itemEchoes: marksAt(echoes, String(index)),
+    itemProvenance: provenanceAt(provenance, String(index)),
+  }));
 }
 
 export function wrongValue(template: Json, complaint: string): Refusal {

@@ -70,12 +70,18 @@ export type Outline = Omit<Pipeline, 'params' | 'results'>;
 /** `verbatim` says that no consumer wrote it, and that it may quote a caller: no sensitive text is sought in it. */
 export type StoredFailure = Failure & { verbatim?: true };
 
+/** The parts of a value that come from consumers' reports. A list's elements are named by their index. */
+export interface Provenance {
+  /** What a consumer reported, and copies of it. Where they are shown, sensitive texts are sought in them. */
+  reported?: Marks;
+  /** What was computed from a sensitive text in a report. People are not shown it, but consumers get it. */
+  withheld?: Marks;
+}
+
 /** What holds for particular values of `params`, `results` and `output`, and not for others of the same name. */
-export interface Origins {
+export interface Origins extends Provenance {
   /** The places that repeat a secret which a task's input carried, or that were computed from one that does. */
   echoes?: Marks;
-  /** The values that a consumer reported. Where they are shown, sensitive texts are sought in them. */
-  reported?: Marks;
 }
 
 export interface Secrets extends Origins {
@@ -256,6 +262,8 @@ export interface Task {
   result?: Json;
   /** The places in its result that repeat a secret. */
   echoes?: Marks;
+  /** Of its child's output. Any other task's result is reported as a whole. */
+  provenance?: Provenance;
   error?: StoredFailure;
   /** Where its report shifted the pipeline. */
   shiftedTo?: string;

@@ -8,9 +8,10 @@ import { addParams, expectLateResult, removeResult, setResult } from './data.ts'
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
 import { commitWork } from './ending/undo-stack.ts';
-import { echoesOf, evaluate, type Locals, marksOf } from './evaluate.ts';
+import { echoesOf, evaluate, type Locals, marksOf, reportsIn } from './evaluate.ts';
 import type { TaskRole, Transaction } from './model.ts';
 import { forgetLastRound, keepResultsForUndo, trackRound } from './rounds.ts';
+import { provenanceAt } from './secrets/paths.ts';
 import { addOrigins, assertSecretsFit, mark, noteResult, originsOfNewResults } from './secrets/taint.ts';
 import { resultNameFor } from './tasks/create.ts';
 import { dispatch } from './tasks/dispatch.ts';
@@ -42,7 +43,11 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
   const assign = item.assign && (evaluate(draft, item.assign, locals) as JsonObject);
   const [setMarks, assignMarks] = [marksOf(draft, item.set, locals), marksOf(draft, item.assign, locals)];
   const assignEchoes = echoesOf(draft, item.assign, assign, locals);
-  addOrigins(draft, 'params', { echoes: echoesOf(draft, item.set, set, locals) });
+  const assignProvenance = reportsIn(draft, item.assign, assign, locals);
+  addOrigins(draft, 'params', {
+    echoes: echoesOf(draft, item.set, set, locals),
+    ...reportsIn(draft, item.set, set, locals),
+  });
   mark(draft, 'params', setMarks);
   mark(draft, 'results', assignMarks);
   const params = set ? { ...occasion.params, ...addParams(draft, set) } : (occasion.params ?? {});
@@ -54,7 +59,7 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
   if (assign)
     for (const [name, value] of Object.entries(assign)) {
       setResult(draft, name, value);
-      noteResult(draft, name, marksAt(assignEchoes, name));
+      noteResult(draft, name, { echoes: marksAt(assignEchoes, name), ...provenanceAt(assignProvenance, name) });
     }
 
   if (item.itemActions)

@@ -97,11 +97,26 @@ const inspections = new LRUCache<string, Inspection>({
   memoMethod: (source) => inspect(source),
 });
 
+/** A number in a path may be a list's index, which marks leave out: `cards[0].pin` reads `cards.pin`. */
+function marksAlong(scope: Marks | undefined, path: string[]): Marks | undefined {
+  const firstIndexAt = path[0] === 'item' ? 1 : 2;
+  return path.reduce<Marks | undefined>(
+    (marks, key, at) => mergeMarks(marksAt(marks, key), at >= firstIndexAt && /^\d+$/.test(key) ? marks : undefined),
+    scope,
+  );
+}
+
 /** A bare path copies its value, marks and all. Anything else that reads a marked part is sensitive as a whole. */
 export function marksOfExpression(source: string, scope: Marks | undefined): Marks | undefined {
   const { barePath, reads } = inspections.memo(source);
-  if (barePath) return marksAt(scope, ...barePath);
-  return reads.some(({ path }) => marksAt(scope, ...path)) || undefined;
+  if (barePath) return marksAlong(scope, barePath);
+  return reads.some(({ path }) => marksAlong(scope, path)) || undefined;
+}
+
+/** The path, where the template is one `${…}` with nothing else in it. */
+export function barePathOf(template: Json): string[] | undefined {
+  const [only, ...others] = typeof template === 'string' ? splitTemplate(template) : [];
+  return typeof only === 'object' && others.length === 0 ? inspections.memo(only.source).barePath : undefined;
 }
 
 /** `scope` holds the marks of each variable. */

@@ -6,7 +6,7 @@ import { type Json, stringifyJson } from '../../common/json.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { tellParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
-import { echoesOf, evaluate, evaluateForError, type Locals, marksOf } from '../evaluate.ts';
+import { echoesOf, evaluate, evaluateForError, type Locals, marksOf, reportsIn } from '../evaluate.ts';
 import type { Ending, Outline } from '../model.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
 import { verbatim } from '../secrets/reports.ts';
@@ -34,7 +34,10 @@ export function endInState(draft: Draft, locals: Locals): void {
 function setOutput(draft: Draft, template: Json, locals: Locals): void {
   const output = evaluate(draft, template, locals);
   draft.update({ output });
-  addOrigins(draft, 'output', { echoes: echoesOf(draft, template, output, locals) });
+  addOrigins(draft, 'output', {
+    echoes: echoesOf(draft, template, output, locals),
+    ...reportsIn(draft, template, output, locals),
+  });
   mark(draft, 'output', marksOf(draft, template, locals));
 }
 

@@ -10,8 +10,11 @@ import { type Marks, marksAt, marksOfMembers, marksOfTemplate } from '../../plan
 import type { Draft } from '../draft.ts';
 import { echoesBetween, hide, hideMembers } from './paths.ts';
 
-/** By command. The second run has a budget of its own, so that an echo never makes an expression fail. */
-const budgets = new WeakMap<Draft['allowance'], Budget>();
+/**
+ * By command. The second run has a budget of its own, so that an echo never makes an expression fail. So has the run for
+ * what people are shown, which must never change what is sent.
+ */
+const budgets = { sent: new WeakMap<Draft['allowance'], Budget>(), shown: new WeakMap<Draft['allowance'], Budget>() };
 /** Each element of a fan-out reads the same params and results. */
 const redactedData = new WeakMap<JsonObject, { echoes: Marks; redacted: JsonObject }>();
 
@@ -34,9 +37,16 @@ export function scopeWithoutEchoes(scope: Scope, echoes: Marks | undefined): Sco
 }
 
 /** `value` is what the template gave. `suspects` are the paths at which `redacted` may differ from the real scope. */
-export function echoesOfTemplate(draft: Draft, template: Json, value: Json, suspects: Marks, redacted: Scope) {
-  const budget = budgets.get(draft.allowance) ?? new Budget();
-  budgets.set(draft.allowance, budget);
+export function echoesOfTemplate(
+  draft: Draft,
+  template: Json,
+  value: Json,
+  suspects: Marks,
+  redacted: Scope,
+  purpose: keyof typeof budgets = 'sent',
+) {
+  const budget = budgets[purpose].get(draft.allowance) ?? new Budget();
+  budgets[purpose].set(draft.allowance, budget);
 
   function compare(part: Json, made: Json): Marks | undefined {
     if (Array.isArray(part) && Array.isArray(made))

@@ -7,7 +7,7 @@ import { jsonEquals } from '../../common/canonical-json.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
 import { type Marks, marksAt, marksOfMembers, mergeAll } from '../../plan/marks.ts';
-import type { Secrets } from '../model.ts';
+import type { Provenance, Secrets } from '../model.ts';
 
 export type SensitivePaths = Pick<Secrets, 'marks' | 'echoes'>;
 
@@ -87,4 +87,14 @@ export function marksOfEchoes(value: Json, echoes: Marks | undefined): Marks | u
 export function withMember(paths: Marks | undefined, key: string, inner: Marks | undefined): Marks | undefined {
   if (marksAt(paths, key) === inner) return paths;
   return marksOfMembers([...Object.entries(paths ?? {}).filter(([other]) => other !== key), [key, inner]]);
+}
+
+export function provenanceAt(whole: Provenance | undefined, ...path: string[]): Provenance | undefined {
+  const [reported, withheld] = [marksAt(whole?.reported, ...path), marksAt(whole?.withheld, ...path)];
+  return (reported ?? withheld) && { reported, withheld };
+}
+
+export function provenanceOfMembers(members: [string, Provenance | undefined][]): Provenance | undefined {
+  const gather = (kind: keyof Provenance) => marksOfMembers(members.map(([key, inner]) => [key, inner?.[kind]]));
+  return provenanceAt({ reported: gather('reported'), withheld: gather('withheld') });
 }

@@ -7,7 +7,8 @@ import { type Marks, marksOfMembers, marksOfTemplate } from '../../plan/marks.ts
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import type { StoredFailure, Task } from '../model.ts';
-import { echoesBetween, withMember } from './paths.ts';
+import { echoesBetween, provenanceOfMembers, withMember } from './paths.ts';
+import { namesWithReports } from './provenance.ts';
 import { addOrigins, noteResult } from './taint.ts';
 import { scrub, textsOf } from './texts.ts';
 import { veilOf } from './veil.ts';
@@ -30,7 +31,12 @@ export function noteTaskResult(draft: Draft, name: string, result: Json, tasks: 
   if (!draft.pipeline.secrets || own(draft.pipeline.results, name) !== result) return;
   const [first] = tasks;
   const byIndex = () => marksOfMembers(tasks.map(({ element, echoes }) => [String(element?.index), echoes]));
-  noteResult(draft, name, first?.element ? byIndex() : first?.echoes, first && !first.child);
+  const ofChildren = () =>
+    first?.element
+      ? provenanceOfMembers(tasks.map((task) => [String(task.element?.index), task.provenance]))
+      : first?.provenance;
+  const provenance = first && !first.child ? { reported: true as const } : ofChildren();
+  noteResult(draft, name, { echoes: first?.element ? byIndex() : first?.echoes, ...provenance });
 }
 
 /** Call it before a consumer's shift adds its params. */
@@ -46,8 +52,8 @@ export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?
 
 /** A message's span is made without its pipeline, and so cannot seek secrets in these parts. It leaves them out. */
 export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: Action): Marks | undefined {
-  if (!trace || !secrets?.reported) return undefined;
-  const { reported } = secrets;
+  const reported = trace && secrets && namesWithReports(secrets);
+  if (!reported) return undefined;
   const readsReport = !action || [action.input, action.forEach].some((part) => marksOfTemplate(part, reported));
   return withMember(reported, 'input', readsReport || undefined);
 }

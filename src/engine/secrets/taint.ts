@@ -9,12 +9,20 @@ import { quoteAll } from '../../common/suggest.ts';
 import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import { addMarks, type Marks, marksAt, marksOfMembers, mergeMarks } from '../../plan/marks.ts';
 import type { Draft } from '../draft.ts';
-import type { Origins, Pipeline, Secrets } from '../model.ts';
-import { hasPaths, pathsAt, type SensitivePaths, withMember } from './paths.ts';
-import { textsIn, textsOf } from './texts.ts';
+import type { Origins, Pipeline, Provenance, Secrets } from '../model.ts';
+import { hasPaths, pathsAt, provenanceAt, type SensitivePaths, withMember } from './paths.ts';
+import { scrubReported, textsIn, textsOf } from './texts.ts';
 import { upgradeHandover } from './upgrade.ts';
 
 type Root = 'params' | 'results' | 'output';
+
+const ORIGINS = ['echoes', 'reported', 'withheld'] as const;
+
+const originsBy = (pathsOf: (kind: keyof Origins) => Marks | undefined): Origins => ({
+  echoes: pathsOf('echoes'),
+  reported: pathsOf('reported'),
+  withheld: pathsOf('withheld'),
+});
 
 /** `inherited` is from a parent. */
 export function secretsAtStart(declared: Marks | undefined, params: JsonObject, inherited?: Secrets) {
@@ -56,17 +64,17 @@ export function mark(draft: Draft, root: Root, more: Marks | undefined): void {
 export function addOrigins(draft: Draft, root: Root, more: Origins): void {
   const known = draft.pipeline.secrets;
   const add = (kind: keyof Origins) => mergeMarks(known?.[kind], marksOfMembers([[root, more[kind]]]));
-  if (more.echoes || more.reported) updateSecrets(draft, { echoes: add('echoes'), reported: add('reported') });
+  if (ORIGINS.some((kind) => more[kind])) updateSecrets(draft, originsBy(add));
 }
 
 /** Says where the current result of this name came from. What held for the value before it no longer does. */
-export function noteResult(draft: Draft, name: string, echoes?: Marks, isReported = false): void {
+export function noteResult(draft: Draft, name: string, origins: Origins = {}): void {
   const { secrets } = draft.pipeline;
   if (!secrets) return;
-  const replace = (known: Marks | undefined, paths: Marks | undefined) =>
-    withMember(known, 'results', withMember(marksAt(known, 'results'), name, paths));
-  const now = { echoes: replace(secrets.echoes, echoes), reported: replace(secrets.reported, isReported || undefined) };
-  if (now.echoes !== secrets.echoes || now.reported !== secrets.reported) updateSecrets(draft, now);
+  const now = originsBy((kind) =>
+    withMember(secrets[kind], 'results', withMember(marksAt(secrets[kind], 'results'), name, origins[kind])),
+  );
+  if (ORIGINS.some((kind) => now[kind] !== secrets[kind])) updateSecrets(draft, now);
 }
 
 /** For a result that is about to be replaced or removed. */
@@ -82,7 +90,7 @@ export function originsOfNewResults({ secrets, visit: { newResults } }: Pipeline
   if (!secrets || !newResults) return undefined;
   const pick = (paths: Marks | undefined) =>
     withMember(undefined, 'results', marksOfMembers(newResults.map((name) => [name, marksAt(paths, 'results', name)])));
-  return { echoes: pick(secrets.echoes), reported: pick(secrets.reported) };
+  return originsBy((kind) => pick(secrets[kind]));
 }
 
 /** For sensitive texts that params and results do not hold, but that a consumer may have repeated, or may yet. */
@@ -125,22 +133,31 @@ export function mayRepeatInit({ initiator, params, secrets }: Pipeline, actor: A
   return !hidesParams || actor.name === initiator.name || holdsPermission(actor, 'sensitive:read');
 }
 
-/** What another pipeline must know to hide the params or the output that it is given. */
-export function secretsToPassOn(draft: Draft, given: JsonObject, paths: SensitivePaths): Secrets | undefined {
-  if (!hasPaths(paths)) return undefined;
+/**
+ * What another pipeline must know to hide the params or the output that it is given. A child gets this even where it is
+ * given nothing sensitive, so that it keeps track of its reports, in which its parent will seek its own secrets.
+ */
+export function secretsToPassOn(
+  draft: Draft,
+  given: JsonObject,
+  paths: SensitivePaths,
+  provenance?: Provenance,
+): Secrets {
   const { all } = textsOf(draft.pipeline);
   // It holds "Bearer tok_1", say, and must know "tok_1" when a consumer repeats that alone.
   const parts = new Set<string>();
-  for (const text of textsIn(given, paths)) all.scrub(text, (echo) => parts.add(all.sourceOf(echo)));
+  const addPart = (echo: string) => parts.add(all.sourceOf(echo));
+  for (const text of textsIn(given, paths)) all.scrub(text, addPart);
+  scrubReported(given, mergeMarks(provenance?.reported, provenance?.withheld), all, addPart);
   for (const text of textsIn(given, { marks: paths.marks })) parts.delete(text);
-  return { ...paths, texts: parts.size > 0 ? [...parts] : undefined, tracksOriginsSince: 0 };
+  return { ...paths, ...provenance, texts: parts.size > 0 ? [...parts] : undefined, tracksOriginsSince: 0 };
 }
 
-/** For the secrets that come with a child's output. Gives the echoes in that output. */
-export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, passed: Secrets): Marks | undefined {
+/** For the secrets that come with a child's output. Gives what its task must keep of them. */
+export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, passed: Secrets) {
   const { marks, echoes, texts = [] } = upgradeHandover(passed, { output });
   if (!draft.pipeline.secrets) updateSecrets(draft, {});
   mark(draft, 'results', marksOfMembers([[name, marksAt(marks, 'output')]]));
   rememberSent(draft, texts, { marks: true });
-  return marksAt(echoes, 'output');
+  return { echoes: marksAt(echoes, 'output'), provenance: provenanceAt(passed, 'output') };
 }

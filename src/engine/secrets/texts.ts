@@ -3,8 +3,8 @@ import { DISTINCTIVE_LENGTH, Echoes } from '../../common/echoes.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
 import { type Marks, marksAt } from '../../plan/marks.ts';
-import type { Pipeline } from '../model.ts';
-import { hasPaths, mapKeys, mapMembers, pathsAt, pathsOfElement, type SensitivePaths } from './paths.ts';
+import type { Pipeline, Provenance } from '../model.ts';
+import { hasPaths, hide, mapKeys, mapMembers, pathsAt, pathsOfElement, type SensitivePaths } from './paths.ts';
 
 export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
 export type Matcher = Pick<Echoes, 'has' | 'scrub'>;
@@ -35,6 +35,34 @@ export function scrub(value: Json, matcher: Matcher, onFound?: (echo: string) =>
   const digits = String(value);
   return digits.length >= DISTINCTIVE_LENGTH && matcher.has(digits) ? matcher.scrub(digits, onFound) : value;
 }
+
+/** Like `scrub`, but only in the reported parts of a value. */
+export function scrubReported(
+  value: Json,
+  reported: Marks | undefined,
+  matcher: Matcher,
+  onFound?: (echo: string) => void,
+): Json {
+  if (reported === undefined) return value;
+  if (reported === true) return scrub(value, matcher, onFound);
+  const inMember = (member: Json, key: string | number) =>
+    scrubReported(member, marksAt(reported, String(key)), matcher, onFound);
+  if (Array.isArray(value)) return value.map(inMember);
+  return isJsonObject(value) ? mapMembers(value, inMember) : value;
+}
+
+/** A value without what its provenance keeps from people. */
+export function conceal(value: Json, provenance: Provenance | undefined, matcher: Matcher): Json {
+  return scrubReported(hide(value, { echoes: provenance?.withheld }), provenance?.reported, matcher);
+}
+
+const AMOUNT = /^-?\d+\.\d+$/;
+
+/** The amount "100.00" is no echo of the code "100". */
+export const exceptAmounts = (texts: Matcher): Matcher => ({
+  has: (text) => texts.has(text),
+  scrub: (text, onFound) => (AMOUNT.test(text) && !texts.has(text) ? text : texts.scrub(text, onFound)),
+});
 
 /** The sensitive texts of a pipeline, as two matchers that are built when first needed. */
 class SensitiveTexts {

@@ -9,18 +9,9 @@ import { changedPipeline, changedTask } from '../copies.ts';
 import type { Draft } from '../draft.ts';
 import type { Secrets } from '../model.ts';
 import { echoesBetween, marksOfEchoes, withMember } from './paths.ts';
-import { type Matcher, scrub, textsIn, textsOf } from './texts.ts';
+import { exceptAmounts, scrub, textsIn, textsOf } from './texts.ts';
 
-const AMOUNT = /^-?\d+\.\d+$/;
-
-/** The amount "100.00" is no echo of the code "100", and its next consumer needs it. */
-function echoesIn(value: Json, texts: Echoes): Marks | undefined {
-  const matcher: Matcher = {
-    has: (text) => texts.has(text),
-    scrub: (text) => (AMOUNT.test(text) && !texts.has(text) ? text : texts.scrub(text)),
-  };
-  return echoesBetween(value, scrub(value, matcher));
-}
+const echoesIn = (value: Json, texts: Echoes) => echoesBetween(value, scrub(value, exceptAmounts(texts)));
 
 /** It leaves `updatedAt` alone, since nothing has happened to the pipeline or its tasks. */
 export function upgradeSecrets(draft: Draft): void {

@@ -1,15 +1,15 @@
 /**
  * What people are shown of a pipeline's data. Sensitive paths are hidden everywhere. Sensitive texts are sought only in
- * what a consumer reported: in a caller's own input, a match would confirm a guess. Stored data stays as it came, so
- * that it can be revealed.
+ * what a consumer reported, and its copies: in a caller's own input, a match would confirm a guess. Stored data stays
+ * as it came, so that it can be revealed.
  */
 import type { Failure } from '../../common/fields.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
 import { marksAt } from '../../plan/marks.ts';
-import type { JournalEntry, Origins, Secrets, StoredFailure, Task, Transaction } from '../model.ts';
-import { hide, hideMembers, mapMembers, pathsAt } from './paths.ts';
-import { type Matcher, type SecretHolder, scrub, textsOf } from './texts.ts';
+import type { JournalEntry, Origins, Provenance, Secrets, StoredFailure, Task, Transaction } from '../model.ts';
+import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from './paths.ts';
+import { conceal, exceptAmounts, type Matcher, type SecretHolder, textsOf } from './texts.ts';
 
 export class Veil {
   /** For a pipeline with nothing to hide, or a caller who may see it all. */
@@ -38,10 +38,10 @@ export class Veil {
     return this.members('results', results, from === 'current' ? secrets : { reported: secrets?.reportedEarlier });
   }
 
-  taskResult({ name, result = null, echoes, child, createdAt }: Task): Json {
+  taskResult({ name, result = null, echoes, provenance, child, createdAt }: Task): Json {
     const hidden = hide(result, { marks: marksAt(this.secrets?.marks, 'results', name), echoes });
     // A child's output may repeat what a caller gave it.
-    return child && !this.searchesAll(createdAt) ? hidden : this.report(hidden);
+    return child && !this.searchesAll(createdAt) ? this.concealed(hidden, provenance) : this.report(hidden);
   }
 
   /** What a signal or a form gave under this name. */
@@ -49,9 +49,16 @@ export class Veil {
     return hide(payload, { marks: marksAt(this.secrets?.marks, 'results', name) });
   }
 
+  /** Programs read it too, so an amount in it is left whole. */
   output(output: Json): Json {
+    return this.concealed(this.answer(output), provenanceAt(this.secrets, 'output'), exceptAmounts);
+  }
+
+  /** The output as the plan's caller gets it. Only paths change it, unless version 0.1.0 began the pipeline. */
+  answer(output: Json): Json {
     const hidden = hide(output, pathsAt(this.secrets, 'output'));
-    return this.searchesAll() || marksAt(this.secrets?.reported, 'output') ? this.report(hidden) : hidden;
+    const isFromUpgrade = this.searchesAll(0) && marksAt(this.secrets?.reported, 'output') === true;
+    return this.searchesAll() || isFromUpgrade ? this.report(hidden) : hidden;
   }
 
   failure<Given extends StoredFailure | undefined | null>(given: Given): Given {
@@ -71,16 +78,21 @@ export class Veil {
 
   /** For anything that a consumer reported, and for nothing else. */
   report<Reported extends Json>(value: Reported): Reported {
+    return this.concealed(value, { reported: true }) as Reported;
+  }
+
+  private concealed(value: Json, provenance: Provenance | undefined, narrow = (all: Matcher) => all): Json {
+    if (!provenance) return value;
     this.#matcher ??= this.findMatcher?.();
-    return this.#matcher ? (scrub(value, this.#matcher) as Reported) : value;
+    return this.#matcher ? conceal(value, provenance, narrow(this.#matcher)) : value;
   }
 
   private members(root: 'params' | 'results', members: JsonObject, origins: Origins | undefined): JsonObject {
     if (!this.secrets) return members;
     const hidden = hideMembers(members, pathsAt({ marks: this.secrets.marks, echoes: origins?.echoes }, root));
-    const reported = marksAt(origins?.reported, root);
-    return reported
-      ? mapMembers(hidden, (value, key) => (marksAt(reported, key) ? this.report(value) : value))
+    const provenance = provenanceAt(origins, root);
+    return provenance
+      ? mapMembers(hidden, (value, key) => this.concealed(value, provenanceAt(provenance, key)))
       : hidden;
   }
 

@@ -8,9 +8,20 @@ import { printOnce } from '../../common/printed.ts';
 import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
-import { assertNotSensitive, echoesOf, evaluate, evaluateText, type Locals, marksOf, wrongValue } from '../evaluate.ts';
+import {
+  assertNotSensitive,
+  echoesOf,
+  evaluate,
+  evaluateText,
+  type Locals,
+  marksOf,
+  reportsIn,
+  wrongValue,
+} from '../evaluate.ts';
 import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
+import { provenanceOfMembers } from '../secrets/paths.ts';
+import { provenanceOfParams } from '../secrets/provenance.ts';
 import { marksOfChild } from '../secrets/relatives.ts';
 import { reportedParts } from '../secrets/reports.ts';
 import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
@@ -119,7 +130,9 @@ function secretsOfChild(draft: Draft, action: Action, resultName: string, params
   const template = action.input ?? (action.forEach === undefined ? '${params}' : '${item}');
   const echoes = echoesOf(draft, template, params, locals);
   const marks = marksOfChild(action, resultName, draft.pipeline.secrets?.marks);
-  return secretsToPassOn(draft, { params }, { marks, echoes: echoes && { params: echoes } });
+  const provenance = provenanceOfParams(params, reportsIn(draft, template, params, locals));
+  const paths = { marks, echoes: echoes && { params: echoes } };
+  return secretsToPassOn(draft, { params }, paths, provenanceOfMembers([['params', provenance]]));
 }
 
 function childParams(draft: Draft, action: Action, input: Json | undefined): JsonObject {
