@@ -3,7 +3,7 @@ import { createClient } from '../dist/sdk/client/index.js';
 import { PLANS } from './plans.js';
 
 const TICK_MS = 100;
-const MOST_UNDER_WAY = 400;
+const MAX_UNDER_WAY = 400;
 const WAIT = '20s';
 
 async function shiftTwice(client, { id: pipelineId, answers }) {
@@ -55,7 +55,7 @@ export class Load {
         ((performance.now() - startedAt) / 1000) * rate,
         this.pipelines + (3 * rate * TICK_MS) / 1000,
       );
-      while (this.pipelines < due && this.underWay.size < MOST_UNDER_WAY) {
+      while (this.pipelines < due && this.underWay.size < MAX_UNDER_WAY) {
         this.#begin(this.#client, PLAN_NAMES[this.jobs.length % PLAN_NAMES.length]);
       }
     }, TICK_MS);

@@ -61,7 +61,7 @@ export async function runFaults(cluster, load, options) {
   while (mayGoOn() && load.pipelines < options.pipelines) await sleep(100);
   load.stop();
   await timeToFinish(load, replicas);
-  // Letters may outlive their pipelines by a lease. Those that stay are the checker's to report.
+  // Outbox messages may outlive their pipelines by a lease. Those that stay are the checker's to report.
   const isTidy = async () => Object.values(await countLeftovers(database.primary.url)).every((count) => count === 0);
   await eventually(isTidy, { timeout: RESUME_MS, interval: 250 }).catch(() => {});
   return { faults, findings, isComplete: faults.length === options.faults && load.pipelines >= options.pipelines };

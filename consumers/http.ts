@@ -8,7 +8,7 @@ import { AllowList, hostEntry } from './http/allow-list.ts';
 import { answerOf } from './http/answer.ts';
 import { inDoubt, isAmbiguousRedirect, isIdempotent, neverConnected, wasTurnedAway } from './http/outcome.ts';
 
-const MOST_REDIRECTS = 5;
+const MAX_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
 const texts = z.record(
@@ -52,7 +52,7 @@ async function call(input: Input, allowed: AllowList, attempt: Attempt) {
   let method: string = input.method;
   let ownHeaders = input.headers;
 
-  for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects += 1) {
+  for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects += 1) {
     const usual = {
       'idempotency-key': taskId,
       ...(body && input.json !== undefined && { 'content-type': 'application/json' }),
@@ -77,7 +77,7 @@ async function call(input: Input, allowed: AllowList, attempt: Attempt) {
     if (status === 303) [method, body] = ['GET', undefined];
     url = next;
   }
-  throw refusal('TOO_MANY_REDIRECTS', 'invalid', `The request was redirected more than ${MOST_REDIRECTS} times.`);
+  throw refusal('TOO_MANY_REDIRECTS', 'invalid', `The request was redirected more than ${MAX_REDIRECTS} times.`);
 }
 
 /** Later headers win. */

@@ -9,7 +9,7 @@ import { createDatabase, startBroker } from './servers.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
 const BATCH_SIZE = 1000;
-const MOST_TRIES = 200;
+const MAX_TRIES = 200;
 
 /** Serves Shiftline on a new database and the sitting's RabbitMQ, with default settings but for `env`. */
 export async function startService(sitting, { env, headers } = {}) {
@@ -35,7 +35,7 @@ export async function startService(sitting, { env, headers } = {}) {
       try {
         return await sendBatch(client, commands, query);
       } catch (error) {
-        if (error.status !== 429 || tries === MOST_TRIES) throw error;
+        if (error.status !== 429 || tries === MAX_TRIES) throw error;
         await sleep(250);
       }
     }

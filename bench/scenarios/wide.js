@@ -6,10 +6,10 @@ import { FEATURES } from '../wide/features.js';
 import { COLUMNS, growthOf } from '../wide/inputs.js';
 import { batch, commandLine, mcp, polling, replyQueue, rest, sdk } from '../wide/ways.js';
 
-const MOST_SAMPLES = 9;
+const MAX_SAMPLES = 9;
 const ENTRY_MS = 60;
 const ROUNDS = 3;
-const MOST_STATES = Math.max(...COLUMNS.map(({ states }) => states));
+const MAX_STATES = Math.max(...COLUMNS.map(({ states }) => states));
 const NO_BROKER = { AMQP_URL: undefined };
 const EVERYWHERE = { REST: rest, batch, SDK: sdk, 'command line': commandLine, MCP: mcp };
 const SETUPS = [
@@ -30,13 +30,13 @@ async function timeEntry(service, way, { act, parked }, planName, params) {
     const start = performance.now();
     await act(way, { planName, params, id });
     times.push(performance.now() - start);
-  } while (times.length < MOST_SAMPLES && performance.now() < until);
+  } while (times.length < MAX_SAMPLES && performance.now() < until);
   return median(times);
 }
 
 /** One long run takes in every pause for garbage or the disk. So short ones are timed together, over as many steps. */
 async function timeTogether(way, { act }, planName, { params, states }) {
-  const runs = Math.round(MOST_STATES / states);
+  const runs = Math.round(MAX_STATES / states);
   const start = performance.now();
   for (let run = 0; run < runs; run++) await act(way, { planName, params });
   return (performance.now() - start) / runs;

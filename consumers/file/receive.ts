@@ -24,7 +24,7 @@ import { openFolder } from './folder.ts';
 const BATCH = 200;
 const DOCUMENT = /\.(json|ya?ml)$/i;
 /** In bytes. With the prefix and ".reason.txt" it stays within the 255 that file systems allow. */
-const LONGEST_NAME = 210;
+const MAX_NAME_LENGTH = 210;
 
 const options = z.strictObject({
   folder: z.string().min(1),
@@ -35,7 +35,7 @@ const options = z.strictObject({
 
 function keyFor(name: string): string {
   const characters = [...name];
-  while (Buffer.byteLength(characters.join('')) > LONGEST_NAME) characters.shift();
+  while (Buffer.byteLength(characters.join('')) > MAX_NAME_LENGTH) characters.shift();
   const time = new Date().toISOString().replace(/[-:]|\.\d+/g, '');
   return `${time}-${randomBytes(6).toString('hex')}-${characters.join('')}`;
 }

@@ -3,7 +3,7 @@ import { parentPort, workerData } from 'node:worker_threads';
 import { LARGEST_RESULT, LARGEST_RESULT_BYTES } from '../limits.ts';
 import { type Answer, type Job, PAGE_BYTES, type Setup } from './types.ts';
 
-const LONGEST_MESSAGE = 2000;
+const MAX_MESSAGE_LENGTH = 2000;
 
 const { language, memoryBytes } = workerData as Setup;
 const { load } = await (language === 'jq' ? import('./jq-engine.ts') : import('./script-engine.ts'));
@@ -23,7 +23,7 @@ function answer(job: Job): Answer {
   try {
     const verdict = run(job);
     const isSpent = memory.buffer.byteLength > firstSize;
-    if (verdict.code) return { ...verdict, message: verdict.message.slice(0, LONGEST_MESSAGE), isSpent };
+    if (verdict.code) return { ...verdict, message: verdict.message.slice(0, MAX_MESSAGE_LENGTH), isSpent };
     if (Buffer.byteLength(verdict.output) <= LARGEST_RESULT_BYTES) return { ...verdict, isSpent };
     return { code: 'TOO_LARGE', message: `The result is larger than ${LARGEST_RESULT}.`, isSpent: true };
   } catch (error) {

@@ -46,11 +46,11 @@ export const dataPageQuery = pageQuery.extend({ reveal });
 
 export const planQuery = pageQuery.extend({ name: name.optional().describe('Only the versions of this plan.') });
 
-const MOST_SEARCHED = 20;
+const MAX_SEARCHED = 20;
 
 const searchedParams = jsonObject
   .refine((params) => Object.keys(params ?? {}).length > 0, 'must name a param')
-  .refine((params) => Object.keys(params ?? {}).length <= MOST_SEARCHED, `may name at most ${MOST_SEARCHED} params`)
+  .refine((params) => Object.keys(params ?? {}).length <= MAX_SEARCHED, `may name at most ${MAX_SEARCHED} params`)
   .refine(
     (params) => Object.values(params ?? {}).every((value) => !Array.isArray(value) && !isJsonObject(value)),
     'takes one text, number or boolean for each param',

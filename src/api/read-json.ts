@@ -12,11 +12,11 @@ export function bodyTooLarge(): Refusal {
 }
 
 /** Finding the place can take twenty parses. */
-const MOST_CHARACTERS_SEARCHED = 256 * KIB;
+const MAX_CHARACTERS_SEARCHED = 256 * KIB;
 
 /** V8's own message quotes the text around the mistake, and nothing can tell yet whether that text is sensitive. */
 function notJson(text: string, error: SyntaxError): Refusal {
-  if (text.length > MOST_CHARACTERS_SEARCHED && error.message.endsWith('is not valid JSON')) {
+  if (text.length > MAX_CHARACTERS_SEARCHED && error.message.endsWith('is not valid JSON')) {
     return new Refusal(
       'BAD_REQUEST',
       'The body is not valid JSON: it has a stray character where a value should start.',

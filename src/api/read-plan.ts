@@ -19,10 +19,10 @@ export function assertPlanFits(sent: Json): void {
   }
 }
 
-const MOST_IN_MESSAGE = 3;
+const MAX_IN_MESSAGE = 3;
 
 export function invalidPlan(errors: Finding[]): Refusal {
-  const shown = errors.slice(0, MOST_IN_MESSAGE).map(({ path, message }) => `At ${path}: ${message}`);
+  const shown = errors.slice(0, MAX_IN_MESSAGE).map(({ path, message }) => `At ${path}: ${message}`);
   if (errors.length > shown.length) shown.push('There is more: see the details.');
   return new Refusal('INVALID_PLAN', `The plan cannot run. ${shown.join(' ')}`, errors);
 }

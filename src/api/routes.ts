@@ -3,11 +3,11 @@
 import { accessRoutes } from './routes/access.ts';
 import { actRoutes } from './routes/acts.ts';
 import { insightRoutes } from './routes/insight.ts';
+import { integrationRoutes } from './routes/integrations.ts';
 import { pipelineRoutes } from './routes/pipelines.ts';
 import { planRoutes } from './routes/plans.ts';
 import { signalRoutes } from './routes/signals.ts';
 import { taskRoutes } from './routes/tasks.ts';
-import { wayRoutes } from './routes/ways.ts';
 
 export { API_PREFIX, fullPath, type Permission, type Route } from './routes/route.ts';
 
@@ -17,7 +17,7 @@ export const routes = {
   ...taskRoutes,
   ...planRoutes,
   ...accessRoutes,
-  ...wayRoutes,
+  ...integrationRoutes,
   ...actRoutes,
   ...insightRoutes,
   ...signalRoutes,

@@ -3,8 +3,8 @@ import { Refusal } from '../common/errors.ts';
 import { isJsonObject, parseJson, stringifyJson } from '../common/json.ts';
 import { describeIssue, leafIssues, pathText, problemsOf, valueAt } from './issues.ts';
 
-const MOST_IN_MESSAGE = 3;
-const MOST_IN_DETAILS = 20;
+const MAX_IN_MESSAGE = 3;
+const MAX_IN_DETAILS = 20;
 
 /**
  * The value as the schema reads it, or a thrown `BAD_REQUEST` that names each wrong field. A field that is null, where
@@ -24,12 +24,12 @@ export function validate<Schema extends z.ZodType>(
   const nullFields = issues.filter(({ path }) => typeof path.at(-1) === 'string' && valueAt(value, path) === null);
   if (nullFields.length > 0) return validate(schema, without(value, nullFields), whole);
 
-  const problems = problemsOf(issues, value, MOST_IN_DETAILS).map(({ path, complaint }) => ({
+  const problems = problemsOf(issues, value, MAX_IN_DETAILS).map(({ path, complaint }) => ({
     path: pathText(path),
     message: `${pathText(path) || whole} ${complaint}`,
   }));
-  const shown = problems.slice(0, MOST_IN_MESSAGE).map((problem) => problem.message);
-  if (problems.length > MOST_IN_MESSAGE) shown.push('There is more: see the details.');
+  const shown = problems.slice(0, MAX_IN_MESSAGE).map((problem) => problem.message);
+  if (problems.length > MAX_IN_MESSAGE) shown.push('There is more: see the details.');
   throw new Refusal('BAD_REQUEST', shown.join(' '), problems);
 }
 

@@ -3,14 +3,14 @@ import type { ChannelModel, Options } from 'amqplib';
 import { MINUTE_MS } from '../common/units.ts';
 import type { Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
-import { Lane, type Route } from './lane.ts';
 import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
+import { PublishChannel, type Route } from './publish-channel.ts';
 import type { Declare } from './queues.ts';
 import type { Settled } from './types.ts';
 
-const IDLE_LANE_MS = MINUTE_MS;
-/** Past this many, idle lanes go at once: RabbitMQ allows a connection 2,047 channels by default. */
-const MANY_LANES = 500;
+const IDLE_CHANNEL_MS = MINUTE_MS;
+/** Past this many, idle publish channels go at once: RabbitMQ allows a connection 2,047 channels by default. */
+const MANY_CHANNELS = 500;
 const DRAIN_TIMEOUT_MS = 1000;
 
 interface Settings {
@@ -25,8 +25,8 @@ interface Settings {
 export class Publisher {
   readonly #settings: Settings;
   readonly #connection: Connection;
-  readonly #queueLanes = new Map<string, Lane>();
-  readonly #exchangeLanes = new Map<string, Lane>();
+  readonly #queueChannels = new Map<string, PublishChannel>();
+  readonly #exchangeChannels = new Map<string, PublishChannel>();
   readonly #readyListeners: (() => void)[] = [];
   readonly #sweeper: NodeJS.Timeout;
   /** Set while connected and prepared. */
@@ -53,17 +53,17 @@ export class Publisher {
 
   /** `options` must be `mandatory`: a queue is declared when a message comes back, so a known one costs nothing. */
   toQueue(queue: string, content: Buffer, options: Options.Publish, settled: Settled): void {
-    const lane = this.#lane(this.#queueLanes, queue, (model) => ({
+    const channel = this.#channel(this.#queueChannels, queue, (model) => ({
       exchange: '',
       routingKey: queue,
       declare: () => this.#settings.declare(model, queue),
     }));
-    if (lane) lane.send(content, options, settled);
+    if (channel) channel.send(content, options, settled);
     else process.nextTick(settled, false);
   }
 
   toFanout(exchange: string, content: Buffer, options: Options.Publish): void {
-    this.#lane(this.#exchangeLanes, exchange, () => ({
+    this.#channel(this.#exchangeChannels, exchange, () => ({
       exchange,
       routingKey: '',
       prepare: (channel) => channel.assertExchange(exchange, 'fanout', { durable: true }),
@@ -71,8 +71,8 @@ export class Publisher {
   }
 
   toEvents(content: Buffer, options: Options.Publish, settled: Settled): void {
-    const lane = this.#eventsLane();
-    if (lane) lane.send(content, options, settled);
+    const channel = this.#eventsChannel();
+    if (channel) channel.send(content, options, settled);
     else process.nextTick(settled, false);
   }
 
@@ -80,29 +80,34 @@ export class Publisher {
   async close(): Promise<void> {
     this.#closing = true;
     clearInterval(this.#sweeper);
-    const lanes = [...this.#queueLanes.values(), ...this.#exchangeLanes.values()];
+    const channels = [...this.#queueChannels.values(), ...this.#exchangeChannels.values()];
     const deadline = performance.now() + DRAIN_TIMEOUT_MS;
-    while (!this.#blocked && performance.now() < deadline && lanes.some((lane) => !lane.isIdle)) await sleep(5);
+    while (!this.#blocked && performance.now() < deadline && channels.some((channel) => !channel.isIdle))
+      await sleep(5);
     await this.#connection.close();
-    for (const lane of lanes) lane.end();
+    for (const channel of channels) channel.end();
   }
 
-  #eventsLane(): Lane | undefined {
-    return this.#lane(this.#exchangeLanes, EVENTS_EXCHANGE, () => ({
+  #eventsChannel(): PublishChannel | undefined {
+    return this.#channel(this.#exchangeChannels, EVENTS_EXCHANGE, () => ({
       exchange: EVENTS_EXCHANGE,
       prepare: (channel) => channel.assertExchange(EVENTS_EXCHANGE, 'topic', { durable: true }),
     }));
   }
 
-  #lane(lanes: Map<string, Lane>, name: string, route: (model: ChannelModel) => Omit<Route, 'warn'>): Lane | undefined {
+  #channel(
+    channels: Map<string, PublishChannel>,
+    name: string,
+    route: (model: ChannelModel) => Omit<Route, 'warn'>,
+  ): PublishChannel | undefined {
     if (!this.#model || !this.canPublish) return undefined;
-    const known = lanes.get(name);
+    const known = channels.get(name);
     if (known && !known.ended) return known;
 
     const warn = (reason: string) => this.#settings.warn('RabbitMQ did not take a message', { queue: name, reason });
-    const lane = new Lane(this.#model, { ...route(this.#model), warn }, known);
-    lanes.set(name, lane);
-    return lane;
+    const channel = new PublishChannel(this.#model, { ...route(this.#model), warn }, known);
+    channels.set(name, channel);
+    return channel;
   }
 
   async #prepare(model: ChannelModel): Promise<void> {
@@ -115,9 +120,9 @@ export class Publisher {
     model.on('error', disconnect);
     model.on('close', () => {
       disconnect();
-      for (const lanes of [this.#queueLanes, this.#exchangeLanes]) {
-        for (const lane of lanes.values()) lane.end();
-        lanes.clear();
+      for (const channels of [this.#queueChannels, this.#exchangeChannels]) {
+        for (const channel of channels.values()) channel.end();
+        channels.clear();
       }
     });
     model.on('blocked', (reason) => {
@@ -132,7 +137,7 @@ export class Publisher {
     await declare(model, REPLY_QUEUE);
     this.#model = model;
     // Declares the exchange, so that queues can be bound before the first event.
-    this.#eventsLane();
+    this.#eventsChannel();
     this.#announce('Connected to RabbitMQ');
   }
 
@@ -143,15 +148,15 @@ export class Publisher {
   }
 
   #sweep(): void {
-    for (const lanes of [this.#queueLanes, this.#exchangeLanes]) {
-      for (const [name, lane] of lanes) {
-        if (lane.isOverdue(this.#settings.confirmTimeoutMs)) {
-          lane.end('no confirm came in time');
-        } else if (lane.isShunned && !lane.ended) {
-          lane.end();
-        } else if (lane.isIdle && (lane.quietMs > IDLE_LANE_MS || lanes.size > MANY_LANES)) {
-          lane.end();
-          lanes.delete(name);
+    for (const channels of [this.#queueChannels, this.#exchangeChannels]) {
+      for (const [name, channel] of channels) {
+        if (channel.isOverdue(this.#settings.confirmTimeoutMs)) {
+          channel.end('no confirm came in time');
+        } else if (channel.hasOnlyNacks && !channel.ended) {
+          channel.end();
+        } else if (channel.isIdle && (channel.quietMs > IDLE_CHANNEL_MS || channels.size > MANY_CHANNELS)) {
+          channel.end();
+          channels.delete(name);
         }
       }
     }

@@ -3,7 +3,7 @@ import { readRegisterBody } from '../api/read-plan.ts';
 import { Refusal } from '../common/errors.ts';
 import { type Json, parseJson } from '../common/json.ts';
 import { quoteAll } from '../common/suggest.ts';
-import { type Document, DocumentError, readDocument } from '../files/read-document.ts';
+import { type Document, DocumentError, readDocument } from '../documents/read-document.ts';
 import { checkPlan, type Finding } from '../plan/check/index.ts';
 import type { RegisterBody } from '../sdk/builder/plan.ts';
 import { encodeJson } from '../sdk/client/encode.ts';

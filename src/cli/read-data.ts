@@ -4,7 +4,7 @@ import { UsageError } from './terminal/exit.ts';
 /** An option's value: JSON, `@FILE`, or `-` for JSON on stdin. */
 export async function readData(flag: string, given: string | undefined): Promise<Json | undefined> {
   if (given === undefined) return undefined;
-  const { Document, readDocument, readText } = await import('../files/read-document.ts');
+  const { Document, readDocument, readText } = await import('../documents/read-document.ts');
   if (given === '-' || given === '@-') return new Document('stdin', await readText('-', 'stdin'), 'json').value;
   if (given.startsWith('@')) return (await readDocument(given.slice(1))).value;
   try {

@@ -7,7 +7,7 @@ const isoPart = (unit: string) => `(?:${AMOUNT}${unit})?`;
 // Both capture their amounts in the order of UNIT_MS.
 const SHORT = new RegExp(`^${Object.keys(UNIT_MS).map(shortPart).join('')}$`);
 const ISO = new RegExp(`^P${isoPart('W')}${isoPart('D')}(?:T${isoPart('H')}${isoPart('M')}${isoPart('S')})?$`);
-const LONGEST_MS = 36_500 * DAY_MS;
+const MAX_MS = 36_500 * DAY_MS;
 
 export const DURATION_HINT = 'a duration of up to 100 years, such as "250ms", "30s", "1h30m", "2d" or "PT30S"';
 export const TIME_HINT = 'an ISO time with its zone, such as "2030-01-31T09:00:00Z"';
@@ -17,7 +17,7 @@ export function parseDuration(text: string): number | undefined {
   const amounts = (SHORT.exec(text) ?? ISO.exec(text))?.slice(1);
   if (!amounts?.some(Boolean)) return undefined;
   const total = Object.values(UNIT_MS).reduce((sum, unitMs, index) => sum + Number(amounts[index] ?? 0) * unitMs, 0);
-  return total <= LONGEST_MS ? Math.round(total) : undefined;
+  return total <= MAX_MS ? Math.round(total) : undefined;
 }
 
 /** For text that a schema has already accepted. */

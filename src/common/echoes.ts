@@ -6,7 +6,7 @@ export const SHORTEST_ECHO = 3;
 /** Anything shorter counts only as a word by itself: the code "123" is not in "order 51234". */
 export const DISTINCTIVE_LENGTH = 8;
 const FEW_TEXTS = 16;
-const MOST_COMPARED_PER_CHARACTER = 256;
+const MAX_COMPARED_PER_CHARACTER = 256;
 /** The platform's search can take time in proportion to both lengths, so it gets only the start of a text. */
 const QUICK_SEARCH_LENGTH = 40;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
@@ -46,7 +46,7 @@ export class Echoes {
   scrub(text: string, onFound?: (echo: string) => void): string {
     if (!this.mayBeIn(text)) return text;
     const lengthsByStart = this.index();
-    let allowance = text.length * MOST_COMPARED_PER_CHARACTER;
+    let allowance = text.length * MAX_COMPARED_PER_CHARACTER;
     let scrubbed = '';
     let copiedTo = 0;
     for (let at = 0; at <= text.length - SHORTEST_ECHO; at += 1) {

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 
-const MOST_PER_MS = 0x1000;
+const MAX_PER_MS = 0x1000;
 const POOL_BYTES = 4096;
 
 let time = 0;
@@ -20,7 +20,7 @@ function randomHex(digits: number): string {
 export function newId(): string {
   const now = Date.now();
   count += 1;
-  if (now > time || count === MOST_PER_MS) {
+  if (now > time || count === MAX_PER_MS) {
     time = Math.max(now, time + 1);
     count = 0;
     const hex = time.toString(16).padStart(12, '0');

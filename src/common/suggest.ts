@@ -1,7 +1,7 @@
 import { distance } from 'fastest-levenshtein';
 import { MAX_NAME_LENGTH } from './limits.ts';
 
-const MOST_LISTED = 20;
+const MAX_LISTED = 20;
 
 /** The candidate that `given` is probably a misspelling of. Case and word separators count for nothing. */
 export function closestName(given: string, candidates: Iterable<string>): string | undefined {
@@ -29,6 +29,6 @@ export function quote(text: string): string {
 }
 
 export function quoteAll(names: readonly string[]): string {
-  const listed = names.slice(0, MOST_LISTED).map(quote).join(', ');
-  return names.length > MOST_LISTED ? `${listed} and ${names.length - MOST_LISTED} more` : listed;
+  const listed = names.slice(0, MAX_LISTED).map(quote).join(', ');
+  return names.length > MAX_LISTED ? `${listed} and ${names.length - MAX_LISTED} more` : listed;
 }

@@ -8,8 +8,8 @@ const UNITS = [
   ['min', MINUTE_MS],
   ['s', SECOND_MS],
 ] as const;
-const LONGEST_QUOTATION = 300;
-const MOST_LISTED = 5;
+const MAX_QUOTATION_LENGTH = 300;
+const MAX_LISTED = 5;
 
 const numbers = new Intl.NumberFormat('en-US');
 const alternatives = new Intl.ListFormat('en-GB', { type: 'disjunction' });
@@ -35,15 +35,15 @@ export function fromNow(time: number, now: number): string {
 }
 
 export function eitherOf(names: string[]): string {
-  const listed = names.slice(0, MOST_LISTED).map(code);
+  const listed = names.slice(0, MAX_LISTED).map(code);
   return alternatives.format(
-    names.length > MOST_LISTED ? [...listed, counted(names.length - MOST_LISTED, 'other')] : listed,
+    names.length > MAX_LISTED ? [...listed, counted(names.length - MAX_LISTED, 'other')] : listed,
   );
 }
 
 /** An error as the end of a sentence. */
 export function quotation(failure: Failure | undefined): string {
   const whole = failure?.message.replace(/\s+/g, ' ').trim() || 'no message was given';
-  const text = whole.length > LONGEST_QUOTATION ? `${whole.slice(0, LONGEST_QUOTATION).toWellFormed()}…` : whole;
+  const text = whole.length > MAX_QUOTATION_LENGTH ? `${whole.slice(0, MAX_QUOTATION_LENGTH).toWellFormed()}…` : whole;
   return /[.!?…]$/.test(text) ? text : `${text}.`;
 }

@@ -4,7 +4,7 @@ import type { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import type { ChildEnded, RetryChild, UndoChild } from './commands.ts';
 import type { Draft } from './draft.ts';
-import type { Letter } from './effects.ts';
+import type { OutboxMessage } from './effects.ts';
 import { isReversible, markIrreversible } from './ending/reversible.ts';
 import { stackForUndo } from './ending/undo-stack.ts';
 import type { Task } from './model.ts';
@@ -64,22 +64,22 @@ export function retryRefused(request: RetryChild, rerunReason: string): ChildEnd
 }
 
 /** The answer for a parent that waits on a child which could not be started, or has been purged. */
-export function answerToRefused(letter: Letter, refusal: Refusal): ChildEnded | undefined {
+export function answerToRefused(outboxMessage: OutboxMessage, refusal: Refusal): ChildEnded | undefined {
   const error = failureOf(refusal);
-  switch (letter.op) {
+  switch (outboxMessage.op) {
     case 'startChild': {
-      const { pipelineId: parentId, taskId } = letter.parent;
+      const { pipelineId: parentId, taskId } = outboxMessage.parent;
       return {
-        ...childFailed({ parentId, taskId, pipelineId: letter.pipelineId }, error),
+        ...childFailed({ parentId, taskId, pipelineId: outboxMessage.pipelineId }, error),
         reversible: true,
         neverStarted: true,
       };
     }
     case 'undoChild':
-      return childFailed(letter, error);
+      return childFailed(outboxMessage, error);
     case 'retryChild':
-      if (letter.rerun) return { ...childFailed(letter, error), restart: true };
-      return retryRefused(letter, 'its child pipeline is gone, and a new one may repeat its work');
+      if (outboxMessage.rerun) return { ...childFailed(outboxMessage, error), restart: true };
+      return retryRefused(outboxMessage, 'its child pipeline is gone, and a new one may repeat its work');
     default:
       return undefined;
   }

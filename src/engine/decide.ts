@@ -17,7 +17,7 @@ import { timeOut } from './tasks/outcomes.ts';
 import { admit, release } from './tasks/release.ts';
 import { claim, complete, fail, heartbeat, kill, noteUnknownOutcome } from './tasks/reports.ts';
 import { revive } from './tasks/revive.ts';
-import { assertSignalsFit, receiveSignal } from './triggers/receive-signal.ts';
+import { assertSignalsFit, receiveSignal } from './transitions/receive-signal.ts';
 
 /**
  * Applies one command to a draft, and returns the refusal if there is one. A refused command changes nothing,

@@ -5,7 +5,7 @@ import type { Actor } from '../common/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import { changedPipeline, changedTask } from './copies.ts';
-import type { Effect, Letter } from './effects.ts';
+import type { Effect, OutboxMessage } from './effects.ts';
 import type { JournalEntry, KeyedSignal, Pipeline, Task, Visit } from './model.ts';
 import { isLive } from './working-set.ts';
 
@@ -120,8 +120,11 @@ export class Draft {
     return this.putTask(task);
   }
 
-  post(letter: Letter, { id = this.world.newId(), afterId }: { id?: string; afterId?: string } = {}): void {
-    this.effects.push({ kind: 'letter', id, afterId, letter });
+  post(
+    outboxMessage: OutboxMessage,
+    { id = this.world.newId(), afterId }: { id?: string; afterId?: string } = {},
+  ): void {
+    this.effects.push({ kind: 'outbox', id, afterId, outboxMessage });
   }
 
   note(kind: JournalEntry['kind'], detail: JsonObject): void {

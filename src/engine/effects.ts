@@ -22,31 +22,31 @@ export interface StartChild {
 /** Wake the pipelines that listen to this key: a signal and its listener may have passed each other unseen. */
 export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
 
-/** `data` is JSON text, and `sourceId` the pipeline that emitted it. The event's id is its letter's. */
+/** `data` is JSON text, and `sourceId` the pipeline that emitted it. The event's id is its outbox message's. */
 export type PlanEvent = { op: 'event'; name: string; data: string; sourceId: string; planName: string };
 
 /** Tell the pipeline's ended children of their new marks. Each entry is for the children of one action. */
 export type HideInChildren = { op: 'hideInChildren'; pipelineId: string; news: { name: string; marks?: Marks }[] };
 
 /** A command for another pipeline. It is delivered at least once. */
-export type Letter =
+export type OutboxMessage =
   | StartChild
   | OfferSignals
   | PlanEvent
   | HideInChildren
   | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'retryChild' | 'childEnded' | 'hide' | 'admit' }>;
 
-export interface PostedLetter {
+export interface OutboxEntry {
   id: string;
-  /** The letter that must be delivered first. */
+  /** The outbox message that must be delivered first. */
   afterId?: string;
-  letter: Letter;
+  outboxMessage: OutboxMessage;
 }
 
 export type Effect =
   | { kind: 'transaction'; transaction: Transaction }
   | { kind: 'journal'; entry: JournalEntry }
-  | ({ kind: 'letter' } & PostedLetter)
+  | ({ kind: 'outbox' } & OutboxEntry)
   | { kind: 'permitAsked'; id: string; taskId: string; limit: Limit }
   /** A rate permit that was `used` goes on counting for the length of its window. */
   | { kind: 'permitReturned'; id: string; limit: Limit; used: boolean }

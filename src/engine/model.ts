@@ -141,7 +141,10 @@ export interface Parent {
   taskId: string;
   /** How many pipelines above this one wait for it. */
   depth: number;
-  /** How many of the parent's retries it has heard of. Letters between the two carry it, so that old ones are ignored. */
+  /**
+   * How many of the parent's retries it has heard of. Outbox messages between the two carry it, so that old ones are
+   * ignored.
+   */
   retries?: number;
 }
 

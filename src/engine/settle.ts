@@ -12,7 +12,7 @@ import { liftPause, stayPaused } from './operator/pause.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
 import { verbatim } from './secrets/reports.ts';
 import { remember } from './secrets/taint.ts';
-import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './triggers/moves.ts';
+import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './transitions/moves.ts';
 
 export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };
 

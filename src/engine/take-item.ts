@@ -17,8 +17,8 @@ import { resultNameFor } from './tasks/create.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
 import { abandon } from './tasks/outcomes.ts';
-import { leaveKeys, listenToKeys } from './triggers/keys.ts';
-import { startTimers } from './triggers/timers.ts';
+import { leaveKeys, listenToKeys } from './transitions/keys.ts';
+import { startTimers } from './transitions/timers.ts';
 import { withVisit } from './visits.ts';
 import { isLive } from './working-set.ts';
 

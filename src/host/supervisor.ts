@@ -5,7 +5,7 @@ import { ModuleProcess } from './module-process.ts';
 import type { Assignment } from './protocol.ts';
 
 const FIRST_RETRY_MS = 250;
-const LONGEST_RETRY_MS = 30_000;
+const MAX_RETRY_MS = 30_000;
 /** A module that has run for this long has recovered from its earlier failures. */
 const STEADY_MS = 10_000;
 
@@ -105,6 +105,6 @@ export class Supervisor {
   #failed(message: string, reason: string): void {
     if (reason !== this.#lastFault) this.logger.error(message, { reason });
     this.#lastFault = reason;
-    this.#retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 4 ** this.#failures++, LONGEST_RETRY_MS);
+    this.#retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 4 ** this.#failures++, MAX_RETRY_MS);
   }
 }

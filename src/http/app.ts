@@ -60,7 +60,7 @@ export function createApp({ runtime, database, broker, credentials, logger, tele
   mountRoutes(
     app,
     { ...handlers, ...mcp },
-    { access, room: runtime.room, failures, logger, database, tracing: telemetry.tracing },
+    { access, loadShedder: runtime.loadShedder, failures, logger, database, tracing: telemetry.tracing },
   );
 
   app.use((request, _response, next) => {

@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { bodyTooLarge } from '../api/read-json.ts';
 import { Refusal } from '../common/errors.ts';
 import { MAX_BODY_BYTES } from '../common/limits.ts';
-import type { Room } from '../runtime/room.ts';
+import type { LoadShedder } from '../runtime/load-shedder.ts';
 
 /** The limit on commands is enough to bound these, and most requests are spared the counting. */
 const UNCOUNTED_BYTES = 4096;
@@ -24,7 +24,11 @@ export function releaseBody(response: ServerResponse): void {
  * Refuses an oversized body at once, where `express.raw` would first read all of it. A body takes up room as its bytes
  * arrive, so a client that announces much and sends little keeps nobody out.
  */
-export function readBody(response: ServerResponse, room: Room, startsPipelines: boolean): Promise<Buffer> {
+export function readBody(
+  response: ServerResponse,
+  loadShedder: LoadShedder,
+  startsPipelines: boolean,
+): Promise<Buffer> {
   const request = response.req;
   const announced = Number(request.headers['content-length'] ?? 0);
   if (announced > MAX_BODY_BYTES) throw bodyTooLarge();
@@ -36,15 +40,15 @@ export function readBody(response: ServerResponse, room: Room, startsPipelines: 
     let held = 0;
 
     function release(): void {
-      room.countBodyBytes(-held);
+      loadShedder.countBodyBytes(-held);
       held = 0;
     }
 
     function hold(): Refusal | undefined {
-      const refusal = room.refusalForBody(Math.max(size, announced), held, startsPipelines);
+      const refusal = loadShedder.refusalForBody(Math.max(size, announced), held, startsPipelines);
       if (refusal || response.destroyed) return refusal ?? brokenOff();
       if (held === 0) releases.set(response.once('close', release), release);
-      room.countBodyBytes(size - held);
+      loadShedder.countBodyBytes(size - held);
       held = size;
       return undefined;
     }

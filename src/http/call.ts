@@ -4,7 +4,7 @@ import type { z } from 'zod';
 import type { OperationId, Routes } from '../api/routes.ts';
 import type { Json } from '../common/json.ts';
 import type { Origin } from '../runtime/types.ts';
-import { idempotencyReceipt, type Receipt } from '../store/coordination/receipts.ts';
+import { type IdempotencyRecord, requestIdempotencyRecord } from '../store/coordination/idempotency.ts';
 import type { Data } from './send.ts';
 import type { Forthcoming } from './send-as-ready.ts';
 
@@ -31,7 +31,7 @@ export type Handlers = {
 };
 
 /** For a request with an `Idempotency-Key` that the runtime does not see whole. */
-export function receiptOf({ origin, id, sent }: Call, operation: OperationId): Receipt | undefined {
+export function idempotencyRecordOf({ origin, id, sent }: Call, operation: OperationId): IdempotencyRecord | undefined {
   if (origin.idempotencyKey === undefined) return undefined;
-  return idempotencyReceipt(origin.actor.name, origin.idempotencyKey, { operation, id, sent }, Date.now());
+  return requestIdempotencyRecord(origin.actor.name, origin.idempotencyKey, { operation, id, sent }, Date.now());
 }

@@ -7,14 +7,14 @@ import type { Actor } from '../common/permissions.ts';
 import type { Credentials } from '../config.ts';
 import type { VerifyToken } from './tokens.ts';
 
-const MOST_CACHED_TOKENS = 10_000;
+const MAX_CACHED_TOKENS = 10_000;
 const TOKEN_FORM = /^[\w-]+\.[\w-]+\.[\w-]*$/;
 
 /** Answers at once for a key, and for a token that it has seen before. */
 export function identifier({ apiKeys = [], oidc }: Credentials, logger: Logger) {
   // Only digests are compared, so the time that a look-up takes says nothing about a key.
   const keys = new Map(apiKeys.map(({ name, key, permissions }) => [hash('sha256', key), { name, permissions }]));
-  const tokens = new LRUCache<string, Awaited<ReturnType<VerifyToken>>>({ max: MOST_CACHED_TOKENS });
+  const tokens = new LRUCache<string, Awaited<ReturnType<VerifyToken>>>({ max: MAX_CACHED_TOKENS });
   const verifier = oidc && import('./tokens.ts').then(({ tokenVerifier }) => tokenVerifier(oidc, logger));
   const wanted = [keys.size > 0 && 'an API key', oidc && 'a token'].filter(Boolean).join(' or ');
 

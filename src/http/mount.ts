@@ -10,7 +10,7 @@ import { validate } from '../api/validate.ts';
 import type { Json } from '../common/json.ts';
 import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
 import { readTraceContext } from '../common/trace-context.ts';
-import type { Room } from '../runtime/room.ts';
+import type { LoadShedder } from '../runtime/load-shedder.ts';
 import type { Origin } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
@@ -26,7 +26,7 @@ import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
 type Handler = (call: Call) => Promise<Data | Forthcoming | undefined>;
 interface Parts {
   access: Access;
-  room: Room;
+  loadShedder: LoadShedder;
   failures: Failures;
   logger: Logger;
   tracing: Tracing | undefined;
@@ -46,7 +46,7 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, room, failures, logger, tracing, database }: Parts) {
+function answerer(route: Route, handle: Handler, { access, loadShedder, failures, logger, tracing, database }: Parts) {
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
@@ -73,10 +73,10 @@ function answerer(route: Route, handle: Handler, { access, room, failures, logge
       let body: unknown;
       const key = route.method === 'post' ? request.headers['idempotency-key'] : undefined;
       if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
-      if (startsPipeline) room.assertFor(1, 'starts');
+      if (startsPipeline) loadShedder.assertFor(1, 'starts');
       if (bodySchema) {
-        const bytes = await readBody(response, room, startsPipeline);
-        if (route === routes.batch && looksLikeStarts(bytes)) assertRoomForStarts(room, bytes.length);
+        const bytes = await readBody(response, loadShedder, startsPipeline);
+        if (route === routes.batch && looksLikeStarts(bytes)) assertCanStart(loadShedder, bytes.length);
         sent = bytes.length === 0 ? {} : readJson(bytes);
         body = validate(bodySchema, sent);
       }
@@ -98,7 +98,7 @@ function answerer(route: Route, handle: Handler, { access, room, failures, logge
 const looksLikeStarts = (batch: Buffer) =>
   !batch.includes('"taskId"') && !batch.includes('"pipelineId"') && batch.includes('"init"');
 
-function assertRoomForStarts(room: Room, bytes: number): void {
-  const refusal = room.refusalFor(1, 'starts') ?? room.refusalForBody(bytes, bytes, true);
+function assertCanStart(loadShedder: LoadShedder, bytes: number): void {
+  const refusal = loadShedder.refusalFor(1, 'starts') ?? loadShedder.refusalForBody(bytes, bytes, true);
   if (refusal) throw refusal;
 }

@@ -1,4 +1,4 @@
-import type { PendingAnswer } from '../api/routes/ways.ts';
+import type { PendingAnswer } from '../api/routes/integrations.ts';
 import { API_PREFIX } from '../api/routes.ts';
 import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';

@@ -2,8 +2,8 @@ import { compilePlan, resultNameOf } from './compile.ts';
 import type { Item, PlanDefinition } from './schema.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
-const LONGEST_LABEL = 255;
-const LONGEST_GUARD = 80;
+const MAX_LABEL_LENGTH = 255;
+const MAX_GUARD_LENGTH = 80;
 
 /** A Mermaid flowchart. Solid arrows are shift requests, and dotted ones are automatic. */
 export function planGraph(definition: PlanDefinition): string {
@@ -29,11 +29,11 @@ export function planGraph(definition: PlanDefinition): string {
 function labelOf({ on, when, commit, itemActions = [] }: Item): string {
   const parts = [
     on && triggerText(on),
-    when && `if ${clipped(when, LONGEST_GUARD)}`,
+    when && `if ${clipped(when, MAX_GUARD_LENGTH)}`,
     commit && 'commit',
     itemActions.length > 0 && `run ${itemActions.map(resultNameOf).join(', ')}`,
   ];
-  return parts.flatMap((part) => (part ? escaped(clipped(part, LONGEST_LABEL)) : [])).join('<br>');
+  return parts.flatMap((part) => (part ? escaped(clipped(part, MAX_LABEL_LENGTH)) : [])).join('<br>');
 }
 
 function triggerText(on: NonNullable<Item['on']>): string {

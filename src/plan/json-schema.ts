@@ -12,7 +12,7 @@ import { assertWellFormed, TooCostly, Validator } from './json-schema/validator.
 
 const STEPS_TO_DECIDE = 5_000_000;
 const STEPS_TO_LIST_ALL = 50_000;
-const MOST_IN_MESSAGE = 3;
+const MAX_IN_MESSAGE = 3;
 const SMALL_SCHEMA = 200;
 const MAX_SUBSCHEMAS = 1000;
 
@@ -77,7 +77,7 @@ function assertMatches(schema: Json, value: Json, label: string, counts?: (error
     const message = `${label} takes too much work to check against its schema. Send less, or simplify the schema.`;
     mismatches = [{ path: label, message }];
   }
-  const shown = mismatches.slice(0, MOST_IN_MESSAGE).map(({ message }) => message);
+  const shown = mismatches.slice(0, MAX_IN_MESSAGE).map(({ message }) => message);
   if (mismatches.length > shown.length) shown.push('The details list more.');
   throw new Refusal('INVALID_PARAMS', shown.join(' '), mismatches);
 }

@@ -12,8 +12,8 @@ interface MemberMarks {
   [key: string]: Marks;
 }
 
-const MOST_MARKS_IN_A_VALUE = 1000;
-const MOST_ROUNDS = 20;
+const MAX_MARKS_IN_A_VALUE = 1000;
+const MAX_ROUNDS = 20;
 
 export function marksAt(marks: Marks | undefined, ...path: string[]): Marks | undefined {
   let found = marks;
@@ -64,7 +64,7 @@ export function addMarks(known: Marks | undefined, more: Marks | undefined): Mar
   const isTooMany = (marks: Marks) => {
     const counted = [marks];
     for (const each of counted) {
-      for (const inner of Object.values(each)) if (counted.push(inner) > MOST_MARKS_IN_A_VALUE) return true;
+      for (const inner of Object.values(each)) if (counted.push(inner) > MAX_MARKS_IN_A_VALUE) return true;
     }
     return false;
   };
@@ -148,7 +148,7 @@ export function marksGivenToChild(
   const sources = marksOfSources(input ?? (forEach === undefined ? '${params}' : '${item}'), childParams);
   let all = mergeMarks(sources, marksOfSources(forEach, marksAt(sources, 'item')));
   // What it was given may itself be a copy, made by `set` or `assign`.
-  for (let round = 0, news = all; news !== undefined && round < MOST_ROUNDS; round += 1) {
+  for (let round = 0, news = all; news !== undefined && round < MAX_ROUNDS; round += 1) {
     const [params, results] = [marksAt(news, 'params'), marksAt(news, 'results')];
     const copied = items.flatMap(({ set, assign }) => [marksOfSources(set, params), marksOfSources(assign, results)]);
     news = marksBeyond(all, mergeAll(copied));
@@ -176,7 +176,7 @@ function marksOfSources(template: Json | undefined, marks: Marks | undefined): M
 /** What a plan's `set` and `assign` can make sensitive on any route, told without running it. */
 export function spreadMarks({ items, sensitive = [] }: PlanDefinition, given?: Marks): Marks | undefined {
   let marks = mergeMarks(declaredMarks(sensitive), given);
-  for (let round = 0; marks !== undefined && round < MOST_ROUNDS; round += 1) {
+  for (let round = 0; marks !== undefined && round < MAX_ROUNDS; round += 1) {
     const before: Marks = marks;
     const spread = (root: string, field: 'set' | 'assign') => {
       const computed = mergeAll(items.map((item) => marksOfTemplate(item[field], before)));

@@ -10,15 +10,15 @@ import { CommandQueue } from './commands/queue.ts';
 import { Pollers } from './delivery/pollers.ts';
 import { Relay } from './delivery/relay.ts';
 import { Replies } from './delivery/replies.ts';
+import { LoadShedder } from './load-shedder.ts';
 import { Admission } from './loops/admission.ts';
 import { startBulkJobs } from './loops/bulk.ts';
-import { Courier } from './loops/courier.ts';
 import { startHousekeeping } from './loops/housekeeping.ts';
+import { OutboxDispatcher } from './loops/outbox-dispatcher.ts';
 import { startTimers } from './loops/timers.ts';
 import type { Observers } from './observers.ts';
 import { passOn } from './pass-on.ts';
 import { Replicas } from './replicas.ts';
-import { Room } from './room.ts';
 import { startTriggers } from './triggers/index.ts';
 import type { Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
@@ -46,11 +46,11 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
     isPolled: !broker,
     sendAt: () => relay?.sendAt() ?? Date.now(),
     onCommitted: (draft) => passOn(draft, followers),
-    onLetter: (letter) => courier.post(letter),
+    onOutboxMessage: (outboxMessage) => outboxDispatcher.post(outboxMessage),
   });
   const triggers = startTriggers({ database, queue, logger }, broker);
-  const courier: Courier = new Courier(database, queue, triggers.events, logger);
-  const admission = new Admission(database, courier, logger);
+  const outboxDispatcher: OutboxDispatcher = new OutboxDispatcher(database, queue, triggers.events, logger);
+  const admission = new Admission(database, outboxDispatcher, logger);
   const timers = startTimers(database, queue, logger);
   const bulkJobs = startBulkJobs(database, queue, logger);
   const waiters = new Waiters(database, logger);
@@ -61,21 +61,21 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
   });
   const housekeeping = startHousekeeping(database, plans, logger);
   const shutdown = new AbortController();
-  const room = new Room(() => queue.length);
-  const followers = { broker, relay, pollers, courier, admission, timers, waiters, replicas };
+  const loadShedder = new LoadShedder(() => queue.length);
+  const followers = { broker, relay, pollers, outboxDispatcher, admission, timers, waiters, replicas };
 
   return {
     plans,
     stopping: shutdown.signal,
 
-    room,
-    submit: (request, origin) => room.holdCommand(queue.submit(request, origin)),
+    loadShedder,
+    submit: (request, origin) => loadShedder.holdCommand(queue.submit(request, origin)),
 
     waitForRest(pipeline, waitMs, signal) {
       const rested = waiters.wait(pipeline, waitMs, signal);
       // Unless it is the latest that this replica knows, it may have ended between being read and being waited for.
       if (cache.get(pipeline.id)?.pipeline !== pipeline) waiters.check(pipeline.id);
-      return room.holdWait(pipeline, rested);
+      return loadShedder.holdWait(pipeline, rested);
     },
 
     async poll(options, signal) {
@@ -93,11 +93,11 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
       shutdown.abort();
       pollers?.drain();
       const loops = [timers.stop(), triggers.stop(), admission.drain(), relay?.drain(), replies?.drain()];
-      await Promise.all([waiters.drain(), housekeeping.stop(), bulkJobs.stop(), courier.drain(), ...loops]);
+      await Promise.all([waiters.drain(), housekeeping.stop(), bulkJobs.stop(), outboxDispatcher.drain(), ...loops]);
     },
 
     async close() {
-      room.close();
+      loadShedder.close();
       await queue.idle();
       replicas.close();
       await relay?.close(CONFIRM_PATIENCE_MS);

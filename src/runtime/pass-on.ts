@@ -5,14 +5,14 @@ import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { publicId } from '../common/ids.ts';
 import { isAtRest } from '../common/statuses.ts';
 import type { Draft } from '../engine/draft.ts';
-import { wakeAt } from '../engine/triggers/timers.ts';
+import { wakeAt } from '../engine/transitions/timers.ts';
 import { isNewlyReleased } from '../store/commit/add-draft.ts';
-import { digest } from '../store/coordination/receipts.ts';
+import { digest } from '../store/coordination/idempotency.ts';
 import type { Pollers } from './delivery/pollers.ts';
 import type { Relay } from './delivery/relay.ts';
 import type { Loop } from './loop.ts';
 import type { Admission } from './loops/admission.ts';
-import type { Courier } from './loops/courier.ts';
+import type { OutboxDispatcher } from './loops/outbox-dispatcher.ts';
 import type { Replicas } from './replicas.ts';
 import type { Waiters } from './waiters.ts';
 
@@ -20,7 +20,7 @@ interface Followers {
   broker: Broker | undefined;
   relay: Relay | undefined;
   pollers: Pollers | undefined;
-  courier: Courier;
+  outboxDispatcher: OutboxDispatcher;
   admission: Admission;
   timers: Pick<Loop, 'runBy'>;
   waiters: Waiters;
@@ -28,11 +28,11 @@ interface Followers {
 }
 
 export function passOn(draft: Draft, followers: Followers): void {
-  const { courier, admission, timers, waiters, replicas } = followers;
+  const { outboxDispatcher, admission, timers, waiters, replicas } = followers;
   const { pipeline } = draft;
   passOnTasks(draft, followers);
   for (const effect of draft.effects) {
-    if (effect.kind === 'letter') courier.post(effect);
+    if (effect.kind === 'outbox') outboxDispatcher.post(effect);
     else if ('limit' in effect) admission.lookAt(digest(effect.limit.key));
   }
   timers.runBy(wakeAt(pipeline) ?? Infinity);

@@ -6,7 +6,7 @@ import type { TraceContext } from '../common/trace-context.ts';
 import type { Start, UserCommand } from '../engine/commands.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
-import type { Room } from './room.ts';
+import type { LoadShedder } from './load-shedder.ts';
 
 export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
   op: 'init';
@@ -39,7 +39,7 @@ export interface Runtime {
   /** Resolves after the commit. Requests for one pipeline apply in the order of the calls. */
   submit(request: Request, origin: Origin): Promise<Answer>;
   /** Ask it before `submit` and `waitForRest`, which refuse nothing themselves. */
-  room: Room;
+  loadShedder: LoadShedder;
   /** The pipeline once it has ended or is stuck, or as it stands when the time is up or the signal aborts. */
   waitForRest(pipeline: Pipeline, waitMs: number, signal?: AbortSignal): Promise<Pipeline>;
   /** Messages as JSON text. Refused where a broker delivers them. */

@@ -7,7 +7,7 @@ import type { Database } from '../store/database/index.ts';
 import { findNextDue } from '../store/pipelines/due.ts';
 import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';
 import { readPlaces } from '../store/queries/places.ts';
-import { boundedLabel, MOST_NAMES } from './labels.ts';
+import { boundedLabel, MAX_NAMES } from './labels.ts';
 
 const READ_PATIENCE_MS = 3000;
 const LIVE_PHASES = PHASES.filter((phase) => !hasEnded(phase));
@@ -39,7 +39,7 @@ export function addGauges(registry: Registry, database: Database, broker: Broker
 
   function show({ places, versions, deadTasks, unsent, now, nextDueAt }: Awaited<ReturnType<typeof readStore>>) {
     const nameOf = new Map(versions.map(({ id, name }) => [id, name]));
-    const planLabel = boundedLabel(MOST_NAMES, (plan) => {
+    const planLabel = boundedLabel(MAX_NAMES, (plan) => {
       for (const phase of LIVE_PHASES) active.set({ plan, phase }, 0);
     });
     // Sorted, so that all replicas keep the same names.
@@ -49,7 +49,7 @@ export function addGauges(registry: Registry, database: Database, broker: Broker
       active.inc({ plan: planLabel(nameOf.get(planId) ?? ''), phase }, pipelines);
     }
 
-    const queueLabel = boundedLabel(MOST_NAMES, (queue) => depth.set({ queue }, 0));
+    const queueLabel = boundedLabel(MAX_NAMES, (queue) => depth.set({ queue }, 0));
     const oldestOf = new Map<string, number>();
     for (const { name, count, oldestAt } of unsent) {
       const queue = queueLabel(name);

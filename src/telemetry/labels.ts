@@ -1,7 +1,7 @@
 /** Users choose the names of plans, queues and error codes. Each costs a time series, so only so many are kept. */
 
 /** Of plans, and of queues. */
-export const MOST_NAMES = 200;
+export const MAX_NAMES = 200;
 const OTHER = '(other)';
 
 /** Gives the first `most` names back as they are, and one label for all that come later. */

@@ -9,13 +9,13 @@ import type { Draft } from '../engine/draft.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { hasJustEnded } from '../engine/phase.ts';
 import { veilOf } from '../engine/secrets/veil.ts';
-import { wakeAt } from '../engine/triggers/timers.ts';
+import { wakeAt } from '../engine/transitions/timers.ts';
 import type { CommitObserver } from '../runtime/observers.ts';
 import type { Database } from '../store/database/index.ts';
 import { addGauges } from './gauges.ts';
-import { boundedLabel, codeLabel, MOST_NAMES } from './labels.ts';
+import { boundedLabel, codeLabel, MAX_NAMES } from './labels.ts';
 
-const MOST_CODES = 100;
+const MAX_CODES = 100;
 /** Work takes from milliseconds to a week. */
 const WORK_SECONDS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600, 3600, 21_600, 86_400, 604_800];
 const SHORT_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
@@ -63,16 +63,16 @@ export class Metrics implements CommitObserver {
   );
 
   // A series begins at zero where it can, because `rate` does not see the step by which one appears.
-  private readonly planLabel = boundedLabel(MOST_NAMES, (plan) => {
+  private readonly planLabel = boundedLabel(MAX_NAMES, (plan) => {
     this.started.inc({ plan }, 0);
     this.shifts.inc({ plan }, 0);
     this.pipelineTime.zero({ plan });
     for (const phase of PHASES.filter(hasEnded)) this.ended.inc({ plan, phase }, 0);
   });
-  private readonly queueLabel = boundedLabel(MOST_NAMES, (queue) => {
+  private readonly queueLabel = boundedLabel(MAX_NAMES, (queue) => {
     for (const outcome of ['done', 'failed']) this.taskTime.zero({ queue, outcome });
   });
-  private readonly boundedCode = boundedLabel(MOST_CODES);
+  private readonly boundedCode = boundedLabel(MAX_CODES);
 
   constructor(database: Database, broker: Broker | undefined) {
     this.refreshGauges = addGauges(this.registry, database, broker);

@@ -8,9 +8,9 @@ import type { Pipeline, Task } from '../engine/model.ts';
 import { hide } from '../engine/secrets/paths.ts';
 import { veilOf } from '../engine/secrets/veil.ts';
 
-const MOST_BYTES = KIB;
+const MAX_BYTES = KIB;
 const encoder = new TextEncoder();
-const room = new Uint8Array(MOST_BYTES);
+const room = new Uint8Array(MAX_BYTES);
 
 /** Never cuts inside a character. */
 const cut = (text: string) => text.slice(0, encoder.encodeInto(text, room).read);

@@ -1,7 +1,7 @@
 /**
  * Version 0.1.0 made the dump. In the plan `pay`, consumers, a signal and reasons repeat the token and the PIN "100".
  * `midway` has a fan-out half reported, a child that has yet to start, and an unused signal. `told` runs a plan that
- * hides nothing, and has a `hide` letter in the outbox.
+ * hides nothing, and has a `hide` outbox message in the outbox.
  */
 import { readFileSync } from 'node:fs';
 import { gunzipSync } from 'node:zlib';

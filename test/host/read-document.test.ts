@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { stringifyJson } from '../../src/common/json.ts';
-import { readDocument } from '../../src/files/read-document.ts';
-import { readPlanFile } from '../../src/files/read-plan-file.ts';
+import { readDocument } from '../../src/documents/read-document.ts';
+import { readPlanFile } from '../../src/documents/read-plan-file.ts';
 import { tempDirectory } from '../support/index.ts';
 
 function saved(name: string, content: string | Buffer) {

@@ -1,5 +1,5 @@
+import { echo } from '../integrations/support.ts';
 import { onReal, unique } from '../support/index.ts';
-import { echo } from '../ways/support.ts';
 import { folderWith, spawnHost } from './support.ts';
 
 onReal("the host's plan versions", (setup) => {

@@ -1,7 +1,7 @@
 import { deploy, plan } from '../../src/sdk/builder/index.ts';
 import { cli } from '../cli/support.ts';
+import { echo } from '../integrations/support.ts';
 import { onReal, query, unique } from '../support/index.ts';
-import { echo } from '../ways/support.ts';
 
 onReal('registering with ifNew', (setup) => {
   const register = (name: string, output: number, more = {}) =>

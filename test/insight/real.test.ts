@@ -30,7 +30,7 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
   listTests(setup);
   purgeTests(setup);
 
-  test('a purge waits for a letter, and then leaves no row behind', async () => {
+  test('a purge waits for an outbox message, and then leaves no row behind', async () => {
     const action = { queueName: unique('last'), addressName: 'tell' };
     const items = [{ fromState: 'INIT', stateName: 'END', on: { signal: 'go' }, itemActions: [action] }];
     const pipeline = await start({ items, searchable: ['n'] }, { correlationId: 'c', params: { n: 1 } });

@@ -12,12 +12,12 @@ const inLine = (...actions) => ({
 const complete = (service, task, result = null) => service.submit({ op: 'complete', taskId: task.id, result });
 const phaseOf = (service, { id }) => service.record(id).pipeline.phase;
 
-test('a child is started once, however often its letter comes, and is undone with its parent', () => {
+test('a child is started once, however often its outbox message comes, and is undone with its parent', () => {
   const service = new MemoryService();
   service.plans.register('child', inLine(work('book', { compensate: work('unbook') })));
   service.plans.register('parent', inLine({ plan: 'child' }, work('pay')));
   const parent = service.init({ name: 'parent' });
-  const [start] = service.deliverableLetters();
+  const [start] = service.deliverableOutboxMessages();
   service.deliver(start);
   service.deliver(start);
   const booked = service.takeReleased();

@@ -5,7 +5,7 @@ import { newId } from '../../src/common/new-id.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { startRuntime } from '../../src/runtime/index.ts';
-import { Courier, MOST_UNDER_WAY } from '../../src/runtime/loops/courier.ts';
+import { MAX_UNDER_WAY, OutboxDispatcher } from '../../src/runtime/loops/outbox-dispatcher.ts';
 import { type Database, openDatabase } from '../../src/store/database/index.ts';
 import { PlanCatalog } from '../../src/store/plans/catalog.ts';
 import { registerPlan } from '../../src/store/plans/register.ts';
@@ -83,13 +83,13 @@ describeWith(['postgres'], 'the runtime', () => {
     expect(await countWaiting()).toBeGreaterThan(0);
   });
 
-  test('leaves letters in the table once enough are under way', async () => {
+  test('leaves outbox messages in the table once enough are under way', async () => {
     let submitted = 0;
     const stalledQueue = { submit: () => new Promise(() => (submitted += 1)) };
-    const courier = new Courier(database, stalledQueue, undefined, logger);
-    await times(MOST_UNDER_WAY + 10, () => courier.post({ id: newId(), letter: { op: 'cancelChild' } }));
-    await courier.drain();
-    expect(submitted).toBe(MOST_UNDER_WAY);
+    const outboxDispatcher = new OutboxDispatcher(database, stalledQueue, undefined, logger);
+    await times(MAX_UNDER_WAY + 10, () => outboxDispatcher.post({ id: newId(), outboxMessage: { op: 'cancelChild' } }));
+    await outboxDispatcher.drain();
+    expect(submitted).toBe(MAX_UNDER_WAY);
   });
 });
 

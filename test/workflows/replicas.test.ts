@@ -55,7 +55,7 @@ describeReal('plans that drive themselves, on two replicas', () => {
     };
     for (const replica of replicas) {
       await startRounds(10);
-      // The kill comes while the round's commands and letters are on their way.
+      // The kill comes while the round's commands and outbox messages are on their way.
       await underWay.at(-scenarios.length);
       await replica.kill();
       await Promise.all([replica.start(), startRounds(5)]);

@@ -11,11 +11,11 @@ import { Viewport } from './viewport.tsx';
 import type { Size } from './views.ts';
 
 /** Beyond this, the layout would freeze the page for seconds. */
-const MOST_STATES = 500;
+const MAX_STATES = 500;
 
 function draw(definition: GraphProps['definition']) {
   const outline = outlineOf(definition);
-  return outline.states.length > MOST_STATES ? undefined : layOut(outline);
+  return outline.states.length > MAX_STATES ? undefined : layOut(outline);
 }
 
 export default function Canvas({ definition, marks, taken, focus }: GraphProps) {
@@ -27,8 +27,7 @@ export default function Canvas({ definition, marks, taken, focus }: GraphProps) 
     return () => observer.disconnect();
   }, []);
 
-  if (!picture)
-    return <Empty icon={Workflow} title={`A plan of more than ${count(MOST_STATES)} states is not drawn`} />;
+  if (!picture) return <Empty icon={Workflow} title={`A plan of more than ${count(MAX_STATES)} states is not drawn`} />;
   return (
     <div ref={measure} className={`canvas ${taken ? 'route' : ''}`}>
       {frame && (

@@ -6,9 +6,9 @@ export const BOX = { width: 176, height: 46 };
 const CHARACTER_WIDTH = 6;
 /** Room beside a state for a loop to itself, or the names of its exits. */
 const ASIDE_WIDTH = 110;
-const LONGEST_LABEL = 28;
+const MAX_LABEL_LENGTH = 28;
 /** Arrows from everywhere, as to a CANCELLED state, would hide the rest, and their layout takes quadratic time. */
-const MOST_ARROWS_IN = 12;
+const MAX_ARROWS_IN = 12;
 
 export interface PlacedState extends State, Point {
   /** The targets of arrows that are named beside the state, and not drawn. */
@@ -32,11 +32,11 @@ export function layOut({ states, arrows }: { states: State[]; arrows: Arrow[] })
   const into = Map.groupBy(arrows, (arrow) => arrow.to);
   const isDrawn = (arrow: Arrow) => {
     const fellows = into.get(arrow.to) ?? [];
-    return fellows.length <= MOST_ARROWS_IN || arrow === fellows.find(({ from, to }) => from !== to);
+    return fellows.length <= MAX_ARROWS_IN || arrow === fellows.find(({ from, to }) => from !== to);
   };
   const drawn = arrows
     .filter(isDrawn)
-    .map((arrow) => ({ ...arrow, label: clipped(arrow.labels.join(', '), LONGEST_LABEL) }));
+    .map((arrow) => ({ ...arrow, label: clipped(arrow.labels.join(', '), MAX_LABEL_LENGTH) }));
   const exits = Map.groupBy(
     arrows.filter((arrow) => !isDrawn(arrow)),
     (arrow) => arrow.from,

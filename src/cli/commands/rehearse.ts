@@ -10,7 +10,7 @@ interface Options extends ServiceOptions {
   limit?: number;
 }
 
-const MOST_LISTED = 20;
+const MAX_LISTED = 20;
 
 export async function rehearse(file: string, options: Options): Promise<void> {
   const body = { ...(await readOnePlan(file, options.name)), stateMap: options.map, limit: options.limit };
@@ -27,7 +27,7 @@ export async function rehearse(file: string, options: Options): Promise<void> {
 function section(heading: string, count: number, found: { pipelineId: string; message: string }[]): string[] {
   return [
     `${heading}: ${count || 'none'}`,
-    ...found.slice(0, MOST_LISTED).map(({ pipelineId, message }) => `  ${pipelineId}  ${message}`),
-    ...(count > MOST_LISTED ? [`  and ${count - MOST_LISTED} more: see --json`] : []),
+    ...found.slice(0, MAX_LISTED).map(({ pipelineId, message }) => `  ${pipelineId}  ${message}`),
+    ...(count > MAX_LISTED ? [`  and ${count - MAX_LISTED} more: see --json`] : []),
   ];
 }

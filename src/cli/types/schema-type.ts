@@ -6,7 +6,7 @@ import { block, comment, literal, typeKey, union } from './code.ts';
 export const ANY = 'unknown';
 
 /** References are written out in place, and a few that repeat one another could fill any memory. */
-const MOST_REFERENCES = 1000;
+const MAX_REFERENCES = 1000;
 const DEEPEST_REFERENCE = 16;
 
 /** `root` is the schema that `$ref`s point into. */
@@ -16,7 +16,7 @@ export function typeOf(schema: Json | undefined, root: Json | undefined = schema
 
   function referred(reference: Json): string {
     const target = lookUp(reference, root);
-    if (open.has(target) || open.size > DEEPEST_REFERENCE || ++references > MOST_REFERENCES) return ANY;
+    if (open.has(target) || open.size > DEEPEST_REFERENCE || ++references > MAX_REFERENCES) return ANY;
     open.add(target);
     const type = visit(target);
     open.delete(target);

@@ -3,7 +3,7 @@ import { dirname, isAbsolute, join } from 'node:path';
 import { RE2JS } from 're2js';
 import { z } from 'zod';
 import { didYouMean, quote } from '../../common/suggest.ts';
-import { readDocument } from '../../files/read-document.ts';
+import { readDocument } from '../../documents/read-document.ts';
 
 const USUAL_FILES = ['shiftline.types.yaml', 'shiftline.types.yml', 'shiftline.types.json'];
 

@@ -13,7 +13,7 @@ import { verbatim } from '../secrets/reports.ts';
 import { addOrigins, mark } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
 import { stopsWithPipeline } from '../tasks/revive.ts';
-import { leaveAllKeys } from '../triggers/keys.ts';
+import { leaveAllKeys } from '../transitions/keys.ts';
 import { isLive } from '../working-set.ts';
 
 /** The pipeline has just entered a state that no item leaves. */

@@ -15,8 +15,8 @@ import { adoptSensitive } from '../secrets/adopt.ts';
 import { manualItemTo } from '../shift.ts';
 import { roleOnEntering } from '../take-item.ts';
 import { isFinished } from '../tasks/move.ts';
-import { leaveKeys, listenToKeys } from '../triggers/keys.ts';
-import { firedTimes, startTimers } from '../triggers/timers.ts';
+import { leaveKeys, listenToKeys } from '../transitions/keys.ts';
+import { firedTimes, startTimers } from '../transitions/timers.ts';
 import { withStatesRenamed } from '../visits.ts';
 import { assertUnderWay } from './wrong-phase.ts';
 

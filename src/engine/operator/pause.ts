@@ -8,8 +8,8 @@ import { setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
 import { release } from '../tasks/release.ts';
-import { offerSignals } from '../triggers/keys.ts';
-import { type Move, visitOutcome } from '../triggers/moves.ts';
+import { offerSignals } from '../transitions/keys.ts';
+import { type Move, visitOutcome } from '../transitions/moves.ts';
 import { assertUnderWay } from './wrong-phase.ts';
 
 export function pause(draft: Draft, reason: string | undefined): void {

@@ -7,7 +7,7 @@ import type { Ending, Outline, Task } from '../model.ts';
 import { isBlocking } from '../tasks/move.ts';
 import { succeed } from '../tasks/outcomes.ts';
 import { sendAgain, whyTooLate } from '../tasks/revive.ts';
-import { listenToKeys } from '../triggers/keys.ts';
+import { listenToKeys } from '../transitions/keys.ts';
 import { cannotBe } from './wrong-phase.ts';
 
 type Standing = { pipeline: Outline; state: CompiledState };

@@ -34,7 +34,7 @@ export interface Closing {
   inPause?: true;
 }
 
-export interface Stay {
+export interface VisitRecord {
   events: Event[];
   closing: Closing;
 }
@@ -82,17 +82,19 @@ export function unpausedBy(journal: JournalEntry[]): Unpaused {
   return (time) => pauses.find(({ from, to }) => from < time && time < to)?.to ?? time;
 }
 
-export function staysOf(history: History, unpaused: Unpaused): Stay[] {
-  const stays: Stay[] = history.transactions.map(({ createdAt, toState, cause, trigger, error, params, results }) => ({
-    events: [],
-    closing: { at: createdAt, toState, cause, trigger, error, params, results: results ?? {} },
-  }));
-  stays.push({ events: [], closing: lastClosing(history) });
+export function visitRecordsOf(history: History, unpaused: Unpaused): VisitRecord[] {
+  const visitRecords: VisitRecord[] = history.transactions.map(
+    ({ createdAt, toState, cause, trigger, error, params, results }) => ({
+      events: [],
+      closing: { at: createdAt, toState, cause, trigger, error, params, results: results ?? {} },
+    }),
+  );
+  visitRecords.push({ events: [], closing: lastClosing(history) });
 
   let error: Failure | undefined;
   for (const entry of history.journal) {
     const { kind, createdAt: at, detail } = entry;
-    const events = stays[entry.sequence]?.events;
+    const events = visitRecords[entry.sequence]?.events;
     if (kind === 'attemptFailed') error = detail.error as Failure;
     else if (kind === 'migrate') events?.push(migrationOf(entry));
     else if (kind === 'reminder') events?.push({ kind, at, trigger: String(detail.trigger), error });
@@ -100,8 +102,8 @@ export function staysOf(history: History, unpaused: Unpaused): Stay[] {
       events?.push({ kind, at: unpaused(at), name: String(detail.name), payload: detail.payload ?? null });
     }
   }
-  for (const { events } of stays) events.sort((left, right) => (left.at === right.at ? 0 : left.at - right.at));
-  return stays;
+  for (const { events } of visitRecords) events.sort((left, right) => (left.at === right.at ? 0 : left.at - right.at));
+  return visitRecords;
 }
 
 function lastClosing({ pipeline, journal, readAt }: History): Closing {

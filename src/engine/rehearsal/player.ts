@@ -8,7 +8,7 @@ import { Draft, type World } from '../draft.ts';
 import type { Pipeline, Task, Transaction } from '../model.ts';
 import { failureOf, isUnderWay } from '../phase.ts';
 import { moveTask } from '../tasks/move.ts';
-import { type Move, possibleMoves } from '../triggers/moves.ts';
+import { type Move, possibleMoves } from '../transitions/moves.ts';
 import { isLive } from '../working-set.ts';
 import type { Event, Unpaused } from './history.ts';
 

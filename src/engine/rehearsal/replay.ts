@@ -1,7 +1,7 @@
 /**
  * Replays a history under two plans side by side: the one that it ran on, and a draft. The record does not tell all,
  * such as when a result came or how late a timer was. So each visit is first played under the original plan, in one
- * reading after another, until one gives the recorded outcome. The draft then gets that reading. A difference is thus
+ * ordering after another, until one gives the recorded outcome. The draft then gets that ordering. A difference is thus
  * the draft's doing, and never the replay's.
  */
 import { Refusal } from '../../common/errors.ts';
@@ -11,11 +11,11 @@ import type { World } from '../draft.ts';
 import { mapState, type StateMap } from '../operator/migrate.ts';
 import { failureOf } from '../phase.ts';
 import { newPipeline } from '../start.ts';
-import { type History, initialParams, migrationsIn, staysOf, unpausedBy, withoutLaterRows } from './history.ts';
+import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
+import { type History, initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
 import { Player, type Position } from './player.ts';
-import { readingsOf, scriptOf } from './script.ts';
-import { playVisit, type Reading, type Role, type Script } from './visit.ts';
-import { type Parting, partingOf, refusedStart } from './ways.ts';
+import { orderingsOf, scriptOf } from './script.ts';
+import { type Ordering, playVisit, type Role, type Script } from './visit.ts';
 
 export interface Trial {
   draft: CompiledPlan;
@@ -24,8 +24,8 @@ export interface Trial {
   planById(id: string): CompiledPlan;
 }
 
-/** `inconclusive`: it agrees up to a visit that no reading explains. */
-type Verdict = 'same' | 'inconclusive' | (Parting & { sequence: number; state: string });
+/** `inconclusive`: it agrees up to a visit that no ordering explains. */
+type Verdict = 'same' | 'inconclusive' | (Divergence & { sequence: number; state: string });
 
 /** A world that has no signals waiting, and that nothing reaches. */
 export function closedWorld(now: number): World {
@@ -56,37 +56,37 @@ export function* replay(read: History, { draft, stateMap, planById }: Trial): Ge
       migrations.reduce((name, migration) => mapState(migration.stateMap, name), recorded),
     );
 
-  for (const stay of staysOf(history, unpaused)) {
+  for (const visitRecord of visitRecordsOf(history, unpaused)) {
     // It was stopped for a move that it would otherwise have made.
-    if (stay.closing.toState === undefined && pipeline.visit.halted) break;
-    const script = scriptOf(past, stay, planById);
-    let found: { player: Player; next: Position; reading: Reading } | undefined;
-    for (const reading of readingsOf(script, unpaused(past.pipeline.enteredAt))) {
+    if (visitRecord.closing.toState === undefined && pipeline.visit.halted) break;
+    const script = scriptOf(past, visitRecord, planById);
+    let found: { player: Player; next: Position; ordering: Ordering } | undefined;
+    for (const ordering of orderingsOf(script, unpaused(past.pipeline.enteredAt))) {
       const player: Player = new Player(past, world, unpaused);
-      const leftOver = playVisit(player, script, reading, original);
+      const leftOver = playVisit(player, script, ordering, original);
       yield;
       if (!agreesWithRecord(player, script)) continue;
-      found = { player, reading, next: player.position(leftOver) };
+      found = { player, ordering, next: player.position(leftOver) };
       break;
     }
     if (!found) return 'inconclusive';
 
-    migrations.splice(0, stay.events.filter(({ kind }) => kind === 'migrate').length);
+    migrations.splice(0, visitRecord.events.filter(({ kind }) => kind === 'migrate').length);
     const hasNewDeadline = draft.definition.deadline !== found.next.plan.definition.deadline;
     const role = { stateName, deadlineAt: hasNewDeadline ? trial.pipeline.deadlineAt : undefined };
     const player: Player = new Player(trial, world, unpaused);
-    const events = [...trial.leftOver, ...stay.events];
+    const events = [...trial.leftOver, ...visitRecord.events];
     const shift = trial.leftOver.length - past.leftOver.length;
-    const { resultsAfter, closesAfter } = found.reading;
-    const reading = {
-      ...found.reading,
+    const { resultsAfter, closesAfter } = found.ordering;
+    const ordering = {
+      ...found.ordering,
       resultsAfter: Math.max(0, resultsAfter + shift),
       closesAfter: Math.max(0, closesAfter + shift),
     };
-    const leftOver = playVisit(player, { ...script, events }, reading, role);
+    const leftOver = playVisit(player, { ...script, events }, ordering, role);
 
-    const parting = partingOf(found.player, player, pipeline, stateName);
-    if (parting) return { ...parting, sequence: past.pipeline.sequence + 1, state: past.pipeline.state };
+    const divergence = divergenceOf(found.player, player, pipeline, stateName);
+    if (divergence) return { ...divergence, sequence: past.pipeline.sequence + 1, state: past.pipeline.state };
     [past, trial] = [found.next, player.position(leftOver)];
   }
   return 'same';

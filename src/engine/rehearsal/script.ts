@@ -3,29 +3,31 @@ import { jsonEquals } from '../../common/canonical-json.ts';
 import { type JsonObject, own } from '../../common/json.ts';
 import type { CompiledPlan, CompiledState } from '../../plan/compile.ts';
 import { mapState } from '../operator/migrate.ts';
-import type { Stay } from './history.ts';
+import type { VisitRecord } from './history.ts';
 import type { Position } from './player.ts';
-import type { Reading, Script } from './visit.ts';
+import type { Ordering, Script } from './visit.ts';
 
 /** A visit with many events is tried with its results at this many places, counted from its end. */
-const MOST_PLACES = 8;
+const MAX_PLACES = 8;
 
 const pick = (object: JsonObject, keeps: (key: string) => boolean) =>
   Object.fromEntries(Object.entries(object).filter(([key]) => keeps(key)));
 
 export function scriptOf(
   { plan, pipeline, leftOver }: Position,
-  stay: Stay,
+  visitRecord: VisitRecord,
   planById: (id: string) => CompiledPlan,
 ): Script {
-  const { closing } = stay;
+  const { closing } = visitRecord;
   const states = [plan.states.get(pipeline.state)];
-  for (const event of stay.events) {
+  for (const event of visitRecord.events) {
     if (event.kind !== 'migrate') continue;
     states.push(planById(event.planId).states.get(mapState(event.stateMap, states.at(-1)?.name ?? '')));
   }
   const state = states.at(-1);
-  const ownResults = new Set(stay.events.some(({ kind }) => kind === 'reminder') ? states.flatMap(assignedIn) : []);
+  const ownResults = new Set(
+    visitRecord.events.some(({ kind }) => kind === 'reminder') ? states.flatMap(assignedIn) : [],
+  );
   for (const each of states) for (const { on } of each?.signals.values() ?? []) ownResults.add(on.signal);
   const wasSetOnEntering = (name: string) =>
     pipeline.visit.newResults?.includes(name) &&
@@ -33,12 +35,13 @@ export function scriptOf(
 
   const manualItem = closing.cause === 'shift' ? state?.manual.get(closing.toState ?? '') : undefined;
   return {
-    events: [...leftOver, ...stay.events],
+    events: [...leftOver, ...visitRecord.events],
     closing,
     reported: pick(closing.results, (name) => !ownResults.has(name) && !wasSetOnEntering(name)),
     given: manualItem ? pick(closing.params, (key) => own(manualItem.set, key) === undefined) : {},
     manualItem,
-    isInit: !!manualItem && pipeline.sequence === 0 && closing.at === pipeline.createdAt && stay.events.length === 0,
+    isInit:
+      !!manualItem && pipeline.sequence === 0 && closing.at === pipeline.createdAt && visitRecord.events.length === 0,
     timers: new Map(states.flatMap((each) => [...(each?.timers ?? [])])),
   };
 }
@@ -52,10 +55,10 @@ function assignedIn(state: CompiledState | undefined): string[] {
 }
 
 /** The likeliest first. */
-export function* readingsOf({ events, timers }: Script, enteredAt: number): Generator<Reading> {
+export function* orderingsOf({ events, timers }: Script, enteredAt: number): Generator<Ordering> {
   const all = events.length;
-  const places = Array.from({ length: Math.min(all + 1, MOST_PLACES) }, (_, back) => all - back);
-  if (all >= MOST_PLACES) places.push(0);
+  const places = Array.from({ length: Math.min(all + 1, MAX_PLACES) }, (_, back) => all - back);
+  if (all >= MAX_PLACES) places.push(0);
   // A signal sent to a key is recorded when it is used, which may be at the very start of the visit.
   const [first] = events;
   const mayHaveWaited = first?.kind === 'signal' && first.at <= enteredAt;

@@ -12,12 +12,12 @@ import { migrate } from '../operator/migrate.ts';
 import { DEADLINE_PASSED } from '../settle.ts';
 import { requireManualItem, takeManualItem } from '../shift.ts';
 import { beginVisit } from '../take-item.ts';
-import { queueSignal } from '../triggers/receive-signal.ts';
+import { queueSignal } from '../transitions/receive-signal.ts';
 import type { Closing, Event } from './history.ts';
 import type { Player } from './player.ts';
 
 /** One way to fill in what the record leaves open. */
-export interface Reading {
+export interface Ordering {
   /** How many of the visit's events came before its results. */
   resultsAfter: number;
   /** How many came before the report that closed it. Fewer than all, where they were kept through a pause. */
@@ -53,10 +53,10 @@ export interface Role {
 }
 
 /** Returns the signals that came too late for this visit. */
-export function playVisit(player: Player, script: Script, reading: Reading, role: Role): Event[] {
+export function playVisit(player: Player, script: Script, ordering: Ordering, role: Role): Event[] {
   const { events, closing } = script;
   const recorded = new Set([closing.trigger, ...events.map((event) => event.kind === 'reminder' && event.trigger)]);
-  const isHeld = (trigger: string) => recorded.has(trigger) || (reading.timersWereLate && script.timers.has(trigger));
+  const isHeld = (trigger: string) => recorded.has(trigger) || (ordering.timersWereLate && script.timers.has(trigger));
   const waitUntil = (time: number) => {
     const until = Math.min(time, role.deadlineAt ?? Infinity);
     player.waitUntil(until, isHeld);
@@ -70,7 +70,7 @@ export function playVisit(player: Player, script: Script, reading: Reading, role
   const isInTime = (time: number) => time <= closing.at || (closing.toState !== undefined && closing.cause !== 'force');
 
   let played = 0;
-  for (const event of events.slice(0, reading.waiting)) {
+  for (const event of events.slice(0, ordering.waiting)) {
     if (event.kind === 'signal' && !player.isOver) hear(player, event);
     played += 1;
   }
@@ -83,9 +83,9 @@ export function playVisit(player: Player, script: Script, reading: Reading, role
     }
   }
 
-  for (const event of events.slice(played, reading.closesAfter)) {
+  for (const event of events.slice(played, ordering.closesAfter)) {
     if (player.isOver || !isInTime(event.at)) break;
-    if (played === reading.resultsAfter) {
+    if (played === ordering.resultsAfter) {
       report();
       player.move();
     }

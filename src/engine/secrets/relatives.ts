@@ -40,11 +40,11 @@ export function tellChildrenOfMarks(draft: Draft, known: Marks | undefined): voi
     return { name, marks: marksBeyond(marksOfChild(action, name, known), marksOfChild(action, name, secrets?.marks)) };
   });
   if (!news.some(({ marks }) => marks)) return;
-  const letter: HideInChildren = { op: 'hideInChildren', pipelineId, news };
-  draft.post(letter);
+  const outboxMessage: HideInChildren = { op: 'hideInChildren', pipelineId, news };
+  draft.post(outboxMessage);
 
   for (const task of draft.tasksWhere((task) => task.child?.running || (task.child && task.payload !== null))) {
-    const marks = newsFor(letter, task);
+    const marks = newsFor(outboxMessage, task);
     if (!marks) continue;
     // For a child that has yet to start, or that a retry starts anew.
     const before = task.childSecrets ?? { tracksOriginsSince: 0 };
@@ -54,11 +54,11 @@ export function tellChildrenOfMarks(draft: Draft, known: Marks | undefined): voi
   }
 }
 
-/** Delivers the letter to some of its pipeline's tasks. It is for those that a decision no longer sees. */
-export function hidesForEndedChildren(letter: HideInChildren, tasks: Task[]): Hide[] {
+/** Delivers the outbox message to some of its pipeline's tasks. It is for those that a decision no longer sees. */
+export function hidesForEndedChildren(outboxMessage: HideInChildren, tasks: Task[]): Hide[] {
   return tasks.flatMap((task) => {
     const pipelineId = task.child?.pipelineId;
-    const marks = pipelineId && !task.child?.running ? newsFor(letter, task) : undefined;
+    const marks = pipelineId && !task.child?.running ? newsFor(outboxMessage, task) : undefined;
     return pipelineId && marks ? [{ op: 'hide', pipelineId, marks }] : [];
   });
 }

@@ -50,7 +50,7 @@ export function upgradeHandover(secrets: Secrets, given: JsonObject): Secrets {
   return { ...secrets, echoes: echoesIn(given, new Echoes(secrets.texts ?? [])), tracksOriginsSince: 0 };
 }
 
-/** A `hide` letter of version 0.1.0 has texts, and means every value that equals one. */
+/** A `hide` outbox message of version 0.1.0 has texts, and means every value that equals one. */
 export function marksOfCopies(value: Json, texts: Set<string>): Marks | undefined {
   if (Array.isArray(value)) return mergeAll(value.map((element) => marksOfCopies(element, texts)));
   if (!isJsonObject(value)) return texts.has(textsIn(value, { marks: true })[0] ?? '') || undefined;

@@ -10,7 +10,7 @@ import type { Gate, Limit, Policy, Task } from '../model.ts';
 
 /** The nine delays add up to over eight minutes, so that a deploy or a short outage undoes no saga. */
 const DEFAULT_RETRY = { maxAttempts: 10, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
-const MOST_JITTER = 0.25;
+const MAX_JITTER = 0.25;
 
 /** `destination` is the queue, or the child plan, whose tasks share a limit. */
 export function policyOf(draft: Draft, action: Action, destination: string, locals: Locals): Policy | undefined {
@@ -51,7 +51,7 @@ export function isRetried({ policy }: Task, { code = '' }: Failure): boolean {
   return (on?.includes(code) ?? true) && !except?.includes(code);
 }
 
-export const withJitter = (delayMs: number, random: number) => Math.round(delayMs * (1 + random * MOST_JITTER));
+export const withJitter = (delayMs: number, random: number) => Math.round(delayMs * (1 + random * MAX_JITTER));
 
 /** The wait before the next attempt, or undefined where there is to be none. */
 export function retryDelayMs(task: Task, random: number): number | undefined {

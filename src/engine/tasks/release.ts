@@ -3,7 +3,7 @@ import { parsePrinted } from '../../common/printed.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import type { Child, Gate, Task } from '../model.ts';
-import { originOf } from '../triggers/keys.ts';
+import { originOf } from '../transitions/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
 import { attemptDueAt } from './policy.ts';
 
@@ -49,12 +49,12 @@ function openChild(draft: Draft, task: Task, child: Child): void {
     return;
   }
   const asked = { pipelineId, parentId: draft.pipeline.id, taskId: task.id };
-  const letter =
+  const outboxMessage =
     task.role === 'undo'
       ? ({ op: 'undoChild', ...asked, retries } as const)
       : ({ op: 'retryChild', ...asked, retries: (retries ?? 0) + 1, rerun } as const);
-  draft.updateTask(task.id, { child: { plan, pipelineId, retries: letter.retries, running: true } });
-  draft.post(letter);
+  draft.updateTask(task.id, { child: { plan, pipelineId, retries: outboxMessage.retries, running: true } });
+  draft.post(outboxMessage);
 }
 
 export function startChild(draft: Draft, task: Task, { plan }: Child): void {
@@ -66,7 +66,7 @@ export function startChild(draft: Draft, task: Task, { plan }: Child): void {
   // A plan that continues as new would otherwise make one endless trace.
   const trace = parent.depth > 0 ? task.trace : undefined;
   const originId = carriesOn(draft, task, plan) ? originOf(draft.pipeline) : task.id;
-  // The letter takes the child's id, by which a later cancel queues behind it.
+  // The outbox message takes the child's id, by which a later cancel queues behind it.
   draft.post(
     { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, originId, initiator, trace },
     { id: pipelineId },

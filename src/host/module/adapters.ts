@@ -6,7 +6,7 @@ import { Refusal } from '../../common/errors.ts';
 import { jsonObject, name, queueName } from '../../common/fields.ts';
 import { isJsonObject, type Json, own } from '../../common/json.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
-import type { Document } from '../../files/read-document.ts';
+import type { Document } from '../../documents/read-document.ts';
 import { assertMatchesSchema, schemaProblem } from '../../plan/json-schema.ts';
 import { type Middleware, TaskFailure, type TaskHandler } from '../../sdk/consumer/handler.ts';
 import type { Adapter, AdapterContext, Receiver, Sender } from '../../sdk/host/adapter.ts';

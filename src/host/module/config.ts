@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { jsonObject, jsonValue, name, numeric } from '../../common/fields.ts';
 import { ExactNumber, isJsonObject, type Json, own } from '../../common/json.ts';
-import { Document, type Problem, readDocument } from '../../files/read-document.ts';
+import { Document, type Problem, readDocument } from '../../documents/read-document.ts';
 import { period } from '../../sdk/host/period.ts';
 
 const VARIABLE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;

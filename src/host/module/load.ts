@@ -4,7 +4,7 @@ import { durationMs } from '../../common/duration.ts';
 import { quote, quoteAll } from '../../common/suggest.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
 import { within } from '../../common/within.ts';
-import { readPlanFile } from '../../files/read-plan-file.ts';
+import { readPlanFile } from '../../documents/read-plan-file.ts';
 import { type AnyPlan, bundle } from '../../sdk/builder/bundle.ts';
 import { createClient } from '../../sdk/client/index.ts';
 import { listHandlers } from '../../sdk/consumer/handler.ts';

@@ -6,7 +6,7 @@ import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import type { Problem } from '../../files/read-document.ts';
+import type { Problem } from '../../documents/read-document.ts';
 import { findModules } from '../folder.ts';
 import { type Config, readConfig } from './config.ts';
 

@@ -9,7 +9,7 @@ import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../../common/limits.ts';
 import { assertNotEncoded, brokenOff } from '../body.ts';
 import type { Uploads } from './uploads.ts';
 
-const MOST_FIELDS = 1000;
+const MAX_FIELDS = 1000;
 
 type Part = [name: string, value: Json | Promise<Json | undefined>];
 
@@ -41,7 +41,7 @@ export async function readForm(request: IncomingMessage, uploads: Uploads): Prom
         stored.catch(reject);
         add(name, stored);
       });
-      const message = `A form may have ${MAX_FILES_AT_ONCE} files and ${MOST_FIELDS} text parts.`;
+      const message = `A form may have ${MAX_FILES_AT_ONCE} files and ${MAX_FIELDS} text parts.`;
       for (const limit of ['filesLimit', 'fieldsLimit'])
         parser.on(limit, () => reject(new Refusal('TOO_LARGE', message)));
       parser.on('error', (error: Error) => reject(malformed(error.message)));
@@ -59,7 +59,7 @@ export async function readForm(request: IncomingMessage, uploads: Uploads): Prom
 }
 
 function parserFor({ headers }: IncomingMessage) {
-  const limits = { files: MAX_FILES_AT_ONCE, fields: MOST_FIELDS, fieldSize: MAX_BODY_BYTES };
+  const limits = { files: MAX_FILES_AT_ONCE, fields: MAX_FIELDS, fieldSize: MAX_BODY_BYTES };
   try {
     return busboy({ headers, limits, defParamCharset: 'utf8' });
   } catch {

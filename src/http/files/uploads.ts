@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { v5 as uuidFromName } from 'uuid';
-import type { FileAnswer } from '../../api/routes/ways.ts';
+import type { FileAnswer } from '../../api/routes/integrations.ts';
 import { validate } from '../../api/validate.ts';
 import { Refusal } from '../../common/errors.ts';
 import { name as nameField } from '../../common/fields.ts';

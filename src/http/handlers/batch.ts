@@ -2,12 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { parseCommand, permissionFor } from '../../api/commands.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
 import type { Actor } from '../../common/permissions.ts';
-import type { Room } from '../../runtime/room.ts';
+import type { LoadShedder } from '../../runtime/load-shedder.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
-import { claimReceipt } from '../../store/coordination/claim-receipt.ts';
+import { claimIdempotencyKey } from '../../store/coordination/claim-idempotency-key.ts';
 import type { Database } from '../../store/database/index.ts';
 import { requireAnyOf } from '../access.ts';
-import { type Handlers, receiptOf } from '../call.ts';
+import { type Handlers, idempotencyRecordOf } from '../call.ts';
 import type { Failures } from '../failures.ts';
 import { success } from '../send.ts';
 import { type Rested, restedFor } from './rested.ts';
@@ -28,11 +28,12 @@ function accept(json: Json, actor: Actor): Accepted | Refused {
 }
 
 /** A batch is let in as its most urgent command would be. Its inits may still be refused, each by itself. */
-function admit(commands: (Accepted | Refused)[], room: Room): (Accepted | Refused)[] {
+function admit(commands: (Accepted | Refused)[], loadShedder: LoadShedder): (Accepted | Refused)[] {
   const loads = commands.map((command) => 'request' in command && loadOf(command.request));
   const mostUrgent = loads.includes('reports') ? 'reports' : loads.includes('moves') ? 'moves' : 'starts';
-  room.assertFor(commands.length, mostUrgent);
-  const error = mostUrgent !== 'starts' && loads.includes('starts') && room.refusalFor(commands.length, 'starts');
+  loadShedder.assertFor(commands.length, mostUrgent);
+  const error =
+    mostUrgent !== 'starts' && loads.includes('starts') && loadShedder.refusalFor(commands.length, 'starts');
   return error ? commands.map((command, index) => (loads[index] === 'starts' ? { error } : command)) : commands;
 }
 
@@ -60,13 +61,13 @@ export function batchHandlers(runtime: Runtime, database: Database, failures: Fa
       const rested = restedFor(runtime, call.query.wait, call.response);
       const commands = admit(
         call.body.commands.map((json) => accept(json, actor)),
-        runtime.room,
+        runtime.loadShedder,
       );
 
       // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
       // crash left half done, and repeats nothing else.
-      const receipt = receiptOf(call, 'batch');
-      const batchId = receipt && (await claimReceipt(database, receipt, randomUUID()));
+      const idempotencyRecord = idempotencyRecordOf(call, 'batch');
+      const batchId = idempotencyRecord && (await claimIdempotencyKey(database, idempotencyRecord, randomUUID()));
 
       const running = commands.map((command, index) =>
         run(command, call.origin, rested, batchId && `${batchId}:${index}`),

@@ -2,11 +2,11 @@ import type { IncomingMessage } from 'node:http';
 import { requireUuid } from '../../api/fields.ts';
 import { Refusal } from '../../common/errors.ts';
 import { MAX_FILE_BYTES } from '../../common/limits.ts';
-import { claimReceipt } from '../../store/coordination/claim-receipt.ts';
+import { claimIdempotencyKey } from '../../store/coordination/claim-idempotency-key.ts';
 import type { Database } from '../../store/database/index.ts';
 import { CHUNK_BYTES, findFile, readChunk } from '../../store/files/files.ts';
 import { assertNotEncoded, brokenOff } from '../body.ts';
-import { type Handlers, receiptOf } from '../call.ts';
+import { type Handlers, idempotencyRecordOf } from '../call.ts';
 import { isForm } from '../files/form.ts';
 import { fileTooLarge, Uploads } from '../files/uploads.ts';
 import { departureOf, writeInTurn } from '../send.ts';
@@ -32,8 +32,8 @@ export function fileHandlers(database: Database) {
       const uploads = new Uploads(database, key === undefined ? undefined : ['upload', origin.actor.name, key]);
       try {
         const file = await uploads.store(bytesOf(request), query.name, type || undefined);
-        const receipt = receiptOf({ ...call, sent: file }, 'uploadFile');
-        if (receipt) await claimReceipt(database, receipt, requireUuid('file', file.id));
+        const idempotencyRecord = idempotencyRecordOf({ ...call, sent: file }, 'uploadFile');
+        if (idempotencyRecord) await claimIdempotencyKey(database, idempotencyRecord, requireUuid('file', file.id));
         return JSON.stringify(file);
       } finally {
         // The rest is thrown away, so that a client that is still sending gets to read its answer.

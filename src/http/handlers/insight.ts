@@ -11,12 +11,12 @@ import { overview, planStats } from '../../runtime/insight/overview.ts';
 import type { Sources } from '../../runtime/insight/sources.ts';
 import { timeline } from '../../runtime/insight/timeline.ts';
 import { explain } from '../../runtime/insight/why.ts';
-import { claimReceipt } from '../../store/coordination/claim-receipt.ts';
-import { findReceipts, type Receipt } from '../../store/coordination/receipts.ts';
+import { claimIdempotencyKey } from '../../store/coordination/claim-idempotency-key.ts';
+import { findIdempotencyRecords, type IdempotencyRecord } from '../../store/coordination/idempotency.ts';
 import { purgePipelines } from '../../store/housekeeping/purge.ts';
 import { resendTasks } from '../../store/outboxes/resend.ts';
 import { requireOutline } from '../../store/pipelines/read.ts';
-import { type Handlers, receiptOf } from '../call.ts';
+import { type Handlers, idempotencyRecordOf } from '../call.ts';
 import { laterVeil } from '../reveal.ts';
 
 function timeOf(since: string | undefined): number {
@@ -29,11 +29,14 @@ export function insightHandlers(sources: Sources, logger: Logger) {
   const { database, runtime } = sources;
 
   /** The key is taken only once the work is done, as work that was cut short is safe to do again. */
-  async function once<Result>(receipt: Receipt | undefined, work: () => Promise<Result>): Promise<Result | undefined> {
-    if (!receipt) return work();
-    const isRepeat = (await findReceipts(database, [receipt.key])).size > 0;
+  async function once<Result>(
+    idempotencyRecord: IdempotencyRecord | undefined,
+    work: () => Promise<Result>,
+  ): Promise<Result | undefined> {
+    if (!idempotencyRecord) return work();
+    const isRepeat = (await findIdempotencyRecords(database, [idempotencyRecord.key])).size > 0;
     const result = isRepeat ? undefined : await work();
-    await claimReceipt(database, receipt, NIL);
+    await claimIdempotencyKey(database, idempotencyRecord, NIL);
     return result;
   }
 
@@ -59,7 +62,7 @@ export function insightHandlers(sources: Sources, logger: Logger) {
       const { queueName, since, dryRun = false, reason } = call.body;
       const actor = call.origin.actor.name;
       const request = { queueName, since: timeOf(since), until: Date.now(), dryRun, actor, reason };
-      const count = await once(receiptOf(call, 'resendTasks'), async () => {
+      const count = await once(idempotencyRecordOf(call, 'resendTasks'), async () => {
         // A message that was lost a moment after it was published does not count as sent yet.
         if (sources.broker) await delay(MARKED_WITHIN_MS);
         return resendTasks(database, request);
@@ -70,7 +73,7 @@ export function insightHandlers(sources: Sources, logger: Logger) {
     async purgePipeline(call) {
       const uuid = requireUuid('pipeline', call.id);
       const id = publicId('pipeline', uuid);
-      await once(receiptOf(call, 'purgePipeline'), async () => {
+      await once(idempotencyRecordOf(call, 'purgePipeline'), async () => {
         const { reason } = call.body;
         const refusal = (await purgePipelines(database, [uuid], () => readAct(call.body).expected ?? {})).get(uuid);
         if (refusal) throw refusal;

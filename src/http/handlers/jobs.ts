@@ -21,10 +21,10 @@ import {
   stopJob,
 } from '../../store/bulk/jobs.ts';
 import { type Criteria, createSelection, readMatches } from '../../store/bulk/selections.ts';
-import { digest } from '../../store/coordination/receipts.ts';
+import { digest } from '../../store/coordination/idempotency.ts';
 import type { Database } from '../../store/database/index.ts';
 import { readPipelineFilter } from '../../store/queries/read-filter.ts';
-import { type Handlers, receiptOf } from '../call.ts';
+import { type Handlers, idempotencyRecordOf } from '../call.ts';
 import { pageText } from '../views.ts';
 import { assertStateMapFits, targetOf } from './migration.ts';
 
@@ -123,7 +123,7 @@ export function jobHandlers(runtime: Runtime, database: Database) {
         return stringifyJson({ ...answer, id: null, selectionId: publicId('selection', id), status: 'dryRun' });
       }
       const id = selectionId === undefined ? (await count()).id : requireUuid('selection', selectionId);
-      const job = await createJob(database, request, { id, fingerprint }, receiptOf(call, 'startJob'));
+      const job = await createJob(database, request, { id, fingerprint }, idempotencyRecordOf(call, 'startJob'));
       runtime.lookForJobs();
       return jobText(job);
     },

@@ -16,7 +16,7 @@ import { deprecatePlan } from '../../store/plans/deprecate.ts';
 import { registerPlan } from '../../store/plans/register.ts';
 import { unknownPlan } from '../../store/plans/resolve.ts';
 import { findPlan, listPlans, type PlanRow } from '../../store/queries/plans.ts';
-import { type Handlers, receiptOf } from '../call.ts';
+import { type Handlers, idempotencyRecordOf } from '../call.ts';
 import { departureOf } from '../send.ts';
 import { pageText, planText } from '../views.ts';
 import { assertStateMapFits } from './migration.ts';
@@ -53,7 +53,7 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
       if (errors.length > 0) throw invalidPlan(errors);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
       const draft = { name, description, definition, ifNew };
-      const { plan, currentVersion } = await registerPlan(database, draft, receiptOf(call, 'registerPlan'));
+      const { plan, currentVersion } = await registerPlan(database, draft, idempotencyRecordOf(call, 'registerPlan'));
       return planText(plan, [...versionWarnings(plan, currentVersion), ...warnings]);
     },
 
@@ -84,7 +84,9 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
     },
 
     async deprecatePlan(call) {
-      return planText(await deprecatePlan(database, requireUuid('plan', call.id), receiptOf(call, 'deprecatePlan')));
+      return planText(
+        await deprecatePlan(database, requireUuid('plan', call.id), idempotencyRecordOf(call, 'deprecatePlan')),
+      );
     },
 
     async getPlan(call) {

@@ -16,7 +16,7 @@ export type Rested = (pipeline: Pipeline) => Pipeline | Promise<Pipeline>;
 /** What `?wait` does to each pipeline in the answer to one request. It may refuse: call it before acting. */
 export function restedFor(runtime: Runtime, wait: string | undefined, response: Response): Rested {
   const waitMs = wait === undefined ? 0 : durationMs(wait);
-  if (waitMs > 0) runtime.room.assertForWait();
+  if (waitMs > 0) runtime.loadShedder.assertForWait();
   const departure = waitMs > UNWATCHED_WAIT_MS ? departureOf(response) : undefined;
   if (departure) setMaxListeners(0, departure);
   return (pipeline) => {

@@ -1,6 +1,6 @@
 import type { Request } from 'express';
 import { readJson } from '../../api/read-json.ts';
-import { RUN_WAIT } from '../../api/routes/ways.ts';
+import { RUN_WAIT } from '../../api/routes/integrations.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { isJsonObject, type JsonObject } from '../../common/json.ts';
@@ -41,7 +41,11 @@ export function runHandlers(runtime: Runtime, database: Database) {
       const init = { op: 'init', plan: { name: planName }, correlationId: query.correlationId } as const;
       const answer = isForm(request)
         ? await startWithForm(init, origin, request)
-        : await submit(runtime, { ...init, params: paramsIn(await readBody(response, runtime.room, true)) }, origin);
+        : await submit(
+            runtime,
+            { ...init, params: paramsIn(await readBody(response, runtime.loadShedder, true)) },
+            origin,
+          );
       // A repeated correlationId may name a pipeline that someone else started, with other permissions.
       requireMayRead(origin.actor, answer.pipeline as Pipeline);
       const pipeline = await rested(answer.pipeline as Pipeline);

@@ -10,7 +10,7 @@ import { deleteSignal } from '../../store/coordination/signals.ts';
 import type { Database } from '../../store/database/index.ts';
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
 import { listSignals, readSensitiveOfPlans } from '../../store/queries/signals.ts';
-import { type Handlers, receiptOf } from '../call.ts';
+import { type Handlers, idempotencyRecordOf } from '../call.ts';
 import { pageText } from '../views.ts';
 
 export function signalHandlers(database: Database, plans: PlanCatalog) {
@@ -39,7 +39,7 @@ export function signalHandlers(database: Database, plans: PlanCatalog) {
     async deleteSignal(call) {
       const uuid = requireUuid('signal', call.id);
       const id = publicId('signal', uuid);
-      if (await deleteSignal(database, uuid, receiptOf(call, 'deleteSignal')))
+      if (await deleteSignal(database, uuid, idempotencyRecordOf(call, 'deleteSignal')))
         return stringifyJson({ id, deleted: true });
       throw new Refusal('NOT_FOUND', `No signal ${id} waits. It may have been used, or have expired.`);
     },

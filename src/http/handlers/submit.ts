@@ -5,7 +5,7 @@ import { stringifyJson } from '../../common/json.ts';
 import { fullMessage } from '../../engine/message.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { veilOf } from '../../engine/secrets/veil.ts';
-import type { Load } from '../../runtime/room.ts';
+import type { Load } from '../../runtime/load-shedder.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
 import { pipelineText, taskText } from '../../views/pipelines.ts';
 import { type RevealQuery, veilFor } from '../reveal.ts';
@@ -17,7 +17,7 @@ export function loadOf(request: Request): Load {
 }
 
 export function submit(runtime: Runtime, request: Request, origin: Origin): Promise<Answer> {
-  runtime.room.assertFor(1, loadOf(request));
+  runtime.loadShedder.assertFor(1, loadOf(request));
   return runtime.submit(request, origin);
 }
 

@@ -12,7 +12,7 @@ import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv
 import { z } from 'zod';
 import { idempotencyKey } from '../../api/bodies.ts';
 import { pipelineId, wait } from '../../api/fields.ts';
-import { RUN_WAIT } from '../../api/routes/ways.ts';
+import { RUN_WAIT } from '../../api/routes/integrations.ts';
 import { routes } from '../../api/routes.ts';
 import { validate } from '../../api/validate.ts';
 import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
@@ -24,7 +24,7 @@ import type { Pipeline } from '../../engine/model.ts';
 import { veilOf } from '../../engine/secrets/veil.ts';
 import { MCP_TOOLS } from '../../plan/tool-names.ts';
 import { requirePipeline } from '../../store/pipelines/read.ts';
-import { findEntrances } from '../../store/plans/entrances.ts';
+import { findPlanTriggers } from '../../store/plans/triggers.ts';
 import { pipelineText } from '../../views/pipelines.ts';
 import { requireAnyOf, requireMayRead } from '../access.ts';
 import type { Call } from '../call.ts';
@@ -39,7 +39,9 @@ const INFO = { name: 'shiftline', version: packageVersion() };
 // The SDK would make one for each request.
 const OPTIONS = { capabilities: { tools: {} }, jsonSchemaValidator: new AjvJsonSchemaValidator() };
 const RUN_PERMISSIONS = routes.runPlan.permissions;
-/** The SDK prints with `JSON.stringify`, which turns a schema's exact numbers into strings. So it prints this instead. */
+/**
+ * The SDK prints with `JSON.stringify`, which turns a schema's exact numbers into strings. So it prints this instead.
+ */
 const TOOLS_PLACEHOLDER = `tools-${randomToken()}`;
 
 const aboutPipeline = z.strictObject({ pipelineId });
@@ -90,7 +92,7 @@ export async function serveMcp(call: Call, parts: McpParts): Promise<void> {
 }
 
 async function planTools({ database, runtime }: McpParts) {
-  const offered = await findEntrances(database, 'mcp', ['']);
+  const offered = await findPlanTriggers(database, 'mcp', ['']);
   const plans = await Promise.all(offered.map(({ planId }) => runtime.plans.get(planId)));
   return plans.map(toolOf);
 }
@@ -119,7 +121,7 @@ async function callTool(name: string, params: JsonObject, meta: unknown, call: C
   }
 
   requireAnyOf(actor, RUN_PERMISSIONS);
-  const names = (await findEntrances(database, 'mcp', [''])).map(({ planName }) => planName);
+  const names = (await findPlanTriggers(database, 'mcp', [''])).map(({ planName }) => planName);
   if (!names.includes(name)) {
     throw new McpError(ErrorCode.InvalidParams, `There is no tool ${quote(name)}.${didYouMean(name, names)}`);
   }

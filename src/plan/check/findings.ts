@@ -46,10 +46,10 @@ export type FindingCode = (typeof ERROR_CODES)[number] | (typeof WARNING_CODES)[
 /** `example` is a route of states from INIT on which it happens. */
 export type Finding = { code: string; path: string; message: string; example?: string[] };
 
-const MOST_PER_CODE = 25;
-const MOST_REPEATS = 200;
+const MAX_PER_CODE = 25;
+const MAX_REPEATS = 200;
 const CHARACTERS_TO_COMPARE = 1_000_000;
-const LONGEST_EXAMPLE = 1000;
+const MAX_EXAMPLE_LENGTH = 1000;
 
 export class Findings {
   readonly errors: Finding[] = [];
@@ -68,7 +68,7 @@ export class Findings {
 
   /** Examples take a search, so ask before making one. */
   wants(code: FindingCode): boolean {
-    return (this.#messages.get(code)?.size ?? 0) < MOST_PER_CODE && (this.#repeats.get(code) ?? 0) < MOST_REPEATS;
+    return (this.#messages.get(code)?.size ?? 0) < MAX_PER_CODE && (this.#repeats.get(code) ?? 0) < MAX_REPEATS;
   }
 
   add(code: FindingCode, path: string, message: string, example?: string[]): void {
@@ -85,6 +85,6 @@ export class Findings {
 }
 
 function shortened(route: string[]): string[] {
-  const half = LONGEST_EXAMPLE / 2;
-  return route.length > LONGEST_EXAMPLE + 1 ? [...route.slice(0, half), '…', ...route.slice(-half)] : route;
+  const half = MAX_EXAMPLE_LENGTH / 2;
+  return route.length > MAX_EXAMPLE_LENGTH + 1 ? [...route.slice(0, half), '…', ...route.slice(-half)] : route;
 }

@@ -7,13 +7,13 @@ import { asString, type Builtin, builtin, wrongType } from './signatures.ts';
 import { readDuration, readIfTime, readTimestamp } from './time-text.ts';
 import { Duration, isNumeric, type Numeric, Timestamp, type Value } from './values.ts';
 
-const LONGEST_ZONE = 64;
+const MAX_ZONE_LENGTH = 64;
 const OFFSET = /^(?:GMT)?([+-]?)([01]\d|2[0-3]):([0-5]\d)(?::(\d\d))?$/;
 
 const zoneFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
 
 function zoneOffset(time: Timestamp, zone: string, budget: Budget): number {
-  if (zone.length > LONGEST_ZONE) unknownZone();
+  if (zone.length > MAX_ZONE_LENGTH) unknownZone();
   const [, sign, hours = 0, minutes = 0, seconds = 0] =
     OFFSET.exec(zone) ?? OFFSET.exec(offsetName(time, zone, budget)) ?? [];
   return (

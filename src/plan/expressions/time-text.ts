@@ -3,7 +3,7 @@ import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.t
 import { type Budget, fail } from './budget.ts';
 import { Duration, Timestamp, type Value } from './values.ts';
 
-const LONGEST_TEXT = 64;
+const MAX_TEXT_LENGTH = 64;
 const DATE = /^\d{4}-\d\d-\d\d/;
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3}(\d*))?)?(Z|[+-]\d\d:?\d\d))?$/i;
 /** Wider than what can be read: it takes in "2 days" and "P1M". */
@@ -15,7 +15,7 @@ const STORED_DURATION = /^(-?\d{1,15})(m?)s$/;
 export function resemblesTime(text: string): boolean {
   const first = text.charCodeAt(0);
   const mayStart = (first >= 0x2d && first <= 0x39) || first === 0x50; // "-" to "9", or "P"
-  return mayStart && text.length <= LONGEST_TEXT && (DATE.test(text) || AMOUNTS_WITH_UNITS.test(text));
+  return mayStart && text.length <= MAX_TEXT_LENGTH && (DATE.test(text) || AMOUNTS_WITH_UNITS.test(text));
 }
 
 export function isStoredDuration(text: string): boolean {
@@ -31,7 +31,7 @@ interface IsoTime {
 }
 
 function parseTime(text: string, budget: Budget): IsoTime | undefined {
-  const [, day, rest = '', zone] = (text.length <= LONGEST_TEXT && ISO_TIME.exec(text)) || [];
+  const [, day, rest = '', zone] = (text.length <= MAX_TEXT_LENGTH && ISO_TIME.exec(text)) || [];
   if (day === undefined) return undefined;
   budget.spend(30);
   const ms = Date.parse(text);
@@ -59,7 +59,7 @@ export function readTimestamp(text: string, budget: Budget): Timestamp {
 
 export function durationIn(text: string, budget: Budget): Duration | undefined {
   budget.spend(30);
-  if (text.length > LONGEST_TEXT) return undefined;
+  if (text.length > MAX_TEXT_LENGTH) return undefined;
   // The time between two dates may be longer than a plan's own durations.
   const [, amount, milli] = STORED_DURATION.exec(text) ?? [];
   if (amount !== undefined) return new Duration(Number(amount) * (milli ? 1 : 1000));
@@ -71,7 +71,9 @@ export function readDuration(text: string, budget: Budget): Duration {
   return durationIn(text, budget) ?? fail(`it needs ${DURATION_HINT}`);
 }
 
-/** For a place where text can only be meant as a time or a duration. A near miss, such as a time with no zone, fails. */
+/**
+ * For a place where text can only be meant as a time or a duration. A near miss, such as a time with no zone, fails.
+ */
 export function readIfTime(value: Value, budget: Budget): Value {
   if (typeof value !== 'string' || !resemblesTime(value)) return value;
   return DATE.test(value) ? readTimestamp(value, budget) : readDuration(value, budget);

@@ -8,12 +8,12 @@ import { memberOf, pointerKeys } from './references.ts';
 
 export type Mismatch = { path: string; message: string };
 
-const MOST_LISTED = 20;
-const MOST_COMPARED = 1000;
+const MAX_LISTED = 20;
+const MAX_COMPARED = 1000;
 
 export function mismatchesOf(errors: ErrorObject[], root: Json, label: string): Mismatch[] {
   // An `if` only repeats that its `then` failed.
-  const telling = errors.filter(({ keyword }) => keyword !== 'if').slice(0, MOST_LISTED);
+  const telling = errors.filter(({ keyword }) => keyword !== 'if').slice(0, MAX_LISTED);
   const mismatches = telling.map((error) => describe(error, pathOf(error.instancePath, root, label)));
   return [...new Map(mismatches.map((mismatch) => [mismatch.message, mismatch])).values()];
 }
@@ -32,7 +32,7 @@ function describe({ keyword, params, message, data, parentSchema }: ErrorObject,
   const about = (subject: string, text: string) => ({ path: subject, message: `${subject} ${text}` });
   if (keyword === 'required') {
     const strays = Object.keys(data ?? {})
-      .slice(0, MOST_COMPARED)
+      .slice(0, MAX_COMPARED)
       .filter((key) => !Object.hasOwn(declared, key));
     const stray = closestName(params.missingProperty, strays);
     const hint = stray === undefined ? '' : ` Is ${quote(stray)} a misspelling of it?`;
@@ -48,6 +48,6 @@ function describe({ keyword, params, message, data, parentSchema }: ErrorObject,
 }
 
 function choices(texts: string[]): string {
-  const listed = texts.slice(0, MOST_LISTED).map((text) => stringifyJson(parseJson(text, 'value')).slice(0, 100));
+  const listed = texts.slice(0, MAX_LISTED).map((text) => stringifyJson(parseJson(text, 'value')).slice(0, 100));
   return `${texts.length === 1 ? '' : 'one of '}${listed.join(', ')}${texts.length > listed.length ? ', …' : ''}`;
 }

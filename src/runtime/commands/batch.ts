@@ -13,21 +13,21 @@ import type { StartChild } from '../../engine/effects.ts';
 import { mayRepeatInit } from '../../engine/secrets/taint.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail } from '../../engine/start-triggered.ts';
-import { signalLife } from '../../engine/triggers/keys.ts';
+import { signalLife } from '../../engine/transitions/keys.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { signalRow } from '../../store/coordination/signals.ts';
 import { fileIdsIn } from '../../store/files/references.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
 import type { Answer, Init, SignalByKey } from '../types.ts';
-import { Bookkeeping, type Slot, usedBefore } from './bookkeeping.ts';
-import { type Case, type Facts, firstSubject, planNameOf } from './gather.ts';
+import { ExtraWrites, type Slot, usedBefore } from './extra-writes.ts';
+import { type BatchItem, type BatchReads, firstSubject, planNameOf } from './gather.ts';
 import { type Job, taskIdOf } from './job.ts';
 import { SignalsNotRead } from './keyed-signals.ts';
 import { TimeShares } from './time-shares.ts';
 import { roughSize, weightOf } from './weight.ts';
 
-const MOST_BYTES = 32 * MIB;
-const LONGEST_TURN_MS = 20;
+const MAX_BYTES = 32 * MIB;
+const MAX_TURN_MS = 20;
 
 export interface Verdict {
   job: Job;
@@ -39,45 +39,46 @@ export interface Verdict {
 export class Batch {
   readonly slots = new Map<string, Slot>();
   readonly verdicts: Verdict[] = [];
-  readonly books: Bookkeeping;
+  readonly extraWrites: ExtraWrites;
   readonly shares = new TimeShares();
   private readonly world: World;
   private bytes = 0;
 
-  constructor(readonly facts: Facts) {
-    const keyedSignals: World['keyedSignals'] = (name, key) => facts.signals.waitingAt(name, key);
-    const plan = (id: string) => facts.plans.get(id);
+  constructor(readonly reads: BatchReads) {
+    const keyedSignals: World['keyedSignals'] = (name, key) => reads.signals.waitingAt(name, key);
+    const plan = (id: string) => reads.plans.get(id);
     this.world = { now: Date.now(), newId, random: Math.random, keyedSignals, plan };
-    this.books = new Bookkeeping(facts.receipts, this.world);
+    this.extraWrites = new ExtraWrites(reads.idempotencyRecords, this.world);
   }
 
   async decideAll(): Promise<void> {
     let turnStartedAt = Date.now();
-    for (const each of this.facts.cases) {
+    for (const each of this.reads.items) {
       this.world.now = Date.now();
-      if (this.world.now - turnStartedAt > LONGEST_TURN_MS) {
+      if (this.world.now - turnStartedAt > MAX_TURN_MS) {
         await yieldToOthers();
         turnStartedAt = this.world.now = Date.now();
       }
-      const planName = planNameOf(each, this.facts);
+      const planName = planNameOf(each, this.reads);
       let outcome = this.shares.putsOff(planName) ? 'later' : this.decideInShare(each, planName);
       while (outcome instanceof SignalsNotRead) {
-        await this.facts.signals.readOn(outcome.address);
+        await this.reads.signals.readOn(outcome.address);
         outcome = this.decideInShare(each, planName);
       }
       // A refusal writes nothing, so no commit would check the plan that it came from.
       if (each.isPlanAssumed && outcome instanceof Error) [each.job.mustRead, outcome] = [true, 'later'];
       const slot = each.pipelineId === undefined ? undefined : this.slots.get(each.pipelineId);
-      if (outcome !== 'later' && each.job.letter) this.books.closeLetter(each.job, each.job.letter, slot, outcome);
+      if (outcome !== 'later' && each.job.outboxMessage)
+        this.extraWrites.closeOutboxMessage(each.job, each.job.outboxMessage, slot, outcome);
       this.verdicts.push({ job: each.job, slot, outcome });
     }
   }
 
   /** The engine undoes a command that throws, so not even a bug in one command fails the others. */
-  private decideInShare(each: Case, planName: string): Verdict['outcome'] {
+  private decideInShare(each: BatchItem, planName: string): Verdict['outcome'] {
     const startedAt = Date.now();
     try {
-      return this.decideCase(each);
+      return this.decideItem(each);
     } catch (error) {
       return error as Error;
     } finally {
@@ -85,13 +86,13 @@ export class Batch {
     }
   }
 
-  private decideCase(each: Case): Verdict['outcome'] {
+  private decideItem(each: BatchItem): Verdict['outcome'] {
     const { command, origin } = each.job;
     // Commands for one pipeline must keep their order, so once the batch is full all the rest wait.
-    if (this.bytes > MOST_BYTES) return 'later';
-    const isRepeat = this.books.isRepeat(each);
+    if (this.bytes > MAX_BYTES) return 'later';
+    const isRepeat = this.extraWrites.isRepeat(each);
     if (command.op === 'signalByKey') return isRepeat ? {} : this.storeSignal(each, command);
-    if (command.op === 'init') each.pipelineId = firstSubject(each, this.facts.receipts);
+    if (command.op === 'init') each.pipelineId = firstSubject(each, this.reads.idempotencyRecords);
 
     const slot = each.pipelineId === undefined ? undefined : this.slotFor(each.pipelineId);
     if (slot === 'deferred') return 'later';
@@ -109,7 +110,7 @@ export class Batch {
       this.bytes += roughSize(command);
       if (refusal) return refusal;
     }
-    this.books.leaveReceipts(each, draft.pipeline.id, slot);
+    this.extraWrites.addIdempotencyRecords(each, draft.pipeline.id, slot);
     const taskId = taskIdOf(command);
     return { pipeline: draft.pipeline, task: taskId === undefined ? undefined : draft.findTask(taskId) };
   }
@@ -117,7 +118,7 @@ export class Batch {
   private slotFor(pipelineId: string): Slot | 'deferred' | undefined {
     const slot = this.slots.get(pipelineId);
     if (slot) return slot;
-    const before = this.facts.snapshots.get(pipelineId);
+    const before = this.reads.snapshots.get(pipelineId);
     if (before === undefined || before === 'deferred') return before;
     const draft = new Draft(this.plan(before.pipeline.planId), before.pipeline, before.tasks, this.world);
     return this.addSlot(draft, before);
@@ -131,12 +132,12 @@ export class Batch {
   }
 
   private plan(id: string): CompiledPlan {
-    const plan = this.facts.plans.get(id);
+    const plan = this.reads.plans.get(id);
     if (!plan) throw new Error(`Plan ${publicId('plan', id)} was not read`);
     return plan;
   }
 
-  private start(each: Case, command: Init | StartChild): Answer | Refusal {
+  private start(each: BatchItem, command: Init | StartChild): Answer | Refusal {
     const { planToStart: plan, job } = each;
     if (!plan) throw new Error('The plan to start was not looked up');
     if (plan instanceof Refusal) return plan;
@@ -153,24 +154,24 @@ export class Batch {
         : startPipeline(this.plan(plan.id), id, merge(command, { createdAt, trace }), command.initiator, this.world);
     each.pipelineId = draft.pipeline.id;
     this.account(draft, 0);
-    this.books.leaveReceipts(each, draft.pipeline.id, this.addSlot(draft, undefined, each.isPlanAssumed));
+    this.extraWrites.addIdempotencyRecords(each, draft.pipeline.id, this.addSlot(draft, undefined, each.isPlanAssumed));
     return { pipeline: draft.pipeline };
   }
 
   private account({ effects, allowance }: Draft, effectsBefore: number): void {
     this.bytes += allowance.newMessageBytes;
     for (const effect of effects.slice(effectsBefore))
-      if (effect.kind === 'signalUsed') this.facts.signals.used.add(effect.id);
+      if (effect.kind === 'signalUsed') this.reads.signals.used.add(effect.id);
   }
 
-  private storeSignal(each: Case, { name, key, payload = null, ttl }: SignalByKey): Answer {
+  private storeSignal(each: BatchItem, { name, key, payload = null, ttl }: SignalByKey): Answer {
     const sender = each.job.origin.actor;
     const row = signalRow(key, { id: newId(), name, payload, sender, ...signalLife(ttl, this.world.now) });
-    this.books.writes.newSignals.push({ ...row, owner: null });
-    for (const id of fileIdsIn(row.payload)) this.books.writes.keptFiles.push({ id, expiresAt: row.expiresAt });
+    this.extraWrites.writes.newSignals.push({ ...row, owner: null });
+    for (const id of fileIdsIn(row.payload)) this.extraWrites.writes.keptFiles.push({ id, expiresAt: row.expiresAt });
     this.bytes += row.payload.length;
-    this.books.leaveReceipts(each, row.id, undefined);
-    this.books.post({ op: 'offerSignals', name, key });
+    this.extraWrites.addIdempotencyRecords(each, row.id, undefined);
+    this.extraWrites.post({ op: 'offerSignals', name, key });
     return {};
   }
 }

@@ -12,14 +12,14 @@ import type { Snapshot, Versions } from '../../store/pipelines/load.ts';
 import type { AnyCommand } from './job.ts';
 import { roughSize, weightOf } from './weight.ts';
 
-const MOST_BYTES = 48 * MIB;
-const MOST_OWNERS = 100_000;
+const MAX_BYTES = 48 * MIB;
+const MAX_OWNERS = 100_000;
 const PIPELINE_OVERHEAD = 2000;
 const TASK_OVERHEAD = 600;
 const TASKS_SAMPLED = 8;
 
 export class PipelineCache {
-  private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: MOST_BYTES, sizeCalculation: estimateBytes });
+  private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: MAX_BYTES, sizeCalculation: estimateBytes });
   /** A task never changes its pipeline, so these are never stale. Dropping one costs a look-up at most. */
   private readonly ownersOfTasks = new Map<string, string>();
 
@@ -47,7 +47,7 @@ export class PipelineCache {
 
   rememberCommit({ pipeline, changedTasks }: Draft, before: Snapshot | undefined, versions: Versions): void {
     const tasks = before?.tasks ?? new Map<string, Task>();
-    if (this.ownersOfTasks.size > MOST_OWNERS) this.ownersOfTasks.clear();
+    if (this.ownersOfTasks.size > MAX_OWNERS) this.ownersOfTasks.clear();
     let hasLiveTask = false;
     for (const task of changedTasks.values()) {
       tasks.set(task.id, task);
@@ -70,5 +70,5 @@ function estimateBytes({ pipeline, tasks }: Snapshot): number {
   }
   const bytes = PIPELINE_OVERHEAD + 3 * weightOf(pipeline) + tasks.size * (TASK_OVERHEAD + largest);
   // The largest fan-out must still fit, or it would be read whole for every batch.
-  return Math.min(bytes, MOST_BYTES / 4);
+  return Math.min(bytes, MAX_BYTES / 4);
 }

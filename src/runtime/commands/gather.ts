@@ -7,12 +7,12 @@ import type { CompiledPlan } from '../../plan/compile.ts';
 import {
   correlationKey,
   digest,
-  findReceipts,
-  idempotencyReceipt,
-  type Receipt,
-  type StoredReceipt,
-  triggerReceipt,
-} from '../../store/coordination/receipts.ts';
+  findIdempotencyRecords,
+  type IdempotencyRecord,
+  requestIdempotencyRecord,
+  type StoredIdempotencyRecord,
+  triggerIdempotencyRecord,
+} from '../../store/coordination/idempotency.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import {
   findTaskOwners,
@@ -26,10 +26,10 @@ import type { PlanCatalog, PlanRef, ResolvedPlan } from '../../store/plans/catal
 import type { PipelineCache } from './cache.ts';
 import { isSignOfLife, type Job, taskIdOf } from './job.ts';
 import { KeyedSignals } from './keyed-signals.ts';
-import type { Turn } from './scheduler.ts';
+import type { BatchInput } from './scheduler.ts';
 
 /** A job, and what has been found out about it. */
-export interface Case {
+export interface BatchItem {
   job: Job;
   pipelineId: string | undefined;
   /** For a command that starts a pipeline. */
@@ -37,12 +37,12 @@ export interface Case {
   /** That plan was its name's newest a while ago, and may no longer be. */
   isPlanAssumed?: boolean;
   /** What it must leave behind, so that a repeat is recognised. */
-  receipts: (Receipt & { label: string })[];
+  idempotencyRecords: (IdempotencyRecord & { label: string })[];
 }
 
-export interface Facts {
-  cases: Case[];
-  receipts: Map<string, StoredReceipt>;
+export interface BatchReads {
+  items: BatchItem[];
+  idempotencyRecords: Map<string, StoredIdempotencyRecord>;
   snapshots: Map<string, Snapshot | 'deferred'>;
   /** The pipelines that were read for this batch, and not merely remembered. */
   read: ReadonlyMap<string, unknown>;
@@ -57,22 +57,25 @@ interface Sources {
 }
 
 /** With `lock`, `sources.database` is a transaction, and no other replica can write these pipelines before it ends. */
-export async function gather({ jobs, busy }: Turn, sources: Sources, lock: boolean): Promise<Facts> {
+export async function gather({ jobs, busy }: BatchInput, sources: Sources, lock: boolean): Promise<BatchReads> {
   const { database, cache } = sources;
-  const cases = jobs.map((job): Case => ({ job, pipelineId: cache.pipelineIdOf(job.command), receipts: [] }));
-  const [receipts] = await Promise.all([
-    findReceipts(database, cases.flatMap(listKeyReceipt)),
-    resolvePlans(cases, sources.plans),
-    resolveOwners(cases, database),
+  const items = jobs.map(
+    (job): BatchItem => ({ job, pipelineId: cache.pipelineIdOf(job.command), idempotencyRecords: [] }),
+  );
+  const [idempotencyRecords] = await Promise.all([
+    findIdempotencyRecords(database, items.flatMap(addKeyRecord)),
+    resolvePlans(items, sources.plans),
+    resolveOwners(items, database),
   ]);
-  for (const found of await findReceipts(database, cases.flatMap(listPlanReceipts))) receipts.set(...found);
+  for (const found of await findIdempotencyRecords(database, items.flatMap(addPlanRecords)))
+    idempotencyRecords.set(...found);
 
-  const snapshots: Facts['snapshots'] = new Map();
+  const snapshots: BatchReads['snapshots'] = new Map();
   const read = new Map<string, Wanted>();
-  for (const each of cases) {
+  for (const each of items) {
     const { command, mustRead } = each.job;
     // A repeated init is answered with the pipeline that the first one made.
-    if (command.op === 'init') each.pipelineId = firstSubject(each, receipts);
+    if (command.op === 'init') each.pipelineId = firstSubject(each, idempotencyRecords);
     const { pipelineId } = each;
     if (pipelineId === undefined) continue;
     if (busy.has(pipelineId)) {
@@ -102,7 +105,7 @@ export async function gather({ jobs, busy }: Turn, sources: Sources, lock: boole
 
   const planIds = new Set<string>();
   const addresses = new Set<string>();
-  for (const { planToStart: plan } of cases) if (plan && !(plan instanceof Refusal)) planIds.add(plan.id);
+  for (const { planToStart: plan } of items) if (plan && !(plan instanceof Refusal)) planIds.add(plan.id);
   for (const { command } of jobs) if (command.op === 'migrate') planIds.add(command.planId);
   for (const snapshot of snapshots.values()) {
     if (snapshot === 'deferred') continue;
@@ -111,11 +114,11 @@ export async function gather({ jobs, busy }: Turn, sources: Sources, lock: boole
   }
   const signals = new KeyedSignals(database);
   await signals.read(addresses);
-  return { cases, receipts, snapshots, read, signals, plans: await loadPlans(planIds, sources.plans) };
+  return { items, idempotencyRecords, snapshots, read, signals, plans: await loadPlans(planIds, sources.plans) };
 }
 
-async function resolveOwners(cases: Case[], database: Queryable): Promise<void> {
-  const unknown = cases.filter(({ pipelineId }) => pipelineId === undefined);
+async function resolveOwners(items: BatchItem[], database: Queryable): Promise<void> {
+  const unknown = items.filter(({ pipelineId }) => pipelineId === undefined);
   const rows = await findTaskOwners(
     database,
     unknown.flatMap(({ job }) => taskIdOf(job.command) ?? []),
@@ -124,10 +127,10 @@ async function resolveOwners(cases: Case[], database: Queryable): Promise<void> 
   for (const each of unknown) each.pipelineId = owners.get(taskIdOf(each.job.command));
 }
 
-async function resolvePlans(cases: Case[], plans: PlanCatalog): Promise<void> {
-  const starting: Case[] = [];
+async function resolvePlans(items: BatchItem[], plans: PlanCatalog): Promise<void> {
+  const starting: BatchItem[] = [];
   const refs: PlanRef[] = [];
-  for (const each of cases) {
+  for (const each of items) {
     const { command } = each.job;
     if (command.op !== 'init' && command.op !== 'startChild') continue;
     const { plan } = command;
@@ -135,7 +138,8 @@ async function resolvePlans(cases: Case[], plans: PlanCatalog): Promise<void> {
       each.planToStart = { id: await plans.storeInline(plan.name, plan.definition), name: plan.name };
       continue;
     }
-    // It saves most batches their only read. A child's refusal is committed with its letter, and could not be revised.
+    // Use the cached plan version, to skip a query. Not for a child: if a stale version refused its start,
+    // that refusal would be committed, and could not be taken back.
     each.planToStart = command.op === 'init' && !each.job.mustRead ? plans.assume(plan) : undefined;
     each.isPlanAssumed = each.planToStart !== undefined;
     if (each.isPlanAssumed) continue;
@@ -146,44 +150,55 @@ async function resolvePlans(cases: Case[], plans: PlanCatalog): Promise<void> {
   for (const [index, each] of starting.entries()) each.planToStart = resolved[index];
 }
 
-/** Adds the receipt for the case's idempotency key, and returns its key. */
-function listKeyReceipt({ job: { command, origin }, receipts }: Case): string[] {
+/** Adds the record for the item's idempotency key, and returns its key. */
+function addKeyRecord({ job: { command, origin }, idempotencyRecords }: BatchItem): string[] {
   if (origin.idempotencyKey === undefined || isSignOfLife(command)) return [];
-  const receipt = idempotencyReceipt(origin.actor.name, origin.idempotencyKey, command as Json, Date.now());
-  receipts.push(merge(receipt, { label: 'idempotency key' }));
-  return [receipt.key];
+  const idempotencyRecord = requestIdempotencyRecord(
+    origin.actor.name,
+    origin.idempotencyKey,
+    command as Json,
+    Date.now(),
+  );
+  idempotencyRecords.push(merge(idempotencyRecord, { label: 'idempotency key' }));
+  return [idempotencyRecord.key];
 }
 
 /** The same for those that need the plan's name. */
-function listPlanReceipts({ job: { command, origin }, planToStart: plan, receipts }: Case): string[] {
-  const listed = receipts.length;
+function addPlanRecords({ job: { command, origin }, planToStart: plan, idempotencyRecords }: BatchItem): string[] {
+  const listed = idempotencyRecords.length;
   if (command.op === 'init' && command.correlationId && plan && !(plan instanceof Refusal)) {
     const key = correlationKey(plan.name, command.correlationId);
     const fingerprint = digest(command.params ?? {}, command.toState ?? null);
-    receipts.push({ key, fingerprint, expiresAt: null, label: 'correlation id' });
+    idempotencyRecords.push({ key, fingerprint, expiresAt: null, label: 'correlation id' });
   }
   if (command.op === 'init' && origin.once !== undefined && plan && !(plan instanceof Refusal)) {
     // A new version may give a tick other params; only a message can be at odds with its id.
     const request = command.keepsRefusal ? null : (command.params ?? null);
-    receipts.push({ ...triggerReceipt(plan.name, origin.once, request, Date.now()), label: 'message id' });
+    idempotencyRecords.push({
+      ...triggerIdempotencyRecord(plan.name, origin.once, request, Date.now()),
+      label: 'message id',
+    });
   }
-  return receipts.slice(listed).map(({ key }) => key);
+  return idempotencyRecords.slice(listed).map(({ key }) => key);
 }
 
-export function firstSubject({ receipts }: Case, stored: Facts['receipts']): string | undefined {
-  for (const { key } of receipts) if (stored.has(key)) return stored.get(key)?.subjectId;
+export function firstSubject(
+  { idempotencyRecords }: BatchItem,
+  stored: BatchReads['idempotencyRecords'],
+): string | undefined {
+  for (const { key } of idempotencyRecords) if (stored.has(key)) return stored.get(key)?.subjectId;
   return undefined;
 }
 
 /** Empty for a command that concerns no known plan. */
-export function planNameOf({ planToStart, pipelineId = '' }: Case, { snapshots }: Facts): string {
+export function planNameOf({ planToStart, pipelineId = '' }: BatchItem, { snapshots }: BatchReads): string {
   if (planToStart) return planToStart instanceof Refusal ? '' : planToStart.name;
   const snapshot = snapshots.get(pipelineId);
   return typeof snapshot === 'object' ? snapshot.pipeline.planName : '';
 }
 
-async function loadPlans(ids: Set<string>, catalog: PlanCatalog): Promise<Facts['plans']> {
-  const plans: Facts['plans'] = new Map();
+async function loadPlans(ids: Set<string>, catalog: PlanCatalog): Promise<BatchReads['plans']> {
+  const plans: BatchReads['plans'] = new Map();
   for (const id of ids) plans.set(id, catalog.peek(id) ?? (await catalog.get(id)));
   return plans;
 }

@@ -8,9 +8,12 @@ export type AnyCommand = Request | SystemCommand | StartChild;
 export interface Job {
   command: AnyCommand;
   origin: Origin;
-  /** The letter that brought it, which the same commit deletes. */
-  letter?: { id: string; afterId?: string };
-  /** Its pipeline, or the plan that it starts, must be read from the database: what was in memory proved stale, or might be. */
+  /** The outbox message that brought it, which the same commit deletes. */
+  outboxMessage?: { id: string; afterId?: string };
+  /**
+   * Its pipeline, or the plan that it starts, must be read from the database: what was in memory proved stale, or might
+   * be.
+   */
   mustRead: boolean;
   /** Races that it has lost. */
   losses: number;

@@ -7,7 +7,7 @@ import type { Logger } from 'winston';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Draft } from '../../engine/draft.ts';
-import type { PostedLetter } from '../../engine/effects.ts';
+import type { OutboxEntry } from '../../engine/effects.ts';
 import { hasJustEnded } from '../../engine/phase.ts';
 import { addDraft } from '../../store/commit/add-draft.ts';
 import { commit } from '../../store/commit/index.ts';
@@ -19,15 +19,15 @@ import { logFailure } from '../log-failure.ts';
 import type { Observers } from '../observers.ts';
 import type { Answer, Origin } from '../types.ts';
 import { Batch, type Verdict } from './batch.ts';
-import type { Slot } from './bookkeeping.ts';
 import type { PipelineCache } from './cache.ts';
+import type { Slot } from './extra-writes.ts';
 import { gather } from './gather.ts';
 import { type AnyCommand, isSignOfLife, type Job, taskIdOf } from './job.ts';
-import { Scheduler, type Turn } from './scheduler.ts';
+import { type BatchInput, Scheduler } from './scheduler.ts';
 
 /** A pipeline that another replica keeps writing would never be won without a lock. */
 const LOSSES_BEFORE_LOCKING = 3;
-const MOST_LOSSES = 50;
+const MAX_LOSSES = 50;
 
 interface QueueOptions {
   database: Database;
@@ -41,28 +41,28 @@ interface QueueOptions {
   sendAt(): number;
   /** Called after the commit, before the answers, while the draft's `storedTasks` are still as they were. */
   onCommitted(draft: Draft): void;
-  onLetter(letter: PostedLetter): void;
+  onOutboxMessage(outboxMessage: OutboxEntry): void;
 }
 
 export class CommandQueue {
   private readonly scheduler: Scheduler;
 
   constructor(private readonly options: QueueOptions) {
-    this.scheduler = new Scheduler(options.cache, (turn) =>
-      this.process(turn).catch((error) => this.afterFailure(turn.jobs, error)),
+    this.scheduler = new Scheduler(options.cache, (input) =>
+      this.process(input).catch((error) => this.afterFailure(input.jobs, error)),
     );
   }
 
-  submit(command: AnyCommand, origin: Origin, letter?: Job['letter']): Promise<Answer> {
+  submit(command: AnyCommand, origin: Origin, outboxMessage?: Job['outboxMessage']): Promise<Answer> {
     const { tracing } = this.options.telemetry;
-    if (!tracing) return this.enqueue(command, origin, letter);
-    return tracing.command(command, origin, (traced) => this.enqueue(command, traced, letter));
+    if (!tracing) return this.enqueue(command, origin, outboxMessage);
+    return tracing.command(command, origin, (traced) => this.enqueue(command, traced, outboxMessage));
   }
 
-  private enqueue(command: AnyCommand, origin: Origin, letter: Job['letter']): Promise<Answer> {
+  private enqueue(command: AnyCommand, origin: Origin, outboxMessage: Job['outboxMessage']): Promise<Answer> {
     return new Promise((resolve, reject) => {
       const mustRead = isSignOfLife(command);
-      this.scheduler.add({ command, origin, letter, mustRead, losses: 0, isSuspect: false, resolve, reject });
+      this.scheduler.add({ command, origin, outboxMessage, mustRead, losses: 0, isSuspect: false, resolve, reject });
     });
   }
 
@@ -77,15 +77,15 @@ export class CommandQueue {
   }
 
   /** Returns the jobs to decide again, in their order. */
-  private async process(turn: Turn): Promise<Job[]> {
-    const { database, cache, onCommitted, onLetter } = this.options;
+  private async process(input: BatchInput): Promise<Job[]> {
+    const { database, cache, onCommitted, onOutboxMessage } = this.options;
     const { metrics, tracing } = this.options.telemetry;
     const startedAt = performance.now();
-    const { batch, attempted, written } = turn.jobs.some((job) => job.losses >= LOSSES_BEFORE_LOCKING)
-      ? await database.transaction((transaction) => this.decideAndCommit(turn, transaction, true))
-      : await this.decideAndCommit(turn, database, false);
+    const { batch, attempted, written } = input.jobs.some((job) => job.losses >= LOSSES_BEFORE_LOCKING)
+      ? await database.transaction((transaction) => this.decideAndCommit(input, transaction, true))
+      : await this.decideAndCommit(input, database, false);
 
-    metrics?.batchCommitted(turn.jobs.length, performance.now() - startedAt);
+    metrics?.batchCommitted(input.jobs.length, performance.now() - startedAt);
     this.scheduler.putOff = batch.shares.putOff;
     let leftSignalUnused = false;
     for (const [{ draft, before }, versions] of attempted) {
@@ -98,14 +98,14 @@ export class CommandQueue {
       if (tracing && hasJustEnded(draft.pipeline, before?.pipeline)) tracing.ended(draft.pipeline);
       cache.rememberCommit(draft, before, versions);
     }
-    batch.books.letters.forEach(onLetter);
+    batch.extraWrites.outboxMessages.forEach(onOutboxMessage);
 
     const again: Job[] = [];
     for (const { job, slot, outcome } of batch.verdicts) {
       const id = slot?.draft.pipeline.id ?? '';
       // What changes nothing has no version to guard it, and stands only on a fresh read.
-      const stands = !slot || (attempted.has(slot) ? written.has(id) : batch.facts.read.has(id));
-      // The batch hid a loser's signal from the other listeners, and nothing would offer it to them again.
+      const stands = !slot || (attempted.has(slot) ? written.has(id) : batch.reads.read.has(id));
+      // A pipeline that failed its version check had reserved a signal, so the other wake-ups are tried again.
       const missedSignal = leftSignalUnused && job.command.op === 'wake';
       if (outcome === 'later') again.push(job);
       else if (stands && !missedSignal) this.answer(job, outcome);
@@ -114,9 +114,9 @@ export class CommandQueue {
     return again;
   }
 
-  private async decideAndCommit(turn: Turn, database: Queryable, lock: boolean) {
+  private async decideAndCommit(input: BatchInput, database: Queryable, lock: boolean) {
     const { cache, plans, isPolled } = this.options;
-    const batch = new Batch(await gather(turn, { database, cache, plans }, lock));
+    const batch = new Batch(await gather(input, { database, cache, plans }, lock));
     await batch.decideAll();
 
     const sendAt = this.options.sendAt();
@@ -124,11 +124,11 @@ export class CommandQueue {
     for (const slot of batch.slots.values()) {
       const { draft, before, hasDependents } = slot;
       const changed = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
-      if (changed || hasDependents) attempted.set(slot, addDraft(batch.books.writes, slot, sendAt));
+      if (changed || hasDependents) attempted.set(slot, addDraft(batch.extraWrites.writes, slot, sendAt));
     }
     if (isPolled) await renewPollLeases(database, batch.verdicts.flatMap(taskKeptAlive), Date.now());
-    turn.committing(batch.facts.cases.map(({ pipelineId }) => pipelineId));
-    return { batch, attempted, written: await commit(database, batch.books.writes) };
+    input.committing(batch.reads.items.map(({ pipelineId }) => pipelineId));
+    return { batch, attempted, written: await commit(database, batch.extraWrites.writes) };
   }
 
   private answer(job: Job, outcome: Answer | Error): void {
@@ -144,7 +144,7 @@ export class CommandQueue {
 
   private lose(job: Job): Job[] {
     job.mustRead = true;
-    if (++job.losses <= MOST_LOSSES) return [job];
+    if (++job.losses <= MAX_LOSSES) return [job];
     job.reject(new Refusal('UNAVAILABLE', 'Other commands kept getting ahead of this one. Send it again.'));
     return [];
   }

@@ -5,17 +5,17 @@
 import type { PipelineCache } from './cache.ts';
 import type { Job } from './job.ts';
 
-const MOST_JOBS = 1000;
+const MAX_JOBS = 1000;
 /**
  * A longer line is served half at a time. Taken whole, its pipelines would move in step, with the service, Postgres,
  * the broker and the consumers each waiting for the one before.
  */
 const JOBS_TAKEN_WHOLE = 64;
-const MOST_AT_ONCE = 2;
+const MAX_AT_ONCE = 2;
 /** A commit has a fixed cost: fewer jobs had better wait for the batch under way, and for more to join them. */
 const FEWEST_JOBS_ALONGSIDE = 32;
 
-export interface Turn {
+export interface BatchInput {
   jobs: Job[];
   /** The pipelines of the batch that is still committing. */
   busy: ReadonlySet<string | undefined>;
@@ -28,14 +28,14 @@ export class Scheduler {
   putOff = 0;
   private waiting: Job[] = [];
   /** Each batch under way, with its pipelines once another may start beside it. */
-  private readonly underWay = new Map<Turn, Set<string | undefined> | undefined>();
+  private readonly underWay = new Map<BatchInput, Set<string | undefined> | undefined>();
   private isScheduled = false;
   private onIdle: (() => void)[] = [];
 
   /** `run` never rejects, and returns the jobs that must be run again. */
   constructor(
     private readonly cache: PipelineCache,
-    private readonly run: (turn: Turn) => Promise<Job[]>,
+    private readonly run: (input: BatchInput) => Promise<Job[]>,
   ) {}
 
   add(job: Job): void {
@@ -64,7 +64,7 @@ export class Scheduler {
     setImmediate(() => {
       this.isScheduled = false;
       if (this.waiting.length + this.underWay.size === 0) for (const resolve of this.onIdle.splice(0)) resolve();
-      else if (this.underWay.size < MOST_AT_ONCE) void this.startBatch();
+      else if (this.underWay.size < MAX_AT_ONCE) void this.startBatch();
     });
   }
 
@@ -72,26 +72,26 @@ export class Scheduler {
     const [busy] = this.underWay.size === 0 ? [new Set<string>()] : this.underWay.values();
     const jobs = busy ? this.waiting.splice(0, this.countToTake(busy)) : [];
     if (!busy || jobs.length === 0) return;
-    const turn: Turn = {
+    const input: BatchInput = {
       jobs,
       busy,
       committing: (pipelineIds) => {
         if (jobs.some(mustRunAlone)) return;
-        this.underWay.set(turn, new Set(pipelineIds));
+        this.underWay.set(input, new Set(pipelineIds));
         if (this.waiting.length > 0) this.schedule();
       },
     };
-    this.underWay.set(turn, undefined);
-    const again = await this.run(turn);
-    this.underWay.delete(turn);
+    this.underWay.set(input, undefined);
+    const again = await this.run(input);
+    this.underWay.delete(input);
     if (again.length > 0) this.waiting = again.concat(this.waiting);
     this.schedule();
   }
 
   /** Always a run from the front of the line, so that no job overtakes another. */
-  private countToTake(busy: Turn['busy']): number {
+  private countToTake(busy: BatchInput['busy']): number {
     const { waiting } = this;
-    const most = this.putOff + Math.min(MOST_JOBS, Math.max(JOBS_TAKEN_WHOLE, waiting.length >> 1));
+    const most = this.putOff + Math.min(MAX_JOBS, Math.max(JOBS_TAKEN_WHOLE, waiting.length >> 1));
     if (this.underWay.size === 0) return waiting[0]?.isSuspect ? 1 : most;
     if (waiting.length < FEWEST_JOBS_ALONGSIDE) return 0;
     const candidates = waiting.slice(0, most);

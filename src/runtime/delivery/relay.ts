@@ -26,7 +26,7 @@ const BOOKKEEPING_MS = 250;
 const MARK_SENT_AFTER_MS = 250;
 /** By then, every replica has marked a confirmed message as sent. */
 export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * BOOKKEEPING_MS;
-const MOST_UNCONFIRMED_CHARACTERS = 64 * MIB;
+const MAX_UNCONFIRMED_CHARACTERS = 64 * MIB;
 
 interface Sending {
   id: string;
@@ -88,7 +88,7 @@ export class Relay {
   }
 
   private get hasRoom(): boolean {
-    return this.broker.canPublish && this.unconfirmed.characters < MOST_UNCONFIRMED_CHARACTERS;
+    return this.broker.canPublish && this.unconfirmed.characters < MAX_UNCONFIRMED_CHARACTERS;
   }
 
   private publish(task: Task, settled?: (delivered: boolean) => void): void {

@@ -14,7 +14,7 @@ import { awaitingPerson, byPhase, readPlaces, readPlacesOfPlan, total } from '..
 import { inspectQueues, type Sources } from './sources.ts';
 
 /** Each takes a channel on the broker while it is looked at. */
-const MOST_QUEUES = 200;
+const MAX_QUEUES = 200;
 
 function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined) {
   const groups = new Map<string | undefined, Item[]>();
@@ -57,7 +57,7 @@ export async function overview({ database, broker, runtime }: Sources): Promise<
   for (const id of new Set([...inUse, ...newest.values()])) {
     for (const name of queuesOf((await runtime.plans.get(id)).definition)) queueNames.add(name);
   }
-  const shown = [...queueNames].slice(0, MOST_QUEUES).sort();
+  const shown = [...queueNames].slice(0, MAX_QUEUES).sort();
   const queues = broker && (await inspectQueues(broker, [...shown, PARKED_QUEUE]));
   const parked = queues?.get(PARKED_QUEUE);
   const phases = byPhase(places);

@@ -3,7 +3,7 @@ import type { Logger } from 'winston';
 import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/coordination/permits.ts';
 import type { Database } from '../../store/database/index.ts';
 import { Loop } from '../loop.ts';
-import type { Courier } from './courier.ts';
+import type { OutboxDispatcher } from './outbox-dispatcher.ts';
 
 /** Each commit names the keys that it touched. The sweep is for those of a replica that died first. */
 const SWEEP_MS = 1000;
@@ -17,7 +17,7 @@ export class Admission {
 
   constructor(
     private readonly database: Database,
-    private readonly courier: Courier,
+    private readonly outboxDispatcher: OutboxDispatcher,
     logger: Logger,
   ) {
     this.granting = new Loop('granting permits', logger, SWEEP_MS, () => this.grant());
@@ -43,9 +43,9 @@ export class Admission {
     if (keys.length === 0) return;
     for (const key of keys) this.dueAt.delete(key);
 
-    const { letters, lookAgainAt } = await grantPermits(this.database, keys, now);
+    const { outboxMessages, lookAgainAt } = await grantPermits(this.database, keys, now);
     for (const [key, time] of Object.entries(lookAgainAt)) if (time !== null) this.lookAt(key, time);
-    await Promise.all(letters.map((letter) => this.courier.deliver(letter)));
+    await Promise.all(outboxMessages.map((outboxMessage) => this.outboxDispatcher.deliver(outboxMessage)));
   }
 
   private async sweep(): Promise<void> {

@@ -13,7 +13,7 @@ import { Loop } from '../loop.ts';
 
 /** A replica hears at once of the jobs that it makes. It looks this often for those of one that has died. */
 const LOOK_MS = 2000;
-const MOST_REFUSALS_KEPT = 100;
+const MAX_REFUSALS_KEPT = 100;
 
 /** What must still hold of each pipeline. The act itself checks it, so nothing can come between the two. */
 function expectations({ filter, expected, isTiedToVisit }: JobRequest, page: Selected[]): Map<string, Expected> {
@@ -66,7 +66,7 @@ export function startBulkJobs(database: Database, queue: CommandQueue, logger: L
       succeeded: succeeded + page.length - untouched.length,
       skipped: skipped + untouched.length - refusedNow.length,
       refused: refused + refusedNow.length,
-      refusals: [...refusals, ...refusedNow].slice(0, MOST_REFUSALS_KEPT),
+      refusals: [...refusals, ...refusedNow].slice(0, MAX_REFUSALS_KEPT),
       nextPage: nextPage + 1,
     };
     const isDone = (await readSelected(database, job.id, progress.nextPage)).length === 0;

@@ -1,11 +1,11 @@
-/** The loops that keep the database small: retention, expiry, and folding the tallies. */
+/** The loops that keep the database small: retention, expiry, and folding the count deltas. */
 import type { Logger } from 'winston';
 import type { Refusal } from '../../common/errors.ts';
 import type { Database } from '../../store/database/index.ts';
+import { foldCountDeltas } from '../../store/housekeeping/count-deltas.ts';
 import { deleteExpired } from '../../store/housekeeping/expire.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';
 import { type Expired, postponePurges, retentionEnd, takeExpired } from '../../store/housekeeping/retention.ts';
-import { foldTallies } from '../../store/housekeeping/tallies.ts';
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
 import { Loop } from '../loop.ts';
 
@@ -16,7 +16,7 @@ const RETENTION_MS = 1000;
 const RECHECK = { share: 0.1, leastMs: 1000, mostMs: 600_000 };
 
 export function startHousekeeping(database: Database, plans: PlanCatalog, logger: Logger) {
-  const folding = new Loop('folding the tallies', logger, FOLD_MS, () => foldTallies(database, Date.now()));
+  const folding = new Loop('folding the count deltas', logger, FOLD_MS, () => foldCountDeltas(database, Date.now()));
   const expiry: Loop = new Loop('deleting what has expired', logger, EXPIRY_MS, async () => {
     if (await deleteExpired(database, Date.now())) expiry.runSoon();
   });

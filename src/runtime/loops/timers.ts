@@ -13,7 +13,7 @@ const LOOK_MS = 1000;
 const LOCKED_MS = 10;
 /** How long the next page waits for the last, which a plan with slow expressions could drag out for minutes. */
 const PATIENCE_MS = 1000;
-const MOST_UNDER_WAY = 10_000;
+const MAX_UNDER_WAY = 10_000;
 
 type Due = Awaited<ReturnType<typeof takeDue>>[number];
 
@@ -35,7 +35,7 @@ export function startTimers(database: Database, queue: CommandQueue, logger: Log
   }
 
   const loop: Loop = new Loop('firing timers', logger, LOOK_MS, async () => {
-    if (underWay.size >= MOST_UNDER_WAY) return;
+    if (underWay.size >= MAX_UNDER_WAY) return;
     const dueAt = await findNextDue(database);
     if (dueAt > Date.now()) return loop.runBy(dueAt);
 

@@ -17,8 +17,8 @@ import { listPipelines } from '../../store/queries/pipelines.ts';
 
 const PAGE = 100;
 /** Another request waits this long at each of its many steps. */
-const LONGEST_TURN_MS = 0.25;
-const MOST_LISTED = 10_000;
+const MAX_TURN_MS = 0.25;
+const MAX_LISTED = 10_000;
 
 export class Rehearsal {
   /** Whether any pipeline was tried with its sensitive values hidden. */
@@ -76,7 +76,7 @@ export class Rehearsal {
     for (; !step.done; step = steps.next()) if (this.isTurnOver()) await this.endTurn();
     const verdict = step.value;
     if (verdict === 'inconclusive') report.inconclusive += 1;
-    else if (verdict !== 'same' && report.divergedCount++ < MOST_LISTED) {
+    else if (verdict !== 'same' && report.divergedCount++ < MAX_LISTED) {
       report.diverged.push({ pipelineId: publicId('pipeline', history.pipeline.id), ...verdict });
     }
   }
@@ -85,7 +85,7 @@ export class Rehearsal {
     if (this.isTurnOver()) await this.endTurn();
     const seen = this.hides(pipeline) ? veiledPipeline(pipeline) : pipeline;
     const obstacle = obstacleToTakeover(seen, await this.version(pipeline.planId), this.trial, Date.now());
-    if (!obstacle || this.report.strandedCount++ >= MOST_LISTED) return;
+    if (!obstacle || this.report.strandedCount++ >= MAX_LISTED) return;
     const { code, message } = obstacle;
     this.report.stranded.push({ pipelineId: publicId('pipeline', pipeline.id), state: pipeline.state, code, message });
   }
@@ -103,7 +103,7 @@ export class Rehearsal {
   }
 
   private isTurnOver(): boolean {
-    return performance.now() - this.turnStartedAt > LONGEST_TURN_MS;
+    return performance.now() - this.turnStartedAt > MAX_TURN_MS;
   }
 
   private async endTurn(): Promise<void> {

@@ -1,6 +1,7 @@
 /**
- * An event travels as a letter. Delivering it starts the subscribed plans and publishes it. What the broker does not
- * confirm moves to a table of its own, so that an outage holds up neither subscribers nor other letters.
+ * An event travels as an outbox message. Delivering it starts the subscribed plans and publishes it. What the broker
+ * does not confirm moves to a table of its own, so that an outage holds up neither subscribers nor other outbox
+ * messages.
  */
 import type { Broker } from '../../broker/index.ts';
 import { publicId } from '../../common/ids.ts';
@@ -9,8 +10,8 @@ import { MIB } from '../../common/units.ts';
 import { within } from '../../common/within.ts';
 import type { PlanEvent } from '../../engine/effects.ts';
 import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } from '../../store/outboxes/events.ts';
-import { deleteLetters } from '../../store/outboxes/letters.ts';
-import { findEntrances } from '../../store/plans/entrances.ts';
+import { deleteOutboxMessages } from '../../store/outboxes/messages.ts';
+import { findPlanTriggers } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
 import { logFailure } from '../log-failure.ts';
 import { Loop } from '../loop.ts';
@@ -18,9 +19,9 @@ import { startOnce, type TriggerParts } from './start-once.ts';
 
 const IDLE_MS = 2000;
 const PAGE = 1000;
-const MOST_CHARACTERS_AT_ONCE = 16 * MIB;
+const MAX_CHARACTERS_AT_ONCE = 16 * MIB;
 /** Past this, an event is left in its table, to be read again when its lease ends. */
-const MOST_WAITING = { events: 100_000, characters: 128 * MIB };
+const MAX_WAITING = { events: 100_000, characters: 128 * MIB };
 const CONFIRM_PATIENCE_MS = 1000;
 
 export class Events {
@@ -39,7 +40,7 @@ export class Events {
   }
 
   take(id: string, event: PlanEvent): void {
-    const isFull = this.waiting.size >= MOST_WAITING.events || this.waitingCharacters >= MOST_WAITING.characters;
+    const isFull = this.waiting.size >= MAX_WAITING.events || this.waitingCharacters >= MAX_WAITING.characters;
     if (isFull || this.waiting.has(id)) return;
     this.waiting.set(id, event);
     this.waitingCharacters += event.data.length;
@@ -54,7 +55,7 @@ export class Events {
     const page: PostedEvent[] = [];
     let characters = 0;
     for (const [id, event] of this.waiting) {
-      if (page.length === PAGE || characters > MOST_CHARACTERS_AT_ONCE) break;
+      if (page.length === PAGE || characters > MAX_CHARACTERS_AT_ONCE) break;
       page.push({ id, event });
       characters += event.data.length;
     }
@@ -64,12 +65,12 @@ export class Events {
       const [started, sent] = await Promise.all([this.startSubscribers(page), this.publish(page)]);
       const unsent = this.broker ? started.filter((each) => !sent.has(each)) : [];
       await shelveEvents(database, unsent, Date.now());
-      await deleteLetters(
+      await deleteOutboxMessages(
         database,
         started.map(({ id }) => id),
       );
     } finally {
-      // One that failed is still among the letters, and comes again.
+      // One that failed is still among the outbox messages, and comes again.
       for (const { id } of page) this.waiting.delete(id);
       this.waitingCharacters -= characters;
       if (this.waiting.size > 0) this.delivering.runSoon();
@@ -79,7 +80,7 @@ export class Events {
   /** Returns the events whose subscribers have all been started. */
   private async startSubscribers(page: PostedEvent[]): Promise<PostedEvent[]> {
     const { database, logger } = this.parts;
-    const subscribers = await findEntrances(database, 'event', [...new Set(page.map(({ event }) => event.name))]);
+    const subscribers = await findPlanTriggers(database, 'event', [...new Set(page.map(({ event }) => event.name))]);
     const outcomes = page.map(async (posted) => {
       const { id, event } = posted;
       const plans = subscribers.filter(({ key }) => key === event.name);

@@ -1,6 +1,6 @@
 /** What starts plans without a caller: events, schedules and queues. */
 import type { Broker } from '../../broker/index.ts';
-import { readAgenda } from '../../store/plans/entrances.ts';
+import { readAgenda } from '../../store/plans/triggers.ts';
 import { Loop } from '../loop.ts';
 import { Events } from './events.ts';
 import { QueueTriggers } from './queues.ts';

@@ -7,7 +7,7 @@ import { Refusal } from '../../common/errors.ts';
 import { isJsonObject } from '../../common/json.ts';
 import { readTraceContext } from '../../common/trace-context.ts';
 import { describeFailure } from '../../store/database/index.ts';
-import { type Entrance, findEntrances } from '../../store/plans/entrances.ts';
+import { findPlanTriggers, type PlanTrigger } from '../../store/plans/triggers.ts';
 import { logFailure } from '../log-failure.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';
 
@@ -22,7 +22,7 @@ const isPassing = (error: unknown) =>
 
 export class QueueTriggers {
   private readonly consumers = new Map<string, ReturnType<Broker['consume']>>();
-  private readonly lookUps = new Map<string, Promise<Entrance[]>>();
+  private readonly lookUps = new Map<string, Promise<PlanTrigger[]>>();
 
   constructor(
     private readonly parts: TriggerParts,
@@ -72,12 +72,12 @@ export class QueueTriggers {
   }
 
   /** Messages that arrive together share one look-up, which begins after the last of them. */
-  private plansOf(queue: string): Promise<Entrance[]> {
+  private plansOf(queue: string): Promise<PlanTrigger[]> {
     const lookUp =
       this.lookUps.get(queue) ??
       nextTurn().then(() => {
         this.lookUps.delete(queue);
-        return findEntrances(this.parts.database, 'queue', [queue]);
+        return findPlanTriggers(this.parts.database, 'queue', [queue]);
       });
     this.lookUps.set(queue, lookUp);
     return lookUp;

@@ -1,9 +1,12 @@
-/** Cron triggers. One replica leases a due tick; its receipt covers a crash between the start and the next tick. */
+/**
+ * Cron triggers. One replica leases a due tick; its idempotency record covers a crash between the start and the next
+ * tick.
+ */
 import { hasEnded } from '../../common/statuses.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
 import { readPipelines } from '../../store/pipelines/read.ts';
-import { type Entrance, passTick, takeDueTicks } from '../../store/plans/entrances.ts';
+import { type PlanTrigger, passTick, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
 import { logFailure } from '../log-failure.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';
@@ -22,7 +25,7 @@ export async function fireDueTicks(parts: TriggerParts): Promise<void> {
   );
 }
 
-async function fire(parts: TriggerParts, tick: Entrance, isBusy: boolean): Promise<void> {
+async function fire(parts: TriggerParts, tick: PlanTrigger, isBusy: boolean): Promise<void> {
   const { planName, key } = tick;
   const tickAt = tick.tickAt ?? 0;
   const trigger = parseStored<CronTrigger>(tick.trigger ?? '');

@@ -12,7 +12,7 @@ const PATIENCE_MS = 50;
 /** So many are worth a request of their own: the service can decide them while it commits the others. */
 const WORTH_SENDING = 16;
 /** A flood of calls waits here. At the service it would be refused as overload, and crowd out other clients. */
-const MOST_OUT = 2 * MAX_BATCH_COMMANDS;
+const MAX_OUT = 2 * MAX_BATCH_COMMANDS;
 
 interface Command {
   text: string;
@@ -70,7 +70,7 @@ export class Batcher {
   }
 
   #maySend(group: Waiting[]): boolean {
-    return (!this.#ahead || group.length >= WORTH_SENDING) && this.#commandsOut < MOST_OUT;
+    return (!this.#ahead || group.length >= WORTH_SENDING) && this.#commandsOut < MAX_OUT;
   }
 
   async #postAhead(batch: Waiting[]): Promise<void> {

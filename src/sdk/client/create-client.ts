@@ -1,11 +1,11 @@
 import type { Page } from '../../api/answers.ts';
 import { type Call, Caller } from './caller.ts';
 import { ENDPOINTS, type PlainOperationId, PREFIX } from './endpoints.ts';
+import { integrationMethods } from './integrations.ts';
 import { Requester } from './requester.ts';
 import { readSettings } from './settings.ts';
 import type { CallOptions, Client, ClientOptions } from './types.ts';
 import { segment } from './url-parts.ts';
-import { waysOf } from './ways.ts';
 
 /** A client of one service. It connects on first use, shares nothing with other clients, and needs no closing. */
 export function createClient(options: ClientOptions = {}): Client {
@@ -15,7 +15,7 @@ export function createClient(options: ClientOptions = {}): Client {
   const methods = Object.keys(ENDPOINTS).map((id) => [id, methodFor(id as PlainOperationId, caller)]);
   return {
     ...Object.fromEntries(methods),
-    ...waysOf(requester, settings),
+    ...integrationMethods(requester, settings),
     url: requester.url,
     getHealth: (given?: CallOptions) => caller.call({ method: 'GET', path: '/health/ready', options: { ...given } }),
   };

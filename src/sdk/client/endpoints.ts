@@ -1,13 +1,13 @@
 /** The route table without its schemas, which a browser should not have to load. The compiler holds the two equal. */
 
 import type { CommandBody } from '../../api/bodies.ts';
-import type { wayRoutes } from '../../api/routes/ways.ts';
+import type { integrationRoutes } from '../../api/routes/integrations.ts';
 import type { API_PREFIX, OperationId, Routes } from '../../api/routes.ts';
 
 export const PREFIX: typeof API_PREFIX = '/api/workflow';
 
-/** `ways.ts` has methods of its own for some routes, and MCP has its own clients. */
-export type PlainOperationId = Exclude<OperationId, keyof typeof wayRoutes>;
+/** `integrations.ts` has methods of its own for some routes, and MCP has its own clients. */
+export type PlainOperationId = Exclude<OperationId, keyof typeof integrationRoutes>;
 
 export const ENDPOINTS: { [Id in PlainOperationId]: `${Uppercase<Routes[Id]['method']>} ${Routes[Id]['path']}` } = {
   batch: 'POST /batch',

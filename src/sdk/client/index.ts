@@ -9,12 +9,12 @@ export type {
   TaskAnswer as Task,
   TransactionAnswer as Transaction,
 } from '../../api/answers.ts';
-export type { FileAnswer as StoredFile } from '../../api/routes/ways.ts';
+export type { FileAnswer as StoredFile } from '../../api/routes/integrations.ts';
 export type { Failure } from '../../common/fields.ts';
 export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json.ts';
 export type { Phase, TaskStatus } from '../../common/statuses.ts';
 export type { PlanDefinition } from '../../plan/schema.ts';
 export { createClient } from './create-client.ts';
 export { ShiftlineError, type ShiftlineErrorCode } from './error.ts';
+export type { FeedEvent, FileContent } from './integrations.ts';
 export type { AnswerOf, BodyOf, CallOptions, Client, ClientOptions, Listing, QueryOf } from './types.ts';
-export type { FeedEvent, FileContent } from './ways.ts';

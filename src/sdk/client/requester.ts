@@ -1,7 +1,7 @@
 /** One request to the service: its `data`, or a `ShiftlineError`. Nothing is repeated here. */
 
 import type { Envelope } from '../../api/answers.ts';
-import type { PendingAnswer } from '../../api/routes/ways.ts';
+import type { PendingAnswer } from '../../api/routes/integrations.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { parseJson } from '../../common/json.ts';
 import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_WAIT_MS } from '../../common/limits.ts';

@@ -1,14 +1,14 @@
 import { ShiftlineError } from './error.ts';
 
 const FIRST_DELAY_MS = 50;
-const LONGEST_DELAY_MS = 2000;
+const MAX_DELAY_MS = 2000;
 /** One factor for the whole process: processes spread out, while calls that failed together share a batch again. */
 const JITTER = 0.75 + Math.random() / 4;
 
 /** How long to pause after this many failures in a row. */
 export function backoffMs(failures: number, error?: unknown): number {
   const asked = error instanceof ShiftlineError ? (error.retryAfterMs ?? 0) : 0;
-  return Math.max(asked, Math.round(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), LONGEST_DELAY_MS) * JITTER));
+  return Math.max(asked, Math.round(Math.min(FIRST_DELAY_MS * 2 ** (failures - 1), MAX_DELAY_MS) * JITTER));
 }
 
 /** Repeats `attempt` after transient errors, for up to `forMs` from the first of them. */

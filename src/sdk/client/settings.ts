@@ -11,7 +11,7 @@ export interface Settings {
 }
 
 /** Timers overflow above 24.8 days. */
-const LONGEST_TIMER_MS = 20 * DAY_MS;
+const MAX_TIMER_MS = 20 * DAY_MS;
 
 export function readSettings({
   url,
@@ -44,5 +44,5 @@ function readUrl(text: string): URL {
 export function readDuration(option: string, text: string): number {
   const ms = parseDuration(text);
   if (ms === undefined) throw new TypeError(`${option} must be ${DURATION_HINT}.`);
-  return Math.min(ms, LONGEST_TIMER_MS);
+  return Math.min(ms, MAX_TIMER_MS);
 }

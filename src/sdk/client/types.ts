@@ -6,7 +6,7 @@ import type { OperationId, Routes } from '../../api/routes.ts';
 import type { Json, JsonObject } from '../../common/json.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { BATCH_OPS, PlainOperationId } from './endpoints.ts';
-import type { Ways } from './ways.ts';
+import type { IntegrationMethods } from './integrations.ts';
 
 export interface ClientOptions {
   /** Default: `SHIFTLINE_URL`, or `http://127.0.0.1:5000`; in a browser, the page's origin. */
@@ -67,7 +67,7 @@ type Method<Id extends OperationId> = (
   ...args: [...IdArgument<Id>, ...BodyArgument<Id>, options?: QueryOf<Id> & CallOptions]
 ) => AnswerOf<Id> extends Page<infer Item> ? Listing<Item> : Promise<AnswerOf<Id>>;
 
-export type Client = { readonly [Id in PlainOperationId]: Method<Id> } & Ways & {
+export type Client = { readonly [Id in PlainOperationId]: Method<Id> } & IntegrationMethods & {
     readonly url: string;
     /** Resolves when the service and its database answer. */
     getHealth(options?: CallOptions): Promise<z.output<typeof healthAnswer>>;

@@ -1,7 +1,7 @@
 /** One attempt at a task, from its arrival to its acknowledgement. */
 import type { Message } from '../../api/answers.ts';
 import { TaskFailure } from './handler.ts';
-import type { Receipt } from './source.ts';
+import type { AckHandle } from './source.ts';
 
 /** Where nothing announces a cancellation, a heartbeat has to find it, and well within a second. */
 const QUICK_BEAT_MS = 500;
@@ -18,7 +18,7 @@ export interface Pulse {
 
 export class Job {
   /** More than one where the message came again, as it does after a lost connection. */
-  readonly receipts: Receipt[];
+  readonly ackHandles: AckHandle[];
   /** Set once it has been aborted. */
   abortedAs: 'STALE_TASK' | 'SHUTDOWN' | undefined;
   #controller: AbortController | undefined;
@@ -29,10 +29,10 @@ export class Job {
   constructor(
     readonly queue: string,
     readonly message: Message,
-    receipt: Receipt,
+    ackHandle: AckHandle,
     private readonly pulse: Pulse,
   ) {
-    this.receipts = [receipt];
+    this.ackHandles = [ackHandle];
   }
 
   get signal(): AbortSignal {

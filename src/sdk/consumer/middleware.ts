@@ -5,7 +5,7 @@ import { INDETERMINATE } from '../../common/errors.ts';
 import { ExactNumber, isJsonObject } from '../../common/json.ts';
 import { isShift, type Middleware, Shift, type TaskContext, TaskFailure } from './handler.ts';
 
-const MOST_ISSUES = 10;
+const MAX_ISSUES = 10;
 
 export interface Timing {
   durationMs: number;
@@ -89,7 +89,7 @@ async function parse(schema: z.ZodType, value: unknown, side: 'input' | 'output'
   const rounded = withDoubles(value, parsed.error);
   if (rounded) return parse(schema, rounded.value, side);
   const details = parsed.error.issues
-    .slice(0, MOST_ISSUES)
+    .slice(0, MAX_ISSUES)
     .map(({ path, message }) => ({ path: pathText([side, ...path]), message }));
   const kind =
     side === 'input'

@@ -6,7 +6,7 @@ import type { Warn } from '../../common/warnings.ts';
 import { within } from '../../common/within.ts';
 import type { Client } from '../client/index.ts';
 import { backoffMs, pause } from '../client/retry.ts';
-import type { Receipt, Sink, Source } from './source.ts';
+import type { AckHandle, Sink, Source } from './source.ts';
 
 const WAIT = '20s';
 /** A replica that is shutting down answers every poll at once, with nothing. */
@@ -15,7 +15,7 @@ const EMPTY_PAUSE_MS = 50;
 const LAST_ANSWER_MS = 100;
 
 /** A report ends the lease, and without one the task is handed out again. */
-const LEASE: Receipt = { redelivered: false, ack() {}, park() {} };
+const LEASE: AckHandle = { redelivered: false, ack() {}, park() {} };
 
 interface Settings {
   client: Client;

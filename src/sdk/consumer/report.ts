@@ -3,7 +3,7 @@ import type { Message } from '../../api/answers.ts';
 import { INDETERMINATE } from '../../common/errors.ts';
 import { isShift, isTaskFailure, type ShiftData } from './handler.ts';
 
-const LONGEST_ERROR = 10_000;
+const MAX_ERROR_LENGTH = 10_000;
 
 type About = Pick<Message, 'taskId' | 'attempt'>;
 interface FailureReport extends About {
@@ -26,7 +26,7 @@ export function successReport({ taskId, attempt, pipelineId }: Message, outcome:
 export function failureReport({ taskId, attempt }: About, thrown: unknown): FailureReport {
   const { message, code } = Object(thrown);
   const error = {
-    message: (typeof message === 'string' && message ? message : describe(thrown)).slice(0, LONGEST_ERROR),
+    message: (typeof message === 'string' && message ? message : describe(thrown)).slice(0, MAX_ERROR_LENGTH),
     code: typeof code === 'string' ? code : undefined,
   };
   if (!isTaskFailure(thrown)) return { op: 'fail', taskId, attempt, error, retryable: true };

@@ -2,7 +2,7 @@
 import type { Message } from '../../api/answers.ts';
 
 /** One delivery of a message. */
-export interface Receipt {
+export interface AckHandle {
   redelivered: boolean;
   /** Absent where messages are polled. */
   headers?: Record<string, unknown> | undefined;
@@ -25,7 +25,7 @@ export interface Source {
 
 /** Where a source puts what it gets. */
 export interface Sink {
-  take(queue: string, message: Message, receipt: Receipt): void;
+  take(queue: string, message: Message, ackHandle: AckHandle): void;
   /** These tasks, or any that are running, may no longer be wanted. */
   doubt(taskIds?: string[]): void;
   /** Resolves to the number of idle handlers, once there is one or the consumer is stopping. */

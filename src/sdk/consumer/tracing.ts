@@ -7,8 +7,8 @@ import type { Job } from './job.ts';
 const tracer = trace.getTracer('shiftline');
 
 /** Runs `work` in the task's span, so that the handler's own spans and the report fall under it. It holds no data. */
-export function inSpan({ queue, message, receipts }: Job, work: (span: Span) => Promise<void>): Promise<void> {
-  const headers = receipts[0]?.headers;
+export function inSpan({ queue, message, ackHandles }: Job, work: (span: Span) => Promise<void>): Promise<void> {
+  const headers = ackHandles[0]?.headers;
   const parent = under(readTraceContext(headers ?? message));
   const span = tracer.startSpan(`process ${queue}`, { kind: SpanKind.CONSUMER }, parent);
   if (span.isRecording()) {

@@ -1,4 +1,4 @@
-const LONGEST_TURN_MS = 100;
+const MAX_TURN_MS = 100;
 
 let turn: { since: number; over: Promise<void> } | undefined;
 
@@ -13,5 +13,5 @@ export function spentTurn(): Promise<void> | undefined {
       turn = undefined;
     }),
   };
-  return performance.now() - turn.since > LONGEST_TURN_MS ? turn.over : undefined;
+  return performance.now() - turn.since > MAX_TURN_MS ? turn.over : undefined;
 }

@@ -7,11 +7,11 @@ import type { Logger } from './handler.ts';
 import { Job, type Pulse } from './job.ts';
 import type { Report } from './report.ts';
 import type { Reporter } from './reporter.ts';
-import type { Receipt, Sink } from './source.ts';
+import type { AckHandle, Sink } from './source.ts';
 import { inSpan, markFailed } from './tracing.ts';
 import { spentTurn } from './turn.ts';
 
-const MOST_DOUBTED = 50_000;
+const MAX_DOUBTED = 50_000;
 
 interface Parts {
   dispatcher: Dispatcher;
@@ -31,7 +31,7 @@ export class Worker implements Sink {
   readonly #waiting = new Set<Job>();
   readonly #running = new Set<Job>();
   /** Tasks announced as cancelled. A task can be revived, so the service is asked before one is dropped. */
-  readonly #doubted = new LRUCache<string, true>({ max: MOST_DOUBTED });
+  readonly #doubted = new LRUCache<string, true>({ max: MAX_DOUBTED });
   readonly #onRoom: (() => void)[] = [];
   #onIdle: (() => void) | undefined;
   #isStopping = false;
@@ -46,18 +46,18 @@ export class Worker implements Sink {
     return this.#inHand.size;
   }
 
-  take(queue: string, message: Message, receipt: Receipt): void {
+  take(queue: string, message: Message, ackHandle: AckHandle): void {
     const known = this.#inHand.get(keyOf(message));
     if (known) {
-      known.receipts.push(receipt);
+      known.ackHandles.push(ackHandle);
       return;
     }
-    const job = new Job(queue, message, receipt, this.#pulse);
+    const job = new Job(queue, message, ackHandle, this.#pulse);
     this.#inHand.set(keyOf(message), job);
     if (this.#running.size < this.#parts.concurrency) void this.#work(job);
     else {
       this.#waiting.add(job);
-      if (!receipt.giveBack) job.holdLease();
+      if (!ackHandle.giveBack) job.holdLease();
     }
   }
 
@@ -78,9 +78,9 @@ export class Worker implements Sink {
     this.#isStopping = true;
     this.#announceRoom();
     for (const job of this.#waiting) {
-      if (!job.receipts[0]?.giveBack) continue;
+      if (!job.ackHandles[0]?.giveBack) continue;
       this.#waiting.delete(job);
-      for (const receipt of job.receipts) receipt.giveBack?.();
+      for (const ackHandle of job.ackHandles) ackHandle.giveBack?.();
       this.#forget(job);
     }
   }
@@ -113,7 +113,7 @@ export class Worker implements Sink {
       if (!outcome && job.abortedAs === 'SHUTDOWN') return;
       const reason = typeof outcome === 'object' ? await reporter.report(outcome) : outcome;
       if (reason) logger.error('A message is set aside', { taskId: job.message.taskId, queueName: job.queue, reason });
-      for (const receipt of job.receipts) reason ? receipt.park(reason) : receipt.ack();
+      for (const ackHandle of job.ackHandles) reason ? ackHandle.park(reason) : ackHandle.ack();
     } catch {
       // The consumer stopped while the service was out of reach. Unacknowledged, the message comes again.
     } finally {
@@ -132,7 +132,7 @@ export class Worker implements Sink {
       const { data, refusal } = await reporter.claim(message);
       if (refusal) return reporter.refused(message, refusal);
       message = data;
-    } else if (job.receipts[0]?.redelivered || this.#doubted.has(message.taskId)) {
+    } else if (job.ackHandles[0]?.redelivered || this.#doubted.has(message.taskId)) {
       if (await reporter.isStale(message)) return undefined;
     }
     // The dispatcher checks again. Waiting here is better where it suffices, as no `runTimeout` has started yet.

@@ -2,7 +2,7 @@
 
 export { durationMs } from '../../common/duration.ts';
 export { duration } from '../../common/fields.ts';
-export { Document, DocumentError, readDocument, readText } from '../../files/read-document.ts';
+export { Document, DocumentError, readDocument, readText } from '../../documents/read-document.ts';
 export * from './adapter.ts';
 export * from './module.ts';
 export { period } from './period.ts';

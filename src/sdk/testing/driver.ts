@@ -1,4 +1,6 @@
-/** Keeps the in-memory service moving: letters, handlers and the clock, which stands still while a handler runs. */
+/**
+ * Keeps the in-memory service moving: outbox messages, handlers and the clock, which stands still while a handler runs.
+ */
 import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Dispatcher } from '../consumer/dispatcher.ts';

@@ -1,6 +1,6 @@
 /**
  * The engine with memory in place of a database. It is synchronous, and does nothing by itself: its caller delivers
- * the letters, moves the clock and takes the released messages, in whatever order it likes.
+ * the outbox messages, moves the clock and takes the released messages, in whatever order it likes.
  */
 
 import { notFound, Refusal } from '../../common/errors.ts';
@@ -11,15 +11,15 @@ import { answerToRefused } from '../../engine/children.ts';
 import type { Command, Start } from '../../engine/commands.ts';
 import { decide } from '../../engine/decide.ts';
 import { Draft, SYSTEM, type World } from '../../engine/draft.ts';
-import type { Letter, PlanEvent, PostedLetter, StartChild } from '../../engine/effects.ts';
+import type { OutboxEntry, OutboxMessage, PlanEvent, StartChild } from '../../engine/effects.ts';
 import type { ChildPlan, Pipeline, Task } from '../../engine/model.ts';
 import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
 import { startPipeline } from '../../engine/start.ts';
 import { startOrFail, triggerActor } from '../../engine/start-triggered.ts';
-import { signalLife } from '../../engine/triggers/keys.ts';
+import { signalLife } from '../../engine/transitions/keys.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
+import type { IdempotencyRecord } from './memory/idempotency.ts';
 import { MemoryPlans } from './memory/plans.ts';
-import type { Receipt } from './memory/receipts.ts';
 import { MemoryStore, type PipelineRecord } from './memory/store.ts';
 import { countedIds, evenlySpread } from './memory/world.ts';
 
@@ -56,15 +56,22 @@ export class MemoryService {
     this.store = new MemoryStore(this.newId, options.dropsHistory ?? true);
   }
 
-  /** Throws a `Refusal` where the pipeline may not start. A known `correlationId` gives the pipeline that it started. */
+  /**
+   * Throws a `Refusal` where the pipeline may not start. A known `correlationId` gives the pipeline that it started.
+   */
   init(ref: ChildPlan, start: Start = {}, actor = ANYONE, id = this.newId()): Pipeline {
     const plan = this.plans.resolve(ref);
     const begin = () => this.commit(startPipeline(plan, id, start, actor, this.world()));
     const { correlationId, params = {}, toState = null } = start;
     if (!correlationId) return this.record(begin()).pipeline;
     const key = [plan.name, correlationId];
-    const receipt: Receipt = { label: 'correlation id', key, request: [params, toState], expiresAt: Infinity };
-    return this.record(this.store.receipts.startOnce(receipt, this.now, begin)).pipeline;
+    const idempotencyRecord: IdempotencyRecord = {
+      label: 'correlation id',
+      key,
+      request: [params, toState],
+      expiresAt: Infinity,
+    };
+    return this.record(this.store.idempotencyRecords.startOnce(idempotencyRecord, this.now, begin)).pipeline;
   }
 
   /** Returns the pipeline's id. A plan that refuses a tick or an event leaves one that has failed. */
@@ -77,8 +84,13 @@ export class MemoryService {
     const begin = () => this.init({ name }, { params }, triggerActor('queue')).id;
     if (!messageId) return begin();
     const expiresAt = this.now + TRIGGER_LIFE_MS;
-    const receipt: Receipt = { label: 'message id', key: [name, queue, messageId], request: params, expiresAt };
-    return this.store.receipts.startOnce(receipt, this.now, begin);
+    const idempotencyRecord: IdempotencyRecord = {
+      label: 'message id',
+      key: [name, queue, messageId],
+      request: params,
+      expiresAt,
+    };
+    return this.store.idempotencyRecords.startOnce(idempotencyRecord, this.now, begin);
   }
 
   /** Returns the refusal, if there is one. */
@@ -101,7 +113,7 @@ export class MemoryService {
     return refusals;
   }
 
-  /** The signal waits for a listener, which hears of it by letter. */
+  /** The signal waits for a listener, which hears of it by outbox message. */
   signalByKey(key: string, name: string, payload: Json = null, ttl?: string, sender = ANYONE): void {
     this.store.signals.add(key, { id: this.newId(), name, payload, sender, ...signalLife(ttl, this.now) });
     this.store.post({ op: 'offerSignals', name, key });
@@ -124,31 +136,31 @@ export class MemoryService {
     return this.store.released.splice(0);
   }
 
-  /** The letters that wait for no other, oldest first. */
-  deliverableLetters(): PostedLetter[] {
-    const { letters } = this.store;
-    return [...letters.values()].filter(({ afterId }) => afterId === undefined || !letters.has(afterId));
+  /** The outbox messages that wait for no other, oldest first. */
+  deliverableOutboxMessages(): OutboxEntry[] {
+    const { outboxMessages } = this.store;
+    return [...outboxMessages.values()].filter(({ afterId }) => afterId === undefined || !outboxMessages.has(afterId));
   }
 
-  /** A letter may be delivered again, at any later time. */
-  deliver({ id, letter }: PostedLetter): void {
-    this.store.letters.delete(id);
-    if (letter.op === 'startChild') this.startChild(letter);
-    else if (letter.op === 'event') this.startSubscribers(id, letter);
-    else if (letter.op === 'hideInChildren') {
-      const tasks = [...this.record(letter.pipelineId).tasks.values()];
-      for (const hide of hidesForEndedChildren(letter, tasks)) this.submit(hide, SYSTEM);
-    } else if (letter.op === 'offerSignals') {
-      const listeners = this.store.signals.listenersOf(letter.name, letter.key);
+  /** An outbox message may be delivered again, at any later time. */
+  deliver({ id, outboxMessage }: OutboxEntry): void {
+    this.store.outboxMessages.delete(id);
+    if (outboxMessage.op === 'startChild') this.startChild(outboxMessage);
+    else if (outboxMessage.op === 'event') this.startSubscribers(id, outboxMessage);
+    else if (outboxMessage.op === 'hideInChildren') {
+      const tasks = [...this.record(outboxMessage.pipelineId).tasks.values()];
+      for (const hide of hidesForEndedChildren(outboxMessage, tasks)) this.submit(hide, SYSTEM);
+    } else if (outboxMessage.op === 'offerSignals') {
+      const listeners = this.store.signals.listenersOf(outboxMessage.name, outboxMessage.key);
       for (const pipelineId of listeners) this.submit({ op: 'wake', pipelineId }, SYSTEM);
     } else {
-      this.answerIfRefused(letter, this.submit(letter, SYSTEM));
+      this.answerIfRefused(outboxMessage, this.submit(outboxMessage, SYSTEM));
     }
   }
 
   /** In the order of posting, those that they bring about included. */
   deliverAll(): void {
-    for (const letter of this.store.letters.values()) this.deliver(letter);
+    for (const outboxMessage of this.store.outboxMessages.values()) this.deliver(outboxMessage);
   }
 
   /** The time of the next timer, deadline, retry, timeout or end of a rate's window. */
@@ -175,7 +187,7 @@ export class MemoryService {
     return due !== undefined;
   }
 
-  /** Moves the clock, stopping at each due time on the way, and delivers every letter. */
+  /** Moves the clock, stopping at each due time on the way, and delivers every outbox message. */
   advanceTo(time: number): void {
     this.deliverAll();
     for (let dueAt = this.nextDueAt; dueAt !== undefined && dueAt <= time; dueAt = this.nextDueAt) {
@@ -199,13 +211,13 @@ export class MemoryService {
     }
   }
 
-  private answerIfRefused(letter: Letter, refusal: Refusal | undefined): void {
-    const answer = refusal && answerToRefused(letter, refusal);
+  private answerIfRefused(outboxMessage: OutboxMessage, refusal: Refusal | undefined): void {
+    const answer = refusal && answerToRefused(outboxMessage, refusal);
     if (answer) this.store.post(answer);
   }
 
-  private startChild(letter: StartChild): void {
-    const { pipelineId, plan, params, secrets, parent, originId, initiator } = letter;
+  private startChild(outboxMessage: StartChild): void {
+    const { pipelineId, plan, params, secrets, parent, originId, initiator } = outboxMessage;
     if (this.store.pipelines.has(pipelineId) || this.refusedChildren.has(pipelineId)) return;
     this.origins.set(pipelineId, this.originOf(parent.pipelineId));
     try {
@@ -213,7 +225,7 @@ export class MemoryService {
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;
       this.refusedChildren.add(pipelineId);
-      this.answerIfRefused(letter, error);
+      this.answerIfRefused(outboxMessage, error);
     }
   }
 

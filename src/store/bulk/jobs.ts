@@ -10,8 +10,8 @@ import { stringifyJson } from '../../common/json.ts';
 import { DAY_MS } from '../../common/units.ts';
 import type { Act } from '../../engine/operator/act.ts';
 import type { Expected } from '../../engine/operator/expected.ts';
-import { claimReceipt } from '../coordination/claim-receipt.ts';
-import type { Receipt } from '../coordination/receipts.ts';
+import { claimIdempotencyKey } from '../coordination/claim-idempotency-key.ts';
+import type { IdempotencyRecord } from '../coordination/idempotency.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { selectList } from '../database/sql-parts.ts';
 import { type Listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
@@ -83,11 +83,11 @@ export function createJob(
   database: Database,
   request: Omit<JobRequest, 'matched'>,
   selection: { id: string; fingerprint: string },
-  receipt: Receipt | undefined,
+  idempotencyRecord: IdempotencyRecord | undefined,
 ): Promise<BulkJob> {
   return database.transaction(async (transaction) => {
     const newJobId = newId();
-    const id = receipt ? await claimReceipt(transaction, receipt, newJobId) : newJobId;
+    const id = idempotencyRecord ? await claimIdempotencyKey(transaction, idempotencyRecord, newJobId) : newJobId;
     const first = id === newJobId ? undefined : await findJob(transaction, id);
     if (first) return first;
     const matched = await requireUnusedSelection(transaction, selection.id, selection.fingerprint);

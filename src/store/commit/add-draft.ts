@@ -6,14 +6,14 @@ import { printOnce } from '../../common/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
-import { originOf } from '../../engine/triggers/keys.ts';
-import { wakeAt } from '../../engine/triggers/timers.ts';
+import { originOf } from '../../engine/transitions/keys.ts';
+import { wakeAt } from '../../engine/transitions/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
-import { digest } from '../coordination/receipts.ts';
-import { pastListenerRow, signalAddress, usedSignalReceipt } from '../coordination/signals.ts';
+import { digest } from '../coordination/idempotency.ts';
+import { pastListenerRow, signalAddress, usedSignalRecord } from '../coordination/signals.ts';
 import { addFileKeys } from '../files/references.ts';
 import { retentionEnd } from '../housekeeping/retention.ts';
-import { letterRow } from '../outboxes/letters.ts';
+import { outboxRow } from '../outboxes/messages.ts';
 import type { Snapshot, Versions } from '../pipelines/load.ts';
 import { lookupKeys, newLastingKeys, withdrawnKeys } from '../pipelines/lookups.ts';
 import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
@@ -139,12 +139,12 @@ function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
         writes.journal.push({ id, owner, pipelineId, detail: stringifyJson(detail) });
         break;
       }
-      case 'letter':
-        writes.newLetters.push(merge(letterRow(effect, now), { senderId: pipelineId, owner }));
+      case 'outbox':
+        writes.newOutboxMessages.push(merge(outboxRow(effect, now), { senderId: pipelineId, owner }));
         break;
       case 'signalUsed':
         writes.usedSignals.push({ id: effect.id, owner });
-        writes.receipts.push({ ...usedSignalReceipt(effect.id, now), subjectId: pipelineId, owner });
+        writes.idempotencyRecords.push({ ...usedSignalRecord(effect.id, now), subjectId: pipelineId, owner });
         break;
       case 'keyLeft': {
         const row = pastListenerRow(signalAddress(effect.name, effect.key), originOf(pipeline), now);

@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
 import type { RowCount } from '../database/sql-parts.ts';
 import { appendToFeed } from '../feed/append.ts';
-import { tallyOfWritten } from '../housekeeping/tallies.ts';
+import { deltasOfWritten } from '../housekeeping/count-deltas.ts';
 import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
 
 const PARTS = { ...PIPELINE_PARTS, ...DEPENDENT_PARTS };
@@ -33,7 +33,7 @@ function compose(used: PartName[], count: RowCount): Statement {
   const written =
     winners.length === 0
       ? sql`written as (select null::uuid as id where false)`
-      : sql`written as (${sql.join(winners, sql` union all `)}), tallied as (${tallyOfWritten[count]})`;
+      : sql`written as (${sql.join(winners, sql` union all `)}), tallied as (${deltasOfWritten[count]})`;
   const ctes = [...deciding.map(cte), written, ...used.filter((name) => name in DEPENDENT_PARTS).map(cte)];
   if (used.includes('transactions')) ctes.push(sql`fed as (${appendToFeed})`);
   // One row with all the ids is far cheaper to read than a row for each.
@@ -46,7 +46,7 @@ export async function commit(database: Queryable, writes: Writes): Promise<Set<s
   if (used.length === 0) return new Set();
   // Rows are locked in the order given: the same order on every replica keeps them from deadlocking.
   writes.changedPipelines.sort((left, right) => (left.id < right.id ? -1 : 1));
-  writes.receipts.sort((left, right) => (left.key < right.key ? -1 : 1));
+  writes.idempotencyRecords.sort((left, right) => (left.key < right.key ? -1 : 1));
 
   // One of each is usual on a service that is not busy, where a commit's fixed cost is most of its time.
   const count = used.every((name) => writes[name].length === 1) ? 'one' : 'many';

@@ -8,13 +8,13 @@ import { type Field, RowSet } from '../database/sql-parts.ts';
 import { newestLive } from '../plans/resolve.ts';
 import {
   files,
+  idempotencyRecords,
   journal,
-  letters,
   lookups,
+  outboxMessages,
   pastListeners,
   permits,
   pipelines,
-  receipts,
   signals,
   tasks,
   transactions,
@@ -82,7 +82,10 @@ const PIPELINE_CHANGES = [
 /** Null leaves them as they are, which spares rewriting megabytes for a change of state. */
 type PipelineData = { params: string | null; results: string | null };
 
-/** These two decide who won. Each returns the ids that it wrote, with their places before and after, for the tally. */
+/**
+ * These two decide who won. Each returns the ids that it wrote, with their places before and after, for the count
+ * deltas.
+ */
 export const PIPELINE_PARTS = {
   // A child's id is fixed beforehand, so a repeated start meets the first one.
   newPipelines: part<RowOf<typeof pipelines> & { assumed: boolean }>(
@@ -121,9 +124,9 @@ export const DEPENDENT_PARTS = {
   ),
   transactions: insertInto(transactions, sql`returning pipeline_id, sequence, created_at`),
   journal: insertInto(journal),
-  receipts: insertInto(receipts),
-  newLetters: insertInto(letters),
-  deliveredLetters: deleteFrom(letters, 'id'),
+  idempotencyRecords: insertInto(idempotencyRecords),
+  newOutboxMessages: insertInto(outboxMessages),
+  deliveredOutboxMessages: deleteFrom(outboxMessages, 'id'),
   newSignals: insertInto(signals),
   usedSignals: deleteFrom(signals, 'id'),
   // A row may be changed only once in a statement, and two children of one origin may leave a key together.

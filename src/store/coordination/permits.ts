@@ -1,14 +1,14 @@
 /** Granting places under concurrency and rate limits. */
 import { sql } from 'drizzle-orm';
-import type { PostedLetter } from '../../engine/effects.ts';
+import type { OutboxEntry } from '../../engine/effects.ts';
 import { commit, noWrites } from '../commit/index.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { arrayOf, distinctValues } from '../database/sql-parts.ts';
-import { letterRow } from '../outboxes/letters.ts';
+import { outboxRow } from '../outboxes/messages.ts';
 import { permits } from '../schema/index.ts';
 
 export const KEY_PAGE = 500;
-const MOST_GRANTS_PER_KEY = 500;
+const MAX_GRANTS_PER_KEY = 500;
 /** Keeps these locks apart from any others in the database. */
 export const LOCK_CLASS = 0x5348_4c50;
 
@@ -25,7 +25,7 @@ const lockKeys = statement(sql`
 const grant = statement(sql`
   with usage as materialized (
     select wanted.key, taken.count, taken.first_expiry,
-      least(greatest(next.max - taken.count, 0), ${sql.raw(`${MOST_GRANTS_PER_KEY}`)}) as places
+      least(greatest(next.max - taken.count, 0), ${sql.raw(`${MAX_GRANTS_PER_KEY}`)}) as places
     from ${keys},
     lateral (select max from ${permits} where key = wanted.key and not granted order by id limit 1) next,
     lateral (select count(*), min(expires_at) as first_expiry from ${permits}
@@ -58,20 +58,23 @@ type GrantRow = {
 };
 
 /**
- * Grants what the limits allow, oldest first, and posts a letter to release each task. `lookAgainAt` tells, by key,
- * when time alone makes more room.
+ * Grants what the limits allow, oldest first, and posts an outbox message to release each task. `lookAgainAt` tells, by
+ * key, when time alone makes more room.
  */
 export function grantPermits(database: Database, keys: string[], now: number) {
   return database.transaction(async (transaction) => {
     // A statement of its own: the count must see what the lock's last holder granted.
     await transaction.run(lockKeys, { keys });
     const [row] = await transaction.run<GrantRow>(grant, { keys, now });
-    const letters = (row?.granted ?? []).map(
-      (permit): PostedLetter => ({ id: permit.permitId, letter: { op: 'admit', ...permit } }),
+    const outboxMessages = (row?.granted ?? []).map(
+      (permit): OutboxEntry => ({ id: permit.permitId, outboxMessage: { op: 'admit', ...permit } }),
     );
-    const newLetters = letters.map((letter) => ({ ...letterRow(letter, now), owner: null }));
-    await commit(transaction, { ...noWrites(), newLetters });
-    return { letters, lookAgainAt: row?.lookAgainAt ?? {} };
+    const newOutboxMessages = outboxMessages.map((outboxMessage) => ({
+      ...outboxRow(outboxMessage, now),
+      owner: null,
+    }));
+    await commit(transaction, { ...noWrites(), newOutboxMessages });
+    return { outboxMessages, lookAgainAt: row?.lookAgainAt ?? {} };
   });
 }
 

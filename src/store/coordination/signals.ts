@@ -9,9 +9,9 @@ import type { Database } from '../database/index.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { arrayOf, selectList } from '../database/sql-parts.ts';
 import { parseStored } from '../rows.ts';
-import { lookups, pastListeners, receipts, signals } from '../schema/index.ts';
-import { claimReceipt } from './claim-receipt.ts';
-import { digest, findReceipts, type Receipt } from './receipts.ts';
+import { idempotencyRecords, lookups, pastListeners, signals } from '../schema/index.ts';
+import { claimIdempotencyKey } from './claim-idempotency-key.ts';
+import { digest, findIdempotencyRecords, type IdempotencyRecord } from './idempotency.ts';
 
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
 const USE_REMEMBERED_MS = HOUR_MS;
@@ -59,8 +59,8 @@ export function pastListenerRow(address: string, originId: string, now: number):
   return { id: digest(address, originId), address, originId, expiresAt: now + PAST_LISTENER_LIFE_MS };
 }
 
-/** Of two pipelines that race for a signal, the second fails on this receipt. */
-export function usedSignalReceipt(id: string, now: number): Receipt {
+/** Of two pipelines that race for a signal, the second fails on this idempotency record. */
+export function usedSignalRecord(id: string, now: number): IdempotencyRecord {
   return { key: digest('usedSignal', id), fingerprint: '', expiresAt: now + USE_REMEMBERED_MS };
 }
 
@@ -103,21 +103,21 @@ export function keyedSignalOf(name: string, row: FoundSignal): KeyedSignal {
 }
 
 /** Returns whether it was still waiting, or this request has deleted it before. */
-export function deleteSignal(database: Database, id: string, request: Receipt | undefined): Promise<boolean> {
+export function deleteSignal(database: Database, id: string, request: IdempotencyRecord | undefined): Promise<boolean> {
   return database.transaction(async (transaction) => {
     const { orm } = transaction;
     const now = Date.now();
-    const isRepeat = request !== undefined && (await findReceipts(transaction, [request.key])).size > 0;
+    const isRepeat = request !== undefined && (await findIdempotencyRecords(transaction, [request.key])).size > 0;
     const deleted = await orm
       .delete(signals)
       .where(and(eq(signals.id, id), isWaiting(now)))
       .returning({ id: signals.id });
     if (deleted.length === 0 && !isRepeat) return false;
-    if (request) await claimReceipt(transaction, request, id);
+    if (request) await claimIdempotencyKey(transaction, request, id);
     // A batch that has read the signal fails on this, and is decided again.
     await orm
-      .insert(receipts)
-      .values({ ...usedSignalReceipt(id, now), subjectId: id })
+      .insert(idempotencyRecords)
+      .values({ ...usedSignalRecord(id, now), subjectId: id })
       .onConflictDoNothing();
     return true;
   });

@@ -19,8 +19,8 @@ interface FeedPage {
 }
 
 const PAGE = 1000;
-const MOST_BYTES = MIB;
-const MOST_UNSETTLED = 10_000;
+const MAX_BYTES = MIB;
+const MAX_UNSETTLED = 10_000;
 
 /** Every row below it is there, and no other will come. */
 const horizon = sql`pg_snapshot_xmin(pg_current_snapshot())::text::bigint`;
@@ -29,7 +29,7 @@ const batchKey = sql`${sql.placeholder('position')}::bigint, ${sql.placeholder('
 const selectPage = statement(sql`
   select ${horizon} as horizon, page.* from (select) always left join (
     select position, serial, place, pipeline_id as "pipelineId", sequence, id, created_at as "createdAt",
-      case when coalesce(sum(octet_length(detail)) over earlier, 0) < ${sql.raw(`${MOST_BYTES}`)} then detail end as detail
+      case when coalesce(sum(octet_length(detail)) over earlier, 0) < ${sql.raw(`${MAX_BYTES}`)} then detail end as detail
     from (
       select position, serial, entry.* from (
         select * from ${feed} where (position, serial) >= (${batchKey}) and position < ${horizon}
@@ -75,7 +75,7 @@ export interface FeedBounds {
 const selectBounds = statement(sql`
   select ${horizon} as horizon, pg_snapshot_xmax(pg_current_snapshot())::text::bigint as ceiling,
     (select max(position) from ${feedTrims}) as trimmed,
-    array(select serial from ${feed} where position >= ${horizon} limit ${sql.raw(`${MOST_UNSETTLED}`)}) as unsettled`);
+    array(select serial from ${feed} where position >= ${horizon} limit ${sql.raw(`${MAX_UNSETTLED}`)}) as unsettled`);
 
 export async function readFeedBounds(database: Queryable): Promise<FeedBounds> {
   const [bounds] = await database.run<FeedBounds>(selectBounds, {});

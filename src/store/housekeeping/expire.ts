@@ -5,7 +5,7 @@ import { hasPausedListener } from '../coordination/signals.ts';
 import { type Database, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
-import { pastListeners, permits, receipts, signals } from '../schema/index.ts';
+import { idempotencyRecords, pastListeners, permits, signals } from '../schema/index.ts';
 
 const PAGE = 5000;
 
@@ -19,7 +19,7 @@ const deleteExpiredBy = (key: Column, isKept = sql`false`) =>
 
 const DELETIONS = [
   deleteExpiredBy(signals.id, hasPausedListener),
-  ...[receipts.key, pastListeners.id, permits.id].map((key) => deleteExpiredBy(key)),
+  ...[idempotencyRecords.key, pastListeners.id, permits.id].map((key) => deleteExpiredBy(key)),
 ];
 
 /** Deletes a page of each kind of row that has a life span, and tells whether more may be left. */

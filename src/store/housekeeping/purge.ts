@@ -6,19 +6,28 @@ import { publicId } from '../../common/ids.ts';
 import { hasEnded, type Phase } from '../../common/statuses.ts';
 import type { Parent, Pipeline } from '../../engine/model.ts';
 import { type Expected, type Position, refusalIfChanged } from '../../engine/operator/expected.ts';
-import { correlationKey } from '../coordination/receipts.ts';
+import { correlationKey } from '../coordination/idempotency.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { arrayOf } from '../database/sql-parts.ts';
 import { FILE_KEY } from '../files/references.ts';
 import { lockPipelines } from '../pipelines/load.ts';
 import { parseStored } from '../rows.ts';
-import { files, journal, letters, lookups, pipelines, receipts, tasks, transactions } from '../schema/index.ts';
-import { tallyOfDeleted } from './tallies.ts';
+import {
+  files,
+  idempotencyRecords,
+  journal,
+  lookups,
+  outboxMessages,
+  pipelines,
+  tasks,
+  transactions,
+} from '../schema/index.ts';
+import { deltasOfDeleted } from './count-deltas.ts';
 
 /** What one transaction takes on, so that no commit waits long for its locks. */
 const PURGE_BATCH = 200;
 export const FIRST_BATCH_SIZE = 25;
-const MOST_ROWS = 20_000;
+const MAX_ROWS = 20_000;
 
 const ids = arrayOf('ids', 'uuid');
 
@@ -27,7 +36,7 @@ interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correl
   /** Roughly how many rows go with it. */
   rows: number;
   hasTaskToSend: boolean | null;
-  hasLetter: boolean;
+  hasOutboxMessage: boolean;
 }
 
 // An open task that the broker has does not hold its pipeline back: a consumer need never report the last tasks.
@@ -36,7 +45,7 @@ interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correl
 const selectCandidates = statement(sql`
   select p.id, p.phase, p.plan_name as "planName", p.correlation_id as "correlationId", p.detail,
     p.plan_id as "planId", p.state, p.sequence, p.sequence + t.count as rows, t.busy as "hasTaskToSend",
-    coalesce(p.id in (select sender_id from ${letters} where sender_id = any(${ids})), false) as "hasLetter"
+    coalesce(p.id in (select sender_id from ${outboxMessages} where sender_id = any(${ids})), false) as "hasOutboxMessage"
   from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p,
   lateral (
     select count(*), bool_or(status = 'held'
@@ -56,8 +65,8 @@ const remove = statement(sql`
     lookups_gone as (delete from ${lookups} using unnest(${ids}) as gone(id) where pipeline_id = gone.id returning key),
     files_let_go as (update ${files} set expires_at = 0 where size is not null and id = any(array(
       select right(key, 36)::uuid from lookups_gone where starts_with(key, ${sql.raw(`'${FILE_KEY}'`)})))),
-    receipts_gone as (delete from ${receipts} where key = any(${arrayOf('keys', 'text')}))
-  ${tallyOfDeleted}`);
+    records_gone as (delete from ${idempotencyRecords} where key = any(${arrayOf('keys', 'text')}))
+  ${deltasOfDeleted}`);
 
 /** Deletes those of the pipelines that nothing depends on. Returns why each of the others was not deleted. */
 export async function purgePipelines(
@@ -109,7 +118,7 @@ export async function purgeLocked(
     else if (obstacle) {
       const message = `Pipeline ${publicId('pipeline', candidate.id)} cannot be purged: ${obstacle}.`;
       refusals.set(candidate.id, new Refusal('WRONG_PHASE', message, { phase: candidate.phase }));
-    } else if (rows > MOST_ROWS) deferred.push(candidate.id);
+    } else if (rows > MAX_ROWS) deferred.push(candidate.id);
     else {
       going.push(candidate);
       rows += candidate.rows;
@@ -120,11 +129,14 @@ export async function purgeLocked(
   return deferred;
 }
 
-function obstacleTo({ phase, hasTaskToSend, hasLetter }: Candidate, liveAncestorId?: string): string | undefined {
+function obstacleTo(
+  { phase, hasTaskToSend, hasOutboxMessage }: Candidate,
+  liveAncestorId?: string,
+): string | undefined {
   if (!hasEnded(phase)) return `it is ${phase}. Cancel it, or let it end`;
   if (liveAncestorId) return `it is part of ${publicId('pipeline', liveAncestorId)}, which has not ended`;
   if (hasTaskToSend) return 'one of its tasks has still to go out, or its report is waited for';
-  return hasLetter ? 'its news for another pipeline has still to go out' : undefined;
+  return hasOutboxMessage ? 'its news for another pipeline has still to go out' : undefined;
 }
 
 const parentIn = (detail: string) =>

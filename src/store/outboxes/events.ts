@@ -12,7 +12,7 @@ import { LEASE_MS } from './tasks.ts';
 export type PostedEvent = { id: string; event: PlanEvent };
 
 const PAGE = 500;
-const MOST_BYTES_AT_ONCE = 16 * MIB;
+const MAX_BYTES_AT_ONCE = 16 * MIB;
 const ids = arrayOf('ids', 'uuid');
 
 const shelve = statement(sql`
@@ -32,7 +32,7 @@ const take = statement(sql`
     order by due_at limit ${sql.raw(`${PAGE}`)} for update skip locked),
   fitting as (select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from due)
   update ${unsentEvents} set due_at = ${sql.placeholder('leasedUntil')}
-  where id = any(array(select id from fitting where bytes_before < ${sql.raw(`${MOST_BYTES_AT_ONCE}`)}))
+  where id = any(array(select id from fitting where bytes_before < ${sql.raw(`${MAX_BYTES_AT_ONCE}`)}))
   returning id, body`);
 
 export async function takeUnsentEvents(database: Queryable, now: number): Promise<PostedEvent[]> {

@@ -12,7 +12,7 @@ import { tasks } from '../schema/index.ts';
 
 /** How long work is left to the replica that took it, before any other may. */
 export const LEASE_MS = 5000;
-const MOST_BYTES_AT_ONCE = 16 * MIB;
+const MAX_BYTES_AT_ONCE = 16 * MIB;
 
 const now = sql`${sql.placeholder('now')}::bigint`;
 
@@ -33,7 +33,7 @@ const take = statement(sql`
   fitting as (select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from due)
   update ${tasks} t
   set send_at = ${now} + ${sql.placeholder('leaseMs')}::bigint, lease_ms = ${sql.placeholder('leaseMs')}::bigint
-  where id = any(array(select id from fitting where bytes_before < ${sql.raw(`${MOST_BYTES_AT_ONCE}`)}))
+  where id = any(array(select id from fitting where bytes_before < ${sql.raw(`${MAX_BYTES_AT_ONCE}`)}))
   returning ${selectList(tasks, 't')}`);
 
 /** Leases up to `max` of a queue's due tasks, oldest first; fewer where they are large. */

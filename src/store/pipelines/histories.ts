@@ -9,7 +9,7 @@ import { parseStored, type TransactionRow, transactionFromRow } from '../rows.ts
 import { journal, transactions } from '../schema/index.ts';
 
 /** Of records read at once. A longer history is never read. */
-const MOST_BYTES = 32 * MIB;
+const MAX_BYTES = 32 * MIB;
 
 const wanted = sql`unnest(${arrayOf('ids', 'uuid')}) as wanted(id)`;
 const bytesIn = (table: typeof journal | typeof transactions) =>
@@ -35,11 +35,11 @@ export async function* readHistories(
   let groupBytes = 0;
   for (const pipeline of all) {
     const bytes = bytesById.get(pipeline.id) ?? 0;
-    if (groupBytes + bytes > MOST_BYTES) {
+    if (groupBytes + bytes > MAX_BYTES) {
       yield* await readGroup(database, group, readAt);
       [group, groupBytes] = [[], 0];
     }
-    if (bytes > MOST_BYTES) yield undefined;
+    if (bytes > MAX_BYTES) yield undefined;
     else {
       group.push(pipeline);
       groupBytes += bytes;

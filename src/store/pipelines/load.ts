@@ -22,14 +22,14 @@ export interface Wanted {
   taskIds: string[];
 }
 
-const MOST_BYTES_AT_ONCE = 32 * MIB;
+const MAX_BYTES_AT_ONCE = 32 * MIB;
 
 const selectPipelines = statement(sql`
   with found as (
     select p.*, wanted.task_ids,
       case when wanted.known between p.tasks_from_version and p.version then wanted.known else 0 end as known,
       coalesce(sum(octet_length(p.params) + octet_length(p.results) + octet_length(p.detail))
-        over (rows between unbounded preceding and 1 preceding), 0) < ${sql.raw(`${MOST_BYTES_AT_ONCE}`)} as fits
+        over (rows between unbounded preceding and 1 preceding), 0) < ${sql.raw(`${MAX_BYTES_AT_ONCE}`)} as fits
     from unnest(${arrayOf('ids', 'uuid')}, ${arrayOf('versions', 'integer')}, ${arrayOf('taskIds', 'text')})
       as wanted(id, known, task_ids)
     join ${pipelines} p on p.id = wanted.id)

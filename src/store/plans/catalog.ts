@@ -26,7 +26,7 @@ export interface StoredPlan extends CompiledPlan {
 /** Of definition text. The compiled form takes several times as much. */
 const CACHE_CHARACTERS = 16 * MIB;
 const ENTRY_OVERHEAD = KIB;
-const MOST_NAMES = 10_000;
+const MAX_NAMES = 10_000;
 const INLINE_NAMESPACE = '6f1d5c0e-8b7a-4c39-9d52-3a1e47b0c8f6';
 
 const isBareName = (ref: PlanRef): ref is { name: string } => 'name' in ref && ref.version === undefined;
@@ -38,7 +38,7 @@ export class PlanCatalog {
   });
   private readonly loading = new Map<string, Promise<StoredPlan>>();
 
-  private readonly latelyNewest = new LRUCache<string, ResolvedPlan>({ max: MOST_NAMES });
+  private readonly latelyNewest = new LRUCache<string, ResolvedPlan>({ max: MAX_NAMES });
 
   constructor(private readonly database: Queryable) {}
 

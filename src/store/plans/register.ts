@@ -1,13 +1,13 @@
 import { and, desc, eq, isNotNull, isNull, max, type SQL, sql } from 'drizzle-orm';
 import { type Json, parseJson, stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
-import { claimReceipt } from '../coordination/claim-receipt.ts';
-import { digest, type Receipt } from '../coordination/receipts.ts';
+import { claimIdempotencyKey } from '../coordination/claim-idempotency-key.ts';
+import { digest, type IdempotencyRecord } from '../coordination/idempotency.ts';
 import type { Database, Queryable } from '../database/index.ts';
 import { addFileKeys } from '../files/references.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import { lookups, plans } from '../schema/index.ts';
-import { lockPlanName, syncEntrances } from './entrances.ts';
+import { lockPlanName, syncPlanTriggers } from './triggers.ts';
 
 interface Draft {
   name: string;
@@ -33,7 +33,11 @@ const versionsOf = (name: string, condition?: SQL) => and(eq(plans.name, name), 
  * Stores the name's next version, unless the draft equals a stored one. That holds for a deprecated one too: a program
  * that registers its plans at each start must not undo an operator's deprecation.
  */
-export function registerPlan(database: Database, draft: Draft, receipt?: Receipt): Promise<Registration> {
+export function registerPlan(
+  database: Database,
+  draft: Draft,
+  idempotencyRecord?: IdempotencyRecord,
+): Promise<Registration> {
   const { name } = draft;
   const draftDigest = digest(draft.description, draft.definition);
   return database.transaction(async (tx) => {
@@ -49,7 +53,7 @@ export function registerPlan(database: Database, draft: Draft, receipt?: Receipt
       .limit(1);
 
     const id = equal?.id ?? newId();
-    const firstId = receipt ? await claimReceipt(tx, receipt, id) : id;
+    const firstId = idempotencyRecord ? await claimIdempotencyKey(tx, idempotencyRecord, id) : id;
     if (!equal && firstId === id) {
       await tx.orm.insert(plans).values({
         id,
@@ -61,7 +65,7 @@ export function registerPlan(database: Database, draft: Draft, receipt?: Receipt
         createdAt: Date.now(),
       });
       await keepFiles(tx, id, draft.definition);
-      await syncEntrances(tx, name);
+      await syncPlanTriggers(tx, name);
     }
     const plan = (await findPlan(tx, firstId)) as PlanRow;
     return { plan, currentVersion: await highestVersion(tx, name, eq(plans.isDeprecated, false)) };

@@ -10,8 +10,8 @@ export type PlanRef = { id: string } | { name: string; version?: number };
 /** A plan with a `refusal` exists, but may start nothing. */
 export type ResolvedPlan = { id: string; name: string; refusal?: Refusal };
 
-const MOST_NAMES_COMPARED = 2000;
-const MOST_SUGGESTIONS = 20;
+const MAX_NAMES_COMPARED = 2000;
+const MAX_SUGGESTIONS = 20;
 
 const keyOf = (ref: PlanRef) => ('id' in ref ? ref.id : `${ref.version} ${ref.name}`);
 
@@ -51,7 +51,7 @@ export async function resolvePlans(db: Queryable, refs: readonly PlanRef[]): Pro
   }
   const names = found.size < distinct.size ? await registeredNames(db) : [];
   let suggestions = 0;
-  return refs.map((ref) => found.get(keyOf(ref)) ?? unknownPlan(ref, suggestions++ < MOST_SUGGESTIONS ? names : []));
+  return refs.map((ref) => found.get(keyOf(ref)) ?? unknownPlan(ref, suggestions++ < MAX_SUGGESTIONS ? names : []));
 }
 
 async function registeredNames({ orm }: Queryable): Promise<string[]> {
@@ -59,7 +59,7 @@ async function registeredNames({ orm }: Queryable): Promise<string[]> {
     .selectDistinct({ name: plans.name })
     .from(plans)
     .where(isNotNull(plans.version))
-    .limit(MOST_NAMES_COMPARED);
+    .limit(MAX_NAMES_COMPARED);
   return rows.map((row) => row.name);
 }
 

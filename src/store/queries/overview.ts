@@ -5,10 +5,10 @@ import { timeOfId } from '../../common/ids.ts';
 import { MINUTE_MS } from '../../common/units.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { distinctValues } from '../database/sql-parts.ts';
-import { byMinute, THROUGHPUT_MINUTES } from '../housekeeping/tallies.ts';
-import { plans, tallies, tasks, throughput } from '../schema/index.ts';
+import { byMinute, THROUGHPUT_MINUTES } from '../housekeeping/count-deltas.ts';
+import { countDeltas, plans, tasks, throughput } from '../schema/index.ts';
 
-const MOST_COUNTED = sql.raw('10000');
+const MAX_COUNTED = sql.raw('10000');
 
 interface Minute {
   minute: number;
@@ -21,7 +21,7 @@ interface Minute {
 const selectMinutes = statement(sql`
   select minute, sum(started)::int as started, sum(completed)::int as completed, sum(failed)::int as failed,
     sum(cancelled)::int as cancelled
-  from (select minute, started, completed, failed, cancelled from ${throughput} union all ${byMinute(tallies)}) parts
+  from (select minute, started, completed, failed, cancelled from ${throughput} union all ${byMinute(countDeltas)}) parts
   group by minute`);
 
 export async function readThroughput(database: Queryable, now: number): Promise<Minute[]> {
@@ -33,7 +33,7 @@ export async function readThroughput(database: Queryable, now: number): Promise<
 }
 
 const selectDead = statement(sql`
-  select count(*) from (select from ${tasks} where status = 'dead' and send_at is null limit ${MOST_COUNTED}) dead`);
+  select count(*) from (select from ${tasks} where status = 'dead' and send_at is null limit ${MAX_COUNTED}) dead`);
 
 export async function countDeadTasks(database: Queryable): Promise<number> {
   return (await database.run<{ count: number }>(selectDead, {}))[0]?.count ?? 0;
@@ -45,7 +45,7 @@ const selectUnsent = statement(sql`
     select count(*), min(released_at) as "releasedAt",
       min(id::text collate "C") filter (where released_at is null) as "createdId"
     from (select id, released_at from ${tasks} where queue_name = value and send_at <= ${sql.placeholder('now')}
-      order by send_at limit ${MOST_COUNTED}) due) figures
+      order by send_at limit ${MAX_COUNTED}) due) figures
   where value is not null order by value`);
 
 /** By queue: the messages that no replica or poller has in hand, and when the oldest was released. */

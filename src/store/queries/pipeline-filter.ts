@@ -5,7 +5,7 @@ import { firstIdAt } from '../../common/ids.ts';
 import { ifGiven } from '../../common/if-given.ts';
 import type { JsonObject } from '../../common/json.ts';
 import type { Phase } from '../../common/statuses.ts';
-import { places } from '../housekeeping/tallies.ts';
+import { places } from '../housekeeping/count-deltas.ts';
 import { parentKey, searchKeys } from '../pipelines/lookups.ts';
 import { lookups, pipelines, plans } from '../schema/index.ts';
 import { newestAmong } from './newest.ts';

@@ -3,7 +3,7 @@ import { sql } from 'drizzle-orm';
 import { PHASES, type Phase } from '../../common/statuses.ts';
 import { hasForm } from '../../plan/compile.ts';
 import { type Queryable, statement } from '../database/index.ts';
-import { places } from '../housekeeping/tallies.ts';
+import { places } from '../housekeeping/count-deltas.ts';
 import type { PlanCatalog } from '../plans/catalog.ts';
 import { pipelines } from '../schema/index.ts';
 

@@ -6,7 +6,7 @@ import { selectList } from '../database/sql-parts.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';
 import { pipelines, tasks } from '../schema/index.ts';
 
-const MOST_GROUPS = 100;
+const MAX_GROUPS = 100;
 
 export interface TaskGroup {
   /** The oldest, which stands for them all. */
@@ -30,7 +30,7 @@ const select = statement(sql`
     group by status, sequence = p.sequence, queue_name, send_at is null, lease_ms is not null and send_at > ${sql.placeholder('now')},
       split_part(detail, '","', 1) collate "C",
       case when status = 'held' then left(split_part(detail, '"heldBy":"', 2), 3) end
-    order by sequence = p.sequence desc, status = 'dead' desc, first_id limit ${sql.raw(`${MOST_GROUPS}`)}) alike,
+    order by sequence = p.sequence desc, status = 'dead' desc, first_id limit ${sql.raw(`${MAX_GROUPS}`)}) alike,
   lateral (select * from ${tasks} where id = alike.first_id::uuid offset 0) t
   where p.id = ${sql.placeholder('pipelineId')}`);
 

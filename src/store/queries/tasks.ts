@@ -50,8 +50,10 @@ export async function listTasks(db: Queryable, filter: TaskFilter, page: PageReq
   return mapPage(await rows, taskFromRow);
 }
 
-/** An index of finished tasks by queue would cost every commit. So a page looks at this many, and may come out short. */
-const MOST_WALKED = 50_000;
+/**
+ * An index of finished tasks by queue would cost every commit. So a page looks at this many, and may come out short.
+ */
+const MAX_WALKED = 50_000;
 
 async function walk(db: Queryable, filters: (SQL | undefined)[], page: PageRequest): Promise<Page<TaskRow>> {
   if (!filters.some(Boolean)) return readPage(db, NEWEST_FIRST, [], page);
@@ -60,21 +62,23 @@ async function walk(db: Queryable, filters: (SQL | undefined)[], page: PageReque
     .from(tasks)
     .where(given(lt, tasks.id, idInCursor(page.cursor, tasks.id)))
     .orderBy(desc(tasks.id))
-    .offset(MOST_WALKED - 1)
+    .offset(MAX_WALKED - 1)
     .limit(1);
   const { items, nextCursor } = await readPage(db, NEWEST_FIRST, [...filters, given(gte, tasks.id, last?.id)], page);
   return { items, nextCursor: nextCursor ?? last?.id ?? null };
 }
 
-/** No index has the unsent tasks in order. Up to this many are sorted; more are soon met on a walk through all tasks. */
-const MOST_SORTED = 5000;
+/**
+ * No index has the unsent tasks in order. Up to this many are sorted; more are soon met on a walk through all tasks.
+ */
+const MAX_SORTED = 5000;
 
 /** A query for the ids of a page, or undefined where walking through all tasks is the way to find them. */
 async function newestUnfinished(db: Queryable, { status, queueName }: TaskFilter, { limit, cursor }: PageRequest) {
   if (status === undefined || status === 'done') return undefined;
   const inQueue = given(eq, tasks.queueName, queueName) ?? sql`true`;
   const unsent = sql`select id from ${tasks} where ${status === 'open'} and ${inQueue} and send_at is not null`;
-  const hasBacklog = status === 'open' && (await db.query(sql`${unsent} offset ${MOST_SORTED} limit 1`)).length > 0;
+  const hasBacklog = status === 'open' && (await db.query(sql`${unsent} offset ${MAX_SORTED} limit 1`)).length > 0;
   if (hasBacklog) return undefined;
 
   const count = limit + 1;

@@ -8,12 +8,12 @@ import { pipelines } from '../schema/index.ts';
 export type Veils = (pipelineId: string) => Veil;
 
 /** Larger pipelines are read one by one: a page of tasks can name a thousand, of 4 MiB each. */
-const MOST_BYTES_READ_TOGETHER = 32_768;
+const MAX_BYTES_READ_TOGETHER = 32_768;
 
 const { id, params, results, detail } = pipelines;
 /** The pattern can match by chance, which is harmless. */
 const mayHaveSecrets = sql<boolean>`${like(detail, '%"secrets":%')}`;
-const isSmall = sql`octet_length(${params}) + octet_length(${results}) + octet_length(${detail}) <= ${MOST_BYTES_READ_TOGETHER}`;
+const isSmall = sql`octet_length(${params}) + octet_length(${results}) + octet_length(${detail}) <= ${MAX_BYTES_READ_TOGETHER}`;
 
 function readRows({ orm }: Queryable, ids: string[], isWanted: SQL) {
   const ifWanted = (column: Column) => sql<string | null>`case when ${isWanted} then ${column} end`;

@@ -6,7 +6,7 @@ import { millis, shiftline } from './shared.ts';
  * Things that may happen once: an idempotency key, a correlation id, the use of a keyed signal. The loser of a race
  * for one fails on the primary key, and is decided again.
  */
-export const receipts = shiftline.table(
+export const idempotencyRecords = shiftline.table(
   'receipts',
   {
     /** A hash, whatever the size of what it stands for. */

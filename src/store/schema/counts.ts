@@ -3,7 +3,7 @@ import { PHASES } from '../../common/statuses.ts';
 import { millis, shiftline } from './shared.ts';
 
 /** What each commit adds to `counts` and `throughput`. Commits only append here, so none waits for another. */
-export const tallies = shiftline.table('tallies', {
+export const countDeltas = shiftline.table('tallies', {
   planId: uuid('plan_id').notNull(),
   state: text('state').notNull(),
   phase: text('phase', { enum: PHASES }).notNull(),
@@ -14,7 +14,7 @@ export const tallies = shiftline.table('tallies', {
   at: millis('at').notNull(),
 });
 
-/** How many pipelines are in each place, less the tallies not yet folded in. */
+/** How many pipelines are in each place, less the count deltas not yet folded in. */
 export const counts = shiftline.table(
   'counts',
   {

@@ -1,12 +1,12 @@
 import { index, text, uuid } from 'drizzle-orm/pg-core';
 import { millis, shiftline } from './shared.ts';
 
-/** The outbox for work across pipelines. A letter is written with its cause, and deleted with its effect. */
-export const letters = shiftline.table(
+/** The outbox for work across pipelines. An outbox message is written with its cause, and deleted with its effect. */
+export const outboxMessages = shiftline.table(
   'letters',
   {
     id: uuid('id').primaryKey(),
-    /** The letter that must be delivered before this one. */
+    /** The outbox message that must be delivered before this one. */
     afterId: uuid('after_id'),
     /** The pipeline that wrote it, which is not purged before it has been delivered. */
     senderId: uuid('sender_id'),

@@ -21,7 +21,7 @@ export const plans = shiftline.table(
 );
 
 /** The triggers and the MCP tool of each plan name's newest live version, rewritten with every change of versions. */
-export const entrances = shiftline.table(
+export const planTriggers = shiftline.table(
   'entrances',
   {
     kind: text('kind', { enum: ['cron', 'event', 'queue', 'mcp'] }).notNull(),

@@ -102,7 +102,7 @@ export class Oracle {
     if (hasFailed(pipeline) && !hasFailed(before)) this.checkAllUndone(pipeline, 'when it ended');
   }
 
-  /** No letter, message or timer is left. */
+  /** No outbox message, message or timer is left. */
   atRest(records) {
     for (const { pipeline, plan, tasks } of records) {
       if (hasFailed(pipeline)) this.checkAllUndone(pipeline, 'in the end', true);

@@ -19,12 +19,12 @@ const WEIGHTS = {
   },
   ...{ shift: 3, signal: 2, signalByKey: 2, cancel: 1, revive: 2, init: 1 },
   ...{ pause: 1, resume: 2, retry: 4, force: 1 },
-  ...{ deliverLetter: 6, deliverAll: 6, repeatLetter: 2, jumpClock: 3, fireDue: 3, passTime: 2, reload: 2 },
+  ...{ deliverOne: 6, deliverAll: 6, deliverAgain: 2, jumpClock: 3, fireDue: 3, passTime: 2, reload: 2 },
 };
 const kinds = Object.entries(WEIGHTS).flatMap(([kind, weight]) => Array(weight).fill(kind));
 export const events = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(999)), { maxLength: 80, size: 'max' });
 
-const MOST_ROUNDS = 5000;
+const MAX_ROUNDS = 5000;
 
 export function simulate(outlines, events, seen?: Map<string, number>) {
   const { plans, actions } = buildPlans(outlines);
@@ -32,7 +32,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
   const service = new MemoryService({ onCommit: (draft) => oracle.committed(draft) });
   for (const [name, definition] of Object.entries(plans)) service.plans.register(name, definition);
 
-  const [messages, accepted, letters] = [[], [], []];
+  const [messages, accepted, outboxMessages] = [[], [], []];
   const answered = new Set();
   let count = 0;
   const records = () => [...service.store.pipelines.values()];
@@ -71,7 +71,8 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
   };
   const manualExit = ({ id, state }, n) =>
     pick([...service.record(id).plan.states.get(state).manual.keys()], n) ?? 'OK';
-  const deliver = (letter) => letter && letters.push(letter) && service.deliver(letter);
+  const deliver = (outboxMessage) =>
+    outboxMessage && outboxMessages.push(outboxMessage) && service.deliver(outboxMessage);
   const revive = (task, rerun) => {
     if (!service.submit({ op: 'retryTask', taskId: task.id, rerun }) && rerun) oracle.rerunAllowed(task);
   };
@@ -148,9 +149,9 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
       if (service.submit({ op: 'retry', pipelineId, rerun }) || !rerun) return;
       for (const task of service.record(pipelineId).tasks.values()) oracle.rerunAllowed(task);
     },
-    deliverLetter: (n) => deliver(pick(service.deliverableLetters(), n)),
-    deliverAll: () => service.deliverableLetters().forEach(deliver),
-    repeatLetter: (n) => letters.length > 0 && service.deliver(pick(letters, n)),
+    deliverOne: (n) => deliver(pick(service.deliverableOutboxMessages(), n)),
+    deliverAll: () => service.deliverableOutboxMessages().forEach(deliver),
+    deliverAgain: (n) => outboxMessages.length > 0 && service.deliver(pick(outboxMessages, n)),
     jumpClock: (n) => (service.now += pick([1, 999, 3000, 4999, 10_000, 60_000], n)),
     fireDue: () => service.fireNextDue(),
     passTime: (n) => service.advanceTo(service.now + pick([1500, 5000, 11_000], n)),
@@ -159,7 +160,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
 
   /** Everybody does their part, until nothing is left to do. */
   function comeToRest({ revivesUndos = false } = {}) {
-    for (let round = 0; round < MOST_ROUNDS; round++) {
+    for (let round = 0; round < MAX_ROUNDS; round++) {
       service.deliverAll();
       if (revivesUndos) for (const task of deadTasks()) if (task.name.startsWith('un-')) revive(task, true);
       messages.push(...service.takeReleased());
@@ -169,7 +170,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
         return task.status === 'open' && task.attempt === attempt;
       });
       for (const message of open) if (mayReport(message)) report(message, success(message));
-      if (open.length > 0 || service.store.letters.size > 0) continue;
+      if (open.length > 0 || service.store.outboxMessages.size > 0) continue;
       if (service.nextDueAt === undefined) return;
       service.advanceTo(service.nextDueAt);
     }

@@ -8,7 +8,7 @@ import { client } from '@/session/client.ts';
 import { count, counted } from '@/ui/format.ts';
 import { Notice } from '@/ui/notice.tsx';
 
-const MOST_LISTED = 20;
+const MAX_LISTED = 20;
 
 export function Rehearsal({ body }: { body: BodyOf<'registerPlan'> }) {
   const [report, setReport] = useState<AnswerOf<'rehearsePlan'>>();
@@ -40,9 +40,9 @@ function Section({ title, cases }: { title: string } & ComponentProps<typeof Cas
     <section>
       <h3>
         {title}
-        {cases.length > MOST_LISTED && ` (the newest ${MOST_LISTED})`}
+        {cases.length > MAX_LISTED && ` (the newest ${MAX_LISTED})`}
       </h3>
-      <Cases cases={cases.slice(0, MOST_LISTED)} />
+      <Cases cases={cases.slice(0, MAX_LISTED)} />
     </section>
   );
 }

@@ -8,18 +8,18 @@ import { paths } from '@/ui/paths.ts';
 import { Table } from '@/ui/table.tsx';
 import { Ago } from '@/ui/time.tsx';
 
-const MOST_SHOWN = 10;
+const MAX_SHOWN = 10;
 
 export function Children({ pipeline: { id } }: { pipeline: Pipeline }) {
   const children = usePipelines({ parentId: id }).data ?? [];
   if (children.length === 0) return null;
   return (
     <Panel
-      title={children.length > MOST_SHOWN ? 'Newest children' : 'Children'}
+      title={children.length > MAX_SHOWN ? 'Newest children' : 'Children'}
       tools={<Link href={paths.pipelines({ parentId: id })}>List all</Link>}
     >
       <Table
-        rows={children.slice(0, MOST_SHOWN)}
+        rows={children.slice(0, MAX_SHOWN)}
         keyOf={(row) => row.id}
         columns={[
           { name: 'Pipeline', cell: (row) => <PipelineLink pipeline={row} /> },

@@ -1,15 +1,15 @@
 /** What a server keeps in its database, and what a commit does to it. */
 import type { SystemCommand } from '../../../engine/commands.ts';
 import type { Draft } from '../../../engine/draft.ts';
-import type { Effect, Letter, PostedLetter } from '../../../engine/effects.ts';
+import type { Effect, OutboxEntry, OutboxMessage } from '../../../engine/effects.ts';
 import type { JournalEntry, Limit, Pipeline, Task, Transaction } from '../../../engine/model.ts';
-import { originOf } from '../../../engine/triggers/keys.ts';
-import { wakeAt } from '../../../engine/triggers/timers.ts';
+import { originOf } from '../../../engine/transitions/keys.ts';
+import { wakeAt } from '../../../engine/transitions/timers.ts';
 import { dropHistory, isPinned, oldestSequenceNeeded } from '../../../engine/working-set.ts';
 import type { CompiledPlan } from '../../../plan/compile.ts';
 import { Agenda } from './agenda.ts';
+import { MemoryIdempotencyRecords } from './idempotency.ts';
 import { MemoryPermits } from './permits.ts';
-import { MemoryReceipts } from './receipts.ts';
 import { MemorySignals } from './signals.ts';
 
 export interface PipelineRecord {
@@ -31,11 +31,11 @@ export class MemoryStore {
   readonly pipelines = new Map<string, PipelineRecord>();
   readonly pipelineIdByTask = new Map<string, string>();
   /** Posted and not yet delivered, oldest first. */
-  readonly letters = new Map<string, PostedLetter>();
+  readonly outboxMessages = new Map<string, OutboxEntry>();
   /** Attempts that have gone out to a queue, each as its task stood then. */
   readonly released: Task[] = [];
   readonly agenda = new Agenda<Due>();
-  readonly receipts = new MemoryReceipts();
+  readonly idempotencyRecords = new MemoryIdempotencyRecords();
   readonly signals = new MemorySignals();
   readonly permits = new MemoryPermits(({ id, pipelineId, taskId }) =>
     this.post({ op: 'admit', pipelineId, taskId, permitId: id }),
@@ -46,9 +46,9 @@ export class MemoryStore {
     private readonly dropsHistory: boolean,
   ) {}
 
-  post(letter: Letter): void {
+  post(outboxMessage: OutboxMessage): void {
     const id = this.newId();
-    this.letters.set(id, { id, letter });
+    this.outboxMessages.set(id, { id, outboxMessage });
   }
 
   /** `loaded` are the tasks that were put in the working set only because a command named them. */
@@ -109,8 +109,8 @@ export class MemoryStore {
       case 'journal':
         record.journal.push(effect.entry);
         break;
-      case 'letter':
-        this.letters.set(effect.id, effect);
+      case 'outbox':
+        this.outboxMessages.set(effect.id, effect);
         break;
       case 'signalUsed':
         this.signals.use(effect.id);

@@ -51,9 +51,9 @@ describeReal('two replicas', () => {
     const { content, properties, fields } = messages[0];
     expect(fields.routingKey).toBe(event);
     expect(properties).toMatchObject({ deliveryMode: 2, headers: { planName: source } });
-    // As after a crash between starting the subscribers and deleting the letter.
-    const letter = { op: 'event', name: event, data: String(content), sourceId: '', planName: source };
-    const values = [properties.messageId.slice(5), JSON.stringify(letter)];
+    // As after a crash between starting the subscribers and deleting the outbox message.
+    const message = { op: 'event', name: event, data: String(content), sourceId: '', planName: source };
+    const values = [properties.messageId.slice(5), JSON.stringify(message)];
     await sql('insert into shiftline.letters (id, due_at, body) values ($1, 0, $2)', values);
     await eventually(async () => expect(await countOf('letters')).toBe(0));
 

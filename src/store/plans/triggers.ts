@@ -4,13 +4,13 @@ import { validate } from '../../api/validate.ts';
 import { parseJson, stringifyJson } from '../../common/json.ts';
 import { nextTick } from '../../plan/cron.ts';
 import { type CronTrigger, type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
-import { digest } from '../coordination/receipts.ts';
+import { digest } from '../coordination/idempotency.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { arrayOf, distinctValues, selectList } from '../database/sql-parts.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
-import { entrances, plans } from '../schema/index.ts';
+import { plans, planTriggers } from '../schema/index.ts';
 
-export type Entrance = typeof entrances.$inferSelect;
+export type PlanTrigger = typeof planTriggers.$inferSelect;
 const TICK_PAGE = 200;
 
 /** Keeps these advisory locks apart from those of other programs that share the database. */
@@ -21,9 +21,10 @@ export async function lockPlanName(tx: Queryable, name: string): Promise<void> {
   await tx.query(sql`select pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${name}))`);
 }
 
-function entrancesOf({ triggers = [], mcp }: PlanDefinition) {
-  const found = new Map<string, Pick<Entrance, 'kind' | 'key'> & Partial<Entrance>>();
-  const add = (kind: Entrance['kind'], key: string, more = {}) => found.set(`${kind} ${key}`, { kind, key, ...more });
+function planTriggersOf({ triggers = [], mcp }: PlanDefinition) {
+  const found = new Map<string, Pick<PlanTrigger, 'kind' | 'key'> & Partial<PlanTrigger>>();
+  const add = (kind: PlanTrigger['kind'], key: string, more = {}) =>
+    found.set(`${kind} ${key}`, { kind, key, ...more });
   if (mcp) add('mcp', '');
   for (const trigger of triggers) {
     const { cron, timeZone = null, event, queue } = trigger;
@@ -39,40 +40,44 @@ function entrancesOf({ triggers = [], mcp }: PlanDefinition) {
 }
 
 /** After a change of versions, under `lockPlanName`. A schedule that stays keeps its next tick and its last run. */
-export async function syncEntrances({ orm }: Queryable, planName: string): Promise<void> {
+export async function syncPlanTriggers({ orm }: Queryable, planName: string): Promise<void> {
   const [live] = await orm
     .select({ id: plans.id, definition: plans.definition })
     .from(plans)
     .where(and(eq(plans.name, planName), isNotNull(plans.version), eq(plans.isDeprecated, false)))
     .orderBy(desc(plans.version))
     .limit(1);
-  const ofName = eq(entrances.planName, planName);
-  const wanted = live ? entrancesOf(validate(planDefinitionSchema, parseJson(live.definition))) : [];
+  const ofName = eq(planTriggers.planName, planName);
+  const wanted = live ? planTriggersOf(validate(planDefinitionSchema, parseJson(live.definition))) : [];
   if (live && wanted.length > 0) {
     await orm
-      .insert(entrances)
+      .insert(planTriggers)
       .values(wanted.map((each) => ({ ...each, planName, planId: live.id })))
       .onConflictDoUpdate({
-        target: [entrances.kind, entrances.key, entrances.planName],
+        target: [planTriggers.kind, planTriggers.key, planTriggers.planName],
         set: { planId: live.id, trigger: sql`excluded.trigger` },
       });
   }
   const keys = sql.param(wanted.map(({ kind, key }) => `${kind} ${key}`));
-  await orm.delete(entrances).where(and(ofName, sql`kind || ' ' || key <> all(${keys}::text[])`));
+  await orm.delete(planTriggers).where(and(ofName, sql`kind || ' ' || key <> all(${keys}::text[])`));
 }
 
 const selectByKeys = statement(sql`
-  select ${selectList(entrances, 'e')} from ${entrances} e
+  select ${selectList(planTriggers, 'e')} from ${planTriggers} e
   where kind = ${sql.placeholder('kind')} and key = any(${arrayOf('keys', 'text')}) order by key, plan_name`);
 
-export function findEntrances(database: Queryable, kind: Entrance['kind'], keys: string[]): Promise<Entrance[]> {
+export function findPlanTriggers(
+  database: Queryable,
+  kind: PlanTrigger['kind'],
+  keys: string[],
+): Promise<PlanTrigger[]> {
   return database.run(selectByKeys, { kind, keys });
 }
 
 const selectAgenda = statement(sql`
-  with recursive ${distinctValues('queues', entrances.key, sql`kind = 'queue'`)}
+  with recursive ${distinctValues('queues', planTriggers.key, sql`kind = 'queue'`)}
   select array(select value from queues where value is not null) as queues,
-    (select min(due_at) from ${entrances} where due_at is not null) as "dueAt"`);
+    (select min(due_at) from ${planTriggers} where due_at is not null) as "dueAt"`);
 
 /** The queues that start plans, and when a schedule next needs looking at. */
 export async function readAgenda(database: Queryable): Promise<{ queues: string[]; dueAt: number | null }> {
@@ -81,22 +86,26 @@ export async function readAgenda(database: Queryable): Promise<{ queues: string[
 }
 
 const takeDue = statement(sql`
-  update ${entrances} e set due_at = ${sql.placeholder('leasedUntil')}
+  update ${planTriggers} e set due_at = ${sql.placeholder('leasedUntil')}
   from (
-    select kind, key, plan_name from ${entrances} where due_at <= ${sql.placeholder('now')}
+    select kind, key, plan_name from ${planTriggers} where due_at <= ${sql.placeholder('now')}
     order by due_at limit ${sql.raw(`${TICK_PAGE}`)} for update skip locked) due
   where (e.kind, e.key, e.plan_name) = (due.kind, due.key, due.plan_name)
-  returning ${selectList(entrances, 'e')}`);
+  returning ${selectList(planTriggers, 'e')}`);
 
-export function takeDueTicks(database: Queryable, now: number): Promise<Entrance[]> {
+export function takeDueTicks(database: Queryable, now: number): Promise<PlanTrigger[]> {
   return database.run(takeDue, { now, leasedUntil: now + LEASE_MS });
 }
 
 /** Does nothing where another replica has taken the tick over, and passed it first. */
-export async function passTick({ orm }: Queryable, tick: Entrance, next: Pick<Entrance, 'tickAt' | 'lastPipelineId'>) {
-  const { kind, key, planName, tickAt } = entrances;
+export async function passTick(
+  { orm }: Queryable,
+  tick: PlanTrigger,
+  next: Pick<PlanTrigger, 'tickAt' | 'lastPipelineId'>,
+) {
+  const { kind, key, planName, tickAt } = planTriggers;
   await orm
-    .update(entrances)
+    .update(planTriggers)
     .set({ ...next, dueAt: next.tickAt })
     .where(and(eq(kind, 'cron'), eq(key, tick.key), eq(planName, tick.planName), eq(tickAt, tick.tickAt ?? 0)));
 }

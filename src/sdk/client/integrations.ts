@@ -1,6 +1,6 @@
 /** The calls that are more than JSON in and JSON out: running a plan, files and the feed. */
 import type { TransactionAnswer } from '../../api/answers.ts';
-import type { FileAnswer, PendingAnswer } from '../../api/routes/ways.ts';
+import type { FileAnswer, PendingAnswer } from '../../api/routes/integrations.ts';
 import { parseJson } from '../../common/json.ts';
 import { randomToken } from '../../common/random.ts';
 import { assertKeyFits, readRetryFor } from './caller.ts';
@@ -20,7 +20,7 @@ const SILENCE_MS = 45_000;
 export type FileContent = Blob | Uint8Array | string | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array>;
 export type FeedEvent = { id: string; transaction: TransactionAnswer };
 
-export interface Ways {
+export interface IntegrationMethods {
   /** The plan's output. Throws `PIPELINE_FAILED`, or `STILL_RUNNING` once `wait` is over; both have a `pipelineId`. */
   runPlan<Output = unknown>(
     planName: string,
@@ -38,7 +38,7 @@ export interface Ways {
   readFeed(options?: { after?: string; signal?: AbortSignal; onOpen?: () => void }): AsyncGenerator<FeedEvent>;
 }
 
-export function waysOf(requester: Requester, { retryForMs, numbers }: Settings): Ways {
+export function integrationMethods(requester: Requester, { retryForMs, numbers }: Settings): IntegrationMethods {
   function repeating<T>(attempt: () => Promise<T>, { retryFor, signal, idempotencyKey }: CallOptions): Promise<T> {
     assertKeyFits(idempotencyKey);
     return retrying(attempt, readRetryFor(retryFor, retryForMs), signal);

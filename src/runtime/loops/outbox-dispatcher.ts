@@ -1,26 +1,28 @@
-/** Delivers letters: from memory straight after their commit, and from the table where that did not happen. */
+/** Delivers outbox messages: from memory straight after their commit, and from the table where that did not happen. */
 
 import type { Logger } from 'winston';
 import { Refusal } from '../../common/errors.ts';
 import { SYSTEM } from '../../engine/draft.ts';
-import type { HideInChildren, PostedLetter } from '../../engine/effects.ts';
+import type { HideInChildren, OutboxEntry } from '../../engine/effects.ts';
 import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
 import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import type { Database } from '../../store/database/index.ts';
-import { deleteLetters, LETTER_PAGE, takeOverdueLetters } from '../../store/outboxes/letters.ts';
+import { deleteOutboxMessages, OUTBOX_PAGE, takeOverdueOutboxMessages } from '../../store/outboxes/messages.ts';
 import { listTasks } from '../../store/queries/tasks.ts';
 import type { CommandQueue } from '../commands/queue.ts';
 import { Loop } from '../loop.ts';
 import type { Events } from '../triggers/events.ts';
 
 const RECOVERY_MS = 1000;
-/** Past this many, a new letter waits in the table: plans can start children faster than children are served. */
-export const MOST_UNDER_WAY = 20_000;
+/**
+ * Past this many, a new outbox message waits in the table: plans can start children faster than children are served.
+ */
+export const MAX_UNDER_WAY = 20_000;
 const ORIGIN = { actor: SYSTEM };
 
-export class Courier {
+export class OutboxDispatcher {
   private readonly underWay = new Set<string>();
-  /** Addresses by the id of their letter. */
+  /** Addresses by the id of their outbox message. */
   private offers = new Map<string, string>();
   private readonly recovery: Loop;
   private readonly offering: Loop;
@@ -32,30 +34,30 @@ export class Courier {
     private readonly events: Events,
     logger: Logger,
   ) {
-    this.recovery = new Loop('recovering letters', logger, RECOVERY_MS, () => this.recover());
+    this.recovery = new Loop('recovering outbox messages', logger, RECOVERY_MS, () => this.recover());
     this.offering = new Loop('offering signals', logger, RECOVERY_MS, () => this.offerSignals());
   }
 
-  /** For a letter that has just been committed. */
-  post(letter: PostedLetter): void {
-    if (this.underWay.size < MOST_UNDER_WAY) void this.deliver(letter);
+  /** For an outbox message that has just been committed. */
+  post(outboxMessage: OutboxEntry): void {
+    if (this.underWay.size < MAX_UNDER_WAY) void this.deliver(outboxMessage);
   }
 
-  /** Never rejects: a letter that could not be delivered stays in the table. */
-  async deliver({ id, afterId, letter }: PostedLetter): Promise<void> {
+  /** Never rejects: an outbox message that could not be delivered stays in the table. */
+  async deliver({ id, afterId, outboxMessage }: OutboxEntry): Promise<void> {
     // A plan that continues as new would otherwise keep the service from ever stopping.
     if (this.isDraining || this.underWay.has(id)) return;
-    if (letter.op === 'event') return this.events.take(id, letter);
-    if (letter.op === 'offerSignals') {
-      this.offers.set(id, signalAddress(letter.name, letter.key));
+    if (outboxMessage.op === 'event') return this.events.take(id, outboxMessage);
+    if (outboxMessage.op === 'offerSignals') {
+      this.offers.set(id, signalAddress(outboxMessage.name, outboxMessage.key));
       this.offering.runSoon();
       return;
     }
     this.underWay.add(id);
     const delivery =
-      letter.op === 'hideInChildren'
-        ? this.hideInChildren(id, letter)
-        : this.queue.submit(letter, ORIGIN, { id, afterId });
+      outboxMessage.op === 'hideInChildren'
+        ? this.hideInChildren(id, outboxMessage)
+        : this.queue.submit(outboxMessage, ORIGIN, { id, afterId });
     await delivery.catch(() => {});
     this.underWay.delete(id);
   }
@@ -65,24 +67,28 @@ export class Courier {
     await Promise.all([this.recovery.stop(), this.offering.stop()]);
   }
 
-  private async hideInChildren(id: string, letter: HideInChildren): Promise<void> {
+  private async hideInChildren(id: string, outboxMessage: HideInChildren): Promise<void> {
     const unlessPurged = (error: unknown) => {
       if (!(error instanceof Refusal) || error.code !== 'NOT_FOUND') throw error;
     };
     let cursor: string | undefined;
     do {
-      const page = await listTasks(this.database, { pipelineId: letter.pipelineId }, { limit: LETTER_PAGE, cursor });
-      const hides = hidesForEndedChildren(letter, page.items);
+      const page = await listTasks(
+        this.database,
+        { pipelineId: outboxMessage.pipelineId },
+        { limit: OUTBOX_PAGE, cursor },
+      );
+      const hides = hidesForEndedChildren(outboxMessage, page.items);
       await Promise.all(hides.map((hide) => this.queue.submit(hide, ORIGIN).catch(unlessPurged)));
       cursor = page.nextCursor ?? undefined;
     } while (cursor);
-    await deleteLetters(this.database, [id]);
+    await deleteOutboxMessages(this.database, [id]);
   }
 
   private async recover(): Promise<void> {
-    const letters = await takeOverdueLetters(this.database, Date.now());
-    await Promise.all(letters.map((letter) => this.deliver(letter)));
-    if (letters.length === LETTER_PAGE) this.recovery.runSoon();
+    const outboxMessages = await takeOverdueOutboxMessages(this.database, Date.now());
+    await Promise.all(outboxMessages.map((outboxMessage) => this.deliver(outboxMessage)));
+    if (outboxMessages.length === OUTBOX_PAGE) this.recovery.runSoon();
   }
 
   /**
@@ -102,6 +108,6 @@ export class Courier {
         .filter(({ pipelineIds }) => pipelineIds.length === SIGNAL_PAGE)
         .map(({ address, pipelineIds }) => ({ address, afterId: pipelineIds.at(-1) }));
     }
-    await deleteLetters(this.database, [...offers.keys()]);
+    await deleteOutboxMessages(this.database, [...offers.keys()]);
   }
 }

@@ -4,7 +4,7 @@ import { MIB } from '../common/units.ts';
 import { withSharedHeaders } from './shared-headers.ts';
 import type { Settled } from './types.ts';
 
-/** What a lane may hold unconfirmed, so that memory stays bounded while the broker takes nothing. */
+/** What a publish channel may hold unconfirmed, so that memory stays bounded while the broker takes nothing. */
 const MAX_HELD_BYTES = 64 * MIB;
 const BYTES_PER_MESSAGE = 512;
 
@@ -19,7 +19,7 @@ export interface Route {
   warn(reason: string): void;
 }
 
-interface Parcel {
+interface PendingPublish {
   content: Buffer;
   options: Options.Publish;
   settled: Settled;
@@ -29,24 +29,24 @@ interface Parcel {
 
 /**
  * The confirm channel of one destination. The broker answers many faults by closing the channel, so sharing one
- * would let a bad queue fail the messages of the others. A lane that has ended is replaced, never reopened.
+ * would let a bad queue fail the messages of the others. A publish channel that has ended is replaced, never reopened.
  */
-export class Lane {
+export class PublishChannel {
   ended = false;
   readonly #route: Route;
   #channel: ConfirmChannel | undefined;
-  readonly #unsettled = new Set<Parcel>();
+  readonly #unsettled = new Set<PendingPublish>();
   #heldBytes = 0;
   /** Not yet sent, while the channel opens or the destination is declared. */
-  #waiting: Parcel[] | undefined = [];
+  #waiting: PendingPublish[] | undefined = [];
   /** Counts returned messages until their confirms, which follow and look like any other. */
   readonly #returned = new Map<string, number>();
   #largestBody = Number.POSITIVE_INFINITY;
   #lastProgress = performance.now();
   #answers: 'none' | 'onlyRefusals' | 'someTaken' = 'none';
 
-  /** `previous` is the ended lane that this one replaces. */
-  constructor(model: ChannelModel, route: Route, previous?: Lane) {
+  /** `previous` is the ended publish channel that this one replaces. */
+  constructor(model: ChannelModel, route: Route, previous?: PublishChannel) {
     this.#route = route;
     // Remembered, or the same message would close each new channel and take its neighbours along.
     if (previous) this.#largestBody = previous.#largestBody;
@@ -61,11 +61,11 @@ export class Lane {
    * On RabbitMQ 3.10, a channel that first meets a quorum queue while its leader is away is refused by that queue for
    * as long as that node stays away. A new channel is not.
    */
-  get isShunned(): boolean {
+  get hasOnlyNacks(): boolean {
     return this.#answers === 'onlyRefusals';
   }
 
-  /** The time since the broker last answered, or since the lane stopped being idle. */
+  /** The time since the broker last answered, or since the publish channel stopped being idle. */
   get quietMs(): number {
     return performance.now() - this.#lastProgress;
   }
@@ -83,11 +83,11 @@ export class Lane {
       process.nextTick(settled, false);
       return;
     }
-    const parcel = { content, options, settled, cameBack: false, sentAt: performance.now() };
-    if (this.isIdle) this.#lastProgress = parcel.sentAt;
-    this.#unsettled.add(parcel);
+    const pendingPublish = { content, options, settled, cameBack: false, sentAt: performance.now() };
+    if (this.isIdle) this.#lastProgress = pendingPublish.sentAt;
+    this.#unsettled.add(pendingPublish);
     this.#heldBytes += content.length + BYTES_PER_MESSAGE;
-    this.#publish(parcel);
+    this.#publish(pendingPublish);
   }
 
   /** Fails whatever is unconfirmed, and gives up the channel. */
@@ -97,7 +97,7 @@ export class Lane {
     if (reason) this.#route.warn(reason);
     this.#waiting = undefined;
     this.#channel?.close().catch(() => {});
-    for (const parcel of this.#unsettled) this.#settle(parcel, false);
+    for (const pendingPublish of this.#unsettled) this.#settle(pendingPublish, false);
   }
 
   #refusalOf(content: Buffer): string | undefined {
@@ -132,49 +132,53 @@ export class Lane {
       () => {
         const waiting = this.#waiting ?? [];
         this.#waiting = undefined;
-        for (const parcel of waiting) this.#publish(parcel);
+        for (const pendingPublish of waiting) this.#publish(pendingPublish);
       },
       (error) => this.end(error.message),
     );
   }
 
-  #publish(parcel: Parcel): void {
+  #publish(pendingPublish: PendingPublish): void {
     if (this.#waiting) {
-      this.#waiting.push(parcel);
+      this.#waiting.push(pendingPublish);
       return;
     }
-    const { exchange, routingKey = parcel.options.type ?? '' } = this.#route;
+    const { exchange, routingKey = pendingPublish.options.type ?? '' } = this.#route;
     try {
-      this.#channel?.publish(exchange, routingKey, parcel.content, withSharedHeaders(parcel.options), (error) =>
-        this.#confirmed(parcel, error),
+      this.#channel?.publish(
+        exchange,
+        routingKey,
+        pendingPublish.content,
+        withSharedHeaders(pendingPublish.options),
+        (error) => this.#confirmed(pendingPublish, error),
       );
     } catch (error) {
       this.#route.warn((error as Error).message);
-      process.nextTick(() => this.#settle(parcel, false));
+      process.nextTick(() => this.#settle(pendingPublish, false));
     }
   }
 
-  #confirmed(parcel: Parcel, refusal: unknown): void {
+  #confirmed(pendingPublish: PendingPublish, refusal: unknown): void {
     if (this.ended) return;
     this.#lastProgress = performance.now();
-    const wasReturned = this.#returned.size > 0 && this.#takeReturn(parcel);
-    if (wasReturned && !parcel.cameBack && this.#route.declare) {
-      parcel.cameBack = true;
+    const wasReturned = this.#returned.size > 0 && this.#takeReturn(pendingPublish);
+    if (wasReturned && !pendingPublish.cameBack && this.#route.declare) {
+      pendingPublish.cameBack = true;
       if (!this.#waiting) {
         this.#waiting = [];
         this.#resumeAfter(this.#route.declare());
       }
-      this.#waiting.push(parcel);
+      this.#waiting.push(pendingPublish);
       return;
     }
     if (!refusal) this.#answers = 'someTaken';
     else if (this.#answers === 'none') this.#answers = 'onlyRefusals';
     if (wasReturned) this.#route.warn('the queue is still missing after it was declared');
     else if (refusal) this.#route.warn('the queue refused a message; it may be full');
-    this.#settle(parcel, !wasReturned && !refusal);
+    this.#settle(pendingPublish, !wasReturned && !refusal);
   }
 
-  #takeReturn({ options, content }: Parcel): boolean {
+  #takeReturn({ options, content }: PendingPublish): boolean {
     const key = returnKey(options.messageId, content);
     const count = this.#returned.get(key) ?? 0;
     if (count > 1) this.#returned.set(key, count - 1);
@@ -182,10 +186,10 @@ export class Lane {
     return count > 0;
   }
 
-  #settle(parcel: Parcel, delivered: boolean): void {
-    if (!this.#unsettled.delete(parcel)) return;
-    this.#heldBytes -= parcel.content.length + BYTES_PER_MESSAGE;
-    parcel.settled(delivered);
+  #settle(pendingPublish: PendingPublish, delivered: boolean): void {
+    if (!this.#unsettled.delete(pendingPublish)) return;
+    this.#heldBytes -= pendingPublish.content.length + BYTES_PER_MESSAGE;
+    pendingPublish.settled(delivered);
   }
 }
 

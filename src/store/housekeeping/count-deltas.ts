@@ -1,15 +1,15 @@
 /**
- * Exact counts without counting. Whatever writes or deletes pipelines appends the difference to `tallies` in the same
- * statement, and a reader adds up `counts` and `tallies` in one snapshot.
+ * Exact counts without counting. Whatever writes or deletes pipelines appends the difference to `countDeltas` in the
+ * same statement, and a reader adds up `counts` and `countDeltas` in one snapshot.
  */
 import { sql } from 'drizzle-orm';
 import { MINUTE_MS } from '../../common/units.ts';
 import { type Database, statement } from '../database/index.ts';
-import { counts, tallies, throughput } from '../schema/index.ts';
+import { countDeltas, counts, throughput } from '../schema/index.ts';
 
 export const THROUGHPUT_MINUTES = 60;
 
-const intoTallies = sql`insert into ${tallies} (plan_id, state, phase, change, started, arrived, at)`;
+const intoCountDeltas = sql`insert into ${countDeltas} (plan_id, state, phase, change, started, arrived, at)`;
 
 const movesOfWritten = sql`
   select side.plan_id, side.state, side.phase, change, started, arrived, updated_at
@@ -20,36 +20,36 @@ const movesOfWritten = sql`
     and (written.plan_id, written.state, written.phase) is distinct from (old_plan_id, old_state, old_phase)`;
 
 /** For a commit's CTE `written`. One row's moves are not worth adding up. */
-export const tallyOfWritten = {
-  one: sql`${intoTallies} ${movesOfWritten}`,
+export const deltasOfWritten = {
+  one: sql`${intoCountDeltas} ${movesOfWritten}`,
   many: sql`
-    ${intoTallies} select plan_id, state, phase, sum(change), sum(started), sum(arrived), max(updated_at)
+    ${intoCountDeltas} select plan_id, state, phase, sum(change), sum(started), sum(arrived), max(updated_at)
     from (${movesOfWritten}) moves group by 1, 2, 3`,
 };
 
 /** For a purge's CTE `deleted`. */
-export const tallyOfDeleted = sql`
-  ${intoTallies} select plan_id, state, phase, -count(*), 0, 0, 0 from deleted group by 1, 2, 3`;
+export const deltasOfDeleted = sql`
+  ${intoCountDeltas} select plan_id, state, phase, -count(*), 0, 0, 0 from deleted group by 1, 2, 3`;
 
 /** A subquery of `(plan_id, state, phase, pipelines)`: every place that has pipelines in it. */
 export const places = sql`(
   select plan_id, state, phase, sum(pipelines)::bigint as pipelines from (
     select plan_id, state, phase, pipelines from ${counts}
-    union all select plan_id, state, phase, change from ${tallies}) parts
+    union all select plan_id, state, phase, change from ${countDeltas}) parts
   group by 1, 2, 3 having sum(pipelines) > 0)`;
 
-/** Turns rows of `tallies` into rows of `throughput`. */
+/** Turns rows of `countDeltas` into rows of `throughput`. */
 export const byMinute = (source: unknown) => sql`
   select at - at % ${sql.raw(`${MINUTE_MS}`)} as minute, sum(started) as started,
     sum(arrived * (phase = 'completed')::int) as completed, sum(arrived * (phase = 'failed')::int) as failed,
     sum(arrived * (phase = 'cancelled')::int) as cancelled
   from ${source} where arrived > 0 group by 1`;
 
-const anyTally = statement(sql`select from ${tallies} limit 1`);
+const anyCountDelta = statement(sql`select from ${countDeltas} limit 1`);
 const tryLock = statement(sql`select pg_try_advisory_xact_lock(hashtextextended('shiftline.tallies', 0)) as held`);
 
 const fold = statement(sql`
-  with taken as (delete from ${tallies} returning *),
+  with taken as (delete from ${countDeltas} returning *),
   counted as (
     insert into ${counts} as stored (plan_id, state, phase, pipelines)
     select plan_id, state, phase, sum(change) from taken group by 1, 2, 3 having sum(change) <> 0
@@ -63,9 +63,9 @@ const tidy = statement(sql`
   with emptied as (delete from ${counts} where pipelines = 0)
   delete from ${throughput} where minute < ${sql.placeholder('oldest')}`);
 
-/** Moves the tallies into the totals. One replica at a time does so, as two could deadlock. */
-export async function foldTallies(database: Database, now: number): Promise<void> {
-  if ((await database.run(anyTally, {})).length === 0) return;
+/** Moves the count deltas into the totals. One replica at a time does so, as two could deadlock. */
+export async function foldCountDeltas(database: Database, now: number): Promise<void> {
+  if ((await database.run(anyCountDelta, {})).length === 0) return;
   await database.transaction(async (transaction) => {
     const [lock] = await transaction.run<{ held: boolean }>(tryLock, {});
     if (!lock?.held) return;

@@ -9,7 +9,7 @@ import { Mistake } from './mistake.ts';
 
 /** In characters, with one more for each value. Without aliases, no file within the size limit comes near it. */
 const LARGEST_EXPANSION = 3 * MAX_BODY_BYTES;
-const MOST_STEPS = MAX_BODY_BYTES;
+const MAX_STEPS = MAX_BODY_BYTES;
 const DECIMAL = /^(?:\+|(-))?(\d*)(?:\.(\d*))?([eE].+)?$/;
 /** In place of library messages that are obscure, or quote a value: it may be a secret, and mistakes are logged. */
 const PLAINER_WORDS: Record<string, string> = {
@@ -73,7 +73,7 @@ export class YamlTree {
   #spend(node: unknown, depth: number): void {
     this.#steps += 1;
     this.#size += 1 + (isScalar(node) ? (node.source?.length ?? 0) : 0);
-    if (this.#size > LARGEST_EXPANSION || this.#steps > MOST_STEPS) {
+    if (this.#size > LARGEST_EXPANSION || this.#steps > MAX_STEPS) {
       throw new Mistake(offsetOf(node), 'Aliases repeat this so often that the document becomes too large.');
     }
     if (depth > MAX_NESTING) {

@@ -5,16 +5,16 @@ import type { Pipeline } from '../model.ts';
 import { veilOf } from '../secrets/veil.ts';
 import type { Player } from './player.ts';
 
-export interface Way {
+export interface Transition {
   toState: string | null;
   cause: string | null;
   /** Why it fails, or why a move is refused. */
   error?: Failure;
 }
 
-export interface Parting {
-  was: Way;
-  wouldBe: Way;
+export interface Divergence {
+  was: Transition;
+  wouldBe: Transition;
   message: string;
 }
 
@@ -37,7 +37,7 @@ function veiled(error: Failure | undefined, ...pipelines: Pipeline[]): Failure |
   return { message: hide(error.message), code: error.code && hide(error.code) };
 }
 
-function wayOf(player: Player, stored: Pipeline): Way {
+function transitionOf(player: Player, stored: Pipeline): Transition {
   const { transaction } = player;
   const error = player.draft.pipeline.error ?? (transaction ? undefined : player.refusal);
   return {
@@ -48,13 +48,13 @@ function wayOf(player: Player, stored: Pipeline): Way {
 }
 
 /** `renamed` gives the draft's name for a state of the original plan. */
-export function partingOf(
+export function divergenceOf(
   original: Player,
   trial: Player,
   stored: Pipeline,
   renamed: (state: string) => string,
-): Parting | undefined {
-  const [was, wouldBe] = [wayOf(original, stored), wayOf(trial, stored)];
+): Divergence | undefined {
+  const [was, wouldBe] = [transitionOf(original, stored), transitionOf(trial, stored)];
   const [end, trialEnd] = [endOf(original), endOf(trial)];
   const goesElsewhere = (was.toState && renamed(was.toState)) !== wouldBe.toState;
   // A state that ends the pipeline in one version only shows in the next step, if it makes a difference.
@@ -68,13 +68,13 @@ export function partingOf(
   };
 }
 
-export function refusedStart(refusal: Failure, stored: Pipeline): Parting {
+export function refusedStart(refusal: Failure, stored: Pipeline): Divergence {
   const error = veiled(refusal, stored);
   const was = { toState: null, cause: null };
   return { was, wouldBe: { ...was, error }, message: `It would not have started: ${error?.message}` };
 }
 
-function tell({ toState, cause, error }: Way, end: string | undefined, form: 'past' | 'participle'): string {
+function tell({ toState, cause, error }: Transition, end: string | undefined, form: 'past' | 'participle'): string {
   const because = error ? ` (${error.message.replace(/\.$/, '')})` : '';
   if (toState === null) return `${end ?? 'stayed where it was'}${because}`;
   const move = `${form === 'past' ? 'went' : 'gone'} to ${quote(toState)} ${BY[cause ?? '']}`;

@@ -6,11 +6,11 @@ import type { Pipeline } from '../engine/model.ts';
 /** What starts a pipeline is refused first, and what finishes or stops work last. */
 export type Load = 'starts' | 'moves' | 'reports';
 
-const MOST_PENDING: Record<Load, number> = { starts: 5000, moves: 10_000, reports: 20_000 };
+const MAX_PENDING: Record<Load, number> = { starts: 5000, moves: 10_000, reports: 20_000 };
 /** Parsed, stored and answered, a body takes about ten times its size. */
-const MOST_BODY_BYTES = { largeStarts: 16 * MIB, large: 32 * MIB, small: 48 * MIB };
+const MAX_BODY_BYTES = { largeStarts: 16 * MIB, large: 32 * MIB, small: 48 * MIB };
 const LARGE_BODY_BYTES = 256 * KIB;
-const MOST_WAIT_BYTES = 128 * MIB;
+const MAX_WAIT_BYTES = 128 * MIB;
 /** A held request, with its socket. */
 const WAIT_OVERHEAD_BYTES = 8 * KIB;
 
@@ -28,7 +28,7 @@ const TOO_MANY_COMMANDS = overloaded('more commands waiting than it can take');
 const TOO_MANY_BYTES = overloaded('more large requests under way than it can hold');
 const TOO_MANY_WAITS = overloaded('as many requests waiting for pipelines as it can hold');
 
-export class Room {
+export class LoadShedder {
   private pending = 0;
   private bodyBytes = 0;
   private waitBytes = 0;
@@ -47,7 +47,7 @@ export class Room {
 
   /** The refusal for this many more commands, if they do not fit. */
   refusalFor(commands: number, load: Load): Refusal | undefined {
-    const isFull = this.pending + commands > MOST_PENDING[load];
+    const isFull = this.pending + commands > MAX_PENDING[load];
     if (load !== 'starts') return isFull ? TOO_MANY_COMMANDS : undefined;
     this.isShedding ||= isFull;
     this.lately.asked += 1;
@@ -64,7 +64,7 @@ export class Room {
   /** The refusal for a body of `size` bytes, of which `held` are counted already. */
   refusalForBody(size: number, held: number, startsPipelines: boolean): Refusal | undefined {
     const kind = size < LARGE_BODY_BYTES ? 'small' : startsPipelines ? 'largeStarts' : 'large';
-    return this.bodyBytes - held + size > MOST_BODY_BYTES[kind] ? TOO_MANY_BYTES : undefined;
+    return this.bodyBytes - held + size > MAX_BODY_BYTES[kind] ? TOO_MANY_BYTES : undefined;
   }
 
   countBodyBytes(change: number): void {
@@ -72,7 +72,7 @@ export class Room {
   }
 
   assertForWait(): void {
-    if (this.waitBytes >= MOST_WAIT_BYTES) throw TOO_MANY_WAITS;
+    if (this.waitBytes >= MAX_WAIT_BYTES) throw TOO_MANY_WAITS;
   }
 
   async holdCommand<T>(committed: Promise<T>): Promise<T> {

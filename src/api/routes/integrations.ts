@@ -28,7 +28,7 @@ export type PendingAnswer = z.infer<typeof pendingAnswer>;
 
 const bytes = z.string().meta({ format: 'binary' });
 
-export const wayRoutes = {
+export const integrationRoutes = {
   runPlan: {
     method: 'post',
     path: '/run/:planName',
