@@ -9,7 +9,7 @@ import { PipelineFailed } from './pipeline-failed.ts';
 
 /** What the caller of a plan is told, over HTTP and MCP alike: its output as JSON text, or where to look later. */
 export function runOutcome(pipeline: Pipeline, veil: Veil): string | PendingAnswer {
-  if (pipeline.phase === 'completed') return stringifyJson(veil.answer(pipeline.output ?? null));
+  if (pipeline.phase === 'completed') return stringifyJson(veil.output(pipeline.output ?? null));
   if (hasEnded(pipeline.phase)) throw new PipelineFailed(pipeline, veil);
   const pipelineId = publicId('pipeline', pipeline.id);
   return { pipelineId, statusUrl: `${API_PREFIX}/pipeline/${pipelineId}`, phase: pipeline.phase };

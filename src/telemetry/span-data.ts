@@ -39,7 +39,7 @@ export function addPayload(span: Span, event: 'input' | 'output', pipeline: Pipe
 }
 
 export function addOutput(span: Span, pipeline: Pipeline): void {
-  addData(span, 'output', veilOf(pipeline).output(pipeline.output ?? null), pipeline.updatedAt);
+  addData(span, 'output', veilOf(pipeline).searchedOutput(pipeline.output ?? null), pipeline.updatedAt);
 }
 
 /** A message's sensitive paths were hidden when it was made, but for an explicit input, which says if it has any. */

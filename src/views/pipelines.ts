@@ -18,7 +18,7 @@ export function pipelineText(pipeline: Pipeline, veil: Veil = veilOf(pipeline)):
     sequence: pipeline.sequence,
     params: veil.params(pipeline.params),
     results: veil.results(pipeline.results, 'current'),
-    output: pipeline.output === undefined ? null : veil.output(pipeline.output),
+    output: pipeline.parent ? veil.searchedOutput(pipeline.output ?? null) : veil.output(pipeline.output ?? null),
     error: veil.failure(pipeline.problem ?? pipeline.error ?? null),
     correlationId: pipeline.correlationId,
     parentId: pipeline.parent ? publicId('pipeline', pipeline.parent.pipelineId) : null,

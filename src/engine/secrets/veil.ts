@@ -49,13 +49,13 @@ export class Veil {
     return hide(payload, { marks: marksAt(this.secrets?.marks, 'results', name) });
   }
 
-  /** Programs read it too, so an amount in it is left whole. */
-  output(output: Json): Json {
-    return this.concealed(this.answer(output), provenanceAt(this.secrets, 'output'), exceptAmounts);
+  /** For a child's output and for spans, which only people read. */
+  searchedOutput(output: Json): Json {
+    return this.concealed(this.output(output), provenanceAt(this.secrets, 'output'), exceptAmounts);
   }
 
   /** The output as the plan's caller gets it. Only paths change it, unless version 0.1.0 began the pipeline. */
-  answer(output: Json): Json {
+  output(output: Json): Json {
     const hidden = hide(output, pathsAt(this.secrets, 'output'));
     const isFromUpgrade = this.searchesAll(0) && marksAt(this.secrets?.reported, 'output') === true;
     return this.searchesAll() || isFromUpgrade ? this.report(hidden) : hidden;
