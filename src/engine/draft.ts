@@ -27,7 +27,7 @@ class Allowance {
   readonly expressions = new Budget();
   newTasks = 0;
   newMessageBytes = 0;
-  /** They join the pipeline's `secrets` all at once, so that a fan-out does not rebuild its veil for each task. */
+  /** They join the pipeline's `secrets` all at once, so that a fan-out does not rebuild its redactor for each task. */
   readonly computedSecrets: string[] = [];
 }
 

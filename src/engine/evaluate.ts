@@ -9,15 +9,15 @@ import { quote } from '../common/suggest.ts';
 import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
 import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeAll, mergeMarks } from '../plan/marks.ts';
 import type { Item } from '../plan/schema.ts';
-import { provenanceOf } from '../plan/stored-times.ts';
+import { timeSourcesOf } from '../plan/stored-times.ts';
 import type { Draft } from './draft.ts';
 import type { Provenance, Task } from './model.ts';
 import { echoesOfTemplate, scopeWithoutEchoes } from './secrets/derive.ts';
 import { hide, provenanceAt, withMember } from './secrets/paths.ts';
 import { provenanceOfTemplate } from './secrets/provenance.ts';
+import { redactorOf } from './secrets/redactor.ts';
 import { errorToPassOn } from './secrets/reports.ts';
 import { rememberSent } from './secrets/taint.ts';
-import { veilOf } from './secrets/veil.ts';
 import { visitCounts } from './visits.ts';
 
 /** What is in scope only in some places. */
@@ -43,14 +43,14 @@ function scopeOf(draft: Draft, locals?: Locals): Scope {
     visits,
   } = draft.pipeline;
   const pipeline = { id: publicId('pipeline', id), planName, correlationId, idempotencyKey, createdAt };
-  const provenance = () => provenanceOf(draft.plan.definition, draft.pipeline.parent !== undefined);
+  const timeSources = () => timeSourcesOf(draft.plan.definition, draft.pipeline.parent !== undefined);
   return {
     params,
     results,
     visits: () => visitCounts({ entered, visits }),
     now: draft.now,
     pipeline,
-    provenance,
+    timeSources,
     ...locals,
   };
 }
@@ -119,12 +119,12 @@ export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals, fi
 /** An error's text is for people, so it quotes a consumer's report only as they would be shown it. */
 export function evaluateForError(draft: Draft, template: Json, locals?: Locals): Json {
   const { params, results, secrets } = draft.pipeline;
-  const veil = veilOf(draft.pipeline);
+  const redactor = redactorOf(draft.pipeline);
   const suspects = mergeAll([secrets?.echoes, secrets?.reported, secrets?.withheld]);
   const shown = {
     ...scopeOfValues(draft, locals),
-    params: veil.params(params),
-    results: veil.results(results, 'current'),
+    params: redactor.params(params),
+    results: redactor.results(results, 'current'),
   };
   return evaluateOpenly(
     draft,

@@ -3,7 +3,7 @@ import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
 import { own } from '../common/json.ts';
 import type { Pipeline } from '../engine/model.ts';
-import type { Veil } from '../engine/secrets/veil.ts';
+import type { Redactor } from '../engine/secrets/redactor.ts';
 
 const HTTP_STATUS_BY_CATEGORY = { invalid: 422, not_found: 404, conflict: 409, forbidden: 403 };
 
@@ -12,8 +12,8 @@ export class PipelineFailed extends Refusal {
   readonly httpStatus: number;
   readonly particulars: Pick<Failure, 'code' | 'category'> & { pipelineId: string };
 
-  constructor({ id, phase, error = { message: `The pipeline has ${phase}.` } }: Pipeline, veil: Veil) {
-    const { message, code, category, details } = veil.failure(error);
+  constructor({ id, phase, error = { message: `The pipeline has ${phase}.` } }: Pipeline, redactor: Redactor) {
+    const { message, code, category, details } = redactor.failure(error);
     super('PIPELINE_FAILED', message, details);
     this.httpStatus = own(HTTP_STATUS_BY_CATEGORY, error.category ?? '') ?? HTTP_STATUS_BY_CODE.PIPELINE_FAILED;
     this.particulars = { code, category, pipelineId: publicId('pipeline', id) };

@@ -1,21 +1,25 @@
 /** `?reveal=true`. `mountRoutes` has checked the caller's permission before any handler sees it. */
 import type { Outline, Pipeline } from '../engine/model.ts';
-import { Veil, veilOf } from '../engine/secrets/veil.ts';
+import { Redactor, redactorOf } from '../engine/secrets/redactor.ts';
 import type { Queryable } from '../store/database/index.ts';
-import { readVeils, type Veils } from '../store/queries/veils.ts';
+import { type Redactors, readRedactors } from '../store/queries/redactors.ts';
 
 export type RevealQuery = { reveal?: boolean };
 
-export function veilFor({ reveal }: RevealQuery, pipeline: Pipeline): Veil {
-  return reveal ? Veil.NONE : veilOf(pipeline);
+export function redactorFor({ reveal }: RevealQuery, pipeline: Pipeline): Redactor {
+  return reveal ? Redactor.NONE : redactorOf(pipeline);
 }
 
 /** For tasks, transactions and the like, once they have been read. */
-export async function veilsFor({ reveal }: RevealQuery, db: Queryable, rows: { pipelineId: string }[]): Promise<Veils> {
-  return reveal ? () => Veil.NONE : readVeils(db, rows);
+export async function redactorsFor(
+  { reveal }: RevealQuery,
+  db: Queryable,
+  rows: { pipelineId: string }[],
+): Promise<Redactors> {
+  return reveal ? () => Redactor.NONE : readRedactors(db, rows);
 }
 
-/** For code that reads one pipeline's rows, and must call this afterwards: an older veil may not know their secrets. */
-export function laterVeil(query: RevealQuery, db: Queryable, { id }: Outline): () => Promise<Veil> {
-  return async () => (await veilsFor(query, db, [{ pipelineId: id }]))(id);
+/** Call it after reading the pipeline's rows: a redactor that was made earlier may not know their secrets. */
+export function laterRedactor(query: RevealQuery, db: Queryable, { id }: Outline): () => Promise<Redactor> {
+  return async () => (await redactorsFor(query, db, [{ pipelineId: id }]))(id);
 }

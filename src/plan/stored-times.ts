@@ -2,7 +2,7 @@
 import { isJsonObject, type Json, stringifyJson } from '../common/json.ts';
 import { actionsOf } from './compile.ts';
 import { Fault } from './expressions/budget.ts';
-import type { Provenance } from './expressions/scope.ts';
+import type { TimeSources } from './expressions/scope.ts';
 import { type Node, parse } from './expressions/syntax.ts';
 import { splitTemplate } from './expressions/template.ts';
 import {
@@ -20,15 +20,15 @@ const MAX_ROUNDS = 20;
 /** A very large plan gets fewer rounds, since other commands wait meanwhile. */
 const MAX_CHARACTERS_IN_ALL_ROUNDS = 2_000_000;
 
-const analysed = new WeakMap<PlanDefinition, Provenance>();
+const analysed = new WeakMap<PlanDefinition, TimeSources>();
 
-export function provenanceOf(definition: PlanDefinition, isChild: boolean): Provenance {
-  const provenance = analysed.get(definition) ?? analyse(definition);
-  analysed.set(definition, provenance);
-  return isChild ? { ...provenance, exchangesData: true } : provenance;
+export function timeSourcesOf(definition: PlanDefinition, isChild: boolean): TimeSources {
+  const timeSources = analysed.get(definition) ?? analyse(definition);
+  analysed.set(definition, timeSources);
+  return isChild ? { ...timeSources, exchangesData: true } : timeSources;
 }
 
-function analyse(definition: PlanDefinition): Provenance {
+function analyse(definition: PlanDefinition): TimeSources {
   const actions = actionsOf(definition);
   const stored: StoredTimes = { params: new Map(), results: new Map(), item: [] };
   const writesTo = (record: Map<string, TimePaths>, field: 'set' | 'assign') =>

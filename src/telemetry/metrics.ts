@@ -8,7 +8,7 @@ import { hasEnded, PHASES } from '../common/statuses.ts';
 import type { Draft } from '../engine/draft.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { hasJustEnded } from '../engine/phase.ts';
-import { veilOf } from '../engine/secrets/veil.ts';
+import { redactorOf } from '../engine/secrets/redactor.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import type { CommitObserver } from '../runtime/observers.ts';
 import type { Database } from '../store/database/index.ts';
@@ -136,7 +136,7 @@ export class Metrics implements CommitObserver {
   }
 
   private countFailure(source: 'task' | 'pipeline', pipeline: Pipeline, failure: Failure | undefined): void {
-    const code = veilOf(pipeline).failure(failure)?.code;
+    const code = redactorOf(pipeline).failure(failure)?.code;
     this.errors.inc({ source, code: this.boundedCode(codeLabel(code)) });
   }
 

@@ -1,4 +1,4 @@
-/** What spans may say of users' data. Everything here has passed its pipeline's veil. */
+/** What spans may say of users' data. Everything here has passed its pipeline's redactor. */
 import { type Span, SpanStatusCode } from '@opentelemetry/api';
 import type { Failure } from '../common/fields.ts';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json.ts';
@@ -6,7 +6,7 @@ import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
 import { KIB } from '../common/units.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { hide } from '../engine/secrets/paths.ts';
-import { veilOf } from '../engine/secrets/veil.ts';
+import { redactorOf } from '../engine/secrets/redactor.ts';
 
 const MAX_BYTES = KIB;
 const encoder = new TextEncoder();
@@ -25,21 +25,25 @@ function addData(span: Span, event: 'input' | 'output' | 'error', value: Json, t
 
 /** `task` is the one whose consumer sent them. */
 export function addParams(span: Span, pipeline: Pipeline, params: JsonObject, task?: Task): void {
-  const veil = veilOf(pipeline);
-  addData(span, 'input', task ? veil.report(veil.params(params)) : veil.params(params));
+  const redactor = redactorOf(pipeline);
+  addData(span, 'input', task ? redactor.report(redactor.params(params)) : redactor.params(params));
 }
 
 export function addTaskResult(span: Span, pipeline: Pipeline, task: Task, result: Json): void {
-  addData(span, 'output', isNamedLikeSecret(task.name) ? REDACTED : veilOf(pipeline).taskResult({ ...task, result }));
+  addData(
+    span,
+    'output',
+    isNamedLikeSecret(task.name) ? REDACTED : redactorOf(pipeline).taskResult({ ...task, result }),
+  );
 }
 
 /** What a signal or a form gave under this name. */
 export function addPayload(span: Span, event: 'input' | 'output', pipeline: Pipeline, name: string, result: Json) {
-  addData(span, event, isNamedLikeSecret(name) ? REDACTED : veilOf(pipeline).payload(name, result));
+  addData(span, event, isNamedLikeSecret(name) ? REDACTED : redactorOf(pipeline).payload(name, result));
 }
 
 export function addOutput(span: Span, pipeline: Pipeline): void {
-  addData(span, 'output', veilOf(pipeline).searchedOutput(pipeline.output ?? null), pipeline.updatedAt);
+  addData(span, 'output', redactorOf(pipeline).searchedOutput(pipeline.output ?? null), pipeline.updatedAt);
 }
 
 /** A message's sensitive paths were hidden when it was made, but for an explicit input, which says if it has any. */
@@ -53,9 +57,9 @@ export function addMessage(span: Span, { payload, reportedParts }: Task): void {
 }
 
 export function addFailure(span: Span, pipeline: Pipeline, failure: Failure, time?: number): void {
-  const veiled = veilOf(pipeline).failure(failure);
-  addData(span, 'error', veiled as Json, time);
-  markFailed(span, cut(veiled.code ?? '_OTHER'));
+  const redacted = redactorOf(pipeline).failure(failure);
+  addData(span, 'error', redacted as Json, time);
+  markFailed(span, cut(redacted.code ?? '_OTHER'));
 }
 
 export function markFailed(span: Span, code: string): void {

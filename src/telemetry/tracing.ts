@@ -123,7 +123,7 @@ export class Tracing implements WorkTracer {
   }
 }
 
-/** With no pipeline there is no veil, so nothing but the code is recorded. */
+/** With no pipeline there is no redactor, so nothing but the code is recorded. */
 function endRefused(span: Span, error: unknown): void {
   markFailed(span, codeOf(error));
   span.end();

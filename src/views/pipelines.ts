@@ -1,4 +1,4 @@
-/** A pipeline, its tasks and its history as users see them. No view of their data can be had without its veil. */
+/** A pipeline, its tasks and its history as users see them. No view of their data can be had without its redactor. */
 
 import type { PipelineSummary, TaskAnswer, TransactionAnswer } from '../api/answers.ts';
 import { isoTime } from '../common/duration.ts';
@@ -6,9 +6,9 @@ import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import { stringifyWithData } from '../common/printed.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
-import { type Veil, veilOf } from '../engine/secrets/veil.ts';
+import { type Redactor, redactorOf } from '../engine/secrets/redactor.ts';
 
-export function pipelineText(pipeline: Pipeline, veil: Veil = veilOf(pipeline)): string {
+export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf(pipeline)): string {
   return stringifyWithData({
     id: publicId('pipeline', pipeline.id),
     planId: publicId('plan', pipeline.planId),
@@ -16,10 +16,12 @@ export function pipelineText(pipeline: Pipeline, veil: Veil = veilOf(pipeline)):
     currentStatus: pipeline.state,
     phase: pipeline.phase,
     sequence: pipeline.sequence,
-    params: veil.params(pipeline.params),
-    results: veil.results(pipeline.results, 'current'),
-    output: pipeline.parent ? veil.searchedOutput(pipeline.output ?? null) : veil.output(pipeline.output ?? null),
-    error: veil.failure(pipeline.problem ?? pipeline.error ?? null),
+    params: redactor.params(pipeline.params),
+    results: redactor.results(pipeline.results, 'current'),
+    output: pipeline.parent
+      ? redactor.searchedOutput(pipeline.output ?? null)
+      : redactor.output(pipeline.output ?? null),
+    error: redactor.failure(pipeline.problem ?? pipeline.error ?? null),
     correlationId: pipeline.correlationId,
     parentId: pipeline.parent ? publicId('pipeline', pipeline.parent.pipelineId) : null,
     createdAt: isoTime(pipeline.createdAt),
@@ -27,7 +29,7 @@ export function pipelineText(pipeline: Pipeline, veil: Veil = veilOf(pipeline)):
   } satisfies PipelineSummary);
 }
 
-export function taskText(task: Task, veil: Veil, more?: Pick<TaskAnswer, 'retryBy'>): string {
+export function taskText(task: Task, redactor: Redactor, more?: Pick<TaskAnswer, 'retryBy'>): string {
   return stringifyJson({
     id: publicId('task', task.id),
     pipelineId: publicId('pipeline', task.pipelineId),
@@ -37,8 +39,8 @@ export function taskText(task: Task, veil: Veil, more?: Pick<TaskAnswer, 'retryB
     status: task.status,
     attempt: task.attempt,
     sequence: task.sequence,
-    result: task.result === undefined ? null : veil.taskResult(task),
-    error: veil.failure(task.error ?? null),
+    result: task.result === undefined ? null : redactor.taskResult(task),
+    error: redactor.failure(task.error ?? null),
     heldBy: task.heldBy ?? null,
     dueAt: task.dueAt === undefined ? null : isoTime(task.dueAt),
     childId: task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null,
@@ -48,15 +50,15 @@ export function taskText(task: Task, veil: Veil, more?: Pick<TaskAnswer, 'retryB
   } satisfies TaskAnswer);
 }
 
-export function transactionText(transaction: Transaction, veil: Veil): string {
+export function transactionText(transaction: Transaction, redactor: Redactor): string {
   return stringifyJson({
     id: publicId('transaction', transaction.id),
     pipelineId: publicId('pipeline', transaction.pipelineId),
     sequence: transaction.sequence,
     fromState: transaction.fromState,
     toState: transaction.toState,
-    params: veil.params(transaction.params),
-    results: veil.results(transaction.results ?? {}, transaction),
+    params: redactor.params(transaction.params),
+    results: redactor.results(transaction.results ?? {}, transaction),
     cause: transaction.cause,
     actor: transaction.actor,
     createdAt: isoTime(transaction.createdAt),

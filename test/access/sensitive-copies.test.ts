@@ -1,6 +1,6 @@
 /** What a consumer reported is searched for secrets wherever it is copied, and a caller's text beside it is not. */
 import { z } from 'zod';
-import { veilOf } from '../../src/engine/secrets/veil.ts';
+import { redactorOf } from '../../src/engine/secrets/redactor.ts';
 import { runOutcome } from '../../src/http/run-outcome.ts';
 import { plan } from '../../src/sdk/builder/index.ts';
 import { createTestKit } from '../../src/sdk/testing/index.ts';
@@ -128,7 +128,7 @@ test("a caller's shift is not searched in a child whose params are a whole repor
 test("the plan's caller gets a copied report as it came", () => {
   const run = afterCharge([{}], { output: '${results.charge}' });
   const { pipeline } = run.service.record(run.id);
-  expect(JSON.parse(runOutcome(pipeline, veilOf(pipeline)) as string)).toEqual(REPORT);
+  expect(JSON.parse(runOutcome(pipeline, redactorOf(pipeline)) as string)).toEqual(REPORT);
 });
 
 test('an element that is read by its index keeps what is hidden in it', () => {

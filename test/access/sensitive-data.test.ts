@@ -1,5 +1,5 @@
 /** Only sensitive paths change what is passed on, and no caller's input is searched for a secret. */
-import { veilOf } from '../../src/engine/secrets/veil.ts';
+import { redactorOf } from '../../src/engine/secrets/redactor.ts';
 import { runInMemory } from '../../src/sdk/testing/index.ts';
 import { action, chain, does, given, HIDDEN, sensitive, TOKEN } from './sensitive-runs.ts';
 
@@ -205,7 +205,7 @@ describe("a caller's own input", () => {
     run.complete('mint', '4711');
     const { pipeline, transactions } = run.service.record(run.id);
     expect(run.view().results).toEqual({ guess: '4710 4711', child: HIDDEN });
-    expect(veilOf(pipeline).results(transactions[0].results, transactions[0])).toEqual({ guess: '4710 4711' });
+    expect(redactorOf(pipeline).results(transactions[0].results, transactions[0])).toEqual({ guess: '4710 4711' });
   });
 
   test('is told apart from the reports that have its name, before it and after', () => {
@@ -215,7 +215,7 @@ describe("a caller's own input", () => {
     run.submit({ op: 'signal', pipelineId: run.id, name: 'check', payload: 'guess zyx' });
     run.complete('check', 'saw zyx');
     const { pipeline, transactions } = run.service.record(run.id);
-    expect(transactions.slice(1).map((each) => veilOf(pipeline).results(each.results, each).check)).toEqual([
+    expect(transactions.slice(1).map((each) => redactorOf(pipeline).results(each.results, each).check)).toEqual([
       `saw ${HIDDEN}`,
       'guess zyx',
       `saw ${HIDDEN}`,

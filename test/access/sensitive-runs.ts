@@ -1,7 +1,7 @@
 /** Plans with a sensitive value, run on the engine in memory. */
 import { publicId } from '../../src/common/ids.ts';
 import { fullMessage } from '../../src/engine/message.ts';
-import { veilOf } from '../../src/engine/secrets/veil.ts';
+import { redactorOf } from '../../src/engine/secrets/redactor.ts';
 import { MemoryService } from '../../src/sdk/testing/memory-service.ts';
 import { pipelineText, taskText, transactionText } from '../../src/views/pipelines.ts';
 
@@ -54,10 +54,10 @@ export function given(definition, params: object = { token: TOKEN, orderId: 'ord
       [
         ...[...service.store.pipelines.values()].flatMap(({ pipeline, tasks, transactions, journal }) => [
           pipelineText(pipeline),
-          ...[...tasks.values()].map((task) => taskText(task, veilOf(pipeline))),
-          ...transactions.map((transaction) => transactionText(transaction, veilOf(pipeline))),
-          ...transactions.map((each) => JSON.stringify(veilOf(pipeline).results(each.results ?? {}, each))),
-          ...journal.map((entry) => JSON.stringify(veilOf(pipeline).detail(entry))),
+          ...[...tasks.values()].map((task) => taskText(task, redactorOf(pipeline))),
+          ...transactions.map((transaction) => transactionText(transaction, redactorOf(pipeline))),
+          ...transactions.map((each) => JSON.stringify(redactorOf(pipeline).results(each.results ?? {}, each))),
+          ...journal.map((entry) => JSON.stringify(redactorOf(pipeline).detail(entry))),
         ]),
         ...messages.map(({ input, undo, ...rest }) => JSON.stringify(rest)),
       ].join('\n'),

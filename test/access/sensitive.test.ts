@@ -1,5 +1,5 @@
-import { Echoes } from '../../src/common/echoes.ts';
 import { parseJson } from '../../src/common/json.ts';
+import { SecretMatcher } from '../../src/common/secret-matcher.ts';
 import { fullMessage } from '../../src/engine/message.ts';
 import { action, chain, does, given, HIDDEN, sensitive, TOKEN } from './sensitive-runs.ts';
 
@@ -158,5 +158,5 @@ test.each([
   [['redacted', '$& (.*'], 'redacted $& (.*', `${HIDDEN} ${HIDDEN}`],
   [['lone \ud800 half'], 'a lone \ud800 half', `a ${HIDDEN}`],
 ])('the echoes of %j in %j', (secrets, text, shown) => {
-  expect(new Echoes(secrets).scrub(text)).toBe(shown);
+  expect(new SecretMatcher(secrets).scrub(text)).toBe(shown);
 });

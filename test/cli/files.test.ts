@@ -97,7 +97,7 @@ describe('types', () => {
     // @ts-expect-error
     export const bad: OrderParams = { lines: [{ sku: 1 }], id: 1 };
     // @ts-expect-error
-    export const veiled = (input: Tasks['stock']['all']): number | undefined => input.pin;`;
+    export const redacted = (input: Tasks['stock']['all']): number | undefined => input.pin;`;
 
   test('gives code that compiles and runs, whatever the names', async () => {
     const oddPlans = ODD.map((name, index) => {

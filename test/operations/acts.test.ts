@@ -1,4 +1,4 @@
-import { veilOf } from '../../src/engine/secrets/veil.ts';
+import { redactorOf } from '../../src/engine/secrets/redactor.ts';
 import { visitCounts } from '../../src/engine/visits.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
 import { claimOnce, enter, given, item, steps, undoable, work } from '../engine/given.ts';
@@ -70,7 +70,7 @@ describe('pause', () => {
     const run = operated({ items: byConsumer, sensitive: ['token'] });
     run.act('pause');
     run.shiftFor('a', 'B', { params: { token: 'very-secret' }, result: 'made very-secret' });
-    expect(veilOf(run.pipeline).results(run.pipeline.results, 'current')).toEqual({ a: 'made [redacted]' });
+    expect(redactorOf(run.pipeline).results(run.pipeline.results, 'current')).toEqual({ a: 'made [redacted]' });
   });
 
   test('a kept shift that can no longer be made leaves the pipeline stuck', () => {

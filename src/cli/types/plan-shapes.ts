@@ -41,9 +41,9 @@ function followed(schema: Json, { params }: Scope): JsonObject {
   return Object($ref === undefined ? schema : lookUp($ref, params));
 }
 
-/** Params as they are read later: shifts add keys, and `veiled` ones are replaced by text. */
-function laterParams({ params = {} }: PlanDefinition, veiled: string[] = []): JsonObject {
-  const hidden = new Set(veiled.map((path) => path.replace(/^params\./, '').split('.', 1)[0]));
+/** Params as they are read later: shifts add keys, and `redacted` ones are replaced by text. */
+function laterParams({ params = {} }: PlanDefinition, redacted: string[] = []): JsonObject {
+  const hidden = new Set(redacted.map((path) => path.replace(/^params\./, '').split('.', 1)[0]));
   const declared = Object.entries<Json>(Object(params.properties));
   const properties = Object.fromEntries(declared.map(([name, schema]) => [name, hidden.has(name) || schema]));
   return { type: 'object', properties, required: params.required ?? [] };

@@ -2,7 +2,7 @@
 import type { Failure } from '../../common/fields.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Pipeline } from '../model.ts';
-import { veilOf } from '../secrets/veil.ts';
+import { redactorOf } from '../secrets/redactor.ts';
 import type { Player } from './player.ts';
 
 export interface Transition {
@@ -31,9 +31,9 @@ const endOf = ({ draft: { pipeline } }: Player) =>
   pipeline.ending ? 'failed' : pipeline.phase === 'completed' ? 'completed' : undefined;
 
 /** A replay knows no origins. It has texts to seek only for a caller who may reveal them, so it confirms no guess. */
-function veiled(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
+function redacted(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
   if (!error) return undefined;
-  const hide = (text: string) => pipelines.reduce((left, pipeline) => veilOf(pipeline).report(left), text);
+  const hide = (text: string) => pipelines.reduce((left, pipeline) => redactorOf(pipeline).report(left), text);
   return { message: hide(error.message), code: error.code && hide(error.code) };
 }
 
@@ -43,7 +43,7 @@ function transitionOf(player: Player, stored: Pipeline): Transition {
   return {
     toState: transaction?.toState ?? null,
     cause: transaction?.cause ?? null,
-    error: veiled(error, player.draft.pipeline, stored),
+    error: redacted(error, player.draft.pipeline, stored),
   };
 }
 
@@ -69,7 +69,7 @@ export function divergenceOf(
 }
 
 export function refusedStart(refusal: Failure, stored: Pipeline): Divergence {
-  const error = veiled(refusal, stored);
+  const error = redacted(refusal, stored);
   const was = { toState: null, cause: null };
   return { was, wouldBe: { ...was, error }, message: `It would not have started: ${error?.message}` };
 }

@@ -1,17 +1,18 @@
 /** The two places where the engine seeks sensitive texts: in a task's report, and in an error that a consumer gave. */
-import { Echoes } from '../../common/echoes.ts';
+
 import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
 import { type Json, type JsonObject, own, parseJson } from '../../common/json.ts';
+import { SecretMatcher } from '../../common/secret-matcher.ts';
 import { type Marks, marksOfMembers, marksOfTemplate } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import type { StoredFailure, Task } from '../model.ts';
 import { echoesBetween, provenanceOfMembers, withMember } from './paths.ts';
 import { namesWithReports } from './provenance.ts';
+import { redactorOf } from './redactor.ts';
 import { addOrigins, noteResult } from './taint.ts';
 import { scrub, textsOf } from './texts.ts';
-import { veilOf } from './veil.ts';
 
 /** The places where a report repeats a long sensitive text that the task's own input carried. */
 export function echoesInReport({ pipeline }: Draft, { payload }: Task, report: Json | undefined): Marks | undefined {
@@ -22,7 +23,7 @@ export function echoesInReport({ pipeline }: Draft, { payload }: Task, report: J
   const carried: string[] = [];
   const { long } = textsOf(pipeline);
   scrub([input, undo], long, (echo) => carried.push(long.sourceOf(echo)));
-  return echoesBetween(report, scrub(report, new Echoes(carried)));
+  return echoesBetween(report, scrub(report, new SecretMatcher(carried)));
 }
 
 /** Call it once a task's result has been set, with the task, or with the finished elements of its fan-out. */
@@ -69,10 +70,10 @@ const passedOn = new WeakMap<StoredFailure, { marks: Marks | undefined; error: F
 /** An error as an expression's value, or a parent, gets it. Plans branch on codes, so no chance match may change one. */
 export function errorToPassOn({ pipeline }: Draft, stored: StoredFailure): Failure {
   const { secrets } = pipeline;
-  if (!secrets || stored.verbatim) return veilOf(pipeline).failure(stored);
+  if (!secrets || stored.verbatim) return redactorOf(pipeline).failure(stored);
   const known = passedOn.get(stored);
   if (known && known.marks === secrets.marks) return known.error;
-  const error = veilOf(pipeline).failure(stored);
+  const error = redactorOf(pipeline).failure(stored);
   for (const field of ['code', 'category'] as const) {
     const text = stored[field];
     if (text !== undefined) error[field] = textsOf(pipeline).long.scrub(text);
@@ -84,6 +85,6 @@ export function errorToPassOn({ pipeline }: Draft, stored: StoredFailure): Failu
 /** The refusal of a report may quote it, and is logged, parked or kept as the task's error. */
 export function refusalOfReport({ pipeline }: Draft, error: unknown): unknown {
   if (!(error instanceof Refusal) || !pipeline.secrets) return error;
-  const veil = veilOf(pipeline);
-  return new Refusal(error.code, veil.report(error.message), veil.report(error.details));
+  const redactor = redactorOf(pipeline);
+  return new Refusal(error.code, redactor.report(error.message), redactor.report(error.details));
 }

@@ -1,10 +1,10 @@
 /** Keeps a pipeline's `secrets` true as values are added, computed, replaced and passed on. */
 
-import { SHORTEST_ECHO } from '../../common/echoes.ts';
 import { Refusal } from '../../common/errors.ts';
 import { type Json, type JsonObject, own } from '../../common/json.ts';
 import { MAX_DATA_BYTES } from '../../common/limits.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
+import { SHORTEST_ECHO } from '../../common/secret-matcher.ts';
 import { quoteAll } from '../../common/suggest.ts';
 import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import { addMarks, type Marks, marksAt, marksOfMembers, mergeMarks } from '../../plan/marks.ts';

@@ -1,13 +1,14 @@
 /** A pipeline's sensitive texts, and the search for them. Only what a consumer reported may be searched. */
-import { DISTINCTIVE_LENGTH, Echoes } from '../../common/echoes.ts';
+
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
+import { DISTINCTIVE_LENGTH, SecretMatcher } from '../../common/secret-matcher.ts';
 import { type Marks, marksAt } from '../../plan/marks.ts';
 import type { Pipeline, Provenance } from '../model.ts';
 import { hasPaths, hide, mapKeys, mapMembers, pathsAt, pathsOfElement, type SensitivePaths } from './paths.ts';
 
 export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
-export type Matcher = Pick<Echoes, 'has' | 'scrub'>;
+export type Matcher = Pick<SecretMatcher, 'has' | 'scrub'>;
 
 const hasText = (value: Json) => value !== null && typeof value !== 'boolean' && value !== REDACTED;
 
@@ -66,19 +67,19 @@ export const exceptAmounts = (texts: Matcher): Matcher => ({
 
 /** The sensitive texts of a pipeline, as two matchers that are built when first needed. */
 class SensitiveTexts {
-  #all: Echoes | undefined;
-  #long: Echoes | undefined;
+  #all: SecretMatcher | undefined;
+  #long: SecretMatcher | undefined;
 
   constructor(private readonly texts: string[]) {}
 
-  get all(): Echoes {
-    this.#all ??= new Echoes(this.texts);
+  get all(): SecretMatcher {
+    this.#all ??= new SecretMatcher(this.texts);
     return this.#all;
   }
 
   /** Those that do not turn up by chance. */
-  get long(): Echoes {
-    this.#long ??= new Echoes(this.texts.filter((text) => text.length >= DISTINCTIVE_LENGTH));
+  get long(): SecretMatcher {
+    this.#long ??= new SecretMatcher(this.texts.filter((text) => text.length >= DISTINCTIVE_LENGTH));
     return this.#long;
   }
 }

@@ -2,8 +2,9 @@
  * Version 0.1.0 hid echoes by seeking texts in everything, and so stored no paths for them. Before a pipeline of its
  * making takes another step, each value that it hid becomes a path.
  */
-import { Echoes } from '../../common/echoes.ts';
+
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
+import { SecretMatcher } from '../../common/secret-matcher.ts';
 import { type Marks, marksOfMembers, mergeAll } from '../../plan/marks.ts';
 import { changedPipeline, changedTask } from '../copies.ts';
 import type { Draft } from '../draft.ts';
@@ -11,7 +12,7 @@ import type { Secrets } from '../model.ts';
 import { echoesBetween, marksOfEchoes, withMember } from './paths.ts';
 import { exceptAmounts, scrub, textsIn, textsOf } from './texts.ts';
 
-const echoesIn = (value: Json, texts: Echoes) => echoesBetween(value, scrub(value, exceptAmounts(texts)));
+const echoesIn = (value: Json, texts: SecretMatcher) => echoesBetween(value, scrub(value, exceptAmounts(texts)));
 
 /** It leaves `updatedAt` alone, since nothing has happened to the pipeline or its tasks. */
 export function upgradeSecrets(draft: Draft): void {
@@ -47,7 +48,7 @@ export function upgradeSecrets(draft: Draft): void {
 /** For what a parent or a child passed on with `given`. Version 0.1.0 named the echoes in it by their texts. */
 export function upgradeHandover(secrets: Secrets, given: JsonObject): Secrets {
   if (secrets.tracksOriginsSince !== undefined) return secrets;
-  return { ...secrets, echoes: echoesIn(given, new Echoes(secrets.texts ?? [])), tracksOriginsSince: 0 };
+  return { ...secrets, echoes: echoesIn(given, new SecretMatcher(secrets.texts ?? [])), tracksOriginsSince: 0 };
 }
 
 /** A `hide` outbox message of version 0.1.0 has texts, and means every value that equals one. */

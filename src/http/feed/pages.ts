@@ -8,7 +8,7 @@ import { MIB } from '../../common/units.ts';
 import { Loop } from '../../runtime/loop.ts';
 import type { Database } from '../../store/database/index.ts';
 import { type Cursor, compareCursors, readFeed } from '../../store/feed/read.ts';
-import { readVeils } from '../../store/queries/veils.ts';
+import { readRedactors } from '../../store/queries/redactors.ts';
 import { transactionText } from '../../views/pipelines.ts';
 import { cursorText } from './cursor.ts';
 
@@ -87,13 +87,13 @@ export class FeedPages {
 
   private async read(after: Cursor): Promise<Page & { hasMore: boolean }> {
     const { entries, end, hasMore } = await readFeed(this.database, after);
-    const veils = await readVeils(
+    const redactors = await readRedactors(
       this.database,
       entries.map(({ transaction }) => transaction),
     );
     let [text, offset] = ['', 0];
     const events = entries.map(({ cursor, transaction }) => {
-      const event = `id: ${cursorText(cursor)}\ndata: ${transactionText(transaction, veils(transaction.pipelineId))}\n\n`;
+      const event = `id: ${cursorText(cursor)}\ndata: ${transactionText(transaction, redactors(transaction.pipelineId))}\n\n`;
       const start = offset;
       text += event;
       offset += Buffer.byteLength(event);

@@ -17,7 +17,7 @@ import { purgePipelines } from '../../store/housekeeping/purge.ts';
 import { resendTasks } from '../../store/outboxes/resend.ts';
 import { requireOutline } from '../../store/pipelines/read.ts';
 import { type Handlers, idempotencyRecordOf } from '../call.ts';
-import { laterVeil } from '../reveal.ts';
+import { laterRedactor } from '../reveal.ts';
 
 function timeOf(since: string | undefined): number {
   if (since === undefined) return 0;
@@ -43,12 +43,12 @@ export function insightHandlers(sources: Sources, logger: Logger) {
   return {
     async explainPipeline({ id, query, origin }) {
       const pipeline = await requireOutline(database, id);
-      return stringifyJson(await explain(sources, pipeline, laterVeil(query, database, pipeline), origin.actor));
+      return stringifyJson(await explain(sources, pipeline, laterRedactor(query, database, pipeline), origin.actor));
     },
 
     async listTimeline({ id, query }) {
       const pipeline = await requireOutline(database, id);
-      return stringifyJson(await timeline(database, pipeline, laterVeil(query, database, pipeline), query));
+      return stringifyJson(await timeline(database, pipeline, laterRedactor(query, database, pipeline), query));
     },
 
     async getPlanStats(call) {

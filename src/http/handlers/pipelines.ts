@@ -10,7 +10,7 @@ import { listTransactions } from '../../store/queries/transactions.ts';
 import { pipelineText, transactionText } from '../../views/pipelines.ts';
 import { requireAnyOf } from '../access.ts';
 import type { Handlers } from '../call.ts';
-import { type RevealQuery, veilFor } from '../reveal.ts';
+import { type RevealQuery, redactorFor } from '../reveal.ts';
 import { pageText } from '../views.ts';
 import { restedFor } from './rested.ts';
 import { answerText, fullPipelineText, submit } from './submit.ts';
@@ -44,14 +44,14 @@ export function pipelineHandlers(runtime: Runtime, database: Database) {
     async listPipelines({ query }) {
       const filter = await readPipelineFilter(query, database, runtime.plans);
       return pageText(await listPipelines(database, filter, query), (pipeline) =>
-        pipelineText(pipeline, veilFor(query, pipeline)),
+        pipelineText(pipeline, redactorFor(query, pipeline)),
       );
     },
 
     async listTransactions({ id, query }) {
       const page = await listTransactions(database, requireUuid('pipeline', id), query);
-      const veil = veilFor(query, await requirePipeline(database, id));
-      return pageText(page, (transaction) => transactionText(transaction, veil));
+      const redactor = redactorFor(query, await requirePipeline(database, id));
+      return pageText(page, (transaction) => transactionText(transaction, redactor));
     },
   } satisfies Partial<Handlers>;
 }

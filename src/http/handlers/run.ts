@@ -12,7 +12,7 @@ import { readBody } from '../body.ts';
 import type { Handlers } from '../call.ts';
 import { isForm, readForm } from '../files/form.ts';
 import { Uploads } from '../files/uploads.ts';
-import { veilFor } from '../reveal.ts';
+import { redactorFor } from '../reveal.ts';
 import { runOutcome } from '../run-outcome.ts';
 import { sendJson, success } from '../send.ts';
 import { restedFor } from './rested.ts';
@@ -50,7 +50,7 @@ export function runHandlers(runtime: Runtime, database: Database) {
       requireMayRead(origin.actor, answer.pipeline as Pipeline);
       const pipeline = await rested(answer.pipeline as Pipeline);
 
-      const outcome = runOutcome(pipeline, veilFor(query, pipeline));
+      const outcome = runOutcome(pipeline, redactorFor(query, pipeline));
       const headers = { 'Shiftline-Pipeline-Id': publicId('pipeline', pipeline.id) };
       if (typeof outcome === 'string') sendJson(response, 200, success(outcome), headers);
       else sendJson(response, 202, success(JSON.stringify(outcome)), { ...headers, Location: outcome.statusUrl });

@@ -4,11 +4,11 @@ import { isReport } from '../../api/commands.ts';
 import { stringifyJson } from '../../common/json.ts';
 import { fullMessage } from '../../engine/message.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
-import { veilOf } from '../../engine/secrets/veil.ts';
+import { redactorOf } from '../../engine/secrets/redactor.ts';
 import type { Load } from '../../runtime/load-shedder.ts';
 import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
 import { pipelineText, taskText } from '../../views/pipelines.ts';
-import { type RevealQuery, veilFor } from '../reveal.ts';
+import { type RevealQuery, redactorFor } from '../reveal.ts';
 import { withDefinition } from '../views.ts';
 
 export function loadOf(request: Request): Load {
@@ -28,7 +28,7 @@ export async function fullPipelineText(
 ): Promise<string> {
   if (!pipeline) throw new Error('The answer has no pipeline');
   const plan = plans.peek(pipeline.planId) ?? (await plans.get(pipeline.planId));
-  return withDefinition(pipelineText(pipeline, veilFor(query, pipeline)), plan.definitionText);
+  return withDefinition(pipelineText(pipeline, redactorFor(query, pipeline)), plan.definitionText);
 }
 
 /** A command's `data`, without `planDefinition`. */
@@ -43,6 +43,6 @@ export function answerText(request: Request, { pipeline, task }: Answer): string
     case 'claim':
       return fullMessage(task as Task);
     default:
-      return taskText(task as Task, veilOf(pipeline as Pipeline));
+      return taskText(task as Task, redactorOf(pipeline as Pipeline));
   }
 }

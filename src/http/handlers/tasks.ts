@@ -11,7 +11,7 @@ import { requireOutline } from '../../store/pipelines/read.ts';
 import { findTask, listTasks } from '../../store/queries/tasks.ts';
 import { taskText } from '../../views/pipelines.ts';
 import type { Handlers } from '../call.ts';
-import { veilsFor } from '../reveal.ts';
+import { redactorsFor } from '../reveal.ts';
 import { departureOf } from '../send.ts';
 import { pageText } from '../views.ts';
 import { answerText, submit } from './submit.ts';
@@ -47,14 +47,14 @@ export function taskHandlers(runtime: Runtime, database: Database) {
       const task = await findTask(database, uuid);
       if (!task) throw notFound('task', uuid);
       const more = task.status === 'dead' ? { retryBy: await wayToRetry(task) } : undefined;
-      return taskText(task, (await veilsFor(query, database, [task]))(task.pipelineId), more);
+      return taskText(task, (await redactorsFor(query, database, [task]))(task.pipelineId), more);
     },
 
     async listTasks({ query }) {
       const pipelineId = query.pipelineId === undefined ? undefined : requireUuid('pipeline', query.pipelineId);
       const page = await listTasks(database, { ...query, pipelineId }, query);
-      const veils = await veilsFor(query, database, page.items);
-      return pageText(page, (task) => taskText(task, veils(task.pipelineId)));
+      const redactors = await redactorsFor(query, database, page.items);
+      return pageText(page, (task) => taskText(task, redactors(task.pipelineId)));
     },
   } satisfies Partial<Handlers>;
 }

@@ -21,7 +21,7 @@ import { holdsPermission } from '../../common/permissions.ts';
 import { randomToken } from '../../common/random.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
 import type { Pipeline } from '../../engine/model.ts';
-import { veilOf } from '../../engine/secrets/veil.ts';
+import { redactorOf } from '../../engine/secrets/redactor.ts';
 import { MCP_TOOLS } from '../../plan/tool-names.ts';
 import { requirePipeline } from '../../store/pipelines/read.ts';
 import { findPlanTriggers } from '../../store/plans/triggers.ts';
@@ -130,6 +130,6 @@ async function callTool(name: string, params: JsonObject, meta: unknown, call: C
   const rested = restedFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.response);
   const started = await submit(runtime, { op: 'init', plan: { name }, params }, origin);
   const pipeline = await rested(started.pipeline as Pipeline);
-  const outcome = runOutcome(pipeline, veilOf(pipeline));
+  const outcome = runOutcome(pipeline, redactorOf(pipeline));
   return typeof outcome === 'string' ? outcome : JSON.stringify(outcome);
 }

@@ -4,7 +4,7 @@ import type { StoredTimes } from './time-paths.ts';
 import { Timestamp, type Value } from './values.ts';
 
 /** What a plan tells of the text in its pipelines' data. */
-export interface Provenance {
+export interface TimeSources {
   stored: StoredTimes;
   /** Whether some data may come from another plan: a parent, a child or an event. */
   exchangesData: boolean;
@@ -25,7 +25,7 @@ export type Scope = {
     createdAt: number;
   };
   /** Without it, the data holds no stored times. */
-  provenance?: () => Provenance;
+  timeSources?: () => TimeSources;
   error?: Json;
   item?: Json;
   index?: number;

@@ -28,11 +28,11 @@ export function originsIn(root: Node): (operator: Node) => OriginOf {
   return (operator) => {
     const operands = operandsOf(operator);
     let isWritten: boolean | undefined;
-    return ({ provenance }) => {
+    return ({ timeSources }) => {
       isWritten ??= operands.some(isWrittenAsText);
       if (isWritten) return 'written';
-      if (!provenance) return 'given';
-      const { stored, exchangesData } = provenance();
+      if (!timeSources) return 'given';
+      const { stored, exchangesData } = timeSources();
       if (operands.some((operand) => pathsIn(stored).has(operand))) return 'stored';
       return exchangesData ? 'exchanged' : 'given';
     };

@@ -21,20 +21,20 @@ export function allowedShifts(state: CompiledState, { pipeline }: Surroundings, 
 }
 
 export function* reasonsInState(state: CompiledState, around: Surroundings, hasDeadTask: boolean): Generator<Reason> {
-  const { pipeline, veil, now } = around;
+  const { pipeline, redactor, now } = around;
   const here = code(state.name);
   if (pipeline.phase === 'paused') {
     const message = `Paused in ${here}. Reports are kept, but nothing moves or goes out until it is resumed.`;
     yield { code: 'PAUSED', message };
   }
   if (pipeline.phase === 'stuck' && !hasDeadTask) {
-    yield { code: 'STUCK', message: `Stuck in ${here}: ${quotation(veil.failure(pipeline.problem))}` };
+    yield { code: 'STUCK', message: `Stuck in ${here}: ${quotation(redactor.failure(pipeline.problem))}` };
   }
   if (pipeline.ending && !pipeline.ending.reached) {
     const cause = pipeline.ending.phase === 'failed' ? 'it failed' : 'it was cancelled';
     yield {
       code: 'COMPENSATING',
-      message: `Undoing its work, as ${cause}: ${quotation(veil.failure(pipeline.error))}`,
+      message: `Undoing its work, as ${cause}: ${quotation(redactor.failure(pipeline.error))}`,
     };
   }
   if (!isUnderWay(pipeline)) return;

@@ -5,14 +5,14 @@ import { isoTime } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
 import type { Outline, Task } from '../../engine/model.ts';
-import type { Veil } from '../../engine/secrets/veil.ts';
+import type { Redactor } from '../../engine/secrets/redactor.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
 import type { FoundSignal } from '../../store/coordination/signals.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 
 export interface Surroundings {
   pipeline: Outline;
-  veil: Veil;
+  redactor: Redactor;
   now: number;
   /** Undefined without a broker. */
   broker: { canPublish: boolean; queues: Map<string, QueueState> } | undefined;
@@ -78,8 +78,8 @@ function withoutHandler({ task, count }: TaskGroup, what: string, { now }: Surro
 
 const capitalised = (text: string) => text.replace(/^t/, 'T');
 
-function dead({ task, count }: TaskGroup, what: string, { veil, pipeline }: Surroundings): Words {
-  const cause = quotation(veil.failure(task.error));
+function dead({ task, count }: TaskGroup, what: string, { redactor, pipeline }: Surroundings): Words {
+  const cause = quotation(redactor.failure(task.error));
   const attempts = task.attempt > 0 && !task.child ? ` after ${counted(task.attempt, 'attempt')}` : '';
   const death =
     count > 1
@@ -92,9 +92,9 @@ function dead({ task, count }: TaskGroup, what: string, { veil, pipeline }: Surr
   return ['TASK_DEAD', pipeline.phase === 'stuck' ? `${death} ${advice}` : death];
 }
 
-function held({ task, count, firstDueAt }: TaskGroup, what: string, { veil, now }: Surroundings): Words {
+function held({ task, count, firstDueAt }: TaskGroup, what: string, { redactor, now }: Surroundings): Words {
   if (task.heldBy === 'retry') {
-    const [cause, when] = [quotation(veil.failure(task.error)), fromNow(firstDueAt ?? now, now)];
+    const [cause, when] = [quotation(redactor.failure(task.error)), fromNow(firstDueAt ?? now, now)];
     const attempts = task.policy?.retry && ` of ${task.policy.retry.maxAttempts + (task.forgivenAttempts ?? 0)}`;
     const message =
       count > 1

@@ -5,7 +5,7 @@ import { isoTime } from '../../common/duration.ts';
 import type { Failure } from '../../common/fields.ts';
 import { firstIdAt, publicId } from '../../common/ids.ts';
 import type { JournalEntry, Outline, Task, Transaction } from '../../engine/model.ts';
-import type { Veil } from '../../engine/secrets/veil.ts';
+import type { Redactor } from '../../engine/secrets/redactor.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import type { PageRequest } from '../../store/queries/page.ts';
 import { readTimeline } from '../../store/queries/timeline.ts';
@@ -19,7 +19,7 @@ type FailedAttempt = Pick<Attempt, 'taskId' | 'name' | 'queueName' | 'childId' |
 export async function timeline(
   database: Queryable,
   pipeline: Outline,
-  readVeil: () => Promise<Veil>,
+  readRedactor: () => Promise<Redactor>,
   { limit, cursor }: PageRequest,
 ): Promise<Page<TimelineEntry>> {
   const { id, createdAt, initiator, parent } = pipeline;
@@ -29,15 +29,15 @@ export async function timeline(
   const { items, nextCursor } = await readTimeline(database, id, { limit: Math.max(room, 1), cursor });
   if (room === 0) return { items: [init], nextCursor: items.length > 0 ? firstIdAt(0) : null };
 
-  const veil = await readVeil();
+  const redactor = await readRedactor();
   const entries = items.flatMap((each) => {
-    if ('transaction' in each) return fromTransaction(each.transaction, veil);
-    return 'entry' in each ? fromJournal(each.entry, veil) : fromTask(each.task, veil);
+    if ('transaction' in each) return fromTransaction(each.transaction, redactor);
+    return 'entry' in each ? fromJournal(each.entry, redactor) : fromTask(each.task, redactor);
   });
   return { items: cursor ? entries : [init, ...entries], nextCursor };
 }
 
-function fromTransaction(transaction: Transaction, veil: Veil): TimelineEntry {
+function fromTransaction(transaction: Transaction, redactor: Redactor): TimelineEntry {
   const {
     id,
     createdAt,
@@ -56,8 +56,8 @@ function fromTransaction(transaction: Transaction, veil: Veil): TimelineEntry {
     toState,
     cause,
     trigger,
-    params: veil.params(params),
-    results: veil.results(results, transaction),
+    params: redactor.params(params),
+    results: redactor.results(results, transaction),
   };
   return { kind: 'transaction', at: isoTime(createdAt), sequence, id: publicId('transaction', id), ...what };
 }
@@ -70,16 +70,16 @@ function timesOf(startedAt: number, endedAt: number | undefined) {
   };
 }
 
-function fromJournal(entry: JournalEntry, veil: Veil): TimelineEntry {
+function fromJournal(entry: JournalEntry, redactor: Redactor): TimelineEntry {
   const { kind, createdAt, sequence, actor, detail } = entry;
   const when = { at: isoTime(createdAt), sequence };
-  if (kind !== 'attemptFailed') return { kind, ...when, actor, detail: veil.detail(entry) };
+  if (kind !== 'attemptFailed') return { kind, ...when, actor, detail: redactor.detail(entry) };
   const { releasedAt, error, ...which } = detail as FailedAttempt;
   const outcome = { outcome: 'failed', ...timesOf(releasedAt, createdAt), result: null } as const;
-  return { kind: 'attempt', ...when, ...which, ...outcome, error: veil.failure(error) };
+  return { kind: 'attempt', ...when, ...which, ...outcome, error: redactor.failure(error) };
 }
 
-function fromTask(task: Task, veil: Veil): TimelineEntry[] {
+function fromTask(task: Task, redactor: Redactor): TimelineEntry[] {
   const { name, queueName, attempt, status, sequence, child, releasedAt = task.createdAt } = task;
   const wasOut = child || task.unreported?.includes(attempt) || task.voided?.includes(attempt) || task.succeeded;
   // Abandoned while it waited for a retry: its last attempt is in the journal.
@@ -96,7 +96,7 @@ function fromTask(task: Task, veil: Veil): TimelineEntry[] {
       attempt,
       outcome: status as Attempt['outcome'],
       ...timesOf(releasedAt, status === 'open' ? undefined : task.updatedAt),
-      result: task.result === undefined ? null : veil.taskResult(task),
+      result: task.result === undefined ? null : redactor.taskResult(task),
       error: null,
     },
   ];

@@ -6,7 +6,7 @@ import type { Actor } from '../../common/permissions.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { code, quotation, span } from '../../common/words.ts';
 import type { Outline, Task } from '../../engine/model.ts';
-import type { Veil } from '../../engine/secrets/veil.ts';
+import type { Redactor } from '../../engine/secrets/redactor.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';
 import { findSignals, SIGNAL_PAGE } from '../../store/coordination/signals.ts';
@@ -22,7 +22,7 @@ import { reasonForTasks, type Surroundings } from './task-reasons.ts';
 export async function explain(
   sources: Sources,
   pipeline: Outline,
-  readVeil: () => Promise<Veil>,
+  readRedactor: () => Promise<Redactor>,
   actor: Actor,
 ): Promise<WhyAnswer> {
   const { database, broker, runtime } = sources;
@@ -38,7 +38,7 @@ export async function explain(
   const queueNames = groups.flatMap(({ task }) => (task.status === 'open' && task.queueName) || []);
   const queues = broker && (await inspectQueues(broker, queueNames));
   const around: Surroundings = {
-    ...{ pipeline, veil: await readVeil(), now },
+    ...{ pipeline, redactor: await readRedactor(), now },
     broker: broker && queues && { canPublish: broker.canPublish, queues },
     keyedSignals: await findSignals(
       database,
@@ -120,8 +120,8 @@ function summaryOf(reasons: Reason[], state: CompiledState, { pipeline }: Surrou
   return first?.message ?? `Moving on from ${code(pipeline.state)}.`;
 }
 
-function ending({ pipeline: { phase, state, createdAt, endedAt, error }, veil, now }: Surroundings): string {
+function ending({ pipeline: { phase, state, createdAt, endedAt, error }, redactor, now }: Surroundings): string {
   const when = `in ${code(state)} ${span(now - (endedAt ?? now))} ago, after ${span((endedAt ?? now) - createdAt)}`;
   if (phase === 'completed') return `Completed ${when}.`;
-  return `${phase === 'failed' ? 'Failed' : 'Cancelled'} ${when}: ${quotation(veil.failure(error))}`;
+  return `${phase === 'failed' ? 'Failed' : 'Cancelled'} ${when}: ${quotation(redactor.failure(error))}`;
 }

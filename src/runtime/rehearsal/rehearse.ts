@@ -6,9 +6,9 @@ import { UNDER_WAY } from '../../common/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import { isUnderWay } from '../../engine/phase.ts';
 import { type History, migrationsIn } from '../../engine/rehearsal/history.ts';
+import { redactedHistory, redactedPipeline } from '../../engine/rehearsal/redacted.ts';
 import { replay, type Trial } from '../../engine/rehearsal/replay.ts';
 import { obstacleToTakeover } from '../../engine/rehearsal/takeover.ts';
-import { veiledHistory, veiledPipeline } from '../../engine/rehearsal/veiled.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { readHistories } from '../../store/pipelines/histories.ts';
@@ -71,7 +71,7 @@ export class Rehearsal {
     const earlier = migrationsIn(history.journal).map(({ fromPlanId }) => fromPlanId);
     for (const id of [...earlier, history.pipeline.planId]) await this.version(id);
 
-    const steps = replay(this.hides(history.pipeline) ? veiledHistory(history) : history, this.trial);
+    const steps = replay(this.hides(history.pipeline) ? redactedHistory(history) : history, this.trial);
     let step = steps.next();
     for (; !step.done; step = steps.next()) if (this.isTurnOver()) await this.endTurn();
     const verdict = step.value;
@@ -83,7 +83,7 @@ export class Rehearsal {
 
   private async takeOver(pipeline: Pipeline): Promise<void> {
     if (this.isTurnOver()) await this.endTurn();
-    const seen = this.hides(pipeline) ? veiledPipeline(pipeline) : pipeline;
+    const seen = this.hides(pipeline) ? redactedPipeline(pipeline) : pipeline;
     const obstacle = obstacleToTakeover(seen, await this.version(pipeline.planId), this.trial, Date.now());
     if (!obstacle || this.report.strandedCount++ >= MAX_LISTED) return;
     const { code, message } = obstacle;

@@ -1,7 +1,7 @@
 import type { Message } from '../../api/answers.ts';
-import { Echoes } from '../../common/echoes.ts';
 import { ExactNumber } from '../../common/json.ts';
 import { MAX_NESTING } from '../../common/limits.ts';
+import { SecretMatcher } from '../../common/secret-matcher.ts';
 
 /** Maps the strings and numbers in anything that can be logged. What leads back to itself is cut off. */
 function mapTexts(value: unknown, map: (text: string) => string, above: object[] = []): unknown {
@@ -24,6 +24,6 @@ export function withoutInput<Logged>({ input, undo }: Message, logged: Logged): 
     texts.push(text);
     return text;
   });
-  const echoes = new Echoes(texts);
+  const echoes = new SecretMatcher(texts);
   return mapTexts(logged, (text) => echoes.scrub(text)) as Logged;
 }

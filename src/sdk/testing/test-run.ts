@@ -8,7 +8,7 @@ import type { Actor } from '../../common/permissions.ts';
 import { isAtRest, type Phase, type TaskStatus } from '../../common/statuses.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Task } from '../../engine/model.ts';
-import { Veil, veilOf } from '../../engine/secrets/veil.ts';
+import { Redactor, redactorOf } from '../../engine/secrets/redactor.ts';
 import { pipelineText, taskText, transactionText } from '../../views/pipelines.ts';
 import type { Driver } from './driver.ts';
 import { isSelected, type Selector } from './faults.ts';
@@ -69,7 +69,7 @@ export class TestRun<Output = unknown> {
 
   /** With its sensitive values, which `output` hides as the API does. */
   get revealedOutput(): Output | null {
-    return read<PipelineSummary>(pipelineText(this.#record.pipeline, Veil.NONE)).output as Output | null;
+    return read<PipelineSummary>(pipelineText(this.#record.pipeline, Redactor.NONE)).output as Output | null;
   }
 
   get error(): Failure | null {
@@ -83,12 +83,12 @@ export class TestRun<Output = unknown> {
 
   get transactions(): TransactionAnswer[] {
     return this.#record.transactions.map((transaction) =>
-      read(transactionText(transaction, veilOf(this.#record.pipeline))),
+      read(transactionText(transaction, redactorOf(this.#record.pipeline))),
     );
   }
 
   get tasks(): TaskAnswer[] {
-    return [...this.#record.tasks.values()].map((task) => read(taskText(task, veilOf(this.#record.pipeline))));
+    return [...this.#record.tasks.values()].map((task) => read(taskText(task, redactorOf(this.#record.pipeline))));
   }
 
   get children(): TestRun[] {

@@ -13,13 +13,13 @@ import { type HistoryProps, paramsAt } from './history.ts';
 
 const PARTS = ['params', 'results', 'output', 'error'] as const;
 
-export function Data({ pipeline: veiled, transactions, step, onStep }: HistoryProps) {
+export function Data({ pipeline: redacted, transactions, step, onStep }: HistoryProps) {
   const [wanted, choose] = useState<(typeof PARTS)[number]>('params');
   const [isRevealed, setRevealed] = useState(false);
   const canReveal =
-    useCan('sensitive:read') && (veiled.planDefinition.sensitive !== undefined || veiled.parentId !== null);
-  const pipeline = usePipeline(veiled.id, isRevealed).data ?? veiled;
-  const history = useTransactions(veiled, isRevealed).data ?? transactions;
+    useCan('sensitive:read') && (redacted.planDefinition.sensitive !== undefined || redacted.parentId !== null);
+  const pipeline = usePipeline(redacted.id, isRevealed).data ?? redacted;
+  const history = useTransactions(redacted, isRevealed).data ?? transactions;
   // The results that came during a visit are on the transaction that ended it.
   const ending = history.find(({ sequence }) => step !== undefined && sequence === step + 1);
   const data: Partial<Record<(typeof PARTS)[number], Json>> =

@@ -11,11 +11,11 @@ import type { JournalEntry, Origins, Provenance, Secrets, StoredFailure, Task, T
 import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from './paths.ts';
 import { conceal, exceptAmounts, type Matcher, type SecretHolder, textsOf } from './texts.ts';
 
-export class Veil {
+export class Redactor {
   /** For a pipeline with nothing to hide, or a caller who may see it all. */
-  static readonly NONE = new Veil();
+  static readonly NONE = new Redactor();
   /** For data whose pipeline is gone. */
-  static readonly ALL = new Veil({ marks: true }, () => ({ has: () => true, scrub: () => REDACTED }));
+  static readonly ALL = new Redactor({ marks: true }, () => ({ has: () => true, scrub: () => REDACTED }));
 
   #matcher: Matcher | undefined;
 
@@ -102,6 +102,6 @@ export class Veil {
   }
 }
 
-export function veilOf(pipeline: SecretHolder): Veil {
-  return pipeline.secrets ? new Veil(pipeline.secrets, () => textsOf(pipeline).all) : Veil.NONE;
+export function redactorOf(pipeline: SecretHolder): Redactor {
+  return pipeline.secrets ? new Redactor(pipeline.secrets, () => textsOf(pipeline).all) : Redactor.NONE;
 }

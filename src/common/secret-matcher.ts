@@ -23,7 +23,7 @@ function spellingsOf(text: string): string[] {
 }
 
 /** A search costs the same however many texts are sought: a fan-out may have ten thousand. */
-export class Echoes {
+export class SecretMatcher {
   /** From each spelling to the text that it spells. */
   private readonly texts = new Map<string, string>();
   private lengthsByStart: Map<number, Set<number>> | undefined;

@@ -1,11 +1,11 @@
 import { type Column, like, type SQL, sql } from 'drizzle-orm';
 import type { Pipeline } from '../../engine/model.ts';
-import { Veil, veilOf } from '../../engine/secrets/veil.ts';
+import { Redactor, redactorOf } from '../../engine/secrets/redactor.ts';
 import type { Queryable } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { pipelines } from '../schema/index.ts';
 
-export type Veils = (pipelineId: string) => Veil;
+export type Redactors = (pipelineId: string) => Redactor;
 
 /** Larger pipelines are read one by one: a page of tasks can name a thousand, of 4 MiB each. */
 const MAX_BYTES_READ_TOGETHER = 32_768;
@@ -24,22 +24,22 @@ function readRows({ orm }: Queryable, ids: string[], isWanted: SQL) {
 }
 
 /**
- * The veils for rows, such as tasks and transactions, that were read without their pipelines. Read them after the
+ * The redactors for rows, such as tasks and transactions, that were read without their pipelines. Read them after the
  * rows, so that they know every secret that those hold.
  */
-export async function readVeils(db: Queryable, rows: readonly { pipelineId: string }[]): Promise<Veils> {
+export async function readRedactors(db: Queryable, rows: readonly { pipelineId: string }[]): Promise<Redactors> {
   const ids = [...new Set(rows.map((row) => row.pipelineId))];
-  const veils = new Map<string, Veil>();
+  const redactors = new Map<string, Redactor>();
   for (const first of ids.length > 0 ? await readRows(db, ids, sql`${mayHaveSecrets} and ${isSmall}`) : []) {
     if (!first.mayHaveSecrets) {
-      veils.set(first.id, Veil.NONE);
+      redactors.set(first.id, Redactor.NONE);
       continue;
     }
     const [row] = first.detail === null ? await readRows(db, [first.id], sql`true`) : [first];
     if (!row?.params || !row.results || !row.detail) continue;
     const { secrets } = parseStored<Pipeline>(row.detail);
-    veils.set(row.id, veilOf({ secrets, params: parseStored(row.params), results: parseStored(row.results) }));
+    redactors.set(row.id, redactorOf({ secrets, params: parseStored(row.params), results: parseStored(row.results) }));
   }
   // A pipeline that was purged between the reads has taken with it the knowledge of what to hide.
-  return (pipelineId) => veils.get(pipelineId) ?? Veil.ALL;
+  return (pipelineId) => redactors.get(pipelineId) ?? Redactor.ALL;
 }
