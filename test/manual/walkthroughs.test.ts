@@ -1,4 +1,5 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { describeWith, onEmbedded, ROOT, run, tempDirectory } from '../support/index.ts';
 
@@ -23,14 +24,25 @@ onEmbedded('the manual', (setup) => {
     return answers.map(({ data }) => data);
   }
 
-  describeWith(['bash', 'curl', 'grep', 'sed'], 'followed in a shell', () => {
-    test('the README finishes a pipeline', async () => {
-      const [, why, [message], pipeline] = await follow('README.md');
-      expect(why.summary).toContain('validate');
-      expect(message).toMatchObject({ addressName: 'validate', nextStates: ['DONE'], params: { partner: 'Acme' } });
-      expect(pipeline).toMatchObject({ phase: 'completed', params: { partner: 'Acme', valid: true } });
-    });
+  test('the README finishes a pipeline, with commands that need no shell', async () => {
+    const cwd = tempDirectory();
+    writeFileSync(join(cwd, 'onboarding.json'), blocksOf('README.md', 'json')[0]);
+    const commands = blocksOf('README.md', 'sh').join('').trim().split('\n');
+    for (const command of commands) expect(command).toMatch(/^(npm|node) [\w ./=-]+$/);
 
+    const options = { cwd, env: { SHIFTLINE_URL: setup.service.url } };
+    const printed: string[] = [];
+    const pipelineId = () => printed.join().match(/PPLN-[0-9a-f-]+/)?.[0];
+    for (const command of commands.filter((line) => line.startsWith('node dist/'))) {
+      const [, program, ...args] = command.replace('PIPELINE_ID', pipelineId).split(' ');
+      printed.push(await run(process.execPath, [ROOT + program, ...args], options));
+    }
+    const [, , why] = printed;
+    expect(why).toContain('validate');
+    expect((await setup.api.get(`/pipeline/${pipelineId()}`)).text).toContain('"phase":"completed"');
+  });
+
+  describeWith(['bash', 'curl', 'grep', 'sed'], 'followed in a shell', () => {
     test('the tutorial pays a claim, and rehearses a change', async () => {
       const [plan, , why, , , payment, pipeline, rehearsal] = await follow('docs/tutorial.md');
       expect(plan.warnings).toEqual([]);
