@@ -1,7 +1,6 @@
-import { cpSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { callPlan, folderWith } from '../host/support.ts';
-import { compile, USER_TSCONFIG } from '../sdk/types/compile.ts';
 import { onboarding, reportOf } from '../service/scenarios.ts';
 import {
   apiAt,
@@ -16,21 +15,9 @@ import {
   startService,
   tempDirectory,
 } from '../support/index.ts';
+import { env, expectTypedProgramToRun, PATIENCE, projectWith } from './support.ts';
 
-const PATIENCE = 300_000;
 const ASSET = /assets\/[\w-]+\.\w+/g;
-// What `npm test` adds would point a nested npm, or its tools, back at this checkout.
-const env = {
-  ...Object.fromEntries(
-    Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local)/.test(name)),
-  ),
-  PATH: process.env.PATH.split(':')
-    .filter((directory) => !directory.includes('node_modules/.bin'))
-    .join(':'),
-  npm_config_audit: 'false',
-  npm_config_fund: 'false',
-  npm_config_prefer_offline: 'true',
-};
 
 /** A new repository that holds what a commit of the working tree would. */
 async function freshClone() {
@@ -48,9 +35,7 @@ async function freshClone() {
 }
 
 async function install(source: string) {
-  const cwd = tempDirectory('app');
-  writeFileSync(join(cwd, 'package.json'), '{"private": true}');
-  await run('npm', ['install', source], { cwd, env });
+  const cwd = await projectWith([source]);
   return { cwd, command: [join(cwd, 'node_modules/.bin/shiftline')] };
 }
 
@@ -126,13 +111,7 @@ describe('a fresh clone', () => {
     test('gives a TypeScript project the client, the consumer, the builder and the test kit', async () => {
       const { cwd } = app;
       await run('npm', ['install', '--save-dev', '@types/node@20'], { cwd, env });
-      cpSync(join(ROOT, 'test/package/sdk-user.mts'), join(cwd, 'main.mts'));
-      const compilerOptions = { ...USER_TSCONFIG.compilerOptions, skipLibCheck: false };
-      writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
-      expect(compile(cwd).map(({ text }) => text)).toEqual([]);
-      const { url } = await startService({}, app);
-      const printed = await run(process.execPath, ['main.mjs'], { cwd, env: { PATH: env.PATH, SHIFTLINE_URL: url } });
-      expect(printed).toMatch('[3,7]');
+      await expectTypedProgramToRun(cwd, 'shiftline', (await startService({}, app)).url);
     });
 
     test('runs the demo, and serves its console', () => expectDemo(app));

@@ -7,6 +7,7 @@ import { stampOf } from '../folder.ts';
 import type { FileUse } from '../protocol.ts';
 
 const OWN_CODE = `${pathToFileURL(packageRoot).href}/dist/`;
+const OWN_PACKAGES = /^shiftline(-sdk)?(?=\/|$)/;
 let port: MessagePort;
 
 export const initialize: InitializeHook<MessagePort> = (given) => {
@@ -25,7 +26,7 @@ function report(url: string): void {
 export const resolve: ResolveHook = async (specifier, context, next) => {
   const fromHost = { ...context, parentURL: import.meta.url };
   // Always the host's copy, so that both sides have the same classes and the folder needs no node_modules.
-  if (/^shiftline(\/|$)/.test(specifier)) return next(specifier, fromHost);
+  if (OWN_PACKAGES.test(specifier)) return next(specifier.replace(OWN_PACKAGES, 'shiftline'), fromHost);
   // As written, too: a missing file may yet appear, and a link may come to lead elsewhere.
   if (/^(\.\.?\/|file:)/.test(specifier)) report(new URL(specifier, context.parentURL).href);
   try {
