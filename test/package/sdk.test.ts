@@ -49,7 +49,8 @@ describe('shiftline-sdk, packed and installed with zod', () => {
     'works with types from a CommonJS project under ts-jest',
     async () => {
       const cwd = await projectWith([tarball, 'zod', 'jest@30', 'ts-jest@29', 'typescript@5', '@types/jest@30']);
-      const compilerOptions = { module: 'commonjs', target: 'es2021', strict: true, skipLibCheck: true };
+      // As NestJS 10 sets a project up: not strict, and without esModuleInterop.
+      const compilerOptions = { module: 'commonjs', target: 'es2021', skipLibCheck: true };
       writeFileSync(join(cwd, 'tsconfig.json'), JSON.stringify({ compilerOptions }));
       cpSync(join(ROOT, 'test/package/jest-user.cts'), join(cwd, 'user.test.ts'));
       const args = ['node_modules/jest/bin/jest.js', '--preset', 'ts-jest', '--no-cache', '--testTimeout', '30000'];

@@ -67,12 +67,15 @@ type DeepEnough = `${string}.${string}.${string}.${string}.${string}.${string}.$
 type KeysOf<Union> = unknown extends Union ? string : Union extends object ? keyof Union : never;
 type FieldOf<Union, Key> = unknown extends Union ? unknown : Union extends object ? Union[Key & keyof Union] : never;
 
+// Without `strictNullChecks` every type admits `undefined`, so every value would seem to be missing.
+type ChecksNulls = undefined extends string ? false : true;
+
 type Mistakes<Given, Wanted, Path extends string> = Path extends DeepEnough
   ? never
   : Given extends Expr<infer Value>
     ? unknown extends Value
       ? never
-      : undefined extends Value
+      : [undefined, true] extends [Value, ChecksNulls]
         ? `${Path} may be missing: wrap it in orElse()`
         : never
     : Given extends readonly (infer Element)[]

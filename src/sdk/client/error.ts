@@ -8,7 +8,8 @@ export type ShiftlineErrorCode = ErrorCode | 'UNREACHABLE' | 'STILL_RUNNING';
 
 const TRANSIENT: ShiftlineErrorCode[] = ['OVERLOADED', 'INTERNAL', 'UNAVAILABLE', 'UNREACHABLE'];
 
-interface Particulars extends ErrorOptions {
+interface Particulars {
+  cause?: unknown;
   details?: Json | undefined;
   requestId?: string | undefined;
   retryAfterMs?: number | undefined;

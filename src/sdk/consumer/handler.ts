@@ -59,7 +59,8 @@ export class Shift {
 
 export const isShift = (value: unknown): value is Shift => bears(value, SHIFT);
 
-interface FailureOptions extends ErrorOptions {
+interface FailureOptions {
+  cause?: unknown;
   code?: string;
   category?: string;
   details?: unknown;
