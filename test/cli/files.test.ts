@@ -128,6 +128,13 @@ describe('types', () => {
     expect(JSON.parse(await run(process.execPath, ['main.js'], { cwd })).sort()).toEqual(expected.sort());
   });
 
+  test('imports from the small package where the project has it', async () => {
+    const cwd = folderWith({ 'a.json': oneStep('alpha', { queueName: 'one', addressName: 'x' }) });
+    mkdirSync(join(cwd, 'node_modules/shiftline-sdk'), { recursive: true });
+    await cli(['types', 'a.json', '--out', 'src/generated'], { cwd });
+    expect(readFileSync(join(cwd, 'src/generated/plans.ts'), 'utf8')).toContain('"shiftline-sdk/consumer"');
+  });
+
   test('follows its config, and replaces nothing that a person wrote', async () => {
     const cwd = folderWith({
       'shiftline.types.yaml': '\uFEFFout: gen # here\r\nfiles: [a.json, b.json]\r\ninclude: [a*]\r\n',

@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { createRequire } from 'node:module';
+import { join, resolve } from 'node:path';
 import { connect, type ServiceOptions } from '../connect.ts';
 import { currentPlans } from '../find-plan.ts';
 import { report } from '../terminal/output.ts';
@@ -13,7 +14,7 @@ export async function types(files: string[], options: ServiceOptions & GivenSett
     settings.files.length > 0
       ? (await (await import('../plan-files.ts')).readPlans(settings.files)).bodies
       : await currentPlans(connect(options));
-  const sources = generateSources(choosePlans(plans, settings))
+  const sources = generateSources(choosePlans(plans, settings), sdkPackageFor(settings.out))
     .filter(({ isSkeleton }) => settings.handlers || !isSkeleton)
     .map((source) => ({ ...source, file: join(settings.out, source.file) }));
   const outcomes = sources.map((source) => ({ file: source.file, action: actionFor(source) }));
@@ -28,6 +29,12 @@ export async function types(files: string[], options: ServiceOptions & GivenSett
   }
   const lines = aligned(outcomes.map(({ action, file }) => [action, file]));
   await report(options, outcomes, options.dryRun ? [...lines, 'A dry run: nothing was written.'] : lines);
+}
+
+/** The package that code in this folder can import the SDK from. */
+function sdkPackageFor(folder: string): string {
+  const searched = createRequire(resolve(folder, 'plans.ts')).resolve.paths('shiftline-sdk') ?? [];
+  return searched.some((modules) => existsSync(join(modules, 'shiftline-sdk'))) ? 'shiftline-sdk' : 'shiftline';
 }
 
 /** Nothing that a person may have written is replaced. */

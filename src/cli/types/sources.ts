@@ -22,7 +22,7 @@ export interface NamedPlan {
 /** By queue and address, the types that a task's input has in the places where it is used. */
 type Queues = Map<string, Map<string, string[]>>;
 
-export function generateSources(plans: NamedPlan[]): Source[] {
+export function generateSources(plans: NamedPlan[], sdkPackage: string): Source[] {
   const queues: Queues = new Map();
   for (const { queue, address, input } of plans.flatMap((plan) => tasksOf(plan.planDefinition))) {
     const addresses = queues.get(queue) ?? new Map<string, string[]>();
@@ -33,7 +33,7 @@ export function generateSources(plans: NamedPlan[]): Source[] {
     text: skeletonText(queue, [...addresses.keys()]),
     isSkeleton: true,
   }));
-  return [{ file: 'plans.ts', text: typesText(plans, queues), isSkeleton: false }, ...skeletons];
+  return [{ file: 'plans.ts', text: typesText(plans, queues, sdkPackage), isSkeleton: false }, ...skeletons];
 }
 
 function partsOf({ name, planDefinition: definition }: NamedPlan): Record<string, string> {
@@ -56,7 +56,7 @@ function partsOf({ name, planDefinition: definition }: NamedPlan): Record<string
   };
 }
 
-function typesText(plans: NamedPlan[], queues: Queues): string {
+function typesText(plans: NamedPlan[], queues: Queues, sdkPackage: string): string {
   const taken = new Set<string>();
   const declarations: string[] = [];
   const entries = plans.flatMap((plan) => {
@@ -71,7 +71,7 @@ function typesText(plans: NamedPlan[], queues: Queues): string {
     return `${typeKey(queue)}: ${block(inputs)};`;
   });
   return `${GENERATED_MARK}
-import type { ExactNumber, Handler } from "shiftline/consumer";
+import type { ExactNumber, Handler } from "${sdkPackage}/consumer";
 
 /** How a number arrives that a double would alter. */
 export type { ExactNumber };
