@@ -11,7 +11,7 @@ export function copyWithoutOutboxRecovery() {
   const root = tempDirectory('sabotaged');
   cpSync(join(ROOT, 'dist'), join(root, 'dist'), { recursive: true });
   for (const name of ['package.json', 'node_modules', 'drizzle']) symlinkSync(join(ROOT, name), join(root, name));
-  const relay = join(root, 'dist/runtime/delivery/relay.js');
+  const relay = join(root, 'dist/delivery/relay.js');
   const code = readFileSync(relay, 'utf8');
   if (!LOOK_IN_OUTBOX.test(code)) throw new Error(`The relay has changed: it no longer matches ${LOOK_IN_OUTBOX}`);
   writeFileSync(relay, code.replace(LOOK_IN_OUTBOX, '[]'));

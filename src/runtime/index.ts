@@ -3,13 +3,13 @@
 import type { Logger } from 'winston';
 import type { Broker } from '../broker/index.ts';
 import { Refusal } from '../common/errors.ts';
+import { Pollers } from '../delivery/pollers.ts';
+import { Relay } from '../delivery/relay.ts';
+import { Replies } from '../delivery/replies.ts';
 import type { Database } from '../store/database/index.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';
-import { Pollers } from './delivery/pollers.ts';
-import { Relay } from './delivery/relay.ts';
-import { Replies } from './delivery/replies.ts';
 import { LoadShedder } from './load-shedder.ts';
 import { Admission } from './loops/admission.ts';
 import { startBulkJobs } from './loops/bulk.ts';

@@ -1,7 +1,7 @@
 /** What the runtime tells those who watch it. `src/telemetry` has both; either is absent while it is off. */
-import type { TraceContext } from '../common/trace-context.ts';
+import type { SendTracer } from '../delivery/tracing.ts';
 import type { Draft } from '../engine/draft.ts';
-import type { Pipeline, Task } from '../engine/model.ts';
+import type { Pipeline } from '../engine/model.ts';
 import type { AnyCommand } from './commands/job.ts';
 import type { Answer, Origin } from './types.ts';
 
@@ -13,14 +13,9 @@ export interface CommitObserver {
 
 export type Submit = (origin: Origin) => Promise<Answer>;
 
-export interface WorkTracer {
+export interface WorkTracer extends SendTracer {
   /** Calls `submit` at once, with the origin that the command is to have. */
   command(command: AnyCommand, origin: Origin, submit: Submit): Promise<Answer>;
-  /** One hand-over of a message begins. Gives nothing for a task that is not traced. */
-  send(
-    task: Task,
-    system: 'rabbitmq' | 'shiftline',
-  ): { trace: TraceContext; end(delivered: boolean): void } | undefined;
   ended(pipeline: Pipeline): void;
 }
 

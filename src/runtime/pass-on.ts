@@ -1,16 +1,16 @@
 /** Tells the parts that act on a commit what it wrote. */
 
+import type { Loop } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
 import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { publicId } from '../common/ids.ts';
 import { isAtRest } from '../common/statuses.ts';
+import type { Pollers } from '../delivery/pollers.ts';
+import type { Relay } from '../delivery/relay.ts';
 import type { Draft } from '../engine/draft.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import { isNewlyReleased } from '../store/commit/add-draft.ts';
 import { digest } from '../store/coordination/idempotency.ts';
-import type { Pollers } from './delivery/pollers.ts';
-import type { Relay } from './delivery/relay.ts';
-import type { Loop } from './loop.ts';
 import type { Admission } from './loops/admission.ts';
 import type { OutboxDispatcher } from './loops/outbox-dispatcher.ts';
 import type { Replicas } from './replicas.ts';

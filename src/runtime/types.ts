@@ -3,6 +3,7 @@
 import type { Json } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { TraceContext } from '../common/trace-context.ts';
+import type { PollOptions } from '../delivery/pollers.ts';
 import type { Start, UserCommand } from '../engine/commands.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
@@ -43,10 +44,7 @@ export interface Runtime {
   /** The pipeline once it has ended or is stuck, or as it stands when the time is up or the signal aborts. */
   waitForRest(pipeline: Pipeline, waitMs: number, signal?: AbortSignal): Promise<Pipeline>;
   /** Messages as JSON text. Refused where a broker delivers them. */
-  poll(
-    options: { queueName: string; max: number; waitMs: number; leaseMs: number },
-    signal?: AbortSignal,
-  ): Promise<string[]>;
+  poll(options: PollOptions, signal?: AbortSignal): Promise<string[]>;
   /** A bulk job has been stored. */
   lookForJobs(): void;
   /** Whether a consumer has lately polled this replica for the queue. */

@@ -1,10 +1,10 @@
 /** Requests that are held until a pipeline ends or is stuck. */
 import type { Logger } from 'winston';
+import { Loop } from '../background/loop.ts';
 import { isAtRest } from '../common/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { readPipelines } from '../store/pipelines/read.ts';
-import { Loop } from './loop.ts';
 
 /** News from other replicas can be lost, so every wait this old is also checked in the database. */
 const RECHECK_MS = 1000;

@@ -4,8 +4,8 @@
  */
 import { EventEmitter, once } from 'node:events';
 import type { Logger } from 'winston';
+import { Loop } from '../../background/loop.ts';
 import { MIB } from '../../common/units.ts';
-import { Loop } from '../../runtime/loop.ts';
 import type { Database } from '../../store/database/index.ts';
 import { type Cursor, compareCursors, readFeed } from '../../store/feed/read.ts';
 import { readRedactors } from '../../store/queries/redactors.ts';

@@ -6,7 +6,7 @@ import { requireUuid } from '../../api/fields.ts';
 import { parseDuration } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
-import { MARKED_WITHIN_MS } from '../../runtime/delivery/relay.ts';
+import { MARKED_WITHIN_MS } from '../../delivery/relay.ts';
 import { overview, planStats } from '../../runtime/insight/overview.ts';
 import type { Sources } from '../../runtime/insight/sources.ts';
 import { timeline } from '../../runtime/insight/timeline.ts';

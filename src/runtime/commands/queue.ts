@@ -4,6 +4,7 @@
  */
 
 import type { Logger } from 'winston';
+import { logFailure } from '../../background/log-failure.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Draft } from '../../engine/draft.ts';
@@ -15,7 +16,6 @@ import { type Database, describeFailure, type Queryable } from '../../store/data
 import { renewPollLeases } from '../../store/outboxes/tasks.ts';
 import type { Versions } from '../../store/pipelines/load.ts';
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
-import { logFailure } from '../log-failure.ts';
 import type { Observers } from '../observers.ts';
 import type { Answer, Origin } from '../types.ts';
 import { Batch, type Verdict } from './batch.ts';

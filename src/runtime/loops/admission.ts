@@ -1,8 +1,8 @@
 /** Lets held tasks through their concurrency and rate limits, key by key. */
 import type { Logger } from 'winston';
+import { Loop } from '../../background/loop.ts';
 import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/coordination/permits.ts';
 import type { Database } from '../../store/database/index.ts';
-import { Loop } from '../loop.ts';
 import type { OutboxDispatcher } from './outbox-dispatcher.ts';
 
 /** Each commit names the keys that it touched. The sweep is for those of a replica that died first. */

@@ -1,5 +1,6 @@
 /** Works through bulk jobs, a page at a time. Each pipeline's act is a command like any other. */
 import type { Logger } from 'winston';
+import { Loop } from '../../background/loop.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { type Expected, isAboutChange } from '../../engine/operator/expected.ts';
@@ -9,7 +10,6 @@ import { addSelection, lacksSelection } from '../../store/bulk/upgrade.ts';
 import type { Database } from '../../store/database/index.ts';
 import { purgePipelines } from '../../store/housekeeping/purge.ts';
 import type { CommandQueue } from '../commands/queue.ts';
-import { Loop } from '../loop.ts';
 
 /** A replica hears at once of the jobs that it makes. It looks this often for those of one that has died. */
 const LOOK_MS = 2000;

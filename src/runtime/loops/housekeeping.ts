@@ -1,5 +1,6 @@
 /** The loops that keep the database small: retention, expiry, and folding the count deltas. */
 import type { Logger } from 'winston';
+import { Loop } from '../../background/loop.ts';
 import type { Refusal } from '../../common/errors.ts';
 import type { Database } from '../../store/database/index.ts';
 import { foldCountDeltas } from '../../store/housekeeping/count-deltas.ts';
@@ -7,7 +8,6 @@ import { deleteExpired } from '../../store/housekeeping/expire.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';
 import { type Expired, postponePurges, retentionEnd, takeExpired } from '../../store/housekeeping/retention.ts';
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
-import { Loop } from '../loop.ts';
 
 const EXPIRY_MS = 10_000;
 const FOLD_MS = 2000;

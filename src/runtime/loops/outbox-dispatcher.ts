@@ -1,6 +1,7 @@
 /** Delivers outbox messages: from memory straight after their commit, and from the table where that did not happen. */
 
 import type { Logger } from 'winston';
+import { Loop } from '../../background/loop.ts';
 import { Refusal } from '../../common/errors.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { HideInChildren, OutboxEntry } from '../../engine/effects.ts';
@@ -10,7 +11,6 @@ import type { Database } from '../../store/database/index.ts';
 import { deleteOutboxMessages, OUTBOX_PAGE, takeOverdueOutboxMessages } from '../../store/outboxes/messages.ts';
 import { listTasks } from '../../store/queries/tasks.ts';
 import type { CommandQueue } from '../commands/queue.ts';
-import { Loop } from '../loop.ts';
 import type { Events } from '../triggers/events.ts';
 
 const RECOVERY_MS = 1000;

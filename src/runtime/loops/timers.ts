@@ -1,11 +1,11 @@
 /** Turns the passing of time into commands. What waits costs a row and an index entry, and no work. */
 import type { Logger } from 'winston';
+import { Loop } from '../../background/loop.ts';
 import { within } from '../../common/within.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { Database } from '../../store/database/index.ts';
 import { findNextDue, takeDue } from '../../store/pipelines/due.ts';
 import type { CommandQueue } from '../commands/queue.ts';
-import { Loop } from '../loop.ts';
 
 /** A replica hears at once of the times that it sets itself. It looks this often for those of one that has died. */
 const LOOK_MS = 1000;

@@ -3,6 +3,9 @@
  * does not confirm moves to a table of its own, so that an outage holds up neither subscribers nor other outbox
  * messages.
  */
+
+import { logFailure } from '../../background/log-failure.ts';
+import { Loop } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
 import { publicId } from '../../common/ids.ts';
 import type { JsonObject } from '../../common/json.ts';
@@ -13,8 +16,6 @@ import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } 
 import { deleteOutboxMessages } from '../../store/outboxes/messages.ts';
 import { findPlanTriggers } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
-import { logFailure } from '../log-failure.ts';
-import { Loop } from '../loop.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';
 
 const IDLE_MS = 2000;

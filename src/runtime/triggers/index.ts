@@ -1,7 +1,8 @@
 /** What starts plans without a caller: events, schedules and queues. */
+
+import { Loop } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
 import { readAgenda } from '../../store/plans/triggers.ts';
-import { Loop } from '../loop.ts';
 import { Events } from './events.ts';
 import { QueueTriggers } from './queues.ts';
 import type { TriggerParts } from './start-once.ts';

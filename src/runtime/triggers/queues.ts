@@ -2,13 +2,13 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { readJson } from '../../api/read-json.ts';
+import { logFailure } from '../../background/log-failure.ts';
 import type { Broker, Delivery } from '../../broker/index.ts';
 import { Refusal } from '../../common/errors.ts';
 import { isJsonObject } from '../../common/json.ts';
 import { readTraceContext } from '../../common/trace-context.ts';
 import { describeFailure } from '../../store/database/index.ts';
 import { findPlanTriggers, type PlanTrigger } from '../../store/plans/triggers.ts';
-import { logFailure } from '../log-failure.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';
 
 const PREFETCH = 100;

@@ -2,13 +2,14 @@
  * Cron triggers. One replica leases a due tick; its idempotency record covers a crash between the start and the next
  * tick.
  */
+
+import { logFailure } from '../../background/log-failure.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
 import { readPipelines } from '../../store/pipelines/read.ts';
 import { type PlanTrigger, passTick, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
-import { logFailure } from '../log-failure.ts';
 import { startOnce, type TriggerParts } from './start-once.ts';
 
 export async function fireDueTicks(parts: TriggerParts): Promise<void> {

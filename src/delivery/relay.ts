@@ -4,19 +4,18 @@
  */
 
 import type { Logger } from 'winston';
-import type { Broker, Outgoing } from '../../broker/index.ts';
-import { publicId } from '../../common/ids.ts';
-import type { TraceContext } from '../../common/trace-context.ts';
-import { MIB } from '../../common/units.ts';
-import { within } from '../../common/within.ts';
-import { queuedMessage } from '../../engine/message.ts';
-import type { Task } from '../../engine/model.ts';
-import type { Database } from '../../store/database/index.ts';
-import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../../store/outboxes/tasks.ts';
-import { logFailure } from '../log-failure.ts';
-import { Loop } from '../loop.ts';
-import type { WorkTracer } from '../observers.ts';
-import { unsampledTrace } from './message-trace.ts';
+import { logFailure } from '../background/log-failure.ts';
+import { Loop } from '../background/loop.ts';
+import type { Broker, Outgoing } from '../broker/index.ts';
+import { publicId } from '../common/ids.ts';
+import type { TraceContext } from '../common/trace-context.ts';
+import { MIB } from '../common/units.ts';
+import { within } from '../common/within.ts';
+import { queuedMessage } from '../engine/message.ts';
+import type { Task } from '../engine/model.ts';
+import type { Database } from '../store/database/index.ts';
+import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
+import { type SendTracer, unsampledTrace } from './tracing.ts';
 
 const RECOVERY_MS = 1000;
 const RECOVERY_PAGE = 500;
@@ -50,7 +49,7 @@ export class Relay {
     private readonly database: Database,
     private readonly broker: Broker,
     private readonly logger: Logger,
-    private readonly tracing: WorkTracer | undefined,
+    private readonly tracing: SendTracer | undefined,
   ) {
     this.recovery = new Loop('reading the outbox', logger, RECOVERY_MS, () => this.recover());
     this.bookkeeping = new Loop('clearing the outbox', logger, BOOKKEEPING_MS, () =>

@@ -2,25 +2,27 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
-import { parseCommand } from '../../api/commands.ts';
-import { readJson } from '../../api/read-json.ts';
-import type { Broker, Delivery } from '../../broker/index.ts';
-import { REPLY_QUEUE } from '../../broker/names.ts';
-import { INDETERMINATE, Refusal } from '../../common/errors.ts';
-import { publicId, uuidOf } from '../../common/ids.ts';
-import { isJsonObject, type Json } from '../../common/json.ts';
-import { MAX_MESSAGE_BYTES } from '../../common/limits.ts';
-import { readTraceContext, type TraceContext } from '../../common/trace-context.ts';
-import { failureOf } from '../../engine/phase.ts';
-import type { AnyCommand } from '../commands/job.ts';
-import type { CommandQueue } from '../commands/queue.ts';
-import { logFailure } from '../log-failure.ts';
-import type { Origin } from '../types.ts';
+import { parseCommand } from '../api/commands.ts';
+import { readJson } from '../api/read-json.ts';
+import { logFailure } from '../background/log-failure.ts';
+import type { Broker, Delivery } from '../broker/index.ts';
+import { REPLY_QUEUE } from '../broker/names.ts';
+import { INDETERMINATE, Refusal } from '../common/errors.ts';
+import { publicId, uuidOf } from '../common/ids.ts';
+import { isJsonObject, type Json } from '../common/json.ts';
+import { MAX_MESSAGE_BYTES } from '../common/limits.ts';
+import { readTraceContext, type TraceContext } from '../common/trace-context.ts';
+import type { SystemCommand } from '../engine/commands.ts';
+import { failureOf } from '../engine/phase.ts';
 
 const PREFETCH = 1000;
 const OUTAGE_PAUSE_MS = 500;
 const ACTOR = { name: 'reply-queue', permissions: ['task:work'] };
 const REPORTS: Json[] = ['shift', 'complete', 'fail', 'heartbeat'];
+
+type Command = ReturnType<typeof parseCommand>['request'] | SystemCommand;
+type Origin = { actor: typeof ACTOR; idempotencyKey?: string; trace?: TraceContext };
+type CommandQueue = { submit(command: Command, origin: Origin): Promise<unknown> };
 
 export class Replies {
   private readonly consumer: ReturnType<Broker['consume']>;
@@ -93,7 +95,7 @@ export class Replies {
   }
 
   /** Waits through an outage. Reports are safe to repeat. */
-  private async submit(command: AnyCommand, origin?: Omit<Origin, 'actor'>): Promise<void> {
+  private async submit(command: Command, origin?: Omit<Origin, 'actor'>): Promise<void> {
     for (;;) {
       try {
         await this.queue.submit(command, { actor: ACTOR, ...origin });

@@ -1,18 +1,18 @@
 /** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
 
 import { LRUCache } from 'lru-cache';
-import { MINUTE_MS } from '../../common/units.ts';
-import { queuedMessage } from '../../engine/message.ts';
-import type { Task } from '../../engine/model.ts';
-import type { Database } from '../../store/database/index.ts';
-import { setSendAt, takeUnsent } from '../../store/outboxes/tasks.ts';
-import type { WorkTracer } from '../observers.ts';
-import type { Runtime } from '../types.ts';
-import { unsampledTrace } from './message-trace.ts';
+import { MINUTE_MS } from '../common/units.ts';
+import { queuedMessage } from '../engine/message.ts';
+import type { Task } from '../engine/model.ts';
+import type { Database } from '../store/database/index.ts';
+import { setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
+import { type SendTracer, unsampledTrace } from './tracing.ts';
 
 /** For leases that run out, and news from other replicas that was missed. */
 const RECHECK_MS = 250;
 const LATELY_MS = MINUTE_MS;
+
+export type PollOptions = { queueName: string; max: number; waitMs: number; leaseMs: number };
 
 interface Poller {
   max: number;
@@ -39,10 +39,10 @@ export class Pollers {
 
   constructor(
     private readonly database: Database,
-    private readonly tracing: WorkTracer | undefined,
+    private readonly tracing: SendTracer | undefined,
   ) {}
 
-  readonly poll: Runtime['poll'] = ({ queueName, max, waitMs, leaseMs }, signal) => {
+  poll({ queueName, max, waitMs, leaseMs }: PollOptions, signal?: AbortSignal): Promise<string[]> {
     const line = this.lines.get(queueName) ?? { pollers: new Set(), isServing: false, mustLook: false };
     this.lines.set(queueName, line);
     let timer: NodeJS.Timeout | undefined;
@@ -55,7 +55,7 @@ export class Pollers {
       }, waitMs);
       this.wake(queueName);
     }).finally(() => clearTimeout(timer));
-  };
+  }
 
   isPolled(queueName: string): boolean {
     return this.lines.has(queueName) || this.latelyPolled.has(queueName);
