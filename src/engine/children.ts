@@ -7,7 +7,7 @@ import type { Draft } from './draft.ts';
 import type { OutboxMessage } from './effects.ts';
 import { isReversible, markIrreversible } from './ending/reversible.ts';
 import { stackForUndo } from './ending/undo-stack.ts';
-import type { Task } from './model.ts';
+import { isChildTask, type Task } from './model.ts';
 import { rerunReasonOfChild } from './operator/retry-child.ts';
 import { failureOf } from './phase.ts';
 import { pathsAt, provenanceAt, provenanceOfMembers } from './secrets/paths.ts';
@@ -45,7 +45,7 @@ export function tellParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'
 
 /** It is not on the undo stack, but can get there: a task that a limit holds back, or a child that has not ended. */
 const mayYetNeedUndo = (task: Task) =>
-  task.status !== 'done' && (task.undo || (task.child && task.role !== 'detached'));
+  task.status !== 'done' && (task.undo || (isChildTask(task) && task.role !== 'detached'));
 
 function childFailed({ parentId, taskId, pipelineId, retries }: Omit<UndoChild, 'op'>, error: Failure): ChildEnded {
   return {

@@ -1,7 +1,7 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
 import { MAX_NEW_TASKS } from '../common/limits.ts';
-import type { Action } from '../plan/schema.ts';
+import type { EmitAction } from '../plan/compile.ts';
 import type { Draft } from './draft.ts';
 import { markIrreversible } from './ending/reversible.ts';
 import { evaluateElements, evaluateOpenly, type Locals } from './evaluate.ts';
@@ -9,7 +9,7 @@ import { chargePayload } from './message.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
 
 /** Posts the action's event, or one for each element of its `forEach`. Anyone may read an event, so its sensitive paths are hidden. */
-export function emit(draft: Draft, name: string, { input, forEach }: Action, locals: Locals): void {
+export function emit(draft: Draft, { emit: name, input, forEach }: EmitAction, locals: Locals): void {
   if (forEach === undefined) {
     post(draft, name, input === undefined ? openParams(draft) : evaluateOpenly(draft, input, locals));
     return;

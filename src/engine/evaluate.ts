@@ -6,9 +6,9 @@ import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
 import { type Json, stringifyJson } from '../common/json.ts';
 import { quote } from '../common/suggest.ts';
+import type { CompiledItem } from '../plan/compile.ts';
 import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
 import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeAll, mergeMarks } from '../plan/marks.ts';
-import type { Item } from '../plan/schema.ts';
 import { timeSourcesOf } from '../plan/stored-times.ts';
 import type { Draft } from './draft.ts';
 import type { Provenance, Task } from './model.ts';
@@ -64,7 +64,7 @@ export function guardHolds(draft: Draft, guard: string | undefined, locals?: Loc
   return guard === undefined || holds(guard, scopeOf(draft, locals), draft.allowance.expressions);
 }
 
-export function firstThatHolds<Each extends Item>(
+export function firstThatHolds<Each extends CompiledItem>(
   draft: Draft,
   items: readonly Each[],
   locals?: Locals,

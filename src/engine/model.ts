@@ -281,6 +281,10 @@ export interface Task {
   trace?: TraceContext;
 }
 
+/** Tasks are stored without a tag. An `onFailure` action that failed before it had a target is of neither kind. */
+export const isQueueTask = (task: Task): task is Task & { queueName: string } => task.queueName !== null;
+export const isChildTask = (task: Task): task is Task & { child: Child } => task.child !== undefined;
+
 export interface Policy {
   retry?: { maxAttempts: number; delayMs: number; backoff: number; maxDelayMs: number } & Pick<
     NonNullable<Compensation['retry']>,

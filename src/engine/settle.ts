@@ -4,7 +4,7 @@ import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { MAX_AUTOMATIC_ITEMS } from '../common/limits.ts';
 import { quote } from '../common/suggest.ts';
-import type { Item } from '../plan/schema.ts';
+import type { CompiledItem } from '../plan/compile.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
@@ -88,7 +88,7 @@ function findProblem(draft: Draft): Failure | undefined {
   return outcome && deadEnd(draft);
 }
 
-const leaves = (items: Item[] = []) => items.some((item) => item.stateName !== undefined);
+const leaves = (items: CompiledItem[] = []) => items.some((item) => item.stateName !== undefined);
 
 /** For a visit that awaits no tasks, or whose tasks have had their outcome. */
 function deadEnd(draft: Draft): Failure | undefined {
@@ -99,7 +99,7 @@ function deadEnd(draft: Draft): Failure | undefined {
   // Past a `join`, the tasks that are still out may bring the result that a guard asks for.
   if (waitsOnGuards && finished + dead < awaited) return undefined;
   // Even a signal or timer that stays in the state may change what the guards of `done` see.
-  const canStillMove = (items?: Item[]) => leaves(items) || (waitsOnGuards && items?.some(changesData));
+  const canStillMove = (items?: CompiledItem[]) => leaves(items) || (waitsOnGuards && items?.some(changesData));
   if ([...state.signals.values()].some(({ items }) => canStillMove(items))) return undefined;
   if (pipeline.visit.timers?.some(({ trigger }) => canStillMove(state.timers.get(trigger)?.items))) return undefined;
   const guards = state.done.flatMap((item) => item.when ?? []);
@@ -107,6 +107,6 @@ function deadEnd(draft: Draft): Failure | undefined {
   return { message: `${cause}Nothing is left that could take it out of ${quote(state.name)}.`, code: 'NO_WAY_OUT' };
 }
 
-function changesData({ on, set, assign }: Item): boolean {
+function changesData({ on, set, assign }: CompiledItem): boolean {
   return set !== undefined || assign !== undefined || (typeof on === 'object' && 'signal' in on);
 }

@@ -4,9 +4,9 @@ import { Refusal } from '../common/errors.ts';
 import { type JsonObject, own } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
+import type { CompiledItem } from '../plan/compile.ts';
 import { assertMatchesSchema, assertMembersMatch } from '../plan/json-schema.ts';
 import { type Marks, marksAt } from '../plan/marks.ts';
-import type { Item } from '../plan/schema.ts';
 import type { Shift } from './commands.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
@@ -48,7 +48,12 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
 }
 
 /** It is tried first, so that its consumer hears now of whatever would refuse it. */
-function keepShift(draft: Draft, item: Item, { toState, params }: ShiftRequest, echoes: Marks | undefined): void {
+function keepShift(
+  draft: Draft,
+  item: CompiledItem,
+  { toState, params }: ShiftRequest,
+  echoes: Marks | undefined,
+): void {
   draft.atomically(() => {
     takeManualItem(draft, item, params);
     return false;
@@ -80,7 +85,7 @@ function wrongPhase({ pipeline: { phase } }: Draft): Refusal {
   return new Refusal('WRONG_PHASE', `The pipeline is ${condition}, and takes no more shifts.`, { phase });
 }
 
-function allowedItem(draft: Draft, { toState, params, result, expectedSequence }: ShiftRequest): Item {
+function allowedItem(draft: Draft, { toState, params, result, expectedSequence }: ShiftRequest): CompiledItem {
   const { sequence } = draft.pipeline;
   if (expectedSequence !== undefined && expectedSequence !== sequence) {
     throw invalidTransition(draft, `The pipeline is at sequence ${sequence}, not ${expectedSequence}: read it again.`);
@@ -96,18 +101,18 @@ function allowedItem(draft: Draft, { toState, params, result, expectedSequence }
 }
 
 /** A consumer may name a state as it was called before a migration. */
-export function manualItemTo({ state, pipeline }: Draft, toState: string): Item | undefined {
+export function manualItemTo({ state, pipeline }: Draft, toState: string): CompiledItem | undefined {
   return state.manual.get(toState) ?? state.manual.get(own(pipeline.visit.renamed, toState) ?? toState);
 }
 
-export function requireManualItem(draft: Draft, toState: string): Item {
+export function requireManualItem(draft: Draft, toState: string): CompiledItem {
   const item = manualItemTo(draft, toState);
   if (item) return item;
   const hint = draft.plan.states.has(toState) ? '' : didYouMean(toState, draft.state.manual.keys());
   throw invalidTransition(draft, `No shift leads from ${quote(draft.state.name)} to ${quote(toState)}.${hint}`);
 }
 
-export function takeManualItem(draft: Draft, item: Item, given: JsonObject | undefined): void {
+export function takeManualItem(draft: Draft, item: CompiledItem, given: JsonObject | undefined): void {
   const params = given && addParams(draft, given);
   const schema = draft.plan.definition.params;
   if (schema && params) assertMembersMatch(schema, draft.pipeline.params, params, 'params');

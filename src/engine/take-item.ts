@@ -2,8 +2,8 @@
 
 import type { JsonObject } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
+import type { CompiledAction, CompiledItem } from '../plan/compile.ts';
 import { marksAt } from '../plan/marks.ts';
-import type { Action, Item } from '../plan/schema.ts';
 import { addParams, expectLateResult, removeResult, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
@@ -25,7 +25,7 @@ import { isLive } from './working-set.ts';
 /** Why the item is taken. `params` are those that a shift request has already added. */
 type Occasion = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
 
-export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
+export function takeItem(draft: Draft, item: CompiledItem, occasion: Occasion): void {
   // A shift and a signal have a caller, who has been checked.
   if (
     item.requires &&
@@ -62,18 +62,17 @@ export function takeItem(draft: Draft, item: Item, occasion: Occasion): void {
       noteResult(draft, name, { echoes: marksAt(assignEchoes, name), ...provenanceAt(assignProvenance, name) });
     }
 
-  if (item.itemActions)
-    runActions(draft, item.itemActions, item.stateName === undefined ? 'detached' : roleOnEntering(draft), locals);
+  if (item.actions.length > 0)
+    runActions(draft, item.actions, item.stateName === undefined ? 'detached' : roleOnEntering(draft), locals);
   if (item.stateName !== undefined) beginVisit(draft, locals);
 }
 
-function runActions(draft: Draft, actions: Action[], usualRole: TaskRole, locals: Locals): void {
+function runActions(draft: Draft, actions: CompiledAction[], usualRole: TaskRole, locals: Locals): void {
   const firstTasks = actions.map((action) => dispatch(draft, action, usualRole, locals));
   if (!draft.state.isInLoop) return;
   // Only now, so that the actions' guards and messages could read what the last round left.
   for (const [index, action] of actions.entries()) {
-    if (action.emit === undefined)
-      forgetLastRound(draft, firstTasks[index]?.name ?? resultNameFor(draft, action, locals));
+    if (action.kind !== 'emit') forgetLastRound(draft, firstTasks[index]?.name ?? resultNameFor(draft, action, locals));
   }
   for (const task of firstTasks) if (task) keepResultsForUndo(draft, task.id);
 }

@@ -6,18 +6,29 @@ import { declaredMarks, type Marks, marksAt, marksGivenToChild, mergeAll } from 
 import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
+/** An action, tagged with where its work goes. The tag is never stored: plans and tasks keep what was written. */
+export type CompiledAction = QueueAction | ChildAction | EmitAction;
+export type QueueAction = Action & { kind: 'queue'; queueName: string; addressName: string };
+export type ChildAction = Action & { kind: 'child' };
+export type EmitAction = Action & { kind: 'emit'; emit: string };
+
+export interface CompiledItem extends Omit<Item, 'itemActions'> {
+  actions: CompiledAction[];
+}
+
 /** The items that one trigger may take, in the plan's order. */
 interface TimerItems {
   on: { after: string } | { at: string };
-  items: Item[];
+  items: CompiledItem[];
 }
 interface SignalItems {
   on: { signal: string; key?: string };
   items: SignalItem[];
 }
-export type SignalItem = Item & Pick<SignalItems, 'on'>;
+export type SignalItem = CompiledItem & Pick<SignalItems, 'on'>;
 
-export const isSignalItem = (item: Item): item is SignalItem => typeof item.on === 'object' && 'signal' in item.on;
+export const isSignalItem = (item: CompiledItem): item is SignalItem =>
+  typeof item.on === 'object' && 'signal' in item.on;
 
 export interface CompiledState extends StateDefinition {
   name: string;
@@ -28,9 +39,9 @@ export interface CompiledState extends StateDefinition {
   /** A pipeline may come back to it. */
   isInLoop: boolean;
   /** Items that a shift request takes, by the state that they lead to. */
-  manual: Map<string, Item>;
-  done: Item[];
-  failed: Item[];
+  manual: Map<string, CompiledItem>;
+  done: CompiledItem[];
+  failed: CompiledItem[];
   /** Keyed by the trigger's text, which stays the same from one version of a plan to the next. */
   timers: Map<string, TimerItems>;
   signals: Map<string, SignalItems>;
@@ -40,6 +51,10 @@ export interface CompiledPlan {
   id: string;
   name: string;
   definition: PlanDefinition;
+  items: CompiledItem[];
+  onFailure: CompiledAction[];
+  /** Those of its items, and then `onFailure`. */
+  actions: CompiledAction[];
   states: Map<string, CompiledState>;
   /** The items of all states that listen for each signal. */
   signals: Map<string, SignalItem[]>;
@@ -66,31 +81,47 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
       signals: new Map(),
     }));
 
+  const items = definition.items.map(compileItem);
+  const onFailure = (definition.onFailure ?? []).map(compileAction);
+  const actions = [...items.flatMap((item) => item.actions), ...onFailure];
+
   stateNamed(INITIAL_STATE);
-  for (const item of definition.items) {
+  for (const item of items) {
     for (const source of sourcesOf(item)) addItem(stateNamed(source), item);
     if (item.stateName !== undefined) stateNamed(item.stateName);
   }
   const signals: CompiledPlan['signals'] = new Map();
-  for (const item of definition.items.filter(isSignalItem)) getOrAdd(signals, item.on.signal, () => []).push(item);
-  markLoops(states, definition.items);
+  for (const item of items.filter(isSignalItem)) getOrAdd(signals, item.on.signal, () => []).push(item);
+  markLoops(states, items);
   const hasLoop = [...states.values()].some(({ isInLoop }) => isInLoop);
-  const stepResults = stepResultsOf(hasLoop ? definition.items : [], stepNamesOf);
+  const stepResults = stepResultsOf(hasLoop ? items : [], stepNamesOf);
   const tracksRounds =
-    hasLoop &&
-    ([...stepResults.values()].includes('shared') || actionsOf(definition).some(({ compensate }) => compensate));
-  return { id, name, definition, states, signals, sensitive: sensitiveIn(definition), stepResults, tracksRounds };
+    hasLoop && ([...stepResults.values()].includes('shared') || actions.some(({ compensate }) => compensate));
+  const sensitive = sensitiveIn(definition);
+  return { id, name, definition, items, onFailure, actions, states, signals, sensitive, stepResults, tracksRounds };
+}
+
+function compileItem({ itemActions = [], ...item }: Item): CompiledItem {
+  return { ...item, actions: itemActions.map(compileAction) };
+}
+
+/** The schema lets an action have the fields of only one kind. */
+export function compileAction(action: Action): CompiledAction {
+  const { emit, queueName, addressName } = action;
+  if (emit !== undefined) return { ...action, kind: 'emit', emit };
+  if (queueName !== undefined && addressName !== undefined) return { ...action, kind: 'queue', queueName, addressName };
+  return { ...action, kind: 'child' };
 }
 
 /** A shift request's result goes under the name of the state that it asks for. */
-function stepNamesOf({ on, stateName, itemActions = [] }: Item): string[] {
-  const names = itemActions.filter(({ emit }) => emit === undefined).map(resultNameOf);
+function stepNamesOf({ on, stateName, actions }: CompiledItem): string[] {
+  const names = actions.filter(({ kind }) => kind !== 'emit').map(resultNameOf);
   return on === undefined && stateName !== undefined ? [...names, stateName] : names;
 }
 
 /** The actions that a state waits for, if it awaits tasks at all. */
-export function attachedTo(item: Item): Action[] {
-  return item.itemActions?.filter((action) => !action.detached && action.emit === undefined) ?? [];
+export function attachedTo(item: CompiledItem): CompiledAction[] {
+  return item.actions.filter((action) => !action.detached && action.kind !== 'emit');
 }
 
 /** What the plan lists, and what it gives to an inline child that lists it. */
@@ -102,7 +133,7 @@ function sensitiveIn(definition: PlanDefinition): Marks | undefined {
   return mergeAll([declaredMarks(definition.sensitive ?? []), ...given]);
 }
 
-function addItem(state: CompiledState, item: Item): void {
+function addItem(state: CompiledState, item: CompiledItem): void {
   const { on, stateName } = item;
   if (stateName !== undefined) state.isFinal = false;
   if (on === undefined) {
@@ -126,11 +157,11 @@ function getOrAdd<Value>(map: Map<string, Value>, key: string, create: () => NoI
   return value;
 }
 
-export function itemsEntering({ definition }: CompiledPlan, state: string): Item[] {
-  return definition.items.filter(({ stateName }) => stateName === state);
+export function itemsEntering({ items }: CompiledPlan, state: string): CompiledItem[] {
+  return items.filter(({ stateName }) => stateName === state);
 }
 
-export const stepsOf = (items: Item[]) => [...new Set(items.flatMap(attachedTo).map(resultNameOf))];
+export const stepsOf = (items: CompiledItem[]) => [...new Set(items.flatMap(attachedTo).map(resultNameOf))];
 
 /** Without their compensations, and without those of inline child plans. */
 export function actionsOf({ items, onFailure = [] }: PlanDefinition): Action[] {

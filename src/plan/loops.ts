@@ -1,10 +1,9 @@
 /** What the engine must know of a plan's loops, to keep one round's results apart from another's. */
-import type { CompiledState } from './compile.ts';
-import type { Item } from './schema.ts';
+import type { CompiledItem, CompiledState } from './compile.ts';
 import { sourcesOf } from './sources.ts';
 
 /** Sets `isInLoop` on each state that lies on a cycle, or between two. */
-export function markLoops(states: Map<string, CompiledState>, items: Item[]): void {
+export function markLoops(states: Map<string, CompiledState>, items: CompiledItem[]): void {
   const nodes = new Map(
     [...states].map(([name, state]) => [name, { state, from: new Set<string>(), to: new Set<string>() }]),
   );
@@ -28,8 +27,11 @@ export function markLoops(states: Map<string, CompiledState>, items: Item[]): vo
 }
 
 /** For each result that a step makes, whether anything but that step writes it too. */
-export function stepResultsOf(items: Item[], namesOf: (item: Item) => string[]): Map<string, 'own' | 'shared'> {
-  const steps = new Map<string, string | Item>();
+export function stepResultsOf(
+  items: CompiledItem[],
+  namesOf: (item: CompiledItem) => string[],
+): Map<string, 'own' | 'shared'> {
+  const steps = new Map<string, string | CompiledItem>();
   const results = new Map<string, 'own' | 'shared'>();
   for (const item of items) {
     // Items that enter the same state are ways into the same step.

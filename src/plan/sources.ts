@@ -3,6 +3,6 @@ import type { Item } from './schema.ts';
 
 export const INITIAL_STATE = 'INIT';
 
-export function sourcesOf(item: Item): string[] {
+export function sourcesOf(item: Pick<Item, 'fromState'>): string[] {
   return typeof item.fromState === 'string' ? [item.fromState] : [...new Set(item.fromState)];
 }

@@ -1,6 +1,6 @@
 /** Where a plan's `set` and `assign` keep times and durations, which are text once they are stored. */
 import { isJsonObject, type Json, stringifyJson } from '../common/json.ts';
-import { actionsOf } from './compile.ts';
+import { actionsOf, compileAction } from './compile.ts';
 import { Fault } from './expressions/budget.ts';
 import type { TimeSources } from './expressions/scope.ts';
 import { type Node, parse } from './expressions/syntax.ts';
@@ -52,7 +52,7 @@ function analyse(definition: PlanDefinition): TimeSources {
   }
   stored.item = mergePaths(actions.map(({ forEach = null }) => pathFinder(forEach)(stored)));
 
-  const hasChildren = actions.some((action) => action.plan ?? action.planDefinition);
+  const hasChildren = actions.some((action) => compileAction(action).kind === 'child');
   const takesEvents = definition.triggers?.some(({ event }) => event !== undefined) ?? false;
   // Values that could not be followed to the end are as uncertain as another plan's.
   return { stored, exchangesData: hasChildren || takesEvents || isGrowing };

@@ -8,6 +8,7 @@ import { isAtRest } from '../common/statuses.ts';
 import type { Pollers } from '../delivery/pollers.ts';
 import type { Relay } from '../delivery/relay.ts';
 import type { Draft } from '../engine/draft.ts';
+import { isQueueTask } from '../engine/model.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import { isNewlyReleased } from '../store/commit/add-draft.ts';
 import { digest } from '../store/coordination/idempotency.ts';
@@ -46,7 +47,7 @@ function passOnTasks(draft: Draft, { broker, relay, pollers, timers, replicas }:
   const taskIds: string[] = [];
   for (const task of draft.changedTasks.values()) {
     timers.runBy(task.dueAt ?? Infinity);
-    if (task.queueName === null) continue;
+    if (!isQueueTask(task)) continue;
     if (task.status !== 'open') {
       relay?.forget(task.id);
       const wasOut = draft.storedTasks.get(task.id)?.status === 'open';

@@ -6,7 +6,7 @@ import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { hasEnded, PHASES } from '../common/statuses.ts';
 import type { Draft } from '../engine/draft.ts';
-import type { Pipeline } from '../engine/model.ts';
+import { isQueueTask, type Pipeline } from '../engine/model.ts';
 import { hasJustEnded } from '../engine/phase.ts';
 import { redactorOf } from '../engine/secrets/redactor.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
@@ -120,7 +120,7 @@ export class Metrics implements CommitObserver {
       if (stored?.dueAt !== undefined && stored.dueAt <= now && task.dueAt !== stored.dueAt) {
         this.timerLag.observe(seconds(stored.dueAt, now));
       }
-      if (task.queueName === null) continue;
+      if (!isQueueTask(task)) continue;
       const queue = this.queueLabel(task.queueName);
       if (task.status !== 'done' || stored?.status !== 'open') continue;
       this.taskTime.observe({ queue, outcome: 'done' }, seconds(task.releasedAt ?? task.createdAt, task.updatedAt));

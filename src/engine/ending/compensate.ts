@@ -39,7 +39,7 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   const locals = task.element
     ? { error, results, item, itemMarks, itemEchoes, index: task.element.index }
     : { error, results: { ...results, [task.name]: result }, resultOf: task };
-  const { id } = draft.putTask(buildTask(draft, action, 'undo', locals, undone));
+  const { id } = draft.putTask(buildTask(draft, { ...action, kind: 'queue' }, 'undo', locals, undone));
   release(draft, id);
   return id;
 }

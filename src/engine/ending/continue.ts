@@ -38,7 +38,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
 }
 
 function sendHooks(draft: Draft): void {
-  for (const action of draft.plan.definition.onFailure ?? []) {
+  for (const action of draft.plan.onFailure) {
     const refusal = draft.attempt(() => dispatch(draft, action, 'hook', { error: draft.pipeline.error }));
     if (!(refusal instanceof Refusal)) continue;
     // The pipeline ends all the same; the hook shows among the dead tasks.

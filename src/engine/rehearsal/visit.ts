@@ -1,9 +1,8 @@
 /** Feeds what is on record of one visit to a plan. */
 import { jsonEquals } from '../../common/canonical-json.ts';
 import { type JsonObject, own } from '../../common/json.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
+import type { CompiledItem, CompiledPlan } from '../../plan/compile.ts';
 import { assertMatchesSchema } from '../../plan/json-schema.ts';
-import type { Item } from '../../plan/schema.ts';
 import { addParams } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { beginEnding } from '../ending/begin.ts';
@@ -36,7 +35,7 @@ export interface Script {
   reported: JsonObject;
   /** The params that a shift request brought, and the item that it took. */
   given: JsonObject;
-  manualItem: Item | undefined;
+  manualItem: CompiledItem | undefined;
   /** The shift came with the init. */
   isInit: boolean;
   /** The original plan's timers in this state. */

@@ -2,7 +2,7 @@
  * A value may become sensitive after it has been passed on in the open: by a migration, or because a child's plan
  * lists it. The parent and the children that hold it are then told its path, and pass that on in their turn.
  */
-import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
+import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import {
   type Marks,
   marksAt,
@@ -88,8 +88,7 @@ export function marksFromChild(draft: Draft, task: Task, marks: Marks | undefine
   ]);
 }
 
-export const childActionsOf = ({ definition }: CompiledPlan) =>
-  actionsOf(definition).filter((action) => action.plan ?? action.planDefinition);
+export const childActionsOf = ({ actions }: CompiledPlan) => actions.filter(({ kind }) => kind === 'child');
 
 /** A task does not keep its action. By their names, these are the ones that it can have come from. */
 function sourcesOf<Source>(task: Task, all: Source[], nameOf: (source: Source) => string): Source[] {

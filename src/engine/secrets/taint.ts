@@ -6,7 +6,7 @@ import { MAX_DATA_BYTES } from '../../common/limits.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
 import { SHORTEST_ECHO } from '../../common/secret-matcher.ts';
 import { quoteAll } from '../../common/suggest.ts';
-import { actionsOf, type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
+import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import { addMarks, type Marks, marksAt, marksOfMembers, mergeMarks } from '../../plan/marks.ts';
 import type { Draft } from '../draft.ts';
 import type { Origins, Pipeline, Provenance, Secrets } from '../model.ts';
@@ -39,11 +39,10 @@ export function updateSecrets(draft: Draft, changes: Secrets): void {
 }
 
 /** A pipeline with no secrets keeps no origins, so its plan must tell which results only consumers can have given. */
-function firstSecrets({ definition }: CompiledPlan): Secrets {
-  const actions = actionsOf(definition);
+function firstSecrets({ items, actions }: CompiledPlan): Secrets {
   const others = new Set([
-    ...actions.filter(({ queueName }) => queueName === undefined).map(resultNameOf),
-    ...definition.items.flatMap(({ on, stateName, assign = {} }) => [
+    ...actions.filter(({ kind }) => kind !== 'queue').map(resultNameOf),
+    ...items.flatMap(({ on, stateName, assign = {} }) => [
       ...Object.keys(assign),
       typeof on === 'object' && 'signal' in on ? on.signal : on === undefined && stateName,
     ]),

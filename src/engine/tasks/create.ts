@@ -5,7 +5,7 @@ import { amqpName, name as nameField, queueName as queueNameField } from '../../
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
 import { printOnce } from '../../common/printed.ts';
-import { inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
+import { type ChildAction, inlinePlanOf, type QueueAction, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import {
@@ -28,6 +28,8 @@ import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
+type TaskAction = QueueAction | ChildAction;
+
 export function blankTask(draft: Draft, name: string, role: TaskRole): Task {
   const { id: pipelineId, sequence, trace } = draft.pipeline;
   return {
@@ -48,24 +50,23 @@ export function blankTask(draft: Draft, name: string, role: TaskRole): Task {
 }
 
 /** `undone` is the task that an undo's message names. */
-export function buildTask(draft: Draft, action: Action, role: TaskRole, locals: Locals, undone?: JsonObject): Task {
+export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, locals: Locals, undone?: JsonObject): Task {
   const input = action.input === undefined ? locals.item : evaluate(draft, action.input, locals);
-  const { queueName, addressName, compensate } = action;
   const task = blankTask(draft, resultNameOf(action), role);
   if (action.optional) task.optional = true;
-  if (compensate && role !== 'hook')
+  if (action.compensate && role !== 'hook')
     task.undo = {
-      action: compensate,
+      action: action.compensate,
       input,
       item: locals.item,
       itemMarks: locals.itemMarks,
       itemEchoes: locals.itemEchoes,
     };
 
-  if (queueName !== undefined && addressName !== undefined) {
-    task.queueName = chooseListed(draft, queueName, 'queues', locals);
-    task.addressName = evaluateText(draft, addressName, amqpName, locals);
-    assertNotSensitive(draft, addressName, task.addressName, locals);
+  if (action.kind === 'queue') {
+    task.queueName = chooseListed(draft, action.queueName, 'queues', locals);
+    task.addressName = evaluateText(draft, action.addressName, amqpName, locals);
+    assertNotSensitive(draft, action.addressName, task.addressName, locals);
     task.policy = policyOf(draft, action, task.queueName, locals);
     const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
     if (draft.pipeline.secrets) task.reportedParts = reportedParts(draft, action);
@@ -104,7 +105,7 @@ function chooseListed(draft: Draft, template: string, list: 'queues' | 'plans', 
   throw wrongValue(template, `is not among the plan's \`${list}\``);
 }
 
-function childPlanOf(draft: Draft, action: Action, role: TaskRole, locals: Locals): ChildPlan {
+function childPlanOf(draft: Draft, action: ChildAction, role: TaskRole, locals: Locals): ChildPlan {
   if (childDepth(draft, { role }) > MAX_CHILD_DEPTH) {
     const message = `Child plans may nest ${MAX_CHILD_DEPTH} deep. To repeat a plan, start it as a detached child.`;
     throw new Refusal('TOO_LARGE', message);

@@ -2,7 +2,7 @@
 
 import { Refusal } from '../../common/errors.ts';
 import { MAX_NEW_TASKS } from '../../common/limits.ts';
-import type { Action } from '../../plan/schema.ts';
+import type { CompiledAction } from '../../plan/compile.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { emit } from '../emit.ts';
@@ -13,10 +13,10 @@ import { startFanOut } from './fan-out.ts';
 import { release } from './release.ts';
 
 /** Returns its task, or the first of its list, if it makes any. */
-export function dispatch(draft: Draft, action: Action, usualRole: TaskRole, locals: Locals): Task | undefined {
+export function dispatch(draft: Draft, action: CompiledAction, usualRole: TaskRole, locals: Locals): Task | undefined {
   if (!guardHolds(draft, action.when, locals)) return undefined;
-  if (action.emit !== undefined) {
-    emit(draft, action.emit, action, locals);
+  if (action.kind === 'emit') {
+    emit(draft, action, locals);
     return undefined;
   }
   const role = action.detached && usualRole !== 'hook' ? 'detached' : usualRole;

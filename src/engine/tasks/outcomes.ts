@@ -5,7 +5,7 @@ import type { Json } from '../../common/json.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { noteWork } from '../ending/reversible.ts';
-import type { Task } from '../model.ts';
+import { isChildTask, type Task } from '../model.ts';
 import { noteTaskResult } from '../secrets/reports.ts';
 import { isLive } from '../working-set.ts';
 import { closeElement } from './fan-out.ts';
@@ -75,7 +75,7 @@ export function abandon(draft: Draft, task: Task): void {
 
 /** The open attempt ends unheard of. Whoever has it may still do the work. */
 export function stopWaitingForAttempt(draft: Draft, task: Task): void {
-  if (task.child) {
+  if (isChildTask(task)) {
     cancelChild(draft, task);
     return;
   }

@@ -6,7 +6,7 @@ import { ifGiven } from '../../common/if-given.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateKey, type Locals } from '../evaluate.ts';
-import type { Gate, Limit, Policy, Task } from '../model.ts';
+import { type Gate, isChildTask, type Limit, type Policy, type Task } from '../model.ts';
 
 /** The nine delays add up to over eight minutes, so that a deploy or a short outage undoes no saga. */
 const DEFAULT_RETRY = { maxAttempts: 10, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
@@ -55,7 +55,7 @@ export const withJitter = (delayMs: number, random: number) => Math.round(delayM
 
 /** The wait before the next attempt, or undefined where there is to be none. */
 export function retryDelayMs(task: Task, random: number): number | undefined {
-  if (task.child || task.policy?.mustClaim) return undefined;
+  if (isChildTask(task) || task.policy?.mustClaim) return undefined;
   const { maxAttempts, delayMs, backoff, maxDelayMs } = task.policy?.retry ?? DEFAULT_RETRY;
   const attempts = task.attempt - (task.forgivenAttempts ?? 0);
   if (attempts >= maxAttempts) return undefined;

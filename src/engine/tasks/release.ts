@@ -2,7 +2,7 @@
 import { parsePrinted } from '../../common/printed.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
-import type { Child, Gate, Task } from '../model.ts';
+import { type Child, type Gate, isChildTask, type Task } from '../model.ts';
 import { originOf } from '../transitions/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
 import { attemptDueAt } from './policy.ts';
@@ -37,7 +37,7 @@ function open(draft: Draft, taskId: string): void {
   const times = { releasedAt: draft.now === createdAt ? undefined : draft.now, dueAt: attemptDueAt(policy, draft.now) };
   const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, ...times });
   returnPermit(draft, taskId, 'rate', true);
-  if (task.child) openChild(draft, task, task.child);
+  if (isChildTask(task)) openChild(draft, task, task.child);
   else if (task.undo) stackForUndo(draft, taskId);
 }
 

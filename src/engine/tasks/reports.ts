@@ -9,7 +9,7 @@ import type { Claim, Complete, Fail, Heartbeat, SystemCommand } from '../command
 import type { Draft } from '../draft.ts';
 import { noteWork } from '../ending/reversible.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
-import type { Task } from '../model.ts';
+import { isChildTask, type Task } from '../model.ts';
 import { echoesInReport } from '../secrets/reports.ts';
 import { waitForHandler } from './missing-handler.ts';
 import { failAttempt, stopWaitingForAttempt, succeed, withAttempt } from './outcomes.ts';
@@ -28,7 +28,7 @@ function staleAttempt(task: Task, attempt: number): Refusal {
 /** The attempt that a report is about: the latest, unless it says otherwise. */
 export function reportedAttempt(task: Task, attempt = task.attempt): number {
   const id = publicId('task', task.id);
-  if (task.child) throw new Refusal('BAD_REQUEST', `Task ${id} is a child pipeline, which reports by ending.`);
+  if (isChildTask(task)) throw new Refusal('BAD_REQUEST', `Task ${id} is a child pipeline, which reports by ending.`);
   if (task.attempt === 0) throw new Refusal('BAD_REQUEST', `Task ${id} has not been released to any consumer.`);
   if (attempt > task.attempt) {
     throw new Refusal('BAD_REQUEST', `Task ${id} has had no attempt ${attempt}. Send the \`attempt\` of the message.`);
@@ -88,14 +88,14 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
 }
 
 export function kill(draft: Draft, task: Task, command: Extract<SystemCommand, { op: 'kill' }>): void {
-  if (task.child || !isOpenAttempt(task, command.attempt)) return;
+  if (isChildTask(task) || !isOpenAttempt(task, command.attempt)) return;
   fail(draft, task, { ...command, op: 'fail', attempt: task.attempt, retryable: false });
 }
 
 /** The attempt is about to fail although its work may be done, so the task must be undone like one that succeeded. */
 export function noteUnknownOutcome(draft: Draft, { taskId, attempt }: { taskId?: string; attempt?: number }): void {
   const task = taskId === undefined ? undefined : draft.findTask(taskId);
-  if (!task || task.child || task.outcomeUnknown || !isOpenAttempt(task, attempt)) return;
+  if (!task || isChildTask(task) || task.outcomeUnknown || !isOpenAttempt(task, attempt)) return;
   noteWork(draft, draft.updateTask(task.id, { outcomeUnknown: true }));
 }
 

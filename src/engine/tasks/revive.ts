@@ -2,7 +2,7 @@ import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { RetryTask } from '../commands.ts';
 import type { Draft } from '../draft.ts';
-import type { Outline, Task } from '../model.ts';
+import { isChildTask, type Outline, type Task } from '../model.ts';
 import { waitForPlace } from './fan-out.ts';
 import { moveTask } from './move.ts';
 import { succeed } from './outcomes.ts';
@@ -62,5 +62,5 @@ export function stopsWithPipeline(task: Task, end: 'failed' | 'cancelled'): bool
   if (task.role === 'undo' || task.role === 'hook') return false;
   if (end === 'cancelled' || task.role === 'awaited') return true;
   // Work that is about to be undone must not go on being done.
-  return task.child ? task.role !== 'detached' : task.undo !== undefined;
+  return isChildTask(task) ? task.role !== 'detached' : task.undo !== undefined;
 }

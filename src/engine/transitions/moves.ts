@@ -1,6 +1,6 @@
 /** The automatic moves that a pipeline could make now, in the order that they are tried. */
 import type { Failure } from '../../common/fields.ts';
-import type { Item } from '../../plan/schema.ts';
+import type { CompiledItem } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { beginEnding } from '../ending/begin.ts';
 import { firstThatHolds } from '../evaluate.ts';
@@ -81,7 +81,7 @@ function needsPerson(task: Task): boolean {
   return task.policy?.mustClaim === true && !task.undo && mayHaveRun(task);
 }
 
-function takeOutcome(draft: Draft, item: Item, cause: 'done' | 'failed', error?: Failure): void {
+function takeOutcome(draft: Draft, item: CompiledItem, cause: 'done' | 'failed', error?: Failure): void {
   if (item.stateName === undefined) draft.updateVisit({ spent: [...(draft.pipeline.visit.spent ?? []), cause] });
   takeItem(draft, item, { cause, error });
 }

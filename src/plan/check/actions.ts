@@ -2,7 +2,7 @@
 import type { z } from 'zod';
 import { amqpName, name, queueName } from '../../common/fields.ts';
 import { quote } from '../../common/suggest.ts';
-import { resultNameOf } from '../compile.ts';
+import { type CompiledAction, resultNameOf } from '../compile.ts';
 import { expressionsIn } from '../expressions/index.ts';
 import { splitTemplate } from '../expressions/template.ts';
 import { childPath } from '../paths.ts';
@@ -88,14 +88,14 @@ function checkForEach(plan: Subject, action: Action, path: string): void {
 /** Sending one address to two queues is ordinary, as long as nobody wants the results. */
 function checkResultNames(
   plan: Subject,
-  actions: Action[],
+  actions: CompiledAction[],
   path: string,
   awaited: Set<Action>,
   read: ReadonlySet<string>,
 ): void {
   const byName = new Map<string, { action: Action; index: number }[]>();
   for (const [index, action] of actions.entries()) {
-    if (action.emit === undefined) addTo(byName, resultNameOf(action), { action, index });
+    if (action.kind !== 'emit') addTo(byName, resultNameOf(action), { action, index });
   }
   for (const [result, namesakes] of byName) {
     const matters =

@@ -1,18 +1,17 @@
 /** How the items that leave one state get in each other's way. */
 import { parseDuration } from '../../common/duration.ts';
 import { quote } from '../../common/suggest.ts';
-import type { CompiledState } from '../compile.ts';
-import type { Item } from '../schema.ts';
+import type { CompiledItem, CompiledState } from '../compile.ts';
 import { INITIAL_STATE, sourcesOf } from '../sources.ts';
 import { rivalGroups, type Subject } from './context.ts';
 
 /** For each state, the items that can never be taken from it, and the item that is taken in their place. */
-export type Shadows = Map<string, Map<Item, Item>>;
+export type Shadows = Map<string, Map<CompiledItem, CompiledItem>>;
 
 export function findShadows(plan: Subject): Shadows {
   const shadows: Shadows = new Map();
   for (const state of plan.states.values()) {
-    const hidden = new Map<Item, Item>();
+    const hidden = new Map<CompiledItem, CompiledItem>();
     for (const rivals of rivalGroups(state)) if (rivals.length > 1) hideRivals(plan, rivals, hidden);
     if (state.timers.size > 1) hideLateTimers(plan, state, hidden);
     if (hidden.size > 0) shadows.set(state.name, hidden);
@@ -20,9 +19,9 @@ export function findShadows(plan: Subject): Shadows {
   return shadows;
 }
 
-function hideRivals(plan: Subject, rivals: Item[], hidden: Map<Item, Item>): void {
-  const byGuard = new Map<string, Item>();
-  let catchAll: Item | undefined;
+function hideRivals(plan: Subject, rivals: CompiledItem[], hidden: Map<CompiledItem, CompiledItem>): void {
+  const byGuard = new Map<string, CompiledItem>();
+  let catchAll: CompiledItem | undefined;
   for (const item of rivals) {
     const guard = plan.check.guardOf(item);
     const key = `${guard?.wanted} ${guard?.question}`;
@@ -33,7 +32,7 @@ function hideRivals(plan: Subject, rivals: Item[], hidden: Map<Item, Item>): voi
   }
 }
 
-function hideLateTimers(plan: Subject, state: CompiledState, hidden: Map<Item, Item>): void {
+function hideLateTimers(plan: Subject, state: CompiledState, hidden: Map<CompiledItem, CompiledItem>): void {
   const timers = [...state.timers.values()]
     .flatMap(({ on, items }) => {
       const ms = 'after' in on ? parseDuration(on.after) : undefined;
@@ -43,12 +42,12 @@ function hideLateTimers(plan: Subject, state: CompiledState, hidden: Map<Item, I
   const leaving = timers.find(({ items }) => plan.check.coversAllCases(items) && items.every((item) => item.stateName));
   if (!leaving) return;
   for (const item of timers.flatMap(({ ms, items }) => (ms > leaving.ms ? items : [])))
-    hidden.set(item, leaving.items[0] as Item);
+    hidden.set(item, leaving.items[0] as CompiledItem);
 }
 
 export function checkChoices(plan: Subject, shadows: Shadows): void {
   const enteredWithTasks = new Set(
-    plan.definition.items.filter((item) => plan.awaitedBy(item).length > 0).map((item) => item.stateName),
+    plan.items.filter((item) => plan.awaitedBy(item).length > 0).map((item) => item.stateName),
   );
   const passedAtOnce = new Set<string>();
   for (const state of plan.states.values()) {
@@ -57,7 +56,7 @@ export function checkChoices(plan: Subject, shadows: Shadows): void {
     checkFallback(plan, state);
   }
 
-  for (const item of plan.definition.items) {
+  for (const item of plan.items) {
     const sources = sourcesOf(item);
     const [first = ''] = sources;
     if (item.on === undefined) checkDuplicate(plan, item, sources);
@@ -75,7 +74,7 @@ export function checkChoices(plan: Subject, shadows: Shadows): void {
   }
 }
 
-function checkDuplicate(plan: Subject, item: Item, sources: string[]): void {
+function checkDuplicate(plan: Subject, item: CompiledItem, sources: string[]): void {
   for (const source of sources) {
     const first = plan.states.get(source)?.manual.get(item.stateName ?? '');
     if (!first || first === item) continue;

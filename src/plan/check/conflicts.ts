@@ -1,17 +1,17 @@
 /** Params are written once, so a second `set` on a route must agree with the first. */
 import { canonicalJson } from '../../common/canonical-json.ts';
 import type { Json } from '../../common/json.ts';
+import type { CompiledItem } from '../compile.ts';
 import { expressionsIn } from '../expressions/index.ts';
 import { factAbout } from '../expressions/knowledge.ts';
 import { childPath } from '../paths.ts';
-import type { Item } from '../schema.ts';
 import { sourcesOf } from '../sources.ts';
 import { addTo, rivalGroups, type Subject } from './context.ts';
 import type { Flow } from './flow.ts';
 import { type Point, statesOn } from './points.ts';
 
 interface Setter {
-  item: Item;
+  item: CompiledItem;
   text: string;
   /** `fixed` is computed, but from nothing that can change. `kept` leaves an existing value as it is. */
   kind: 'literal' | 'fixed' | 'varying' | 'kept';
@@ -22,7 +22,7 @@ const ADVICE = 'Params are written once: use another name, or "assign" for a val
 export function checkConflicts(flow: Flow): void {
   const { plan, routes } = flow;
   const byParam = new Map<string, Setter[]>();
-  for (const item of plan.definition.items) {
+  for (const item of plan.items) {
     for (const [param, value] of Object.entries(item.set ?? {})) {
       addTo(byParam, param, { item, text: canonicalJson(value), kind: kindOf(plan, param, value) });
       if (typeof value !== 'string' || /^\$\{\s*params\.(\w+)\s*[+-]\s*[1-9]\d*\s*\}$/.exec(value)?.[1] !== param)
@@ -87,9 +87,9 @@ function mayDiffer(earlier: Setter, later: Setter): boolean {
 
 /** The items that a guard, their own or a rival's, may keep a pipeline from taking. */
 function pointsBehindGuards(flow: Flow): Set<Point> {
-  const { definition, states, check } = flow.plan;
+  const { items, states, check } = flow.plan;
   const behindRivals = [...states.values()].flatMap(rivalGroups).flatMap((rivals) => rivals.slice(1));
-  const guarded = definition.items.filter((item) => check.guardOf(item));
+  const guarded = items.filter((item) => check.guardOf(item));
   return new Set([...guarded, ...behindRivals].map((item) => flow.at(item).chosen));
 }
 
@@ -122,7 +122,7 @@ function settersBefore({ flow, at, absent }: Search, later: Setter, avoided?: Se
 const isReminder = ({ item }: Setter) => item.stateName === undefined;
 
 /** Unless a signal triggers it, a reminder runs once a visit. So a way out of its state must lead back to it. */
-function mayRepeat(flow: Flow, reminder: Item, before: Set<Point>): boolean {
+function mayRepeat(flow: Flow, reminder: CompiledItem, before: Set<Point>): boolean {
   if (typeof reminder.on === 'object' && 'signal' in reminder.on) return true;
   const exits = sourcesOf(reminder).flatMap((source) =>
     Object.values(flow.pointsOf(source)).flatMap(({ next }) => next),

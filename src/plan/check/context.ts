@@ -1,8 +1,16 @@
-import { attachedTo, type CompiledPlan, type CompiledState, compilePlan, inlinePlanOf } from '../compile.ts';
+import {
+  attachedTo,
+  type CompiledAction,
+  type CompiledItem,
+  type CompiledPlan,
+  type CompiledState,
+  compilePlan,
+  inlinePlanOf,
+} from '../compile.ts';
 import { Budget, guardSource, type Inspection, inspect } from '../expressions/index.ts';
 import type { Marks } from '../marks.ts';
 import { childPath } from '../paths.ts';
-import type { Action, Item, PlanDefinition } from '../schema.ts';
+import type { PlanDefinition } from '../schema.ts';
 import { Findings } from './findings.ts';
 
 /** About a quarter of a second of route searches. */
@@ -45,24 +53,29 @@ export class Check {
 
 /** One plan under check. `root` is its path: empty, or the place of an inline child. */
 export class Subject {
+  readonly items: CompiledPlan['items'];
+  readonly onFailure: CompiledPlan['onFailure'];
+  readonly actions: CompiledPlan['actions'];
   readonly states: CompiledPlan['states'];
   readonly stepResults: CompiledPlan['stepResults'];
   readonly findings: Findings;
   /** Callers decide everything in such a plan, and may send any data, so little about it can be called a mistake. */
   readonly isShiftsAlone: boolean;
-  readonly #positions: Map<Item, number>;
+  readonly #positions: Map<CompiledItem, number>;
 
   constructor(
     readonly definition: PlanDefinition,
     readonly root: string,
     readonly check: Check,
   ) {
-    const { items, params } = definition;
-    const { states, stepResults } = compilePlan('', '', definition);
+    const { items, onFailure, actions, states, stepResults } = compilePlan('', '', definition);
+    this.items = items;
+    this.onFailure = onFailure;
+    this.actions = actions;
     this.states = states;
     this.stepResults = stepResults;
     this.findings = check.findings;
-    this.isShiftsAlone = !params && items.every((item) => !item.on && !item.params && !item.form);
+    this.isShiftsAlone = !definition.params && items.every((item) => !item.on && !item.params && !item.form);
     this.#positions = new Map(items.map((item, index) => [item, index]));
   }
 
@@ -70,24 +83,24 @@ export class Subject {
     return childPath(this.root, ...keys);
   }
 
-  pathOf(item: Item, ...keys: (string | number)[]): string {
+  pathOf(item: CompiledItem, ...keys: (string | number)[]): string {
     return this.path('items', this.#positions.get(item) ?? 0, ...keys);
   }
 
-  targetOf(item: Item): CompiledState | undefined {
+  targetOf(item: CompiledItem): CompiledState | undefined {
     return item.stateName === undefined ? undefined : this.states.get(item.stateName);
   }
 
-  awaitedBy(item: Item): Action[] {
+  awaitedBy(item: CompiledItem): CompiledAction[] {
     return this.targetOf(item)?.awaitsTasks ? attachedTo(item) : [];
   }
 
   /** Each list of actions that start together, with its path. */
-  *actionLists(): Generator<{ actions: Action[]; path: string; item?: Item }> {
-    for (const item of this.definition.items) {
-      if (item.itemActions) yield { actions: item.itemActions, path: this.pathOf(item, 'itemActions'), item };
+  *actionLists(): Generator<{ actions: CompiledAction[]; path: string; item?: CompiledItem }> {
+    for (const item of this.items) {
+      if (item.actions.length > 0) yield { actions: item.actions, path: this.pathOf(item, 'itemActions'), item };
     }
-    if (this.definition.onFailure) yield { actions: this.definition.onFailure, path: this.path('onFailure') };
+    yield { actions: this.onFailure, path: this.path('onFailure') };
   }
 
   *children(): Generator<Subject> {
@@ -106,7 +119,7 @@ export class Subject {
 }
 
 /** The lists of automatic items that compete for one trigger. */
-export function rivalGroups(state: CompiledState): Item[][] {
+export function rivalGroups(state: CompiledState): CompiledItem[][] {
   const triggered = [...state.timers.values(), ...state.signals.values()].map(({ items }) => items);
   return [state.done, state.failed, ...triggered];
 }

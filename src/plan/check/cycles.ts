@@ -1,9 +1,15 @@
 /** Cycles that go round without waiting, or that pile up work to undo. */
 import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
 import { quote, quoteAll } from '../../common/suggest.ts';
-import type { CompiledState } from '../compile.ts';
-import { actionsOf, inlinePlanOf, isSignalItem, resultNameOf } from '../compile.ts';
-import type { Action, Item } from '../schema.ts';
+import {
+  actionsOf,
+  type CompiledItem,
+  type CompiledState,
+  inlinePlanOf,
+  isSignalItem,
+  resultNameOf,
+} from '../compile.ts';
+import type { Action } from '../schema.ts';
 import { INITIAL_STATE } from '../sources.ts';
 import type { Subject } from './context.ts';
 import type { Flow } from './flow.ts';
@@ -16,18 +22,19 @@ export function checkCycles(flow: Flow): void {
     state.done.filter(
       (item) => item.stateName && plan.awaitedBy(item).length === 0 && !shadows.get(state.name)?.has(item),
     );
-  const dependsOnLaps = (item: Item) =>
+  const dependsOnLaps = (item: CompiledItem) =>
     check
       .guardOf(item)
       ?.reads.some(({ path, isGuarded }) => isGuarded || (path[0] !== 'params' && path[0] !== 'pipeline'));
 
-  const report = (code: 'BUSY_CYCLE' | 'CYCLE_MAY_SPIN', problem: string) => (item: Item, cycle: () => string[]) => {
-    if (!findings.wants(code)) return;
-    const states = cycle();
-    const message = `The cycle through ${quoteAll(states)} ${problem}, so the pipeline is stuck after ${MAX_AUTOMATIC_ITEMS} items. Await an action, use "on": {"after": …}, or leave by a guard on "visits".`;
-    const lead = routes.example(flow.pointsOf(states[0] as string).entered);
-    findings.add(code, plan.pathOf(item), message, [...lead, ...states.slice(1), states[0] as string]);
-  };
+  const report =
+    (code: 'BUSY_CYCLE' | 'CYCLE_MAY_SPIN', problem: string) => (item: CompiledItem, cycle: () => string[]) => {
+      if (!findings.wants(code)) return;
+      const states = cycle();
+      const message = `The cycle through ${quoteAll(states)} ${problem}, so the pipeline is stuck after ${MAX_AUTOMATIC_ITEMS} items. Await an action, use "on": {"after": …}, or leave by a guard on "visits".`;
+      const lead = routes.example(flow.pointsOf(states[0] as string).entered);
+      findings.add(code, plan.pathOf(item), message, [...lead, ...states.slice(1), states[0] as string]);
+    };
   findCycles(flow, (state) => (forcedItem(plan, state) ? immediate(state) : []), report('BUSY_CYCLE', 'never waits'));
   if (findings.errors.some(({ code }) => code === 'BUSY_CYCLE')) return;
   findCycles(
@@ -38,7 +45,7 @@ export function checkCycles(flow: Flow): void {
 }
 
 /** Waiting signals are tried first, and may lead elsewhere. */
-function forcedItem({ check }: Subject, { done: [first], signals }: CompiledState): Item | undefined {
+function forcedItem({ check }: Subject, { done: [first], signals }: CompiledState): CompiledItem | undefined {
   return first && !check.guardOf(first) && signals.size === 0 ? first : undefined;
 }
 
@@ -49,7 +56,7 @@ export function checkSelfStart(plan: Subject, name: string): void {
     route.add(state.name);
     const item = forcedItem(plan, state);
     if (!item) return;
-    const index = (item.itemActions ?? []).findIndex(
+    const index = item.actions.findIndex(
       (action) => action.plan === name && !plan.check.guardOf(action) && !action.forEach && !action.planVersion,
     );
     if (index >= 0) {
@@ -69,17 +76,17 @@ function hasUndo(action: Action): boolean {
 /** Without a `commit` on the way round, a failure in one round undoes all the rounds before it. */
 export function checkUndoInCycles(flow: Flow): void {
   const { plan, routes } = flow;
-  const { items } = plan.definition;
+  const { items } = plan;
   // A round that is repeated because it failed is no good round to keep.
   const until = items.filter(({ commit, on }) => commit || on === 'failed').map((item) => flow.at(item).offered);
   const spreads = items
-    .filter((item) => !item.commit && item.itemActions?.some(hasUndo) && flow.at(item).sent.rank >= 0)
+    .filter((item) => !item.commit && item.actions.some(hasUndo) && flow.at(item).sent.rank >= 0)
     .filter((item) => plan.targetOf(item)?.isInLoop ?? isSignalItem(item))
     .map((item) => ({ item, from: [flow.at(item).sent], until }));
   routes.spread(spreads, ({ item }, reaches) => {
     // An item that stays in its state is taken again by each signal.
     if (item.stateName !== undefined && !reaches(flow.at(item).offered)) return;
-    for (const [index, action] of (item.itemActions ?? []).entries()) {
+    for (const [index, action] of item.actions.entries()) {
       if (!hasUndo(action) || !plan.findings.wants('UNDO_IN_CYCLE')) continue;
       const message = `${quote(resultNameOf(action))} can run round after round, and a failure or a cancel undoes every round. If a finished round should stand, put "commit": true on the item that ends it.`;
       plan.findings.add(
@@ -95,11 +102,11 @@ export function checkUndoInCycles(flow: Flow): void {
 /** A depth-first search that hands over each item that closes a cycle. */
 function findCycles(
   flow: Flow,
-  exitsOf: (state: CompiledState) => Item[],
-  found: (closing: Item, cycle: () => string[]) => void,
+  exitsOf: (state: CompiledState) => CompiledItem[],
+  found: (closing: CompiledItem, cycle: () => string[]) => void,
 ): void {
   const depths = new Map<CompiledState, number | 'finished'>();
-  const stack: { state: CompiledState; exits: Item[] }[] = [];
+  const stack: { state: CompiledState; exits: CompiledItem[] }[] = [];
   const open = (state: CompiledState) => depths.set(state, stack.push({ state, exits: exitsOf(state) }) - 1);
   for (const root of flow.plan.states.values()) {
     if (depths.has(root) || flow.pointsOf(root.name).entered.rank < 0) continue;

@@ -3,9 +3,8 @@ import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.t
 import { isoTime } from '../../common/fields.ts';
 import { type JsonObject, stringifyJson } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import { isSignalItem } from '../compile.ts';
+import { type CompiledItem, isSignalItem } from '../compile.ts';
 import { ignoredKeywordIn, schemaProblem } from '../json-schema.ts';
-import type { Item } from '../schema.ts';
 import { isComputed } from './actions.ts';
 import { addTo, type Subject } from './context.ts';
 
@@ -14,7 +13,7 @@ const MAX_SUBSCHEMAS_PER_PLAN = 5000;
 
 export function checkFields(plan: Subject): void {
   checkSchema(plan, plan.definition.params, plan.path('params'));
-  for (const item of plan.definition.items) {
+  for (const item of plan.items) {
     checkTimer(plan, item);
     checkSchema(plan, item.payload, plan.pathOf(item, 'payload'));
     if (item.payload !== undefined && !isSignalItem(item)) {
@@ -51,7 +50,7 @@ function checkSchema({ check, findings }: Subject, schema: JsonObject | undefine
   }
 }
 
-function checkTimer(plan: Subject, item: Item): void {
+function checkTimer(plan: Subject, item: CompiledItem): void {
   const { on } = item;
   if (typeof on !== 'object') return;
   if ('after' in on && !isComputed(on.after) && parseDuration(on.after) === undefined) {
@@ -72,8 +71,8 @@ export function reportUnknownState(plan: Subject, name: string, path: string): v
 }
 
 function checkStates(plan: Subject): void {
-  const entering = new Map<string | undefined, Item[]>();
-  for (const item of plan.definition.items) addTo(entering, item.stateName, item);
+  const entering = new Map<string | undefined, CompiledItem[]>();
+  for (const item of plan.items) addTo(entering, item.stateName, item);
   for (const [name, settings] of Object.entries(plan.definition.states ?? {})) {
     reportUnknownState(plan, name, plan.path('states', name));
     const state = plan.states.get(name);
@@ -92,7 +91,7 @@ function checkStates(plan: Subject): void {
   }
 }
 
-function checkJoin(plan: Subject, name: string, join: number, entering: Item[]): void {
+function checkJoin(plan: Subject, name: string, join: number, entering: CompiledItem[]): void {
   const most = entering
     .map((item) => plan.awaitedBy(item))
     .reduce((max, awaited) => Math.max(max, awaited.some(({ forEach }) => forEach) ? Infinity : awaited.length), 0);

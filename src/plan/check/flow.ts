@@ -1,8 +1,8 @@
 /** Lays a plan out as points, and notes at which of them each param and result becomes known. */
 import { isJsonObject, type Json } from '../../common/json.ts';
-import { attachedTo, type CompiledState, resultNameOf } from '../compile.ts';
+import { attachedTo, type CompiledItem, type CompiledState, resultNameOf } from '../compile.ts';
 import { type Fact, factAbout } from '../expressions/knowledge.ts';
-import type { Action, Item } from '../schema.ts';
+import type { Action } from '../schema.ts';
 import { INITIAL_STATE, sourcesOf } from '../sources.ts';
 import { isComputed } from './actions.ts';
 import type { Shadows } from './choices.ts';
@@ -12,7 +12,7 @@ import { Routes } from './routes.ts';
 
 export class Flow {
   readonly states = new Map<string, StatePoints>();
-  readonly items = new Map<Item, ItemPoints>();
+  readonly items = new Map<CompiledItem, ItemPoints>();
   readonly routes: Routes;
   /** Where each fact is certain to hold. */
   readonly facts = new Map<Fact, Point[]>();
@@ -35,7 +35,8 @@ export class Flow {
     readonly plan: Subject,
     readonly shadows: Shadows,
   ) {
-    const { items, params } = plan.definition;
+    const { items } = plan;
+    const { params } = plan.definition;
     this.#statesWithTasks = new Set(items.filter((item) => attachedTo(item).length > 0).map((item) => item.stateName));
     for (const state of plan.states.values()) this.#addState(state);
     const start = new Point();
@@ -51,7 +52,7 @@ export class Flow {
     return this.states.get(state) as StatePoints;
   }
 
-  at(item: Item): ItemPoints {
+  at(item: CompiledItem): ItemPoints {
     return this.items.get(item) as ItemPoints;
   }
 
@@ -67,7 +68,7 @@ export class Flow {
     else if (state.output === undefined) entered.leadTo(this.completed);
   }
 
-  #addItem(item: Item): void {
+  #addItem(item: CompiledItem): void {
     const offered = new Point();
     const sources = sourcesOf(item).filter((source) => !this.shadows.get(source)?.has(item));
     const exit = item.on === undefined ? 'shifted' : item.on === 'done' ? 'done' : 'entered';
@@ -92,8 +93,8 @@ export class Flow {
     }
 
     const target = this.plan.targetOf(item);
-    for (const action of target?.isFinal ? [] : (item.itemActions ?? [])) {
-      if (action.emit === undefined) this.#addAction(item, action);
+    for (const action of target?.isFinal ? [] : item.actions) {
+      if (action.kind !== 'emit') this.#addAction(item, action);
     }
     if (target) this.#enter(item, target, sent);
     else {
@@ -103,7 +104,7 @@ export class Flow {
   }
 
   /** Where what an item writes first shows. A reminder is a dead end in the graph, so for it that is its own states. */
-  pointsAfter(item: Item): Point[] {
+  pointsAfter(item: CompiledItem): Point[] {
     if (item.stateName !== undefined) return [this.at(item).sent];
     if (this.plan.check.routeSteps <= 0) return [];
     const points = sourcesOf(item).flatMap((source) => [...new Set(Object.values(this.pointsOf(source)))]);
@@ -111,19 +112,19 @@ export class Flow {
     return points;
   }
 
-  #mayLeave<Key>(places: Map<Key, Point[]>, result: Key, item: Item): void {
+  #mayLeave<Key>(places: Map<Key, Point[]>, result: Key, item: CompiledItem): void {
     for (const point of this.pointsAfter(item)) addTo(places, result, point);
   }
 
   /** A request's `result` goes under its task's name, or under the new state's if it has no task. */
-  #addRequest(item: Item, sources: string[], point: Point): void {
+  #addRequest(item: CompiledItem, sources: string[], point: Point): void {
     this.#declare(item.params, point);
     if (item.form || !sources.some((source) => this.#statesWithTasks.has(source)))
       this.#make(item.stateName ?? '', point);
     else addTo(this.makers, item.stateName, point);
   }
 
-  #addAction(item: Item, action: Action): void {
+  #addAction(item: CompiledItem, action: Action): void {
     const result = resultNameOf(action);
     this.#mayLeave(this.makers, action.name === undefined && isComputed(result) ? undefined : result, item);
     if (this.plan.stepResults.get(result) === 'own' && this.plan.targetOf(item)?.isInLoop)
@@ -133,7 +134,7 @@ export class Flow {
     if (action.detached || !this.plan.targetOf(item)?.awaitsTasks) this.lateNulls.add(result);
   }
 
-  #enter(item: Item, target: CompiledState, sent: Point): void {
+  #enter(item: CompiledItem, target: CompiledState, sent: Point): void {
     const { entered, done, shifted } = this.pointsOf(target.name);
     const attached = attachedTo(item);
     sent.leadTo(entered);
@@ -173,7 +174,7 @@ export class Flow {
   }
 
   /** An item is only tried once the guards before it have not held. */
-  #learnFromRivals(rivals: Item[]): void {
+  #learnFromRivals(rivals: CompiledItem[]): void {
     const known = new Set<Fact>();
     for (const item of rivals) {
       if (this.plan.check.routeSteps < 0) return;

@@ -1,7 +1,6 @@
 /** Where a pipeline can get to, and what lies ahead of it there. */
 import { closestName, quote } from '../../common/suggest.ts';
-import { resultNameOf } from '../compile.ts';
-import type { Item } from '../schema.ts';
+import { type CompiledItem, resultNameOf } from '../compile.ts';
 import { INITIAL_STATE, sourcesOf } from '../sources.ts';
 import type { Subject } from './context.ts';
 import type { Flow } from './flow.ts';
@@ -49,14 +48,14 @@ export function checkReach(flow: Flow): void {
       plan.findings.add('NO_END', path(), message, routes.example(points.entered));
     }
   };
-  for (const item of plan.definition.items) {
+  for (const item of plan.items) {
     for (const source of sourcesOf(item)) examine(source, () => plan.pathOf(item, 'fromState'));
     if (item.stateName !== undefined) examine(item.stateName, () => plan.pathOf(item, 'stateName'));
   }
 }
 
 /** Whether taking the item may end in compensation. */
-function canFail(plan: Subject, item: Item): boolean {
+function canFail(plan: Subject, item: CompiledItem): boolean {
   const target = plan.targetOf(item);
   if (!target || target.isFinal) return target?.end === 'failed';
   return plan.awaitedBy(item).some(({ optional }) => !optional) && !plan.check.coversAllCases(target.failed);
@@ -64,9 +63,9 @@ function canFail(plan: Subject, item: Item): boolean {
 
 export function checkUndo(flow: Flow): void {
   const { plan, routes } = flow;
-  const { items } = plan.definition;
+  const { items } = plan;
   const lasting = items.flatMap((item) =>
-    (item.itemActions ?? []).flatMap((action, index) =>
+    item.actions.flatMap((action, index) =>
       action.idempotent === false && !action.compensate ? [{ item, action, index }] : [],
     ),
   );

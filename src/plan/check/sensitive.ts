@@ -1,10 +1,9 @@
 /** Keeps sensitive values out of the places that cannot hide them: events, searches, keys and names. */
 import { isJsonObject, type Json, own } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import { inlinePlanOf, resultNameOf } from '../compile.ts';
+import { type CompiledAction, inlinePlanOf, resultNameOf } from '../compile.ts';
 import { type Marks, marksAt, marksOfChildParams, marksOfTemplate, mergeMarks, spreadMarks } from '../marks.ts';
 import { childPath } from '../paths.ts';
-import type { Action } from '../schema.ts';
 import type { Subject } from './context.ts';
 
 const EVENT = 'an event, which every subscriber reads. Leave it out, or send it to one consumer in an `input`';
@@ -23,18 +22,18 @@ export function checkSensitive(plan: Subject): void {
     if (marksOfTemplate(template, scope)) refuse(path, place);
   };
 
-  function checkAction(action: Action, path: string, item: Marks | undefined): void {
+  function checkAction(action: CompiledAction, path: string, item: Marks | undefined): void {
     const scope = mergeMarks(marks, item && { item });
     for (const field of ['queueName', 'addressName', 'plan'] as const) {
       if (typeof action[field] === 'string') guard(action[field], childPath(path, field), NAME, scope);
     }
     for (const gate of ['concurrency', 'rate'] as const)
       guard(action[gate]?.key, childPath(path, gate, 'key'), KEY, scope);
-    if (action.emit !== undefined) {
+    if (action.kind === 'emit') {
       guard(action.input, childPath(path, 'input'), EVENT, scope);
       if (item && action.input === undefined) refuse(childPath(path, 'forEach'), EVENT);
     }
-    if (action.compensate) checkAction(action.compensate, childPath(path, 'compensate'), item);
+    if (action.compensate) checkAction({ ...action.compensate, kind: 'queue' }, childPath(path, 'compensate'), item);
     const child = inlinePlanOf(action);
     const params = child && marksOfChildParams(action, scope);
     if (child && params) check.inheritedMarks.set(child, { params });
@@ -45,7 +44,7 @@ export function checkSensitive(plan: Subject): void {
       checkAction(action, childPath(path, index), marksOfTemplate(action.forEach, marks));
     }
   }
-  for (const item of definition.items) {
+  for (const item of plan.items) {
     if (typeof item.on !== 'object') continue;
     if ('signal' in item.on) guard(item.on.key, plan.pathOf(item, 'on', 'key'), KEY);
     else if (marksOfTemplate(item.on, marks)) {
@@ -63,17 +62,17 @@ export function checkSensitive(plan: Subject): void {
 
 /** A misspelt name hides nothing, and nothing else would ever tell. */
 function checkSpelling(plan: Subject): void {
-  const { items, params, sensitive = [] } = plan.definition;
+  const { params, sensitive = [] } = plan.definition;
   const fieldsOf = (schema: Json | undefined) => {
     const properties = isJsonObject(schema) ? own(schema, 'properties') : undefined;
     return isJsonObject(properties) ? Object.keys(properties) : [];
   };
   const paramNames = [
     ...fieldsOf(params),
-    ...items.flatMap((item) => [...fieldsOf(item.params), ...Object.keys(item.set ?? {})]),
+    ...plan.items.flatMap((item) => [...fieldsOf(item.params), ...Object.keys(item.set ?? {})]),
   ];
-  const resultNames = items.flatMap(({ on, stateName, assign = {}, itemActions = [] }) => [
-    ...itemActions.map(resultNameOf),
+  const resultNames = plan.items.flatMap(({ on, stateName, assign = {}, actions }) => [
+    ...actions.map(resultNameOf),
     ...Object.keys(assign),
     ...(typeof on === 'object' && 'signal' in on ? [on.signal] : []),
     ...(on === undefined && stateName !== undefined ? [stateName] : []),

@@ -2,7 +2,6 @@
 
 import { Refusal } from '../../common/errors.ts';
 import { quote } from '../../common/suggest.ts';
-import { actionsOf } from '../compile.ts';
 import { nextTick } from '../cron.ts';
 import { assertMatchesSchema, schemaProblem } from '../json-schema.ts';
 import type { CronTrigger } from '../schema.ts';
@@ -19,7 +18,7 @@ export function checkTriggers(plan: Subject): void {
     return;
   }
   if (!triggers) return;
-  const actions = actionsOf(plan.definition);
+  const { actions } = plan;
   const ownQueues = new Set([...queues, ...actions.flatMap((each) => [each.queueName, each.compensate?.queueName])]);
   for (const [index, trigger] of triggers.entries()) {
     const { cron, queue, event } = trigger;
@@ -28,7 +27,7 @@ export function checkTriggers(plan: Subject): void {
       const message = `The plan sends tasks to ${quote(queue)}, and each would start another pipeline. Use two queues.`;
       plan.findings.add('INVALID_TRIGGER', plan.path('triggers', index, 'queue'), message);
     }
-    if (event !== undefined && actions.some(({ emit }) => emit === event)) {
+    if (event !== undefined && actions.some((action) => action.kind === 'emit' && action.emit === event)) {
       const message = `The plan emits ${quote(event)}, which starts it again. Make sure that a guard ends the chain.`;
       plan.findings.add('CYCLE_MAY_SPIN', plan.path('triggers', index, 'event'), message);
     }

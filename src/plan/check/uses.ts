@@ -1,13 +1,13 @@
 /** Finds every expression in a plan, checks it by itself, and notes where it reads params and results. */
 import type { Json } from '../../common/json.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
-import { resultNameOf } from '../compile.ts';
+import { type CompiledItem, resultNameOf } from '../compile.ts';
 import { expressionsIn, guardSource, type Read } from '../expressions/index.ts';
 import { type Fact, factAbout } from '../expressions/knowledge.ts';
 import { PIPELINE_FIELDS } from '../expressions/scope.ts';
 import { UNCLOSED } from '../expressions/template.ts';
 import { childPath } from '../paths.ts';
-import type { Action, Item } from '../schema.ts';
+import type { Action } from '../schema.ts';
 import { addTo, type Subject } from './context.ts';
 import { reportUnknownState } from './fields.ts';
 import type { Flow } from './flow.ts';
@@ -39,7 +39,8 @@ interface Place {
 
 export function collectUses(plan: Subject, flow: Flow): Uses {
   const collector = new Collector(plan, flow);
-  const { items, states = {}, output, onFailure = [] } = plan.definition;
+  const { items, onFailure } = plan;
+  const { states = {}, output } = plan.definition;
   for (const item of items) collector.item(item);
   const afterFailure = new Set(items.flatMap((item) => (item.on === 'failed' ? (plan.targetOf(item) ?? []) : [])));
   for (const [name, state] of Object.entries(states)) {
@@ -68,7 +69,7 @@ class Collector {
     readonly flow: Flow,
   ) {}
 
-  item(item: Item): void {
+  item(item: CompiledItem): void {
     const { offered, triggered, chosen, applied } = this.flow.at(item);
     const path = this.plan.pathOf(item);
     const hasError = item.on === 'failed';
@@ -79,7 +80,7 @@ class Collector {
     this.#guard(item.when, path, { point: triggered, hasError });
     this.template(item.set, `${path}.set`, { point: chosen, hasError });
     this.template(item.assign, `${path}.assign`, { point: chosen, hasError });
-    for (const [index, action] of (item.itemActions ?? []).entries()) {
+    for (const [index, action] of item.actions.entries()) {
       this.action(action, `${path}.itemActions[${index}]`, { point: applied, hasError });
     }
   }

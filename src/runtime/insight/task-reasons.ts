@@ -4,7 +4,7 @@ import type { QueueState } from '../../broker/index.ts';
 import { isoTime } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
-import type { Outline, Task } from '../../engine/model.ts';
+import { isChildTask, isQueueTask, type Outline, type Task } from '../../engine/model.ts';
 import type { Redactor } from '../../engine/secrets/redactor.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
 import type { FoundSignal } from '../../store/coordination/signals.ts';
@@ -47,7 +47,7 @@ function wordsFor(group: TaskGroup, around: Surroundings): Words {
   if (task.status === 'held') return held(group, what, around);
 
   const waiting = `Waiting ${span(around.now - (task.releasedAt ?? task.createdAt))} for`;
-  if (task.queueName === null) {
+  if (!isQueueTask(task)) {
     const plan = code(task.child?.plan.name ?? task.name);
     const children = count > 1 ? `${counted(count, 'child pipeline')} of ${plan}` : `its child pipeline ${plan}`;
     return ['AWAITING_CHILD', `${waiting} ${children} to ${task.role === 'undo' ? 'undo its work' : 'end'}.`];
@@ -80,7 +80,7 @@ const capitalised = (text: string) => text.replace(/^t/, 'T');
 
 function dead({ task, count }: TaskGroup, what: string, { redactor, pipeline }: Surroundings): Words {
   const cause = quotation(redactor.failure(task.error));
-  const attempts = task.attempt > 0 && !task.child ? ` after ${counted(task.attempt, 'attempt')}` : '';
+  const attempts = task.attempt > 0 && !isChildTask(task) ? ` after ${counted(task.attempt, 'attempt')}` : '';
   const death =
     count > 1
       ? `${what} are dead. The first failed with: ${cause}`

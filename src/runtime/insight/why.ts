@@ -5,7 +5,7 @@ import { publicId } from '../../common/ids.ts';
 import type { Actor } from '../../common/permissions.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { code, quotation, span } from '../../common/words.ts';
-import type { Outline, Task } from '../../engine/model.ts';
+import { isQueueTask, type Outline, type Task } from '../../engine/model.ts';
 import type { Redactor } from '../../engine/secrets/redactor.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';
@@ -99,7 +99,7 @@ function holdsNothingUp({ role, sequence, child }: Task, pipeline: Outline): boo
 
 /** A consumer need not report a task that nothing waits for, so one that has left its queue counts as done. */
 function isStillToBeDone({ task, isSent, firstDueAt }: TaskGroup, { broker }: Surroundings): boolean {
-  if (task.status !== 'open' || task.queueName === null || !isSent || firstDueAt !== null) return true;
+  if (task.status !== 'open' || !isQueueTask(task) || !isSent || firstDueAt !== null) return true;
   const queue = broker?.queues.get(task.queueName);
   return typeof queue === 'object' && queue.messages > 0;
 }

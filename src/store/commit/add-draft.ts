@@ -5,7 +5,7 @@ import { merge } from '../../common/merge.ts';
 import { printOnce } from '../../common/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
-import type { Pipeline, Task } from '../../engine/model.ts';
+import { isChildTask, type Pipeline, type Task } from '../../engine/model.ts';
 import { originOf } from '../../engine/transitions/keys.ts';
 import { wakeAt } from '../../engine/transitions/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
@@ -21,7 +21,7 @@ import type { Writes } from './index.ts';
 
 /** Whether the draft has opened a new attempt, whose message must now go out. */
 export function isNewlyReleased(draft: Draft, task: Task): boolean {
-  return task.status === 'open' && !task.child && task.attempt !== draft.storedTasks.get(task.id)?.attempt;
+  return task.status === 'open' && !isChildTask(task) && task.attempt !== draft.storedTasks.get(task.id)?.attempt;
 }
 
 export interface Decision {
