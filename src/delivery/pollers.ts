@@ -2,10 +2,10 @@
 
 import { LRUCache } from 'lru-cache';
 import { MINUTE_MS } from '../common/units.ts';
-import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
+import { polledMessage } from './encode.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
 
 /** For leases that run out, and news from other replicas that was missed. */
@@ -109,12 +109,10 @@ export class Pollers {
     }
   }
 
-  /** A polled message has no headers, so its trace context is among its fields. */
   private messageOf(task: Task): string {
     const span = this.tracing?.send(task, 'shiftline');
     span?.end(true);
     const trace = span?.trace ?? task.trace ?? (this.tracing && unsampledTrace(task));
-    const message = queuedMessage(task);
-    return trace ? `${message.slice(0, -1)},${JSON.stringify(trace).slice(1)}` : message;
+    return polledMessage(task, trace);
   }
 }

@@ -6,15 +6,13 @@
 import type { Logger } from 'winston';
 import { logFailure } from '../background/log-failure.ts';
 import { Loop } from '../background/loop.ts';
-import type { Broker, Outgoing } from '../broker/index.ts';
-import { publicId } from '../common/ids.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import type { Broker } from '../broker/index.ts';
 import { MIB } from '../common/units.ts';
 import { within } from '../common/within.ts';
-import { queuedMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
+import { amqpMessage } from './encode.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
 
 const RECOVERY_MS = 1000;
@@ -92,7 +90,7 @@ export class Relay {
 
   private publish(task: Task, settled?: (delivered: boolean) => void): void {
     const span = this.tracing?.send(task, 'rabbitmq');
-    const message = outgoing(task, span?.trace ?? task.trace ?? unsampledTrace(task));
+    const message = amqpMessage(task, span?.trace ?? task.trace ?? unsampledTrace(task));
     const size = message.body.length;
     const entry = { id: task.id, attempt: task.attempt, since: Date.now(), isConfirmed: false };
     this.sending.set(entry.id, entry);
@@ -157,14 +155,4 @@ export class Relay {
       max = Math.min(RECOVERY_PAGE, Math.max(SMALLEST_PAGE, 2 * (tasks.length - refusals)));
     }
   }
-}
-
-function outgoing(task: Task, { traceparent, tracestate }: TraceContext): Outgoing {
-  return {
-    queue: task.queueName ?? '',
-    body: queuedMessage(task),
-    messageId: `${publicId('task', task.id)}:${task.attempt}`,
-    type: task.addressName ?? '',
-    headers: tracestate ? { traceparent, tracestate } : { traceparent },
-  };
 }

@@ -1,4 +1,4 @@
-/** The message that a consumer gets. A task stores all of it but the two fields that name the attempt. */
+/** The payload that a task stores: every field of its message but the two that name the attempt. */
 
 import { Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
@@ -6,7 +6,7 @@ import type { Json, JsonObject } from '../common/json.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
 import { stringifyWithData } from '../common/printed.ts';
 import type { Draft } from './draft.ts';
-import type { Policy, Task } from './model.ts';
+import type { Policy } from './model.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
 
 export function messagePayload(
@@ -50,16 +50,4 @@ export function chargePayload(draft: Draft, payload: string): string {
     );
   }
   return payload;
-}
-
-export function fullMessage({ id, attempt, payload }: Task): string {
-  if (payload === null) throw new Error(`Task ${id} has no message`);
-  return `{"taskId":"${publicId('task', id)}","attempt":${attempt},${payload.slice(1)}`;
-}
-
-/** What goes on the queue. A task that must be claimed shows no data until it is. */
-export function queuedMessage(task: Task): string {
-  if (!task.policy?.mustClaim) return fullMessage(task);
-  const { params, results, input, undo, ...envelope } = JSON.parse(fullMessage(task));
-  return JSON.stringify({ ...envelope, mustClaim: true });
 }

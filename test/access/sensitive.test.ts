@@ -1,6 +1,6 @@
 import { parseJson } from '../../src/common/json.ts';
 import { SecretMatcher } from '../../src/common/secret-matcher.ts';
-import { fullMessage } from '../../src/engine/message.ts';
+import { fullMessage } from '../../src/delivery/encode.ts';
 import { action, chain, does, given, HIDDEN, sensitive, TOKEN } from './sensitive-runs.ts';
 
 test('a plan that hides nothing stores nothing for it', () => {

@@ -1,6 +1,6 @@
 /** Plans in few words, and one pipeline on the in-memory host with the verbs of its consumers. */
 import { durationMs } from '../../src/common/duration.ts';
-import { queuedMessage } from '../../src/engine/message.ts';
+import { queuedMessage } from '../../src/delivery/encode.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
 import { ANYONE, MemoryService } from '../../src/sdk/testing/memory-service.ts';
 

@@ -2,7 +2,7 @@
 
 import { isReport } from '../../api/commands.ts';
 import { stringifyJson } from '../../common/json.ts';
-import { fullMessage } from '../../engine/message.ts';
+import { fullMessage } from '../../delivery/encode.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { redactorOf } from '../../engine/secrets/redactor.ts';
 import type { Load } from '../../runtime/load-shedder.ts';

@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises';
 import type { Message } from '../../api/answers.ts';
 import { parseJson } from '../../common/json.ts';
-import { fullMessage } from '../../engine/message.ts';
+import { fullMessage } from '../../delivery/encode.ts';
 import type { Task } from '../../engine/model.ts';
 import { isOpenAttempt } from '../../engine/tasks/reports.ts';
 import { ShiftlineError } from '../client/error.ts';
