@@ -51,7 +51,6 @@ function answerer(route: Route, handle: Handler, { access, loadShedder, failures
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
   const needsPermission = !route.permissions.includes(ANY_CALLER);
-  const readsPipeline = route.method === 'get' && route.path.startsWith('/pipeline/:id');
   const startsPipeline = route === routes.initPipeline || route === routes.runPlan;
   const [method, path] = [route.method.toUpperCase(), fullPath(route)];
   const logsRequests = logger.isDebugEnabled();
@@ -81,7 +80,7 @@ function answerer(route: Route, handle: Handler, { access, loadShedder, failures
         body = validate(bodySchema, sent);
       }
       const id = String(request.params.id ?? request.params.planName ?? '');
-      if (readsPipeline && !holdsPermission(origin.actor, 'read')) {
+      if (route.ownership && !holdsPermission(origin.actor, 'read')) {
         requireMayRead(origin.actor, await requireOutline(database, id));
       }
       const data = await handle({ body, sent, query, id, origin, request, response });

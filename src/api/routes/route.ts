@@ -11,8 +11,10 @@ export interface Route {
   path: string;
   /** The path is not under `API_PREFIX`. */
   atRoot?: true;
-  /** The caller needs one of these. On a GET of one pipeline, `run` counts only for a pipeline that it started. */
+  /** The caller needs one of these. */
   permissions: readonly [Permission, ...Permission[]];
+  /** What the path's `:id` names. A caller without `read` must have started it, or its top-level parent. */
+  ownership?: 'pipeline';
   summary: string;
   description: string;
   body?: z.ZodType;
