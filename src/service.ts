@@ -1,8 +1,10 @@
 /** Puts the parts together, and takes them apart again. */
 
 import type { Logger } from 'winston';
+import { createApp } from './app/index.ts';
 import { type Config, credentialsOf } from './config.ts';
-import { createApp } from './http/app.ts';
+import { accessFor } from './http/access.ts';
+import { createRouter } from './http/router.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { openDatabase } from './store/database/index.ts';
@@ -37,8 +39,10 @@ export async function startService(config: Config, logger: Logger): Promise<Serv
     const runtime = startRuntime({ database, broker, plans: new PlanCatalog(database), logger, telemetry });
     closers.push(() => runtime.close());
 
-    const app = createApp({ runtime, database, broker, credentials: credentialsOf(config), logger, telemetry });
-    const listener = await listen(app, config.HOST, config.PORT).catch(async (error) => {
+    const access = accessFor(credentialsOf(config), logger);
+    const app = createApp({ runtime, database, broker }, logger, access.needsCredentials);
+    const router = createRouter(app, { runtime, access, logger, telemetry });
+    const listener = await listen(router, config.HOST, config.PORT).catch(async (error) => {
       await runtime.drain();
       throw error;
     });

@@ -1,13 +1,12 @@
-/** Who is calling, and whether they may. */
+/** Who is calling. */
 
 import type { IncomingHttpHeaders } from 'node:http';
 import type { Logger } from 'winston';
 import { Refusal } from '../common/errors.ts';
 import { isLoopback } from '../common/loopback.ts';
-import { type Actor, holdsPermission } from '../common/permissions.ts';
+import type { Actor } from '../common/permissions.ts';
 import { quote } from '../common/suggest.ts';
 import type { Credentials } from '../config.ts';
-import type { Outline } from '../engine/model.ts';
 import { identifier } from './identify.ts';
 
 export interface Access {
@@ -51,17 +50,4 @@ function loopbackPort(authority: string): string | undefined {
 function foreign(header: string, value: string): Refusal {
   const rule = 'Without API_KEYS or OIDC_ISSUER, the service answers only to localhost and to its own pages.';
   return new Refusal('FORBIDDEN', `The ${header} ${quote(value)} is foreign. ${rule}`);
-}
-
-export function requireAnyOf(actor: Actor, permissions: readonly string[]): void {
-  if (permissions.some((permission) => holdsPermission(actor, permission))) return;
-  const message = `This needs the permission ${permissions.map(quote).join(' or ')}, which ${quote(actor.name)} lacks.`;
-  throw new Refusal('FORBIDDEN', message, { needsOneOf: [...permissions] });
-}
-
-/** `read` allows any pipeline. `run` allows those that the caller started, and their children. */
-export function requireMayRead(actor: Actor, { initiator }: Pick<Outline, 'initiator'>): void {
-  // What a trigger starts has no permissions, and belongs to no caller, whatever its initiator is called.
-  const isOwn = initiator.name === actor.name && initiator.permissions.length > 0;
-  requireAnyOf(actor, isOwn ? ['read', 'run'] : ['read']);
 }

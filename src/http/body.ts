@@ -15,7 +15,7 @@ export function assertNotEncoded({ headers: { 'content-encoding': encoding = 'id
   if (encoding !== 'identity') throw new Refusal('BAD_REQUEST', 'Send the body without a Content-Encoding.');
 }
 
-/** Stops counting a request's body before its answer is sent, where something else counts the data from here on. */
+/** Stops counting a request's body before its answer is sent. */
 export function releaseBody(response: ServerResponse): void {
   releases.get(response)?.();
 }

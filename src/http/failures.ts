@@ -5,12 +5,11 @@ import type { OutgoingHttpHeaders } from 'node:http';
 import type { Request, Response } from 'express';
 import type { Logger } from 'winston';
 import type { RefusalEnvelope } from '../api/answers.ts';
-import { type ErrorCode, HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
+import { refusalFor } from '../app/failures.ts';
+import { PipelineFailed } from '../app/run-outcome.ts';
+import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
 import { isJsonObject, stringifyJson } from '../common/json.ts';
-import { sparingWarnings } from '../common/warnings.ts';
-import { describeFailure } from '../store/database/index.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-import { PipelineFailed } from './pipeline-failed.ts';
 import { sendJson } from './send.ts';
 
 const HEADERS_BY_CODE: Partial<Record<ErrorCode, OutgoingHttpHeaders>> = {
@@ -54,28 +53,11 @@ export class Failures {
 
   envelope(error: unknown, request: Request, body?: unknown): RefusalEnvelope {
     const fields = logFields(request, body);
-    const { code, message, details } = this.refusalFor(error, fields);
+    const { code, message, details } = refusalFor(error, this.logger, fields);
     this.metrics?.refused(code);
     // The message may quote the caller's data, and stays out of the log.
     if (this.logger.isDebugEnabled()) this.logger.debug('Request refused', { ...fields, code });
     const particulars = error instanceof PipelineFailed && error.particulars;
     return { data: null, status: code, error: { message, ...particulars, details, requestId: fields.requestId } };
   }
-
-  private refusalFor(error: unknown, fields: object): Refusal {
-    if (error instanceof Refusal) return error;
-    const failure = describeFailure(error);
-    if (failure && failure.kind !== 'rejected') {
-      sparingWarnings(this.logger)('The database is unavailable', { ...fields, reason: failure.message });
-      return new Refusal('UNAVAILABLE', 'The database is unavailable. Repeat the request in a moment.');
-    }
-    this.logger.error('A request failed', { ...fields, reason: failure?.message ?? rootStack(error) });
-    return new Refusal('INTERNAL', 'The service failed. Its log has the cause, under this requestId.');
-  }
-}
-
-/** The innermost cause, because drizzle's wrapper quotes the query's parameters. */
-function rootStack(error: unknown): string {
-  const { cause, stack } = Object(error) as Error;
-  return cause ? rootStack(cause) : (stack ?? String(error));
 }

@@ -1,7 +1,8 @@
 import type { Express } from 'express';
+import { requireAnyOf } from '../app/access.ts';
 import { Refusal } from '../common/errors.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
-import { type Access, requireAnyOf } from './access.ts';
+import type { Access } from './access.ts';
 
 export function mountMetrics(app: Express, metrics: Metrics | undefined, access: Access): void {
   app.get('/metrics', async (request, response) => {

@@ -7,30 +7,33 @@ import { emptyQuery, gatherParams } from '../api/queries.ts';
 import { readJson } from '../api/read-json.ts';
 import { fullPath, type OperationId, type Route, routes } from '../api/routes.ts';
 import { validate } from '../api/validate.ts';
+import { requireMayCall, requireMayReveal } from '../app/access.ts';
+import type { Call, CallOf } from '../app/call.ts';
 import type { Json } from '../common/json.ts';
-import { ANY_CALLER, holdsPermission } from '../common/permissions.ts';
 import { readTraceContext } from '../common/trace-context.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
 import type { Origin } from '../runtime/types.ts';
-import type { Database } from '../store/database/index.ts';
-import { requireOutline } from '../store/pipelines/read.ts';
 import type { Tracing } from '../telemetry/tracing.ts';
-import { type Access, requireAnyOf, requireMayRead } from './access.ts';
-import { readBody } from './body.ts';
-import type { Call, Handlers } from './call.ts';
+import type { Access } from './access.ts';
+import { readBody, releaseBody } from './body.ts';
 import { type Failures, logFields } from './failures.ts';
-import type { RevealQuery } from './reveal.ts';
-import { type Data, sendData } from './send.ts';
+import { type Data, departureOf, sendData } from './send.ts';
 import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
 
-type Handler = (call: Call) => Promise<Data | Forthcoming | undefined>;
+/** A handler that gives nothing back has sent its own answer. */
+type Handler<Given = Call> = (
+  call: Given,
+  request: Request,
+  response: Response,
+) => Promise<Data | Forthcoming | undefined>;
+export type Handlers = { [Id in OperationId]: Handler<CallOf<Id>> };
+
 interface Parts {
   access: Access;
   loadShedder: LoadShedder;
   failures: Failures;
   logger: Logger;
   tracing: Tracing | undefined;
-  database: Database;
 }
 
 const FIXED_PATHS = new Set(Object.values(routes).map(fullPath));
@@ -46,11 +49,10 @@ export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): voi
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, loadShedder, failures, logger, tracing, database }: Parts) {
+function answerer(route: Route, handle: Handler, { access, loadShedder, failures, logger, tracing }: Parts) {
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
-  const needsPermission = !route.permissions.includes(ANY_CALLER);
   const startsPipeline = route === routes.initPipeline || route === routes.runPlan;
   const [method, path] = [route.method.toUpperCase(), fullPath(route)];
   const logsRequests = logger.isDebugEnabled();
@@ -64,11 +66,12 @@ function answerer(route: Route, handle: Handler, { access, loadShedder, failures
       origin.trace = readTraceContext(request.headers);
       if (tracing && (origin.trace || startsPipeline))
         origin.trace = tracing.request(method, path, origin.trace, response);
-      if (needsPermission) requireAnyOf(origin.actor, route.permissions);
+      // The use case checks these too. Here they refuse a caller before its body is read.
+      requireMayCall(origin.actor, route);
       const query = request.url.includes('?')
         ? validate(querySchema, gatherParams(request.query), 'The query')
         : defaultQuery;
-      if ((query as RevealQuery).reveal) requireAnyOf(origin.actor, ['sensitive:read']);
+      requireMayReveal(origin.actor, query);
       let body: unknown;
       const key = route.method === 'post' ? request.headers['idempotency-key'] : undefined;
       if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
@@ -80,10 +83,8 @@ function answerer(route: Route, handle: Handler, { access, loadShedder, failures
         body = validate(bodySchema, sent);
       }
       const id = String(request.params.id ?? request.params.planName ?? '');
-      if (route.ownership && !holdsPermission(origin.actor, 'read')) {
-        requireMayRead(origin.actor, await requireOutline(database, id));
-      }
-      const data = await handle({ body, sent, query, id, origin, request, response });
+      const connection = { departure: () => departureOf(response), releaseBody: () => releaseBody(response) };
+      const data = await handle({ body, sent, query, id, origin, connection }, request, response);
       if (Array.isArray(data)) sendAsReady(response, data);
       else if (data !== undefined) sendData(response, data);
       if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });

@@ -1,91 +1,27 @@
-import { randomUUID } from 'node:crypto';
-import { parseCommand, permissionFor } from '../../api/commands.ts';
-import { type Json, stringifyJson } from '../../common/json.ts';
-import type { Actor } from '../../common/permissions.ts';
-import type { LoadShedder } from '../../runtime/load-shedder.ts';
-import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
-import { claimIdempotencyKey } from '../../store/coordination/claim-idempotency-key.ts';
-import type { Database } from '../../store/database/index.ts';
-import { requireAnyOf } from '../access.ts';
-import { type Handlers, idempotencyRecordOf } from '../call.ts';
+import type { Outcome } from '../../app/batch.ts';
+import type { App } from '../../app/index.ts';
+import { answerText } from '../../app/submit.ts';
+import { stringifyJson } from '../../common/json.ts';
 import type { Failures } from '../failures.ts';
+import type { Handlers } from '../mount.ts';
 import { success } from '../send.ts';
-import { type Rested, restedFor } from './rested.ts';
-import { answerText, loadOf } from './submit.ts';
 
-type Refused = { error: unknown };
-type Accepted = { request: Request; idempotencyKey: string | undefined; trace: Origin['trace'] };
-type Outcome = Refused | { request: Request; answer: Answer };
+export function batchHandler(app: App, failures: Failures): Handlers['batch'] {
+  return async (call, request) => {
+    const running = await app.batch(call);
+    const envelope = (outcome: Outcome, index: number) =>
+      'error' in outcome
+        ? stringifyJson(failures.envelope(outcome.error, request, call.body.commands[index]))
+        : success(call.query.brief === 'true' ? 'null' : answerText(outcome.request, outcome.answer));
 
-function accept(json: Json, actor: Actor): Accepted | Refused {
-  try {
-    const command = parseCommand(json);
-    requireAnyOf(actor, [permissionFor(command.request)]);
-    return command;
-  } catch (error) {
-    return { error };
-  }
-}
-
-/** A batch is let in as its most urgent command would be. Its inits may still be refused, each by itself. */
-function admit(commands: (Accepted | Refused)[], loadShedder: LoadShedder): (Accepted | Refused)[] {
-  const loads = commands.map((command) => 'request' in command && loadOf(command.request));
-  const mostUrgent = loads.includes('reports') ? 'reports' : loads.includes('moves') ? 'moves' : 'starts';
-  loadShedder.assertFor(commands.length, mostUrgent);
-  const error =
-    mostUrgent !== 'starts' && loads.includes('starts') && loadShedder.refusalFor(commands.length, 'starts');
-  return error ? commands.map((command, index) => (loads[index] === 'starts' ? { error } : command)) : commands;
-}
-
-export function batchHandlers(runtime: Runtime, database: Database, failures: Failures) {
-  async function run(
-    command: Accepted | Refused,
-    origin: Origin,
-    rested: Rested,
-    defaultKey?: string,
-  ): Promise<Outcome> {
-    if ('error' in command) return command;
-    const { request, idempotencyKey = defaultKey, trace = origin.trace } = command;
-    try {
-      const answer = await runtime.submit(request, { actor: origin.actor, idempotencyKey, trace });
-      if (request.op !== 'init' || !answer.pipeline) return { request, answer };
-      return { request, answer: { pipeline: await rested(answer.pipeline) } };
-    } catch (error) {
-      return { error };
+    if (call.query.stream === 'true') {
+      return running.map((pending, index) =>
+        pending.then((outcome) => () => `{"index":${index},${envelope(outcome, index).slice(1)}`),
+      );
     }
-  }
-
-  return {
-    async batch(call) {
-      const { actor } = call.origin;
-      const rested = restedFor(runtime, call.query.wait, call.response);
-      const commands = admit(
-        call.body.commands.map((json) => accept(json, actor)),
-        runtime.loadShedder,
-      );
-
-      // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
-      // crash left half done, and repeats nothing else.
-      const idempotencyRecord = idempotencyRecordOf(call, 'batch');
-      const batchId = idempotencyRecord && (await claimIdempotencyKey(database, idempotencyRecord, randomUUID()));
-
-      const running = commands.map((command, index) =>
-        run(command, call.origin, rested, batchId && `${batchId}:${index}`),
-      );
-      const envelope = (outcome: Outcome, index: number) =>
-        'error' in outcome
-          ? stringifyJson(failures.envelope(outcome.error, call.request, call.body.commands[index]))
-          : success(call.query.brief === 'true' ? 'null' : answerText(outcome.request, outcome.answer));
-
-      if (call.query.stream === 'true') {
-        return running.map((pending, index) =>
-          pending.then((outcome) => () => `{"index":${index},${envelope(outcome, index).slice(1)}`),
-        );
-      }
-      const outcomes = await Promise.all(running);
-      return (function* envelopes() {
-        for (const [index, outcome] of outcomes.entries()) yield envelope(outcome, index);
-      })();
-    },
-  } satisfies Partial<Handlers>;
+    const outcomes = await Promise.all(running);
+    return (function* envelopes() {
+      for (const [index, outcome] of outcomes.entries()) yield envelope(outcome, index);
+    })();
+  };
 }

@@ -1,25 +1,15 @@
 import type { Express } from 'express';
-import type { Runtime } from '../../runtime/types.ts';
-import type { Database } from '../../store/database/index.ts';
-import type { Handlers } from '../call.ts';
+import type { App } from '../../app/index.ts';
 import type { Failures } from '../failures.ts';
+import type { Handlers } from '../mount.ts';
 import { sendJson } from '../send.ts';
 
-export interface McpParts {
-  runtime: Runtime;
-  database: Database;
-  failures: Failures;
-  explainPipeline: Handlers['explainPipeline'];
-}
-
-export function mcpHandlers(parts: McpParts) {
-  return {
-    async callMcp(call) {
-      const { serveMcp } = await import('../mcp/serve.ts');
-      await serveMcp(call, parts);
-      return undefined;
-    },
-  } satisfies Partial<Handlers>;
+export function mcpHandler(app: App, failures: Failures): Handlers['callMcp'] {
+  return async (call, _request, response) => {
+    const { serveMcp } = await import('../mcp/serve.ts');
+    await serveMcp(await app.callMcp(call), call.sent, response, failures);
+    return undefined;
+  };
 }
 
 /** A client asks for a stream of the server's own messages, or to end its session. 405 tells it that there are none. */

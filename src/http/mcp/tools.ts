@@ -1,12 +1,12 @@
 /** What an agent is told about a plan. All of it comes from the plan itself. */
 
 import type { Tool } from '@modelcontextprotocol/sdk/types.js';
+import type { OfferedPlan } from '../../app/tools.ts';
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { quoteAll } from '../../common/suggest.ts';
 import { actionsOf, inlinePlanOf } from '../../plan/compile.ts';
 import type { Action, PlanDefinition } from '../../plan/schema.ts';
 import { MCP_TOOLS } from '../../plan/tool-names.ts';
-import type { StoredPlan } from '../../store/plans/catalog.ts';
 
 const aboutPipeline = (name: string, description: string): Tool => ({
   name,
@@ -24,7 +24,7 @@ export const READING_TOOLS = [
   aboutPipeline(MCP_TOOLS.why, 'What a pipeline waits for, in plain words.'),
 ];
 
-export function toolOf({ name, description, definition }: StoredPlan): Tool {
+export function toolOf({ name, description, definition }: OfferedPlan): Tool {
   const plans = [definition];
   const actions: Action[] = [];
   for (const plan of plans) {

@@ -1,22 +1,21 @@
-import { taskRequest } from '../../api/commands.ts';
-import { requireUuid } from '../../api/fields.ts';
-import { durationMs } from '../../common/duration.ts';
-import { notFound } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import type { Task } from '../../engine/model.ts';
-import { retryBy } from '../../engine/operator/retry.ts';
-import type { Origin, Request, Runtime } from '../../runtime/types.ts';
-import type { Database } from '../../store/database/index.ts';
-import { requireOutline } from '../../store/pipelines/read.ts';
-import { findTask, listTasks } from '../../store/queries/tasks.ts';
-import { taskText } from '../../views/pipelines.ts';
-import type { Handlers } from '../call.ts';
-import { redactorsFor } from '../reveal.ts';
-import { departureOf } from '../send.ts';
-import { pageText } from '../views.ts';
+import { taskRequest } from '../api/commands.ts';
+import { requireUuid } from '../api/fields.ts';
+import { durationMs } from '../common/duration.ts';
+import { notFound } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import type { Task } from '../engine/model.ts';
+import { retryBy } from '../engine/operator/retry.ts';
+import type { Origin, Request, Runtime } from '../runtime/types.ts';
+import type { Database } from '../store/database/index.ts';
+import { requireOutline } from '../store/pipelines/read.ts';
+import { findTask, listTasks } from '../store/queries/tasks.ts';
+import { taskText } from '../views/pipelines.ts';
+import type { UseCases } from './call.ts';
+import { redactorsFor } from './reveal.ts';
 import { answerText, submit } from './submit.ts';
+import { pageText } from './views.ts';
 
-export function taskHandlers(runtime: Runtime, database: Database) {
+export function taskUseCases(runtime: Runtime, database: Database) {
   async function report(command: Extract<Request, { taskId: string }>, origin: Origin): Promise<string> {
     const request = taskRequest(command);
     return answerText(request, await submit(runtime, request, origin));
@@ -35,10 +34,10 @@ export function taskHandlers(runtime: Runtime, database: Database) {
     claimTask: ({ body, origin }) => report({ ...body, op: 'claim' }, origin),
     retryTask: ({ body, origin }) => report({ ...body, op: 'retryTask' }, origin),
 
-    async pollTasks({ body: { queueName, max, wait, lease }, response }) {
+    async pollTasks({ body: { queueName, max, wait, lease }, connection }) {
       const options = { queueName, max, waitMs: durationMs(wait), leaseMs: durationMs(lease) };
       // A task leased to a poller that has left would lie idle until its lease ran out.
-      const messages = await runtime.poll(options, options.waitMs > 0 ? departureOf(response) : undefined);
+      const messages = await runtime.poll(options, options.waitMs > 0 ? connection.departure() : undefined);
       return messages.values();
     },
 
@@ -56,5 +55,5 @@ export function taskHandlers(runtime: Runtime, database: Database) {
       const redactors = await redactorsFor(query, database, page.items);
       return pageText(page, (task) => taskText(task, redactors(task.pipelineId)));
     },
-  } satisfies Partial<Handlers>;
+  } satisfies Partial<UseCases>;
 }

@@ -1,11 +1,11 @@
 /** What is settled about a migration before any pipeline is asked. */
-import { requireUuid } from '../../api/fields.ts';
-import { Refusal } from '../../common/errors.ts';
-import { didYouMean, quote } from '../../common/suggest.ts';
-import type { StateMap } from '../../engine/operator/migrate.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
-import type { PlanCatalog } from '../../store/plans/catalog.ts';
-import { unknownPlan } from '../../store/plans/resolve.ts';
+import { requireUuid } from '../api/fields.ts';
+import { Refusal } from '../common/errors.ts';
+import { didYouMean, quote } from '../common/suggest.ts';
+import type { StateMap } from '../engine/operator/migrate.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
+import { unknownPlan } from '../store/plans/resolve.ts';
 
 /** The version that was asked for, or else the plan's newest that is not deprecated. */
 export async function targetOf(

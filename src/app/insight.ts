@@ -1,23 +1,23 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { NIL } from 'uuid';
 import type { Logger } from 'winston';
-import { readAct } from '../../api/acts.ts';
-import { requireUuid } from '../../api/fields.ts';
-import { parseDuration } from '../../common/duration.ts';
-import { publicId } from '../../common/ids.ts';
-import { stringifyJson } from '../../common/json.ts';
-import { MARKED_WITHIN_MS } from '../../delivery/relay.ts';
-import { overview, planStats } from '../../runtime/insight/overview.ts';
-import type { Sources } from '../../runtime/insight/sources.ts';
-import { timeline } from '../../runtime/insight/timeline.ts';
-import { explain } from '../../runtime/insight/why.ts';
-import { claimIdempotencyKey } from '../../store/coordination/claim-idempotency-key.ts';
-import { findIdempotencyRecords, type IdempotencyRecord } from '../../store/coordination/idempotency.ts';
-import { purgePipelines } from '../../store/housekeeping/purge.ts';
-import { resendTasks } from '../../store/outboxes/resend.ts';
-import { requireOutline } from '../../store/pipelines/read.ts';
-import { type Handlers, idempotencyRecordOf } from '../call.ts';
-import { laterRedactor } from '../reveal.ts';
+import { readAct } from '../api/acts.ts';
+import { requireUuid } from '../api/fields.ts';
+import { parseDuration } from '../common/duration.ts';
+import { publicId } from '../common/ids.ts';
+import { stringifyJson } from '../common/json.ts';
+import { MARKED_WITHIN_MS } from '../delivery/relay.ts';
+import { overview, planStats } from '../runtime/insight/overview.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
+import { timeline } from '../runtime/insight/timeline.ts';
+import { explain } from '../runtime/insight/why.ts';
+import { claimIdempotencyKey } from '../store/coordination/claim-idempotency-key.ts';
+import { findIdempotencyRecords, type IdempotencyRecord } from '../store/coordination/idempotency.ts';
+import { purgePipelines } from '../store/housekeeping/purge.ts';
+import { resendTasks } from '../store/outboxes/resend.ts';
+import { requireOutline } from '../store/pipelines/read.ts';
+import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { laterRedactor } from './reveal.ts';
 
 function timeOf(since: string | undefined): number {
   if (since === undefined) return 0;
@@ -25,7 +25,7 @@ function timeOf(since: string | undefined): number {
   return agoMs === undefined ? Date.parse(since) : Date.now() - agoMs;
 }
 
-export function insightHandlers(sources: Sources, logger: Logger) {
+export function insightUseCases(sources: Sources, logger: Logger) {
   const { database, runtime } = sources;
 
   /** The key is taken only once the work is done, as work that was cut short is safe to do again. */
@@ -82,5 +82,5 @@ export function insightHandlers(sources: Sources, logger: Logger) {
       });
       return stringifyJson({ id, purged: true });
     },
-  } satisfies Partial<Handlers>;
+  } satisfies Partial<UseCases>;
 }

@@ -1,25 +1,24 @@
 import { NIL } from 'uuid';
-import { rehearseBody } from '../../api/acts.ts';
-import { requireUuid } from '../../api/fields.ts';
-import { assertPlanFits, invalidPlan, readRegisterBody } from '../../api/read-plan.ts';
-import { validate } from '../../api/validate.ts';
-import { Refusal } from '../../common/errors.ts';
-import { type Json, stringifyJson } from '../../common/json.ts';
-import { holdsPermission } from '../../common/permissions.ts';
-import { checkPlan, type Finding } from '../../plan/check/index.ts';
-import { compilePlan } from '../../plan/compile.ts';
-import { planGraph } from '../../plan/graph.ts';
-import { Rehearsal } from '../../runtime/rehearsal/rehearse.ts';
-import type { Database } from '../../store/database/index.ts';
-import type { PlanCatalog } from '../../store/plans/catalog.ts';
-import { deprecatePlan } from '../../store/plans/deprecate.ts';
-import { registerPlan } from '../../store/plans/register.ts';
-import { unknownPlan } from '../../store/plans/resolve.ts';
-import { findPlan, listPlans, type PlanRow } from '../../store/queries/plans.ts';
-import { type Handlers, idempotencyRecordOf } from '../call.ts';
-import { departureOf } from '../send.ts';
-import { pageText, planText } from '../views.ts';
+import { rehearseBody } from '../api/acts.ts';
+import { requireUuid } from '../api/fields.ts';
+import { assertPlanFits, invalidPlan, readRegisterBody } from '../api/read-plan.ts';
+import { validate } from '../api/validate.ts';
+import { Refusal } from '../common/errors.ts';
+import { type Json, stringifyJson } from '../common/json.ts';
+import { holdsPermission } from '../common/permissions.ts';
+import { checkPlan, type Finding } from '../plan/check/index.ts';
+import { compilePlan } from '../plan/compile.ts';
+import { planGraph } from '../plan/graph.ts';
+import { Rehearsal } from '../runtime/rehearsal/rehearse.ts';
+import type { Database } from '../store/database/index.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
+import { deprecatePlan } from '../store/plans/deprecate.ts';
+import { registerPlan } from '../store/plans/register.ts';
+import { unknownPlan } from '../store/plans/resolve.ts';
+import { findPlan, listPlans, type PlanRow } from '../store/queries/plans.ts';
+import { idempotencyRecordOf, type UseCases } from './call.ts';
 import { assertStateMapFits } from './migration.ts';
+import { pageText, planText } from './views.ts';
 
 const STILL_DEPRECATED: Finding = {
   code: 'PLAN_DEPRECATED',
@@ -45,7 +44,7 @@ const SENSITIVE_HIDDEN: Finding = {
     'To use the real values, rehearse with the permission "sensitive:read".',
 };
 
-export function planHandlers(database: Database, plans: PlanCatalog) {
+export function planUseCases(database: Database, plans: PlanCatalog) {
   return {
     async registerPlan(call) {
       const { name, description = null, planDefinition, ifNew = false } = readRegisterBody(call.sent);
@@ -62,7 +61,7 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
       return JSON.stringify(checkPlan(planDefinition, name));
     },
 
-    async rehearsePlan({ sent, origin, response }) {
+    async rehearsePlan({ sent, origin, connection }) {
       assertPlanFits(sent);
       const { name, planDefinition, stateMap, limit } = validate(rehearseBody, sent);
       const { errors, warnings } = checkPlan(planDefinition, name);
@@ -74,7 +73,7 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
       assertStateMapFits(draft, stateMap);
       const maySeeSensitive = holdsPermission(origin.actor, 'sensitive:read');
       const rehearsal = new Rehearsal(database, plans, { draft, stateMap }, maySeeSensitive);
-      const report = await rehearsal.run(limit, departureOf(response));
+      const report = await rehearsal.run(limit, connection.departure());
       return stringifyJson({ ...report, warnings: rehearsal.hasHidden ? [...warnings, SENSITIVE_HIDDEN] : warnings });
     },
 
@@ -99,5 +98,5 @@ export function planHandlers(database: Database, plans: PlanCatalog) {
     async listPlans({ query }) {
       return pageText(await listPlans(database, query.name, query), planText);
     },
-  } satisfies Partial<Handlers>;
+  } satisfies Partial<UseCases>;
 }

@@ -1,15 +1,15 @@
 import { createHash } from 'node:crypto';
 import { v5 as uuidFromName } from 'uuid';
-import type { FileAnswer } from '../../api/routes/integrations.ts';
-import { validate } from '../../api/validate.ts';
-import { Refusal } from '../../common/errors.ts';
-import { name as nameField } from '../../common/fields.ts';
-import { publicId } from '../../common/ids.ts';
-import { MAX_FILE_BYTES } from '../../common/limits.ts';
-import { newId } from '../../common/new-id.ts';
-import { MIB, MINUTE_MS } from '../../common/units.ts';
-import type { Database } from '../../store/database/index.ts';
-import { addChunk, beginFile, CHUNK_BYTES, expireFiles, finishFile } from '../../store/files/files.ts';
+import type { FileAnswer } from '../api/routes/integrations.ts';
+import { validate } from '../api/validate.ts';
+import { Refusal } from '../common/errors.ts';
+import { name as nameField } from '../common/fields.ts';
+import { publicId } from '../common/ids.ts';
+import { MAX_FILE_BYTES } from '../common/limits.ts';
+import { newId } from '../common/new-id.ts';
+import { MIB, MINUTE_MS } from '../common/units.ts';
+import type { Database } from '../store/database/index.ts';
+import { addChunk, beginFile, CHUNK_BYTES, expireFiles, finishFile } from '../store/files/files.ts';
 
 /** A repeat of the request may be about to start a pipeline with the same files. */
 const GRACE_MS = MINUTE_MS;

@@ -1,15 +1,15 @@
-/** What the routes that send commands to the runtime share. */
+/** What the use cases that send commands to the runtime share. */
 
-import { isReport } from '../../api/commands.ts';
-import { stringifyJson } from '../../common/json.ts';
-import { fullMessage } from '../../delivery/encode.ts';
-import type { Pipeline, Task } from '../../engine/model.ts';
-import { redactorOf } from '../../engine/secrets/redactor.ts';
-import type { Load } from '../../runtime/load-shedder.ts';
-import type { Answer, Origin, Request, Runtime } from '../../runtime/types.ts';
-import { pipelineText, taskText } from '../../views/pipelines.ts';
-import { type RevealQuery, redactorFor } from '../reveal.ts';
-import { withDefinition } from '../views.ts';
+import { isReport } from '../api/commands.ts';
+import { stringifyJson } from '../common/json.ts';
+import { fullMessage } from '../delivery/encode.ts';
+import type { Pipeline, Task } from '../engine/model.ts';
+import { redactorOf } from '../engine/secrets/redactor.ts';
+import type { Load } from '../runtime/load-shedder.ts';
+import type { Answer, Origin, Request, Runtime } from '../runtime/types.ts';
+import { pipelineText, taskText } from '../views/pipelines.ts';
+import { type RevealQuery, redactorFor } from './reveal.ts';
+import { withDefinition } from './views.ts';
 
 export function loadOf(request: Request): Load {
   if (request.op === 'init') return 'starts';

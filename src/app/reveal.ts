@@ -1,4 +1,4 @@
-/** `?reveal=true`. `mountRoutes` has checked the caller's permission before any handler sees it. */
+/** `?reveal=true`. `guard` has checked the caller's permission before any use case sees it. */
 import type { Outline, Pipeline } from '../engine/model.ts';
 import { Redactor, redactorOf } from '../engine/secrets/redactor.ts';
 import type { Queryable } from '../store/database/index.ts';

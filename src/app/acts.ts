@@ -1,15 +1,15 @@
-import { readAct } from '../../api/acts.ts';
-import { requireUuid } from '../../api/fields.ts';
-import type { Act } from '../../engine/operator/act.ts';
-import { dryRun } from '../../runtime/rehearsal/dry-run.ts';
-import type { Runtime } from '../../runtime/types.ts';
-import type { Database } from '../../store/database/index.ts';
-import { requireOutline } from '../../store/pipelines/read.ts';
-import type { Call, Handlers } from '../call.ts';
+import { readAct } from '../api/acts.ts';
+import { requireUuid } from '../api/fields.ts';
+import type { Act } from '../engine/operator/act.ts';
+import { dryRun } from '../runtime/rehearsal/dry-run.ts';
+import type { Runtime } from '../runtime/types.ts';
+import type { Database } from '../store/database/index.ts';
+import { requireOutline } from '../store/pipelines/read.ts';
+import type { Call, UseCases } from './call.ts';
 import { targetOf } from './migration.ts';
 import { fullPipelineText, submit } from './submit.ts';
 
-export function actHandlers(runtime: Runtime, database: Database) {
+export function actUseCases(runtime: Runtime, database: Database) {
   async function perform({ id, origin }: Call, act: Act): Promise<string> {
     const { pipeline } = await submit(runtime, { ...act, pipelineId: requireUuid('pipeline', id) }, origin);
     return fullPipelineText(runtime, pipeline);
@@ -34,5 +34,5 @@ export function actHandlers(runtime: Runtime, database: Database) {
       const command = { ...act, pipelineId: requireUuid('pipeline', call.id) };
       return fullPipelineText(runtime, await dryRun(database, runtime.plans, command, call.origin.actor));
     },
-  } satisfies Partial<Handlers>;
+  } satisfies Partial<UseCases>;
 }

@@ -1,14 +1,14 @@
 import { NIL } from 'uuid';
-import type { BulkBody, JobAnswer } from '../../api/acts.ts';
-import { requireUuid } from '../../api/fields.ts';
-import { isoTime } from '../../common/duration.ts';
-import { notFound, Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import { type Json, stringifyJson } from '../../common/json.ts';
-import { PHASES_BY_OPERATION } from '../../common/statuses.ts';
-import { quote } from '../../common/suggest.ts';
-import { refusalIfChanged } from '../../engine/operator/expected.ts';
-import type { Runtime } from '../../runtime/types.ts';
+import type { BulkBody, JobAnswer } from '../api/acts.ts';
+import { requireUuid } from '../api/fields.ts';
+import { isoTime } from '../common/duration.ts';
+import { notFound, Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import { type Json, stringifyJson } from '../common/json.ts';
+import { PHASES_BY_OPERATION } from '../common/statuses.ts';
+import { quote } from '../common/suggest.ts';
+import { refusalIfChanged } from '../engine/operator/expected.ts';
+import type { Runtime } from '../runtime/types.ts';
 import {
   type BulkJob,
   createJob,
@@ -19,14 +19,14 @@ import {
   newJob,
   seenPipelines,
   stopJob,
-} from '../../store/bulk/jobs.ts';
-import { type Criteria, createSelection, readMatches } from '../../store/bulk/selections.ts';
-import { digest } from '../../store/coordination/idempotency.ts';
-import type { Database } from '../../store/database/index.ts';
-import { readPipelineFilter } from '../../store/queries/read-filter.ts';
-import { type Handlers, idempotencyRecordOf } from '../call.ts';
-import { pageText } from '../views.ts';
+} from '../store/bulk/jobs.ts';
+import { type Criteria, createSelection, readMatches } from '../store/bulk/selections.ts';
+import { digest } from '../store/coordination/idempotency.ts';
+import type { Database } from '../store/database/index.ts';
+import { readPipelineFilter } from '../store/queries/read-filter.ts';
+import { idempotencyRecordOf, type UseCases } from './call.ts';
 import { assertStateMapFits, targetOf } from './migration.ts';
+import { pageText } from './views.ts';
 
 function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: BulkJob): JobAnswer {
   const { act, actor, filter, matched } = request;
@@ -47,7 +47,7 @@ function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: Bulk
 
 const jobText = (job: BulkJob) => stringifyJson(jobAnswer(job));
 
-export function jobHandlers(runtime: Runtime, database: Database) {
+export function jobUseCases(runtime: Runtime, database: Database) {
   async function criteriaOf(body: BulkBody): Promise<Criteria> {
     const { op, filter } = body;
     const stopsUndos = body.op === 'cancel' && body.undo === false;
@@ -136,5 +136,5 @@ export function jobHandlers(runtime: Runtime, database: Database) {
       await stopJob(database, requireUuid('job', id));
       return jobText(await requireJob(id));
     },
-  } satisfies Partial<Handlers>;
+  } satisfies Partial<UseCases>;
 }

@@ -1,19 +1,19 @@
-import { requireUuid } from '../../api/fields.ts';
-import type { SignalAnswer } from '../../api/routes/signals.ts';
-import { isoTime } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
-import { publicId, timeOfId } from '../../common/ids.ts';
-import { stringifyJson } from '../../common/json.ts';
-import { hide } from '../../engine/secrets/paths.ts';
-import { marksAt, mergeAll } from '../../plan/marks.ts';
-import { deleteSignal } from '../../store/coordination/signals.ts';
-import type { Database } from '../../store/database/index.ts';
-import type { PlanCatalog } from '../../store/plans/catalog.ts';
-import { listSignals, readSensitiveOfPlans } from '../../store/queries/signals.ts';
-import { type Handlers, idempotencyRecordOf } from '../call.ts';
-import { pageText } from '../views.ts';
+import { requireUuid } from '../api/fields.ts';
+import type { SignalAnswer } from '../api/routes/signals.ts';
+import { isoTime } from '../common/duration.ts';
+import { Refusal } from '../common/errors.ts';
+import { publicId, timeOfId } from '../common/ids.ts';
+import { stringifyJson } from '../common/json.ts';
+import { hide } from '../engine/secrets/paths.ts';
+import { marksAt, mergeAll } from '../plan/marks.ts';
+import { deleteSignal } from '../store/coordination/signals.ts';
+import type { Database } from '../store/database/index.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
+import { listSignals, readSensitiveOfPlans } from '../store/queries/signals.ts';
+import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { pageText } from './views.ts';
 
-export function signalHandlers(database: Database, plans: PlanCatalog) {
+export function signalUseCases(database: Database, plans: PlanCatalog) {
   return {
     async listSignals({ query }) {
       const page = await listSignals(database, query, Date.now());
@@ -43,5 +43,5 @@ export function signalHandlers(database: Database, plans: PlanCatalog) {
         return stringifyJson({ id, deleted: true });
       throw new Refusal('NOT_FOUND', `No signal ${id} waits. It may have been used, or have expired.`);
     },
-  } satisfies Partial<Handlers>;
+  } satisfies Partial<UseCases>;
 }

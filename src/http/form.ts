@@ -2,12 +2,12 @@
 import type { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import busboy from 'busboy';
-import { bodyTooLarge } from '../../api/read-json.ts';
-import { Refusal } from '../../common/errors.ts';
-import type { Json, JsonObject } from '../../common/json.ts';
-import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../../common/limits.ts';
-import { assertNotEncoded, brokenOff } from '../body.ts';
-import type { Uploads } from './uploads.ts';
+import { bodyTooLarge } from '../api/read-json.ts';
+import type { Uploads } from '../app/uploads.ts';
+import { Refusal } from '../common/errors.ts';
+import type { Json, JsonObject } from '../common/json.ts';
+import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../common/limits.ts';
+import { assertNotEncoded, brokenOff } from './body.ts';
 
 const MAX_FIELDS = 1000;
 

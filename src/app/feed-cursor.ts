@@ -1,7 +1,7 @@
-import { Refusal } from '../../common/errors.ts';
-import { quote } from '../../common/suggest.ts';
-import type { Cursor, FeedBounds } from '../../store/feed/read.ts';
-import { FEED_DAYS } from '../../store/feed/trim.ts';
+import { Refusal } from '../common/errors.ts';
+import { quote } from '../common/suggest.ts';
+import type { Cursor, FeedBounds } from '../store/feed/read.ts';
+import { FEED_DAYS } from '../store/feed/trim.ts';
 
 export const cursorText = (cursor: Cursor): string => cursor.join('-');
 

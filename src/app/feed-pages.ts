@@ -4,13 +4,13 @@
  */
 import { EventEmitter, once } from 'node:events';
 import type { Logger } from 'winston';
-import { Loop } from '../../background/loop.ts';
-import { MIB } from '../../common/units.ts';
-import type { Database } from '../../store/database/index.ts';
-import { type Cursor, compareCursors, readFeed } from '../../store/feed/read.ts';
-import { readRedactors } from '../../store/queries/redactors.ts';
-import { transactionText } from '../../views/pipelines.ts';
-import { cursorText } from './cursor.ts';
+import { Loop } from '../background/loop.ts';
+import { MIB } from '../common/units.ts';
+import type { Database } from '../store/database/index.ts';
+import { type Cursor, compareCursors, readFeed } from '../store/feed/read.ts';
+import { readRedactors } from '../store/queries/redactors.ts';
+import { transactionText } from '../views/pipelines.ts';
+import { cursorText } from './feed-cursor.ts';
 
 const POLL_MS = 100;
 const KEPT = { bytes: 8 * MIB, pages: 300 };

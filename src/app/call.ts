@@ -1,0 +1,57 @@
+/** What a use case is given. */
+
+import type { z } from 'zod';
+import type { OperationId, Routes } from '../api/routes.ts';
+import type { Json, JsonObject } from '../common/json.ts';
+import type { Origin } from '../runtime/types.ts';
+import { type IdempotencyRecord, requestIdempotencyRecord } from '../store/coordination/idempotency.ts';
+import type { Uploads } from './uploads.ts';
+
+type Part<Route, Name extends string, Otherwise = undefined> =
+  Route extends Record<Name, infer Schema extends z.ZodType> ? z.output<Schema> : Otherwise;
+
+/** The caller's end of a call, for use cases that take long. */
+export interface Connection {
+  /** Aborts when the caller stops waiting for its answer. */
+  departure(): AbortSignal;
+  /** Stops counting the body toward the load, where something else counts its data from here on. */
+  releaseBody(): void;
+}
+
+export type FormReader = (uploads: Uploads) => Promise<JsonObject>;
+
+/** The bodies that are read only when the use case asks for them. */
+interface RawBodies {
+  runPlan: { readJson(): Promise<JsonObject> } | { readForm: FormReader };
+  uploadFile: { bytes: AsyncIterable<Buffer>; contentType: string | undefined };
+}
+
+export interface Call<Body = unknown, Query = unknown> {
+  body: Body;
+  /** The body before its schema read it. */
+  sent: Json;
+  query: Query;
+  /** The path's `:id` or `:planName`. */
+  id: string;
+  origin: Origin;
+  connection: Connection;
+}
+
+/** A call whose body and query have passed its route's schemas. */
+export type CallOf<Id extends OperationId> = Call<
+  Part<Routes[Id], 'frame', Part<Routes[Id], 'body'>>,
+  Part<Routes[Id], 'query'>
+>;
+
+export type UseCaseCall<Id extends OperationId> = Id extends keyof RawBodies
+  ? Call<RawBodies[Id], CallOf<Id>['query']>
+  : CallOf<Id>;
+
+/** Most give their answer as JSON text, so that stored text goes out unparsed. */
+export type UseCases = { [Id in OperationId]: (call: UseCaseCall<Id>) => Promise<unknown> };
+
+/** For a request with an `Idempotency-Key` that the runtime does not see whole. */
+export function idempotencyRecordOf({ origin, id, sent }: Call, operation: OperationId): IdempotencyRecord | undefined {
+  if (origin.idempotencyKey === undefined) return undefined;
+  return requestIdempotencyRecord(origin.actor.name, origin.idempotencyKey, { operation, id, sent }, Date.now());
+}
