@@ -26,8 +26,8 @@ const PAGE_HEADERS = {
   'Cache-Control': 'no-cache',
 };
 
-export function mountConsole(app: Express): void {
-  app.get(PAGES, (request, response, next) => {
+export function mountConsole(router: Express): void {
+  router.get(PAGES, (request, response, next) => {
     // Whoever asks for /plans with curl meant the API, and is better served by the hint for an unknown route.
     if (request.path !== '/' && request.accepts('json', 'html') !== 'html') return next();
     // npm gives every installed file the same time, so a file's time does not tell one release from the next.
@@ -41,5 +41,5 @@ export function mountConsole(app: Express): void {
     index: false,
     serveStatic,
   });
-  app.use('/assets', assets);
+  router.use('/assets', assets);
 }

@@ -4,8 +4,8 @@ import { Refusal } from '../common/errors.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import type { Access } from './access.ts';
 
-export function mountMetrics(app: Express, metrics: Metrics | undefined, access: Access): void {
-  app.get('/metrics', async (request, response) => {
+export function mountMetrics(router: Express, metrics: Metrics | undefined, access: Access): void {
+  router.get('/metrics', async (request, response) => {
     requireAnyOf(await access.identify(request.headers), ['read']);
     if (!metrics) throw new Refusal('NOT_FOUND', 'Metrics are off, because OTEL_METRICS_EXPORTER is "none".');
     const { contentType, text } = await metrics.scrape();

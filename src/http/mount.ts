@@ -38,10 +38,10 @@ interface Parts {
 
 const FIXED_PATHS = new Set(Object.values(routes).map(fullPath));
 
-export function mountRoutes(app: Express, handlers: Handlers, parts: Parts): void {
+export function mountRoutes(router: Express, handlers: Handlers, parts: Parts): void {
   for (const [operationId, route] of Object.entries<Route>(routes)) {
     const answer = answerer(route, handlers[operationId as OperationId] as Handler, parts);
-    app[route.method](fullPath(route), (request, response, next) => {
+    router[route.method](fullPath(route), (request, response, next) => {
       // GET /pipeline/init has the wrong method; it does not ask for a pipeline called "init".
       if (request.params.id !== undefined && FIXED_PATHS.has(request.path)) next();
       else void answer(request, response);

@@ -28,20 +28,22 @@ const PAGE = `<!doctype html>
 </html>
 `;
 
-export function mountReference(app: Express): void {
-  app.get('/docs', (_request, response) => response.set('Content-Security-Policy', CONTENT_POLICY).send(PAGE));
-  app.get('/docs/start.js', (_request, response) => {
+export function mountReference(router: Express): void {
+  router.get('/docs', (_request, response) => response.set('Content-Security-Policy', CONTENT_POLICY).send(PAGE));
+  router.get('/docs/start.js', (_request, response) => {
     response.type('js').send(`Scalar.createApiReference('#reference', ${JSON.stringify(SCALAR_SETTINGS)});`);
   });
-  app.get('/docs/scalar.js', (_request, response) => response.sendFile('dist/assets/scalar.js', { root: packageRoot }));
+  router.get('/docs/scalar.js', (_request, response) =>
+    response.sendFile('dist/assets/scalar.js', { root: packageRoot }),
+  );
 
-  app.get('/plan.schema.json', (_request, response) => {
+  router.get('/plan.schema.json', (_request, response) => {
     response.sendFile('dist/assets/plan.schema.json', { root: packageRoot });
   });
-  app.get('/openapi.json', async (_request, response) => {
+  router.get('/openapi.json', async (_request, response) => {
     response.type('json').send((await import('./openapi.ts')).openApiJson);
   });
-  app.get('/openapi.yaml', async (_request, response) => {
+  router.get('/openapi.yaml', async (_request, response) => {
     response.type('application/yaml').send((await import('./openapi.ts')).openApiYaml);
   });
 }

@@ -15,8 +15,8 @@ interface Listener {
   stop(): Promise<void>;
 }
 
-export async function listen(app: Express, host: string, port: number): Promise<Listener> {
-  const server = serverFor(app);
+export async function listen(router: Express, host: string, port: number): Promise<Listener> {
+  const server = serverFor(router);
   const sockets = new Set<Socket>();
   server.on('connection', (socket) => sockets.add(socket.once('close', () => sockets.delete(socket))));
   try {
@@ -35,12 +35,12 @@ export async function listen(app: Express, host: string, port: number): Promise<
  * Express swaps the prototype of every request and response, which throws V8 off its fast paths. Objects that are
  * born with those prototypes make the swap a no-op.
  */
-function serverFor(app: Express): Server {
+function serverFor(router: Express): Server {
   class Request extends IncomingMessage {}
   class Response<Incoming extends IncomingMessage> extends ServerResponse<Incoming> {}
-  app.request = Object.setPrototypeOf(Request.prototype, app.request);
-  app.response = Object.setPrototypeOf(Response.prototype, app.response);
-  return createServer({ IncomingMessage: Request, ServerResponse: Response, keepAliveTimeout: KEEP_ALIVE_MS }, app);
+  router.request = Object.setPrototypeOf(Request.prototype, router.request);
+  router.response = Object.setPrototypeOf(Response.prototype, router.response);
+  return createServer({ IncomingMessage: Request, ServerResponse: Response, keepAliveTimeout: KEEP_ALIVE_MS }, router);
 }
 
 async function stop(server: Server, sockets: Set<Socket>): Promise<void> {

@@ -13,8 +13,8 @@ export function mcpHandler(app: App, failures: Failures): Handlers['callMcp'] {
 }
 
 /** A client asks for a stream of the server's own messages, or to end its session. 405 tells it that there are none. */
-export function mountMcpRefusals(app: Express): void {
+export function mountMcpRefusals(router: Express): void {
   const error = { code: -32000, message: 'This server has no sessions and no stream. Use POST.' };
   const text = JSON.stringify({ jsonrpc: '2.0', id: null, error });
-  app.all('/mcp', (_request, response) => sendJson(response, 405, text, { Allow: 'POST' }));
+  router.all('/mcp', (_request, response) => sendJson(response, 405, text, { Allow: 'POST' }));
 }
