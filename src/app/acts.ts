@@ -1,7 +1,7 @@
 import { readAct } from '../api/acts.ts';
 import { requireUuid } from '../api/fields.ts';
 import type { Act } from '../engine/operator/act.ts';
-import { dryRun } from '../runtime/rehearsal/dry-run.ts';
+import { dryRun } from '../rehearsal/dry-run.ts';
 import type { Runtime } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import { requireOutline } from '../store/pipelines/read.ts';

@@ -9,7 +9,7 @@ import { holdsPermission } from '../common/permissions.ts';
 import { checkPlan, type Finding } from '../plan/check/index.ts';
 import { compilePlan } from '../plan/compile.ts';
 import { planGraph } from '../plan/graph.ts';
-import { Rehearsal } from '../runtime/rehearsal/rehearse.ts';
+import { Rehearsal } from '../rehearsal/rehearse.ts';
 import type { Database } from '../store/database/index.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { deprecatePlan } from '../store/plans/deprecate.ts';

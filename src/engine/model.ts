@@ -369,3 +369,13 @@ export interface JournalEntry {
   createdAt: number;
   detail: JsonObject;
 }
+
+/** A pipeline with all that is on record of it. */
+export interface History {
+  pipeline: Pipeline;
+  /** Both oldest first. They may hold rows written after the pipeline was read. */
+  transactions: Transaction[];
+  journal: JournalEntry[];
+  /** When the pipeline was read. */
+  readAt: number;
+}

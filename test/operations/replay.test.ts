@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { MAX_AUTOMATIC_ITEMS } from '../../src/common/limits.ts';
-import { replay } from '../../src/engine/rehearsal/replay.ts';
 import { compilePlan } from '../../src/plan/compile.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
+import { replay } from '../../src/rehearsal/replay.ts';
 import { enter, given, item, work } from '../engine/given.ts';
 
 const RUNS = Number(process.env.REPLAY_RUNS ?? 300);

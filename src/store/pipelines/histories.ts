@@ -1,8 +1,7 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
 import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/units.ts';
-import type { JournalEntry, Pipeline } from '../../engine/model.ts';
-import type { History } from '../../engine/rehearsal/history.ts';
+import type { History, JournalEntry, Pipeline } from '../../engine/model.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { arrayOf, selectList } from '../database/sql-parts.ts';
 import { parseStored, type TransactionRow, transactionFromRow } from '../rows.ts';

@@ -4,15 +4,16 @@
  * ordering after another, until one gives the recorded outcome. The draft then gets that ordering. A difference is thus
  * the draft's doing, and never the replay's.
  */
-import { Refusal } from '../../common/errors.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
-import { mergeMarks } from '../../plan/marks.ts';
-import type { World } from '../draft.ts';
-import { mapState, type StateMap } from '../operator/migrate.ts';
-import { failureOf } from '../phase.ts';
-import { newPipeline } from '../start.ts';
+import { Refusal } from '../common/errors.ts';
+import type { World } from '../engine/draft.ts';
+import type { History } from '../engine/model.ts';
+import { mapState, type StateMap } from '../engine/operator/migrate.ts';
+import { failureOf } from '../engine/phase.ts';
+import { newPipeline } from '../engine/start.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
+import { mergeMarks } from '../plan/marks.ts';
 import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
-import { type History, initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
+import { initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
 import { Player, type Position } from './player.ts';
 import { orderingsOf, scriptOf } from './script.ts';
 import { type Ordering, playVisit, type Role, type Script } from './visit.ts';

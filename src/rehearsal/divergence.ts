@@ -1,8 +1,8 @@
 /** How a visit went under one plan, and how to say that it went otherwise under another. */
-import type { Failure } from '../../common/fields.ts';
-import { quote } from '../../common/suggest.ts';
-import type { Pipeline } from '../model.ts';
-import { redactorOf } from '../secrets/redactor.ts';
+import type { Failure } from '../common/fields.ts';
+import { quote } from '../common/suggest.ts';
+import type { Pipeline } from '../engine/model.ts';
+import { redactorOf } from '../engine/secrets/redactor.ts';
 import type { Player } from './player.ts';
 
 export interface Transition {

@@ -1,15 +1,15 @@
 /** Plays one visit on the real engine, a move at a time, and stops at the first move that ends it. */
-import { Refusal } from '../../common/errors.ts';
-import type { Failure } from '../../common/fields.ts';
-import { type JsonObject, own } from '../../common/json.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
-import { setResult } from '../data.ts';
-import { Draft, type World } from '../draft.ts';
-import type { Pipeline, Task, Transaction } from '../model.ts';
-import { failureOf, isUnderWay } from '../phase.ts';
-import { moveTask } from '../tasks/move.ts';
-import { type Move, possibleMoves } from '../transitions/moves.ts';
-import { isLive } from '../working-set.ts';
+import { Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
+import { type JsonObject, own } from '../common/json.ts';
+import { setResult } from '../engine/data.ts';
+import { Draft, type World } from '../engine/draft.ts';
+import type { Pipeline, Task, Transaction } from '../engine/model.ts';
+import { failureOf, isUnderWay } from '../engine/phase.ts';
+import { moveTask } from '../engine/tasks/move.ts';
+import { type Move, possibleMoves } from '../engine/transitions/moves.ts';
+import { isLive } from '../engine/working-set.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
 import type { Event, Unpaused } from './history.ts';
 
 /** Where a replay stands between two visits. */

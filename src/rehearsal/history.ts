@@ -1,18 +1,9 @@
 /** A pipeline's records, read as what came from outside in each of its visits. */
-import type { Failure } from '../../common/fields.ts';
-import { uuidOf } from '../../common/ids.ts';
-import type { Json, JsonObject } from '../../common/json.ts';
-import type { Cause, JournalEntry, Pipeline, Transaction } from '../model.ts';
-import type { StateMap } from '../operator/migrate.ts';
-
-export interface History {
-  pipeline: Pipeline;
-  /** Both oldest first. They may hold rows written after the pipeline was read. */
-  transactions: Transaction[];
-  journal: JournalEntry[];
-  /** When the pipeline was read. */
-  readAt: number;
-}
+import type { Failure } from '../common/fields.ts';
+import { uuidOf } from '../common/ids.ts';
+import type { Json, JsonObject } from '../common/json.ts';
+import type { Cause, History, JournalEntry } from '../engine/model.ts';
+import type { StateMap } from '../engine/operator/migrate.ts';
 
 export type Migration = { kind: 'migrate'; at: number; fromPlanId: string; planId: string; stateMap: StateMap };
 export type Event =

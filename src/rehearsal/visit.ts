@@ -1,17 +1,17 @@
 /** Feeds what is on record of one visit to a plan. */
-import { jsonEquals } from '../../common/canonical-json.ts';
-import { type JsonObject, own } from '../../common/json.ts';
-import type { CompiledItem, CompiledPlan } from '../../plan/compile.ts';
-import { assertMatchesSchema } from '../../plan/json-schema.ts';
-import { addParams } from '../data.ts';
-import type { Draft } from '../draft.ts';
-import { beginEnding } from '../ending/begin.ts';
-import { force } from '../operator/force.ts';
-import { migrate } from '../operator/migrate.ts';
-import { DEADLINE_PASSED } from '../settle.ts';
-import { requireManualItem, takeManualItem } from '../shift.ts';
-import { beginVisit } from '../take-item.ts';
-import { queueSignal } from '../transitions/receive-signal.ts';
+import { jsonEquals } from '../common/canonical-json.ts';
+import { type JsonObject, own } from '../common/json.ts';
+import { addParams } from '../engine/data.ts';
+import type { Draft } from '../engine/draft.ts';
+import { beginEnding } from '../engine/ending/begin.ts';
+import { force } from '../engine/operator/force.ts';
+import { migrate } from '../engine/operator/migrate.ts';
+import { DEADLINE_PASSED } from '../engine/settle.ts';
+import { requireManualItem, takeManualItem } from '../engine/shift.ts';
+import { beginVisit } from '../engine/take-item.ts';
+import { queueSignal } from '../engine/transitions/receive-signal.ts';
+import type { CompiledItem, CompiledPlan } from '../plan/compile.ts';
+import { assertMatchesSchema } from '../plan/json-schema.ts';
 import type { Closing, Event } from './history.ts';
 import type { Player } from './player.ts';
 

@@ -1,8 +1,8 @@
-import { Refusal } from '../../common/errors.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
-import { Draft } from '../draft.ts';
-import type { Pipeline } from '../model.ts';
-import { migrate } from '../operator/migrate.ts';
+import { Refusal } from '../common/errors.ts';
+import { Draft } from '../engine/draft.ts';
+import type { Pipeline } from '../engine/model.ts';
+import { migrate } from '../engine/operator/migrate.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
 import { closedWorld, type Trial } from './replay.ts';
 
 /** What migrating the pipeline to the draft would be refused for. Its tasks never are a reason, and are not needed. */

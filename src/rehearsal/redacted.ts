@@ -2,9 +2,8 @@
  * What a rehearsal may see for a caller who may not read sensitive values. A draft's guards and schemas could
  * otherwise test guesses at them, and the report would tell which were right.
  */
-import type { Pipeline } from '../model.ts';
-import { redactorOf } from '../secrets/redactor.ts';
-import type { History } from './history.ts';
+import type { History, Pipeline } from '../engine/model.ts';
+import { redactorOf } from '../engine/secrets/redactor.ts';
 
 export function redactedPipeline(pipeline: Pipeline): Pipeline {
   const { params, results, output, error, problem, secrets } = pipeline;

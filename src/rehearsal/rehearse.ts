@@ -1,19 +1,19 @@
 /** Tries a draft on a plan's stored pipelines. It only reads, a page at a time, and lets other requests in. */
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import type { RehearsalAnswer } from '../../api/acts.ts';
-import { publicId } from '../../common/ids.ts';
-import { UNDER_WAY } from '../../common/statuses.ts';
-import type { Pipeline } from '../../engine/model.ts';
-import { isUnderWay } from '../../engine/phase.ts';
-import { type History, migrationsIn } from '../../engine/rehearsal/history.ts';
-import { redactedHistory, redactedPipeline } from '../../engine/rehearsal/redacted.ts';
-import { replay, type Trial } from '../../engine/rehearsal/replay.ts';
-import { obstacleToTakeover } from '../../engine/rehearsal/takeover.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
-import type { Queryable } from '../../store/database/index.ts';
-import { readHistories } from '../../store/pipelines/histories.ts';
-import type { PlanCatalog } from '../../store/plans/catalog.ts';
-import { listPipelines } from '../../store/queries/pipelines.ts';
+import type { RehearsalAnswer } from '../api/acts.ts';
+import { publicId } from '../common/ids.ts';
+import { UNDER_WAY } from '../common/statuses.ts';
+import type { History, Pipeline } from '../engine/model.ts';
+import { isUnderWay } from '../engine/phase.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
+import type { Queryable } from '../store/database/index.ts';
+import { readHistories } from '../store/pipelines/histories.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
+import { listPipelines } from '../store/queries/pipelines.ts';
+import { migrationsIn } from './history.ts';
+import { redactedHistory, redactedPipeline } from './redacted.ts';
+import { replay, type Trial } from './replay.ts';
+import { obstacleToTakeover } from './takeover.ts';
 
 const PAGE = 100;
 /** Another request waits this long at each of its many steps. */

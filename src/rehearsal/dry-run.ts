@@ -1,13 +1,13 @@
-import { notFound } from '../../common/errors.ts';
-import type { Actor } from '../../common/permissions.ts';
-import { decide } from '../../engine/decide.ts';
-import { Draft } from '../../engine/draft.ts';
-import type { Pipeline } from '../../engine/model.ts';
-import type { ActCommand } from '../../engine/operator/act.ts';
-import { closedWorld } from '../../engine/rehearsal/replay.ts';
-import type { Queryable } from '../../store/database/index.ts';
-import { loadPipelines } from '../../store/pipelines/load.ts';
-import type { PlanCatalog } from '../../store/plans/catalog.ts';
+import { notFound } from '../common/errors.ts';
+import type { Actor } from '../common/permissions.ts';
+import { decide } from '../engine/decide.ts';
+import { Draft } from '../engine/draft.ts';
+import type { Pipeline } from '../engine/model.ts';
+import type { ActCommand } from '../engine/operator/act.ts';
+import type { Queryable } from '../store/database/index.ts';
+import { loadPipelines } from '../store/pipelines/load.ts';
+import type { PlanCatalog } from '../store/plans/catalog.ts';
+import { closedWorld } from './replay.ts';
 
 /** The pipeline as a migration would leave it. The draft is never committed. */
 export async function dryRun(

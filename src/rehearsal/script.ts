@@ -1,8 +1,8 @@
 /** What the original plan tells about a visit's record: which of it came from outside, and how it may be read. */
-import { jsonEquals } from '../../common/canonical-json.ts';
-import { type JsonObject, own } from '../../common/json.ts';
-import type { CompiledPlan, CompiledState } from '../../plan/compile.ts';
-import { mapState } from '../operator/migrate.ts';
+import { jsonEquals } from '../common/canonical-json.ts';
+import { type JsonObject, own } from '../common/json.ts';
+import { mapState } from '../engine/operator/migrate.ts';
+import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import type { VisitRecord } from './history.ts';
 import type { Position } from './player.ts';
 import type { Ordering, Script } from './visit.ts';
