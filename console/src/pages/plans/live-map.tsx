@@ -13,7 +13,7 @@ import { Table } from '@/ui/table.tsx';
 type StateStats = AnswerOf<'getPlanStats'>['states'][number];
 
 /** A state takes the colour of the first of these that it holds. */
-const MAX_PRESSING = ['stuck', 'compensating', 'running', 'paused', 'failed', 'completed', 'cancelled'] as const;
+const PHASES_BY_URGENCY = ['stuck', 'compensating', 'running', 'paused', 'failed', 'completed', 'cancelled'] as const;
 /** In a longer list, the states that hold pipelines come first. */
 const LONG_LIST = 20;
 const compact = new Intl.NumberFormat('en', { notation: 'compact' });
@@ -23,7 +23,7 @@ export function LiveMap({ plan }: { plan: Plan }) {
   const listOf = (state?: string) => paths.pipelines({ planName: plan.name, planId: plan.id, state });
   const markOf = ({ state, pipelines, phases, oldestWaitMs }: StateStats): Mark => ({
     href: listOf(state),
-    tone: MAX_PRESSING.find((phase) => phases[phase] > 0),
+    tone: PHASES_BY_URGENCY.find((phase) => phases[phase] > 0),
     amount: pipelines > 0 ? compact.format(pipelines) : undefined,
     note:
       oldestWaitMs === null
