@@ -1,6 +1,6 @@
 /** `?reveal=true`. `guard` has checked the caller's permission before any use case sees it. */
 import type { Outline, Pipeline } from '../engine/model.ts';
-import { Redactor, redactorOf } from '../engine/secrets/redactor.ts';
+import { Redactor, redactorOf } from '../redaction/redactor.ts';
 import type { Queryable } from '../store/database/index.ts';
 import { type Redactors, readRedactors } from '../store/queries/redactors.ts';
 

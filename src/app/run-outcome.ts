@@ -6,7 +6,7 @@ import { publicId } from '../common/ids.ts';
 import { own, stringifyJson } from '../common/json.ts';
 import { hasEnded } from '../common/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
-import type { Redactor } from '../engine/secrets/redactor.ts';
+import type { Redactor } from '../redaction/redactor.ts';
 
 const HTTP_STATUS_BY_CATEGORY = { invalid: 422, not_found: 404, conflict: 409, forbidden: 403 };
 

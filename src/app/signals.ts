@@ -5,7 +5,7 @@ import { Refusal } from '../common/errors.ts';
 import { publicId, timeOfId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import { hide } from '../engine/secrets/paths.ts';
-import { marksAt, mergeAll } from '../plan/marks.ts';
+import { mergeAll, sensitiveAt } from '../plan/sensitive-paths.ts';
 import { deleteSignal } from '../store/coordination/signals.ts';
 import type { Database } from '../store/database/index.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
@@ -20,10 +20,10 @@ export function signalUseCases(database: Database, plans: PlanCatalog) {
       // No pipeline has it yet, so it is hidden as far as any plan would hide it.
       const sensitive =
         query.reveal || page.items.length === 0 ? undefined : await readSensitiveOfPlans(database, plans);
-      const results = marksAt(sensitive, 'results');
+      const results = sensitiveAt(sensitive, 'results');
       return pageText(page, ({ id, name = query.name, key = query.key, payload, sender, expiresAt }) => {
         const marks =
-          name !== undefined ? marksAt(results, name) : results === true || mergeAll(Object.values(results ?? {}));
+          name !== undefined ? sensitiveAt(results, name) : results === true || mergeAll(Object.values(results ?? {}));
         return stringifyJson({
           id: publicId('signal', id),
           name: name ?? null,

@@ -4,7 +4,7 @@ import { isReport } from '../api/commands.ts';
 import { stringifyJson } from '../common/json.ts';
 import { fullMessage } from '../delivery/encode.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
-import { redactorOf } from '../engine/secrets/redactor.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 import type { Load } from '../runtime/load-shedder.ts';
 import type { Answer, Origin, Request, Runtime } from '../runtime/types.ts';
 import { pipelineText, taskText } from '../views/pipelines.ts';

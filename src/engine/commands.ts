@@ -3,7 +3,7 @@
 import type { Failure } from '../common/fields.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import type { TraceContext } from '../common/trace-context.ts';
-import type { Marks } from '../plan/marks.ts';
+import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { Parent, Secrets, StoredFailure } from './model.ts';
 import type { ActCommand } from './operator/act.ts';
 
@@ -80,7 +80,7 @@ export interface Hide {
   pipelineId: string;
   taskId?: string;
   /** On the child's `params` and `output`. */
-  marks?: Marks;
+  marks?: SensitivePaths;
   /** What version 0.1.0 sent in place of marks. */
   texts?: string[];
 }

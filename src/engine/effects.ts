@@ -3,7 +3,7 @@
 import type { JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { TraceContext } from '../common/trace-context.ts';
-import type { Marks } from '../plan/marks.ts';
+import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { SystemCommand } from './commands.ts';
 import type { ChildPlan, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
 
@@ -26,7 +26,11 @@ export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
 export type PlanEvent = { op: 'event'; name: string; data: string; sourceId: string; planName: string };
 
 /** Tell the pipeline's ended children of their new marks. Each entry is for the children of one action. */
-export type HideInChildren = { op: 'hideInChildren'; pipelineId: string; news: { name: string; marks?: Marks }[] };
+export type HideInChildren = {
+  op: 'hideInChildren';
+  pipelineId: string;
+  news: { name: string; marks?: SensitivePaths }[];
+};
 
 /** A command for another pipeline. It is delivered at least once. */
 export type OutboxMessage =

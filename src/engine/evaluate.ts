@@ -8,14 +8,21 @@ import { type Json, stringifyJson } from '../common/json.ts';
 import { quote } from '../common/suggest.ts';
 import type { CompiledItem } from '../plan/compile.ts';
 import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
-import { type Marks, marksAt, marksOfExpression, marksOfTemplate, mergeAll, mergeMarks } from '../plan/marks.ts';
+import {
+  mergeAll,
+  mergePaths,
+  pathsOfExpression,
+  pathsOfTemplate,
+  type SensitivePaths,
+  sensitiveAt,
+} from '../plan/sensitive-paths.ts';
 import { timeSourcesOf } from '../plan/stored-times.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 import type { Draft } from './draft.ts';
 import type { Provenance, Task } from './model.ts';
 import { echoesOfTemplate, scopeWithoutEchoes } from './secrets/derive.ts';
 import { hide, provenanceAt, withMember } from './secrets/paths.ts';
 import { provenanceOfTemplate } from './secrets/provenance.ts';
-import { redactorOf } from './secrets/redactor.ts';
 import { errorToPassOn } from './secrets/reports.ts';
 import { rememberSent } from './secrets/taint.ts';
 import { visitCounts } from './visits.ts';
@@ -23,8 +30,8 @@ import { visitCounts } from './visits.ts';
 /** What is in scope only in some places. */
 export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & {
   error?: Failure;
-  itemMarks?: Marks;
-  itemEchoes?: Marks;
+  itemMarks?: SensitivePaths;
+  itemEchoes?: SensitivePaths;
   itemProvenance?: Provenance;
   /** The task whose own result stands in `results`, in place of the current one. */
   resultOf?: Task;
@@ -72,13 +79,13 @@ export function firstThatHolds<Each extends CompiledItem>(
   return items.find((item) => guardHolds(draft, item.when, locals));
 }
 
-function marksInScope({ pipeline }: Draft, locals?: Locals): Marks | undefined {
-  return mergeMarks(pipeline.secrets?.marks, locals?.itemMarks && { item: locals.itemMarks });
+function marksInScope({ pipeline }: Draft, locals?: Locals): SensitivePaths | undefined {
+  return mergePaths(pipeline.secrets?.marks, locals?.itemMarks && { item: locals.itemMarks });
 }
 
 /** What is sensitive in the template's value. Whoever keeps that value must keep these marks with it. */
-export function marksOf(draft: Draft, template: Json | undefined, locals?: Locals): Marks | undefined {
-  return draft.pipeline.secrets && marksOfTemplate(template, marksInScope(draft, locals));
+export function marksOf(draft: Draft, template: Json | undefined, locals?: Locals): SensitivePaths | undefined {
+  return draft.pipeline.secrets && pathsOfTemplate(template, marksInScope(draft, locals));
 }
 
 /** The echoes in `value`, which the template gave. Like its marks, they must be kept with it. */
@@ -88,7 +95,7 @@ export function echoesOf(draft: Draft, template: Json | undefined, value: Json |
   const { itemEchoes, resultOf } = locals ?? {};
   let echoes = withMember(secrets.echoes, 'item', itemEchoes);
   if (resultOf)
-    echoes = withMember(echoes, 'results', withMember(marksAt(echoes, 'results'), resultOf.name, resultOf.echoes));
+    echoes = withMember(echoes, 'results', withMember(sensitiveAt(echoes, 'results'), resultOf.name, resultOf.echoes));
   if (echoes === undefined) return undefined;
   return echoesOfTemplate(draft, template, value, echoes, scopeWithoutEchoes(scopeOfValues(draft, locals), echoes));
 }
@@ -102,7 +109,7 @@ export function reportsIn(draft: Draft, template: Json | undefined, value: Json 
 export function evaluate(draft: Draft, template: Json, locals?: Locals, convert?: Intercept): Json {
   const marks = marksInScope(draft, locals);
   const noteComputed: Intercept = (source, value) => {
-    rememberSent(draft, value, { marks: marksOfExpression(source, marks) });
+    rememberSent(draft, value, { marks: pathsOfExpression(source, marks) });
     return convert ? convert(source, value) : value;
   };
   return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks ? noteComputed : convert);
@@ -112,7 +119,7 @@ export function evaluate(draft: Draft, template: Json, locals?: Locals, convert?
 export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals, findEchoes = echoesOf): Json {
   const marks = marksInScope(draft, locals);
   const conceal: Intercept = (source, value) =>
-    hide(value, { marks: marksOfExpression(source, marks), echoes: findEchoes(draft, `\${${source}}`, value, locals) });
+    hide(value, { marks: pathsOfExpression(source, marks), echoes: findEchoes(draft, `\${${source}}`, value, locals) });
   return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks && conceal);
 }
 
@@ -175,7 +182,7 @@ export function evaluateElements(draft: Draft, forEach: string, locals: Locals):
     item,
     index,
     itemMarks,
-    itemEchoes: marksAt(echoes, String(index)),
+    itemEchoes: sensitiveAt(echoes, String(index)),
     itemProvenance: provenanceAt(provenance, String(index)),
   }));
 }

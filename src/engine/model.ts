@@ -9,8 +9,8 @@ import type { Json, JsonObject } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { Phase, TaskStatus } from '../common/statuses.ts';
 import type { TraceContext } from '../common/trace-context.ts';
-import type { Marks } from '../plan/marks.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
+import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 
 export interface Pipeline {
   id: string;
@@ -73,24 +73,24 @@ export type StoredFailure = Failure & { verbatim?: true };
 /** The parts of a value that come from consumers' reports. A list's elements are named by their index. */
 export interface Provenance {
   /** What a consumer reported, and copies of it. Where they are shown, sensitive texts are sought in them. */
-  reported?: Marks;
+  reported?: SensitivePaths;
   /** What was computed from a sensitive text in a report. People are not shown it, but consumers get it. */
-  withheld?: Marks;
+  withheld?: SensitivePaths;
 }
 
 /** What holds for particular values of `params`, `results` and `output`, and not for others of the same name. */
 export interface Origins extends Provenance {
   /** The places that repeat a secret which a task's input carried, or that were computed from one that does. */
-  echoes?: Marks;
+  echoes?: SensitivePaths;
 }
 
 export interface Secrets extends Origins {
   /** On `params`, `results` and `output`. */
-  marks?: Marks;
+  marks?: SensitivePaths;
   /** Sensitive texts that no marked part holds: replaced results, computed inputs, and echoes from other pipelines. */
   texts?: string[];
   /** `reported`, for the transactions from before the pipeline had any secret. */
-  reportedEarlier?: Marks;
+  reportedEarlier?: SensitivePaths;
   /** 0 for from the start. Version 0.1.0 kept no origins, and left this out. */
   tracksOriginsSince?: number;
 }
@@ -132,7 +132,7 @@ export interface KeptShift {
   toState: string;
   params?: JsonObject;
   /** In its params. */
-  echoes?: Marks;
+  echoes?: SensitivePaths;
   actor: Actor;
 }
 
@@ -264,7 +264,7 @@ export interface Task {
   succeeded?: true;
   result?: Json;
   /** The places in its result that repeat a secret. */
-  echoes?: Marks;
+  echoes?: SensitivePaths;
   /** Of its child's output. Any other task's result is reported as a whole. */
   provenance?: Provenance;
   error?: StoredFailure;
@@ -276,7 +276,7 @@ export interface Task {
   childSecrets?: Secrets;
   undo?: Undo;
   /** In a traced pipeline with secrets: the parts of its message that come from consumers' reports. */
-  reportedParts?: Marks;
+  reportedParts?: SensitivePaths;
   /** Its pipeline's, for whoever sends its message. */
   trace?: TraceContext;
 }
@@ -329,8 +329,8 @@ export interface Undo {
   action?: Compensation;
   input?: Json;
   item?: Json;
-  itemMarks?: Marks;
-  itemEchoes?: Marks;
+  itemMarks?: SensitivePaths;
+  itemEchoes?: SensitivePaths;
   /** In a loop: the results that its action reads, as they were when the task was made. */
   results?: JsonObject;
   stacked?: true;

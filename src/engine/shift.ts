@@ -6,7 +6,7 @@ import { holdsPermission } from '../common/permissions.ts';
 import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
 import type { CompiledItem } from '../plan/compile.ts';
 import { assertMatchesSchema, assertMembersMatch } from '../plan/json-schema.ts';
-import { type Marks, marksAt } from '../plan/marks.ts';
+import { type SensitivePaths, sensitiveAt } from '../plan/sensitive-paths.ts';
 import type { Shift } from './commands.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
@@ -26,7 +26,7 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   const isPaused = pausedAt !== undefined;
   // Where the params are dropped, or must wait for a resume, the result that repeats them is kept all the same.
   const keepOutOfResult = () =>
-    rememberSent(draft, request.params ?? null, { marks: marksAt(draft.pipeline.secrets?.marks, 'params') });
+    rememberSent(draft, request.params ?? null, { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'params') });
   if (task.shiftedTo !== undefined || ending || task.sequence !== sequence || (isPaused && visit.keptShift)) {
     keepOutOfResult();
     // The work was done, whatever becomes of the shift, and may need undoing.
@@ -52,7 +52,7 @@ function keepShift(
   draft: Draft,
   item: CompiledItem,
   { toState, params }: ShiftRequest,
-  echoes: Marks | undefined,
+  echoes: SensitivePaths | undefined,
 ): void {
   draft.atomically(() => {
     takeManualItem(draft, item, params);

@@ -8,7 +8,7 @@ import type { Start } from './commands.ts';
 import { assertDataFits } from './data.ts';
 import { Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
-import { tellParentOfMarks } from './secrets/relatives.ts';
+import { tellParentOfPaths } from './secrets/relatives.ts';
 import { secretsAtStart } from './secrets/taint.ts';
 import { settle } from './settle.ts';
 import { shift } from './shift.ts';
@@ -20,7 +20,7 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
   const pipeline = newPipeline(plan, id, start, initiator, world.now);
   const draft = new Draft(plan, pipeline, new Map(), world);
   draft.beginCommand(initiator);
-  tellParentOfMarks(draft, start.secrets?.marks);
+  tellParentOfPaths(draft, start.secrets?.marks);
   if (toState === undefined) beginVisit(draft);
   // The params are in already. They go along for the item's own schema to see.
   else shift(draft, { toState, params });

@@ -3,7 +3,7 @@
 import type { JsonObject } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import type { CompiledAction, CompiledItem } from '../plan/compile.ts';
-import { marksAt } from '../plan/marks.ts';
+import { sensitiveAt } from '../plan/sensitive-paths.ts';
 import { addParams, expectLateResult, removeResult, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
@@ -59,7 +59,7 @@ export function takeItem(draft: Draft, item: CompiledItem, occasion: Occasion): 
   if (assign)
     for (const [name, value] of Object.entries(assign)) {
       setResult(draft, name, value);
-      noteResult(draft, name, { echoes: marksAt(assignEchoes, name), ...provenanceAt(assignProvenance, name) });
+      noteResult(draft, name, { echoes: sensitiveAt(assignEchoes, name), ...provenanceAt(assignProvenance, name) });
     }
 
   if (item.actions.length > 0)

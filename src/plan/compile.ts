@@ -2,8 +2,8 @@
 
 import { own } from '../common/json.ts';
 import { markLoops, stepResultsOf } from './loops.ts';
-import { declaredMarks, type Marks, marksAt, marksGivenToChild, mergeAll } from './marks.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
+import { declaredPaths, mergeAll, pathsGivenToChild, type SensitivePaths, sensitiveAt } from './sensitive-paths.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
 /** An action, tagged with where its work goes. The tag is never stored: plans and tasks keep what was written. */
@@ -58,7 +58,7 @@ export interface CompiledPlan {
   states: Map<string, CompiledState>;
   /** The items of all states that listen for each signal. */
   signals: Map<string, SignalItem[]>;
-  sensitive?: Marks;
+  sensitive?: SensitivePaths;
   /** The results of the steps, in a plan with a loop. */
   stepResults: Map<string, 'own' | 'shared'>;
   /** Whether it can matter in which round a step's result was written. */
@@ -125,12 +125,12 @@ export function attachedTo(item: CompiledItem): CompiledAction[] {
 }
 
 /** What the plan lists, and what it gives to an inline child that lists it. */
-function sensitiveIn(definition: PlanDefinition): Marks | undefined {
+function sensitiveIn(definition: PlanDefinition): SensitivePaths | undefined {
   const given = actionsOf(definition).map((action) => {
     const child = inlinePlanOf(action);
-    return child && marksGivenToChild(definition, action, marksAt(sensitiveIn(child), 'params'));
+    return child && pathsGivenToChild(definition, action, sensitiveAt(sensitiveIn(child), 'params'));
   });
-  return mergeAll([declaredMarks(definition.sensitive ?? []), ...given]);
+  return mergeAll([declaredPaths(definition.sensitive ?? []), ...given]);
 }
 
 function addItem(state: CompiledState, item: CompiledItem): void {

@@ -2,7 +2,7 @@
 import type { Failure } from '../common/fields.ts';
 import { quote } from '../common/suggest.ts';
 import type { Pipeline } from '../engine/model.ts';
-import { redactorOf } from '../engine/secrets/redactor.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 import type { Player } from './player.ts';
 
 export interface Transition {

@@ -3,7 +3,7 @@
  * otherwise test guesses at them, and the report would tell which were right.
  */
 import type { History, Pipeline } from '../engine/model.ts';
-import { redactorOf } from '../engine/secrets/redactor.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 
 export function redactedPipeline(pipeline: Pipeline): Pipeline {
   const { params, results, output, error, problem, secrets } = pipeline;

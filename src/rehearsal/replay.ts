@@ -11,7 +11,7 @@ import { mapState, type StateMap } from '../engine/operator/migrate.ts';
 import { failureOf } from '../engine/phase.ts';
 import { newPipeline } from '../engine/start.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
-import { mergeMarks } from '../plan/marks.ts';
+import { mergePaths } from '../plan/sensitive-paths.ts';
 import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
 import { initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
 import { Player, type Position } from './player.ts';
@@ -98,7 +98,7 @@ function begin(plan: CompiledPlan, start: History['pipeline']): Position | Refus
     const { id, initiator, createdAt, secrets, ...rest } = start;
     const pipeline = newPipeline(plan, id, rest, initiator, createdAt);
     // A draft that drops a `sensitive` must not bring the value out.
-    const marks = mergeMarks(secrets?.marks, plan.sensitive);
+    const marks = mergePaths(secrets?.marks, plan.sensitive);
     if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };
     return { plan, pipeline, tasks: new Map(), leftOver: [] };
   } catch (error) {

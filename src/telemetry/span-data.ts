@@ -6,7 +6,7 @@ import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
 import { KIB } from '../common/units.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { hide } from '../engine/secrets/paths.ts';
-import { redactorOf } from '../engine/secrets/redactor.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 
 const MAX_BYTES = KIB;
 const encoder = new TextEncoder();

@@ -6,7 +6,7 @@ import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import { stringifyWithData } from '../common/printed.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
-import { type Redactor, redactorOf } from '../engine/secrets/redactor.ts';
+import { type Redactor, redactorOf } from '../redaction/redactor.ts';
 
 export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf(pipeline)): string {
   return stringifyWithData({

@@ -1,5 +1,5 @@
 /** Only sensitive paths change what is passed on, and no caller's input is searched for a secret. */
-import { redactorOf } from '../../src/engine/secrets/redactor.ts';
+import { redactorOf } from '../../src/redaction/redactor.ts';
 import { runInMemory } from '../../src/sdk/testing/index.ts';
 import { action, chain, does, given, HIDDEN, sensitive, TOKEN } from './sensitive-runs.ts';
 

@@ -1,7 +1,7 @@
 /** Plans with a sensitive value, run on the engine in memory. */
 import { publicId } from '../../src/common/ids.ts';
 import { fullMessage } from '../../src/delivery/encode.ts';
-import { redactorOf } from '../../src/engine/secrets/redactor.ts';
+import { redactorOf } from '../../src/redaction/redactor.ts';
 import { MemoryService } from '../../src/sdk/testing/memory-service.ts';
 import { pipelineText, taskText, transactionText } from '../../src/views/pipelines.ts';
 

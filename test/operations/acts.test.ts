@@ -1,6 +1,6 @@
-import { redactorOf } from '../../src/engine/secrets/redactor.ts';
 import { visitCounts } from '../../src/engine/visits.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
+import { redactorOf } from '../../src/redaction/redactor.ts';
 import { claimOnce, enter, given, item, steps, undoable, work } from '../engine/given.ts';
 
 const OPERATOR = { name: 'olga', permissions: ['operate'] };

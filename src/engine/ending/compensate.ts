@@ -1,6 +1,6 @@
 import { publicId } from '../../common/ids.ts';
-import { marksAt } from '../../plan/marks.ts';
 import type { Compensation } from '../../plan/schema.ts';
+import { sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import type { Child, Task } from '../model.ts';
 import { resultsForUndo } from '../rounds.ts';
@@ -32,7 +32,7 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   const results = resultsForUndo(draft, task);
   const result = task.result ?? null;
   // A late result, or an element's that was never gathered, is on its task alone.
-  rememberSent(draft, result, { marks: marksAt(draft.pipeline.secrets?.marks, 'results', task.name) });
+  rememberSent(draft, result, { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'results', task.name) });
   const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
   // In a loop, `results` has moved on; the undo must see what its own task returned.
   const { item, itemMarks, itemEchoes } = task.undo ?? {};

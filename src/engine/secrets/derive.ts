@@ -6,7 +6,7 @@
 import { Refusal } from '../../common/errors.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { Budget, render, type Scope } from '../../plan/expressions/index.ts';
-import { type Marks, marksAt, marksOfMembers, marksOfTemplate } from '../../plan/marks.ts';
+import { pathsOfMembers, pathsOfTemplate, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import { echoesBetween, hide, hideMembers } from './paths.ts';
 
@@ -16,9 +16,9 @@ import { echoesBetween, hide, hideMembers } from './paths.ts';
  */
 const budgets = { sent: new WeakMap<Draft['allowance'], Budget>(), shown: new WeakMap<Draft['allowance'], Budget>() };
 /** Each element of a fan-out reads the same params and results. */
-const redactedData = new WeakMap<JsonObject, { echoes: Marks; redacted: JsonObject }>();
+const redactedData = new WeakMap<JsonObject, { echoes: SensitivePaths; redacted: JsonObject }>();
 
-function withoutEchoes(data: JsonObject, echoes: Marks | undefined): JsonObject {
+function withoutEchoes(data: JsonObject, echoes: SensitivePaths | undefined): JsonObject {
   if (echoes === undefined) return data;
   const known = redactedData.get(data);
   if (known?.echoes === echoes) return known.redacted;
@@ -27,12 +27,12 @@ function withoutEchoes(data: JsonObject, echoes: Marks | undefined): JsonObject 
   return redacted;
 }
 
-export function scopeWithoutEchoes(scope: Scope, echoes: Marks | undefined): Scope {
+export function scopeWithoutEchoes(scope: Scope, echoes: SensitivePaths | undefined): Scope {
   return {
     ...scope,
-    params: withoutEchoes(scope.params, marksAt(echoes, 'params')),
-    results: withoutEchoes(scope.results, marksAt(echoes, 'results')),
-    item: scope.item === undefined ? undefined : hide(scope.item, { echoes: marksAt(echoes, 'item') }),
+    params: withoutEchoes(scope.params, sensitiveAt(echoes, 'params')),
+    results: withoutEchoes(scope.results, sensitiveAt(echoes, 'results')),
+    item: scope.item === undefined ? undefined : hide(scope.item, { echoes: sensitiveAt(echoes, 'item') }),
   };
 }
 
@@ -41,19 +41,19 @@ export function echoesOfTemplate(
   draft: Draft,
   template: Json,
   value: Json,
-  suspects: Marks,
+  suspects: SensitivePaths,
   redacted: Scope,
   purpose: keyof typeof budgets = 'sent',
 ) {
   const budget = budgets[purpose].get(draft.allowance) ?? new Budget();
   budgets[purpose].set(draft.allowance, budget);
 
-  function compare(part: Json, made: Json): Marks | undefined {
+  function compare(part: Json, made: Json): SensitivePaths | undefined {
     if (Array.isArray(part) && Array.isArray(made))
-      return marksOfMembers(part.map((element, at) => [String(at), compare(element, made[at] ?? null)]));
+      return pathsOfMembers(part.map((element, at) => [String(at), compare(element, made[at] ?? null)]));
     if (isJsonObject(part) && isJsonObject(made))
-      return marksOfMembers(Object.entries(part).map(([key, inner]) => [key, compare(inner, own(made, key) ?? null)]));
-    if (!marksOfTemplate(part, suspects)) return undefined;
+      return pathsOfMembers(Object.entries(part).map(([key, inner]) => [key, compare(inner, own(made, key) ?? null)]));
+    if (!pathsOfTemplate(part, suspects)) return undefined;
     try {
       return echoesBetween(made, render(part, redacted, budget));
     } catch (error) {

@@ -5,7 +5,14 @@
  */
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import type { Scope } from '../../plan/expressions/index.ts';
-import { barePathOf, type Marks, marksAt, marksOfMembers, marksOfTemplate, mergeMarks } from '../../plan/marks.ts';
+import {
+  barePathOf,
+  mergePaths,
+  pathsOfMembers,
+  pathsOfTemplate,
+  type SensitivePaths,
+  sensitiveAt,
+} from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import type { Provenance, Secrets } from '../model.ts';
 import { echoesOfTemplate } from './derive.ts';
@@ -19,7 +26,7 @@ export function provenanceOfTemplate(draft: Draft, template: Json, value: Json, 
     reported: withMember(secrets?.reported, 'item', item?.reported),
     withheld: withMember(secrets?.withheld, 'item', item?.withheld),
   };
-  const suspects = mergeMarks(known.reported, known.withheld);
+  const suspects = mergePaths(known.reported, known.withheld);
   if (!secrets || !suspects) return undefined;
   let shown: Scope | undefined;
 
@@ -32,7 +39,7 @@ export function provenanceOfTemplate(draft: Draft, template: Json, value: Json, 
       );
     const path = barePathOf(part);
     if (path) return provenanceAt(known, ...path);
-    if (!marksOfTemplate(part, suspects)) return undefined;
+    if (!pathsOfTemplate(part, suspects)) return undefined;
     shown ??= scopeAsShown(draft, secrets, scope, item);
     return { withheld: echoesOfTemplate(draft, part, made, suspects, shown, 'shown') };
   };
@@ -67,8 +74,9 @@ export function provenanceOfParams(params: JsonObject, whole: Provenance | undef
 }
 
 /** The params and results that hold anything reported, each as a whole. */
-export function namesWithReports({ reported, withheld }: Provenance): Marks | undefined {
-  const paths = mergeMarks(reported, withheld);
-  const namesIn = (root: string) => marksOfMembers(Object.keys(marksAt(paths, root) ?? {}).map((name) => [name, true]));
-  return marksOfMembers(['params', 'results'].map((root) => [root, namesIn(root)]));
+export function namesWithReports({ reported, withheld }: Provenance): SensitivePaths | undefined {
+  const paths = mergePaths(reported, withheld);
+  const namesIn = (root: string) =>
+    pathsOfMembers(Object.keys(sensitiveAt(paths, root) ?? {}).map((name) => [name, true]));
+  return pathsOfMembers(['params', 'results'].map((root) => [root, namesIn(root)]));
 }

@@ -4,18 +4,22 @@ import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
 import { type Json, type JsonObject, own, parseJson } from '../../common/json.ts';
 import { SecretMatcher } from '../../common/secret-matcher.ts';
-import { type Marks, marksOfMembers, marksOfTemplate } from '../../plan/marks.ts';
 import type { Action } from '../../plan/schema.ts';
+import { pathsOfMembers, pathsOfTemplate, type SensitivePaths } from '../../plan/sensitive-paths.ts';
+import { redactorOf } from '../../redaction/redactor.ts';
 import type { Draft } from '../draft.ts';
 import type { StoredFailure, Task } from '../model.ts';
 import { echoesBetween, provenanceOfMembers, withMember } from './paths.ts';
 import { namesWithReports } from './provenance.ts';
-import { redactorOf } from './redactor.ts';
 import { addOrigins, noteResult } from './taint.ts';
 import { scrub, textsOf } from './texts.ts';
 
 /** The places where a report repeats a long sensitive text that the task's own input carried. */
-export function echoesInReport({ pipeline }: Draft, { payload }: Task, report: Json | undefined): Marks | undefined {
+export function echoesInReport(
+  { pipeline }: Draft,
+  { payload }: Task,
+  report: Json | undefined,
+): SensitivePaths | undefined {
   if (!pipeline.secrets || report === undefined || !payload?.includes('"sensitive":true')) return undefined;
   const { input = null, undo = null, sensitive } = parseJson(payload) as JsonObject;
   // An input that reads no sensitive path may still hold a caller's guess.
@@ -31,7 +35,7 @@ export function noteTaskResult(draft: Draft, name: string, result: Json, tasks: 
   // A late result does not replace a newer one.
   if (!draft.pipeline.secrets || own(draft.pipeline.results, name) !== result) return;
   const [first] = tasks;
-  const byIndex = () => marksOfMembers(tasks.map(({ element, echoes }) => [String(element?.index), echoes]));
+  const byIndex = () => pathsOfMembers(tasks.map(({ element, echoes }) => [String(element?.index), echoes]));
   const ofChildren = () =>
     first?.element
       ? provenanceOfMembers(tasks.map((task) => [String(task.element?.index), task.provenance]))
@@ -41,21 +45,21 @@ export function noteTaskResult(draft: Draft, name: string, result: Json, tasks: 
 }
 
 /** Call it before a consumer's shift adds its params. */
-export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?: Marks): void {
+export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?: SensitivePaths): void {
   if (!draft.pipeline.secrets) return;
   const isNew = (key: string) => own(draft.pipeline.params, key) === undefined;
   const newKeys = Object.keys(given).filter(isNew);
   addOrigins(draft, 'params', {
-    echoes: marksOfMembers(Object.entries(echoes ?? {}).filter(([key]) => isNew(key))),
-    reported: marksOfMembers(newKeys.map((key) => [key, true])),
+    echoes: pathsOfMembers(Object.entries(echoes ?? {}).filter(([key]) => isNew(key))),
+    reported: pathsOfMembers(newKeys.map((key) => [key, true])),
   });
 }
 
 /** A message's span is made without its pipeline, and so cannot seek secrets in these parts. It leaves them out. */
-export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: Action): Marks | undefined {
+export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: Action): SensitivePaths | undefined {
   const reported = trace && secrets && namesWithReports(secrets);
   if (!reported) return undefined;
-  const readsReport = !action || [action.input, action.forEach].some((part) => marksOfTemplate(part, reported));
+  const readsReport = !action || [action.input, action.forEach].some((part) => pathsOfTemplate(part, reported));
   return withMember(reported, 'input', readsReport || undefined);
 }
 
@@ -65,7 +69,7 @@ export function verbatim({ pipeline: { secrets, parent } }: Draft, failure: Fail
 }
 
 /** A fan-out passes one error on to each of its tasks. */
-const passedOn = new WeakMap<StoredFailure, { marks: Marks | undefined; error: Failure }>();
+const passedOn = new WeakMap<StoredFailure, { marks: SensitivePaths | undefined; error: Failure }>();
 
 /** An error as an expression's value, or a parent, gets it. Plans branch on codes, so no chance match may change one. */
 export function errorToPassOn({ pipeline }: Draft, stored: StoredFailure): Failure {

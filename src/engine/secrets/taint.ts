@@ -7,10 +7,10 @@ import { type Actor, holdsPermission } from '../../common/permissions.ts';
 import { SHORTEST_ECHO } from '../../common/secret-matcher.ts';
 import { quoteAll } from '../../common/suggest.ts';
 import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
-import { addMarks, type Marks, marksAt, marksOfMembers, mergeMarks } from '../../plan/marks.ts';
+import { addPaths, mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import type { Origins, Pipeline, Provenance, Secrets } from '../model.ts';
-import { hasPaths, pathsAt, provenanceAt, type SensitivePaths, withMember } from './paths.ts';
+import { type HiddenPaths, hasPaths, pathsAt, provenanceAt, withMember } from './paths.ts';
 import { scrubReported, textsIn, textsOf } from './texts.ts';
 import { upgradeHandover } from './upgrade.ts';
 
@@ -18,17 +18,17 @@ type Root = 'params' | 'results' | 'output';
 
 const ORIGINS = ['echoes', 'reported', 'withheld'] as const;
 
-const originsBy = (pathsOf: (kind: keyof Origins) => Marks | undefined): Origins => ({
+const originsBy = (pathsOf: (kind: keyof Origins) => SensitivePaths | undefined): Origins => ({
   echoes: pathsOf('echoes'),
   reported: pathsOf('reported'),
   withheld: pathsOf('withheld'),
 });
 
 /** `inherited` is from a parent. */
-export function secretsAtStart(declared: Marks | undefined, params: JsonObject, inherited?: Secrets) {
+export function secretsAtStart(declared: SensitivePaths | undefined, params: JsonObject, inherited?: Secrets) {
   if (!inherited) return declared && { marks: declared, tracksOriginsSince: 0 };
   const given = upgradeHandover(inherited, { params });
-  return { ...given, marks: mergeMarks(declared, given.marks) ?? {} };
+  return { ...given, marks: mergePaths(declared, given.marks) ?? {} };
 }
 
 export function updateSecrets(draft: Draft, changes: Secrets): void {
@@ -47,22 +47,22 @@ function firstSecrets({ items, actions }: CompiledPlan): Secrets {
       typeof on === 'object' && 'signal' in on ? on.signal : on === undefined && stateName,
     ]),
   ]);
-  const results = marksOfMembers(actions.map(resultNameOf).map((name) => [name, !others.has(name) || undefined]));
+  const results = pathsOfMembers(actions.map(resultNameOf).map((name) => [name, !others.has(name) || undefined]));
   const reported = results && { results };
   return { marks: {}, reported, reportedEarlier: reported, tracksOriginsSince: 0 };
 }
 
-/** Marks are only ever added, because the pipeline's history is redacted by them too. */
-export function mark(draft: Draft, root: Root, more: Marks | undefined): void {
+/** SensitivePaths are only ever added, because the pipeline's history is redacted by them too. */
+export function mark(draft: Draft, root: Root, more: SensitivePaths | undefined): void {
   if (more === undefined) return;
   const known = draft.pipeline.secrets?.marks;
-  const marks = mergeMarks(known, marksOfMembers([[root, addMarks(marksAt(known, root), more)]]));
+  const marks = mergePaths(known, pathsOfMembers([[root, addPaths(sensitiveAt(known, root), more)]]));
   if (marks !== known) updateSecrets(draft, { marks });
 }
 
 export function addOrigins(draft: Draft, root: Root, more: Origins): void {
   const known = draft.pipeline.secrets;
-  const add = (kind: keyof Origins) => mergeMarks(known?.[kind], marksOfMembers([[root, more[kind]]]));
+  const add = (kind: keyof Origins) => mergePaths(known?.[kind], pathsOfMembers([[root, more[kind]]]));
   if (ORIGINS.some((kind) => more[kind])) updateSecrets(draft, originsBy(add));
 }
 
@@ -71,7 +71,7 @@ export function noteResult(draft: Draft, name: string, origins: Origins = {}): v
   const { secrets } = draft.pipeline;
   if (!secrets) return;
   const now = originsBy((kind) =>
-    withMember(secrets[kind], 'results', withMember(marksAt(secrets[kind], 'results'), name, origins[kind])),
+    withMember(secrets[kind], 'results', withMember(sensitiveAt(secrets[kind], 'results'), name, origins[kind])),
   );
   if (ORIGINS.some((kind) => now[kind] !== secrets[kind])) updateSecrets(draft, now);
 }
@@ -80,15 +80,19 @@ export function noteResult(draft: Draft, name: string, origins: Origins = {}): v
 export function retireResult(draft: Draft, name: string): void {
   const { secrets, results } = draft.pipeline;
   if (!secrets) return;
-  remember(draft, textsIn(own(results, name), { marks: marksAt(secrets.marks, 'results', name) }));
+  remember(draft, textsIn(own(results, name), { marks: sensitiveAt(secrets.marks, 'results', name) }));
   noteResult(draft, name);
 }
 
 /** What a transaction keeps with the results that came with it. */
 export function originsOfNewResults({ secrets, visit: { newResults } }: Pipeline): Origins | undefined {
   if (!secrets || !newResults) return undefined;
-  const pick = (paths: Marks | undefined) =>
-    withMember(undefined, 'results', marksOfMembers(newResults.map((name) => [name, marksAt(paths, 'results', name)])));
+  const pick = (paths: SensitivePaths | undefined) =>
+    withMember(
+      undefined,
+      'results',
+      pathsOfMembers(newResults.map((name) => [name, sensitiveAt(paths, 'results', name)])),
+    );
   return originsBy((kind) => pick(secrets[kind]));
 }
 
@@ -101,7 +105,7 @@ export function remember(draft: Draft, more: readonly string[]): void {
 }
 
 /** For a value that passes to or from a consumer without being kept. It is remembered when the command ends. */
-export function rememberSent(draft: Draft, value: Json, paths: SensitivePaths): void {
+export function rememberSent(draft: Draft, value: Json, paths: HiddenPaths): void {
   const texts = textsIn(value, paths);
   if (texts.length === 0) return;
   const { all } = textsOf(draft.pipeline);
@@ -136,18 +140,13 @@ export function mayRepeatInit({ initiator, params, secrets }: Pipeline, actor: A
  * What another pipeline must know to hide the params or the output that it is given. A child gets this even where it is
  * given nothing sensitive, so that it keeps track of its reports, in which its parent will seek its own secrets.
  */
-export function secretsToPassOn(
-  draft: Draft,
-  given: JsonObject,
-  paths: SensitivePaths,
-  provenance?: Provenance,
-): Secrets {
+export function secretsToPassOn(draft: Draft, given: JsonObject, paths: HiddenPaths, provenance?: Provenance): Secrets {
   const { all } = textsOf(draft.pipeline);
   // It holds "Bearer tok_1", say, and must know "tok_1" when a consumer repeats that alone.
   const parts = new Set<string>();
   const addPart = (echo: string) => parts.add(all.sourceOf(echo));
   for (const text of textsIn(given, paths)) all.scrub(text, addPart);
-  scrubReported(given, mergeMarks(provenance?.reported, provenance?.withheld), all, addPart);
+  scrubReported(given, mergePaths(provenance?.reported, provenance?.withheld), all, addPart);
   for (const text of textsIn(given, { marks: paths.marks })) parts.delete(text);
   return { ...paths, ...provenance, texts: parts.size > 0 ? [...parts] : undefined, tracksOriginsSince: 0 };
 }
@@ -156,7 +155,7 @@ export function secretsToPassOn(
 export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, passed: Secrets) {
   const { marks, echoes, texts = [] } = upgradeHandover(passed, { output });
   if (!draft.pipeline.secrets) updateSecrets(draft, {});
-  mark(draft, 'results', marksOfMembers([[name, marksAt(marks, 'output')]]));
+  mark(draft, 'results', pathsOfMembers([[name, sensitiveAt(marks, 'output')]]));
   rememberSent(draft, texts, { marks: true });
-  return { echoes: marksAt(echoes, 'output'), provenance: provenanceAt(passed, 'output') };
+  return { echoes: sensitiveAt(echoes, 'output'), provenance: provenanceAt(passed, 'output') };
 }

@@ -3,9 +3,9 @@
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
 import { DISTINCTIVE_LENGTH, SecretMatcher } from '../../common/secret-matcher.ts';
-import { type Marks, marksAt } from '../../plan/marks.ts';
+import { type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Pipeline, Provenance } from '../model.ts';
-import { hasPaths, hide, mapKeys, mapMembers, pathsAt, pathsOfElement, type SensitivePaths } from './paths.ts';
+import { type HiddenPaths, hasPaths, hide, mapKeys, mapMembers, pathsAt, pathsOfElement } from './paths.ts';
 
 export type SecretHolder = Pick<Pipeline, 'params' | 'results' | 'secrets'>;
 export type Matcher = Pick<SecretMatcher, 'has' | 'scrub'>;
@@ -13,7 +13,7 @@ export type Matcher = Pick<SecretMatcher, 'has' | 'scrub'>;
 const hasText = (value: Json) => value !== null && typeof value !== 'boolean' && value !== REDACTED;
 
 /** A text for each leaf in the sensitive parts of a value. It is empty where there is nothing to seek. */
-export function textsIn(value: Json | undefined, paths: SensitivePaths, texts: string[] = []): string[] {
+export function textsIn(value: Json | undefined, paths: HiddenPaths, texts: string[] = []): string[] {
   if (!hasPaths(paths) || value === undefined) return texts;
   const isWhole = paths.marks === true || paths.echoes === true;
   if (Array.isArray(value)) for (const [at, each] of value.entries()) textsIn(each, pathsOfElement(paths, at), texts);
@@ -40,14 +40,14 @@ export function scrub(value: Json, matcher: Matcher, onFound?: (echo: string) =>
 /** Like `scrub`, but only in the reported parts of a value. */
 export function scrubReported(
   value: Json,
-  reported: Marks | undefined,
+  reported: SensitivePaths | undefined,
   matcher: Matcher,
   onFound?: (echo: string) => void,
 ): Json {
   if (reported === undefined) return value;
   if (reported === true) return scrub(value, matcher, onFound);
   const inMember = (member: Json, key: string | number) =>
-    scrubReported(member, marksAt(reported, String(key)), matcher, onFound);
+    scrubReported(member, sensitiveAt(reported, String(key)), matcher, onFound);
   if (Array.isArray(value)) return value.map(inMember);
   return isJsonObject(value) ? mapMembers(value, inMember) : value;
 }
@@ -88,11 +88,11 @@ class SensitiveTexts {
 const COSTLY_CHARACTERS = 200;
 type Sources = [params: JsonObject, results: JsonObject | undefined, remembered: string[] | undefined];
 /** By a pipeline's marks. An entry is good while the values stay the same, which is most of a pipeline's life. */
-const costlyTexts = new WeakMap<Exclude<Marks, true>, { sources: Sources; texts: SensitiveTexts }>();
+const costlyTexts = new WeakMap<Exclude<SensitivePaths, true>, { sources: Sources; texts: SensitiveTexts }>();
 
 export function textsOf({ secrets, params, results }: SecretHolder): SensitiveTexts {
   const marks = typeof secrets?.marks === 'object' ? secrets.marks : {};
-  const sources: Sources = [params, marksAt(marks, 'results') && results, secrets?.texts];
+  const sources: Sources = [params, sensitiveAt(marks, 'results') && results, secrets?.texts];
   const known = costlyTexts.get(marks);
   if (known?.sources.every((source, at) => source === sources[at])) return known.texts;
 

@@ -5,11 +5,11 @@
 
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { SecretMatcher } from '../../common/secret-matcher.ts';
-import { type Marks, marksOfMembers, mergeAll } from '../../plan/marks.ts';
+import { mergeAll, pathsOfMembers, type SensitivePaths } from '../../plan/sensitive-paths.ts';
 import { changedPipeline, changedTask } from '../copies.ts';
 import type { Draft } from '../draft.ts';
 import type { Secrets } from '../model.ts';
-import { echoesBetween, marksOfEchoes, withMember } from './paths.ts';
+import { echoesBetween, pathsOfEchoes, withMember } from './paths.ts';
 import { exceptAmounts, scrub, textsIn, textsOf } from './texts.ts';
 
 const echoesIn = (value: Json, texts: SecretMatcher) => echoesBetween(value, scrub(value, exceptAmounts(texts)));
@@ -26,7 +26,7 @@ export function upgradeSecrets(draft: Draft): void {
     if (echoes) draft.putTask(changedTask(task, { echoes }));
   }
   const inSignals = signals.map(({ name, payload }) =>
-    withMember(undefined, name, marksOfEchoes(payload, echoesIn(payload, all))),
+    withMember(undefined, name, pathsOfEchoes(payload, echoesIn(payload, all))),
   );
   const inResults = Object.entries(results).map(([name, result]) => [name, echoesIn(result, all)] as const);
   const { keptShift } = visit;
@@ -35,9 +35,9 @@ export function upgradeSecrets(draft: Draft): void {
     secrets: {
       ...secrets,
       marks: mergeAll([secrets.marks, withMember(undefined, 'results', mergeAll(inSignals))]) ?? {},
-      echoes: withMember(undefined, 'results', marksOfMembers(inResults)),
-      reported: marksOfMembers([
-        ['results', marksOfMembers(inResults.map(([name]) => [name, true]))],
+      echoes: withMember(undefined, 'results', pathsOfMembers(inResults)),
+      reported: pathsOfMembers([
+        ['results', pathsOfMembers(inResults.map(([name]) => [name, true]))],
         ['output', output !== undefined || undefined],
       ]),
       tracksOriginsSince: draft.now,
@@ -52,8 +52,8 @@ export function upgradeHandover(secrets: Secrets, given: JsonObject): Secrets {
 }
 
 /** A `hide` outbox message of version 0.1.0 has texts, and means every value that equals one. */
-export function marksOfCopies(value: Json, texts: Set<string>): Marks | undefined {
-  if (Array.isArray(value)) return mergeAll(value.map((element) => marksOfCopies(element, texts)));
+export function pathsOfCopies(value: Json, texts: Set<string>): SensitivePaths | undefined {
+  if (Array.isArray(value)) return mergeAll(value.map((element) => pathsOfCopies(element, texts)));
   if (!isJsonObject(value)) return texts.has(textsIn(value, { marks: true })[0] ?? '') || undefined;
-  return marksOfMembers(Object.entries(value).map(([key, member]) => [key, marksOfCopies(member, texts)]));
+  return pathsOfMembers(Object.entries(value).map(([key, member]) => [key, pathsOfCopies(member, texts)]));
 }

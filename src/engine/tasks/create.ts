@@ -22,7 +22,7 @@ import { chargePayload, messagePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { provenanceOfMembers } from '../secrets/paths.ts';
 import { provenanceOfParams } from '../secrets/provenance.ts';
-import { marksOfChild } from '../secrets/relatives.ts';
+import { pathsOfChild } from '../secrets/relatives.ts';
 import { reportedParts } from '../secrets/reports.ts';
 import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
@@ -130,7 +130,7 @@ function carriesSecret(draft: Draft, action: Action, locals: Locals, input?: Jso
 function secretsOfChild(draft: Draft, action: Action, resultName: string, params: JsonObject, locals: Locals) {
   const template = action.input ?? (action.forEach === undefined ? '${params}' : '${item}');
   const echoes = echoesOf(draft, template, params, locals);
-  const marks = marksOfChild(action, resultName, draft.pipeline.secrets?.marks);
+  const marks = pathsOfChild(action, resultName, draft.pipeline.secrets?.marks);
   const provenance = provenanceOfParams(params, reportsIn(draft, template, params, locals));
   const paths = { marks, echoes: echoes && { params: echoes } };
   return secretsToPassOn(draft, { params }, paths, provenanceOfMembers([['params', provenance]]));

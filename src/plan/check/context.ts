@@ -8,9 +8,9 @@ import {
   inlinePlanOf,
 } from '../compile.ts';
 import { Budget, guardSource, type Inspection, inspect } from '../expressions/index.ts';
-import type { Marks } from '../marks.ts';
 import { childPath } from '../paths.ts';
 import type { PlanDefinition } from '../schema.ts';
+import type { SensitivePaths } from '../sensitive-paths.ts';
 import { Findings } from './findings.ts';
 
 /** About a quarter of a second of route searches. */
@@ -21,7 +21,7 @@ export class Check {
   readonly findings = new Findings();
   readonly schemaProblems = new Map<string, string | undefined>();
   /** What a plan makes sensitive in the params of its inline children, which are checked after it. */
-  readonly inheritedMarks = new Map<PlanDefinition, Marks>();
+  readonly inheritedMarks = new Map<PlanDefinition, SensitivePaths>();
   subschemas = 0;
   routeSteps = ROUTE_STEPS;
   readonly #budget = new Budget();

@@ -2,8 +2,15 @@
 import { isJsonObject, type Json, own } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
 import { type CompiledAction, inlinePlanOf, resultNameOf } from '../compile.ts';
-import { type Marks, marksAt, marksOfChildParams, marksOfTemplate, mergeMarks, spreadMarks } from '../marks.ts';
 import { childPath } from '../paths.ts';
+import {
+  mergePaths,
+  pathsOfChildParams,
+  pathsOfTemplate,
+  type SensitivePaths,
+  sensitiveAt,
+  spreadPaths,
+} from '../sensitive-paths.ts';
 import type { Subject } from './context.ts';
 
 const EVENT = 'an event, which every subscriber reads. Leave it out, or send it to one consumer in an `input`';
@@ -12,18 +19,23 @@ const NAME = 'a name, which is shown. Choose with a guard instead, as in "when"'
 
 export function checkSensitive(plan: Subject): void {
   const { definition, findings, check } = plan;
-  const marks = spreadMarks(definition, check.inheritedMarks.get(definition));
+  const marks = spreadPaths(definition, check.inheritedMarks.get(definition));
   if (marks === undefined) return;
   checkSpelling(plan);
 
   const refuse = (path: string, place: string) =>
     findings.add('SENSITIVE_EXPOSED', path, `This puts a sensitive value, or one computed from it, into ${place}.`);
-  const guard = (template: Json | undefined, path: string, place: string, scope: Marks | undefined = marks) => {
-    if (marksOfTemplate(template, scope)) refuse(path, place);
+  const guard = (
+    template: Json | undefined,
+    path: string,
+    place: string,
+    scope: SensitivePaths | undefined = marks,
+  ) => {
+    if (pathsOfTemplate(template, scope)) refuse(path, place);
   };
 
-  function checkAction(action: CompiledAction, path: string, item: Marks | undefined): void {
-    const scope = mergeMarks(marks, item && { item });
+  function checkAction(action: CompiledAction, path: string, item: SensitivePaths | undefined): void {
+    const scope = mergePaths(marks, item && { item });
     for (const field of ['queueName', 'addressName', 'plan'] as const) {
       if (typeof action[field] === 'string') guard(action[field], childPath(path, field), NAME, scope);
     }
@@ -35,26 +47,26 @@ export function checkSensitive(plan: Subject): void {
     }
     if (action.compensate) checkAction({ ...action.compensate, kind: 'queue' }, childPath(path, 'compensate'), item);
     const child = inlinePlanOf(action);
-    const params = child && marksOfChildParams(action, scope);
+    const params = child && pathsOfChildParams(action, scope);
     if (child && params) check.inheritedMarks.set(child, { params });
   }
 
   for (const { actions, path } of plan.actionLists()) {
     for (const [index, action] of actions.entries()) {
-      checkAction(action, childPath(path, index), marksOfTemplate(action.forEach, marks));
+      checkAction(action, childPath(path, index), pathsOfTemplate(action.forEach, marks));
     }
   }
   for (const item of plan.items) {
     if (typeof item.on !== 'object') continue;
     if ('signal' in item.on) guard(item.on.key, plan.pathOf(item, 'on', 'key'), KEY);
-    else if (marksOfTemplate(item.on, marks)) {
+    else if (pathsOfTemplate(item.on, marks)) {
       const message =
         'This timer is computed from a sensitive value, and whoever may read the pipeline sees when it is due.';
       findings.add('SENSITIVE_TIMER', plan.pathOf(item, 'on'), message);
     }
   }
   for (const [index, name] of (definition.searchable ?? []).entries()) {
-    if (marksAt(marks, 'params', name)) {
+    if (sensitiveAt(marks, 'params', name)) {
       refuse(plan.path('searchable', index), 'a search, which would confirm any guess at it. Search by another param');
     }
   }

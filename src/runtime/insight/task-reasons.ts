@@ -5,8 +5,8 @@ import { isoTime } from '../../common/duration.ts';
 import { publicId } from '../../common/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
 import { isChildTask, isQueueTask, type Outline, type Task } from '../../engine/model.ts';
-import type { Redactor } from '../../engine/secrets/redactor.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
+import type { Redactor } from '../../redaction/redactor.ts';
 import type { FoundSignal } from '../../store/coordination/signals.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 

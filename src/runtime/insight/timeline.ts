@@ -5,7 +5,7 @@ import { isoTime } from '../../common/duration.ts';
 import type { Failure } from '../../common/fields.ts';
 import { firstIdAt, publicId } from '../../common/ids.ts';
 import type { JournalEntry, Outline, Task, Transaction } from '../../engine/model.ts';
-import type { Redactor } from '../../engine/secrets/redactor.ts';
+import type { Redactor } from '../../redaction/redactor.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import type { PageRequest } from '../../store/queries/page.ts';
 import { readTimeline } from '../../store/queries/timeline.ts';

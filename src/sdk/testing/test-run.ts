@@ -8,7 +8,7 @@ import type { Actor } from '../../common/permissions.ts';
 import { isAtRest, type Phase, type TaskStatus } from '../../common/statuses.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Task } from '../../engine/model.ts';
-import { Redactor, redactorOf } from '../../engine/secrets/redactor.ts';
+import { Redactor, redactorOf } from '../../redaction/redactor.ts';
 import { pipelineText, taskText, transactionText } from '../../views/pipelines.ts';
 import type { Driver } from './driver.ts';
 import { isSelected, type Selector } from './faults.ts';

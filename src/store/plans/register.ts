@@ -9,7 +9,7 @@ import { findPlan, type PlanRow } from '../queries/plans.ts';
 import { lookups, plans } from '../schema/index.ts';
 import { lockPlanName, syncPlanTriggers } from './triggers.ts';
 
-interface Draft {
+interface NewVersion {
   name: string;
   description: string | null;
   /** As it was sent, and already checked. */
@@ -35,7 +35,7 @@ const versionsOf = (name: string, condition?: SQL) => and(eq(plans.name, name), 
  */
 export function registerPlan(
   database: Database,
-  draft: Draft,
+  draft: NewVersion,
   idempotencyRecord?: IdempotencyRecord,
 ): Promise<Registration> {
   const { name } = draft;

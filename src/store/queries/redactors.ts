@@ -1,6 +1,6 @@
 import { type Column, like, type SQL, sql } from 'drizzle-orm';
 import type { Pipeline } from '../../engine/model.ts';
-import { Redactor, redactorOf } from '../../engine/secrets/redactor.ts';
+import { Redactor, redactorOf } from '../../redaction/redactor.ts';
 import type { Queryable } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { pipelines } from '../schema/index.ts';

@@ -2,8 +2,8 @@
 import { eq, getTableColumns, like } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import { actionsOf, inlinePlanOf } from '../../plan/compile.ts';
-import { declaredMarks, type Marks, mergeAll, mergeMarks } from '../../plan/marks.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
+import { declaredPaths, mergeAll, mergePaths, type SensitivePaths } from '../../plan/sensitive-paths.ts';
 import { isWaiting, type SignalRow, signalAddress, signalFromRow } from '../coordination/signals.ts';
 import type { Queryable } from '../database/index.ts';
 import type { PlanCatalog } from '../plans/catalog.ts';
@@ -33,14 +33,17 @@ export async function listSignals(
 }
 
 /** All that any stored plan calls sensitive. */
-export async function readSensitiveOfPlans({ orm }: Queryable, catalog: PlanCatalog): Promise<Marks | undefined> {
+export async function readSensitiveOfPlans(
+  { orm }: Queryable,
+  catalog: PlanCatalog,
+): Promise<SensitivePaths | undefined> {
   const rows = await orm.select({ id: plans.id }).from(plans).where(like(plans.definition, '%"sensitive"%'));
-  let marks: Marks | undefined;
-  for (const { id } of rows) marks = mergeMarks(marks, sensitiveWithChildren((await catalog.get(id)).definition));
+  let marks: SensitivePaths | undefined;
+  for (const { id } of rows) marks = mergePaths(marks, sensitiveWithChildren((await catalog.get(id)).definition));
   return marks;
 }
 
-function sensitiveWithChildren(definition: PlanDefinition): Marks | undefined {
+function sensitiveWithChildren(definition: PlanDefinition): SensitivePaths | undefined {
   const children = actionsOf(definition).flatMap((action) => inlinePlanOf(action) ?? []);
-  return mergeAll([declaredMarks(definition.sensitive ?? []), ...children.map(sensitiveWithChildren)]);
+  return mergeAll([declaredPaths(definition.sensitive ?? []), ...children.map(sensitiveWithChildren)]);
 }

@@ -3,13 +3,13 @@
  * what a consumer reported, and its copies: in a caller's own input, a match would confirm a guess. Stored data stays
  * as it came, so that it can be revealed.
  */
-import type { Failure } from '../../common/fields.ts';
-import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
-import { REDACTED } from '../../common/redacted.ts';
-import { marksAt } from '../../plan/marks.ts';
-import type { JournalEntry, Origins, Provenance, Secrets, StoredFailure, Task, Transaction } from '../model.ts';
-import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from './paths.ts';
-import { conceal, exceptAmounts, type Matcher, type SecretHolder, textsOf } from './texts.ts';
+import type { Failure } from '../common/fields.ts';
+import { isJsonObject, type Json, type JsonObject } from '../common/json.ts';
+import { REDACTED } from '../common/redacted.ts';
+import type { JournalEntry, Origins, Provenance, Secrets, StoredFailure, Task, Transaction } from '../engine/model.ts';
+import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from '../engine/secrets/paths.ts';
+import { conceal, exceptAmounts, type Matcher, type SecretHolder, textsOf } from '../engine/secrets/texts.ts';
+import { sensitiveAt } from '../plan/sensitive-paths.ts';
 
 export class Redactor {
   /** For a pipeline with nothing to hide, or a caller who may see it all. */
@@ -39,14 +39,14 @@ export class Redactor {
   }
 
   taskResult({ name, result = null, echoes, provenance, child, createdAt }: Task): Json {
-    const hidden = hide(result, { marks: marksAt(this.secrets?.marks, 'results', name), echoes });
+    const hidden = hide(result, { marks: sensitiveAt(this.secrets?.marks, 'results', name), echoes });
     // A child's output may repeat what a caller gave it.
     return child && !this.searchesAll(createdAt) ? this.concealed(hidden, provenance) : this.report(hidden);
   }
 
   /** What a signal or a form gave under this name. */
   payload(name: string, payload: Json): Json {
-    return hide(payload, { marks: marksAt(this.secrets?.marks, 'results', name) });
+    return hide(payload, { marks: sensitiveAt(this.secrets?.marks, 'results', name) });
   }
 
   /** For a child's output and for spans, which only people read. */
@@ -57,7 +57,7 @@ export class Redactor {
   /** The output as the plan's caller gets it. Only paths change it, unless version 0.1.0 began the pipeline. */
   output(output: Json): Json {
     const hidden = hide(output, pathsAt(this.secrets, 'output'));
-    const isFromUpgrade = this.searchesAll(0) && marksAt(this.secrets?.reported, 'output') === true;
+    const isFromUpgrade = this.searchesAll(0) && sensitiveAt(this.secrets?.reported, 'output') === true;
     return this.searchesAll() || isFromUpgrade ? this.report(hidden) : hidden;
   }
 
