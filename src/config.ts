@@ -78,7 +78,7 @@ export function loadConfig(environment: Environment = process.env, envFile = '.e
   return config;
 }
 
-/** Half a set of settings would leave the service open, or trusting every token that the issuer ever made. */
+/** Without an issuer the service would be open. Without an audience it would accept tokens meant for other services. */
 function checkOidc({ OIDC_ISSUER, OIDC_AUDIENCE, OIDC_JWKS_URL, OIDC_PERMISSIONS_CLAIM }: Config): void {
   if (!(OIDC_ISSUER || OIDC_AUDIENCE || OIDC_JWKS_URL || OIDC_PERMISSIONS_CLAIM)) return;
   if (!OIDC_ISSUER) throw new Error('OIDC_ISSUER is missing, and the other OIDC_ settings mean nothing without it.');
@@ -109,7 +109,7 @@ export function credentialsOf(config: Config): Credentials {
 
 function parseApiKeys(text: string): unknown {
   try {
-    // Left as null it would count as unset, and open the service.
+    // `null` must fail validation: if it counted as unset, the service would ask for no credentials.
     return JSON.parse(text) ?? text;
   } catch {
     throw new Error(`API_KEYS is not valid JSON. It reads ${API_KEYS_FORM}; in a shell or .env, inside single quotes.`);

@@ -4,12 +4,13 @@ import { Refusal } from '../common/errors.ts';
 import { MAX_BODY_BYTES } from '../common/limits.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
 
-/** The limit on commands is enough to bound these, and most requests are spared the counting. */
+/** Bodies up to this size, which most are, do not count toward the load: the limit on commands bounds their memory. */
 const UNCOUNTED_BYTES = 4096;
 
+/** For each response, the function that stops counting its request's body. */
 const releases = new WeakMap<ServerResponse, () => void>();
 
-export const brokenOff = () => new Refusal('BAD_REQUEST', 'The connection ended before the body did.');
+export const incompleteBody = () => new Refusal('BAD_REQUEST', 'The connection ended before the body did.');
 
 export function assertNotEncoded({ headers: { 'content-encoding': encoding = 'identity' } }: IncomingMessage): void {
   if (encoding !== 'identity') throw new Refusal('BAD_REQUEST', 'Send the body without a Content-Encoding.');
@@ -21,8 +22,8 @@ export function releaseBody(response: ServerResponse): void {
 }
 
 /**
- * Refuses an oversized body at once, where `express.raw` would first read all of it. A body takes up room as its bytes
- * arrive, so a client that announces much and sends little keeps nobody out.
+ * Refuses an oversized body at once, where `express.raw` would first read all of it. A body counts toward the load only
+ * as its bytes arrive, so a client that announces a large body and sends little does not get others refused.
  */
 export function readBody(
   response: ServerResponse,
@@ -46,7 +47,7 @@ export function readBody(
 
     function hold(): Refusal | undefined {
       const refusal = loadShedder.refusalForBody(Math.max(size, announced), held, startsPipelines);
-      if (refusal || response.destroyed) return refusal ?? brokenOff();
+      if (refusal || response.destroyed) return refusal ?? incompleteBody();
       if (held === 0) releases.set(response.once('close', release), release);
       loadShedder.countBodyBytes(size - held);
       held = size;
@@ -68,7 +69,7 @@ export function readBody(
     request.on('end', () => resolve(chunks.length === 1 ? (chunks.pop() as Buffer) : Buffer.concat(chunks.splice(0))));
     request.on('error', () => {
       release();
-      reject(brokenOff());
+      reject(incompleteBody());
     });
   });
 }

@@ -7,7 +7,7 @@ import { packageRoot } from '../common/package-root.ts';
 const ROOT = join(packageRoot, 'dist/console');
 const PAGES = ['/', '/plans{/:id}', '/editor', '/pipelines{/:id}', '/inbox', '/dead-tasks', '/signals', '/jobs'];
 
-// The page holds a key and shows users' text. Trusted Types make the browser refuse any text as markup or script.
+// The page holds an API key and shows users' text. Trusted Types stop the browser from treating text as HTML or script.
 const CONTENT_POLICY = [
   "default-src 'none'",
   ...['script', 'style', 'font', 'img', 'connect'].map((kind) => `${kind}-src 'self'`),
@@ -22,7 +22,7 @@ const PAGE_HEADERS = {
   'X-Content-Type-Options': 'nosniff',
   'Content-Security-Policy': CONTENT_POLICY,
   'Referrer-Policy': 'same-origin',
-  // It names the files of the present build.
+  // The page links to the asset files of this build, so a cached page would break after an upgrade.
   'Cache-Control': 'no-cache',
 };
 
@@ -33,7 +33,7 @@ export function mountConsole(router: Express): void {
     // npm gives every installed file the same time, so a file's time does not tell one release from the next.
     response.sendFile('index.html', { root: ROOT, headers: PAGE_HEADERS, etag: false, lastModified: false });
   });
-  // Their names hold a hash of their content.
+  // An asset's name holds a hash of its content, so it can be cached for good.
   const serveStatic = { immutable: true, maxAge: '1y', redirect: false };
   const assets = compressedFiles(join(ROOT, 'assets'), {
     enableBrotli: true,

@@ -1,4 +1,4 @@
-/** The one place where errors become HTTP. */
+/** Turns errors into HTTP answers. */
 
 import { randomUUID } from 'node:crypto';
 import type { OutgoingHttpHeaders } from 'node:http';

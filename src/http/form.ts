@@ -7,7 +7,7 @@ import type { Uploads } from '../app/uploads.ts';
 import { Refusal } from '../common/errors.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../common/limits.ts';
-import { assertNotEncoded, brokenOff } from './body.ts';
+import { assertNotEncoded, incompleteBody } from './body.ts';
 
 const MAX_FIELDS = 1000;
 
@@ -35,7 +35,7 @@ export async function readForm(request: IncomingMessage, uploads: Uploads): Prom
         else add(name, value);
       });
       parser.on('file', (name, stream, info) => {
-        // The parser reports the same error.
+        // The parser emits the same error, and it is handled there.
         stream.on('error', () => {});
         const stored = storePart(uploads, stream, info);
         stored.catch(reject);
@@ -46,8 +46,8 @@ export async function readForm(request: IncomingMessage, uploads: Uploads): Prom
         parser.on(limit, () => reject(new Refusal('TOO_LARGE', message)));
       parser.on('error', (error: Error) => reject(malformed(error.message)));
       parser.on('close', resolve);
-      if (request.destroyed) reject(brokenOff());
-      request.on('error', () => reject(brokenOff())).pipe(parser);
+      if (request.destroyed) reject(incompleteBody());
+      request.on('error', () => reject(incompleteBody())).pipe(parser);
     });
   } finally {
     // The rest is thrown away, so that a client that is still sending gets to read its answer.

@@ -17,18 +17,17 @@ import type { Tracing } from '../telemetry/tracing.ts';
 import type { Access } from './access.ts';
 import { readBody, releaseBody } from './body.ts';
 import { type Failures, logFields } from './failures.ts';
-import { type Data, departureOf, sendData } from './send.ts';
-import { type Forthcoming, sendAsReady } from './send-as-ready.ts';
+import { type Data, disconnectSignal, type PendingMembers, sendData } from './send.ts';
 
-/** A handler that gives nothing back has sent its own answer. */
+/** A handler that returns undefined has sent its own answer. */
 type Handler<Given = Call> = (
   call: Given,
   request: Request,
   response: Response,
-) => Promise<Data | Forthcoming | undefined>;
+) => Promise<Data | PendingMembers | undefined>;
 export type Handlers = { [Id in OperationId]: Handler<CallOf<Id>> };
 
-interface Parts {
+export interface RouteDependencies {
   access: Access;
   loadShedder: LoadShedder;
   failures: Failures;
@@ -38,9 +37,9 @@ interface Parts {
 
 const FIXED_PATHS = new Set(Object.values(routes).map(fullPath));
 
-export function mountRoutes(router: Express, handlers: Handlers, parts: Parts): void {
+export function mountRoutes(router: Express, handlers: Handlers, dependencies: RouteDependencies): void {
   for (const [operationId, route] of Object.entries<Route>(routes)) {
-    const answer = answerer(route, handlers[operationId as OperationId] as Handler, parts);
+    const answer = requestListener(route, handlers[operationId as OperationId] as Handler, dependencies);
     router[route.method](fullPath(route), (request, response, next) => {
       // GET /pipeline/init has the wrong method; it does not ask for a pipeline called "init".
       if (request.params.id !== undefined && FIXED_PATHS.has(request.path)) next();
@@ -49,7 +48,8 @@ export function mountRoutes(router: Express, handlers: Handlers, parts: Parts): 
   }
 }
 
-function answerer(route: Route, handle: Handler, { access, loadShedder, failures, logger, tracing }: Parts) {
+function requestListener(route: Route, handle: Handler, dependencies: RouteDependencies) {
+  const { access, loadShedder, failures, logger, tracing } = dependencies;
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
@@ -62,7 +62,7 @@ function answerer(route: Route, handle: Handler, { access, loadShedder, failures
     try {
       const actor = access.identify(request.headers);
       const origin: Origin = { actor: actor instanceof Promise ? await actor : actor };
-      // A trace is one pipeline's story. Any other request gets a span only inside its caller's trace.
+      // Only a request that starts a pipeline begins a new trace. Any other gets a span only if its caller sent a trace.
       origin.trace = readTraceContext(request.headers);
       if (tracing && (origin.trace || startsPipeline))
         origin.trace = tracing.request(method, path, origin.trace, response);
@@ -83,10 +83,9 @@ function answerer(route: Route, handle: Handler, { access, loadShedder, failures
         body = validate(bodySchema, sent);
       }
       const id = String(request.params.id ?? request.params.planName ?? '');
-      const connection = { departure: () => departureOf(response), releaseBody: () => releaseBody(response) };
+      const connection = { departure: () => disconnectSignal(response), releaseBody: () => releaseBody(response) };
       const data = await handle({ body, sent, query, id, origin, connection }, request, response);
-      if (Array.isArray(data)) sendAsReady(response, data);
-      else if (data !== undefined) sendData(response, data);
+      if (data !== undefined) sendData(response, data);
       if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });
     } catch (error) {
       failures.send(error, request, response, sent);

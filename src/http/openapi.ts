@@ -36,7 +36,7 @@ function responsesOf(data: z.ZodType) {
 function operationOf(operationId: string, route: Route): ZodOpenApiOperationObject {
   const [, resource = ''] = route.path.split('/');
   const permissions = route.permissions.map((permission) => `\`${permission}\``).join(' or ');
-  // A poll is meant to give something new each time.
+  // A poll must give new tasks each time, and an MCP call has its key in `_meta`.
   const takesKey = route.method === 'post' && route !== routes.pollTasks && route !== routes.callMcp;
   return {
     operationId,
@@ -99,7 +99,7 @@ const document = createDocument(
     },
     servers: [{ url: '/', description: 'This service' }],
     tags: TAGS,
-    // The empty entry: a service with neither asks for none.
+    // The empty entry makes credentials optional, as they are on a service without API_KEYS or OIDC_ISSUER.
     security: [{ apiKey: [] }, {}],
     components: {
       securitySchemes: {
@@ -113,7 +113,7 @@ const document = createDocument(
     paths,
   },
   {
-    // The format says in a word what zod's pattern says in 300 characters.
+    // zod adds a pattern of 300 characters, which says no more than the format does.
     override: ({ jsonSchema }) => {
       if (jsonSchema.format === 'date-time') delete jsonSchema.pattern;
     },

@@ -1,45 +1,46 @@
-import express, { type Express, type NextFunction, type Request, type Response } from 'express';
+import type { Express } from 'express';
+import express, { type NextFunction, type Request, type Response } from 'express';
 import type { Logger } from 'winston';
+import { API_PREFIX, type Route, routes } from '../api/routes.ts';
+import { requireAnyOf } from '../app/access.ts';
 import type { App } from '../app/index.ts';
 import { Refusal } from '../common/errors.ts';
+import { ID_PREFIX } from '../common/ids.ts';
+import { stringifyJson } from '../common/json.ts';
+import { closestName, quote } from '../common/suggest.ts';
 import type { Runtime } from '../runtime/types.ts';
 import type { Telemetry } from '../telemetry/index.ts';
 import type { Access } from './access.ts';
 import { mountConsole } from './console.ts';
 import { Failures } from './failures.ts';
-import { batchHandler } from './handlers/batch.ts';
-import { feedHandler } from './handlers/feed.ts';
-import { fileHandlers } from './handlers/files.ts';
-import { mcpHandler, mountMcpRefusals } from './handlers/mcp.ts';
-import { runHandler } from './handlers/run.ts';
-import { mountMetrics } from './metrics.ts';
+import { createHandlers } from './handlers.ts';
 import { mountRoutes } from './mount.ts';
 import { mountReference } from './reference.ts';
-import { sendData } from './send.ts';
-import { unknownRoute } from './unknown-route.ts';
+import { sendData, sendJson } from './send.ts';
 
-interface Parts {
+const ID_SEGMENT = new RegExp(`/(${Object.values(ID_PREFIX).join('|')})[^/]*`);
+const METHOD_BY_PATH = new Map<string, string>(
+  Object.values<Route>(routes).flatMap(({ path, method, atRoot }) => (atRoot ? [] : [[path, method.toUpperCase()]])),
+);
+const NO_MCP_SESSIONS = stringifyJson({
+  jsonrpc: '2.0',
+  id: null,
+  error: { code: -32000, message: 'This server has no sessions and no stream. Use POST.' },
+});
+
+interface Dependencies {
   runtime: Pick<Runtime, 'loadShedder' | 'stopping'>;
   access: Access;
   logger: Logger;
   telemetry: Telemetry;
 }
 
-export function createRouter(app: App, { runtime, access, logger, telemetry }: Parts): Express {
+export function createRouter(app: App, { runtime, access, logger, telemetry }: Dependencies): Express {
+  const { metrics, tracing } = telemetry;
   const router = express().disable('x-powered-by').disable('etag');
-  const failures = new Failures(logger, telemetry.metrics);
-  const { loadShedder, stopping } = runtime;
-
-  // A use case that takes JSON and gives JSON is its own handler.
-  const handlers = {
-    ...app,
-    ...fileHandlers(app),
-    batch: batchHandler(app, failures),
-    runPlan: runHandler(app, loadShedder),
-    readFeed: feedHandler(app, access, stopping),
-    callMcp: mcpHandler(app, failures),
-  };
-  mountRoutes(router, handlers, { access, loadShedder, failures, logger, tracing: telemetry.tracing });
+  const failures = new Failures(logger, metrics);
+  const dependencies = { access, loadShedder: runtime.loadShedder, failures, logger, tracing };
+  mountRoutes(router, createHandlers(app, dependencies, runtime.stopping), dependencies);
 
   router.use((request, _response, next) => {
     access.admit(request.headers);
@@ -47,10 +48,16 @@ export function createRouter(app: App, { runtime, access, logger, telemetry }: P
   });
   router.get('/health/live', (_request, response) => sendData(response, '{"live":true}'));
   router.get('/health/ready', async (_request, response) => sendData(response, await app.checkReadiness()));
-  mountMetrics(router, telemetry.metrics, access);
+  router.get('/metrics', async (request, response) => {
+    requireAnyOf(await access.identify(request.headers), ['read']);
+    if (!metrics) throw new Refusal('NOT_FOUND', 'Metrics are off, because OTEL_METRICS_EXPORTER is "none".');
+    const { contentType, text } = await metrics.scrape();
+    response.writeHead(200, { 'Content-Type': contentType }).end(text);
+  });
   mountReference(router);
   mountConsole(router);
-  mountMcpRefusals(router);
+  // An MCP client sends GET to open a stream of server messages, and DELETE to end its session. Neither exists here.
+  router.all('/mcp', (_request, response) => sendJson(response, 405, NO_MCP_SESSIONS, { Allow: 'POST' }));
 
   router.use(async (request) => {
     await access.identify(request.headers);
@@ -58,11 +65,19 @@ export function createRouter(app: App, { runtime, access, logger, telemetry }: P
   });
   router.use((error: unknown, request: Request, response: Response, _next: NextFunction) => {
     const isBadPath = (error as Error).name === 'URIError';
-    failures.send(
-      isBadPath ? new Refusal('BAD_REQUEST', 'The path has a malformed % escape.') : error,
-      request,
-      response,
-    );
+    const failure = isBadPath ? new Refusal('BAD_REQUEST', 'The path has a malformed % escape.') : error;
+    failures.send(failure, request, response);
   });
   return router;
+}
+
+/** Names the route that was probably meant: the same with another method, with the prefix, or spelt right. */
+function unknownRoute(method: string, path: string): Refusal {
+  const pattern = path
+    .replace(API_PREFIX, '')
+    .replace(ID_SEGMENT, '/:id')
+    .replace(/^\/run\/.+/, '/run/:planName');
+  const meant = closestName(pattern, METHOD_BY_PATH.keys());
+  const hint = meant ? `Did you mean ${METHOD_BY_PATH.get(meant)} ${API_PREFIX}${meant}?` : 'The routes are at /docs.';
+  return new Refusal('NOT_FOUND', `There is no route ${method} ${quote(path)}. ${hint}`);
 }

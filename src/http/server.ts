@@ -32,8 +32,8 @@ export async function listen(router: Express, host: string, port: number): Promi
 }
 
 /**
- * Express swaps the prototype of every request and response, which throws V8 off its fast paths. Objects that are
- * born with those prototypes make the swap a no-op.
+ * Express swaps the prototype of every request and response, which throws V8 off its fast paths. Creating them with
+ * those prototypes already in place makes the swap a no-op.
  */
 function serverFor(router: Express): Server {
   class Request extends IncomingMessage {}
