@@ -2,7 +2,7 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 
-export type Role = 'code' | 'config' | 'plan';
+type Role = 'code' | 'config' | 'plan';
 export type ModuleFiles = { name: string } & Record<Role, string[]>;
 
 const PATTERNS: [Role, RegExp][] = [
@@ -28,8 +28,8 @@ export function findModules(directory: string): Map<string, ModuleFiles> {
 
 export const filesOf = ({ code, config, plan }: ModuleFiles) => [...code, ...config, ...plan];
 
-/** Differs after any write or replacement, and when a link leads elsewhere. */
-export function stampOf(file: string): string {
+/** Changes when the file is written or replaced, and when a symbolic link is pointed at another file. */
+export function fingerprintOf(file: string): string {
   try {
     const { ino, size, mtimeMs, ctimeMs } = statSync(file);
     return `${ino}:${size}:${mtimeMs}:${ctimeMs}`;

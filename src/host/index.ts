@@ -3,22 +3,15 @@ import { createLogger, type LogLevel } from '../logger.ts';
 import { findModules, type ModuleFiles } from './folder.ts';
 import { Supervisor } from './supervisor.ts';
 
-/** Looking works the same on network shares, container mounts and swapped links, where change events do not. */
-const LOOK_EVERY_MS = 250;
+/** The folder is polled, because change events are unreliable on network shares, container mounts and swapped links. */
+const SCAN_EVERY_MS = 250;
 /** Editors and deploy scripts take a file away for a moment as they replace it. */
-const LOOKS_UNTIL_GONE = 4;
+const SCANS_UNTIL_REMOVED = 4;
 
-interface Host {
-  /** The modules that the folder held at the start. */
-  readonly modules: string[];
-  /** Drains every module. */
-  stop(): Promise<void>;
-}
-
-export function startHost(folder: string, logLevel: LogLevel): Host {
+export function startHost(folder: string, logLevel: LogLevel) {
   const directory = resolve(folder);
   const logger = createLogger(logLevel);
-  const known = new Map<string, { supervisor: Supervisor; missed: number; leaving?: Promise<unknown> }>();
+  const known = new Map<string, { supervisor: Supervisor; missed: number; stopping?: Promise<unknown> }>();
   let isReadable = true;
 
   function reconcile(found: Map<string, ModuleFiles>): void {
@@ -27,19 +20,19 @@ export function startHost(folder: string, logLevel: LogLevel): Host {
       known.set(module, { supervisor: new Supervisor({ directory, logLevel }, logger.child({ module })), missed: 0 });
     }
     for (const [module, entry] of known) {
-      if (entry.leaving) continue;
+      if (entry.stopping) continue;
       const files = found.get(module);
       entry.missed = files ? 0 : entry.missed + 1;
       if (files) entry.supervisor.update(files);
-      if (entry.missed < LOOKS_UNTIL_GONE) continue;
-      entry.leaving = entry.supervisor.stop().then(() => {
+      if (entry.missed < SCANS_UNTIL_REMOVED) continue;
+      entry.stopping = entry.supervisor.stop().then(() => {
         known.delete(module);
         logger.info('Module removed', { module });
       });
     }
   }
 
-  function look(): void {
+  function scan(): void {
     try {
       reconcile(findModules(directory));
       isReadable = true;
@@ -50,12 +43,14 @@ export function startHost(folder: string, logLevel: LogLevel): Host {
   }
 
   reconcile(findModules(directory));
-  const timer = setInterval(look, LOOK_EVERY_MS);
+  const timer = setInterval(scan, SCAN_EVERY_MS);
   return {
+    /** The modules that the folder held at the start. */
     modules: [...known.keys()],
+    /** Lets every module finish its tasks in progress. */
     async stop() {
       clearInterval(timer);
-      await Promise.all([...known.values()].map(({ supervisor, leaving }) => leaving ?? supervisor.stop()));
+      await Promise.all([...known.values()].map(({ supervisor, stopping }) => stopping ?? supervisor.stop()));
     },
   };
 }

@@ -2,10 +2,11 @@
 import type { LogLevel } from '../logger.ts';
 import type { ModuleFiles } from './folder.ts';
 
-export const BEAT_MS = 250;
-/** After the drain, for closing connections and the module's own `stop`. */
-export const CLOSING_MS = 5000;
+export const HEARTBEAT_MS = 250;
+/** The time that a module gets, after its tasks have finished, to close connections and run its own `stop`. */
+export const CLOSE_TIMEOUT_MS = 5000;
 
+/** What a module's process is started with. */
 export interface Assignment {
   directory: string;
   files: ModuleFiles;
@@ -14,14 +15,14 @@ export interface Assignment {
   registered: [string, string][];
 }
 
-export type Order = 'start' | 'stop';
+export type HostMessage = 'start' | 'stop';
 
-/** A file that the module depends on, as it was just before it was read. */
-export type FileUse = { type: 'uses'; file: string; stamp: string };
+/** A file that the module depends on, with its fingerprint from just before it was read. */
+export type FileUse = { type: 'uses'; file: string; fingerprint: string };
 
-export type News =
+export type ModuleMessage =
   | FileUse
-  | { type: 'beat' }
+  | { type: 'heartbeat' }
   | { type: 'registered'; plan: string; digest: string }
   | { type: 'loaded'; drainMs: number; hangMs: number }
   | { type: 'started' }

@@ -9,11 +9,9 @@ import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import type { Document } from '../../documents/read-document.ts';
 import { assertMatchesSchema, schemaProblem } from '../../plan/json-schema.ts';
 import { type Middleware, TaskFailure, type TaskHandler } from '../../sdk/consumer/handler.ts';
-import type { Adapter, AdapterContext, Receiver, Sender } from '../../sdk/host/adapter.ts';
-import { period } from '../../sdk/host/period.ts';
+import { type Adapter, type AdapterContext, period, type Receiver, type Sender } from '../../sdk/host/index.ts';
 import { startFields } from './config.ts';
-import type { Intake } from './intake.ts';
-import { reasonOf } from './reason.ts';
+import { type OpenReceiver, reasonOf } from './loops.ts';
 import type { Sources } from './sources.ts';
 
 const READY_MADE = { send: ['log', 'http', 'sql', 'file', 'jq', 'script'], receive: ['sql', 'file'] };
@@ -38,12 +36,12 @@ export class Adapters {
     const place: Place = ['send', queue];
     this.document.parse(queueName, queue, place);
     const { use = queue, validate = {}, ...options } = this.document.parse(sendFields, entry ?? {}, place);
-    const { handlers } = await this.#open<Sender>(place, use, options, {});
+    const { handlers } = await this.open<Sender>(place, use, options, {});
     for (const [address, schema] of Object.entries(validate)) {
       const path = [...place, 'validate', address];
       if (!own(handlers, address))
-        this.#refuse(path, `validate has a schema for each address: ${quoteAll(Object.keys(handlers))}.`);
-      this.#checkSchema(path, schema);
+        this.refuse(path, `validate has a schema for each address: ${quoteAll(Object.keys(handlers))}.`);
+      this.checkSchema(path, schema);
     }
     return Object.entries(handlers).map(([address, run]) => {
       const schema = own(validate, address);
@@ -51,7 +49,7 @@ export class Adapters {
     });
   }
 
-  async openReceiver(key: string, entry: Json): Promise<Intake> {
+  async openReceiver(key: string, entry: Json): Promise<OpenReceiver> {
     const place: Place = ['receive', key];
     this.document.parse(name.max(100), key, place);
     const {
@@ -62,16 +60,16 @@ export class Adapters {
       pollEvery,
       ...options
     } = this.document.parse(receiveFields, entry, place);
-    if (validate) this.#checkSchema([...place, 'validate'], validate);
-    const receiver = await this.#open<Receiver>(place, use, options, { plan });
+    if (validate) this.checkSchema([...place, 'validate'], validate);
+    const receiver = await this.open<Receiver>(place, use, options, { plan });
     return { name: key, receiver, plan, toState, schema: validate, pauseMs: durationMs(pollEvery) };
   }
 
-  async #open<Opened extends object>(place: Place, use: string, given: object, more: object): Promise<Opened> {
+  private async open<Opened extends object>(place: Place, use: string, given: object, more: object): Promise<Opened> {
     const [section, name] = place;
-    const adapter = (await this.#import(place, use))[EXPORT[section]] as Adapter<z.ZodType, AdapterContext, Opened>;
+    const adapter = (await this.import(place, use))[EXPORT[section]] as Adapter<z.ZodType, AdapterContext, Opened>;
     if (typeof adapter?.open !== 'function' || !adapter.options) {
-      this.#refuse(
+      this.refuse(
         [...place, 'use'],
         `${quote(use)} must export a \`${EXPORT[section]}\` with \`options\` and \`open\`.`,
       );
@@ -82,11 +80,11 @@ export class Adapters {
       this.opened.push(opened);
       return opened;
     } catch (error) {
-      return this.#refuse(place, `${quote(name)} cannot be opened: ${reasonOf(error)}`);
+      return this.refuse(place, `${quote(name)} cannot be opened: ${reasonOf(error)}`);
     }
   }
 
-  async #import(place: Place, use: string): Promise<Record<string, unknown>> {
+  private async import(place: Place, use: string): Promise<Record<string, unknown>> {
     const readyMade = READY_MADE[place[0]];
     if (readyMade.includes(use)) return import(`../../consumers/${use}.js`);
     try {
@@ -94,19 +92,19 @@ export class Adapters {
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code !== 'MODULE_NOT_FOUND') throw error;
       const choices = `${quoteAll(readyMade)}, a "./path.js" or an installed package`;
-      return this.#refuse(
+      return this.refuse(
         [...place, 'use'],
         `There is no adapter ${quote(use)}.${didYouMean(use, readyMade)} \`use\` takes ${choices}.`,
       );
     }
   }
 
-  #checkSchema(path: string[], schema: Json): void {
+  private checkSchema(path: string[], schema: Json): void {
     const problem = isJsonObject(schema) ? schemaProblem(schema) : 'it must be an object';
-    if (problem) this.#refuse(path, `This is not a usable JSON Schema: ${problem}.`);
+    if (problem) this.refuse(path, `This is not a usable JSON Schema: ${problem}.`);
   }
 
-  #refuse(path: string[], message: string): never {
+  private refuse(path: string[], message: string): never {
     throw this.document.error([{ path, message }]);
   }
 }

@@ -1,9 +1,14 @@
-/** A module's config file. */
+/** Reads and checks a module's config file. */
+
+import { basename } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { jsonObject, jsonValue, name, numeric } from '../../common/fields.ts';
-import { ExactNumber, isJsonObject, type Json, own } from '../../common/json.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
+import { quote } from '../../common/suggest.ts';
 import { Document, type Problem, readDocument } from '../../documents/read-document.ts';
-import { period } from '../../sdk/host/period.ts';
+import { period } from '../../sdk/host/index.ts';
+import { findModules } from '../folder.ts';
 
 const VARIABLE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^}]*))?\})?/g;
 
@@ -27,7 +32,7 @@ export type Config = z.output<typeof configSchema> & { document: Document };
 export async function readConfig(file: string | undefined, module: string): Promise<Config> {
   const document = file ? await readDocument(file) : new Document(`${module}.config.yaml`, '{}');
   const given = document.value ?? {};
-  // Keys that start with "x-" are a home for anchors.
+  // Keys that start with "x-" are ignored, so that users have a place to define YAML anchors.
   const meant = isJsonObject(given)
     ? Object.fromEntries(Object.entries(given).filter(([key]) => !/^x-/.test(key)))
     : given;
@@ -37,7 +42,7 @@ export async function readConfig(file: string | undefined, module: string): Prom
   return { ...document.parse(configSchema, filled), document };
 }
 
-/** After parsing, so that whatever a secret holds stays one string. */
+/** Fills in environment variables after parsing, so that a value with YAML syntax in it stays one string. */
 function withVariables(value: Json, path: PropertyKey[], problems: Problem[]): Json {
   if (Array.isArray(value)) return value.map((member, index) => withVariables(member, [...path, index], problems));
   if (isJsonObject(value)) {
@@ -57,4 +62,40 @@ function withVariables(value: Json, path: PropertyKey[], problems: Problem[]): J
     problems.push({ path, message });
     return '';
   });
+}
+
+const settingsOf = (name: string, entry: Json): JsonObject => ({ use: name, ...(isJsonObject(entry) && entry) });
+
+/**
+ * Two modules' senders with one name share a queue, so each task would go to either at random. Receivers with one name
+ * and plan share their keys, so one's records would be taken for the other's. Both are safe only with equal settings.
+ */
+export async function assertNoNameClashes(config: Config, module: string, directory: string): Promise<void> {
+  const problems: Problem[] = [];
+  for (const { name, config: files } of findModules(directory).values()) {
+    const [file] = files;
+    if (name === module || !file) continue;
+    // A module whose config cannot be read reports that itself.
+    const other = await readConfig(file, name).catch(() => undefined);
+    if (other) problems.push(...clashes(config, other, basename(file)));
+  }
+  if (problems.length > 0) throw config.document.error(problems);
+}
+
+function clashes(config: Config, other: Config, otherFile: string): Problem[] {
+  return (['send', 'receive'] as const).flatMap((section) =>
+    Object.entries(config[section]).flatMap(([name, entry]) => {
+      const otherEntry = own(other[section], name);
+      if (otherEntry === undefined) return [];
+      const [ours, theirs] = [settingsOf(name, entry), settingsOf(name, otherEntry)];
+      if (isDeepStrictEqual(ours, theirs) || (section === 'receive' && ours.plan !== theirs.plan)) return [];
+      const clash =
+        section === 'send'
+          ? `a sender named ${quote(name)} too, with other settings, and would take some of this one's tasks`
+          : `a receiver named ${quote(name)} for the same plan, and the keys of their records would collide`;
+      return [
+        { path: [section, name], message: `${otherFile} has ${clash}. Rename one, and name its adapter in \`use\`.` },
+      ];
+    }),
+  );
 }

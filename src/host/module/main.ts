@@ -1,16 +1,17 @@
-/** The process of one module. It loads, waits for its turn, works, and drains. */
+/** The process of one module. It loads the module, and then starts and stops it when the host says so. */
 import { inspect } from 'node:util';
 import { createLogger } from '../../logger.ts';
-import { type Assignment, BEAT_MS, CLOSING_MS, type News, type Order } from '../protocol.ts';
-import { type LoadedModule, loadModule } from './load.ts';
-import { reasonOf } from './reason.ts';
+import { type Assignment, CLOSE_TIMEOUT_MS, HEARTBEAT_MS, type HostMessage, type ModuleMessage } from '../protocol.ts';
+import { loadModule } from './load.ts';
+import { reasonOf } from './loops.ts';
 import { Sources } from './sources.ts';
 
 const assignment: Assignment = JSON.parse(process.argv[2] ?? '');
 const logger = createLogger(assignment.logLevel).child({ module: assignment.files.name });
-const tell = (news: News) => new Promise((resolve) => process.send?.(news, undefined, undefined, resolve));
-const sources = new Sources(assignment.directory, tell);
-let module: LoadedModule | undefined;
+const notifyHost = (message: ModuleMessage) =>
+  new Promise((resolve) => process.send?.(message, undefined, undefined, resolve));
+const sources = new Sources(assignment.directory, notifyHost);
+let module: Awaited<ReturnType<typeof loadModule>> | undefined;
 let starting: Promise<unknown> | undefined;
 let stopping: Promise<void> | undefined;
 
@@ -22,7 +23,7 @@ async function exit(code: number): Promise<void> {
 
 async function fail(error: unknown): Promise<void> {
   sources.flush();
-  await tell({ type: 'failed', reason: describe(error) });
+  await notifyHost({ type: 'failed', reason: describe(error) });
   await exit(1);
 }
 
@@ -35,8 +36,8 @@ function describe(error: unknown): string {
 
 function stop(): void {
   stopping ??= (async () => {
-    // The host would end a process that takes longer, but may be gone.
-    setTimeout(() => process.exit(1), (module?.limits.drainMs ?? 0) + CLOSING_MS);
+    // The host kills a process that takes longer than this, but the host itself may have died.
+    setTimeout(() => process.exit(1), (module?.limits.drainMs ?? 0) + CLOSE_TIMEOUT_MS);
     await starting;
     await module?.stop();
     await exit(0);
@@ -45,21 +46,21 @@ function stop(): void {
 
 process.on('uncaughtException', fail).on('unhandledRejection', fail);
 process.on('SIGINT', stop).on('SIGTERM', stop).on('disconnect', stop);
-process.on('message', (order: Order) => {
-  if (order === 'stop') stop();
-  else if (!stopping) starting = module?.start().then(() => tell({ type: 'started' }), fail);
+process.on('message', (message: HostMessage) => {
+  if (message === 'stop') stop();
+  else if (!stopping) starting = module?.start().then(() => notifyHost({ type: 'started' }), fail);
 });
-// The host may have gone while this program was being read.
+// The host may have died before the listener for 'disconnect' was added.
 if (!process.connected) stop();
 setInterval(() => {
   sources.flush();
-  void tell({ type: 'beat' });
-}, BEAT_MS);
+  void notifyHost({ type: 'heartbeat' });
+}, HEARTBEAT_MS);
 
 try {
-  module = await loadModule(assignment, sources, logger, tell);
+  module = await loadModule(assignment, sources, logger, notifyHost);
   sources.flush();
-  await tell({ type: 'loaded', ...module.limits });
+  await notifyHost({ type: 'loaded', ...module.limits });
 } catch (error) {
   await fail(error);
 }
