@@ -1,12 +1,9 @@
 #!/usr/bin/env node
 import { CommanderError, program } from 'commander';
 import { packageVersion } from '../common/package-root.ts';
-import { EXIT, exit, reportFailure, watchOutput } from './terminal/exit.ts';
-import { type Format, tell } from './terminal/output.ts';
-import { addOperations } from './usage/operations.ts';
-import { addPipelineCommands } from './usage/pipelines.ts';
-import { addPlanCommands } from './usage/plans.ts';
-import { addServiceCommands } from './usage/service.ts';
+import { EXIT, exit, reportFailure, watchOutput } from './exit.ts';
+import { type Format, printToStderr } from './output.ts';
+import { addCommands } from './usage.ts';
 
 let format: Format = {};
 
@@ -17,19 +14,14 @@ program
   .version(packageVersion())
   .helpCommand(false)
   .exitOverride()
-  .configureOutput({ outputError: (text) => void tell(text.trimEnd().split('\n')) })
+  .configureOutput({ outputError: (text) => void printToStderr(text.trimEnd().split('\n')) })
   .configureHelp({ subcommandTerm: (command) => command.name() })
   .showHelpAfterError('Add --help to see the usage.')
   .hook('preAction', (_program, command) => {
     format = command.opts();
   })
   .addHelpText('after', '\nTry "shiftline demo" first. "shiftline COMMAND --help" has options and examples.');
-
-// These only declare. Each command is imported when it runs, so that the light ones load none of the server.
-addServiceCommands(program.commandsGroup('Running:'));
-addPlanCommands(program.commandsGroup('Plans:'));
-addPipelineCommands(program.commandsGroup('Pipelines:'));
-addOperations(program.commandsGroup('Operating, on one pipeline or on all that match a filter:'));
+addCommands(program);
 
 try {
   await program.parseAsync();

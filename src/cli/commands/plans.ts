@@ -1,6 +1,6 @@
-import { connect, type ServiceOptions } from '../connect.ts';
-import { currentPlans, findPlan } from '../find-plan.ts';
-import { printTable } from '../terminal/table.ts';
+/** The commands that show plans: `plans` and `graph`. */
+import { connect, currentPlans, findPlan, type ServiceOptions } from '../client.ts';
+import { printTable, report } from '../output.ts';
 
 export async function plans(name: string | undefined, options: ServiceOptions): Promise<void> {
   const client = connect(options);
@@ -12,4 +12,15 @@ export async function plans(name: string | undefined, options: ServiceOptions): 
     REGISTERED: (plan) => plan.createdAt,
     DESCRIPTION: (plan) => plan.description?.trim().split('\n', 1)[0] ?? null,
   });
+}
+
+const FILE = /^-$|\.(json|ya?ml|[cm]?[jt]s)$/i;
+
+export async function graph(plan: string, options: ServiceOptions & { name?: string }): Promise<void> {
+  const { planDefinition } = FILE.test(plan)
+    ? await (await import('./plan-files.ts')).readOnePlan(plan, options.name)
+    : await findPlan(connect(options), plan);
+  const { planGraph } = await import('../../plan/graph.ts');
+  const text = planGraph(planDefinition);
+  await report(options, text, text.trimEnd().split('\n'));
 }

@@ -1,6 +1,6 @@
-/** The only ways in which a plan's text gets into generated code. */
+/** Pieces of TypeScript. A plan's text gets into generated code only through these, which escape it. */
 import { createHash } from 'node:crypto';
-import { escapeControls } from '../terminal/output.ts';
+import { escapeControls } from '../output.ts';
 
 export const literal = (text: string) => escapeControls(JSON.stringify(text));
 
@@ -9,7 +9,7 @@ export const typeKey = (name: string) => (/^[A-Za-z_$][\w$]*$/.test(name) ? name
 /** In an object literal, a plain `__proto__` would set the prototype. */
 export const valueKey = (name: string) => (name === '__proto__' ? `[${literal(name)}]` : typeKey(name));
 
-/** An `@` could start a directive to the compiler. */
+/** A doc comment. `@` is escaped, because it could start a directive to the compiler. */
 export function comment(text: unknown): string[] {
   if (typeof text !== 'string' || text.trim() === '') return [];
   const line = escapeControls(text.replace(/\s+/g, ' ').trim());
@@ -38,7 +38,7 @@ export function identifierFor(name: string, taken: Set<string>): string {
   return identifier;
 }
 
-/** Safe on any file system, and the same whatever other names there are. */
+/** A file name that is safe on any file system. A hash keeps it unique, without depending on which other names exist. */
 export function fileStemFor(name: string): string {
   const slug = wordsOf(name).join('-').toLowerCase().slice(0, 60);
   return slug === name ? slug : `${slug || 'queue'}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;

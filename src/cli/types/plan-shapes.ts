@@ -1,9 +1,9 @@
-/** What a plan tells of the data that it hands out: its tasks' inputs, and its output. */
+/** Infers from a plan the types of its tasks' inputs, and of its output. */
 
 import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
-import { actionsOf, inlinePlanOf } from '../../plan/compile.ts';
+import { actionsOf, compileAction, inlinePlanOf } from '../../plan/compile.ts';
 import { splitTemplate } from '../../plan/expressions/template.ts';
-import type { Action, Compensation, PlanDefinition } from '../../plan/schema.ts';
+import type { Compensation, PlanDefinition } from '../../plan/schema.ts';
 import { ANY, lookUp, typeOf } from './schema-type.ts';
 
 interface TaskShape {
@@ -17,7 +17,7 @@ type Scope = Record<string, Json>;
 
 const PATH = /^\s*(\w+(?:\.\w+)*)\s*$/;
 
-/** Only a bare path has a known type. */
+/** The schema of a template's value. An expression has a known type only if it is a plain path, such as `params.id`. */
 function schemaOf(template: Json, scope: Scope): Json {
   if (template === null) return { type: 'null' };
   if (template instanceof ExactNumber) return { type: 'number', maximum: template };
@@ -41,7 +41,7 @@ function followed(schema: Json, { params }: Scope): JsonObject {
   return Object($ref === undefined ? schema : lookUp($ref, params));
 }
 
-/** Params as they are read later: shifts add keys, and `redacted` ones are replaced by text. */
+/** The schema of the params after the init: shifts may have added keys, and `redacted` values are replaced by text. */
 function laterParams({ params = {} }: PlanDefinition, redacted: string[] = []): JsonObject {
   const hidden = new Set(redacted.map((path) => path.replace(/^params\./, '').split('.', 1)[0]));
   const declared = Object.entries<Json>(Object(params.properties));
@@ -51,43 +51,46 @@ function laterParams({ params = {} }: PlanDefinition, redacted: string[] = []): 
 
 export function outputType(definition: PlanDefinition): string {
   const { params = {}, output, states = {} } = definition;
-  const shown = { ...params, ...laterParams(definition, definition.sensitive), additionalProperties: true };
-  const templates = [output, ...Object.values(states).map((state) => state.output)].filter(
-    (each) => each !== undefined,
-  );
   if (output === undefined) return ANY;
+  const shown = { ...params, ...laterParams(definition, definition.sensitive), additionalProperties: true };
+  const stateOutputs = Object.values(states).map((state) => state.output);
+  const templates = [output, ...stateOutputs].filter((each) => each !== undefined);
   return typeOf({ anyOf: templates.map((template) => schemaOf(template, { params: shown })) }, params);
 }
 
-/** Those of inline children too. A task whose address is computed has no name to go by, and is left out. */
+/** Includes the tasks of inline children. A task whose address is computed is left out, as no handler can be named. */
 export function tasksOf(definition: PlanDefinition): TaskShape[] {
   const { params = {}, queues = [] } = definition;
   const scope = { params: { ...params, ...laterParams(definition), additionalProperties: true } };
   const allParams = typeOf(laterParams(definition, definition.sensitive), params);
 
-  function shapes({ queueName, addressName }: Action | Compensation, input: string): TaskShape[] {
+  function shapes(
+    { queueName, addressName }: Pick<Compensation, 'queueName' | 'addressName'>,
+    input: string,
+  ): TaskShape[] {
     const address = fixedText(addressName);
     const queue = fixedText(queueName);
-    return address === undefined
-      ? []
-      : (queue === undefined ? queues : [queue]).map((queue) => ({ queue, address, input }));
+    if (address === undefined) return [];
+    return (queue === undefined ? queues : [queue]).map((queue) => ({ queue, address, input }));
   }
 
-  return actionsOf(definition).flatMap((action) => {
+  const actions = actionsOf(definition).map(compileAction);
+  return actions.flatMap((action) => {
     const { forEach, input = forEach && '${item}', compensate } = action;
     const item = forEach === undefined ? true : (followed(schemaOf(forEach, scope), scope).items ?? true);
     const typed = (template: Json) =>
       typeOf(schemaOf(template, { ...scope, item, index: { type: 'integer' } }), params);
     const child = inlinePlanOf(action);
     return [
-      ...shapes(action, input === undefined ? allParams : typed(input)),
+      ...(action.kind === 'queue' ? shapes(action, input === undefined ? allParams : typed(input)) : []),
       ...(compensate ? shapes(compensate, compensate.input === undefined ? ANY : typed(compensate.input)) : []),
       ...(child ? tasksOf(child) : []),
     ];
   });
 }
 
-function fixedText(template: string | undefined): string | undefined {
-  const pieces = template === undefined ? undefined : splitTemplate(template);
-  return pieces?.every((piece) => typeof piece === 'string') ? pieces.join('') : undefined;
+/** The template's text, unless it holds an expression. */
+function fixedText(template: string): string | undefined {
+  const pieces = splitTemplate(template);
+  return pieces.every((piece) => typeof piece === 'string') ? pieces.join('') : undefined;
 }

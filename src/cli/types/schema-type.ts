@@ -1,13 +1,13 @@
-/** A JSON Schema as a TypeScript type. What a type cannot say is left out, so the type is never the narrower. */
+/** A JSON Schema as a TypeScript type. Rules that a type cannot express are left out, so it accepts every valid value. */
 import { unescape as decode } from 'node:querystring';
 import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { block, comment, literal, typeKey, union } from './code.ts';
 
 export const ANY = 'unknown';
 
-/** References are written out in place, and a few that repeat one another could fill any memory. */
+/** References are expanded in place, so a few that each use the next several times would grow exponentially. */
 const MAX_REFERENCES = 1000;
-const DEEPEST_REFERENCE = 16;
+const MAX_REFERENCE_DEPTH = 16;
 
 /** `root` is the schema that `$ref`s point into. */
 export function typeOf(schema: Json | undefined, root: Json | undefined = schema): string {
@@ -16,7 +16,7 @@ export function typeOf(schema: Json | undefined, root: Json | undefined = schema
 
   function referred(reference: Json): string {
     const target = lookUp(reference, root);
-    if (open.has(target) || open.size > DEEPEST_REFERENCE || ++references > MAX_REFERENCES) return ANY;
+    if (open.has(target) || open.size > MAX_REFERENCE_DEPTH || ++references > MAX_REFERENCES) return ANY;
     open.add(target);
     const type = visit(target);
     open.delete(target);

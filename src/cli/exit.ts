@@ -1,7 +1,7 @@
-/** How a command ends. */
-import { stringifyJson } from '../../common/json.ts';
-import type { ShiftlineError } from '../../sdk/client/index.ts';
-import { type Format, print, tell } from './output.ts';
+/** How a command ends: its exit code, and the message for a failure. */
+import { stringifyJson } from '../common/json.ts';
+import type { ShiftlineError } from '../sdk/client/index.ts';
+import { type Format, print, printToStderr } from './output.ts';
 
 export const EXIT = { failed: 1, usage: 2, unavailable: 3, unfinished: 4, interrupted: 130 } as const;
 
@@ -14,20 +14,23 @@ const HINTS: Record<string, string> = {
   UNAUTHENTICATED: 'Put a key in SHIFTLINE_API_KEY. Where --url names another service, give its key with --key.',
 };
 
-/** The service names the field of a request. A command has an option for it. */
+/** Rewrites the service's advice `send "skip": true` as `send --skip`. */
 export const withOptionNames = (message: string) => message.replace(/(?<=send )"(skip|rerun)": true/i, '--$1');
 
 export async function reportFailure(error: Error, { json }: Format): Promise<void> {
+  // By name, because `instanceof` would load the client for every command.
   const refusal = error.name === 'ShiftlineError' ? (error as ShiftlineError) : undefined;
   process.exitCode = exitCodeOf(error, refusal);
   if (json) {
     const { code, details, requestId, pipelineId, failure } = refusal ?? {};
-    await tell([stringifyJson({ error: { code, message: error.message, details, requestId, pipelineId, failure } })]);
+    await printToStderr([
+      stringifyJson({ error: { code, message: error.message, details, requestId, pipelineId, failure } }),
+    ]);
     return;
   }
-  // Only this program's own messages have several lines: the service's may hold a consumer's text.
+  // The service's message is not split into lines, because it may quote a consumer's text, which could forge one.
   const [first, ...rest] = refusal ? refusalLines(refusal) : error.message.split('\n');
-  await tell([error.name === 'DocumentError' ? `${first}` : `shiftline: ${first}`, ...rest]);
+  await printToStderr([error.name === 'DocumentError' ? `${first}` : `shiftline: ${first}`, ...rest]);
 }
 
 function exitCodeOf(error: Error, refusal: ShiftlineError | undefined): number {
@@ -39,27 +42,27 @@ function exitCodeOf(error: Error, refusal: ShiftlineError | undefined): number {
 function refusalLines({ code, message, details, pipelineId, failure }: ShiftlineError): string[] {
   if (code === 'STILL_RUNNING') return [`${pipelineId} has not ended. Ask: shiftline why ${pipelineId}`];
   if (failure) return [`${failure.code ?? code}: ${message}`, `See: shiftline timeline ${pipelineId}`];
-  const further = (Array.isArray(details) ? details : []).map((detail) => Object(detail).message);
-  const untold = further.filter((text) => typeof text === 'string' && !message.includes(text));
+  const detailMessages = (Array.isArray(details) ? details : []).map((detail) => Object(detail).message);
+  const extra = detailMessages.filter((text) => typeof text === 'string' && !message.includes(text));
   return [
     `${code}: ${withOptionNames(message)}`,
-    ...[...untold, HINTS[code]].filter(Boolean).map((text) => `  ${text}`),
+    ...[...extra, HINTS[code]].filter(Boolean).map((text) => `  ${text}`),
   ];
 }
 
-/** A reader that leaves early, as `head` does, is no failure and interrupts no work. A full disk is a failure. */
+/** A closed pipe, as after `| head`, is not a failure, and the command goes on. Any other error in writing ends it. */
 export function watchOutput(): void {
   process.stderr.on('error', () => {});
   process.stdout.on('error', ({ code, message }: NodeJS.ErrnoException) => {
     if (code === 'EPIPE') return;
-    void tell([`shiftline: Cannot write the output: ${message}`]);
+    void printToStderr([`shiftline: Cannot write the output: ${message}`]);
     process.exit(EXIT.failed);
   });
 }
 
 /** A user's module may have left a timer or a connection open, so the process is ended once its output is out. */
 export async function exit(): Promise<never> {
-  await Promise.all([print([]), tell([])]);
+  await Promise.all([print([]), printToStderr([])]);
   await new Promise(setImmediate);
   process.exit();
 }
