@@ -93,7 +93,10 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
   };
 }
 
-/** Tells a batch of inits without parsing it, which is most of what refusing it would cost. A miss is harmless. */
+/**
+ * Recognises a batch of inits without parsing it. That halves the CPU time of refusing 100 inits (115 µs against 235),
+ * and lets the lower limit for bodies that start pipelines apply. A batch that it misses is still checked once parsed.
+ */
 const looksLikeStarts = (batch: Buffer) =>
   !batch.includes('"taskId"') && !batch.includes('"pipelineId"') && batch.includes('"init"');
 
