@@ -2,13 +2,13 @@
 
 import type { Logger } from 'winston';
 import { createApp } from './app/index.ts';
+import { systemClock } from './common/clock.ts';
 import { type Config, credentialsOf } from './config.ts';
 import { accessFor } from './http/access.ts';
 import { createRouter } from './http/router.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { openDatabase } from './store/database/index.ts';
-import { PlanCatalog } from './store/plans/catalog.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
 interface Service {
@@ -19,7 +19,7 @@ interface Service {
   stop(): Promise<void>;
 }
 
-export async function startService(config: Config, logger: Logger): Promise<Service> {
+export async function startService(config: Config, logger: Logger, clock = systemClock): Promise<Service> {
   const closers: (() => Promise<void>)[] = [];
   async function closeAll(): Promise<void> {
     const close = closers.pop();
@@ -27,7 +27,7 @@ export async function startService(config: Config, logger: Logger): Promise<Serv
   }
 
   try {
-    const database = await openDatabase({ databaseUrl: config.DATABASE_URL, dataDir: config.DATA_DIR, logger });
+    const database = await openDatabase({ databaseUrl: config.DATABASE_URL, dataDir: config.DATA_DIR, logger, clock });
     closers.push(() => database.close());
 
     const broker = await brokerFor(config, logger);
@@ -36,11 +36,12 @@ export async function startService(config: Config, logger: Logger): Promise<Serv
     const telemetry = await startTelemetry(config.telemetry, { database, broker, logger });
     closers.push(telemetry.close);
 
-    const runtime = startRuntime({ database, broker, plans: new PlanCatalog(database), logger, telemetry });
+    const context = { database, clock, logger };
+    const runtime = startRuntime(context, broker, telemetry);
     closers.push(() => runtime.close());
 
     const access = accessFor(credentialsOf(config), logger);
-    const app = createApp({ runtime, database, broker }, logger, access.needsCredentials);
+    const app = createApp({ ...context, runtime, broker }, access.needsCredentials);
     const router = createRouter(app, { runtime, access, logger, telemetry });
     const listener = await listen(router, config.HOST, config.PORT).catch(async (error) => {
       await runtime.drain();

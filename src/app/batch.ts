@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { parseCommand, permissionFor } from '../api/commands.ts';
 import type { Json } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
+import type { Answer, Origin, Request } from '../rules/commands.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
-import type { Answer, Origin, Request, Runtime } from '../runtime/types.ts';
-import { claimIdempotencyKey } from '../store/coordination/claim-idempotency-key.ts';
+import type { Runtime } from '../runtime/types.ts';
+import { claimIdempotencyKey } from '../store/coordination/idempotency.ts';
 import type { Database } from '../store/database/index.ts';
 import { requireAnyOf } from './access.ts';
-import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { requestKeyOf, type UseCases } from './call.ts';
 import { type Rested, restedFor } from './rested.ts';
 import { loadOf } from './submit.ts';
 
@@ -65,8 +66,8 @@ export function batchUseCases(runtime: Runtime, database: Database) {
 
       // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
       // crash left half done, and repeats nothing else.
-      const idempotencyRecord = idempotencyRecordOf(call, 'batch');
-      const batchId = idempotencyRecord && (await claimIdempotencyKey(database, idempotencyRecord, randomUUID()));
+      const requestKey = requestKeyOf(call, 'batch');
+      const batchId = requestKey && (await claimIdempotencyKey(database, requestKey, randomUUID()));
 
       return commands.map((command, index) => run(command, call.origin, rested, batchId && `${batchId}:${index}`));
     },

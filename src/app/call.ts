@@ -3,8 +3,8 @@
 import type { z } from 'zod';
 import type { OperationId, Routes } from '../api/routes.ts';
 import type { Json, JsonObject } from '../common/json.ts';
-import type { Origin } from '../runtime/types.ts';
-import { type IdempotencyRecord, requestIdempotencyRecord } from '../store/coordination/idempotency.ts';
+import type { Origin } from '../rules/commands.ts';
+import { type RequestKey, requestKey } from '../rules/idempotency.ts';
 import type { Uploads } from './uploads.ts';
 
 type Part<Route, Name extends string, Otherwise = undefined> =
@@ -34,6 +34,7 @@ export interface Call<Body = unknown, Query = unknown> {
   /** The path's `:id` or `:planName`. */
   id: string;
   origin: Origin;
+
   connection: Connection;
 }
 
@@ -51,7 +52,7 @@ export type UseCaseCall<Id extends OperationId> = Id extends keyof RawBodies
 export type UseCases = { [Id in OperationId]: (call: UseCaseCall<Id>) => Promise<unknown> };
 
 /** For a request with an `Idempotency-Key` that the runtime does not see whole. */
-export function idempotencyRecordOf({ origin, id, sent }: Call, operation: OperationId): IdempotencyRecord | undefined {
+export function requestKeyOf({ origin, id, sent }: Call, operation: OperationId): RequestKey | undefined {
   if (origin.idempotencyKey === undefined) return undefined;
-  return requestIdempotencyRecord(origin.actor.name, origin.idempotencyKey, { operation, id, sent }, Date.now());
+  return requestKey(origin.actor.name, origin.idempotencyKey, { operation, id, sent });
 }

@@ -3,10 +3,8 @@
  * all of them. Only a reader that is further behind causes reads of its own, and those take turns.
  */
 import { EventEmitter, once } from 'node:events';
-import type { Logger } from 'winston';
-import { Loop } from '../background/loop.ts';
+import { type Context, Loop } from '../background/loop.ts';
 import { MIB } from '../common/units.ts';
-import type { Database } from '../store/database/index.ts';
 import { type Cursor, compareCursors, readFeed } from '../store/feed/read.ts';
 import { readRedactors } from '../store/queries/redactors.ts';
 import { transactionText } from '../views/pipelines.ts';
@@ -29,16 +27,13 @@ export class FeedPages {
   private readonly catchUps = new Map<string, Promise<Page>>();
   private lastCatchUp: Promise<unknown> = Promise.resolve();
 
-  constructor(
-    private readonly database: Database,
-    private readonly logger: Logger,
-  ) {}
+  constructor(private readonly context: Context) {}
 
   /** `present` is where the feed now stands. Call the result to leave. */
   join(present: Cursor): () => void {
     this.readers += 1;
     this.shared ??= {
-      loop: new Loop('reading the feed', this.logger, POLL_MS, () => this.readOn()),
+      loop: new Loop(this.context, 'reading the feed', POLL_MS, () => this.readOn()),
       ...{ start: present, end: present, pages: [], bytes: 0 },
     };
     return () => {
@@ -86,9 +81,9 @@ export class FeedPages {
   }
 
   private async read(after: Cursor): Promise<Page & { hasMore: boolean }> {
-    const { entries, end, hasMore } = await readFeed(this.database, after);
+    const { entries, end, hasMore } = await readFeed(this.context.database, after);
     const redactors = await readRedactors(
-      this.database,
+      this.context.database,
       entries.map(({ transaction }) => transaction),
     );
     let [text, offset] = ['', 0];

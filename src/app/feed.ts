@@ -1,12 +1,12 @@
-import type { Logger } from 'winston';
-import type { Database } from '../store/database/index.ts';
+import type { Context } from '../background/loop.ts';
 import { type Cursor, compareCursors, readFeedBounds } from '../store/feed/read.ts';
 import type { UseCases } from './call.ts';
 import { cursorText, readCursor } from './feed-cursor.ts';
 import { FeedPages, type Page } from './feed-pages.ts';
 
-export function feedUseCases(database: Database, logger: Logger) {
-  const pages = new FeedPages(database, logger);
+export function feedUseCases(context: Context) {
+  const { database } = context;
+  const pages = new FeedPages(context);
 
   return {
     async readFeed({ query: { after } }) {

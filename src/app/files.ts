@@ -1,9 +1,9 @@
 import { requireUuid } from '../api/fields.ts';
 import { Refusal } from '../common/errors.ts';
-import { claimIdempotencyKey } from '../store/coordination/claim-idempotency-key.ts';
+import { claimIdempotencyKey } from '../store/coordination/idempotency.ts';
 import type { Database } from '../store/database/index.ts';
 import { CHUNK_BYTES, findFile, readChunk } from '../store/files/files.ts';
-import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { requestKeyOf, type UseCases } from './call.ts';
 import { Uploads } from './uploads.ts';
 
 export function fileUseCases(database: Database) {
@@ -13,8 +13,8 @@ export function fileUseCases(database: Database) {
       const key = origin.idempotencyKey;
       const uploads = new Uploads(database, key === undefined ? undefined : ['upload', origin.actor.name, key]);
       const file = await uploads.store(body.bytes, query.name, body.contentType);
-      const idempotencyRecord = idempotencyRecordOf({ ...call, sent: file }, 'uploadFile');
-      if (idempotencyRecord) await claimIdempotencyKey(database, idempotencyRecord, requireUuid('file', file.id));
+      const requestKey = requestKeyOf({ ...call, sent: file }, 'uploadFile');
+      if (requestKey) await claimIdempotencyKey(database, requestKey, requireUuid('file', file.id));
       return JSON.stringify(file);
     },
 

@@ -1,5 +1,3 @@
-/** The use cases, one for each route. They leave this folder only behind their route's access checks. */
-import type { Logger } from 'winston';
 import type { CallerAnswer } from '../api/routes/access.ts';
 import { type OperationId, type Route, routes } from '../api/routes.ts';
 import { holdsPermission } from '../common/permissions.ts';
@@ -27,9 +25,9 @@ export type App = ReturnType<typeof createApp>;
 type UseCase = (call: Call) => Promise<unknown>;
 type Guarded<All extends UseCases> = { [Id in OperationId]: (call: UseCaseCall<Id>) => ReturnType<All[Id]> };
 
-export function createApp(sources: Sources, logger: Logger, needsCredentials: boolean) {
+export function createApp(sources: Sources, needsCredentials: boolean) {
   const { runtime, database, broker } = sources;
-  const insight = insightUseCases(sources, logger);
+  const insight = insightUseCases(sources);
   const useCases = {
     ...pipelineUseCases(runtime, database),
     ...taskUseCases(runtime, database),
@@ -40,7 +38,7 @@ export function createApp(sources: Sources, logger: Logger, needsCredentials: bo
     ...planUseCases(database, runtime.plans),
     ...signalUseCases(database, runtime.plans),
     ...fileUseCases(database),
-    ...feedUseCases(database, logger),
+    ...feedUseCases(sources),
     ...insight,
     ...toolUseCases(runtime, database, insight.explainPipeline),
 

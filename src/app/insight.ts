@@ -1,42 +1,41 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { NIL } from 'uuid';
-import type { Logger } from 'winston';
 import { readAct } from '../api/acts.ts';
 import { requireUuid } from '../api/fields.ts';
 import { parseDuration } from '../common/duration.ts';
 import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import { MARKED_WITHIN_MS } from '../delivery/relay.ts';
+import type { RequestKey } from '../rules/idempotency.ts';
 import { overview, planStats } from '../runtime/insight/overview.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { timeline } from '../runtime/insight/timeline.ts';
 import { explain } from '../runtime/insight/why.ts';
-import { claimIdempotencyKey } from '../store/coordination/claim-idempotency-key.ts';
-import { findIdempotencyRecords, type IdempotencyRecord } from '../store/coordination/idempotency.ts';
+import { claimIdempotencyKey, findIdempotencyRecords } from '../store/coordination/idempotency.ts';
 import { purgePipelines } from '../store/housekeeping/purge.ts';
 import { resendTasks } from '../store/outboxes/resend.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
-import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { requestKeyOf, type UseCases } from './call.ts';
 import { laterRedactor } from './reveal.ts';
 
-function timeOf(since: string | undefined): number {
+function timeOf(since: string | undefined, now: number): number {
   if (since === undefined) return 0;
   const agoMs = parseDuration(since);
-  return agoMs === undefined ? Date.parse(since) : Date.now() - agoMs;
+  return agoMs === undefined ? Date.parse(since) : now - agoMs;
 }
 
-export function insightUseCases(sources: Sources, logger: Logger) {
-  const { database, runtime } = sources;
+export function insightUseCases(sources: Sources) {
+  const { database, runtime, logger } = sources;
 
   /** The key is taken only once the work is done, as work that was cut short is safe to do again. */
   async function once<Result>(
-    idempotencyRecord: IdempotencyRecord | undefined,
+    requestKey: RequestKey | undefined,
     work: () => Promise<Result>,
   ): Promise<Result | undefined> {
-    if (!idempotencyRecord) return work();
-    const isRepeat = (await findIdempotencyRecords(database, [idempotencyRecord.key])).size > 0;
+    if (!requestKey) return work();
+    const isRepeat = (await findIdempotencyRecords(database, [requestKey.key])).size > 0;
     const result = isRepeat ? undefined : await work();
-    await claimIdempotencyKey(database, idempotencyRecord, NIL);
+    await claimIdempotencyKey(database, requestKey, NIL);
     return result;
   }
 
@@ -61,8 +60,9 @@ export function insightUseCases(sources: Sources, logger: Logger) {
     async resendTasks(call) {
       const { queueName, since, dryRun = false, reason } = call.body;
       const actor = call.origin.actor.name;
-      const request = { queueName, since: timeOf(since), until: Date.now(), dryRun, actor, reason };
-      const count = await once(idempotencyRecordOf(call, 'resendTasks'), async () => {
+      const until = database.now();
+      const request = { queueName, since: timeOf(since, until), until, dryRun, actor, reason };
+      const count = await once(requestKeyOf(call, 'resendTasks'), async () => {
         // A message that was lost a moment after it was published does not count as sent yet.
         if (sources.broker) await delay(MARKED_WITHIN_MS);
         return resendTasks(database, request);
@@ -73,7 +73,7 @@ export function insightUseCases(sources: Sources, logger: Logger) {
     async purgePipeline(call) {
       const uuid = requireUuid('pipeline', call.id);
       const id = publicId('pipeline', uuid);
-      await once(idempotencyRecordOf(call, 'purgePipeline'), async () => {
+      await once(requestKeyOf(call, 'purgePipeline'), async () => {
         const { reason } = call.body;
         const refusal = (await purgePipelines(database, [uuid], () => readAct(call.body).expected ?? {})).get(uuid);
         if (refusal) throw refusal;

@@ -8,6 +8,7 @@ import { type Json, stringifyJson } from '../common/json.ts';
 import { PHASES_BY_OPERATION } from '../common/statuses.ts';
 import { quote } from '../common/suggest.ts';
 import { refusalIfChanged } from '../engine/operator/expected.ts';
+import { digest } from '../rules/idempotency.ts';
 import type { Runtime } from '../runtime/types.ts';
 import {
   type BulkJob,
@@ -21,10 +22,9 @@ import {
   stopJob,
 } from '../store/bulk/jobs.ts';
 import { type Criteria, createSelection, readMatches } from '../store/bulk/selections.ts';
-import { digest } from '../store/coordination/idempotency.ts';
 import type { Database } from '../store/database/index.ts';
 import { readPipelineFilter } from '../store/queries/read-filter.ts';
-import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { requestKeyOf, type UseCases } from './call.ts';
 import { assertStateMapFits, targetOf } from './migration.ts';
 import { pageText } from './views.ts';
 
@@ -119,11 +119,11 @@ export function jobUseCases(runtime: Runtime, database: Database) {
 
       if (dryRun) {
         const { id, size } = await count();
-        const answer = jobAnswer(newJob(NIL, { ...request, matched: size }));
+        const answer = jobAnswer(newJob(NIL, { ...request, matched: size }, database.now()));
         return stringifyJson({ ...answer, id: null, selectionId: publicId('selection', id), status: 'dryRun' });
       }
       const id = selectionId === undefined ? (await count()).id : requireUuid('selection', selectionId);
-      const job = await createJob(database, request, { id, fingerprint }, idempotencyRecordOf(call, 'startJob'));
+      const job = await createJob(database, request, { id, fingerprint }, requestKeyOf(call, 'startJob'));
       runtime.lookForJobs();
       return jobText(job);
     },

@@ -4,8 +4,8 @@ import { Refusal } from '../common/errors.ts';
 import { didYouMean, quote } from '../common/suggest.ts';
 import type { StateMap } from '../engine/operator/migrate.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
+import { unknownPlan } from '../rules/plans.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
-import { unknownPlan } from '../store/plans/resolve.ts';
 
 /** The version that was asked for, or else the plan's newest that is not deprecated. */
 export async function targetOf(

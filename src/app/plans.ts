@@ -10,13 +10,13 @@ import { checkPlan, type Finding } from '../plan/check/index.ts';
 import { compilePlan } from '../plan/compile.ts';
 import { planGraph } from '../plan/graph.ts';
 import { Rehearsal } from '../rehearsal/rehearse.ts';
+import { unknownPlan } from '../rules/plans.ts';
 import type { Database } from '../store/database/index.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { deprecatePlan } from '../store/plans/deprecate.ts';
 import { registerPlan } from '../store/plans/register.ts';
-import { unknownPlan } from '../store/plans/resolve.ts';
 import { findPlan, listPlans, type PlanRow } from '../store/queries/plans.ts';
-import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { requestKeyOf, type UseCases } from './call.ts';
 import { assertStateMapFits } from './migration.ts';
 import { pageText, planText } from './views.ts';
 
@@ -52,7 +52,7 @@ export function planUseCases(database: Database, plans: PlanCatalog) {
       if (errors.length > 0) throw invalidPlan(errors);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
       const draft = { name, description, definition, ifNew };
-      const { plan, currentVersion } = await registerPlan(database, draft, idempotencyRecordOf(call, 'registerPlan'));
+      const { plan, currentVersion } = await registerPlan(database, draft, requestKeyOf(call, 'registerPlan'));
       return planText(plan, [...versionWarnings(plan, currentVersion), ...warnings]);
     },
 
@@ -83,9 +83,7 @@ export function planUseCases(database: Database, plans: PlanCatalog) {
     },
 
     async deprecatePlan(call) {
-      return planText(
-        await deprecatePlan(database, requireUuid('plan', call.id), idempotencyRecordOf(call, 'deprecatePlan')),
-      );
+      return planText(await deprecatePlan(database, requireUuid('plan', call.id), requestKeyOf(call, 'deprecatePlan')));
     },
 
     async getPlan(call) {

@@ -10,13 +10,13 @@ import { deleteSignal } from '../store/coordination/signals.ts';
 import type { Database } from '../store/database/index.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { listSignals, readSensitiveOfPlans } from '../store/queries/signals.ts';
-import { idempotencyRecordOf, type UseCases } from './call.ts';
+import { requestKeyOf, type UseCases } from './call.ts';
 import { pageText } from './views.ts';
 
 export function signalUseCases(database: Database, plans: PlanCatalog) {
   return {
     async listSignals({ query }) {
-      const page = await listSignals(database, query, Date.now());
+      const page = await listSignals(database, query, database.now());
       // No pipeline has it yet, so it is hidden as far as any plan would hide it.
       const sensitive =
         query.reveal || page.items.length === 0 ? undefined : await readSensitiveOfPlans(database, plans);
@@ -39,7 +39,7 @@ export function signalUseCases(database: Database, plans: PlanCatalog) {
     async deleteSignal(call) {
       const uuid = requireUuid('signal', call.id);
       const id = publicId('signal', uuid);
-      if (await deleteSignal(database, uuid, idempotencyRecordOf(call, 'deleteSignal')))
+      if (await deleteSignal(database, uuid, requestKeyOf(call, 'deleteSignal')))
         return stringifyJson({ id, deleted: true });
       throw new Refusal('NOT_FOUND', `No signal ${id} waits. It may have been used, or have expired.`);
     },

@@ -53,7 +53,7 @@ export class Uploads {
 
   /** The request has failed. Where the database has too, the files go when their time as unused ones is up. */
   async giveUp(): Promise<void> {
-    await expireFiles(this.database, this.ids, Date.now() + GRACE_MS).catch(() => {});
+    await expireFiles(this.database, this.ids, this.database.now() + GRACE_MS).catch(() => {});
   }
 
   private async storeChunks(contentId: string, source: AsyncIterable<Buffer>) {

@@ -17,8 +17,7 @@ function randomHex(digits: number): string {
 }
 
 /** A version 7 uuid. Those of one process sort in the order made, and all sort by their millisecond. */
-export function newId(): string {
-  const now = Date.now();
+export function newId(now = Date.now()): string {
   count += 1;
   if (now > time || count === MAX_PER_MS) {
     time = Math.max(now, time + 1);

@@ -35,7 +35,7 @@ export class Pollers {
   private readonly lines = new Map<string, Line>();
   private readonly recheck = setInterval(() => this.wakeAll(), RECHECK_MS);
   private readonly latelyPolled = new LRUCache<string, true>({ max: 10_000, ttl: LATELY_MS });
-  private isDraining = false;
+  private isStopping = false;
 
   constructor(
     private readonly database: Database,
@@ -68,8 +68,8 @@ export class Pollers {
     if (!line.isServing) void this.serve(queueName, line);
   }
 
-  drain(): void {
-    this.isDraining = true;
+  stop(): void {
+    this.isStopping = true;
     clearInterval(this.recheck);
     this.wakeAll();
   }
@@ -98,12 +98,12 @@ export class Pollers {
     let isEmpty = false;
     for (const poller of [...pollers]) {
       const { max, leaseMs, signal } = poller;
-      const request = { queueName, max, leaseMs, now: Date.now() };
+      const request = { queueName, max, leaseMs, now: this.database.now() };
       const tasks: Task[] = isEmpty || signal?.aborted ? [] : await takeUnsent(this.database, request);
       // Nobody would get them, so they need not wait out a lease.
       if (signal?.aborted) await setSendAt(this.database, tasks, request.now);
       else isEmpty ||= tasks.length === 0;
-      if (tasks.length === 0 && !poller.isTimeUp && !signal?.aborted && !this.isDraining) continue;
+      if (tasks.length === 0 && !poller.isTimeUp && !signal?.aborted && !this.isStopping) continue;
       pollers.delete(poller);
       poller.resolve(tasks.map((task) => this.messageOf(task)));
     }

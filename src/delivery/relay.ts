@@ -3,14 +3,11 @@
  * and reads the outbox only for what a crash, an outage or a refusal has left there.
  */
 
-import type { Logger } from 'winston';
-import { logFailure } from '../background/log-failure.ts';
-import { Loop } from '../background/loop.ts';
+import { type Context, Loop, logFailure } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
 import { MIB } from '../common/units.ts';
 import { within } from '../common/within.ts';
 import type { Task } from '../engine/model.ts';
-import type { Database } from '../store/database/index.ts';
 import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
 import { amqpMessage } from './encode.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
@@ -41,16 +38,15 @@ export class Relay {
   private readonly recovery: Loop;
   private readonly bookkeeping: Loop;
   private readonly unconfirmed = { characters: 0, onNone: () => {} };
-  private isDraining = false;
+  private isStopping = false;
 
   constructor(
-    private readonly database: Database,
+    private readonly context: Context,
     private readonly broker: Broker,
-    private readonly logger: Logger,
     private readonly tracing: SendTracer | undefined,
   ) {
-    this.recovery = new Loop('reading the outbox', logger, RECOVERY_MS, () => this.recover());
-    this.bookkeeping = new Loop('clearing the outbox', logger, BOOKKEEPING_MS, () =>
+    this.recovery = new Loop(context, 'reading the outbox', RECOVERY_MS, () => this.recover());
+    this.bookkeeping = new Loop(context, 'clearing the outbox', BOOKKEEPING_MS, () =>
       this.keepBooks(MARK_SENT_AFTER_MS),
     );
     broker.onReady(() => this.recovery.runSoon());
@@ -58,7 +54,7 @@ export class Relay {
 
   /** A message that cannot go out now is left for whichever replica can send it first. */
   sendAt(): number {
-    return Date.now() + (this.hasRoom ? LEASE_MS : 0);
+    return this.context.clock.now() + (this.hasRoom ? LEASE_MS : 0);
   }
 
   send(task: Task): void {
@@ -70,18 +66,18 @@ export class Relay {
     this.sending.delete(taskId);
   }
 
-  async drain(): Promise<void> {
-    this.isDraining = true;
+  async stop(): Promise<void> {
+    this.isStopping = true;
     await this.recovery.stop();
   }
 
-  /** Records what the broker confirms within `patienceMs`. The rest stays in the outbox. */
-  async close(patienceMs: number): Promise<void> {
+  /** Records what the broker confirms within `timeoutMs`. The rest stays in the outbox. */
+  async close(timeoutMs: number): Promise<void> {
     if (this.unconfirmed.characters > 0) {
-      await within(patienceMs, new Promise<void>((resolve) => (this.unconfirmed.onNone = resolve)));
+      await within(timeoutMs, new Promise<void>((resolve) => (this.unconfirmed.onNone = resolve)));
     }
     await this.bookkeeping.stop();
-    await this.keepBooks(0).catch((error) => logFailure(this.logger, 'clearing the outbox', error));
+    await this.keepBooks(0).catch((error) => logFailure(this.context.logger, 'clearing the outbox', error));
   }
 
   private get hasRoom(): boolean {
@@ -92,7 +88,7 @@ export class Relay {
     const span = this.tracing?.send(task, 'rabbitmq');
     const message = amqpMessage(task, span?.trace ?? task.trace ?? unsampledTrace(task));
     const size = message.body.length;
-    const entry = { id: task.id, attempt: task.attempt, since: Date.now(), isConfirmed: false };
+    const entry = { id: task.id, attempt: task.attempt, since: this.context.clock.now(), isConfirmed: false };
     this.sending.set(entry.id, entry);
     this.unconfirmed.characters += size;
     this.broker.publish(message, (delivered) => {
@@ -109,43 +105,43 @@ export class Relay {
   }
 
   private async keepBooks(sentForMs: number): Promise<void> {
-    const now = Date.now();
+    const now = this.context.clock.now();
     const entries = [...this.sending.values()];
     const sent = entries.filter(({ isConfirmed, since }) => isConfirmed && now - since >= sentForMs);
-    const marked = await setSendAt(this.database, sent, null);
+    const marked = await setSendAt(this.context.database, sent, null);
     for (const entry of sent) {
       // One that was not marked has ended on another replica, or was locked just then: it gets a second try.
       const isSettled = marked.has(entry.id) || now - entry.since > sentForMs + 2 * BOOKKEEPING_MS;
       if (isSettled && this.sending.get(entry.id) === entry) this.sending.delete(entry.id);
     }
     const slow = entries.filter(({ isConfirmed, since }) => !isConfirmed && now - since > LEASE_MS / 2);
-    await setSendAt(this.database, slow, now + LEASE_MS);
+    await setSendAt(this.context.database, slow, now + LEASE_MS);
     for (const entry of slow) entry.since = now;
     await this.handBackRefused();
   }
 
   /** Ends their leases, so that any replica's recovery may send them again. One that is missed runs out by itself. */
   private async handBackRefused(): Promise<void> {
-    await setSendAt(this.database, this.refused.splice(0), Date.now());
+    await setSendAt(this.context.database, this.refused.splice(0), this.context.clock.now());
   }
 
   /** Each queue is recovered by itself, so that one that is slow or refuses holds up no other. */
   private async recover(): Promise<void> {
     if (!this.broker.canPublish) return;
-    for (const queueName of await findQueuesWithUnsent(this.database, Date.now())) {
+    for (const queueName of await findQueuesWithUnsent(this.context.database, this.context.clock.now())) {
       if (this.recovering.has(queueName)) continue;
       this.recovering.add(queueName);
       void this.recoverQueue(queueName)
-        .catch((error) => logFailure(this.logger, 'reading the outbox', error))
+        .catch((error) => logFailure(this.context.logger, 'reading the outbox', error))
         .finally(() => this.recovering.delete(queueName));
     }
   }
 
   private async recoverQueue(queueName: string): Promise<void> {
     let max = RECOVERY_PAGE;
-    while (this.hasRoom && !this.isDraining) {
-      const request = { queueName, max, leaseMs: LEASE_MS, now: Date.now() };
-      const tasks = await takeUnsent(this.database, request);
+    while (this.hasRoom && !this.isStopping) {
+      const request = { queueName, max, leaseMs: LEASE_MS, now: this.context.clock.now() };
+      const tasks = await takeUnsent(this.context.database, request);
       const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
       const outcomes = await Promise.all(unsent.map((task) => new Promise((settled) => this.publish(task, settled))));
       const refusals = outcomes.filter((delivered) => !delivered).length;

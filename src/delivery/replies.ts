@@ -1,10 +1,10 @@
-/** Reports that consumers publish to the reply queue. Nobody hears an answer, so a refusal must show somewhere. */
+/** Reports that consumers publish to the reply queue. The sender gets no answer, so a refusal kills its task. */
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
 import { parseCommand } from '../api/commands.ts';
 import { readJson } from '../api/read-json.ts';
-import { logFailure } from '../background/log-failure.ts';
+import { logFailure } from '../background/loop.ts';
 import type { Broker, Delivery } from '../broker/index.ts';
 import { REPLY_QUEUE } from '../broker/names.ts';
 import { INDETERMINATE, Refusal } from '../common/errors.ts';
@@ -12,32 +12,28 @@ import { publicId, uuidOf } from '../common/ids.ts';
 import { isJsonObject, type Json } from '../common/json.ts';
 import { MAX_MESSAGE_BYTES } from '../common/limits.ts';
 import { readTraceContext, type TraceContext } from '../common/trace-context.ts';
-import type { SystemCommand } from '../engine/commands.ts';
 import { failureOf } from '../engine/phase.ts';
+import type { AnyCommand, CommandSink, Origin } from '../rules/commands.ts';
 
 const PREFETCH = 1000;
 const OUTAGE_PAUSE_MS = 500;
 const ACTOR = { name: 'reply-queue', permissions: ['task:work'] };
 const REPORTS: Json[] = ['shift', 'complete', 'fail', 'heartbeat'];
 
-type Command = ReturnType<typeof parseCommand>['request'] | SystemCommand;
-type Origin = { actor: typeof ACTOR; idempotencyKey?: string; trace?: TraceContext };
-type CommandQueue = { submit(command: Command, origin: Origin): Promise<unknown> };
-
 export class Replies {
   private readonly consumer: ReturnType<Broker['consume']>;
-  private isDraining = false;
+  private isStopping = false;
 
   constructor(
     broker: Broker,
-    private readonly queue: CommandQueue,
+    private readonly queue: CommandSink,
     private readonly logger: Logger,
   ) {
     this.consumer = broker.consume(REPLY_QUEUE, PREFETCH, (delivery) => void this.handle(delivery));
   }
 
-  async drain(): Promise<void> {
-    this.isDraining = true;
+  async stop(): Promise<void> {
+    this.isStopping = true;
     await this.consumer.stop();
   }
 
@@ -79,29 +75,24 @@ export class Replies {
     }
   }
 
-  /** An unknown task is refused here too, and its message is parked. */
+  /** Throws for an unknown task, so that its message is parked. */
   private async kill(report: Json, refusal: Refusal): Promise<void> {
     const { op, taskId, attempt } = headOf(report);
     if (taskId === undefined) return;
-    // A refused success has done its work all the same.
+    // A consumer whose success report is refused has still done its work, which may need undoing.
     const error = { ...failureOf(refusal), category: op === 'fail' || op === 'heartbeat' ? undefined : INDETERMINATE };
-    await this.submit({
-      op: 'kill',
-      taskId,
-      attempt: attemptToKill(attempt, refusal),
-      error,
-    });
+    await this.submit({ op: 'kill', taskId, attempt: attemptToKill(attempt, refusal), error });
     this.logger.warn('Refused a report from the reply queue', { taskId: publicId('task', taskId), code: refusal.code });
   }
 
   /** Waits through an outage. Reports are safe to repeat. */
-  private async submit(command: Command, origin?: Omit<Origin, 'actor'>): Promise<void> {
+  private async submit(command: AnyCommand, origin?: Omit<Origin, 'actor'>): Promise<void> {
     for (;;) {
       try {
         await this.queue.submit(command, { actor: ACTOR, ...origin });
         return;
       } catch (error) {
-        if (!(error instanceof Refusal) || error.code !== 'UNAVAILABLE' || this.isDraining) throw error;
+        if (!(error instanceof Refusal) || error.code !== 'UNAVAILABLE' || this.isStopping) throw error;
         await sleep(OUTAGE_PAUSE_MS);
       }
     }

@@ -22,7 +22,7 @@ export async function dryRun(
   );
   if (typeof found !== 'object') throw notFound('pipeline', pipelineId);
   const [plan, target] = [await plans.get(found.pipeline.planId), await plans.get(planId)];
-  const draft = new Draft(plan, found.pipeline, found.tasks, { ...closedWorld(Date.now()), plan: () => target });
+  const draft = new Draft(plan, found.pipeline, found.tasks, { ...closedWorld(database.now()), plan: () => target });
   const refusal = decide(draft, command, actor);
   if (refusal) throw refusal;
   return draft.pipeline;

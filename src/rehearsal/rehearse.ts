@@ -49,7 +49,7 @@ export class Rehearsal {
     let cursor: string | undefined;
     do {
       const left = limit - this.report.replayed;
-      const readAt = Date.now();
+      const readAt = this.database.now();
       const request = { limit: left > 0 ? Math.min(left, PAGE) : PAGE, cursor };
       const filter = { planName: this.trial.draft.name, phases: left > 0 ? undefined : UNDER_WAY };
       const page = await listPipelines(this.database, filter, request);
@@ -84,7 +84,7 @@ export class Rehearsal {
   private async takeOver(pipeline: Pipeline): Promise<void> {
     if (this.isTurnOver()) await this.endTurn();
     const seen = this.hides(pipeline) ? redactedPipeline(pipeline) : pipeline;
-    const obstacle = obstacleToTakeover(seen, await this.version(pipeline.planId), this.trial, Date.now());
+    const obstacle = obstacleToTakeover(seen, await this.version(pipeline.planId), this.trial, this.database.now());
     if (!obstacle || this.report.strandedCount++ >= MAX_LISTED) return;
     const { code, message } = obstacle;
     this.report.stranded.push({ pipelineId: publicId('pipeline', pipeline.id), state: pipeline.state, code, message });

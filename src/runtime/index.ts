@@ -1,13 +1,20 @@
-/** Starts the runtime's parts, joins them up, and stops them in order. */
+/** Starts the runtime's parts, tells them of each commit, and stops them in order. */
 
-import type { Logger } from 'winston';
+import type { Context } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
+import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import { isAtRest } from '../common/statuses.ts';
 import { Pollers } from '../delivery/pollers.ts';
 import { Relay } from '../delivery/relay.ts';
 import { Replies } from '../delivery/replies.ts';
-import type { Database } from '../store/database/index.ts';
-import type { PlanCatalog } from '../store/plans/catalog.ts';
+import type { Draft } from '../engine/draft.ts';
+import { isQueueTask } from '../engine/model.ts';
+import { wakeAt } from '../engine/transitions/timers.ts';
+import { isNewlyReleased } from '../rules/batch.ts';
+import { digest } from '../rules/idempotency.ts';
+import { PlanCatalog } from '../store/plans/catalog.ts';
 import { PipelineCache } from './commands/cache.ts';
 import { CommandQueue } from './commands/queue.ts';
 import { LoadShedder } from './load-shedder.ts';
@@ -16,53 +23,77 @@ import { startBulkJobs } from './loops/bulk.ts';
 import { startHousekeeping } from './loops/housekeeping.ts';
 import { OutboxDispatcher } from './loops/outbox-dispatcher.ts';
 import { startTimers } from './loops/timers.ts';
-import type { Observers } from './observers.ts';
-import { passOn } from './pass-on.ts';
 import { Replicas } from './replicas.ts';
+import { Events } from './triggers/events.ts';
 import { startTriggers } from './triggers/index.ts';
-import type { Runtime } from './types.ts';
+import type { Observers, Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
-const CONFIRM_PATIENCE_MS = 3000;
+const CONFIRM_TIMEOUT_MS = 3000;
 
-interface RuntimeOptions {
-  database: Database;
-  broker: Broker | undefined;
-  plans: PlanCatalog;
-  logger: Logger;
-  telemetry: Observers;
-}
-
-export function startRuntime({ database, broker, plans, logger, telemetry }: RuntimeOptions): Runtime {
+export function startRuntime(context: Context, broker: Broker | undefined, telemetry: Observers): Runtime {
+  const { database, clock, logger } = context;
+  const plans = new PlanCatalog(database);
   const cache = new PipelineCache();
-  const relay = broker && new Relay(database, broker, logger, telemetry.tracing);
+  const relay = broker && new Relay(context, broker, telemetry.tracing);
   const pollers = broker ? undefined : new Pollers(database, telemetry.tracing);
   const queue: CommandQueue = new CommandQueue({
-    database,
+    ...context,
     plans,
     cache,
-    logger,
     telemetry,
     isPolled: !broker,
-    sendAt: () => relay?.sendAt() ?? Date.now(),
-    onCommitted: (draft) => passOn(draft, followers),
-    onOutboxMessage: (outboxMessage) => outboxDispatcher.post(outboxMessage),
+    sendAt: () => relay?.sendAt() ?? clock.now(),
+    onCommitted,
+    onOutboxMessage: (entry) => outboxDispatcher.post(entry),
   });
-  const triggers = startTriggers({ database, queue, logger }, broker);
-  const outboxDispatcher: OutboxDispatcher = new OutboxDispatcher(database, queue, triggers.events, logger);
-  const admission = new Admission(database, outboxDispatcher, logger);
-  const timers = startTimers(database, queue, logger);
-  const bulkJobs = startBulkJobs(database, queue, logger);
-  const waiters = new Waiters(database, logger);
+  const triggers = startTriggers({ ...context, queue }, broker);
+  const events = new Events({ ...context, queue }, broker);
+  const outboxDispatcher: OutboxDispatcher = new OutboxDispatcher(context, queue, events);
+  const admission = new Admission(context, outboxDispatcher);
+  const timers = startTimers(context, queue);
+  const bulkJobs = startBulkJobs(context, queue);
+  const waiters = new Waiters(context);
   const replies = broker && new Replies(broker, queue, logger);
   const replicas = new Replicas(database, {
     atRest: (id) => waiters.check(id),
     released: (name) => pollers?.wake(name),
   });
-  const housekeeping = startHousekeeping(database, plans, logger);
+  const housekeeping = startHousekeeping(context, plans);
   const shutdown = new AbortController();
   const loadShedder = new LoadShedder(() => queue.length);
-  const followers = { broker, relay, pollers, outboxDispatcher, admission, timers, waiters, replicas };
+
+  function onCommitted(draft: Draft): void {
+    const { pipeline } = draft;
+    onTasksCommitted(draft);
+    for (const effect of draft.effects) {
+      if (effect.kind === 'outbox') outboxDispatcher.post(effect);
+      else if ('limit' in effect) admission.lookAt(digest(effect.limit.key));
+    }
+    timers.runBy(wakeAt(pipeline) ?? Infinity);
+    if (isAtRest(pipeline.phase)) {
+      waiters.cameToRest(pipeline);
+      replicas.tell('atRest', pipeline.id);
+    }
+  }
+
+  function onTasksCommitted(draft: Draft): void {
+    const taskIds: string[] = [];
+    for (const task of draft.changedTasks.values()) {
+      timers.runBy(task.dueAt ?? Infinity);
+      if (!isQueueTask(task)) continue;
+      if (task.status !== 'open') {
+        relay?.forget(task.id);
+        const wasOpen = draft.storedTasks.get(task.id)?.status === 'open';
+        if (wasOpen && task.status === 'abandoned') taskIds.push(publicId('task', task.id));
+      } else if (isNewlyReleased(draft, task)) {
+        relay?.send(task);
+        pollers?.wake(task.queueName);
+        if (pollers) replicas.tell('released', task.queueName);
+      }
+    }
+    if (taskIds.length > 0) broker?.broadcast(CANCELLATIONS_EXCHANGE, JSON.stringify({ taskIds }));
+  }
 
   return {
     plans,
@@ -73,7 +104,7 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
 
     waitForRest(pipeline, waitMs, signal) {
       const rested = waiters.wait(pipeline, waitMs, signal);
-      // Unless it is the latest that this replica knows, it may have ended between being read and being waited for.
+      // If the caller's copy is not the latest, the pipeline may have ended before the wait began.
       if (cache.get(pipeline.id)?.pipeline !== pipeline) waiters.check(pipeline.id);
       return loadShedder.holdWait(pipeline, rested);
     },
@@ -91,16 +122,16 @@ export function startRuntime({ database, broker, plans, logger, telemetry }: Run
 
     async drain() {
       shutdown.abort();
-      pollers?.drain();
-      const loops = [timers.stop(), triggers.stop(), admission.drain(), relay?.drain(), replies?.drain()];
-      await Promise.all([waiters.drain(), housekeeping.stop(), bulkJobs.stop(), outboxDispatcher.drain(), ...loops]);
+      pollers?.stop();
+      const parts = [timers, triggers, events, admission, relay, replies, waiters, housekeeping, bulkJobs];
+      await Promise.all([...parts, outboxDispatcher].map((part) => part?.stop()));
     },
 
     async close() {
       loadShedder.close();
       await queue.idle();
       replicas.close();
-      await relay?.close(CONFIRM_PATIENCE_MS);
+      await relay?.close(CONFIRM_TIMEOUT_MS);
     },
   };
 }

@@ -23,7 +23,7 @@ export class Replicas {
     const greet = () => database.tellReplicas('');
     database.onReplicaNews((payload) => {
       if (!this.hasCompany) greet();
-      this.heardAt = Date.now();
+      this.heardAt = this.database.now();
       // Ids and queue names hold no control characters.
       for (const line of payload.split('\n')) {
         const [kind, subject = ''] = line.split('\t');
@@ -46,7 +46,7 @@ export class Replicas {
   }
 
   private get hasCompany(): boolean {
-    return Date.now() - this.heardAt < 3 * GREETING_MS;
+    return this.database.now() - this.heardAt < 3 * GREETING_MS;
   }
 
   private flush(): void {

@@ -17,7 +17,7 @@ async function readStore(database: Database) {
   const places = await readPlaces(database);
   const versions = await readPlanVersions(database);
   const deadTasks = await countDeadTasks(database);
-  const now = Date.now();
+  const now = database.now();
   const unsent = await readUnsent(database, now);
   return { places, versions, deadTasks, unsent, now, nextDueAt: await findNextDue(database) };
 }

@@ -10,7 +10,7 @@ import { isQueueTask, type Pipeline } from '../engine/model.ts';
 import { hasJustEnded } from '../engine/phase.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import { redactorOf } from '../redaction/redactor.ts';
-import type { CommitObserver } from '../runtime/observers.ts';
+import type { CommitObserver } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
 import { addGauges } from './gauges.ts';
 import { boundedLabel, codeLabel, MAX_NAMES } from './labels.ts';

@@ -9,9 +9,8 @@ import { publicId } from '../common/ids.ts';
 import { spanContextOf, traceContextOf, under } from '../common/span-context.ts';
 import { idsOf, isSampled, type TraceContext } from '../common/trace-context.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
-import type { AnyCommand } from '../runtime/commands/job.ts';
-import type { Submit, WorkTracer } from '../runtime/observers.ts';
-import type { Answer, Origin } from '../runtime/types.ts';
+import type { Answer, AnyCommand, Origin } from '../rules/commands.ts';
+import type { Submit, WorkTracer } from '../runtime/types.ts';
 import { addFailure, addMessage, addOutput, addParams, addPayload, addTaskResult, markFailed } from './span-data.ts';
 
 const codeOf = (error: unknown) => (error instanceof Refusal ? error.code : 'INTERNAL');

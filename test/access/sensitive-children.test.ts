@@ -1,5 +1,5 @@
-import { MemoryService } from '../../src/sdk/testing/memory-service.ts';
 import { pipelineText } from '../../src/views/pipelines.ts';
+import { MemoryService } from '../engine/memory-service.ts';
 import { action, chain, does, given, HIDDEN, sensitive, TOKEN } from './sensitive-runs.ts';
 
 describe('children', () => {

@@ -2,8 +2,8 @@
 import { publicId } from '../../src/common/ids.ts';
 import { fullMessage } from '../../src/delivery/encode.ts';
 import { redactorOf } from '../../src/redaction/redactor.ts';
-import { MemoryService } from '../../src/sdk/testing/memory-service.ts';
 import { pipelineText, taskText, transactionText } from '../../src/views/pipelines.ts';
+import { MemoryService } from '../engine/memory-service.ts';
 
 export const TOKEN = 'tok_canary_4242';
 export const HIDDEN = '[redacted]';

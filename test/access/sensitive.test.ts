@@ -129,7 +129,7 @@ test.each([
   expect(run.submit({ op: 'migrate', pipelineId: run.id, planId })).toBeUndefined();
   const shown = { token: HIDDEN, upper: HIDDEN, orderId: 'order-7' };
   expect(run.view().params).toEqual(shown);
-  expect(JSON.parse(fullMessage(run.service.task(run.message('a').id))).params).toEqual(shown);
+  expect(JSON.parse(fullMessage(run.service.findTask(run.message('a').id))).params).toEqual(shown);
 });
 
 test('a loop that copies a value into itself does not double its marks for ever', () => {

@@ -2,7 +2,7 @@
 import { durationMs } from '../../src/common/duration.ts';
 import { queuedMessage } from '../../src/delivery/encode.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
-import { ANYONE, MemoryService } from '../../src/sdk/testing/memory-service.ts';
+import { ANYONE, MemoryService } from './memory-service.ts';
 
 export const work = (addressName, more = {}) => ({ queueName: 'q', addressName, ...more });
 export const undoable = (addressName, more = {}) =>
@@ -75,7 +75,7 @@ export function given(plan, params = {}, { actor = ANYONE, plans = {}, service =
       return fresh.map(({ addressName }) => addressName);
     },
     message: (target) => JSON.parse(queuedMessage(attemptOf(target))),
-    task: (target) => service.task(attemptOf(target).id),
+    task: (target) => service.findTask(attemptOf(target).id),
     complete: (target, result?) => report('complete', target, { result }),
     fail: (target, error = {}, more = {}) => report('fail', target, { error: { message: 'busy', ...error }, ...more }),
     kill: (target, code = 'BROKEN') => report('fail', target, { error: { message: 'no', code }, retryable: false }),

@@ -1,4 +1,4 @@
-import { MemoryService } from '../../src/sdk/testing/memory-service.ts';
+import { MemoryService } from '../engine/memory-service.ts';
 
 const work = (addressName, more = {}) => ({ queueName: 'q', addressName, ...more });
 const inLine = (...actions) => ({

@@ -1,13 +1,14 @@
 /** The runtime's bounds, in this process and on Postgres, where a test can hand it a whole burst at once. */
+
 import { sql } from 'drizzle-orm';
 import winston from 'winston';
+import { systemClock as clock } from '../../src/common/clock.ts';
 import { newId } from '../../src/common/new-id.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { startRuntime } from '../../src/runtime/index.ts';
 import { MAX_UNDER_WAY, OutboxDispatcher } from '../../src/runtime/loops/outbox-dispatcher.ts';
 import { type Database, openDatabase } from '../../src/store/database/index.ts';
-import { PlanCatalog } from '../../src/store/plans/catalog.ts';
 import { registerPlan } from '../../src/store/plans/register.ts';
 import { describeWith, eventually, freshDatabase, onCleanup, unique } from '../support/index.ts';
 import { item, times } from './scenarios.ts';
@@ -21,7 +22,7 @@ describeWith(['postgres'], 'the runtime', () => {
   let runtime: ReturnType<typeof startRuntime>;
   beforeAll(async () => {
     database = await openDatabase({ databaseUrl: await freshDatabase(), dataDir: '', logger });
-    runtime = startRuntime({ database, broker: undefined, plans: new PlanCatalog(database), logger, telemetry: {} });
+    runtime = startRuntime({ database, clock, logger }, undefined, {});
     // With the database gone, the slow commands that are left fail at once.
     onCleanup(() => runtime.drain().then(database.close).then(runtime.close));
   }, 120_000);
@@ -86,9 +87,9 @@ describeWith(['postgres'], 'the runtime', () => {
   test('leaves outbox messages in the table once enough are under way', async () => {
     let submitted = 0;
     const stalledQueue = { submit: () => new Promise(() => (submitted += 1)) };
-    const outboxDispatcher = new OutboxDispatcher(database, stalledQueue, undefined, logger);
+    const outboxDispatcher = new OutboxDispatcher({ database, clock, logger }, stalledQueue, undefined);
     await times(MAX_UNDER_WAY + 10, () => outboxDispatcher.post({ id: newId(), outboxMessage: { op: 'cancelChild' } }));
-    await outboxDispatcher.drain();
+    await outboxDispatcher.stop();
     expect(submitted).toBe(MAX_UNDER_WAY);
   });
 });

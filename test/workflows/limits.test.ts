@@ -1,5 +1,5 @@
-import { MemoryService } from '../../src/sdk/testing/memory-service.ts';
 import { item } from '../engine/given.ts';
+import { MemoryService } from '../engine/memory-service.ts';
 import { eventually, onBothSetups, unique } from '../support/index.ts';
 
 /** Each action's `max`, oldest first, and how many tasks are then open at once. */

@@ -1,21 +1,21 @@
 /**
- * Pipelines that this replica has lately read or written. An entry may be stale: a decision that writes is guarded
- * by the version, and one that does not is made again on a fresh read.
+ * Pipelines that this replica has lately read or written. An entry may be stale. That is safe, because a commit checks
+ * the pipeline's version, and a command that writes nothing is decided again on a fresh read.
  */
 import { LRUCache } from 'lru-cache';
 import { hasEnded } from '../../common/statuses.ts';
 import { MIB } from '../../common/units.ts';
 import type { Draft } from '../../engine/draft.ts';
-import type { Task } from '../../engine/model.ts';
+import type { Pipeline, Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
+import type { AnyCommand } from '../../rules/commands.ts';
 import type { Snapshot, Versions } from '../../store/pipelines/load.ts';
-import type { AnyCommand } from './job.ts';
-import { roughSize, weightOf } from './weight.ts';
 
 const MAX_BYTES = 48 * MIB;
 const MAX_OWNERS = 100_000;
 const PIPELINE_OVERHEAD = 2000;
 const TASK_OVERHEAD = 600;
+const VALUE_OVERHEAD = 8;
 const TASKS_SAMPLED = 8;
 
 export class PipelineCache {
@@ -59,6 +59,22 @@ export class PipelineCache {
     if (hasEnded(pipeline.phase) && !hasLiveTask && tasks.size <= 1) this.forget(pipeline.id);
     else this.remember({ pipeline, tasks, ...versions });
   }
+}
+
+/** About the length of its JSON, without printing it. */
+export function roughSize(value: unknown): number {
+  if (typeof value === 'string') return VALUE_OVERHEAD + value.length;
+  let size = VALUE_OVERHEAD;
+  if (Array.isArray(value)) for (const member of value) size += roughSize(member);
+  else if (typeof value === 'object' && value !== null) {
+    for (const key in value) size += key.length + roughSize(value[key as keyof typeof value]);
+  }
+  return size;
+}
+
+/** The size of all that users can make large. `dataBytes` counts only params and results. */
+export function weightOf({ dataBytes, signals, output, error, visit }: Pipeline): number {
+  return dataBytes + roughSize(signals) + roughSize(output) + roughSize(error) + roughSize(visit.keptShift);
 }
 
 /** From a sample of its tasks, as adding them all up on each commit would make a fan-out quadratic. */

@@ -17,31 +17,29 @@ export class SignalsNotRead extends Error {
 
 /** The keyed signals that one batch has read. */
 export class KeyedSignals {
-  /** Taken by an earlier command of the batch. */
-  readonly used = new Set<string>();
-  private readonly lines = new Map<string, { rows: FoundSignal[]; asked: number }>();
+  private readonly byAddress = new Map<string, { rows: FoundSignal[]; asked: number }>();
 
   constructor(private readonly database: Queryable) {}
 
-  *waitingAt(name: string, key: string): Generator<KeyedSignal> {
+  *waitingAt(name: string, key: string, used: ReadonlySet<string>): Generator<KeyedSignal> {
     const address = signalAddress(name, key);
-    const line = this.lines.get(address);
-    for (const row of line?.rows ?? []) if (!this.used.has(row.id)) yield keyedSignalOf(name, row);
-    if (!line || line.rows.length === line.asked) throw new SignalsNotRead(address);
+    const known = this.byAddress.get(address);
+    for (const row of known?.rows ?? []) if (!used.has(row.id)) yield keyedSignalOf(name, row);
+    if (!known || known.rows.length === known.asked) throw new SignalsNotRead(address);
   }
 
   /** Reads up to `limit` more signals at each address. */
   async read(addresses: Iterable<string>, limit = SIGNAL_PAGE): Promise<void> {
     const cursors = [...addresses].map((address) => {
-      const line = this.lines.get(address) ?? { rows: [], asked: 0 };
-      this.lines.set(address, { rows: line.rows, asked: line.asked + limit });
-      return { address, afterId: line.rows.at(-1)?.id };
+      const { rows = [], asked = 0 } = this.byAddress.get(address) ?? {};
+      this.byAddress.set(address, { rows, asked: asked + limit });
+      return { address, afterId: rows.at(-1)?.id };
     });
-    for (const row of await findSignals(this.database, cursors, limit)) this.lines.get(row.address)?.rows.push(row);
+    for (const row of await findSignals(this.database, cursors, limit)) this.byAddress.get(row.address)?.rows.push(row);
   }
 
-  /** Doubles what is known of the line, as the command that ran out of it starts again from its head. */
-  readOn(address: string): Promise<void> {
-    return this.read([address], this.lines.get(address)?.asked);
+  /** Doubles the number read. The command starts again from the first signal, so smaller steps would be quadratic. */
+  readMore(address: string): Promise<void> {
+    return this.read([address], this.byAddress.get(address)?.asked);
   }
 }

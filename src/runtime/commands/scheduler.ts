@@ -1,55 +1,68 @@
 /**
- * Decides which jobs form the next batch, and when. While Postgres commits one batch the next is already being
+ * Decides which commands form the next batch, and when. While Postgres commits one batch the next is already being
  * decided, as long as the two have no pipeline in common.
  */
-import type { PipelineCache } from './cache.ts';
-import type { Job } from './job.ts';
 
-const MAX_JOBS = 1000;
+import type { Answer, Submission } from '../../rules/commands.ts';
+import type { PipelineCache } from './cache.ts';
+
+const MAX_COMMANDS = 1000;
 /**
- * A longer line is served half at a time. Taken whole, its pipelines would move in step, with the service, Postgres,
- * the broker and the consumers each waiting for the one before.
+ * A longer queue is taken half at a time. In one batch, all its pipelines would move in step, and the service,
+ * Postgres, the broker and the consumers would each sit idle while another works.
  */
-const JOBS_TAKEN_WHOLE = 64;
+const COMMANDS_TAKEN_WHOLE = 64;
 const MAX_AT_ONCE = 2;
-/** A commit has a fixed cost: fewer jobs had better wait for the batch under way, and for more to join them. */
-const FEWEST_JOBS_ALONGSIDE = 32;
+/** A commit has a fixed cost, so fewer commands than this wait for the batch under way, and for more to join them. */
+const FEWEST_COMMANDS_ALONGSIDE = 32;
+
+/** A command that waits for its batch. */
+export interface PendingCommand extends Submission {
+  /** Its pipeline, or the plan that it starts, must be read from the database, since the cache may be stale. */
+  mustRead: boolean;
+  /** How often another commit got to its pipeline first. */
+  losses: number;
+  /** It was in a batch that the database rejected, and may be the cause. */
+  isSuspect: boolean;
+  resolve(answer: Answer): void;
+  reject(error: unknown): void;
+}
 
 export interface BatchInput {
-  jobs: Job[];
+  commands: PendingCommand[];
   /** The pipelines of the batch that is still committing. */
   busy: ReadonlySet<string | undefined>;
-  /** Says that the batch is decided, and names the pipelines that its jobs turned out to be for. */
+  /** Says that the batch is decided, and names the pipelines that its commands turned out to be for. */
   committing(pipelineIds: (string | undefined)[]): void;
 }
 
 export class Scheduler {
-  /** Jobs of slow plans that went back to the front of the line. The next batch reaches past them. */
-  putOff = 0;
-  private waiting: Job[] = [];
+  /** How many commands of slow plans went back to the front of the queue. The next batch is that much larger. */
+  postponed = 0;
+  private waiting: PendingCommand[] = [];
   /** Each batch under way, with its pipelines once another may start beside it. */
   private readonly underWay = new Map<BatchInput, Set<string | undefined> | undefined>();
   private isScheduled = false;
   private onIdle: (() => void)[] = [];
 
-  /** `run` never rejects, and returns the jobs that must be run again. */
+  /** `run` never rejects, and returns the commands that must be run again. */
   constructor(
     private readonly cache: PipelineCache,
-    private readonly run: (input: BatchInput) => Promise<Job[]>,
+    private readonly run: (input: BatchInput) => Promise<PendingCommand[]>,
   ) {}
 
-  add(job: Job): void {
-    this.waiting.push(job);
+  add(pending: PendingCommand): void {
+    this.waiting.push(pending);
     this.schedule();
   }
 
   get length(): number {
     let length = this.waiting.length;
-    for (const { jobs } of this.underWay.keys()) length += jobs.length;
+    for (const { commands } of this.underWay.keys()) length += commands.length;
     return length;
   }
 
-  takeAll(): Job[] {
+  takeAll(): PendingCommand[] {
     return this.waiting.splice(0);
   }
 
@@ -60,7 +73,7 @@ export class Scheduler {
   private schedule(): void {
     if (this.isScheduled) return;
     this.isScheduled = true;
-    // After the requests that have already arrived.
+    // Let the requests that have already arrived join the batch.
     setImmediate(() => {
       this.isScheduled = false;
       if (this.waiting.length + this.underWay.size === 0) for (const resolve of this.onIdle.splice(0)) resolve();
@@ -70,13 +83,13 @@ export class Scheduler {
 
   private async startBatch(): Promise<void> {
     const [busy] = this.underWay.size === 0 ? [new Set<string>()] : this.underWay.values();
-    const jobs = busy ? this.waiting.splice(0, this.countToTake(busy)) : [];
-    if (!busy || jobs.length === 0) return;
+    const commands = busy ? this.waiting.splice(0, this.countToTake(busy)) : [];
+    if (!busy || commands.length === 0) return;
     const input: BatchInput = {
-      jobs,
+      commands,
       busy,
       committing: (pipelineIds) => {
-        if (jobs.some(mustRunAlone)) return;
+        if (commands.some(mustRunAlone)) return;
         this.underWay.set(input, new Set(pipelineIds));
         if (this.waiting.length > 0) this.schedule();
       },
@@ -88,22 +101,22 @@ export class Scheduler {
     this.schedule();
   }
 
-  /** Always a run from the front of the line, so that no job overtakes another. */
+  /** Commands are only taken from the front, so that none overtakes another. */
   private countToTake(busy: BatchInput['busy']): number {
     const { waiting } = this;
-    const most = this.putOff + Math.min(MAX_JOBS, Math.max(JOBS_TAKEN_WHOLE, waiting.length >> 1));
+    const most = this.postponed + Math.min(MAX_COMMANDS, Math.max(COMMANDS_TAKEN_WHOLE, waiting.length >> 1));
     if (this.underWay.size === 0) return waiting[0]?.isSuspect ? 1 : most;
-    if (waiting.length < FEWEST_JOBS_ALONGSIDE) return 0;
+    if (waiting.length < FEWEST_COMMANDS_ALONGSIDE) return 0;
     const candidates = waiting.slice(0, most);
-    const firstBlocked = candidates.findIndex((job) => {
-      const pipelineId = this.cache.pipelineIdOf(job.command);
-      return mustRunAlone(job) || (pipelineId === undefined ? job.command.op !== 'init' : busy.has(pipelineId));
+    const firstBlocked = candidates.findIndex((pending) => {
+      const pipelineId = this.cache.pipelineIdOf(pending.command);
+      return mustRunAlone(pending) || (pipelineId === undefined ? pending.command.op !== 'init' : busy.has(pipelineId));
     });
     return firstBlocked < 0 ? most : firstBlocked;
   }
 }
 
-/** Signals to one key must commit in their order, and a suspect must not be mistaken for another. */
-function mustRunAlone({ command, isSuspect }: Job): boolean {
+/** Signals to one key must commit in their order, and a suspect is tried alone to see whether it caused the failure. */
+function mustRunAlone({ command, isSuspect }: PendingCommand): boolean {
   return isSuspect || command.op === 'signalByKey';
 }

@@ -25,7 +25,7 @@ function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined)
 export async function planStats(database: Queryable, plan: CompiledPlan): Promise<StatsAnswer> {
   const places = await readPlacesOfPlan(database, plan.id);
   const byState = groupBy(places, (place) => place.state);
-  const now = Date.now();
+  const now = database.now();
   const states = [...plan.states.keys()].map((state) => {
     const here = byState.get(state) ?? [];
     const since = here.find((place) => place.firstEnteredAt !== null)?.firstEnteredAt;
@@ -40,7 +40,7 @@ export async function planStats(database: Queryable, plan: CompiledPlan): Promis
 }
 
 export async function overview({ database, broker, runtime }: Sources): Promise<OverviewAnswer> {
-  const now = Date.now();
+  const now = database.now();
   // One after another: a console that polls must not take the connections that commits need.
   const places = await readPlaces(database);
   const versions = await readPlanVersions(database);

@@ -1,9 +1,8 @@
+import type { Context } from '../../background/loop.ts';
 import type { Broker, QueueState } from '../../broker/index.ts';
-import type { Database } from '../../store/database/index.ts';
 import type { Runtime } from '../types.ts';
 
-export interface Sources {
-  database: Database;
+export interface Sources extends Context {
   broker: Broker | undefined;
   runtime: Runtime;
 }

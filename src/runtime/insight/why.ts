@@ -26,7 +26,7 @@ export async function explain(
   actor: Actor,
 ): Promise<WhyAnswer> {
   const { database, broker, runtime } = sources;
-  const now = Date.now();
+  const now = database.now();
   const [plan, allGroups] = await Promise.all([
     runtime.plans.get(pipeline.planId),
     readTaskGroups(database, pipeline.id, now),

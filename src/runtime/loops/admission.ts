@@ -1,8 +1,5 @@
-/** Lets held tasks through their concurrency and rate limits, key by key. */
-import type { Logger } from 'winston';
-import { Loop } from '../../background/loop.ts';
+import { type Context, Loop } from '../../background/loop.ts';
 import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/coordination/permits.ts';
-import type { Database } from '../../store/database/index.ts';
 import type { OutboxDispatcher } from './outbox-dispatcher.ts';
 
 /** Each commit names the keys that it touched. The sweep is for those of a replica that died first. */
@@ -16,12 +13,11 @@ export class Admission {
   private readonly sweeping: Loop;
 
   constructor(
-    private readonly database: Database,
+    private readonly context: Context,
     private readonly outboxDispatcher: OutboxDispatcher,
-    logger: Logger,
   ) {
-    this.granting = new Loop('granting permits', logger, SWEEP_MS, () => this.grant());
-    this.sweeping = new Loop('finding held tasks', logger, SWEEP_MS, () => this.sweep());
+    this.granting = new Loop(context, 'granting permits', SWEEP_MS, () => this.grant());
+    this.sweeping = new Loop(context, 'finding held tasks', SWEEP_MS, () => this.sweep());
   }
 
   lookAt(key: string, time = 0): void {
@@ -29,12 +25,12 @@ export class Admission {
     this.granting.runBy(time);
   }
 
-  async drain(): Promise<void> {
+  async stop(): Promise<void> {
     await Promise.all([this.granting.stop(), this.sweeping.stop()]);
   }
 
   private async grant(): Promise<void> {
-    const now = Date.now();
+    const now = this.context.clock.now();
     const keys: string[] = [];
     for (const [key, time] of this.dueAt) {
       if (time <= now && keys.length < KEY_PAGE) keys.push(key);
@@ -43,13 +39,13 @@ export class Admission {
     if (keys.length === 0) return;
     for (const key of keys) this.dueAt.delete(key);
 
-    const { outboxMessages, lookAgainAt } = await grantPermits(this.database, keys, now);
+    const { outboxMessages, lookAgainAt } = await grantPermits(this.context.database, keys, now);
     for (const [key, time] of Object.entries(lookAgainAt)) if (time !== null) this.lookAt(key, time);
     await Promise.all(outboxMessages.map((outboxMessage) => this.outboxDispatcher.deliver(outboxMessage)));
   }
 
   private async sweep(): Promise<void> {
-    const keys = await findWaitingKeys(this.database, this.sweptUpTo);
+    const keys = await findWaitingKeys(this.context.database, this.sweptUpTo);
     for (const key of keys) this.lookAt(key);
     this.sweptUpTo = keys[KEY_PAGE - 1] ?? '';
   }

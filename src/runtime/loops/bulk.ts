@@ -1,15 +1,12 @@
-/** Works through bulk jobs, a page at a time. Each pipeline's act is a command like any other. */
-import type { Logger } from 'winston';
-import { Loop } from '../../background/loop.ts';
+import { type Context, Loop } from '../../background/loop.ts';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { type Expected, isAboutChange } from '../../engine/operator/expected.ts';
+import type { CommandSink } from '../../rules/commands.ts';
 import { advanceJob, type BulkJob, type JobRequest, seenPipelines, takeJob } from '../../store/bulk/jobs.ts';
 import { readSelected, type Selected } from '../../store/bulk/selections.ts';
 import { addSelection, lacksSelection } from '../../store/bulk/upgrade.ts';
-import type { Database } from '../../store/database/index.ts';
 import { purgePipelines } from '../../store/housekeeping/purge.ts';
-import type { CommandQueue } from '../commands/queue.ts';
 
 /** A replica hears at once of the jobs that it makes. It looks this often for those of one that has died. */
 const LOOK_MS = 2000;
@@ -23,7 +20,8 @@ function expectations({ filter, expected, isTiedToVisit }: JobRequest, page: Sel
   );
 }
 
-export function startBulkJobs(database: Database, queue: CommandQueue, logger: Logger): Loop {
+export function startBulkJobs(context: Context, queue: CommandSink): Loop {
+  const { database, clock, logger } = context;
   async function purge({ id, request }: BulkJob, page: Map<string, Expected>): Promise<[string, Refusal][]> {
     const refusals = await purgePipelines(database, [...page.keys()], (each) => page.get(each) ?? {});
     const pipelineIds = [...page.keys()]
@@ -73,8 +71,8 @@ export function startBulkJobs(database: Database, queue: CommandQueue, logger: L
     await advanceJob(database, job, progress, { isDone });
   }
 
-  const loop: Loop = new Loop('running bulk jobs', logger, LOOK_MS, async () => {
-    const job = await takeJob(database, Date.now());
+  const loop: Loop = new Loop(context, 'running bulk jobs', LOOK_MS, async () => {
+    const job = await takeJob(database, clock.now());
     if (!job) return;
     await (lacksSelection(job) ? addSelection(database, job) : doNextPage(job));
     loop.runSoon();

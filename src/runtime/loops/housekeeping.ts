@@ -1,8 +1,5 @@
-/** The loops that keep the database small: retention, expiry, and folding the count deltas. */
-import type { Logger } from 'winston';
-import { Loop } from '../../background/loop.ts';
+import { type Context, Loop } from '../../background/loop.ts';
 import type { Refusal } from '../../common/errors.ts';
-import type { Database } from '../../store/database/index.ts';
 import { foldCountDeltas } from '../../store/housekeeping/count-deltas.ts';
 import { deleteExpired } from '../../store/housekeeping/expire.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';
@@ -15,15 +12,16 @@ const RETENTION_MS = 1000;
 /** One that must stay is looked at again after a tenth of the time that it is overdue, so that many cost little. */
 const RECHECK = { share: 0.1, leastMs: 1000, mostMs: 600_000 };
 
-export function startHousekeeping(database: Database, plans: PlanCatalog, logger: Logger) {
-  const folding = new Loop('folding the count deltas', logger, FOLD_MS, () => foldCountDeltas(database, Date.now()));
-  const expiry: Loop = new Loop('deleting what has expired', logger, EXPIRY_MS, async () => {
-    if (await deleteExpired(database, Date.now())) expiry.runSoon();
+export function startHousekeeping(context: Context, plans: PlanCatalog) {
+  const { database, clock } = context;
+  const folding = new Loop(context, 'folding the count deltas', FOLD_MS, () => foldCountDeltas(database, clock.now()));
+  const expiry: Loop = new Loop(context, 'deleting what has expired', EXPIRY_MS, async () => {
+    if (await deleteExpired(database, clock.now())) expiry.runSoon();
   });
   let size = FIRST_BATCH_SIZE;
 
-  const retention: Loop = new Loop('purging by retention', logger, RETENTION_MS, async () => {
-    const now = Date.now();
+  const retention: Loop = new Loop(context, 'purging by retention', RETENTION_MS, async () => {
+    const now = clock.now();
     const kept = await database.transaction(async (transaction) => {
       const expired = await takeExpired(transaction, now, size);
       if (expired.length === 0) return [];

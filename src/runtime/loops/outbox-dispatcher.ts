@@ -1,16 +1,14 @@
 /** Delivers outbox messages: from memory straight after their commit, and from the table where that did not happen. */
 
-import type { Logger } from 'winston';
-import { Loop } from '../../background/loop.ts';
+import { type Context, Loop } from '../../background/loop.ts';
 import { Refusal } from '../../common/errors.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { HideInChildren, OutboxEntry } from '../../engine/effects.ts';
 import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
+import type { CommandSink } from '../../rules/commands.ts';
 import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
-import type { Database } from '../../store/database/index.ts';
 import { deleteOutboxMessages, OUTBOX_PAGE, takeOverdueOutboxMessages } from '../../store/outboxes/messages.ts';
 import { listTasks } from '../../store/queries/tasks.ts';
-import type { CommandQueue } from '../commands/queue.ts';
 import type { Events } from '../triggers/events.ts';
 
 const RECOVERY_MS = 1000;
@@ -26,16 +24,15 @@ export class OutboxDispatcher {
   private offers = new Map<string, string>();
   private readonly recovery: Loop;
   private readonly offering: Loop;
-  private isDraining = false;
+  private isStopping = false;
 
   constructor(
-    private readonly database: Database,
-    private readonly queue: CommandQueue,
+    private readonly context: Context,
+    private readonly queue: CommandSink,
     private readonly events: Events,
-    logger: Logger,
   ) {
-    this.recovery = new Loop('recovering outbox messages', logger, RECOVERY_MS, () => this.recover());
-    this.offering = new Loop('offering signals', logger, RECOVERY_MS, () => this.offerSignals());
+    this.recovery = new Loop(context, 'recovering outbox messages', RECOVERY_MS, () => this.recover());
+    this.offering = new Loop(context, 'offering signals', RECOVERY_MS, () => this.offerSignals());
   }
 
   /** For an outbox message that has just been committed. */
@@ -46,7 +43,7 @@ export class OutboxDispatcher {
   /** Never rejects: an outbox message that could not be delivered stays in the table. */
   async deliver({ id, afterId, outboxMessage }: OutboxEntry): Promise<void> {
     // A plan that continues as new would otherwise keep the service from ever stopping.
-    if (this.isDraining || this.underWay.has(id)) return;
+    if (this.isStopping || this.underWay.has(id)) return;
     if (outboxMessage.op === 'event') return this.events.take(id, outboxMessage);
     if (outboxMessage.op === 'offerSignals') {
       this.offers.set(id, signalAddress(outboxMessage.name, outboxMessage.key));
@@ -62,8 +59,8 @@ export class OutboxDispatcher {
     this.underWay.delete(id);
   }
 
-  async drain(): Promise<void> {
-    this.isDraining = true;
+  async stop(): Promise<void> {
+    this.isStopping = true;
     await Promise.all([this.recovery.stop(), this.offering.stop()]);
   }
 
@@ -74,7 +71,7 @@ export class OutboxDispatcher {
     let cursor: string | undefined;
     do {
       const page = await listTasks(
-        this.database,
+        this.context.database,
         { pipelineId: outboxMessage.pipelineId },
         { limit: OUTBOX_PAGE, cursor },
       );
@@ -82,11 +79,11 @@ export class OutboxDispatcher {
       await Promise.all(hides.map((hide) => this.queue.submit(hide, ORIGIN).catch(unlessPurged)));
       cursor = page.nextCursor ?? undefined;
     } while (cursor);
-    await deleteOutboxMessages(this.database, [id]);
+    await deleteOutboxMessages(this.context.database, [id]);
   }
 
   private async recover(): Promise<void> {
-    const outboxMessages = await takeOverdueOutboxMessages(this.database, Date.now());
+    const outboxMessages = await takeOverdueOutboxMessages(this.context.database, this.context.clock.now());
     await Promise.all(outboxMessages.map((outboxMessage) => this.deliver(outboxMessage)));
     if (outboxMessages.length === OUTBOX_PAGE) this.recovery.runSoon();
   }
@@ -101,13 +98,13 @@ export class OutboxDispatcher {
     this.offers = new Map();
     let cursors: Cursor[] = [...new Set(offers.values())].map((address) => ({ address }));
     while (cursors.length > 0) {
-      const pages = await findListeners(this.database, cursors);
+      const pages = await findListeners(this.context.database, cursors);
       const listeners = pages.flatMap(({ pipelineIds }) => pipelineIds);
       await Promise.all(listeners.map((pipelineId) => this.queue.submit({ op: 'wake', pipelineId }, ORIGIN)));
       cursors = pages
         .filter(({ pipelineIds }) => pipelineIds.length === SIGNAL_PAGE)
         .map(({ address, pipelineIds }) => ({ address, afterId: pipelineIds.at(-1) }));
     }
-    await deleteOutboxMessages(this.database, [...offers.keys()]);
+    await deleteOutboxMessages(this.context.database, [...offers.keys()]);
   }
 }

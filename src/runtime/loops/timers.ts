@@ -1,23 +1,21 @@
-/** Turns the passing of time into commands. What waits costs a row and an index entry, and no work. */
-import type { Logger } from 'winston';
-import { Loop } from '../../background/loop.ts';
+import { type Context, Loop } from '../../background/loop.ts';
 import { within } from '../../common/within.ts';
 import { SYSTEM } from '../../engine/draft.ts';
-import type { Database } from '../../store/database/index.ts';
+import type { CommandSink } from '../../rules/commands.ts';
 import { findNextDue, takeDue } from '../../store/pipelines/due.ts';
-import type { CommandQueue } from '../commands/queue.ts';
 
 /** A replica hears at once of the times that it sets itself. It looks this often for those of one that has died. */
 const LOOK_MS = 1000;
 /** Before looking again at due rows that another replica's commit holds. */
 const LOCKED_MS = 10;
 /** How long the next page waits for the last, which a plan with slow expressions could drag out for minutes. */
-const PATIENCE_MS = 1000;
+const TIMEOUT_MS = 1000;
 const MAX_UNDER_WAY = 10_000;
 
 type Due = Awaited<ReturnType<typeof takeDue>>[number];
 
-export function startTimers(database: Database, queue: CommandQueue, logger: Logger): Loop {
+export function startTimers(context: Context, queue: CommandSink): Loop {
+  const { database, clock } = context;
   /** By pipeline or task: whether it has been found due again since its command was sent. */
   const underWay = new Map<string, boolean>();
 
@@ -34,14 +32,14 @@ export function startTimers(database: Database, queue: CommandQueue, logger: Log
     underWay.delete(id);
   }
 
-  const loop: Loop = new Loop('firing timers', logger, LOOK_MS, async () => {
+  const loop: Loop = new Loop(context, 'firing timers', LOOK_MS, async () => {
     if (underWay.size >= MAX_UNDER_WAY) return;
     const dueAt = await findNextDue(database);
-    if (dueAt > Date.now()) return loop.runBy(dueAt);
+    if (dueAt > clock.now()) return loop.runBy(dueAt);
 
-    const due = await takeDue(database, Date.now());
-    await within(PATIENCE_MS, Promise.all(due.map(fire)));
-    loop.runBy(due.length > 0 ? 0 : Date.now() + LOCKED_MS);
+    const due = await takeDue(database, clock.now());
+    await within(TIMEOUT_MS, Promise.all(due.map(fire)));
+    loop.runBy(due.length > 0 ? 0 : clock.now() + LOCKED_MS);
   });
   return loop;
 }

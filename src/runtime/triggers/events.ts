@@ -4,8 +4,7 @@
  * messages.
  */
 
-import { logFailure } from '../../background/log-failure.ts';
-import { Loop } from '../../background/loop.ts';
+import { Loop, logFailure } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
 import { publicId } from '../../common/ids.ts';
 import type { JsonObject } from '../../common/json.ts';
@@ -16,14 +15,14 @@ import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } 
 import { deleteOutboxMessages } from '../../store/outboxes/messages.ts';
 import { findPlanTriggers } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
-import { startOnce, type TriggerParts } from './start-once.ts';
+import { startTriggered, type TriggerContext } from './start.ts';
 
 const IDLE_MS = 2000;
 const PAGE = 1000;
 const MAX_CHARACTERS_AT_ONCE = 16 * MIB;
 /** Past this, an event is left in its table, to be read again when its lease ends. */
 const MAX_WAITING = { events: 100_000, characters: 128 * MIB };
-const CONFIRM_PATIENCE_MS = 1000;
+const CONFIRM_TIMEOUT_MS = 1000;
 
 export class Events {
   private readonly waiting = new Map<string, PlanEvent>();
@@ -32,11 +31,11 @@ export class Events {
   private readonly resending: Loop | undefined;
 
   constructor(
-    private readonly parts: TriggerParts,
+    private readonly context: TriggerContext,
     private readonly broker: Broker | undefined,
   ) {
-    this.delivering = new Loop('delivering events', parts.logger, IDLE_MS, () => this.deliver());
-    this.resending = broker && new Loop('publishing events', parts.logger, IDLE_MS, () => this.resend());
+    this.delivering = new Loop(context, 'delivering events', IDLE_MS, () => this.deliver());
+    this.resending = broker && new Loop(context, 'publishing events', IDLE_MS, () => this.resend());
     broker?.onReady(() => this.resending?.runSoon());
   }
 
@@ -62,16 +61,16 @@ export class Events {
     }
     if (page.length === 0) return;
     try {
-      const { database } = this.parts;
+      const { database } = this.context;
       const [started, sent] = await Promise.all([this.startSubscribers(page), this.publish(page)]);
       const unsent = this.broker ? started.filter((each) => !sent.has(each)) : [];
-      await shelveEvents(database, unsent, Date.now());
+      await shelveEvents(database, unsent, this.context.clock.now());
       await deleteOutboxMessages(
         database,
         started.map(({ id }) => id),
       );
     } finally {
-      // One that failed is still among the outbox messages, and comes again.
+      // An event that failed is still in the outbox table, and is read from there again.
       for (const { id } of page) this.waiting.delete(id);
       this.waitingCharacters -= characters;
       if (this.waiting.size > 0) this.delivering.runSoon();
@@ -80,20 +79,18 @@ export class Events {
 
   /** Returns the events whose subscribers have all been started. */
   private async startSubscribers(page: PostedEvent[]): Promise<PostedEvent[]> {
-    const { database, logger } = this.parts;
+    const { database, logger } = this.context;
     const subscribers = await findPlanTriggers(database, 'event', [...new Set(page.map(({ event }) => event.name))]);
     const outcomes = page.map(async (posted) => {
       const { id, event } = posted;
       const plans = subscribers.filter(({ key }) => key === event.name);
       const params = plans.length > 0 ? parseStored<JsonObject>(event.data) : undefined;
-      const once = publicId('event', id);
+      const firing = { kind: 'event', params, once: publicId('event', id) } as const;
       try {
-        await Promise.all(
-          plans.map(({ planName }) => startOnce(this.parts, { kind: 'event', planName, params, once })),
-        );
+        await Promise.all(plans.map(({ planName }) => startTriggered(this.context, planName, firing)));
         return [posted];
       } catch (error) {
-        logFailure(logger, 'starting a plan from an event', error, { eventId: once });
+        logFailure(logger, 'starting a plan from an event', error, { eventId: firing.once });
         return [];
       }
     });
@@ -111,14 +108,14 @@ export class Events {
       const message = { type: name, body: data, messageId: publicId('event', posted.id), headers };
       if (await new Promise((settled) => broker.announce(message, settled))) sent.add(posted);
     });
-    await within(CONFIRM_PATIENCE_MS, Promise.all(confirms));
+    await within(CONFIRM_TIMEOUT_MS, Promise.all(confirms));
     return sent;
   }
 
   private async resend(): Promise<void> {
     if (!this.broker?.canPublish) return;
-    const sent = await this.publish(await takeUnsentEvents(this.parts.database, Date.now()));
-    await deleteUnsentEvents(this.parts.database, [...sent]);
+    const sent = await this.publish(await takeUnsentEvents(this.context.database, this.context.clock.now()));
+    await deleteUnsentEvents(this.context.database, [...sent]);
     if (sent.size > 0) this.resending?.runSoon();
   }
 }

@@ -1,39 +1,63 @@
-/** What starts plans without a caller: events, schedules and queues. */
+/** Follows the triggers of the live plans: fires their cron ticks, and consumes their queues. */
 
-import { Loop } from '../../background/loop.ts';
+import { Loop, logFailure } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
-import { readAgenda } from '../../store/plans/triggers.ts';
-import { Events } from './events.ts';
+import type { Pipeline } from '../../engine/model.ts';
+import { nextTick } from '../../plan/cron.ts';
+import type { CronTrigger } from '../../plan/schema.ts';
+import { tickFiring } from '../../rules/triggers.ts';
+import { readPipelines } from '../../store/pipelines/read.ts';
+import { type PlanTrigger, passTick, readAgenda, takeDueTicks } from '../../store/plans/triggers.ts';
+import { parseStored } from '../../store/rows.ts';
 import { QueueTriggers } from './queues.ts';
-import type { TriggerParts } from './start-once.ts';
-import { fireDueTicks } from './ticks.ts';
+import { startTriggered, type TriggerContext } from './start.ts';
 
-const AGENDA_MS = 1000;
-/** A due tick that this replica could not take is being leased by another. */
-const LEAST_PAUSE_MS = 20;
+const REFRESH_MS = 1000;
+/** A tick that is still due after this replica's attempt is being leased by another, so do not look again at once. */
+const MIN_PAUSE_MS = 20;
 
-export function startTriggers(parts: TriggerParts, broker: Broker | undefined) {
-  const events = new Events(parts, broker);
-  const queues = broker && new QueueTriggers(parts, broker);
+export function startTriggers(context: TriggerContext, broker: Broker | undefined) {
+  const { database, clock, logger } = context;
+  const queues = broker && new QueueTriggers(context, broker);
   let hasWarned = false;
 
-  const agenda: Loop = new Loop('following triggers', parts.logger, AGENDA_MS, async () => {
-    const { queues: names, dueAt } = await readAgenda(parts.database);
+  async function fireDueTicks(): Promise<void> {
+    const ticks = await takeDueTicks(database, clock.now());
+    const lastIds = ticks.flatMap(({ lastPipelineId }) => lastPipelineId ?? []);
+    const lastRuns = new Map((await readPipelines(database, lastIds, 'all')).map((run) => [run.id, run]));
+    await Promise.all(
+      ticks.map((tick) =>
+        fire(tick, lastRuns.get(tick.lastPipelineId ?? '')).catch((error) =>
+          logFailure(logger, 'starting a plan on schedule', error, { planName: tick.planName }),
+        ),
+      ),
+    );
+  }
+
+  /** After a crash between the start and `passTick`, the tick fires again, and its idempotency record stops a second run. */
+  async function fire(tick: PlanTrigger, lastRun: Pipeline | undefined): Promise<void> {
+    const { planName, key } = tick;
+    const tickAt = tick.tickAt ?? 0;
+    const trigger = parseStored<CronTrigger>(tick.trigger ?? '');
+    // Counted from now, so that all the ticks missed during an outage cause just this one run.
+    const next = nextTick(trigger, Math.max(tickAt, clock.now())) ?? null;
+    const firing = tickFiring(trigger, `${key} ${tickAt}`, lastRun);
+    if (!firing) logger.info('Skipped a tick: the last run has not ended', { planName, cron: trigger.cron });
+    const run = firing ? await startTriggered(context, planName, firing) : lastRun;
+    await passTick(database, tick, { tickAt: next, lastPipelineId: run?.id ?? null });
+  }
+
+  const loop: Loop = new Loop(context, 'following triggers', REFRESH_MS, async () => {
+    const { queues: names, dueAt } = await readAgenda(database);
     await queues?.follow(names);
     if (!queues && names.length > 0 && !hasWarned) {
       hasWarned = true;
-      parts.logger.warn('Queue triggers start nothing until AMQP_URL is set', { queues: names });
+      logger.warn('Queue triggers start nothing until AMQP_URL is set', { queues: names });
     }
     if (dueAt === null) return;
-    if (dueAt <= Date.now()) await fireDueTicks(parts);
-    agenda.runBy(Math.max(dueAt, Date.now() + LEAST_PAUSE_MS));
+    if (dueAt <= clock.now()) await fireDueTicks();
+    loop.runBy(Math.max(dueAt, clock.now() + MIN_PAUSE_MS));
   });
 
-  return {
-    events,
-    async stop(): Promise<void> {
-      await Promise.all([agenda.stop(), events.stop()]);
-      await queues?.follow([]);
-    },
-  };
+  return { stop: () => loop.stop().then(() => queues?.follow([])) };
 }

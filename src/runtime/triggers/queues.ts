@@ -2,20 +2,20 @@
 
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { readJson } from '../../api/read-json.ts';
-import { logFailure } from '../../background/log-failure.ts';
+import { logFailure } from '../../background/loop.ts';
 import type { Broker, Delivery } from '../../broker/index.ts';
 import { Refusal } from '../../common/errors.ts';
-import { isJsonObject } from '../../common/json.ts';
 import { readTraceContext } from '../../common/trace-context.ts';
+import { messageFiring } from '../../rules/triggers.ts';
 import { describeFailure } from '../../store/database/index.ts';
 import { findPlanTriggers, type PlanTrigger } from '../../store/plans/triggers.ts';
-import { startOnce, type TriggerParts } from './start-once.ts';
+import { startTriggered, type TriggerContext } from './start.ts';
 
 const PREFETCH = 100;
 const PAUSE_MS = 500;
 
 /** An outage, or a deprecation that came between the look-up and the start. */
-const isPassing = (error: unknown) =>
+const isTransient = (error: unknown) =>
   error instanceof Refusal
     ? ['UNAVAILABLE', 'PLAN_DEPRECATED'].includes(error.code)
     : describeFailure(error)?.kind === 'unavailable';
@@ -25,7 +25,7 @@ export class QueueTriggers {
   private readonly lookUps = new Map<string, Promise<PlanTrigger[]>>();
 
   constructor(
-    private readonly parts: TriggerParts,
+    private readonly context: TriggerContext,
     private readonly broker: Broker,
   ) {}
 
@@ -48,7 +48,7 @@ export class QueueTriggers {
       try {
         if (await this.start(queue, delivery)) return delivery.ack();
       } catch (error) {
-        if (!isPassing(error)) return this.park(queue, delivery, error);
+        if (!isTransient(error)) return this.park(queue, delivery, error);
       }
       await sleep(PAUSE_MS);
     }
@@ -59,32 +59,29 @@ export class QueueTriggers {
   private async start(queue: string, { body, messageId, headers }: Delivery): Promise<boolean> {
     const plans = await this.plansOf(queue);
     if (plans.length === 0) return false;
-    const params = readJson(body);
-    if (!isJsonObject(params)) throw new Refusal('BAD_REQUEST', 'The body must be a JSON object, to be the params.');
-    const once = messageId ? `${queue}\n${messageId}` : undefined;
-    const trace = readTraceContext(headers);
+    const firing = { ...messageFiring(queue, readJson(body), messageId), trace: readTraceContext(headers) };
     const outcomes = await Promise.allSettled(
-      plans.map(({ planName }) => startOnce(this.parts, { kind: 'queue', planName, params, once, trace })),
+      plans.map(({ planName }) => startTriggered(this.context, planName, firing)),
     );
     const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
-    if (errors.length > 0) throw errors.find(isPassing) ?? errors[0];
+    if (errors.length > 0) throw errors.find(isTransient) ?? errors[0];
     return true;
   }
 
-  /** Messages that arrive together share one look-up, which begins after the last of them. */
+  /** Messages that arrive together share one query. It starts after they have all arrived, so it misses no new plan. */
   private plansOf(queue: string): Promise<PlanTrigger[]> {
     const lookUp =
       this.lookUps.get(queue) ??
       nextTurn().then(() => {
         this.lookUps.delete(queue);
-        return findPlanTriggers(this.parts.database, 'queue', [queue]);
+        return findPlanTriggers(this.context.database, 'queue', [queue]);
       });
     this.lookUps.set(queue, lookUp);
     return lookUp;
   }
 
   private park(queue: string, delivery: Delivery, error: unknown): Promise<void> {
-    const { logger } = this.parts;
+    const { logger } = this.context;
     if (!(error instanceof Refusal)) logFailure(logger, 'starting a plan from a queue', error, { queue });
     const { code, message } = error instanceof Refusal ? error : { code: 'INTERNAL', message: 'See the log.' };
     logger.warn('Parked a message that was to start a plan', { queue, code });

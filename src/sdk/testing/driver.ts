@@ -33,7 +33,7 @@ export class Driver {
       },
     });
     this.workers = new Workers(this.service, dispatcher);
-    this.schedules = new Schedules(this.service, (busyId) => this.countStep(this.service.record(busyId).pipeline));
+    this.schedules = new Schedules(this.service, (lastRun) => this.countStep(lastRun));
   }
 
   /** Does all that is due now, and starts the handlers that it calls for. */
@@ -52,8 +52,8 @@ export class Driver {
   }
 
   /**
-   * Moves the clock from one due time to the next, until `isDone` or until nothing is due by `limit`. Schedules tick on
-   * the way, but never run out: without a limit, neither they nor the runs that they start on the way move the clock.
+   * Moves the clock from one due time to the next, until `isDone` or until nothing is due by `limit`. Schedules never
+   * run out, so without a limit their ticks, and the runs that they start, are no reason to move the clock further.
    */
   async skipAhead(isDone: () => boolean, limit = Infinity): Promise<void> {
     const { service, schedules } = this;
@@ -64,7 +64,7 @@ export class Driver {
       this.pump();
       while (this.busy > 0 && !this.crash) await new Promise<void>((wake) => this.waiters.push(wake));
       if (this.crash) throw this.crash.error;
-      // Only now, so that a run which ends at the time of a tick does not overlap with it.
+      // Ticks fire last, so that a run which ends at the time of a tick does not overlap with it.
       if (schedules.fireNextDue(ticked)) continue;
       const dueAt = service.nextDueAt ?? Infinity;
       const stopAt = Math.min(dueAt, schedules.nextTickAt ?? Infinity);

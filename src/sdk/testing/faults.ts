@@ -1,4 +1,4 @@
-/** The trouble that a test has ordered for some tasks. */
+/** The faults that a test injects into some tasks. */
 import { didYouMean, quote } from '../../common/suggest.ts';
 import type { Task } from '../../engine/model.ts';
 import { actionsOf, inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
@@ -17,7 +17,7 @@ export function isSelected(task: Task, selector: Selector): boolean {
 }
 
 export class Faults {
-  private readonly ordered: { selector: Selector; fault: Fault; times: number }[] = [];
+  private readonly injected: { selector: Selector; fault: Fault; times: number }[] = [];
   private readonly stepNames = new Set<string>();
 
   learnSteps(definition: PlanDefinition): void {
@@ -30,18 +30,18 @@ export class Faults {
     }
   }
 
-  /** A misspelt name is refused: the test would pass without its trouble. */
+  /** A misspelt name is refused, because the test would otherwise pass without its fault ever happening. */
   add(selector: Selector, fault: Fault, times = Infinity): void {
     const names = [...this.stepNames];
     if (typeof selector === 'string' && !names.some((name) => name === selector || name.includes('${'))) {
       throw new TypeError(`No plan has a step ${quote(selector)} that runs a task.${didYouMean(selector, names)}`);
     }
-    this.ordered.push({ selector, fault, times });
+    this.injected.push({ selector, fault, times });
   }
 
-  /** Uses up one turn of the first fault that applies. */
+  /** The first fault that applies, with one of its `times` used up. */
   take(task: Task): Fault | undefined {
-    const entry = this.ordered.find(({ selector, times }) => times > 0 && isSelected(task, selector));
+    const entry = this.injected.find(({ selector, times }) => times > 0 && isSelected(task, selector));
     if (entry) entry.times -= 1;
     return entry?.fault;
   }

@@ -1,8 +1,9 @@
 /** Cron triggers, on the kit's clock. */
-import { hasEnded } from '../../common/statuses.ts';
+import type { Pipeline } from '../../engine/model.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
+import { tickFiring } from '../../rules/triggers.ts';
 import { Agenda } from './memory/agenda.ts';
 import type { MemoryService } from './memory-service.ts';
 
@@ -10,7 +11,7 @@ interface Schedule {
   key: string;
   plan: CompiledPlan;
   trigger: CronTrigger;
-  lastPipelineId?: string;
+  lastRun?: { pipeline: Pipeline };
 }
 
 export class Schedules {
@@ -18,7 +19,7 @@ export class Schedules {
 
   constructor(
     private readonly service: MemoryService,
-    private readonly onSkip: (lastPipelineId: string) => void,
+    private readonly onSkip: (lastRun: Pipeline) => void,
   ) {}
 
   follow(plan: CompiledPlan): void {
@@ -37,12 +38,12 @@ export class Schedules {
     const schedule = this.ticks.takeDue(service.now);
     if (!schedule) return false;
     this.awaitTick(schedule);
-    const { plan, trigger, lastPipelineId: last } = schedule;
-    if (last && trigger.overlap !== 'allow' && !hasEnded(service.record(last).pipeline.phase)) this.onSkip(last);
-    else {
-      schedule.lastPipelineId = service.startTriggered('cron', plan, trigger.params);
-      started.add(schedule.lastPipelineId);
-    }
+    const { key, plan, trigger, lastRun } = schedule;
+    const firing = tickFiring(trigger, `${key} ${service.now}`, lastRun?.pipeline);
+    if (firing) {
+      schedule.lastRun = service.record(service.startTriggered(plan, firing));
+      started.add(schedule.lastRun.pipeline.id);
+    } else if (lastRun) this.onSkip(lastRun.pipeline);
     return true;
   }
 

@@ -35,7 +35,7 @@ export interface RunOptions extends Caller {
   correlationId?: string;
 }
 
-/** How many attempts the trouble befalls. Default: all. */
+/** How many attempts are affected. Default: all. */
 type Times = { times?: number };
 /** A built plan, a register body, or the name of one. */
 type Startable<Params, Output> = Plan<Params, Output> | RegisterBody | string;
@@ -47,7 +47,7 @@ const SILENT: Logger = { debug: ignore, info: ignore, warn: ignore, error: ignor
 export class TestKit {
   /** What the checker says of the plans. Its errors are thrown. */
   readonly warnings: (Finding & { planName: string })[] = [];
-  readonly #driver: Driver;
+  private readonly driver: Driver;
 
   constructor(options: TestKitOptions, purpose: 'test' | 'real work' = 'test') {
     const { middleware, logger = SILENT, maxSteps = 200_000 } = options;
@@ -57,25 +57,27 @@ export class TestKit {
     // Real work uses task ids as idempotency keys, so they must never repeat. Nor may a skipped wait set off schedules.
     const isTest = purpose === 'test';
     const world = isTest ? { now } : { now, newId };
-    this.#driver = new Driver(new Dispatcher({ handlers, middleware, logger }), maxSteps, world);
+    this.driver = new Driver(new Dispatcher({ handlers, middleware, logger }), maxSteps, world);
+    // A kit that a test logs must not show all its data, with its sensitive values.
+    Object.defineProperty(this, 'driver', { enumerable: false });
     for (const body of bodies) {
-      const plan = asClient(() => this.#register(body));
-      if (isTest) this.#driver.schedules.follow(plan);
+      const plan = asClient(() => this.register(body));
+      if (isTest) this.driver.schedules.follow(plan);
     }
   }
 
   get now(): Date {
-    return new Date(this.#driver.service.now);
+    return new Date(this.driver.service.now);
   }
 
   /** Every pipeline so far, children included, oldest first. */
   get pipelines(): TestRun[] {
-    return [...this.#driver.service.store.pipelines.keys()].map((id) => new TestRun(this.#driver, id));
+    return [...this.driver.service.store.pipelines.keys()].map((id) => new TestRun(this.driver, id));
   }
 
   /** Every event so far, oldest first. Each has started the kit's plans that it triggers. */
   get events(): { name: string; data: unknown }[] {
-    return [...this.#driver.service.events.values()].map(({ name, data }) => ({
+    return [...this.driver.service.events.values()].map(({ name, data }) => ({
       name,
       data: parseJson(data, 'value'),
     }));
@@ -88,9 +90,9 @@ export class TestKit {
     { toState, correlationId, ...caller }: RunOptions = {},
   ): TestRun<Output> {
     const planName = typeof plan === 'string' ? plan : plan.name;
-    const id = request(this.#driver.service, { op: 'init', planName, params, toState, correlationId }, actorOf(caller));
-    this.#driver.pump();
-    return new TestRun(this.#driver, id as string);
+    const id = request(this.driver.service, { op: 'init', planName, params, toState, correlationId }, actorOf(caller));
+    this.driver.pump();
+    return new TestRun(this.driver, id as string);
   }
 
   /** Starts a pipeline, and takes it as far as it goes with the clock standing still. */
@@ -115,29 +117,29 @@ export class TestKit {
 
   /** Waits for the running handlers, and for all that follows from them. */
   settle(): Promise<void> {
-    return this.#driver.settle();
+    return this.driver.settle();
   }
 
   /** Lets time pass. Timers, retries, timeouts and schedules fire in order, each at its own time. */
   async advance(duration: string): Promise<void> {
     const ms = parseDuration(duration);
     if (ms === undefined) throw new TypeError(`advance() takes ${DURATION_HINT}.`);
-    const { service } = this.#driver;
+    const { service } = this.driver;
     const until = service.now + ms;
-    await this.#driver.skipAhead(() => false, until);
+    await this.driver.skipAhead(() => false, until);
     service.now = Math.max(service.now, until);
   }
 
   /** Sends a signal to a key. Its pipeline need not exist yet. */
   async signal(key: string, name: string, payload?: unknown, { ttl, ...caller }: Sending = {}): Promise<void> {
-    request(this.#driver.service, { op: 'signal', key, name, payload, ttl }, actorOf(caller));
+    request(this.driver.service, { op: 'signal', key, name, payload, ttl }, actorOf(caller));
     await this.settle();
   }
 
   /** Sends a message to a queue trigger, and gives each plan's pipeline. Rejects where a server would park it. */
   async publish(queue: string, body: unknown, { messageId }: { messageId?: string } = {}): Promise<TestRun[]> {
     try {
-      return publish(this.#driver.service, queue, body, messageId).map((id) => new TestRun(this.#driver, id));
+      return publish(this.driver.service, queue, body, messageId).map((id) => new TestRun(this.driver, id));
     } finally {
       await this.settle();
     }
@@ -146,29 +148,29 @@ export class TestKit {
   /** Fails attempts in place of running their handler. */
   fail(step: Selector, options: Times & Partial<Failure> & { retryable?: boolean } = {}): this {
     const { times, message = 'The test made this attempt fail.', ...particulars } = options;
-    this.#driver.workers.faults.add(step, { kind: 'fail', error: new TaskFailure(message, particulars) }, times);
+    this.driver.workers.faults.add(step, { kind: 'fail', error: new TaskFailure(message, particulars) }, times);
     return this;
   }
 
   /** A consumer takes the attempt and never reports: it dies before the handler, or `afterRunning` it. */
   stall(step: Selector, { times, afterRunning = false }: Times & { afterRunning?: boolean } = {}): this {
-    this.#driver.workers.faults.add(step, { kind: 'stall', afterRunning }, times);
+    this.driver.workers.faults.add(step, { kind: 'stall', afterRunning }, times);
     return this;
   }
 
   /** Delivers attempts twice, as a broker may. */
   duplicate(step: Selector, { times }: Times = {}): this {
-    this.#driver.workers.faults.add(step, { kind: 'duplicate' }, times);
+    this.driver.workers.faults.add(step, { kind: 'duplicate' }, times);
     return this;
   }
 
-  #register(body: RegisterBody): CompiledPlan {
+  private register(body: RegisterBody): CompiledPlan {
     const { name, planDefinition } = readRegisterBody(overTheWire(body));
     const { errors, warnings } = checkPlan(planDefinition, name);
     if (errors.length > 0) throw invalidPlan(errors);
     this.warnings.push(...warnings.map((warning) => ({ planName: name, ...warning })));
-    this.#driver.workers.faults.learnSteps(planDefinition);
-    return this.#driver.service.plans.register(name, planDefinition);
+    this.driver.workers.faults.learnSteps(planDefinition);
+    return this.driver.service.plans.register(name, planDefinition);
   }
 }
 

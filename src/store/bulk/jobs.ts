@@ -1,17 +1,17 @@
 /** Bulk jobs: what each was asked to do, and how far it has got. */
 
 import { and, eq, getTableColumns, isNull, lt, sql } from 'drizzle-orm';
-import { v7 as newId } from 'uuid';
 import type { JobAnswer } from '../../api/acts.ts';
 import type { Page } from '../../api/answers.ts';
 import { requireUuid } from '../../api/fields.ts';
 import { firstIdAt } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
+import { newId } from '../../common/new-id.ts';
 import { DAY_MS } from '../../common/units.ts';
 import type { Act } from '../../engine/operator/act.ts';
 import type { Expected } from '../../engine/operator/expected.ts';
-import { claimIdempotencyKey } from '../coordination/claim-idempotency-key.ts';
-import type { IdempotencyRecord } from '../coordination/idempotency.ts';
+import type { RequestKey } from '../../rules/idempotency.ts';
+import { claimIdempotencyKey } from '../coordination/idempotency.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { selectList } from '../database/sql-parts.ts';
 import { type Listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
@@ -65,8 +65,7 @@ const fromRow = (row: JobRow): BulkJob => ({
   progress: parseStored(row.progress),
 });
 
-export function newJob(id: string, request: JobRequest): BulkJob {
-  const now = Date.now();
+export function newJob(id: string, request: JobRequest, now: number): BulkJob {
   return {
     id,
     version: 0,
@@ -83,15 +82,15 @@ export function createJob(
   database: Database,
   request: Omit<JobRequest, 'matched'>,
   selection: { id: string; fingerprint: string },
-  idempotencyRecord: IdempotencyRecord | undefined,
+  requestKey: RequestKey | undefined,
 ): Promise<BulkJob> {
   return database.transaction(async (transaction) => {
-    const newJobId = newId();
-    const id = idempotencyRecord ? await claimIdempotencyKey(transaction, idempotencyRecord, newJobId) : newJobId;
+    const newJobId = newId(transaction.now());
+    const id = requestKey ? await claimIdempotencyKey(transaction, requestKey, newJobId) : newJobId;
     const first = id === newJobId ? undefined : await findJob(transaction, id);
     if (first) return first;
     const matched = await requireUnusedSelection(transaction, selection.id, selection.fingerprint);
-    const job = newJob(id, { ...request, matched });
+    const job = newJob(id, { ...request, matched }, transaction.now());
     const row = { ...job, request: stringifyJson(job.request), progress: stringifyJson(job.progress) };
     await transaction.orm.insert(bulkJobs).values(row);
     await assignSelection(transaction, selection.id, id);
@@ -132,32 +131,31 @@ export async function takeJob(database: Queryable, now: number): Promise<BulkJob
  * still counted.
  */
 export async function advanceJob(
-  { orm }: Queryable,
+  { orm, now }: Queryable,
   { id, version }: BulkJob,
   progress: Progress,
   { request, isDone }: { request?: JobRequest; isDone?: boolean },
 ): Promise<boolean> {
-  const now = Date.now();
   const advanced = await orm
     .update(bulkJobs)
     .set({
       version: version + 1,
       request: request && stringifyJson(request),
       progress: stringifyJson(progress),
-      updatedAt: now,
+      updatedAt: now(),
       ...(isDone
         ? { status: 'done', dueAt: null }
-        : { dueAt: sql`case when ${bulkJobs.status} = 'running' then ${now}::bigint end` }),
+        : { dueAt: sql`case when ${bulkJobs.status} = 'running' then ${now()}::bigint end` }),
     })
     .where(and(eq(bulkJobs.id, id), eq(bulkJobs.version, version)))
     .returning({ id: bulkJobs.id });
   return advanced.length > 0;
 }
 
-export async function stopJob({ orm }: Queryable, id: string): Promise<void> {
+export async function stopJob({ orm, now }: Queryable, id: string): Promise<void> {
   await orm
     .update(bulkJobs)
-    .set({ status: 'stopped', dueAt: null, updatedAt: Date.now() })
+    .set({ status: 'stopped', dueAt: null, updatedAt: now() })
     .where(and(eq(bulkJobs.id, id), eq(bulkJobs.status, 'running')));
 }
 

@@ -1,8 +1,8 @@
 /** The pipelines that were counted for a bulk job. They are written down, so that the job can touch no others. */
 import { and, eq, inArray, lt, lte, sql } from 'drizzle-orm';
-import { v7 as newId } from 'uuid';
 import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
+import { newId } from '../../common/new-id.ts';
 import { HOUR_MS } from '../../common/units.ts';
 import type { Position } from '../../engine/operator/expected.ts';
 import type { Queryable } from '../database/index.ts';
@@ -44,13 +44,13 @@ export async function* readMatches(database: Queryable, criteria: Criteria, befo
 
 /** Stores those that `isWanted`. One that is cut short is never named to anyone, and expires like any unused one. */
 export async function createSelection<Row extends Selected>(
-  { orm }: Queryable,
+  { orm, now }: Queryable,
   fingerprint: string,
   stretches: AsyncIterable<Row[]>,
   isWanted: (row: Row) => boolean,
 ): Promise<Selection> {
   const selectionId = newId();
-  const life = () => ({ expiresAt: Date.now() + UNUSED_LIFE_MS });
+  const life = () => ({ expiresAt: now() + UNUSED_LIFE_MS });
   await orm.insert(bulkSelections).values({ id: selectionId, fingerprint, size: 0, ...life() });
   let [size, number] = [0, 0];
   for await (const stretch of stretches) {
@@ -72,9 +72,13 @@ export async function createSelection<Row extends Selected>(
 }
 
 /** Locks it, and gives its size. Refuses one that cannot serve the request with this fingerprint. */
-export async function requireUnusedSelection({ orm }: Queryable, id: string, fingerprint: string): Promise<number> {
+export async function requireUnusedSelection(
+  { orm, now }: Queryable,
+  id: string,
+  fingerprint: string,
+): Promise<number> {
   const [found] = await orm.select().from(bulkSelections).where(eq(bulkSelections.id, id)).for('update');
-  if (!found || (found.expiresAt !== null && found.expiresAt <= Date.now())) {
+  if (!found || (found.expiresAt !== null && found.expiresAt <= now())) {
     const message = `There is no selection ${publicId('selection', id)}. One lasts an hour: count the pipelines again.`;
     throw new Refusal('NOT_FOUND', message);
   }

@@ -5,35 +5,43 @@ import { merge } from '../../common/merge.ts';
 import { printOnce } from '../../common/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
-import { isChildTask, type Pipeline, type Task } from '../../engine/model.ts';
+import type { Pipeline } from '../../engine/model.ts';
 import { originOf } from '../../engine/transitions/keys.ts';
 import { wakeAt } from '../../engine/transitions/timers.ts';
 import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
-import { digest } from '../coordination/idempotency.ts';
-import { pastListenerRow, signalAddress, usedSignalRecord } from '../coordination/signals.ts';
-import { addFileKeys } from '../files/references.ts';
+import { type Batch, type Decision, isNewlyReleased } from '../../rules/batch.ts';
+import { digest } from '../../rules/idempotency.ts';
+import { pastListenerRow, signalAddress, signalRow, usedSignalRecord } from '../coordination/signals.ts';
+import { addFileKeys, fileIdsIn } from '../files/references.ts';
 import { retentionEnd } from '../housekeeping/retention.ts';
 import { outboxRow } from '../outboxes/messages.ts';
 import type { Snapshot, Versions } from '../pipelines/load.ts';
 import { lookupKeys, newLastingKeys, withdrawnKeys } from '../pipelines/lookups.ts';
 import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
-import type { Writes } from './index.ts';
+import { noWrites, type Writes } from './index.ts';
 
-/** Whether the draft has opened a new attempt, whose message must now go out. */
-export function isNewlyReleased(draft: Draft, task: Task): boolean {
-  return task.status === 'open' && !isChildTask(task) && task.attempt !== draft.storedTasks.get(task.id)?.attempt;
+/** `attempted` holds the pipelines to be written. From `sendAt` on, any replica may send the new messages. */
+export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
+  const writes = noWrites();
+  writes.idempotencyRecords = [...batch.idempotencyRecords.values()];
+  writes.deliveredOutboxMessages = batch.deliveredOutboxMessages;
+  for (const entry of batch.newOutboxMessages)
+    writes.newOutboxMessages.push({ ...outboxRow(entry, batch.world.now), owner: null });
+  for (const { key, signal } of batch.newSignals) {
+    const row = signalRow(key, signal);
+    writes.newSignals.push({ ...row, owner: null });
+    for (const id of fileIdsIn(row.payload)) writes.keptFiles.push({ id, expiresAt: row.expiresAt });
+  }
+  const attempted = new Map<Decision<Snapshot>, Versions>();
+  for (const decision of batch.decisions.values()) {
+    const { draft, before, hasDependents } = decision;
+    const isChanged = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
+    if (isChanged || hasDependents) attempted.set(decision, addDraft(writes, decision, sendAt));
+  }
+  return { writes, attempted };
 }
 
-export interface Decision {
-  draft: Draft;
-  /** Undefined for a new pipeline. */
-  before: Snapshot | undefined;
-  /** It may start only if its plan is still the newest of its name. */
-  isPlanAssumed: boolean;
-}
-
-/** `sendAt` is when anyone may send its new messages. */
-export function addDraft(writes: Writes, decision: Decision, sendAt: number): Versions {
+function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number): Versions {
   const { draft, before } = decision;
   const versions = nextVersions(draft, before);
   const fileKeys = new Set<string>();
@@ -82,7 +90,7 @@ function needsUnwrittenTask(draft: Draft): boolean {
   return false;
 }
 
-function addPipeline(writes: Writes, decision: Decision, versions: Versions, fileKeys: Set<string>): void {
+function addPipeline(writes: Writes, decision: Decision<Snapshot>, versions: Versions, fileKeys: Set<string>): void {
   const { pipeline, plan } = decision.draft;
   const before = decision.before?.pipeline;
   const { id, planId, planName, state, phase, sequence, correlationId, params, results } = pipeline;

@@ -4,6 +4,7 @@
  */
 
 import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle-orm';
+import type { Owned } from '../../rules/batch.ts';
 import { type Field, RowSet } from '../database/sql-parts.ts';
 import { newestLive } from '../plans/resolve.ts';
 import {
@@ -25,8 +26,6 @@ export interface Part<Row> {
   statementOn(source: SQL): SQL;
 }
 
-/** The pipeline whose write a row depends on. Null for a row that stands alone. */
-type Owned<Row> = Row & { owner: string | null };
 type RowOf<T extends Table, Keys extends keyof T['$inferSelect'] = keyof T['$inferSelect']> = Pick<
   T['$inferSelect'],
   Keys
@@ -147,6 +146,10 @@ export const DEPENDENT_PARTS = {
   newLookups: insertInto(lookups, sql`on conflict do nothing`),
   oldLookups: deleteFrom(lookups, 'key', 'pipelineId'),
   newPermits: insertInto(permits),
+  grantedPermits: part<RowOf<typeof permits, 'id'>>(
+    pick(permits, ['id']),
+    (source) => sql`update ${permits} stored set granted = true from ${source} where stored.id = given.id`,
+  ),
   returnedPermits: deleteFrom(permits, 'id'),
   usedPermits: part<Owned<RowOf<typeof permits, 'id' | 'expiresAt'>>>(
     withOwner(permits, ['id', 'expiresAt']),

@@ -1,56 +1,41 @@
-/** Idempotency records make a request take effect once. See the table in `../schema/coordination.ts`. */
-import { hash } from 'node:crypto';
+/** The stored idempotency records. `src/rules/idempotency.ts` says which ones a command leaves. */
 import { sql } from 'drizzle-orm';
-import { canonicalJson } from '../../common/canonical-json.ts';
-import type { Json } from '../../common/json.ts';
-import { TRIGGER_LIFE_MS } from '../../common/limits.ts';
-import { DAY_MS } from '../../common/units.ts';
+import type { PgColumn } from 'drizzle-orm/pg-core';
+import { Refusal } from '../../common/errors.ts';
+import { IDEMPOTENCY_KEY_LIFE_MS, type RequestKey, type StoredIdempotencyRecord } from '../../rules/idempotency.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { idempotencyRecords } from '../schema/index.ts';
-
-const IDEMPOTENCY_KEY_LIFE_MS = DAY_MS;
-
-export type IdempotencyRecord = Omit<typeof idempotencyRecords.$inferSelect, 'subjectId'>;
-export type StoredIdempotencyRecord = typeof idempotencyRecords.$inferSelect;
-
-/** Fits any text into an index entry. */
-export function digest(...parts: Json[]): string {
-  return hash('sha256', canonicalJson(parts), 'base64url');
-}
-
-export function requestIdempotencyRecord(
-  actorName: string,
-  key: string,
-  request: Json,
-  now: number,
-): IdempotencyRecord {
-  const expiresAt = now + IDEMPOTENCY_KEY_LIFE_MS;
-  return { key: digest('idempotency', actorName, key), fingerprint: digest(request), expiresAt };
-}
-
-/** For a tick, an event or a message that starts the plan. */
-export function triggerIdempotencyRecord(
-  planName: string,
-  once: string,
-  request: Json,
-  now: number,
-): IdempotencyRecord {
-  return { key: digest('trigger', planName, once), fingerprint: digest(request), expiresAt: now + TRIGGER_LIFE_MS };
-}
-
-export function correlationKey(planName: string, correlationId: string): string {
-  return digest('correlation', planName, correlationId);
-}
 
 const selectIdempotencyRecords = statement(sql`
   select key, fingerprint, subject_id as "subjectId", expires_at as "expiresAt"
   from ${idempotencyRecords} where key = any(${sql.placeholder('keys')}::text[])`);
 
-/** One past its time still counts until it is swept away, as its key is still taken. */
-export async function findIdempotencyRecords(
-  database: Queryable,
-  keys: string[],
-): Promise<Map<string, StoredIdempotencyRecord>> {
+/** An expired record counts until it is deleted, because its key cannot be inserted again before then. */
+export async function findIdempotencyRecords(database: Queryable, keys: string[]) {
   const rows = keys.length === 0 ? [] : await database.run<StoredIdempotencyRecord>(selectIdempotencyRecords, { keys });
   return new Map(rows.map((row) => [row.key, row]));
+}
+
+/**
+ * Takes an idempotency key for a request that is not a pipeline's command. Gives the subject of the first request
+ * with that key, which is `subjectId` unless this is a repeat.
+ */
+export async function claimIdempotencyKey({ orm, now }: Queryable, record: RequestKey, subjectId: string) {
+  const isExpired = sql`${idempotencyRecords.expiresAt} <= ${now()}`;
+  const keptUnlessExpired = (column: PgColumn) =>
+    sql`case when ${isExpired} then excluded.${sql.identifier(column.name)} else ${column} end`;
+  const [first] = await orm
+    .insert(idempotencyRecords)
+    .values({ ...record, subjectId, expiresAt: now() + IDEMPOTENCY_KEY_LIFE_MS })
+    .onConflictDoUpdate({
+      target: idempotencyRecords.key,
+      set: {
+        fingerprint: keptUnlessExpired(idempotencyRecords.fingerprint),
+        subjectId: keptUnlessExpired(idempotencyRecords.subjectId),
+        expiresAt: keptUnlessExpired(idempotencyRecords.expiresAt),
+      },
+    })
+    .returning();
+  if (first?.fingerprint === record.fingerprint) return first.subjectId;
+  throw new Refusal('IDEMPOTENCY_CONFLICT', 'This Idempotency-Key was used for another request. Choose a new key.');
 }

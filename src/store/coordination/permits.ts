@@ -1,6 +1,8 @@
 /** Granting places under concurrency and rate limits. */
+
 import { sql } from 'drizzle-orm';
 import type { OutboxEntry } from '../../engine/effects.ts';
+import { grantable } from '../../rules/permits.ts';
 import { commit, noWrites } from '../commit/index.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { arrayOf, distinctValues } from '../database/sql-parts.ts';
@@ -20,61 +22,46 @@ const lockKeys = statement(sql`
   select pg_advisory_xact_lock(${sql.raw(`${LOCK_CLASS}`)}, stripe)
   from (select distinct hashtext(key) & 15 as stripe from ${keys} order by stripe) stripes`);
 
-// Tasks that share a key may have different limits. Each goes by its own, and none overtakes an older one.
-// One more is read than the oldest one's limit has places for: if that one fits too, more may.
-const grant = statement(sql`
-  with usage as materialized (
-    select wanted.key, taken.count, taken.first_expiry,
-      least(greatest(next.max - taken.count, 0), ${sql.raw(`${MAX_GRANTS_PER_KEY}`)}) as places
-    from ${keys},
-    lateral (select max from ${permits} where key = wanted.key and not granted order by id limit 1) next,
-    lateral (select count(*), min(expires_at) as first_expiry from ${permits}
-      where key = wanted.key and granted and (expires_at is null or expires_at > ${now})) taken),
-  candidates as materialized (
-    select usage.key, oldest.id, oldest.max - usage.count as free,
-      row_number() over (partition by usage.key order by oldest.id) as place
-    from usage, lateral (
-      select id, max from ${permits} where key = usage.key and not granted and usage.places > 0
-      order by id limit usage.places + 1 for update skip locked) oldest),
-  granting as (
-    update ${permits} set granted = true where id = any(array(
-      select id from (
-        select id, bool_and(place <= free) over (partition by key order by id) as fits from candidates) checked
-      where fits))
-    returning key, id, pipeline_id, task_id)
-  select
-    (select json_agg(json_build_object('permitId', id, 'pipelineId', pipeline_id, 'taskId', task_id) order by id)
-      from granting) as granted,
-    (select json_object_agg(key, case when granted > places then ${now} else first_expiry end)
-      from (
-        select key, max(places) as places, max(first_expiry) as first_expiry, sum(granted) as granted
-        from (select key, places, first_expiry, 0 as granted from usage
-          union all select key, null, null, 1 from granting) counted
-        group by key) totals) as "lookAgainAt"`);
+// Reads one more permit than the oldest one's limit has room for: if that one is granted too, there may be room for more.
+const selectWaiting = statement(sql`
+  select wanted.key, taken.count as taken, taken.first_expiry as "firstExpiry", page.size as "pageSize",
+    (select json_agg(oldest order by "permitId") from (
+      select id as "permitId", pipeline_id as "pipelineId", task_id as "taskId", max from ${permits}
+      where key = wanted.key and not granted and page.size > 1
+      order by id limit page.size for update skip locked) oldest) as waiting
+  from ${keys},
+  lateral (select max from ${permits} where key = wanted.key and not granted order by id limit 1) next,
+  lateral (select count(*), min(expires_at) as first_expiry from ${permits}
+    where key = wanted.key and granted and (expires_at is null or expires_at > ${now})) taken,
+  lateral (select 1 + least(greatest(next.max - taken.count, 0), ${sql.raw(`${MAX_GRANTS_PER_KEY}`)}) as size) page`);
 
-type GrantRow = {
-  granted: { permitId: string; pipelineId: string; taskId: string }[] | null;
-  lookAgainAt: Record<string, number | null> | null;
-};
+interface KeyRow {
+  key: string;
+  taken: number;
+  firstExpiry: number | null;
+  pageSize: number;
+  waiting: { permitId: string; pipelineId: string; taskId: string; max: number }[] | null;
+}
 
 /**
- * Grants what the limits allow, oldest first, and posts an outbox message to release each task. `lookAgainAt` tells, by
- * key, when time alone makes more room.
+ * Grants what the limits allow, and posts an outbox message to release each task. `lookAgainAt` tells, by key, when
+ * there may be more room even though no task has ended.
  */
 export function grantPermits(database: Database, keys: string[], now: number) {
   return database.transaction(async (transaction) => {
-    // A statement of its own: the count must see what the lock's last holder granted.
+    // The lock is a statement of its own, so that the next one sees what the lock's last holder granted.
     await transaction.run(lockKeys, { keys });
-    const [row] = await transaction.run<GrantRow>(grant, { keys, now });
-    const outboxMessages = (row?.granted ?? []).map(
-      (permit): OutboxEntry => ({ id: permit.permitId, outboxMessage: { op: 'admit', ...permit } }),
-    );
-    const newOutboxMessages = outboxMessages.map((outboxMessage) => ({
-      ...outboxRow(outboxMessage, now),
-      owner: null,
-    }));
-    await commit(transaction, { ...noWrites(), newOutboxMessages });
-    return { outboxMessages, lookAgainAt: row?.lookAgainAt ?? {} };
+    const outboxMessages: OutboxEntry[] = [];
+    const lookAgainAt = new Map<string, number | null>();
+    for (const row of await transaction.run<KeyRow>(selectWaiting, { keys, now })) {
+      const granted = [...grantable(row.waiting ?? [], row.taken)];
+      for (const { max: _, ...permit } of granted)
+        outboxMessages.push({ id: permit.permitId, outboxMessage: { op: 'admit', ...permit } });
+      lookAgainAt.set(row.key, granted.length === row.pageSize ? now : row.firstExpiry);
+    }
+    const newOutboxMessages = outboxMessages.map((entry) => ({ ...outboxRow(entry, now), owner: null }));
+    await commit(transaction, { ...noWrites(), grantedPermits: outboxMessages, newOutboxMessages });
+    return { outboxMessages, lookAgainAt };
   });
 }
 

@@ -1,17 +1,19 @@
 /** Signals sent to a key, and the pipelines that listen to it. */
+
 import { and, eq, gt, or, type SQLWrapper, sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import { stringifyJson } from '../../common/json.ts';
 import { SIGNAL_LIFE_MS } from '../../common/limits.ts';
 import { HOUR_MS } from '../../common/units.ts';
 import type { KeyedSignal, KeyListeners } from '../../engine/model.ts';
+import type { WaitingSignal } from '../../rules/batch.ts';
+import { digest, type IdempotencyRecord, type RequestKey } from '../../rules/idempotency.ts';
 import type { Database } from '../database/index.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { arrayOf, selectList } from '../database/sql-parts.ts';
 import { parseStored } from '../rows.ts';
 import { idempotencyRecords, lookups, pastListeners, signals } from '../schema/index.ts';
-import { claimIdempotencyKey } from './claim-idempotency-key.ts';
-import { digest, findIdempotencyRecords, type IdempotencyRecord } from './idempotency.ts';
+import { claimIdempotencyKey, findIdempotencyRecords } from './idempotency.ts';
 
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
 const USE_REMEMBERED_MS = HOUR_MS;
@@ -38,14 +40,12 @@ export function signalAddress(name: string, key: string): string {
   return digest('signal', name, key);
 }
 
-type StoredSignal = Omit<KeyedSignal, keyof KeyListeners>;
-
-export function signalRow(key: string, { sender, payload, ...signal }: StoredSignal): SignalRow {
+export function signalRow(key: string, { sender, payload, ...signal }: WaitingSignal): SignalRow {
   const address = signalAddress(signal.name, key);
   return { ...signal, address, key, sender: stringifyJson(sender), payload: stringifyJson(payload) };
 }
 
-export function signalFromRow({ id, sender, payload, expiresAt, hasOwnTtl }: SignalRow): Omit<StoredSignal, 'name'> {
+export function signalFromRow({ id, sender, payload, expiresAt, hasOwnTtl }: SignalRow): Omit<WaitingSignal, 'name'> {
   return {
     id,
     sender: sender === null ? undefined : parseStored(sender),
@@ -103,10 +103,10 @@ export function keyedSignalOf(name: string, row: FoundSignal): KeyedSignal {
 }
 
 /** Returns whether it was still waiting, or this request has deleted it before. */
-export function deleteSignal(database: Database, id: string, request: IdempotencyRecord | undefined): Promise<boolean> {
+export function deleteSignal(database: Database, id: string, request: RequestKey | undefined): Promise<boolean> {
   return database.transaction(async (transaction) => {
     const { orm } = transaction;
-    const now = Date.now();
+    const now = transaction.now();
     const isRepeat = request !== undefined && (await findIdempotencyRecords(transaction, [request.key])).size > 0;
     const deleted = await orm
       .delete(signals)

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net';
 import type { SQL } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import pg from 'pg';
+import type { Clock } from '../../common/clock.ts';
 import { Client } from './client.ts';
 import { ConnectionError } from './failure.ts';
 import { SESSION_SETTINGS, type Send, Session, withNumericInt8 } from './session.ts';
@@ -12,7 +13,10 @@ class Queries implements Queryable {
   readonly #send: Send;
   #orm: Queryable['orm'] | undefined;
 
-  constructor(send: Send) {
+  constructor(
+    send: Send,
+    readonly now: () => number,
+  ) {
     this.#send = send;
   }
 
@@ -43,7 +47,11 @@ export class Pool {
   readonly #sessions = new WeakMap<pg.PoolClient, Session>();
 
   /** `setUp` is SQL that each new connection runs first. */
-  constructor(config: pg.PoolConfig, setUp: string) {
+  constructor(
+    config: pg.PoolConfig,
+    setUp: string,
+    private readonly clock: Clock,
+  ) {
     this.#pool = new pg.Pool({
       ...config,
       types: withNumericInt8(pg.types),
@@ -59,8 +67,9 @@ export class Pool {
 
   /** The part of a `Database` that is the same for both kinds. */
   get operations(): Queryable & Pick<Pool, 'transaction'> {
-    const queries = new Queries((query) => this.#withSession((session) => session.send(query)));
+    const queries = new Queries((query) => this.#withSession((session) => session.send(query)), this.clock.now);
     return {
+      now: queries.now,
       orm: queries.orm,
       query: (sql) => queries.query(sql),
       run: (statement, values) => queries.run(statement, values),
@@ -84,7 +93,7 @@ export class Pool {
       };
       try {
         await send({ text: 'begin' });
-        const result = await work(new Queries(send));
+        const result = await work(new Queries(send, this.clock.now));
         const committing = send({ text: 'commit' });
         ended = true;
         // If `work` swallowed an error, Postgres answers the commit by rolling back, and raises nothing.

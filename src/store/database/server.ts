@@ -1,6 +1,7 @@
 import { sql } from 'drizzle-orm';
 import pg from 'pg';
 import type { Logger } from 'winston';
+import type { Clock } from '../../common/clock.ts';
 import { MINUTE_MS } from '../../common/units.ts';
 import { describeFailure } from './failure.ts';
 import { migrate } from './migrate.ts';
@@ -12,7 +13,7 @@ import type { Database } from './types.ts';
 const MAX_CONNECTIONS = 10;
 
 /** Connects to a Postgres server, and migrates it. */
-export async function openServer(url: string, timeoutMs: number, logger: Logger): Promise<Database> {
+export async function openServer(url: string, timeoutMs: number, logger: Logger, clock: Clock): Promise<Database> {
   const config: pg.ClientConfig = {
     connectionString: url,
     fallback_application_name: 'shiftline',
@@ -25,7 +26,7 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
   const idleLimit = `set idle_in_transaction_session_timeout = ${timeoutMs / 2};`;
 
   // A migration, or the wait for another replica's, takes as long as it takes.
-  const untimed = new Pool(config, `${idleLimit} set statement_timeout = 0; set lock_timeout = 0;`);
+  const untimed = new Pool(config, `${idleLimit} set statement_timeout = 0; set lock_timeout = 0;`, clock);
   try {
     await requireOwnSession({ ...config, query_timeout: timeoutMs });
     await requireUnicode(untimed);
@@ -41,6 +42,7 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger)
   const pool = new Pool(
     { ...config, query_timeout: timeoutMs * 1.2, max: MAX_CONNECTIONS, idleTimeoutMillis: MINUTE_MS },
     `${idleLimit} set statement_timeout = ${timeoutMs};`,
+    clock,
   );
   // Its statements wait for no lock and no disk, so it can tell much sooner that the server is gone.
   const impatient = { ...config, query_timeout: timeoutMs * 0.3, connectionTimeoutMillis: timeoutMs * 0.3 };

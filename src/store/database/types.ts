@@ -3,6 +3,8 @@ import type { NodePgDatabase } from 'drizzle-orm/node-postgres';
 import type { Statement } from './statement.ts';
 
 export interface Queryable {
+  /** The time by the service's clock. Stored times never come from Postgres's own. */
+  now(): number;
   /** drizzle's query builder. Transactions begin at `Database.transaction`, which reserves a connection. */
   orm: Omit<NodePgDatabase, 'transaction'>;
   /** Runs a template once, planned for its values. */

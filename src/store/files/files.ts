@@ -19,8 +19,8 @@ const SWEEP_PAGE = 5;
 const isReferredTo = sql`exists (select from ${lookups} where key = ${sql.raw(`'${FILE_KEY}'`)} || ${files}.id)`;
 
 /** The row comes before the chunks, so that what a crash leaves is found and swept. */
-export async function beginFile({ orm }: Queryable, id: string, name: string, contentType: string): Promise<void> {
-  await orm.insert(files).values({ id, contentId: id, name, contentType, expiresAt: Date.now() + UPLOAD_MS });
+export async function beginFile({ orm, now }: Queryable, id: string, name: string, contentType: string): Promise<void> {
+  await orm.insert(files).values({ id, contentId: id, name, contentType, expiresAt: now() + UPLOAD_MS });
 }
 
 const insertChunk = statement(sql`
@@ -33,8 +33,8 @@ export async function addChunk(database: Queryable, contentId: string, position:
 
 /** Makes the upload readable under `file.id`. Where an earlier, equal upload has that id, this one is dropped. */
 export function finishFile(database: Database, file: Omit<StoredFile, 'expiresAt'>): Promise<void> {
-  return database.transaction(async ({ orm }) => {
-    const expiresAt = Date.now() + UNUSED_MS;
+  return database.transaction(async ({ orm, now }) => {
+    const expiresAt = now() + UNUSED_MS;
     await orm.delete(files).where(eq(files.id, file.contentId));
     const [stored] = await orm
       .insert(files)
@@ -55,8 +55,8 @@ export async function expireFiles({ orm }: Queryable, ids: string[], time: numbe
     .where(sql`id = any(${sql.param(ids)}::uuid[])`);
 }
 
-export async function findFile({ orm }: Queryable, id: string): Promise<StoredFile | undefined> {
-  const isKept = sql`size is not null and (expires_at is null or expires_at > ${Date.now()} or ${isReferredTo})`;
+export async function findFile({ orm, now }: Queryable, id: string): Promise<StoredFile | undefined> {
+  const isKept = sql`size is not null and (expires_at is null or expires_at > ${now()} or ${isReferredTo})`;
   const [file] = await orm
     .select()
     .from(files)

@@ -6,7 +6,7 @@ import { publicId } from '../../common/ids.ts';
 import { hasEnded, type Phase } from '../../common/statuses.ts';
 import type { Parent, Pipeline } from '../../engine/model.ts';
 import { type Expected, type Position, refusalIfChanged } from '../../engine/operator/expected.ts';
-import { correlationKey } from '../coordination/idempotency.ts';
+import { correlationKey } from '../../rules/idempotency.ts';
 import { type Database, type Queryable, statement } from '../database/index.ts';
 import { arrayOf } from '../database/sql-parts.ts';
 import { FILE_KEY } from '../files/references.ts';

@@ -58,13 +58,13 @@ export async function resendTasks(database: Database, request: Resend): Promise<
 }
 
 async function resendPage(transaction: Queryable, page: Sent[], { queueName, actor, reason }: Resend): Promise<number> {
-  const now = Date.now();
+  const now = transaction.now();
   const values = { now, ids: page.map(({ id }) => id), attempts: page.map(({ attempt }) => attempt) };
   const marked = new Set((await transaction.run<{ id: string }>(markUnsent, values)).map(({ id }) => id));
   const visits = new Map(page.filter(({ id }) => marked.has(id)).map((task) => [task.pipelineId, task.sequence]));
   const entries = [...visits].map(([pipelineId, sequence]) => {
     const entry = { sequence, kind: 'resend', actor, createdAt: now, detail: { queueName, reason: reason ?? null } };
-    return { id: newId(), pipelineId, detail: stringifyJson(entry) };
+    return { id: newId(now), pipelineId, detail: stringifyJson(entry) };
   });
   if (entries.length > 0) await transaction.orm.insert(journal).values(entries);
   return marked.size;

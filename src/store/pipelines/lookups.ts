@@ -2,7 +2,7 @@ import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/
 import type { Outline, Pipeline } from '../../engine/model.ts';
 import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import { digest } from '../coordination/idempotency.ts';
+import { digest } from '../../rules/idempotency.ts';
 import { PAUSED_KEY, signalAddress } from '../coordination/signals.ts';
 
 /** The keys that find a pipeline only for now. Each commit writes the difference. */

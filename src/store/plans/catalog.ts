@@ -1,4 +1,5 @@
 /** Plans as the runtime needs them. A plan never changes, so it is compiled once and cached. */
+
 import { eq } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { v5 as uuidFromName } from 'uuid';
@@ -8,12 +9,11 @@ import { parseJson, stringifyJson } from '../../common/json.ts';
 import { KIB, MIB } from '../../common/units.ts';
 import { type CompiledPlan, compilePlan } from '../../plan/compile.ts';
 import { type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
+import type { PlanRef, ResolvedPlan } from '../../rules/plans.ts';
 import type { Queryable } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { plans } from '../schema/index.ts';
-import { type PlanRef, type ResolvedPlan, resolvePlans } from './resolve.ts';
-
-export type { PlanRef, ResolvedPlan };
+import { resolvePlans } from './resolve.ts';
 
 export interface StoredPlan extends CompiledPlan {
   version: number | null;
@@ -80,7 +80,7 @@ export class PlanCatalog {
     if (this.peek(id)) return id;
     await this.database.orm
       .insert(plans)
-      .values({ id, name, version: null, description: 'null', definition: text, createdAt: Date.now() })
+      .values({ id, name, version: null, description: 'null', definition: text, createdAt: this.database.now() })
       .onConflictDoNothing();
     await this.get(id);
     return id;

@@ -1,8 +1,8 @@
 import { and, desc, eq, isNotNull, isNull, max, type SQL, sql } from 'drizzle-orm';
 import { type Json, parseJson, stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
-import { claimIdempotencyKey } from '../coordination/claim-idempotency-key.ts';
-import { digest, type IdempotencyRecord } from '../coordination/idempotency.ts';
+import { digest, type RequestKey } from '../../rules/idempotency.ts';
+import { claimIdempotencyKey } from '../coordination/idempotency.ts';
 import type { Database, Queryable } from '../database/index.ts';
 import { addFileKeys } from '../files/references.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
@@ -33,11 +33,7 @@ const versionsOf = (name: string, condition?: SQL) => and(eq(plans.name, name), 
  * Stores the name's next version, unless the draft equals a stored one. That holds for a deprecated one too: a program
  * that registers its plans at each start must not undo an operator's deprecation.
  */
-export function registerPlan(
-  database: Database,
-  draft: NewVersion,
-  idempotencyRecord?: IdempotencyRecord,
-): Promise<Registration> {
+export function registerPlan(database: Database, draft: NewVersion, requestKey?: RequestKey): Promise<Registration> {
   const { name } = draft;
   const draftDigest = digest(draft.description, draft.definition);
   return database.transaction(async (tx) => {
@@ -53,7 +49,7 @@ export function registerPlan(
       .limit(1);
 
     const id = equal?.id ?? newId();
-    const firstId = idempotencyRecord ? await claimIdempotencyKey(tx, idempotencyRecord, id) : id;
+    const firstId = requestKey ? await claimIdempotencyKey(tx, requestKey, id) : id;
     if (!equal && firstId === id) {
       await tx.orm.insert(plans).values({
         id,
@@ -62,7 +58,7 @@ export function registerPlan(
         description: stringifyJson(draft.description),
         definition: stringifyJson(draft.definition),
         digest: draftDigest,
-        createdAt: Date.now(),
+        createdAt: tx.now(),
       });
       await keepFiles(tx, id, draft.definition);
       await syncPlanTriggers(tx, name);

@@ -1,14 +1,12 @@
 /** Which version a reference means right now. */
+
 import { isNotNull, type SQL, sql } from 'drizzle-orm';
-import { notFound, Refusal } from '../../common/errors.ts';
+import { Refusal } from '../../common/errors.ts';
 import { name as nameSchema } from '../../common/fields.ts';
-import { didYouMean, quote } from '../../common/suggest.ts';
+import { quote } from '../../common/suggest.ts';
+import { type PlanRef, type ResolvedPlan, unknownPlan } from '../../rules/plans.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { plans } from '../schema/index.ts';
-
-export type PlanRef = { id: string } | { name: string; version?: number };
-/** A plan with a `refusal` exists, but may start nothing. */
-export type ResolvedPlan = { id: string; name: string; refusal?: Refusal };
 
 const MAX_NAMES_COMPARED = 2000;
 const MAX_SUGGESTIONS = 20;
@@ -69,13 +67,4 @@ function deprecated(ref: PlanRef, name: string): Refusal {
       ? `That version of plan ${quote(name)} is deprecated. Ask for the plan by name to get its newest live version.`
       : `Every version of plan ${quote(name)} is deprecated. Register a new version to start it again.`;
   return new Refusal('PLAN_DEPRECATED', message);
-}
-
-export function unknownPlan(ref: PlanRef, knownNames: string[] = []): Refusal {
-  if ('id' in ref) return notFound('plan', ref.id);
-  if (ref.version !== undefined && knownNames.includes(ref.name)) {
-    return new Refusal('NOT_FOUND', `The plan ${quote(ref.name)} has no version ${ref.version}.`);
-  }
-  const hint = didYouMean(ref.name, knownNames) || ' Register it with POST /plan/register.';
-  return new Refusal('NOT_FOUND', `There is no plan named ${quote(ref.name)}.${hint}`);
 }

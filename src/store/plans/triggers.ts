@@ -4,7 +4,7 @@ import { validate } from '../../api/validate.ts';
 import { parseJson, stringifyJson } from '../../common/json.ts';
 import { nextTick } from '../../plan/cron.ts';
 import { type CronTrigger, type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
-import { digest } from '../coordination/idempotency.ts';
+import { digest } from '../../rules/idempotency.ts';
 import { type Queryable, statement } from '../database/index.ts';
 import { arrayOf, distinctValues, selectList } from '../database/sql-parts.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
@@ -21,7 +21,7 @@ export async function lockPlanName(tx: Queryable, name: string): Promise<void> {
   await tx.query(sql`select pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${name}))`);
 }
 
-function planTriggersOf({ triggers = [], mcp }: PlanDefinition) {
+function planTriggersOf({ triggers = [], mcp }: PlanDefinition, now: number) {
   const found = new Map<string, Pick<PlanTrigger, 'kind' | 'key'> & Partial<PlanTrigger>>();
   const add = (kind: PlanTrigger['kind'], key: string, more = {}) =>
     found.set(`${kind} ${key}`, { kind, key, ...more });
@@ -33,14 +33,14 @@ function planTriggersOf({ triggers = [], mcp }: PlanDefinition) {
     if (cron === undefined) continue;
     let twins = 0;
     while (found.has(`cron ${digest(cron, timeZone, twins)}`)) twins += 1;
-    const tickAt = nextTick({ ...trigger, cron } satisfies CronTrigger, Date.now()) ?? null;
+    const tickAt = nextTick({ ...trigger, cron } satisfies CronTrigger, now) ?? null;
     add('cron', digest(cron, timeZone, twins), { trigger: stringifyJson(trigger), tickAt, dueAt: tickAt });
   }
   return [...found.values()];
 }
 
 /** After a change of versions, under `lockPlanName`. A schedule that stays keeps its next tick and its last run. */
-export async function syncPlanTriggers({ orm }: Queryable, planName: string): Promise<void> {
+export async function syncPlanTriggers({ orm, now }: Queryable, planName: string): Promise<void> {
   const [live] = await orm
     .select({ id: plans.id, definition: plans.definition })
     .from(plans)
@@ -48,7 +48,7 @@ export async function syncPlanTriggers({ orm }: Queryable, planName: string): Pr
     .orderBy(desc(plans.version))
     .limit(1);
   const ofName = eq(planTriggers.planName, planName);
-  const wanted = live ? planTriggersOf(validate(planDefinitionSchema, parseJson(live.definition))) : [];
+  const wanted = live ? planTriggersOf(validate(planDefinitionSchema, parseJson(live.definition)), now()) : [];
   if (live && wanted.length > 0) {
     await orm
       .insert(planTriggers)

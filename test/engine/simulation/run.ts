@@ -1,7 +1,7 @@
 /** Drives the in-memory host as unreliable consumers, callers and replicas would, while the oracle watches. */
 import fc from 'fast-check';
-import { MemoryService } from '../../../src/sdk/testing/memory-service.ts';
 import { pipelineDetail, pipelineFromRow, taskDetail, taskFromRow } from '../../../src/store/rows.ts';
+import { MemoryService } from '../memory-service.ts';
 import { ensure, hasEnded, Oracle } from './oracle.ts';
 import { buildPlans } from './plans.ts';
 
@@ -103,7 +103,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
       };
       report(message, { ...success(message), ...shift });
       // A refused shift leaves its task open.
-      if (service.task(message.id).status === 'open') answered.delete(message);
+      if (service.findTask(message.id).status === 'open') answered.delete(message);
     },
     /** A report and a cancel, a signal or a timer in one commit. */
     together(n) {
@@ -113,11 +113,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
       const other = pick([{ op: 'cancel' }, { op: 'wake' }, { op: 'signal', name: 'go', payload: count++ }], n);
       const command = success(message);
       answered.add(message);
-      oracle.reporting(
-        message,
-        command,
-        () => service.submitTogether(pipelineId, [command, { ...other, pipelineId }])[0],
-      );
+      oracle.reporting(message, command, () => service.submitTogether([command, { ...other, pipelineId }])[0]);
     },
     repeatReport(n) {
       if (accepted.length === 0) return;
@@ -166,7 +162,7 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
       messages.push(...service.takeReleased());
       // A message that nobody waits for any more is lost.
       const open = unanswered().filter(({ id, attempt }) => {
-        const task = service.task(id);
+        const task = service.findTask(id);
         return task.status === 'open' && task.attempt === attempt;
       });
       for (const message of open) if (mayReport(message)) report(message, success(message));

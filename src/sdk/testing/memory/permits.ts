@@ -1,61 +1,41 @@
-import TinyQueue from 'tinyqueue';
 import type { Limit } from '../../../engine/model.ts';
+import { grantable } from '../../../rules/permits.ts';
 
 interface Permit {
-  id: string;
+  permitId: string;
   pipelineId: string;
   taskId: string;
-  limit: Limit;
+  max: number;
 }
 
-interface Line {
-  waiting: TinyQueue<Permit>;
-  granted: number;
-}
-
-/** Places under concurrency and rate limits, granted in the order that they were asked for. */
+/** The permits of concurrency and rate limits. */
 export class MemoryPermits {
-  private readonly lines = new Map<string, Line>();
-  private readonly states = new Map<string, 'waiting' | 'granted'>();
+  /** Permits are asked for in the order of their ids, so each `waiting` is oldest first. */
+  private readonly byKey = new Map<string, { waiting: Map<string, Permit>; granted: Set<string> }>();
 
-  constructor(private readonly onGrant: (permit: Permit) => void) {}
+  constructor(private readonly onGrant: (permit: Omit<Permit, 'max'>) => void) {}
 
-  ask(permit: Permit): void {
-    this.states.set(permit.id, 'waiting');
-    this.line(permit.limit).waiting.push(permit);
-    this.grant(permit.limit);
+  ask(permit: Omit<Permit, 'max'>, { key, max }: Limit): void {
+    const permits = this.byKey.get(key) ?? { waiting: new Map(), granted: new Set() };
+    permits.waiting.set(permit.permitId, { ...permit, max });
+    this.byKey.set(key, permits);
+    this.grant(key);
   }
 
-  isGranted(id: string): boolean {
-    return this.states.get(id) === 'granted';
+  /** Returns a granted permit, or withdraws the request for one. */
+  remove(permitId: string, { key }: Limit): void {
+    this.byKey.get(key)?.waiting.delete(permitId);
+    this.byKey.get(key)?.granted.delete(permitId);
+    this.grant(key);
   }
 
-  /** Frees a place, or withdraws the request for one. */
-  remove(id: string, limit: Limit): void {
-    if (this.isGranted(id)) this.line(limit).granted -= 1;
-    this.states.delete(id);
-    this.grant(limit);
-  }
-
-  private grant(limit: Limit): void {
-    const line = this.line(limit);
-    for (let permit = line.waiting.peek(); permit; permit = line.waiting.peek()) {
-      const isWanted = this.states.has(permit.id);
-      if (isWanted && line.granted >= permit.limit.max) return;
-      line.waiting.pop();
-      if (!isWanted) continue;
-      line.granted += 1;
-      this.states.set(permit.id, 'granted');
+  private grant(key: string): void {
+    const permits = this.byKey.get(key);
+    if (!permits) return;
+    for (const { max: _, ...permit } of grantable(permits.waiting.values(), permits.granted.size)) {
+      permits.waiting.delete(permit.permitId);
+      permits.granted.add(permit.permitId);
       this.onGrant(permit);
     }
-    if (line.granted === 0) this.lines.delete(limit.key);
-  }
-
-  private line({ key }: Limit): Line {
-    const line = this.lines.get(key) ?? { waiting: new TinyQueue<Permit>([], oldestFirst), granted: 0 };
-    this.lines.set(key, line);
-    return line;
   }
 }
-
-const oldestFirst = (left: Permit, right: Permit) => (left.id < right.id ? -1 : 1);

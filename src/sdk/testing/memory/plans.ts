@@ -1,12 +1,13 @@
-import { Refusal } from '../../../common/errors.ts';
+import type { Refusal } from '../../../common/errors.ts';
 import { stringifyJson } from '../../../common/json.ts';
-import { didYouMean, quote } from '../../../common/suggest.ts';
 import type { ChildPlan } from '../../../engine/model.ts';
 import { type CompiledPlan, compilePlan } from '../../../plan/compile.ts';
 import type { PlanDefinition } from '../../../plan/schema.ts';
+import { type PlanRef, unknownPlan } from '../../../rules/plans.ts';
 
 export class MemoryPlans {
   private readonly versions = new Map<string, CompiledPlan[]>();
+  private readonly byId = new Map<string, CompiledPlan>();
   private readonly inline = new WeakMap<PlanDefinition, Map<string, CompiledPlan>>();
 
   constructor(private readonly newId: () => string) {}
@@ -16,13 +17,13 @@ export class MemoryPlans {
     const versions = this.versions.get(name) ?? [];
     const latest = versions.at(-1);
     if (latest && stringifyJson(latest.definition) === stringifyJson(definition)) return latest;
-    const plan = compilePlan(this.newId(), name, definition);
+    const plan = this.compile(name, definition);
     this.versions.set(name, [...versions, plan]);
     return plan;
   }
 
   find(id: string): CompiledPlan | undefined {
-    return [...this.versions.values()].flat().find((plan) => plan.id === id);
+    return this.byId.get(id);
   }
 
   /** The newest versions that an event or a queue of this name starts. */
@@ -31,19 +32,22 @@ export class MemoryPlans {
     return newest.filter(({ definition }) => definition.triggers?.some((trigger) => trigger[kind] === name));
   }
 
-  resolve(ref: ChildPlan): CompiledPlan {
+  resolve(ref: PlanRef | ChildPlan): CompiledPlan | Refusal {
     if ('definition' in ref) return this.compileInline(ref.name, ref.definition);
-    const plan = this.versions.get(ref.name)?.at(ref.version === undefined ? -1 : ref.version - 1);
-    if (plan) return plan;
-    const version = ref.version === undefined ? '' : ` with version ${ref.version}`;
-    const hint = didYouMean(ref.name, this.versions.keys());
-    throw new Refusal('NOT_FOUND', `There is no plan named ${quote(ref.name)}${version}.${hint}`);
+    const plan = 'id' in ref ? this.find(ref.id) : this.versions.get(ref.name)?.at((ref.version ?? 0) - 1);
+    return plan ?? unknownPlan(ref, [...this.versions.keys()]);
   }
 
   private compileInline(name: string, definition: PlanDefinition): CompiledPlan {
     const byName = this.inline.get(definition) ?? new Map<string, CompiledPlan>();
-    const plan = byName.get(name) ?? compilePlan(this.newId(), name, definition);
+    const plan = byName.get(name) ?? this.compile(name, definition);
     this.inline.set(definition, byName.set(name, plan));
+    return plan;
+  }
+
+  private compile(name: string, definition: PlanDefinition): CompiledPlan {
+    const plan = compilePlan(this.newId(), name, definition);
+    this.byId.set(plan.id, plan);
     return plan;
   }
 }

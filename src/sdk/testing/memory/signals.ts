@@ -1,31 +1,31 @@
-import type { KeyedSignal, KeyListeners, Pipeline } from '../../../engine/model.ts';
+import type { KeyedSignal, Pipeline } from '../../../engine/model.ts';
+import type { WaitingSignal } from '../../../rules/batch.ts';
 
 const addressOf = (name: string, key: string) => JSON.stringify([name, key]);
 
-type Waiting = Omit<KeyedSignal, keyof KeyListeners>;
-
 /** Signals sent to a key, and the pipelines that listen or have listened to each key. */
 export class MemorySignals {
-  private readonly waiting = new Map<string, Map<string, Waiting>>();
+  private readonly waiting = new Map<string, Map<string, WaitingSignal>>();
   private readonly addressById = new Map<string, string>();
   private readonly listeners = new Map<string, Set<string>>();
   private readonly paused = new Set<string>();
   private readonly pastListeners = new Map<string, KeyedSignal['pastListeners']>();
 
-  add(key: string, signal: Waiting): void {
+  add(key: string, signal: WaitingSignal): void {
     const address = addressOf(signal.name, key);
     this.waiting.set(address, (this.waiting.get(address) ?? new Map()).set(signal.id, signal));
     this.addressById.set(signal.id, address);
   }
 
-  *unused(name: string, key: string): Generator<KeyedSignal> {
+  *waitingAt(name: string, key: string, used: ReadonlySet<string>): Generator<KeyedSignal> {
     const address = addressOf(name, key);
     const signals = this.waiting.get(address);
     if (!signals?.size) return;
     const listeners = this.listenersOf(name, key);
     const [oldestListenerId, oldestPausedListenerId] = [listeners[0], listeners.find((id) => this.paused.has(id))];
     const pastListeners = this.pastListeners.get(address) ?? [];
-    for (const signal of signals.values()) yield { ...signal, oldestListenerId, oldestPausedListenerId, pastListeners };
+    for (const signal of signals.values())
+      if (!used.has(signal.id)) yield { ...signal, oldestListenerId, oldestPausedListenerId, pastListeners };
   }
 
   use(id: string): void {

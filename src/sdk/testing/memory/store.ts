@@ -1,14 +1,17 @@
 /** What a server keeps in its database, and what a commit does to it. */
+
 import type { SystemCommand } from '../../../engine/commands.ts';
 import type { Draft } from '../../../engine/draft.ts';
-import type { Effect, OutboxEntry, OutboxMessage } from '../../../engine/effects.ts';
+import type { Effect, OutboxEntry } from '../../../engine/effects.ts';
 import type { JournalEntry, Limit, Pipeline, Task, Transaction } from '../../../engine/model.ts';
 import { originOf } from '../../../engine/transitions/keys.ts';
 import { wakeAt } from '../../../engine/transitions/timers.ts';
 import { dropHistory, isPinned, oldestSequenceNeeded } from '../../../engine/working-set.ts';
 import type { CompiledPlan } from '../../../plan/compile.ts';
+import { type Batch, isNewlyReleased, type StoredPipeline } from '../../../rules/batch.ts';
+import type { StoredIdempotencyRecord } from '../../../rules/idempotency.ts';
 import { Agenda } from './agenda.ts';
-import { MemoryIdempotencyRecords } from './idempotency.ts';
+
 import { MemoryPermits } from './permits.ts';
 import { MemorySignals } from './signals.ts';
 
@@ -35,24 +38,26 @@ export class MemoryStore {
   /** Attempts that have gone out to a queue, each as its task stood then. */
   readonly released: Task[] = [];
   readonly agenda = new Agenda<Due>();
-  readonly idempotencyRecords = new MemoryIdempotencyRecords();
+  readonly idempotencyRecords = new Map<string, StoredIdempotencyRecord>();
   readonly signals = new MemorySignals();
-  readonly permits = new MemoryPermits(({ id, pipelineId, taskId }) =>
-    this.post({ op: 'admit', pipelineId, taskId, permitId: id }),
+  readonly permits = new MemoryPermits((permit) =>
+    this.post({ id: permit.permitId, outboxMessage: { op: 'admit', ...permit } }),
   );
 
-  constructor(
-    private readonly newId: () => string,
-    private readonly dropsHistory: boolean,
-  ) {}
+  /** `loaded` are the tasks that were put in a working set only because a command named them. */
+  commit(batch: Batch<StoredPipeline>, loaded: Task[]): void {
+    for (const [key, record] of batch.idempotencyRecords) this.idempotencyRecords.set(key, record);
 
-  post(outboxMessage: OutboxMessage): void {
-    const id = this.newId();
-    this.outboxMessages.set(id, { id, outboxMessage });
+    for (const { key, signal } of batch.newSignals) this.signals.add(key, signal);
+    for (const { draft } of batch.decisions.values()) this.commitDraft(draft, loaded);
+    for (const entry of batch.newOutboxMessages) this.post(entry);
   }
 
-  /** `loaded` are the tasks that were put in the working set only because a command named them. */
-  commit(draft: Draft, loaded: Task[] = []): void {
+  private post(entry: OutboxEntry): void {
+    this.outboxMessages.set(entry.id, entry);
+  }
+
+  private commitDraft(draft: Draft, loaded: Task[]): void {
     const { plan, pipeline, changedTasks } = draft;
     const known = this.pipelines.get(pipeline.id);
     const before = known?.pipeline;
@@ -70,16 +75,19 @@ export class MemoryStore {
     record.pipeline = pipeline;
     this.agenda.set(pipeline.id, wakeAt(pipeline), { op: 'wake', pipelineId: pipeline.id });
     this.signals.track(before, pipeline);
-    for (const task of changedTasks.values()) this.putTask(record, task);
+    for (const task of changedTasks.values()) {
+      if (isNewlyReleased(draft, task)) this.released.push(task);
+      this.putTask(record, task);
+    }
     for (const effect of draft.effects) this.carryOut(record, effect, draft.now);
 
-    if (!this.dropsHistory) return;
+    // As on a server, later decisions see only the tasks that still matter.
     const touched = [...loaded, ...changedTasks.values()];
     for (const task of touched) {
       if (isPinned(task)) record.unpinned.delete(task.id);
       else record.unpinned.set(task.id, task);
     }
-    // Neither a wide fan-out nor a tall stack of undos is walked for each report.
+    // Usually only the touched tasks are checked, so that a report in a wide fan-out does not walk all the others.
     const hasMovedOn = before && oldestSequenceNeeded(before) !== oldestSequenceNeeded(pipeline);
     const candidates = hasMovedOn ? [...record.unpinned.values()] : touched;
     const kept = new Map(candidates.map((task) => [task.id, task]));
@@ -93,8 +101,7 @@ export class MemoryStore {
 
   private putTask(record: PipelineRecord, task: Task): void {
     const { id, pipelineId } = task;
-    const isNewAttempt = task.attempt > (record.tasks.get(id)?.attempt ?? 0);
-    if (isNewAttempt && task.status === 'open' && task.queueName !== null) this.released.push(task);
+
     record.tasks.set(id, task);
     record.workingSet.set(id, task);
     this.pipelineIdByTask.set(id, pipelineId);
@@ -110,7 +117,7 @@ export class MemoryStore {
         record.journal.push(effect.entry);
         break;
       case 'outbox':
-        this.outboxMessages.set(effect.id, effect);
+        this.post(effect);
         break;
       case 'signalUsed':
         this.signals.use(effect.id);
@@ -119,7 +126,7 @@ export class MemoryStore {
         this.signals.noteLeft(effect.name, effect.key, originOf(record.pipeline), now);
         break;
       case 'permitAsked':
-        this.permits.ask({ ...effect, pipelineId: record.pipeline.id });
+        this.permits.ask({ permitId: effect.id, pipelineId: record.pipeline.id, taskId: effect.taskId }, effect.limit);
         break;
       case 'permitReturned': {
         const { id, limit } = effect;

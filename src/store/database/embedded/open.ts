@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Logger } from 'winston';
+import type { Clock } from '../../../common/clock.ts';
 import { describeFailure } from '../failure.ts';
 import { migrate } from '../migrate.ts';
 import { Pool } from '../pool.ts';
@@ -14,7 +15,7 @@ import { keepUp } from './upkeep.ts';
 const UPKEEP_EVERY_MS = 3000;
 
 /** Opens Postgres inside this process (PGlite), with its files in `dataDir`, and migrates it. */
-export async function openEmbedded(dataDir: string, logger: Logger): Promise<Database> {
+export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock): Promise<Database> {
   const directory = resolve(dataDir);
   const description = `embedded Postgres in ${directory}`;
   const cleanUps: (() => unknown)[] = [];
@@ -43,6 +44,7 @@ export async function openEmbedded(dataDir: string, logger: Logger): Promise<Dat
       },
       // Every connection is PGlite's one session, as the last one left it.
       'rollback; deallocate all;',
+      clock,
     );
     cleanUps.push(() => pool.close());
     await migrate(pool);

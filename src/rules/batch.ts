@@ -1,0 +1,236 @@
+/**
+ * Applies commands in order, given what has been read for them, and collects what must be committed. The service and
+ * the test kit both run this; they differ only in where they read and write.
+ */
+
+import { notFound, Refusal } from '../common/errors.ts';
+import { publicId } from '../common/ids.ts';
+import { merge } from '../common/merge.ts';
+import { answerToRefused } from '../engine/children.ts';
+import type { Command } from '../engine/commands.ts';
+import { decide } from '../engine/decide.ts';
+import { Draft, type World } from '../engine/draft.ts';
+import type { OutboxEntry, OutboxMessage, StartChild } from '../engine/effects.ts';
+import { isChildTask, type KeyedSignal, type KeyListeners, type Pipeline, type Task } from '../engine/model.ts';
+import { mayRepeatInit } from '../engine/secrets/taint.ts';
+import { startPipeline } from '../engine/start.ts';
+import { startOrFail } from '../engine/start-triggered.ts';
+import { signalLife } from '../engine/transitions/keys.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
+import { type Answer, type Init, type SignalByKey, type Submission, taskIdOf } from './commands.ts';
+import { type LabelledRecord, type StoredIdempotencyRecord, usedBefore } from './idempotency.ts';
+import type { ResolvedPlan } from './plans.ts';
+
+/** A command, and what has been found out about it. */
+export interface BatchItem<Given = Submission> {
+  submission: Given;
+  pipelineId: string | undefined;
+  /** For a command that starts a pipeline. */
+  planToStart?: ResolvedPlan | Refusal;
+  /** That plan was its name's newest version a while ago. The commit must check that it still is. */
+  isPlanAssumed?: boolean;
+  idempotencyRecords: LabelledRecord[];
+}
+
+export type StoredPipeline = { pipeline: Pipeline; tasks: ReadonlyMap<string, Task> };
+export type WaitingSignal = Omit<KeyedSignal, keyof KeyListeners>;
+
+export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random'> {
+  idempotencyRecord(key: string): StoredIdempotencyRecord | undefined;
+  /** `deferred` leaves the pipeline's commands for a later batch. */
+  pipeline(id: string): Stored | 'deferred' | undefined;
+  plan(id: string): CompiledPlan | undefined;
+  /** As `World.keyedSignals`, without those that this batch has `used`. */
+  keyedSignals(name: string, key: string, used: ReadonlySet<string>): Iterable<KeyedSignal>;
+  /** When the pipeline that is given this id counts as created. */
+  createdAt(id: string): number;
+}
+
+/** What a batch does to one pipeline. All its commands share the draft. */
+export interface Decision<Stored> {
+  draft: Draft;
+  /** Undefined for a new pipeline. */
+  before: Stored | undefined;
+  isPlanAssumed: boolean;
+  /** Another row is committed only if this pipeline is, so it must be written even if it is unchanged. */
+  hasDependents: boolean;
+}
+
+export type Outcome = Answer | Error | 'later';
+
+/** The pipeline whose write a row depends on. Null for a row that stands alone. */
+export type Owned<Row> = Row & { owner: string | null };
+
+/** Whether the draft has opened a new attempt, whose message must go out after the commit. */
+export function isNewlyReleased(draft: Draft, task: Task): boolean {
+  return task.status === 'open' && !isChildTask(task) && task.attempt !== draft.storedTasks.get(task.id)?.attempt;
+}
+
+export class Batch<Stored extends StoredPipeline> {
+  readonly decisions = new Map<string, Decision<Stored>>();
+  readonly idempotencyRecords = new Map<string, Owned<StoredIdempotencyRecord>>();
+  readonly deliveredOutboxMessages: Owned<{ id: string }>[] = [];
+  /** Those that belong to no draft. */
+  readonly newOutboxMessages: OutboxEntry[] = [];
+  readonly newSignals: { key: string; signal: WaitingSignal }[] = [];
+  readonly world: World;
+  private readonly usedSignals = new Set<string>();
+
+  constructor(
+    private readonly reads: BatchReads<Stored>,
+    now: number,
+  ) {
+    const { newId, random, plan } = reads;
+    const keyedSignals: World['keyedSignals'] = (name, key) => reads.keyedSignals(name, key, this.usedSignals);
+    this.world = { now, newId, random, plan, keyedSignals };
+  }
+
+  /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */
+  apply(item: BatchItem): Outcome {
+    let outcome: Outcome;
+    try {
+      outcome = this.decideItem(item);
+    } catch (error) {
+      outcome = error as Error;
+    }
+    // After a bug, the outbox message stays and is delivered again.
+    if (outcome !== 'later' && (outcome instanceof Refusal || !(outcome instanceof Error)))
+      this.markDelivered(item, outcome);
+    return outcome;
+  }
+
+  decisionOf({ pipelineId = '' }: BatchItem): Decision<Stored> | undefined {
+    return this.decisions.get(pipelineId);
+  }
+
+  private decideItem(item: BatchItem): Outcome {
+    const { command, origin } = item.submission;
+    const first = this.firstRecordOf(item);
+    if (command.op === 'signalByKey') return first ? {} : this.storeSignal(item, command);
+    // A repeated init is answered with the pipeline that the first one made.
+    if (command.op === 'init') item.pipelineId = first?.subjectId;
+
+    const { pipelineId } = item;
+    const decision = pipelineId === undefined ? undefined : this.open(pipelineId);
+    if (decision === 'deferred') return 'later';
+    const taskId = taskIdOf(command);
+    if (!decision) {
+      if (!first && (command.op === 'init' || command.op === 'startChild')) return this.start(item, command);
+      return pipelineId ? notFound('pipeline', pipelineId) : notFound('task', `${taskId}`);
+    }
+
+    const { draft } = decision;
+    if (command.op === 'init' && command.correlationId && !mayRepeatInit(draft.pipeline, origin.actor))
+      return usedBefore('correlation id');
+    if (!first && command.op !== 'startChild') {
+      const effectsBefore = draft.effects.length;
+      const refusal = decide(draft, command as Command, origin.actor);
+      this.noteUsedSignals(draft, effectsBefore);
+      if (refusal) return refusal;
+    }
+    this.addRecords(item, draft.pipeline.id);
+    return { pipeline: draft.pipeline, task: taskId === undefined ? undefined : draft.findTask(taskId) };
+  }
+
+  private open(pipelineId: string): Decision<Stored> | 'deferred' | undefined {
+    const decision = this.decisions.get(pipelineId);
+    if (decision) return decision;
+    const before = this.reads.pipeline(pipelineId);
+    if (before === undefined || before === 'deferred') return before as 'deferred' | undefined;
+    const draft = new Draft(this.plan(before.pipeline.planId), before.pipeline, before.tasks, this.world);
+    return this.addDecision(draft, before);
+  }
+
+  private addDecision(draft: Draft, before: Stored | undefined, isPlanAssumed = false): Decision<Stored> {
+    const decision = { draft, before, isPlanAssumed, hasDependents: false };
+    this.decisions.set(draft.pipeline.id, decision);
+    return decision;
+  }
+
+  private plan(id: string): CompiledPlan {
+    const plan = this.reads.plan(id);
+    if (!plan) throw new Error(`Plan ${publicId('plan', id)} was not read`);
+    return plan;
+  }
+
+  private start(item: BatchItem, command: Init | StartChild): Answer | Refusal {
+    const { planToStart: plan } = item;
+    if (!plan) throw new Error('The plan to start was not looked up');
+    if (plan instanceof Refusal) return plan;
+    if (plan.refusal) return plan.refusal;
+    const { world } = this;
+    const { actor, idempotencyKey, trace: callersTrace } = item.submission.origin;
+    const id = command.op === 'init' ? world.newId() : command.pipelineId;
+    const createdAt = this.reads.createdAt(id);
+    const trace = callersTrace ?? (command.op === 'init' ? undefined : command.trace);
+    world.now = Math.max(world.now, createdAt);
+    const start = command.op === 'init' && command.keepsRefusal ? startOrFail : startPipeline;
+    const draft =
+      command.op === 'init'
+        ? start(this.plan(plan.id), id, merge(command, { createdAt, idempotencyKey, trace }), actor, world)
+        : start(this.plan(plan.id), id, merge(command, { createdAt, trace }), command.initiator, world);
+    item.pipelineId = id;
+    this.noteUsedSignals(draft, 0);
+    this.addDecision(draft, undefined, item.isPlanAssumed);
+    this.addRecords(item, id);
+    return { pipeline: draft.pipeline };
+  }
+
+  private noteUsedSignals({ effects }: Draft, from: number): void {
+    for (const effect of effects.slice(from)) if (effect.kind === 'signalUsed') this.usedSignals.add(effect.id);
+  }
+
+  private storeSignal(item: BatchItem, { name, key, payload = null, ttl }: SignalByKey): Answer {
+    const id = this.world.newId();
+    const sender = item.submission.origin.actor;
+    this.newSignals.push({ key, signal: { id, name, payload, sender, ...signalLife(ttl, this.world.now) } });
+    this.addRecords(item, id);
+    this.post({ op: 'offerSignals', name, key });
+    return {};
+  }
+
+  private findRecord(key: string): StoredIdempotencyRecord | undefined {
+    return this.idempotencyRecords.get(key) ?? this.reads.idempotencyRecord(key);
+  }
+
+  /** The record that shows the command to be a repeat. Refuses a key that comes again with another body. */
+  private firstRecordOf({ idempotencyRecords }: BatchItem): StoredIdempotencyRecord | undefined {
+    let first: StoredIdempotencyRecord | undefined;
+    for (const { key, fingerprint, label } of idempotencyRecords) {
+      const found = this.findRecord(key);
+      if (found && found.fingerprint !== fingerprint) throw usedBefore(label);
+      first ??= found;
+    }
+    return first;
+  }
+
+  private addRecords(item: BatchItem, subjectId: string): void {
+    for (const { key, fingerprint, expiresAt } of item.idempotencyRecords) {
+      if (this.findRecord(key)) continue;
+      this.idempotencyRecords.set(key, { key, fingerprint, expiresAt, subjectId, owner: this.ownerFor(item) });
+    }
+  }
+
+  private markDelivered(item: BatchItem, outcome: Answer | Refusal): void {
+    const { command, outboxMessage } = item.submission;
+    if (!outboxMessage) return;
+    const isRefused = outcome instanceof Refusal;
+    // It has overtaken the outbox message that starts its pipeline, so it stays and is delivered again.
+    if (isRefused && outboxMessage.afterId && !this.decisionOf(item)) return;
+    this.deliveredOutboxMessages.push({ id: outboxMessage.id, owner: this.ownerFor(item) });
+    const answer = isRefused && answerToRefused(command as OutboxMessage, outcome);
+    if (answer) this.post(answer);
+  }
+
+  /** Ties a row to the write of the item's pipeline, if it has one. */
+  private ownerFor(item: BatchItem): string | null {
+    const decision = this.decisionOf(item);
+    if (!decision) return null;
+    decision.hasDependents = true;
+    return decision.draft.pipeline.id;
+  }
+
+  private post(outboxMessage: OutboxMessage): void {
+    this.newOutboxMessages.push({ id: this.world.newId(), outboxMessage });
+  }
+}

@@ -1,0 +1,56 @@
+/** What can be asked of the runtime, by whom, and what it answers. */
+
+import type { Json } from '../common/json.ts';
+import type { Actor } from '../common/permissions.ts';
+import type { TraceContext } from '../common/trace-context.ts';
+import type { Start, SystemCommand, UserCommand } from '../engine/commands.ts';
+import type { StartChild } from '../engine/effects.ts';
+import type { Pipeline, Task } from '../engine/model.ts';
+
+export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
+  op: 'init';
+  plan: { id: string } | { name: string };
+  /** If the plan refuses to start, store a failed pipeline instead of answering with the refusal. */
+  keepsRefusal?: boolean;
+}
+export type SignalByKey = { op: 'signalByKey'; key: string; name: string; payload?: Json; ttl?: string };
+/** A command that a caller may send. */
+export type Request = Init | SignalByKey | UserCommand;
+export type AnyCommand = Request | SystemCommand | StartChild;
+
+export interface Origin {
+  actor: Actor;
+  idempotencyKey?: string;
+  /** Names the cron tick, event or message behind an init, so that it starts one pipeline only. */
+  once?: string;
+  /** The caller's span. Null means that the command is not to be traced. */
+  trace?: TraceContext | null;
+}
+
+export interface Submission {
+  command: AnyCommand;
+  origin: Origin;
+  /** The outbox message that carried the command. The same commit deletes it. */
+  outboxMessage?: { id: string; afterId?: string };
+}
+
+/** The pipeline as the command left it (absent for a signal by key), and the task that the command named. */
+export interface Answer {
+  pipeline?: Pipeline;
+  task?: Task;
+}
+
+export interface CommandSink {
+  /** Resolves after the commit. Commands for one pipeline apply in the order of the calls. */
+  submit(command: AnyCommand, origin: Origin, outboxMessage?: Submission['outboxMessage']): Promise<Answer>;
+}
+
+export function taskIdOf(command: AnyCommand): string | undefined {
+  // In a command from a parent to its child, `taskId` is the parent's task.
+  return 'taskId' in command && !('parentId' in command) ? command.taskId : undefined;
+}
+
+/** These are safe to repeat, and must get a current answer each time, so their idempotency key is ignored. */
+export function isHeartbeatOrClaim({ op }: AnyCommand): boolean {
+  return op === 'heartbeat' || op === 'claim';
+}
