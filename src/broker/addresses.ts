@@ -1,19 +1,19 @@
 import { unescape as decode } from 'node:querystring';
 
-/** A comma separates only where an address follows, since a password may hold one. */
+/** A password may contain a comma, so one counts as a separator only if an address follows it. */
 const SEPARATOR = /[\s,]+(?=amqps?:\/\/|$)/;
 
 /** Reads one address, or a list with one for each node of a cluster. */
 export function parseAmqpUrls(list: string): URL[] {
   const urls = list.split(SEPARATOR).filter(Boolean).map(parseOne);
-  // Messages would land in one virtual host while their consumers wait in another.
+  // With different virtual hosts, messages could go to one while their consumers wait in another.
   if (new Set(urls.map(({ pathname }) => decode(pathname.slice(1)) || '/')).size === 1) return urls;
   throw new Error('AMQP_URL must name the same virtual host in each of its addresses.');
 }
 
 function parseOne(address: string): URL {
   const url = URL.canParse(address) ? new URL(address) : undefined;
-  // An @ past the host means that the password was read as part of the address, which gets shown.
+  // An @ after the host means that part of the password was parsed as the host or path, which would then be logged.
   const isWhole = url && !(url.pathname + url.hash).includes('@') && !/[,;]/.test(url.host);
   if (isWhole && /^amqps?:$/.test(url.protocol)) return url;
   throw new Error(

@@ -4,20 +4,37 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChannelModel, connect } from 'amqplib';
 import { KIB } from '../common/units.ts';
 import { within } from '../common/within.ts';
-import { HEARTBEAT_SECONDS, keepPulse, type Wire, withHeartbeat } from './heartbeats.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
-/** After every address has had its turn. */
+/** The pause after every address has been tried. */
 const RETRY_MS = 500;
 const CLOSE_TIMEOUT_MS = 1000;
 /** The most that goes into one socket write. */
 const WRITE_BYTES = 256 * KIB;
+/**
+ * RabbitMQ drops a connection after two to three heartbeat intervals of silence. This is the longest interval with
+ * which a dead consumer's tasks reach another consumer within 10 s.
+ */
+const HEARTBEAT_SECONDS = 3;
+const HEARTBEAT_TICK_MS = 500;
 
-interface Events {
+export interface ConnectionOptions {
+  urls: URL[];
+  /** Shown in RabbitMQ's list of connections. */
+  name: string;
+  /** A `heartbeat` in the URL takes precedence. */
+  heartbeatSeconds?: number;
   /** Prepares each new connection. If it throws, the connection is dropped and made again. */
-  opened(model: ChannelModel): Promise<void> | void;
+  opened?(model: ChannelModel): Promise<unknown>;
   /** A connection ended, or an attempt failed. */
   lost(reason: string): void;
+}
+
+/** What amqplib's types leave out of its connection. `heartbeat` is in seconds, and 0 if heartbeats are off. */
+interface ConnectionInternals {
+  stream: Socket;
+  heartbeat: number;
+  sendHeartbeat(): void;
 }
 
 /**
@@ -27,62 +44,64 @@ interface Events {
 export class Connection {
   /** Set while connected. */
   model: ChannelModel | undefined;
-  readonly #closing = new AbortController();
-  #attempt = new AbortController();
-  readonly #running: Promise<void>;
+  private readonly closing = new AbortController();
+  private attempt = new AbortController();
+  private readonly running: Promise<void>;
 
-  constructor(urls: URL[], name: string, events: Events, heartbeatSeconds = HEARTBEAT_SECONDS) {
-    const addresses = urls.map((url) => withHeartbeat(url, heartbeatSeconds));
-    this.#running = this.#run(addresses, name, events);
+  constructor(options: ConnectionOptions) {
+    this.running = this.keepConnected(options);
   }
 
   async close(): Promise<void> {
-    this.#closing.abort();
+    this.closing.abort();
     if (this.model) await within(CLOSE_TIMEOUT_MS, this.model.close());
-    this.#attempt.abort();
-    await within(CLOSE_TIMEOUT_MS, this.#running);
+    this.attempt.abort();
+    await within(CLOSE_TIMEOUT_MS, this.running);
   }
 
-  async #run(urls: string[], name: string, events: Events): Promise<void> {
-    const { signal } = this.#closing;
-    // Starting anywhere spreads the connections over a cluster's nodes.
+  private async keepConnected(options: ConnectionOptions): Promise<void> {
+    const { urls, lost } = options;
+    const { signal } = this.closing;
+    // Starting at a random address spreads the connections over a cluster's nodes.
     const first = randomInt(urls.length);
     for (let tries = 1; !signal.aborted; tries++) {
-      const url = urls[(first + tries) % urls.length] as string;
-      this.#attempt = new AbortController();
-      const reason: NodeJS.ErrnoException | undefined = await this.#serve(url, name, events).catch((error) => error);
+      const url = urls[(first + tries) % urls.length] as URL;
+      this.attempt = new AbortController();
+      const reason: NodeJS.ErrnoException | undefined = await this.connectOnce(url, options).catch((error) => error);
       this.model = undefined;
-      this.#attempt.abort();
+      this.attempt.abort();
       if (signal.aborted) return;
-      events.lost(reason?.message || reason?.code || 'the connection closed');
+      lost(reason?.message || reason?.code || 'the connection closed');
       if (tries % urls.length === 0) await sleep(RETRY_MS, undefined, { signal }).catch(() => {});
     }
   }
 
   /** Connects, and resolves when that connection has ended. */
-  async #serve(url: string, name: string, events: Events): Promise<Error | undefined> {
+  private async connectOnce(url: URL, { name, heartbeatSeconds = HEARTBEAT_SECONDS, opened }: ConnectionOptions) {
+    const address = new URL(url);
+    if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(heartbeatSeconds));
     const options = {
       noDelay: true,
       timeout: CONNECT_TIMEOUT_MS,
       clientProperties: { connection_name: name },
-      // These two go through to the socket; the signal destroys it.
+      // amqplib passes these two on to the socket. Aborting the signal destroys it.
       highWaterMark: WRITE_BYTES,
-      signal: this.#attempt.signal,
+      signal: this.attempt.signal,
     };
-    const model = await connect(url, options);
+    const model = await connect(address.href, options);
     model.on('error', () => {}); // 'close' follows, with the same error.
     const ended = new Promise<Error | undefined>((resolve) => model.once('close', resolve));
-    const wire = model.connection as unknown as Wire;
-    gatherWrites(wire.stream);
-    keepPulse(model, wire);
+    const internals = model.connection as unknown as ConnectionInternals;
+    batchWrites(internals.stream);
+    if (internals.heartbeat > 0) tightenHeartbeats(model, internals);
     this.model = model;
-    await events.opened(model);
+    await opened?.(model);
     return ended;
   }
 }
 
 /** amqplib writes each message by itself, in one loop. Corking turns that loop into a single system call. */
-function gatherWrites(socket: Socket): void {
+function batchWrites(socket: Socket): void {
   const write = socket.write.bind(socket);
   const uncork = () => socket.uncork();
   socket.write = (chunk: Uint8Array) => {
@@ -92,4 +111,22 @@ function gatherWrites(socket: Socket): void {
     }
     return write(chunk);
   };
+}
+
+/**
+ * amqplib sends one heartbeat an interval, so RabbitMQ may drop a process whose event loop blocks for just one more.
+ * Sending them often leaves it nearly two. This also gives up on a silent broker after two intervals, not up to three.
+ */
+function tightenHeartbeats(model: ChannelModel, connection: ConnectionInternals): void {
+  const { stream, heartbeat } = connection;
+  let bytesRead = stream.bytesRead;
+  // Counted in ticks, so that time for which this process was blocked does not count as the broker's silence.
+  let silentMs = 0;
+  const timer = setInterval(() => {
+    silentMs = stream.bytesRead === bytesRead ? silentMs + HEARTBEAT_TICK_MS : 0;
+    bytesRead = stream.bytesRead;
+    if (silentMs >= 2000 * heartbeat) stream.destroy(new Error('Heartbeat timeout'));
+    else connection.sendHeartbeat();
+  }, HEARTBEAT_TICK_MS);
+  model.once('close', () => clearInterval(timer));
 }

@@ -2,95 +2,90 @@ import type { Logger } from 'winston';
 import { sparingWarnings } from '../common/warnings.ts';
 import { within } from '../common/within.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
-import { Connection } from './connection.ts';
-import { Consumer } from './consumer.ts';
 import { REPLY_QUEUE } from './names.ts';
-import { copyToParked } from './parking.ts';
-import { Publisher } from './publisher.ts';
-import { inspectQueue, queueDeclarer } from './queues.ts';
-import type { Broker } from './types.ts';
+import { EVENTS, Publisher } from './publisher.ts';
+import { inspectQueue, type QueueState, type QueueType } from './queues.ts';
+import { Subscriber } from './subscriber.ts';
+import type { Delivery, Outgoing, Settled } from './types.ts';
 
-export type { Broker, Delivery, Outgoing, QueueState } from './types.ts';
+export type { Delivery, Outgoing, QueueState };
+export type Broker = ReturnType<typeof connectBroker>;
 
 const INSPECT_TIMEOUT_MS = 2000;
-/** RabbitMQ keeps handing reports to a lost replica for two or three of these. A false alarm only redelivers some. */
+/**
+ * RabbitMQ keeps delivering reports to a dead replica for two or three heartbeat intervals, so this one is short.
+ * If it drops a live replica by mistake, some reports are only delivered again.
+ */
 const CONSUMER_HEARTBEAT_SECONDS = 2;
-const JSON_TYPE = 'application/json';
+const contentType = 'application/json';
 
 interface BrokerOptions {
   /** One address, or several with commas between them. */
   url: string;
-  queueType?: 'quorum' | undefined;
+  queueType?: QueueType;
   logger: Logger;
   /** How long a queue may confirm nothing before its unconfirmed messages count as undelivered. */
   confirmTimeoutMs?: number;
 }
 
 /** Returns at once. Connects in the background, and again whenever the connection ends. */
-export function connectBroker({ url, queueType, logger, confirmTimeoutMs = 10_000 }: BrokerOptions): Broker {
+export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: BrokerOptions) {
   const urls = parseAmqpUrls(url);
   const warn = sparingWarnings(logger);
-  const declare = queueDeclarer(queueType);
-  const publisher = new Publisher({ urls, declare, confirmTimeoutMs, logger, warn });
-  let consumers: Consumer[] = [];
-  const events = {
-    opened: () => {
-      for (const consumer of consumers) consumer.start();
-    },
-    lost: (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason }),
-  };
-  // Never publishes, so that an alarm does not block it, and queues can drain.
-  const connection = new Connection(urls, 'shiftline consumer', events, CONSUMER_HEARTBEAT_SECONDS);
+  const publisher = new Publisher(urls, queueType, logger, confirmTimeoutMs);
+  const lost = (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason });
+  const connection = { urls, name: 'shiftline consumer', heartbeatSeconds: CONSUMER_HEARTBEAT_SECONDS, lost };
+  const subscriber = new Subscriber(connection, queueType, () => publisher, warn);
 
   return {
+    /** Where the broker is, without a password. */
     description: describeBroker(urls),
+
+    /** Connected, and not blocked by a resource alarm. */
     get canPublish() {
       return publisher.canPublish;
     },
-    onReady: (listener) => publisher.onReady(listener),
 
-    publish({ queue, body, messageId, type, headers }, settled) {
+    /** Calls `listener` each time `canPublish` turns true. */
+    onReady: (listener: () => void) => publisher.onReady(listener),
+
+    /** Sends a task's message to its queue. Never throws. */
+    publish({ queue, body, messageId, type, headers }: Outgoing, settled: Settled): void {
       const options = {
         persistent: true,
         mandatory: true,
-        contentType: JSON_TYPE,
+        contentType,
         replyTo: REPLY_QUEUE,
         messageId,
         type,
         headers,
       };
-      publisher.toQueue(queue, Buffer.from(body), options, settled);
+      publisher.publish({ kind: 'queue', name: queue }, Buffer.from(body), options, settled);
     },
 
-    announce({ body, ...properties }, settled) {
-      publisher.toEvents(Buffer.from(body), { persistent: true, contentType: JSON_TYPE, ...properties }, settled);
+    /** Sends an event to the events exchange, with `type` as the routing key. No queue need be bound. */
+    announce({ body, ...properties }: Omit<Outgoing, 'queue'>, settled: Settled): void {
+      publisher.publish(EVENTS, Buffer.from(body), { persistent: true, contentType, ...properties }, settled);
     },
 
-    broadcast: (exchange, body) => publisher.toFanout(exchange, Buffer.from(body), { contentType: JSON_TYPE }),
-
-    consume(queue, prefetch, handler) {
-      const consumer = new Consumer({
-        connection,
-        queue,
-        prefetch,
-        handler,
-        declare,
-        warn,
-        copyToParked: (message, reason) => copyToParked(publisher, message, reason),
-      });
-      consumers = [...consumers.filter((other) => !other.isFinished), consumer];
-      return { stop: () => consumer.stop() };
+    /** Sends to a fanout exchange, with no guarantee of delivery. */
+    broadcast(exchange: string, body: string): void {
+      publisher.publish({ kind: 'fanout', name: exchange }, Buffer.from(body), { contentType });
     },
 
-    async inspect(queue) {
-      const { model } = connection;
+    /** After `stop`, the messages already delivered can still be acknowledged. */
+    consume(queue: string, prefetch: number, handler: (delivery: Delivery) => void): { stop(): Promise<void> } {
+      return subscriber.consume(queue, prefetch, handler);
+    },
+
+    async inspect(queue: string): Promise<QueueState> {
+      const { model } = subscriber.connection;
       return (model && (await within(INSPECT_TIMEOUT_MS, inspectQueue(model, queue)))) ?? 'unreachable';
     },
 
-    async close() {
+    async close(): Promise<void> {
       await publisher.close();
-      await Promise.all(consumers.map((consumer) => consumer.close()));
-      await connection.close();
+      await subscriber.close();
     },
   };
 }

@@ -1,29 +1,24 @@
 import { createHash } from 'node:crypto';
 import type { ChannelModel, ConfirmChannel, Message, Options } from 'amqplib';
 import { MIB } from '../common/units.ts';
-import { withSharedHeaders } from './shared-headers.ts';
+import { declareQueue, type QueueType } from './queues.ts';
 import type { Settled } from './types.ts';
 
-/** What a publish channel may hold unconfirmed, so that memory stays bounded while the broker takes nothing. */
+/** The most that a channel holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
 const MAX_HELD_BYTES = 64 * MIB;
-const BYTES_PER_MESSAGE = 512;
+const OVERHEAD_BYTES = 512;
 
-export interface Route {
-  exchange: string;
-  /** Without one, each message's `type`. */
-  routingKey?: string;
-  /** Readies a new channel. */
-  prepare?(channel: ConfirmChannel): Promise<unknown>;
-  /** Makes the destination, after a message came back for want of one. */
-  declare?(): Promise<void>;
-  warn(reason: string): void;
+/** A queue, or an exchange. On an exchange, each message's `type` is its routing key. */
+export interface Destination {
+  kind: 'queue' | 'fanout' | 'topic';
+  name: string;
 }
 
 interface PendingPublish {
   content: Buffer;
   options: Options.Publish;
   settled: Settled;
-  cameBack: boolean;
+  wasReturned: boolean;
   sentAt: number;
 }
 
@@ -33,167 +28,166 @@ interface PendingPublish {
  */
 export class PublishChannel {
   ended = false;
-  readonly #route: Route;
-  #channel: ConfirmChannel | undefined;
-  readonly #unsettled = new Set<PendingPublish>();
-  #heldBytes = 0;
+  private channel: ConfirmChannel | undefined;
+  private readonly unsettled = new Set<PendingPublish>();
+  private heldBytes = 0;
   /** Not yet sent, while the channel opens or the destination is declared. */
-  #waiting: PendingPublish[] | undefined = [];
-  /** Counts returned messages until their confirms, which follow and look like any other. */
-  readonly #returned = new Map<string, number>();
-  #largestBody = Number.POSITIVE_INFINITY;
-  #lastProgress = performance.now();
-  #answers: 'none' | 'onlyRefusals' | 'someTaken' = 'none';
+  private waiting: PendingPublish[] | undefined = [];
+  /** RabbitMQ confirms a message even after returning it, so returns are counted here until their confirms arrive. */
+  private readonly returned = new Map<string, number>();
+  private lastProgress = performance.now();
+  private confirms: 'none' | 'onlyNacks' | 'someAcks' = 'none';
 
-  /** `previous` is the ended publish channel that this one replaces. */
-  constructor(model: ChannelModel, route: Route, previous?: PublishChannel) {
-    this.#route = route;
-    // Remembered, or the same message would close each new channel and take its neighbours along.
-    if (previous) this.#largestBody = previous.#largestBody;
-    this.#resumeAfter(this.#open(model));
+  constructor(
+    private readonly model: ChannelModel,
+    private readonly destination: Destination,
+    private readonly queueType: QueueType,
+    private readonly warn: (reason: string) => void,
+    /** Learnt from the broker's error, and passed to the next channel so that the same message cannot close it too. */
+    public maxBodyBytes = Number.POSITIVE_INFINITY,
+  ) {
+    this.resumeAfter(this.open());
   }
 
   get isIdle(): boolean {
-    return this.#unsettled.size === 0;
+    return this.unsettled.size === 0;
   }
 
   /**
-   * On RabbitMQ 3.10, a channel that first meets a quorum queue while its leader is away is refused by that queue for
-   * as long as that node stays away. A new channel is not.
+   * On RabbitMQ 3.10, if a quorum queue's leader is down when a channel first publishes to it, the queue nacks that
+   * channel's messages until the node is back. A new channel works, so such a channel must be replaced.
    */
   get hasOnlyNacks(): boolean {
-    return this.#answers === 'onlyRefusals';
+    return this.confirms === 'onlyNacks';
   }
 
   /** The time since the broker last answered, or since the publish channel stopped being idle. */
   get quietMs(): number {
-    return performance.now() - this.#lastProgress;
+    return performance.now() - this.lastProgress;
   }
 
-  /** A long backlog that moves gets more time than a silent one, since giving up means sending it all again. */
+  /** A backlog that is still being confirmed gets six times as long, since giving up means sending it all again. */
   isOverdue(timeoutMs: number): boolean {
-    const [oldest] = this.#unsettled;
+    const [oldest] = this.unsettled;
     return oldest !== undefined && (this.quietMs > timeoutMs || performance.now() - oldest.sentAt > 6 * timeoutMs);
   }
 
   send(content: Buffer, options: Options.Publish, settled: Settled): void {
-    const refusal = this.#refusalOf(content);
+    const refusal = this.refusalOf(content);
     if (refusal) {
-      this.#route.warn(refusal);
+      this.warn(refusal);
       process.nextTick(settled, false);
       return;
     }
-    const pendingPublish = { content, options, settled, cameBack: false, sentAt: performance.now() };
-    if (this.isIdle) this.#lastProgress = pendingPublish.sentAt;
-    this.#unsettled.add(pendingPublish);
-    this.#heldBytes += content.length + BYTES_PER_MESSAGE;
-    this.#publish(pendingPublish);
+    const message = { content, options, settled, wasReturned: false, sentAt: performance.now() };
+    if (this.isIdle) this.lastProgress = message.sentAt;
+    this.unsettled.add(message);
+    this.heldBytes += content.length + OVERHEAD_BYTES;
+    this.publish(message);
   }
 
   /** Fails whatever is unconfirmed, and gives up the channel. */
   end(reason?: string): void {
     if (this.ended) return;
     this.ended = true;
-    if (reason) this.#route.warn(reason);
-    this.#waiting = undefined;
-    this.#channel?.close().catch(() => {});
-    for (const pendingPublish of this.#unsettled) this.#settle(pendingPublish, false);
+    if (reason) this.warn(reason);
+    this.waiting = undefined;
+    this.channel?.close().catch(() => {});
+    for (const message of this.unsettled) this.settle(message, false);
   }
 
-  #refusalOf(content: Buffer): string | undefined {
-    if (content.length > this.#largestBody) return `a message is larger than the broker's ${this.#largestBody} bytes`;
-    if (this.#heldBytes > MAX_HELD_BYTES) return 'too many messages are waiting for a confirm';
+  private refusalOf(content: Buffer): string | undefined {
+    if (content.length > this.maxBodyBytes) return `a message is larger than the broker's ${this.maxBodyBytes} bytes`;
+    if (this.heldBytes > MAX_HELD_BYTES) return 'too many messages are waiting for a confirm';
     return undefined;
   }
 
-  async #open(model: ChannelModel): Promise<void> {
-    const channel = await model.createConfirmChannel();
+  private async open(): Promise<void> {
+    const channel = await this.model.createConfirmChannel();
     channel.on('error', ({ message }: Error) => {
       const limit = /larger than (?:configured )?max size (\d+)/.exec(message)?.[1];
-      if (limit) this.#largestBody = Number(limit);
-      this.#route.warn(message);
+      if (limit) this.maxBodyBytes = Number(limit);
+      this.warn(message);
     });
-    // Ahead of amqplib's own listener, which reports every unconfirmed message as if the queue had refused it.
+    // Runs before amqplib's own listener, which reports every unconfirmed message as if the queue had refused it.
     channel.prependListener('close', () => {
-      this.#channel = undefined;
+      this.channel = undefined;
       this.end();
     });
     channel.on('return', ({ content, properties }: Message) => {
       const key = returnKey(properties.messageId, content);
-      this.#returned.set(key, (this.#returned.get(key) ?? 0) + 1);
+      this.returned.set(key, (this.returned.get(key) ?? 0) + 1);
     });
     if (this.ended) return channel.close();
-    this.#channel = channel;
-    await this.#route.prepare?.(channel);
+    this.channel = channel;
+    const { kind, name } = this.destination;
+    if (kind !== 'queue') await channel.assertExchange(name, kind, { durable: true });
   }
 
-  #resumeAfter(work: Promise<void>): void {
+  private resumeAfter(work: Promise<void>): void {
     work.then(
       () => {
-        const waiting = this.#waiting ?? [];
-        this.#waiting = undefined;
-        for (const pendingPublish of waiting) this.#publish(pendingPublish);
+        const waiting = this.waiting ?? [];
+        this.waiting = undefined;
+        for (const message of waiting) this.publish(message);
       },
       (error) => this.end(error.message),
     );
   }
 
-  #publish(pendingPublish: PendingPublish): void {
-    if (this.#waiting) {
-      this.#waiting.push(pendingPublish);
+  private publish(message: PendingPublish): void {
+    if (this.waiting) {
+      this.waiting.push(message);
       return;
     }
-    const { exchange, routingKey = pendingPublish.options.type ?? '' } = this.#route;
+    const { content, options } = message;
+    const { kind, name } = this.destination;
+    const [exchange, routingKey] = kind === 'queue' ? ['', name] : [name, options.type ?? ''];
     try {
-      this.#channel?.publish(
-        exchange,
-        routingKey,
-        pendingPublish.content,
-        withSharedHeaders(pendingPublish.options),
-        (error) => this.#confirmed(pendingPublish, error),
-      );
+      this.channel?.publish(exchange, routingKey, content, options, (nack) => this.confirmed(message, nack));
     } catch (error) {
-      this.#route.warn((error as Error).message);
-      process.nextTick(() => this.#settle(pendingPublish, false));
+      this.warn((error as Error).message);
+      process.nextTick(() => this.settle(message, false));
     }
   }
 
-  #confirmed(pendingPublish: PendingPublish, refusal: unknown): void {
+  private confirmed(message: PendingPublish, nack: unknown): void {
     if (this.ended) return;
-    this.#lastProgress = performance.now();
-    const wasReturned = this.#returned.size > 0 && this.#takeReturn(pendingPublish);
-    if (wasReturned && !pendingPublish.cameBack && this.#route.declare) {
-      pendingPublish.cameBack = true;
-      if (!this.#waiting) {
-        this.#waiting = [];
-        this.#resumeAfter(this.#route.declare());
+    this.lastProgress = performance.now();
+    const isReturned = this.returned.size > 0 && this.takeReturn(message);
+    if (isReturned && !message.wasReturned) {
+      // The queue is missing: declare it, and send the message once more.
+      message.wasReturned = true;
+      if (!this.waiting) {
+        this.waiting = [];
+        this.resumeAfter(declareQueue(this.model, this.destination.name, this.queueType));
       }
-      this.#waiting.push(pendingPublish);
+      this.waiting.push(message);
       return;
     }
-    if (!refusal) this.#answers = 'someTaken';
-    else if (this.#answers === 'none') this.#answers = 'onlyRefusals';
-    if (wasReturned) this.#route.warn('the queue is still missing after it was declared');
-    else if (refusal) this.#route.warn('the queue refused a message; it may be full');
-    this.#settle(pendingPublish, !wasReturned && !refusal);
+    if (!nack) this.confirms = 'someAcks';
+    else if (this.confirms === 'none') this.confirms = 'onlyNacks';
+    if (isReturned) this.warn('the queue is still missing after it was declared');
+    else if (nack) this.warn('the queue refused a message; it may be full');
+    this.settle(message, !isReturned && !nack);
   }
 
-  #takeReturn({ options, content }: PendingPublish): boolean {
+  private takeReturn({ options, content }: PendingPublish): boolean {
     const key = returnKey(options.messageId, content);
-    const count = this.#returned.get(key) ?? 0;
-    if (count > 1) this.#returned.set(key, count - 1);
-    else this.#returned.delete(key);
+    const count = this.returned.get(key) ?? 0;
+    if (count > 1) this.returned.set(key, count - 1);
+    else this.returned.delete(key);
     return count > 0;
   }
 
-  #settle(pendingPublish: PendingPublish, delivered: boolean): void {
-    if (!this.#unsettled.delete(pendingPublish)) return;
-    this.#heldBytes -= pendingPublish.content.length + BYTES_PER_MESSAGE;
-    pendingPublish.settled(delivered);
+  private settle(message: PendingPublish, delivered: boolean): void {
+    if (!this.unsettled.delete(message)) return;
+    this.heldBytes -= message.content.length + OVERHEAD_BYTES;
+    message.settled(delivered);
   }
 }
 
-/** A return has no delivery tag, and parked messages may share an id or lack one. */
+/** Matches a return to its message. Returns have no delivery tag, and parked messages may share an id or lack one. */
 function returnKey(messageId: string | undefined, content: Buffer): string {
   return `${messageId} ${createHash('sha1').update(content).digest('base64')}`;
 }

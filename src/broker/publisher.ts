@@ -1,163 +1,146 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ChannelModel, Options } from 'amqplib';
+import type { ChannelModel, Message, Options } from 'amqplib';
 import { MINUTE_MS } from '../common/units.ts';
-import type { Warn } from '../common/warnings.ts';
+import { sparingWarnings, type Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
-import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
-import { PublishChannel, type Route } from './publish-channel.ts';
-import type { Declare } from './queues.ts';
+import { EVENTS_EXCHANGE, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
+import { type Destination, PublishChannel } from './publish-channel.ts';
+import { declareQueue, type QueueType } from './queues.ts';
 import type { Settled } from './types.ts';
 
 const IDLE_CHANNEL_MS = MINUTE_MS;
-/** Past this many, idle publish channels go at once: RabbitMQ allows a connection 2,047 channels by default. */
+/** With more channels than this, idle ones are closed at once: RabbitMQ allows a connection 2,047 by default. */
 const MANY_CHANNELS = 500;
 const DRAIN_TIMEOUT_MS = 1000;
+/** All of a message's properties must fit in one frame. */
+const MAX_REASON_LENGTH = 1000;
+/** The rest would affect a parked copy: `expiration` drops it, `userId` has it refused, a `CC` header forwards it. */
+const PARKED_PROPERTIES = ['messageId', 'correlationId', 'type', 'contentType', 'contentEncoding', 'appId'] as const;
 
-interface Settings {
-  urls: URL[];
-  declare: Declare;
-  confirmTimeoutMs: number;
-  logger: { info(message: string): void; warn: Warn };
-  warn: Warn;
-}
+export const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
 
-/** The connection that publishes. An alarm blocks all of it, so nothing else may depend on it. */
+/** The connection that publishes. A resource alarm in RabbitMQ blocks all of it, so it is used for nothing else. */
 export class Publisher {
-  readonly #settings: Settings;
-  readonly #connection: Connection;
-  readonly #queueChannels = new Map<string, PublishChannel>();
-  readonly #exchangeChannels = new Map<string, PublishChannel>();
-  readonly #readyListeners: (() => void)[] = [];
-  readonly #sweeper: NodeJS.Timeout;
+  private readonly connection: Connection;
+  private readonly channels = new Map<string, PublishChannel>();
+  private readonly readyListeners: (() => void)[] = [];
+  private readonly sweeper: NodeJS.Timeout;
+  private readonly warn: Warn;
   /** Set while connected and prepared. */
-  #model: ChannelModel | undefined;
-  #blocked = false;
-  #closing = false;
+  private model: ChannelModel | undefined;
+  private isBlocked = false;
+  private isClosing = false;
 
-  constructor(settings: Settings) {
-    this.#settings = settings;
-    this.#connection = new Connection(settings.urls, 'shiftline publisher', {
-      opened: (model) => this.#prepare(model),
-      lost: (reason) => settings.warn('RabbitMQ is unreachable; tasks wait in the database', { reason }),
+  constructor(
+    urls: URL[],
+    private readonly queueType: QueueType,
+    private readonly logger: { info(message: string): void; warn: Warn },
+    private readonly confirmTimeoutMs = 10_000,
+  ) {
+    this.warn = sparingWarnings(logger);
+    this.connection = new Connection({
+      urls,
+      name: 'shiftline publisher',
+      opened: (model) => this.prepare(model),
+      lost: (reason) => this.warn('RabbitMQ is unreachable; tasks wait in the database', { reason }),
     });
-    this.#sweeper = setInterval(() => this.#sweep(), settings.confirmTimeoutMs / 10).unref();
+    this.sweeper = setInterval(() => this.sweep(), confirmTimeoutMs / 10).unref();
   }
 
   get canPublish(): boolean {
-    return this.#model !== undefined && !this.#blocked && !this.#closing;
+    return this.model !== undefined && !this.isBlocked && !this.isClosing;
   }
 
   onReady(listener: () => void): void {
-    this.#readyListeners.push(listener);
+    this.readyListeners.push(listener);
   }
 
-  /** `options` must be `mandatory`: a queue is declared when a message comes back, so a known one costs nothing. */
-  toQueue(queue: string, content: Buffer, options: Options.Publish, settled: Settled): void {
-    const channel = this.#channel(this.#queueChannels, queue, (model) => ({
-      exchange: '',
-      routingKey: queue,
-      declare: () => this.#settings.declare(model, queue),
-    }));
+  /** A message for a queue must be `mandatory`, because a missing queue is declared only when one is returned. */
+  publish(destination: Destination, content: Buffer, options: Options.Publish, settled: Settled = () => {}): void {
+    const channel = this.channelFor(destination);
     if (channel) channel.send(content, options, settled);
     else process.nextTick(settled, false);
   }
 
-  toFanout(exchange: string, content: Buffer, options: Options.Publish): void {
-    this.#channel(this.#exchangeChannels, exchange, () => ({
-      exchange,
-      routingKey: '',
-      prepare: (channel) => channel.assertExchange(exchange, 'fanout', { durable: true }),
-    }))?.send(content, options, () => {});
+  /** Tries once. Resolves to whether the parked queue has confirmed its copy of the message. */
+  copyToParked({ content, properties }: Message, reason: string): Promise<boolean> {
+    const headers = { reason: reason.slice(0, MAX_REASON_LENGTH) };
+    const options: Options.Publish = { persistent: true, mandatory: true, headers };
+    for (const name of PARKED_PROPERTIES) {
+      const value = properties[name];
+      // Decoding replaces invalid UTF-8 with longer sequences, so a value may now exceed AMQP's 255 bytes.
+      if (value !== undefined && Buffer.byteLength(value) <= 255) options[name] = value;
+    }
+    return new Promise((resolve) => this.publish({ kind: 'queue', name: PARKED_QUEUE }, content, options, resolve));
   }
 
-  toEvents(content: Buffer, options: Options.Publish, settled: Settled): void {
-    const channel = this.#eventsChannel();
-    if (channel) channel.send(content, options, settled);
-    else process.nextTick(settled, false);
-  }
-
-  /** Gives confirms on their way a moment, since each one missed means a repeated message. */
+  /** Waits briefly for outstanding confirms, since a message whose confirm is missed will be sent again. */
   async close(): Promise<void> {
-    this.#closing = true;
-    clearInterval(this.#sweeper);
-    const channels = [...this.#queueChannels.values(), ...this.#exchangeChannels.values()];
+    this.isClosing = true;
+    clearInterval(this.sweeper);
+    const channels = [...this.channels.values()];
     const deadline = performance.now() + DRAIN_TIMEOUT_MS;
-    while (!this.#blocked && performance.now() < deadline && channels.some((channel) => !channel.isIdle))
+    while (!this.isBlocked && performance.now() < deadline && channels.some((channel) => !channel.isIdle))
       await sleep(5);
-    await this.#connection.close();
+    await this.connection.close();
     for (const channel of channels) channel.end();
   }
 
-  #eventsChannel(): PublishChannel | undefined {
-    return this.#channel(this.#exchangeChannels, EVENTS_EXCHANGE, () => ({
-      exchange: EVENTS_EXCHANGE,
-      prepare: (channel) => channel.assertExchange(EVENTS_EXCHANGE, 'topic', { durable: true }),
-    }));
-  }
-
-  #channel(
-    channels: Map<string, PublishChannel>,
-    name: string,
-    route: (model: ChannelModel) => Omit<Route, 'warn'>,
-  ): PublishChannel | undefined {
-    if (!this.#model || !this.canPublish) return undefined;
-    const known = channels.get(name);
+  private channelFor(destination: Destination): PublishChannel | undefined {
+    if (!this.model || !this.canPublish) return undefined;
+    const key = `${destination.kind} ${destination.name}`;
+    const known = this.channels.get(key);
     if (known && !known.ended) return known;
 
-    const warn = (reason: string) => this.#settings.warn('RabbitMQ did not take a message', { queue: name, reason });
-    const channel = new PublishChannel(this.#model, { ...route(this.#model), warn }, known);
-    channels.set(name, channel);
+    const warn = (reason: string) => this.warn('RabbitMQ did not take a message', { queue: destination.name, reason });
+    const channel = new PublishChannel(this.model, destination, this.queueType, warn, known?.maxBodyBytes);
+    this.channels.set(key, channel);
     return channel;
   }
 
-  async #prepare(model: ChannelModel): Promise<void> {
-    const { declare, logger } = this.#settings;
-    this.#blocked = false;
-    // Ahead of the channels' own ends, whose callbacks may ask `canPublish`.
+  private async prepare(model: ChannelModel): Promise<void> {
+    this.isBlocked = false;
+    // 'error' comes before the channels close, and their callbacks must already see `canPublish` as false.
     const disconnect = () => {
-      this.#model = undefined;
+      this.model = undefined;
     };
     model.on('error', disconnect);
     model.on('close', () => {
       disconnect();
-      for (const channels of [this.#queueChannels, this.#exchangeChannels]) {
-        for (const channel of channels.values()) channel.end();
-        channels.clear();
-      }
+      for (const channel of this.channels.values()) channel.end();
+      this.channels.clear();
     });
     model.on('blocked', (reason) => {
-      this.#blocked = true;
-      logger.warn('RabbitMQ has blocked publishing; tasks wait in the database', { reason });
+      this.isBlocked = true;
+      this.logger.warn('RabbitMQ has blocked publishing; tasks wait in the database', { reason });
     });
     model.on('unblocked', () => {
-      this.#blocked = false;
-      this.#announce('RabbitMQ takes messages again');
+      this.isBlocked = false;
+      this.notifyReady('RabbitMQ takes messages again');
     });
     // A report sent to a queue that does not exist yet would vanish.
-    await declare(model, REPLY_QUEUE);
-    this.#model = model;
-    // Declares the exchange, so that queues can be bound before the first event.
-    this.#eventsChannel();
-    this.#announce('Connected to RabbitMQ');
+    await declareQueue(model, REPLY_QUEUE, this.queueType);
+    this.model = model;
+    // Opening its channel declares the exchange, so that queues can be bound before the first event.
+    this.channelFor(EVENTS);
+    this.notifyReady('Connected to RabbitMQ');
   }
 
-  #announce(news: string): void {
+  private notifyReady(logMessage: string): void {
     if (!this.canPublish) return;
-    this.#settings.logger.info(news);
-    for (const listener of this.#readyListeners) listener();
+    this.logger.info(logMessage);
+    for (const listener of this.readyListeners) listener();
   }
 
-  #sweep(): void {
-    for (const channels of [this.#queueChannels, this.#exchangeChannels]) {
-      for (const [name, channel] of channels) {
-        if (channel.isOverdue(this.#settings.confirmTimeoutMs)) {
-          channel.end('no confirm came in time');
-        } else if (channel.hasOnlyNacks && !channel.ended) {
-          channel.end();
-        } else if (channel.isIdle && (channel.quietMs > IDLE_CHANNEL_MS || channels.size > MANY_CHANNELS)) {
-          channel.end();
-          channels.delete(name);
-        }
+  private sweep(): void {
+    for (const [key, channel] of this.channels) {
+      if (channel.isOverdue(this.confirmTimeoutMs)) {
+        channel.end('no confirm came in time');
+      } else if (channel.hasOnlyNacks && !channel.ended) {
+        channel.end();
+      } else if (channel.isIdle && (channel.quietMs > IDLE_CHANNEL_MS || this.channels.size > MANY_CHANNELS)) {
+        channel.end();
+        this.channels.delete(key);
       }
     }
   }

@@ -1,5 +1,4 @@
 import type { Channel, ChannelModel } from 'amqplib';
-import type { QueueState } from './types.ts';
 
 const NOT_FOUND = 404;
 const RESOURCE_LOCKED = 405;
@@ -11,22 +10,20 @@ const QUORUM_ARGUMENTS = {
   'x-delivery-limit': { '!': 'long', value: 2 ** 48 },
 };
 
-export type Declare = (model: ChannelModel, queue: string) => Promise<void>;
+export type QueueType = 'quorum' | undefined;
+export type QueueState = { messages: number; consumers: number } | 'missing' | 'unreachable';
+type AmqpError = Error & { code?: number };
 
-/** Gives the function that declares a queue if it is missing, and leaves an existing one as it is. */
-export function queueDeclarer(queueType: 'quorum' | undefined): Declare {
-  const options = { durable: true, arguments: queueType === 'quorum' ? QUORUM_ARGUMENTS : {} };
-  return async (model, queue) => {
-    // Looking first needs no right to configure the queue.
-    if (typeof (await inspectQueue(model, queue)) === 'object') return;
-    try {
-      await onSpareChannel(model, (channel) => channel.assertQueue(queue, options));
-    } catch (error) {
-      // Someone else has it, with other arguments or for themselves.
-      const isTaken = codeOf(error) === RESOURCE_LOCKED || /inequivalent arg/.test((error as Error).message);
-      if (!isTaken) throw error;
-    }
-  };
+/** Declares a queue if it is missing, and leaves an existing one as it is. */
+export async function declareQueue(model: ChannelModel, queue: string, type: QueueType): Promise<void> {
+  // Check first, because checking needs no permission to configure the queue.
+  if (typeof (await inspectQueue(model, queue)) === 'object') return;
+  const options = { durable: true, arguments: type === 'quorum' ? QUORUM_ARGUMENTS : {} };
+  await onSpareChannel(model, (channel) => channel.assertQueue(queue, options)).catch((error: AmqpError) => {
+    // Someone else has declared it, as exclusive or with other arguments.
+    const exists = error.code === RESOURCE_LOCKED || /inequivalent arg/.test(error.message);
+    if (!exists) throw error;
+  });
 }
 
 export async function inspectQueue(model: ChannelModel, queue: string): Promise<QueueState> {
@@ -34,12 +31,13 @@ export async function inspectQueue(model: ChannelModel, queue: string): Promise<
     const { messageCount, consumerCount } = await onSpareChannel(model, (channel) => channel.checkQueue(queue));
     return { messages: messageCount, consumers: consumerCount };
   } catch (error) {
-    // A queue whose node is down is "not found" too, in other words.
-    return codeOf(error) === NOT_FOUND && /no queue/.test((error as Error).message) ? 'missing' : 'unreachable';
+    const { code, message } = error as AmqpError;
+    // A queue whose node is down also gives NOT_FOUND, but with another message.
+    return code === NOT_FOUND && /no queue/.test(message) ? 'missing' : 'unreachable';
   }
 }
 
-/** A refusal closes the channel that it came on, so a question that may be refused gets its own. */
+/** RabbitMQ refuses a request by closing its channel, so a request that may be refused gets a channel of its own. */
 async function onSpareChannel<T>(model: ChannelModel, ask: (channel: Channel) => Promise<T>): Promise<T> {
   const channel = await model.createChannel();
   channel.on('error', () => {}); // `ask` rejects with it.
@@ -48,8 +46,4 @@ async function onSpareChannel<T>(model: ChannelModel, ask: (channel: Channel) =>
   } finally {
     channel.close().catch(() => {});
   }
-}
-
-function codeOf(error: unknown): unknown {
-  return (error as { code?: unknown }).code;
 }

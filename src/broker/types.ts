@@ -23,28 +23,5 @@ export interface Delivery {
   park(reason: string): Promise<void>;
 }
 
-export type QueueState = { messages: number; consumers: number } | 'missing' | 'unreachable';
-
+/** Called once, and never synchronously: with true when the broker has the message, and false when it may not. */
 export type Settled = (delivered: boolean) => void;
-
-export interface Broker {
-  /** Where the broker is, without a password. */
-  description: string;
-  /** Connected, and not blocked by an alarm. */
-  readonly canPublish: boolean;
-  /** Calls `listener` each time `canPublish` turns true. */
-  onReady(listener: () => void): void;
-  /**
-   * Never throws, and calls `settled` once, later: with true when the queue has the message, and with false when
-   * it may not have it.
-   */
-  publish(message: Outgoing, settled: Settled): void;
-  /** Like `publish`, to the events exchange, with `type` as the routing key. No queue need be bound. */
-  announce(message: Omit<Outgoing, 'queue'>, settled: Settled): void;
-  /** Outlives lost connections and a deleted queue. After `stop`, deliveries in hand can still be acknowledged. */
-  consume(queue: string, prefetch: number, handler: (delivery: Delivery) => void): { stop(): Promise<void> };
-  /** Best effort, on a fanout exchange. */
-  broadcast(exchange: string, body: string): void;
-  inspect(queue: string): Promise<QueueState>;
-  close(): Promise<void>;
-}

@@ -22,7 +22,7 @@ export interface TaskDefinition<Input extends z.ZodType = z.ZodType, Output exte
   readonly input: Input | undefined;
   readonly output: Output | undefined;
   readonly delivery: DeliveryOptions;
-  /** Pairs the task with the code that does it. The schemas check what goes in and what comes out. */
+  /** Pairs the task with the code that does it. The schemas check the handler's input and output. */
   handle(run: Handler<z.output<Input>, z.input<Output>>, options?: { middleware?: Middleware[] }): TaskHandler;
 }
 

@@ -1,5 +1,7 @@
 import type { Message } from '../../api/answers.ts';
-import { withoutInput } from './discreet.ts';
+import { ExactNumber } from '../../common/json.ts';
+import { MAX_NESTING } from '../../common/limits.ts';
+import { SecretMatcher } from '../../common/secret-matcher.ts';
 import { type Logger, Shift, type ShiftData, type TaskContext } from './handler.ts';
 
 const shift = (toState: string, data?: ShiftData) => new Shift(toState, data);
@@ -16,14 +18,12 @@ export class Context implements TaskContext {
   readonly results;
   readonly undo;
   readonly shift = shift;
-  readonly #logger: Logger;
-  readonly #abort: { readonly signal: AbortSignal };
-
+  /** The last two are functions, so that a context that is logged or printed as JSON shows none of the consumer. */
   constructor(
     readonly queueName: string,
     readonly message: Message,
-    logger: Logger,
-    abort: { readonly signal: AbortSignal },
+    private readonly getLogger: () => Logger,
+    private readonly getSignal: () => AbortSignal,
   ) {
     this.taskId = message.taskId;
     this.attempt = message.attempt;
@@ -34,12 +34,10 @@ export class Context implements TaskContext {
     this.params = message.params ?? {};
     this.results = message.results ?? {};
     this.undo = message.undo;
-    this.#logger = logger;
-    this.#abort = abort;
   }
 
   get signal(): AbortSignal {
-    return this.#abort.signal;
+    return this.getSignal();
   }
 
   get logger(): Logger {
@@ -47,8 +45,33 @@ export class Context implements TaskContext {
     const ids = { taskId, attempt, pipelineId, queueName, addressName };
     const at = (level: keyof Logger) => (text: string, fields?: Record<string, unknown>) => {
       const line = this.message.sensitive ? withoutInput(this.message, { text, fields }) : { text, fields };
-      this.#logger[level](line.text, { ...line.fields, ...ids });
+      this.getLogger()[level](line.text, { ...line.fields, ...ids });
     };
     return { debug: at('debug'), info: at('info'), warn: at('warn'), error: at('error') };
   }
+}
+
+/** Maps the strings and numbers in anything that can be logged. Circular references are dropped. */
+function mapTexts(value: unknown, map: (text: string) => string, above: object[] = []): unknown {
+  if (['string', 'number', 'bigint'].includes(typeof value) || value instanceof ExactNumber) {
+    const mapped = map(String(value));
+    return mapped === String(value) ? value : mapped;
+  }
+  if (typeof value !== 'object' || value === null || value instanceof Date) return value;
+  if (above.includes(value) || above.length > MAX_NESTING) return undefined;
+  const inner = (member: unknown) => mapTexts(member, map, [...above, value]);
+  if (Array.isArray(value)) return value.map(inner);
+  const members = value instanceof Error ? { ...value, message: value.message, stack: value.stack } : value;
+  return Object.fromEntries(Object.entries(members).map(([key, member]) => [key, inner(member)]));
+}
+
+/** Takes a sensitive message's input out of what is about to be logged. Errors often quote what they were given. */
+function withoutInput<Logged>({ input, undo }: Message, logged: Logged): Logged {
+  const texts: string[] = [];
+  mapTexts([input, undo?.input, undo?.result], (text) => {
+    texts.push(text);
+    return text;
+  });
+  const secrets = new SecretMatcher(texts);
+  return mapTexts(logged, (text) => secrets.scrub(text)) as Logged;
 }

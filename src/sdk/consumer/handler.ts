@@ -22,7 +22,7 @@ export interface TaskContext {
   readonly correlationId: string | null;
   readonly queueName: string;
   readonly addressName: string;
-  /** Empty where the action has an `input`, as are `results`. */
+  /** The pipeline's params. This and `results` are empty if the action has an `input`. */
   readonly params: JsonObject;
   readonly results: JsonObject;
   /** In a compensation: the task to undo. */
@@ -31,7 +31,7 @@ export interface TaskContext {
   readonly message: Message;
   /** Adds the ids above to each line. */
   readonly logger: Logger;
-  /** Fires when nobody waits for the outcome any more. */
+  /** Aborts when the task is cancelled or times out, or when a stopping consumer runs out of time. */
   readonly signal: AbortSignal;
   /** Return this to finish the task and choose the next state. */
   readonly shift: (toState: string, data?: ShiftData) => Shift;
@@ -46,7 +46,7 @@ export interface ShiftData {
 const SHIFT = Symbol.for('shiftline.Shift');
 const FAILURE = Symbol.for('shiftline.TaskFailure');
 
-const bears = (value: unknown, mark: symbol) => typeof value === 'object' && value !== null && mark in value;
+const hasBrand = (value: unknown, brand: symbol) => typeof value === 'object' && value !== null && brand in value;
 
 export class Shift {
   readonly [SHIFT] = true;
@@ -57,7 +57,7 @@ export class Shift {
   ) {}
 }
 
-export const isShift = (value: unknown): value is Shift => bears(value, SHIFT);
+export const isShift = (value: unknown): value is Shift => hasBrand(value, SHIFT);
 
 interface FailureOptions {
   cause?: unknown;
@@ -68,7 +68,7 @@ interface FailureOptions {
   retryable?: boolean;
 }
 
-/** Throw one to fail a task with a code and a category, or for good. Any other error fails the attempt too. */
+/** Throw one to fail a task with a code and a category, or with no retry. Any other error fails the attempt too. */
 export class TaskFailure extends Error {
   override readonly name = 'TaskFailure';
   readonly [FAILURE] = true;
@@ -86,7 +86,7 @@ export class TaskFailure extends Error {
   }
 }
 
-export const isTaskFailure = (value: unknown): value is TaskFailure => bears(value, FAILURE);
+export const isTaskFailure = (value: unknown): value is TaskFailure => hasBrand(value, FAILURE);
 
 /** `input` is the action's `input`, or the pipeline's params where it has none. */
 export type Handler<Input = unknown, Output = unknown> = (
@@ -97,7 +97,7 @@ export type Handler<Input = unknown, Output = unknown> = (
 /** Runs around a handler. `next` runs the rest, on the input that it is given. */
 export type Middleware = (input: unknown, context: TaskContext, next: (input: unknown) => Promise<unknown>) => unknown;
 
-/** A handler with its place: what `task.handle(…)` gives. */
+/** A handler with its queue and address, as `task.handle(…)` returns it. */
 export interface TaskHandler {
   queue: string;
   address: string;

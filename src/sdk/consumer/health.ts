@@ -8,17 +8,12 @@ import type { ConsumerOptions, Health } from './options.ts';
 
 const FILE_INTERVAL_MS = 1000;
 
-interface HealthCheck {
-  url: string | undefined;
-  close(): void;
-}
-
 /** Rejects where the port is taken or the file cannot be written. */
-export async function showHealth(
+export async function exposeHealth(
   { port, host = '127.0.0.1', file }: NonNullable<ConsumerOptions['health']>,
   health: () => Health,
   warn: Warn,
-): Promise<HealthCheck> {
+) {
   if (file !== undefined) {
     writeFileSync(file, '');
     rmSync(file);

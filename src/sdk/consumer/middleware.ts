@@ -25,14 +25,14 @@ export function timing(record: (timing: Timing, context: TaskContext) => void): 
       try {
         record({ durationMs: performance.now() - startedAt, succeeded }, context);
       } catch (error) {
-        // Work that is done must not be done again for the sake of a measurement.
+        // Throwing here would fail the attempt, and finished work would be done again.
         context.logger.warn('A timing could not be recorded', { reason: String(error) });
       }
     }
   };
 }
 
-/** A line when each attempt starts and when it ends. It leaves out the data, which may be sensitive. */
+/** Logs a line when each attempt starts and when it ends. It leaves out the data, which may be sensitive. */
 export function logging(): Middleware {
   const timed = timing(({ durationMs, succeeded }, { logger }) =>
     logger.info('Task finished', { durationMs: Math.round(durationMs), succeeded }),
@@ -43,7 +43,7 @@ export function logging(): Middleware {
   };
 }
 
-/** Parses what goes in and what comes out. A task's own schemas are applied with this, next to its handler. */
+/** Parses a handler's input and output. A task's own schemas are applied this way, inside all other middleware. */
 export function validation({ input, output }: Partial<Record<'input' | 'output', z.ZodType | undefined>>): Middleware {
   return async (given, _context, next) => {
     const outcome = await next(input ? await parse(input, given, 'input') : given);
@@ -55,8 +55,8 @@ export function validation({ input, output }: Partial<Record<'input' | 'output',
 }
 
 /**
- * An exact product may have more digits than a double. Where the schema asks for a number, it gets the nearest one.
- * Whole numbers are left to be refused, since they may be ids. Gives nothing if there is no such fraction.
+ * Decimal arithmetic in a plan can give a fraction with more digits than a double holds. This rounds those that were
+ * refused for not being a `number`, or returns undefined if there are none. Integers are not rounded: they may be ids.
  */
 function withDoubles(value: unknown, { issues }: z.ZodError): { value: unknown } | undefined {
   const isFraction = (part: unknown) => part instanceof ExactNumber && /\.\d*[1-9]/.test(part.text);

@@ -13,17 +13,17 @@ export interface ConsumerOptions extends Pick<ClientOptions, 'url' | 'apiKey'> {
   concurrency?: number | undefined;
   /** The most unacknowledged messages that RabbitMQ hands over from each queue. Default: twice `concurrency`. */
   prefetch?: number | undefined;
-  /** By polling: how soon the tasks of a consumer that has died go to another. Default: `"15s"`. */
+  /** When polling: how soon the tasks of a consumer that has died go to another. Default: `"15s"`. */
   lease?: string | undefined;
   /** Around every handler; the first is outermost. */
   middleware?: readonly Middleware[] | undefined;
   /** Default: JSON lines on stderr. */
   logger?: Logger | undefined;
-  /** Answers any GET on `port` with 200 or 503, or keeps `file` fresh while healthy. */
+  /** Answers any GET on `port` with 200 or 503. Rewrites `file` each second while healthy, and removes it otherwise. */
   health?: { port?: number; host?: string; file?: string } | undefined;
   /** How long `stop` lets running handlers finish before it aborts them. Default: `"25s"`. */
   drainTimeout?: string | undefined;
-  /** Whether SIGINT and SIGTERM call `stop`, and then end a process that has no listener of its own. Default: true. */
+  /** Whether SIGINT and SIGTERM call `stop`, and then exit unless the program listens for them too. Default: true. */
   handleSignals?: boolean | undefined;
 }
 
@@ -39,6 +39,6 @@ export interface Consumer {
   health(): Health;
   /** Where the health check listens, if `health.port` was given. */
   readonly healthUrl: string | undefined;
-  /** Takes no more tasks, finishes and reports those in hand, and disconnects. */
+  /** Takes no more tasks, finishes and reports those that are running, and disconnects. */
   stop(): Promise<void>;
 }

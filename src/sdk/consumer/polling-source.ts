@@ -2,45 +2,37 @@
 
 import { MAX_POLL_TASKS } from '../../common/limits.ts';
 import { quote } from '../../common/suggest.ts';
-import type { Warn } from '../../common/warnings.ts';
 import { within } from '../../common/within.ts';
-import type { Client } from '../client/index.ts';
 import { backoffMs, pause } from '../client/retry.ts';
-import type { AckHandle, Sink, Source } from './source.ts';
+import type { AckHandle } from './attempt.ts';
+import type { ConsumerSettings } from './settings.ts';
+import type { Source, Worker } from './worker.ts';
 
 const WAIT = '20s';
-/** A replica that is shutting down answers every poll at once, with nothing. */
+/** A replica that is shutting down answers every poll at once with no tasks, which would make a busy loop. */
 const EMPTY_PAUSE_MS = 50;
-/** An answer that is cut off leaves its tasks idle until their lease ends, so one on its way gets time to arrive. */
+/** How long `stop` waits for an answer that is on its way. If it is cut off, its tasks wait until their lease ends. */
 const LAST_ANSWER_MS = 100;
 
-/** A report ends the lease, and without one the task is handed out again. */
-const LEASE: AckHandle = { redelivered: false, ack() {}, park() {} };
+/** There is nothing to acknowledge: a report ends the task's lease, and without one the task is handed out again. */
+const NO_ACK: AckHandle = { redelivered: false, ack() {}, async park() {} };
 
-interface Settings {
-  client: Client;
-  queues: string[];
-  lease: string;
-  sink: Sink;
-  warn: Warn;
-}
-
-export function pollingSource({ client, queues, lease, sink, warn }: Settings): Source {
+export function pollingSource({ client, queues, lease, warn }: ConsumerSettings, worker: Worker): Source {
   const problems = new Map<string, string>();
   let isStopping = false;
 
   async function keepPolling(queueName: string, signal: AbortSignal): Promise<void> {
-    // After a failure, a poll that does not wait shows at once whether all is well again.
     let failures = 0;
     problems.set(queueName, `Queue ${quote(queueName)} has not been polled yet.`);
-    for (let room = await sink.room(); !isStopping; room = await sink.room()) {
+    for (let slots = await worker.freeSlots(); !isStopping; slots = await worker.freeSlots()) {
       try {
+        // At the start and after a failure, poll without waiting, so that the health check recovers at once.
         const wait = problems.has(queueName) ? '0s' : WAIT;
-        const poll = { queueName, max: Math.min(room, MAX_POLL_TASKS), wait, lease };
+        const poll = { queueName, max: Math.min(slots, MAX_POLL_TASKS), wait, lease };
         const messages = await client.pollTasks(poll, { signal, retryFor: 0 });
         failures = 0;
         problems.delete(queueName);
-        for (const message of messages) sink.take(queueName, message, LEASE);
+        for (const message of messages) worker.take(queueName, message, NO_ACK);
         if (messages.length === 0 && wait === WAIT) await pause(EMPTY_PAUSE_MS, signal);
       } catch (error) {
         if (isStopping) return;
@@ -57,13 +49,11 @@ export function pollingSource({ client, queues, lease, sink, warn }: Settings): 
     return { controller, ended: keepPolling(queue, controller.signal) };
   });
   return {
-    hearsCancellations: false,
     problems: () => [...problems.values()],
     async stop() {
       isStopping = true;
       await within(LAST_ANSWER_MS, Promise.all(pollers.map(({ ended }) => ended)));
       for (const { controller } of pollers) controller.abort();
     },
-    close: async () => {},
   };
 }

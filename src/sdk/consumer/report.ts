@@ -1,20 +1,20 @@
-/** What a consumer tells the service about a task, as members of a batch. */
+/** What a consumer tells the service about a task, in the form of a batch's commands. */
 import type { Message } from '../../api/answers.ts';
 import { INDETERMINATE } from '../../common/errors.ts';
 import { isShift, isTaskFailure, type ShiftData } from './handler.ts';
 
 const MAX_ERROR_LENGTH = 10_000;
 
-type About = Pick<Message, 'taskId' | 'attempt'>;
-interface FailureReport extends About {
+type AttemptId = Pick<Message, 'taskId' | 'attempt'>;
+interface FailureReport extends AttemptId {
   op: 'fail';
   error: { message: string; code?: string | undefined; category?: string | undefined; details?: unknown };
   retryable: boolean;
 }
-/** Its data is as the handler gave it: `encodeJson` prints it, or says why it cannot. */
+/** It holds the handler's data unchecked. `encodeJson` later refuses whatever is not JSON. */
 export type Report =
-  | (About & { op: 'complete'; result: unknown })
-  | (About & ShiftData & { op: 'shift'; pipelineId: string; toState: string })
+  | (AttemptId & { op: 'complete'; result: unknown })
+  | (AttemptId & ShiftData & { op: 'shift'; pipelineId: string; toState: string })
   | FailureReport;
 
 export function successReport({ taskId, attempt, pipelineId }: Message, outcome: unknown): Report {
@@ -23,7 +23,7 @@ export function successReport({ taskId, attempt, pipelineId }: Message, outcome:
   return { op: 'shift', taskId, attempt, pipelineId, toState: outcome.toState, params, result };
 }
 
-export function failureReport({ taskId, attempt }: About, thrown: unknown): FailureReport {
+export function failureReport({ taskId, attempt }: AttemptId, thrown: unknown): FailureReport {
   const { message, code } = Object(thrown);
   const error = {
     message: (typeof message === 'string' && message ? message : describe(thrown)).slice(0, MAX_ERROR_LENGTH),
@@ -35,9 +35,9 @@ export function failureReport({ taskId, attempt }: About, thrown: unknown): Fail
 }
 
 /** What to send when the service refuses a report. Running the handler again would only repeat its work. */
-export function refusalReport(about: About | Report, refusal: { code: string; message: string }): FailureReport {
+export function refusalReport(about: AttemptId | Report, refusal: { code: string; message: string }): FailureReport {
   const report = failureReport(about, refusal);
-  // A success that could not be reported has done its work all the same.
+  // If a success was refused, the handler's work is done all the same, and may have to be undone.
   const mayHaveRun = 'op' in about && (about.op !== 'fail' || about.error.category === INDETERMINATE);
   return { ...report, error: { ...report.error, category: mayHaveRun ? INDETERMINATE : undefined }, retryable: false };
 }

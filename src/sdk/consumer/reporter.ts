@@ -1,88 +1,82 @@
-/** The consumer's side of its talk with the service, by the rule for acknowledging. */
+/** Sends claims, heartbeats and reports. A message is acknowledged only once the service has answered its report. */
 import type { Message } from '../../api/answers.ts';
 import { randomToken } from '../../common/random.ts';
-import type { Warn } from '../../common/warnings.ts';
 import { BRIEF } from '../client/caller.ts';
-import type { Client, ShiftlineError } from '../client/index.ts';
+import type { ShiftlineError } from '../client/error.ts';
 import { backoffMs, pause } from '../client/retry.ts';
-import type { Logger } from './handler.ts';
 import { type Report, refusalReport } from './report.ts';
+import type { ConsumerSettings } from './settings.ts';
 
 type Outcome<Data> = { data: Data; refusal?: undefined } | { data?: undefined; refusal: ShiftlineError };
 
-/** The repeating is done here, where it has no time limit and shows in the health check. */
+/** The client must not retry. Retries are made here, where they have no time limit and show in the health check. */
 const ONCE = { retryFor: 0 } as const;
 const ONCE_BRIEFLY = { ...ONCE, [BRIEF]: true };
+const METHODS = { complete: 'completeTask', shift: 'shiftPipeline', fail: 'failTask' } as const;
 
 export class Reporter {
-  /** Why the latest call did not get through, while any is being repeated. */
+  /** Why the latest call did not get through, while any is being retried. */
   problem: string | undefined;
-  #repeating = 0;
-  #isClosed = false;
+  /** Once set, the calls that are waiting to retry reject. */
+  isClosed = false;
+  private retrying = 0;
 
-  constructor(
-    private readonly client: Client,
-    private readonly logger: Logger,
-    private readonly warn: Warn,
-  ) {}
+  constructor(private readonly settings: ConsumerSettings) {}
 
-  /** Resolves when the message may be acknowledged, or to the reason why the service will hear nothing of it. */
+  /** Resolves to undefined if the message may be acknowledged, or else to the reason for parking it. */
   async report(report: Report): Promise<string | undefined> {
-    const { refusal } = await this.#persist(() => this.#send(report), report.op === 'shift');
-    return refusal && this.refused(report, refusal);
+    const { refusal } = await this.sendUntilAnswered(() => this.send(report), report.op === 'shift');
+    return refusal && this.failRefused(report, refusal);
   }
 
-  /** Fails the task for the refusal of a report or a claim, unless that only says that the task is stale. */
-  async refused(about: Pick<Message, 'taskId' | 'attempt'>, cause: ShiftlineError): Promise<string | undefined> {
-    if (cause.code === 'STALE_TASK') return undefined;
-    this.logger.warn('A report was refused', { taskId: about.taskId, code: cause.code, reason: cause.message });
-    const { refusal } = await this.#persist(() => this.#send(refusalReport(about, cause)));
+  /** Fails a task whose report or claim was refused, unless the task is only stale. Resolves as `report` does. */
+  async failRefused(about: Pick<Message, 'taskId' | 'attempt'>, cause: ShiftlineError): Promise<string | undefined> {
+    const { code, message: reason } = cause;
+    if (code === 'STALE_TASK') return undefined;
+    this.settings.logger.warn('A report was refused', { taskId: about.taskId, code, reason });
+    const { refusal } = await this.sendUntilAnswered(() => this.send(refusalReport(about, cause)));
     return refusal?.code === 'STALE_TASK' ? undefined : refusal?.message;
   }
 
   claim({ taskId, attempt }: Message): Promise<Outcome<Message>> {
     const claim = { taskId, attempt, claimId: randomToken() };
-    return this.#persist(() => this.client.claimTask(claim, ONCE));
+    return this.sendUntilAnswered(() => this.settings.client.claimTask(claim, ONCE));
   }
 
   /** Sends one heartbeat. With no answer, the task counts as still wanted. */
   isStale({ taskId, attempt }: Message): Promise<boolean> {
-    return this.client.heartbeatTask({ taskId, attempt }, ONCE_BRIEFLY).then(
+    return this.settings.client.heartbeatTask({ taskId, attempt }, ONCE_BRIEFLY).then(
       () => false,
       (error) => error.code === 'STALE_TASK',
     );
   }
 
-  /** Calls that are being repeated reject, after their pause. */
-  close(): void {
-    this.#isClosed = true;
+  private send({ op, ...body }: Report): Promise<unknown> {
+    return this.settings.client[METHODS[op]](body as never, ONCE_BRIEFLY);
   }
 
-  #send(report: Report): Promise<unknown> {
-    const { op: _op, ...body } = report;
-    const method = ({ complete: 'completeTask', shift: 'shiftPipeline', fail: 'failTask' } as const)[report.op];
-    return this.client[method](body as never, ONCE_BRIEFLY);
-  }
-
-  /** A wrong key or URL says nothing about the task, so it is waited out like an outage, and nothing is lost. */
-  async #persist<Data>(send: () => Promise<Data>, planMayForbid = false): Promise<Outcome<Data>> {
-    for (let failures = 1; !this.#isClosed; failures += 1) {
+  /**
+   * A wrong key or URL says nothing about the task, so it is retried like an outage, and no task is lost to it. The
+   * exception is FORBIDDEN for a shift, which may come from the plan's own rules.
+   */
+  private async sendUntilAnswered<Data>(send: () => Promise<Data>, isShift = false): Promise<Outcome<Data>> {
+    for (let failures = 1; !this.isClosed; failures += 1) {
       try {
         const data = await send();
-        if (this.#repeating === 0) this.problem = undefined;
+        if (this.retrying === 0) this.problem = undefined;
         return { data };
       } catch (thrown) {
         const error = thrown as ShiftlineError;
-        const isSetUp = ['UNREACHABLE', 'UNAUTHENTICATED', planMayForbid ? '' : 'FORBIDDEN'].includes(error.code);
-        if (!error.isTransient && !isSetUp) {
-          if (this.#repeating === 0) this.problem = undefined;
+        const isMisconfigured = ['UNREACHABLE', 'UNAUTHENTICATED', isShift ? '' : 'FORBIDDEN'].includes(error.code);
+        if (!error.isTransient && !isMisconfigured) {
+          if (this.retrying === 0) this.problem = undefined;
           return { refusal: error };
         }
         this.problem = `Reports do not get through: ${error.message}`;
-        this.warn('Reports do not get through, and are being repeated', { reason: error.message });
-        this.#repeating += 1;
+        this.settings.warn('Reports do not get through, and are being repeated', { reason: error.message });
+        this.retrying += 1;
         await pause(backoffMs(failures, error));
-        this.#repeating -= 1;
+        this.retrying -= 1;
       }
     }
     throw new Error('The consumer has stopped.');

@@ -1,7 +1,9 @@
 /** A consumer's options, checked and completed from the environment. */
+
 import { parseAmqpUrls } from '../../broker/addresses.ts';
 import { queueName } from '../../common/fields.ts';
 import { quote } from '../../common/suggest.ts';
+import { sparingWarnings } from '../../common/warnings.ts';
 import { createLogger, LOG_LEVELS } from '../../logger.ts';
 import { createClient } from '../client/index.ts';
 import { readDuration } from '../client/settings.ts';
@@ -10,42 +12,46 @@ import type { Logger } from './handler.ts';
 import type { ConsumerOptions } from './options.ts';
 
 /** AMQP counts unacknowledged messages in 16 bits. */
-const LARGEST_COUNT = 65_535;
+const MAX_COUNT = 65_535;
 /** A lease must outlast a few heartbeats. */
-const SHORTEST_LEASE_MS = 1000;
+const MIN_LEASE_MS = 1000;
 
 export function consumerLogger({ logger }: Pick<ConsumerOptions, 'logger'>): Logger {
   return logger ?? createLogger(LOG_LEVELS.find((level) => level === process.env.LOG_LEVEL) ?? 'info');
 }
 
+export type ConsumerSettings = ReturnType<typeof readConsumerSettings>;
+
 export function readConsumerSettings(options: ConsumerOptions) {
   const { env } = process;
   const { url, apiKey, handlers, middleware, lease = '15s', drainTimeout = '25s' } = options;
   const logger = consumerLogger(options);
-  const dispatcher = new Dispatcher({ handlers, middleware, logger, takesTurns: true });
+  const dispatcher = new Dispatcher({ handlers, middleware, logger, yields: true });
   if (dispatcher.queues.length === 0) throw new TypeError('A consumer needs at least one handler.');
   for (const queue of dispatcher.queues) {
     const [issue] = queueName.safeParse(queue).error?.issues ?? [];
     if (issue) throw new TypeError(`The queue name ${quote(String(queue))} ${issue.message}.`);
   }
-  if (readDuration('lease', lease) < SHORTEST_LEASE_MS) throw new TypeError('lease must be at least "1s".');
+  if (readDuration('lease', lease) < MIN_LEASE_MS) throw new TypeError('lease must be at least "1s".');
 
   const amqpUrl = options.amqpUrl === undefined ? env.AMQP_URL : options.amqpUrl;
   const concurrency = readCount('concurrency', options.concurrency ?? 256);
   return {
     logger,
+    warn: sparingWarnings(logger),
     dispatcher,
+    queues: dispatcher.queues,
     concurrency,
     lease,
     client: options.client ?? createClient({ url, apiKey }),
     brokerUrls: amqpUrl ? parseAmqpUrls(amqpUrl) : undefined,
     queueType: readQueueType(options.queueType ?? env.AMQP_QUEUE_TYPE),
-    prefetch: readCount('prefetch', options.prefetch ?? Math.min(2 * concurrency, LARGEST_COUNT)),
+    prefetch: readCount('prefetch', options.prefetch ?? Math.min(2 * concurrency, MAX_COUNT)),
     drainMs: readDuration('drainTimeout', drainTimeout),
   } as const;
 }
 
-/** A slip must not pass for the default: a classic queue lives on one node, and its type cannot be changed later. */
+/** A typo must not give the default, because a classic queue lives on one node, and its type cannot change. */
 function readQueueType(given = ''): 'quorum' | undefined {
   const type = given.trim().toLowerCase();
   if (type === '') return undefined;
@@ -54,6 +60,6 @@ function readQueueType(given = ''): 'quorum' | undefined {
 }
 
 function readCount(option: string, count: number): number {
-  if (Number.isInteger(count) && count >= 1 && count <= LARGEST_COUNT) return count;
-  throw new TypeError(`${option} must be a whole number from 1 to ${LARGEST_COUNT}.`);
+  if (Number.isInteger(count) && count >= 1 && count <= MAX_COUNT) return count;
+  throw new TypeError(`${option} must be a whole number from 1 to ${MAX_COUNT}.`);
 }

@@ -1,13 +1,13 @@
 /** A span for each task. It needs only OpenTelemetry's API, which does nothing until the program sets up an SDK. */
-import { context, type Span, SpanKind, SpanStatusCode, trace } from '@opentelemetry/api';
+import { context, type Span, SpanKind, trace } from '@opentelemetry/api';
 import { under } from '../../common/span-context.ts';
 import { readTraceContext } from '../../common/trace-context.ts';
-import type { Job } from './job.ts';
+import type { Attempt } from './attempt.ts';
 
 const tracer = trace.getTracer('shiftline');
 
-/** Runs `work` in the task's span, so that the handler's own spans and the report fall under it. It holds no data. */
-export function inSpan({ queue, message, ackHandles }: Job, work: (span: Span) => Promise<void>): Promise<void> {
+/** Runs `work` in the task's span, the parent of the handler's spans and the report's. It records ids, never data. */
+export function inSpan({ queue, message, ackHandles }: Attempt, work: (span: Span) => Promise<void>): Promise<void> {
   const headers = ackHandles[0]?.headers;
   const parent = under(readTraceContext(headers ?? message));
   const span = tracer.startSpan(`process ${queue}`, { kind: SpanKind.CONSUMER }, parent);
@@ -26,9 +26,4 @@ export function inSpan({ queue, message, ackHandles }: Job, work: (span: Span) =
     });
   }
   return context.with(trace.setSpan(parent, span), work, undefined, span);
-}
-
-/** Only the service knows what is sensitive, so the error itself is on its span of the report. */
-export function markFailed(span: Span): void {
-  span.setStatus({ code: SpanStatusCode.ERROR });
 }

@@ -1,164 +1,155 @@
-/** Runs the tasks in hand, so many at a time: claim, run, report, acknowledge. */
-import type { Span } from '@opentelemetry/api';
+/** Runs the tasks that have arrived, at most `concurrency` at a time: claim, run, report, acknowledge. */
+import { type Span, SpanStatusCode } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
 import type { Message } from '../../api/answers.ts';
-import type { Dispatcher } from './dispatcher.ts';
-import type { Logger } from './handler.ts';
-import { Job, type Pulse } from './job.ts';
+import { type AckHandle, Attempt } from './attempt.ts';
+import { yieldIfBusy } from './dispatcher.ts';
 import type { Report } from './report.ts';
 import type { Reporter } from './reporter.ts';
-import type { AckHandle, Sink } from './source.ts';
-import { inSpan, markFailed } from './tracing.ts';
-import { spentTurn } from './turn.ts';
+import type { ConsumerSettings } from './settings.ts';
+import { inSpan } from './tracing.ts';
 
-const MAX_DOUBTED = 50_000;
+const MAX_CANCELLED_IDS = 50_000;
 
-interface Parts {
-  dispatcher: Dispatcher;
-  reporter: Reporter;
-  logger: Logger;
-  concurrency: number;
-  hearsCancellations(): boolean;
+/** Feeds a worker with tasks, from RabbitMQ or by polling. */
+export interface Source {
+  /** Why no tasks can arrive, if that is so. */
+  problems(): string[];
+  /** Takes no more messages. Those already taken can still be acknowledged. */
+  stop(): Promise<unknown>;
+  close?(): Promise<void>;
 }
 
 const keyOf = ({ taskId, attempt }: Message) => `${taskId}:${attempt}`;
 
-export class Worker implements Sink {
-  readonly #parts: Parts;
-  readonly #pulse: Pulse;
-  readonly #inHand = new Map<string, Job>();
+export class Worker {
+  /** Whether cancellation notices from RabbitMQ can arrive just now. */
+  receivesCancellations = false;
+  /** Every attempt that has been taken and not yet acknowledged. */
+  readonly attempts = new Map<string, Attempt>();
   /** In order of arrival. */
-  readonly #waiting = new Set<Job>();
-  readonly #running = new Set<Job>();
-  /** Tasks announced as cancelled. A task can be revived, so the service is asked before one is dropped. */
-  readonly #doubted = new LRUCache<string, true>({ max: MAX_DOUBTED });
-  readonly #onRoom: (() => void)[] = [];
-  #onIdle: (() => void) | undefined;
-  #isStopping = false;
+  private readonly waiting = new Set<Attempt>();
+  private readonly running = new Set<Attempt>();
+  /** From cancellation notices. A cancelled task can be retried, so the service is asked before one is dropped. */
+  private readonly cancelledIds = new LRUCache<string, true>({ max: MAX_CANCELLED_IDS });
+  private readonly slotWaiters: (() => void)[] = [];
+  private onIdle: (() => void) | undefined;
+  private isStopping = false;
 
-  constructor(parts: Parts) {
-    this.#parts = parts;
-    const { reporter, hearsCancellations } = parts;
-    this.#pulse = { isStale: (message) => reporter.isStale(message), hearsCancellations };
-  }
-
-  get inHand(): number {
-    return this.#inHand.size;
-  }
+  constructor(
+    private readonly settings: ConsumerSettings,
+    readonly reporter: Reporter,
+  ) {}
 
   take(queue: string, message: Message, ackHandle: AckHandle): void {
-    const known = this.#inHand.get(keyOf(message));
-    if (known) {
-      known.ackHandles.push(ackHandle);
-      return;
-    }
-    const job = new Job(queue, message, ackHandle, this.#pulse);
-    this.#inHand.set(keyOf(message), job);
-    if (this.#running.size < this.#parts.concurrency) void this.#work(job);
+    const known = this.attempts.get(keyOf(message));
+    const attempt = known ?? new Attempt(queue, message, this);
+    attempt.ackHandles.push(ackHandle);
+    if (known) return;
+    this.attempts.set(keyOf(message), attempt);
+    if (this.running.size < this.settings.concurrency) this.start(attempt);
     else {
-      this.#waiting.add(job);
-      if (!ackHandle.giveBack) job.holdLease();
+      this.waiting.add(attempt);
+      if (!ackHandle.giveBack) attempt.keepLease();
     }
   }
 
-  doubt(taskIds?: string[]): void {
-    for (const taskId of taskIds ?? []) this.#doubted.set(taskId, true);
+  /** Asks the service whether these tasks are still wanted. With no ids, it asks about all that are running. */
+  checkCancelled(taskIds?: string[]): void {
+    for (const taskId of taskIds ?? []) this.cancelledIds.set(taskId, true);
     const named = taskIds && new Set(taskIds);
-    for (const job of this.#running) if (named?.has(job.message.taskId) ?? true) job.beatNow();
+    for (const attempt of this.running) if (named?.has(attempt.message.taskId) ?? true) attempt.heartbeatNow();
   }
 
-  async room(): Promise<number> {
-    const idle = () => this.#parts.concurrency - this.#running.size;
-    while (idle() === 0 && !this.#isStopping) await new Promise<void>((resolve) => this.#onRoom.push(resolve));
-    return idle();
+  /** Resolves to how many more handlers may run, once one may or the consumer is stopping. */
+  async freeSlots(): Promise<number> {
+    const free = () => this.settings.concurrency - this.running.size;
+    while (free() === 0 && !this.isStopping) await new Promise<void>((resolve) => this.slotWaiters.push(resolve));
+    return free();
   }
 
-  /** Returns what has not started and can be returned. Call it as the source stops. */
+  /** Gives RabbitMQ back the messages whose handlers have not started. Call it as the source stops. */
   stopTaking(): void {
-    this.#isStopping = true;
-    this.#announceRoom();
-    for (const job of this.#waiting) {
-      if (!job.ackHandles[0]?.giveBack) continue;
-      this.#waiting.delete(job);
-      for (const ackHandle of job.ackHandles) ackHandle.giveBack?.();
-      this.#forget(job);
+    this.isStopping = true;
+    this.wakeSlotWaiters();
+    for (const attempt of this.waiting) {
+      if (!attempt.ackHandles[0]?.giveBack) continue;
+      this.waiting.delete(attempt);
+      for (const ackHandle of attempt.ackHandles) ackHandle.giveBack?.();
+      this.forget(attempt);
     }
   }
 
-  /** Resolves when nothing is in hand. */
+  /** Resolves when no attempt is left. */
   idle(): Promise<void> {
     return new Promise((resolve) => {
-      this.#onIdle = resolve;
-      if (this.#inHand.size === 0) resolve();
+      this.onIdle = resolve;
+      if (this.attempts.size === 0) resolve();
     });
   }
 
-  /** Their messages stay unacknowledged, and so go to another consumer. */
-  abortAll(): void {
-    for (const job of this.#inHand.values()) job.abort('SHUTDOWN');
+  private start(attempt: Attempt): void {
+    void inSpan(attempt, (span) => this.process(attempt, span));
   }
 
-  #work(job: Job): Promise<void> {
-    return inSpan(job, (span) => this.#seeThrough(job, span));
-  }
-
-  async #seeThrough(job: Job, span: Span): Promise<void> {
-    this.#running.add(job);
+  private async process(attempt: Attempt, span: Span): Promise<void> {
+    const { queue: queueName, message } = attempt;
+    this.running.add(attempt);
     try {
-      const { reporter, logger } = this.#parts;
-      const outcome = await this.#perform(job);
-      if (typeof outcome === 'object' && outcome.op === 'fail') markFailed(span);
+      const outcome = await this.runHandler(attempt);
+      // The span gets no error text, since only the service knows what in it is sensitive. The service's span has it.
+      if (typeof outcome === 'object' && outcome.op === 'fail') span.setStatus({ code: SpanStatusCode.ERROR });
       // The next handler need not wait for this one's report.
-      this.#leave(job);
-      if (!outcome && job.abortedAs === 'SHUTDOWN') return;
-      const reason = typeof outcome === 'object' ? await reporter.report(outcome) : outcome;
-      if (reason) logger.error('A message is set aside', { taskId: job.message.taskId, queueName: job.queue, reason });
-      for (const ackHandle of job.ackHandles) reason ? ackHandle.park(reason) : ackHandle.ack();
+      this.releaseSlot(attempt);
+      if (!outcome && attempt.abortCode === 'SHUTDOWN') return;
+      const reason = typeof outcome === 'object' ? await this.reporter.report(outcome) : outcome;
+      if (reason) this.settings.logger.error('A message is set aside', { taskId: message.taskId, queueName, reason });
+      for (const ackHandle of attempt.ackHandles) reason ? void ackHandle.park(reason) : ackHandle.ack();
     } catch {
-      // The consumer stopped while the service was out of reach. Unacknowledged, the message comes again.
+      // The consumer stopped while the service was unreachable. The message is unacknowledged, so it comes again.
     } finally {
       span.end();
-      this.#leave(job);
-      this.#forget(job);
+      this.releaseSlot(attempt);
+      this.forget(attempt);
     }
   }
 
-  /** Gives the report to send, or the reason to set the message aside, or nothing where nothing is left to say. */
-  async #perform(job: Job): Promise<Report | string | undefined> {
-    const { dispatcher, reporter } = this.#parts;
-    let { message } = job;
-    if (job.abortedAs) return undefined;
-    if (message.mustClaim && dispatcher.has(job.queue, message.addressName)) {
-      const { data, refusal } = await reporter.claim(message);
-      if (refusal) return reporter.refused(message, refusal);
+  /** Resolves to the report to send, or a reason to park the message, or undefined if there is nothing to report. */
+  private async runHandler(attempt: Attempt): Promise<Report | string | undefined> {
+    const { dispatcher } = this.settings;
+    let { message } = attempt;
+    if (attempt.abortCode) return undefined;
+    if (message.mustClaim && dispatcher.has(attempt.queue, message.addressName)) {
+      const { data, refusal } = await this.reporter.claim(message);
+      if (refusal) return this.reporter.failRefused(message, refusal);
       message = data;
-    } else if (job.ackHandles[0]?.redelivered || this.#doubted.has(message.taskId)) {
-      if (await reporter.isStale(message)) return undefined;
+    } else if (attempt.ackHandles[0]?.redelivered || this.cancelledIds.has(message.taskId)) {
+      if (await this.reporter.isStale(message)) return undefined;
     }
-    // The dispatcher checks again. Waiting here is better where it suffices, as no `runTimeout` has started yet.
-    for (let end = spentTurn(); end; end = spentTurn()) await end;
-    if (job.abortedAs) return undefined;
+    // The dispatcher yields too, but time spent waiting here does not yet count against the task's `runTimeout`.
+    for (let yielded = yieldIfBusy(); yielded; yielded = yieldIfBusy()) await yielded;
+    if (attempt.abortCode) return undefined;
 
-    job.startBeating();
-    const report = await dispatcher.run(job.queue, message, job);
-    // A failure would tell the service that there is nothing to undo, which nobody knows of work that was cut short.
-    return job.abortedAs && report.op === 'fail' ? undefined : report;
+    attempt.startHeartbeats();
+    const report = await dispatcher.run(attempt.queue, message, attempt);
+    // A failure would tell the service that there is nothing to undo, but an aborted handler may have done some work.
+    return attempt.abortCode && report.op === 'fail' ? undefined : report;
   }
 
-  #leave(job: Job): void {
-    job.stopBeating();
-    if (!this.#running.delete(job)) return;
-    const [next] = this.#waiting;
-    if (next && this.#waiting.delete(next)) void this.#work(next);
-    else this.#announceRoom();
+  private releaseSlot(attempt: Attempt): void {
+    attempt.stopHeartbeats();
+    if (!this.running.delete(attempt)) return;
+    const [next] = this.waiting;
+    if (next && this.waiting.delete(next)) this.start(next);
+    else this.wakeSlotWaiters();
   }
 
-  #forget(job: Job): void {
-    this.#inHand.delete(keyOf(job.message));
-    if (this.#inHand.size === 0) this.#onIdle?.();
+  private forget(attempt: Attempt): void {
+    this.attempts.delete(keyOf(attempt.message));
+    if (this.attempts.size === 0) this.onIdle?.();
   }
 
-  #announceRoom(): void {
-    for (const wake of this.#onRoom.splice(0)) wake();
+  private wakeSlotWaiters(): void {
+    for (const wake of this.slotWaiters.splice(0)) wake();
   }
 }
