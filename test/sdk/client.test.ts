@@ -64,6 +64,11 @@ onEmbedded('the client', (setup) => {
     expect(() => createClient({ url: 'localhost:5000' })).toThrow('http://host:5000');
   });
 
+  test('refuses a bad id with the same error when a list is looped over', async () => {
+    const items = createClient({ url: setup.service.url }).listTransactions('..')[Symbol.asyncIterator]();
+    await expect(items.next()).rejects.toMatchObject({ code: 'BAD_REQUEST' });
+  });
+
   test('shares requests among concurrent calls, and iterates over pages', async () => {
     const proxy = await proxyTo(setup.service.url);
     const shared = createClient({ url: proxy.url });

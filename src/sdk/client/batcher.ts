@@ -5,14 +5,14 @@ import { PREFIX } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Requester } from './requester.ts';
 
-/** At three bytes for each, at worst, this stays below the service's limit on a body. */
-const BATCH_CHARACTERS = 1_000_000;
-/** While a request is out, commands gather for the next one, but never for longer than this. */
-const PATIENCE_MS = 50;
-/** So many are worth a request of their own: the service can decide them while it commits the others. */
-const WORTH_SENDING = 16;
-/** A flood of calls waits here. At the service it would be refused as overload, and crowd out other clients. */
-const MAX_OUT = 2 * MAX_BATCH_COMMANDS;
+/** Even at three bytes a character, this stays below the service's limit on a body. */
+const MAX_BATCH_CHARACTERS = 1_000_000;
+/** While a request is in flight, commands collect for the next one, but never for longer than this. */
+const MAX_DELAY_MS = 50;
+/** This many commands are sent without that delay: the service can decide them while it commits the others. */
+const MIN_PARALLEL_BATCH = 16;
+/** Further commands wait here. The service would refuse them as overload, and they would crowd out other clients. */
+const MAX_IN_FLIGHT = 2 * MAX_BATCH_COMMANDS;
 
 interface Command {
   text: string;
@@ -21,7 +21,7 @@ interface Command {
   /** Its caller does not read the answer's `data`. */
   isBrief: boolean;
   /** Sends it to its own route instead. */
-  sendAlone(): Promise<unknown>;
+  sendAlone(wait: string | undefined): Promise<unknown>;
 }
 
 interface Waiting {
@@ -30,69 +30,66 @@ interface Waiting {
   reject(error: unknown): void;
 }
 
-const afterThisTurn = (run: () => void) => void (globalThis.setImmediate ?? queueMicrotask)(run);
+type IndexedEnvelope = Envelope<unknown> & { index: number };
+
+const defer = (run: () => void) => void (globalThis.setImmediate ?? queueMicrotask)(run);
 
 export class Batcher {
-  readonly #requester: Requester;
-  /** By `wait`, which holds for a whole request. */
-  readonly #waiting = new Map<string | undefined, Waiting[]>();
-  /** The request that the waiting commands yield to. */
-  #ahead: Waiting[] | undefined;
-  #commandsOut = 0;
-  #isScheduled = false;
+  /** Grouped by `wait`, since a request has only one. */
+  private readonly waiting = new Map<string | undefined, Waiting[]>();
+  /** The latest request, while new commands wait for its answer. */
+  private ahead: Waiting[] | undefined;
+  private commandsInFlight = 0;
+  private isScheduled = false;
 
-  constructor(requester: Requester) {
-    this.#requester = requester;
-  }
+  constructor(private readonly requester: Requester) {}
 
   send(command: Command): Promise<unknown> {
     return new Promise((resolve, reject) => {
-      const group = this.#waiting.get(command.wait) ?? [];
-      if (group.push({ command, resolve, reject }) === 1) this.#waiting.set(command.wait, group);
-      this.#schedule();
+      const group = this.waiting.get(command.wait) ?? [];
+      if (group.push({ command, resolve, reject }) === 1) this.waiting.set(command.wait, group);
+      this.schedule();
     });
   }
 
-  #schedule(): void {
-    if (this.#isScheduled || this.#waiting.size === 0) return;
-    this.#isScheduled = true;
-    afterThisTurn(() => {
-      this.#isScheduled = false;
-      for (const [wait, group] of this.#waiting) {
-        // A request that waits is slow by design, so it neither yields to another nor is yielded to.
-        while (group.length > 0 && (wait !== undefined || this.#maySend(group))) {
+  private schedule(): void {
+    if (this.isScheduled || this.waiting.size === 0) return;
+    this.isScheduled = true;
+    defer(() => {
+      this.isScheduled = false;
+      for (const [wait, group] of this.waiting) {
+        // A request with `wait` is slow by design, so it is sent at once, and no other waits for its answer.
+        while (group.length > 0 && (wait !== undefined || this.maySend(group))) {
           const batch = takeBatch(group);
-          if (batch.length > 0) void (wait === undefined ? this.#postAhead(batch) : this.#post(batch, wait));
+          if (batch.length > 0) void (wait === undefined ? this.postAhead(batch) : this.post(batch, wait));
         }
-        if (group.length === 0) this.#waiting.delete(wait);
+        if (group.length === 0) this.waiting.delete(wait);
       }
     });
   }
 
-  #maySend(group: Waiting[]): boolean {
-    return (!this.#ahead || group.length >= WORTH_SENDING) && this.#commandsOut < MAX_OUT;
+  private maySend(group: Waiting[]): boolean {
+    return (!this.ahead || group.length >= MIN_PARALLEL_BATCH) && this.commandsInFlight < MAX_IN_FLIGHT;
   }
 
-  async #postAhead(batch: Waiting[]): Promise<void> {
+  private async postAhead(batch: Waiting[]): Promise<void> {
     const letOthersGo = () => {
-      if (this.#ahead === batch) this.#ahead = undefined;
-      this.#schedule();
+      if (this.ahead === batch) this.ahead = undefined;
+      this.schedule();
     };
-    this.#ahead = batch;
-    this.#commandsOut += batch.length;
-    const timer = setTimeout(letOthersGo, PATIENCE_MS);
-    await this.#post(batch);
+    this.ahead = batch;
+    this.commandsInFlight += batch.length;
+    const timer = setTimeout(letOthersGo, MAX_DELAY_MS);
+    await this.post(batch);
     clearTimeout(timer);
-    this.#commandsOut -= batch.length;
+    this.commandsInFlight -= batch.length;
     letOthersGo();
   }
 
-  async #post(batch: Waiting[], wait?: string): Promise<void> {
+  private async post(batch: Waiting[], wait?: string): Promise<void> {
     const unanswered = new Map(batch.entries());
     const settle = (line: string) => {
-      const envelope = this.#requester.readEnvelope(line[0] === ',' ? line.slice(1) : line) as Envelope<unknown> & {
-        index: number;
-      };
+      const envelope = this.requester.readEnvelope(line[0] === ',' ? line.slice(1) : line) as IndexedEnvelope;
       const waiting = unanswered.get(envelope?.index);
       if (!waiting) return;
       unanswered.delete(envelope.index);
@@ -103,13 +100,13 @@ export class Batcher {
     const path = `${PREFIX}/batch?stream=true&brief=${brief}${wait === undefined ? '' : `&wait=${encodeURIComponent(wait)}`}`;
     const body = `{"commands":[${batch.map(({ command }) => command.text).join()}]}`;
     try {
-      await this.#requester.stream({ method: 'POST', path, body, wait }, linesTo(settle));
-      if (unanswered.size > 0) throw this.#requester.foreignAnswer(200);
+      await this.requester.stream({ method: 'POST', path, body, wait }, linesTo(settle));
+      if (unanswered.size > 0) throw this.requester.unexpectedAnswer(200);
     } catch (error) {
-      // One command that nests too deep, or a proxy's limit, has the whole request refused.
+      // The whole request is refused if one command nests too deep, or a proxy limits its size. So send each alone.
       const isSize = error instanceof ShiftlineError && error.code === 'TOO_LARGE';
       for (const { command, resolve, reject } of unanswered.values()) {
-        if (isSize) resolve(command.sendAlone());
+        if (isSize) resolve(command.sendAlone(wait));
         else reject(error);
       }
     }
@@ -121,13 +118,13 @@ function takeBatch(group: Waiting[]): Waiting[] {
   let characters = 0;
   for (const { command } of group) {
     characters += command.text.length + 1;
-    if (count === MAX_BATCH_COMMANDS || (count > 0 && characters > BATCH_CHARACTERS)) break;
+    if (count === MAX_BATCH_COMMANDS || (count > 0 && characters > MAX_BATCH_CHARACTERS)) break;
     count += 1;
   }
   return group.splice(0, count).filter(({ command }) => !command.signal?.aborted);
 }
 
-/** The first line only opens the list, and the last, which has no line end, closes it. */
+/** Splits a streamed answer into its items' lines. The first line opens the JSON list, and the unended last closes it. */
 function linesTo(take: (line: string) => void): (text: string) => void {
   let unfinished = '';
   let isFirst = true;

@@ -1,8 +1,9 @@
-/** The route table without its schemas, which a browser should not have to load. The compiler holds the two equal. */
+/** The API's URLs. This repeats the route table without its schemas, to spare browsers. The compiler checks the copy. */
 
 import type { CommandBody } from '../../api/bodies.ts';
 import type { integrationRoutes } from '../../api/routes/integrations.ts';
 import type { API_PREFIX, OperationId, Routes } from '../../api/routes.ts';
+import { ShiftlineError } from './error.ts';
 
 export const PREFIX: typeof API_PREFIX = '/api/workflow';
 
@@ -63,3 +64,17 @@ export const BATCH_OPS = {
   claimTask: 'claim',
   heartbeatTask: 'heartbeat',
 } as const satisfies Partial<Record<OperationId, CommandBody['op']>>;
+
+/** A call's first argument, as one segment of its path. */
+export function segment(text: unknown, what: string): string {
+  // An empty segment, "." or ".." would turn the path into another route's.
+  if (typeof text === 'string' && !/^\.{0,2}$/.test(text) && text.isWellFormed()) return encodeURIComponent(text);
+  throw new ShiftlineError('BAD_REQUEST', `The first argument must be ${what}.`);
+}
+
+export function queryText({ param, ...query }: Record<string, unknown>): string {
+  const searched = Object.entries(param ?? {}).map(([name, value]) => [`param.${name}`, value] as const);
+  const given = [...Object.entries(query), ...searched].filter(([, value]) => value !== undefined && value !== null);
+  const search = new URLSearchParams(given.map(([name, value]): [string, string] => [name, String(value)]));
+  return given.length === 0 ? '' : `?${search}`;
+}

@@ -8,16 +8,9 @@ export type ShiftlineErrorCode = ErrorCode | 'UNREACHABLE' | 'STILL_RUNNING';
 
 const TRANSIENT: ShiftlineErrorCode[] = ['OVERLOADED', 'INTERNAL', 'UNAVAILABLE', 'UNREACHABLE'];
 
-interface Particulars {
-  cause?: unknown;
-  details?: Json | undefined;
-  requestId?: string | undefined;
-  retryAfterMs?: number | undefined;
-  isTransient?: boolean;
-  pipelineId?: string | undefined;
-  failure?: Failure | undefined;
-}
+type ErrorFields = Partial<Omit<ShiftlineError, 'name' | 'code' | 'message' | 'stack'>>;
 
+/** What a failed call rejects with. */
 export class ShiftlineError extends Error {
   override readonly name = 'ShiftlineError';
   readonly details: Json;
@@ -34,26 +27,21 @@ export class ShiftlineError extends Error {
   constructor(
     readonly code: ShiftlineErrorCode,
     message: string,
-    particulars: Particulars = {},
+    fields: ErrorFields = {},
   ) {
-    super(message, particulars);
-    this.details = particulars.details ?? null;
-    this.pipelineId = particulars.pipelineId;
-    this.failure = particulars.failure;
-    this.requestId = particulars.requestId;
-    this.retryAfterMs = particulars.retryAfterMs;
-    this.isTransient = particulars.isTransient ?? TRANSIENT.includes(code);
+    super(message, fields);
+    this.details = fields.details ?? null;
+    this.pipelineId = fields.pipelineId;
+    this.failure = fields.failure;
+    this.requestId = fields.requestId;
+    this.retryAfterMs = fields.retryAfterMs;
+    this.isTransient = fields.isTransient ?? TRANSIENT.includes(code);
   }
 }
 
 export function errorOf({ status, error }: RefusalEnvelope, retryAfterMs?: number): ShiftlineError {
   const { requestId, pipelineId, ...rest } = error;
+  const { message, details } = rest;
   const failure = status === 'PIPELINE_FAILED' ? rest : undefined;
-  return new ShiftlineError(status, error.message, {
-    details: error.details,
-    requestId,
-    retryAfterMs,
-    pipelineId,
-    failure,
-  });
+  return new ShiftlineError(status, message, { details, requestId, retryAfterMs, pipelineId, failure });
 }

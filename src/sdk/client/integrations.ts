@@ -3,18 +3,16 @@ import type { TransactionAnswer } from '../../api/answers.ts';
 import type { FileAnswer, PendingAnswer } from '../../api/routes/integrations.ts';
 import { parseJson } from '../../common/json.ts';
 import { randomToken } from '../../common/random.ts';
-import { assertKeyFits, readRetryFor } from './caller.ts';
+
 import { encodeJson } from './encode.ts';
-import { PREFIX } from './endpoints.ts';
+import { PREFIX, queryText, segment } from './endpoints.ts';
 import { ShiftlineError } from './error.ts';
 import type { Requester } from './requester.ts';
-import { backoffMs, pause, retrying } from './retry.ts';
+import { backoffMs, pause, retrying, WAIT_STEP_MS, Wait } from './retry.ts';
 import type { Settings } from './settings.ts';
 import type { CallOptions, QueryOf } from './types.ts';
-import { queryText, segment } from './url-parts.ts';
-import { WAIT_STEP_MS, Wait } from './wait.ts';
 
-/** Three of the service's heartbeats. */
+/** A feed that misses three of the service's keep-alive messages is reconnected. */
 const SILENCE_MS = 45_000;
 
 export type FileContent = Blob | Uint8Array | string | ReadableStream<Uint8Array> | AsyncIterable<Uint8Array>;
@@ -38,12 +36,7 @@ export interface IntegrationMethods {
   readFeed(options?: { after?: string; signal?: AbortSignal; onOpen?: () => void }): AsyncGenerator<FeedEvent>;
 }
 
-export function integrationMethods(requester: Requester, { retryForMs, numbers }: Settings): IntegrationMethods {
-  function repeating<T>(attempt: () => Promise<T>, { retryFor, signal, idempotencyKey }: CallOptions): Promise<T> {
-    assertKeyFits(idempotencyKey);
-    return retrying(attempt, readRetryFor(retryFor, retryForMs), signal);
-  }
-
+export function integrationMethods(requester: Requester, settings: Settings): IntegrationMethods {
   return {
     async runPlan(planName, params = {}, options = {}) {
       const { signal, retryFor: _retryFor, idempotencyKey = randomToken(), wait = '30s', ...query } = options;
@@ -59,7 +52,7 @@ export function integrationMethods(requester: Requester, { retryForMs, numbers }
       };
       for (;;) {
         try {
-          return (await repeating(attempt, options)) as never;
+          return (await retrying(attempt, options, settings)) as never;
         } catch (error) {
           const isPending = error instanceof ShiftlineError && error.code === 'STILL_RUNNING';
           if (!isPending || (error.details as PendingAnswer).phase === 'stuck' || waiting.isOver) throw error;
@@ -74,23 +67,23 @@ export function integrationMethods(requester: Requester, { retryForMs, numbers }
       const request = { method: 'POST', path: `${PREFIX}/file${queryText({ name })}`, idempotencyKey, signal };
       const isRepeatable = typeof content === 'string' || content instanceof Blob || ArrayBuffer.isView(content);
       const attempt = () => requester.sendBytes(request, content, contentType ? { 'content-type': contentType } : {});
-      return (await repeating(attempt, isRepeatable ? options : { ...options, retryFor: 0 })) as FileAnswer;
+      return (await retrying(attempt, isRepeatable ? options : { ...options, retryFor: 0 }, settings)) as FileAnswer;
     },
 
     async downloadFile(file, options = {}) {
       const path = `${PREFIX}/file/${segment(typeof file === 'string' ? file : file?.id, 'a file or its id')}`;
-      return repeating(() => requester.open({ method: 'GET', path, signal: options.signal }), options);
+      return retrying(() => requester.open({ method: 'GET', path, signal: options.signal }), options, settings);
     },
 
     async *readFeed({ after, signal, onOpen } = {}) {
       for (let failures = 1; !signal?.aborted; failures += 1) {
         try {
-          for await (const block of blocksOf(requester, `${PREFIX}/feed${queryText({ after })}`, signal)) {
+          for await (const block of readEvents(requester, `${PREFIX}/feed${queryText({ after })}`, signal)) {
             const [, id, data] = /^id: (.+)(?:\ndata: ([^\n]+))?$/.exec(block) ?? [];
-            if (id === undefined) throw requester.foreignAnswer(200);
+            if (id === undefined) throw requester.unexpectedAnswer(200);
             if (failures > 0) onOpen?.();
             [after, failures] = [id, 0];
-            if (data) yield { id, transaction: parseJson(data, numbers) as TransactionAnswer };
+            if (data) yield { id, transaction: parseJson(data, settings.numbers) as TransactionAnswer };
           }
         } catch (error) {
           if (!signal?.aborted && !(error instanceof ShiftlineError && error.isTransient)) throw error;
@@ -101,8 +94,8 @@ export function integrationMethods(requester: Requester, { retryForMs, numbers }
   };
 }
 
-/** Ends where the connection breaks or falls silent. */
-async function* blocksOf(requester: Requester, path: string, signal?: AbortSignal): AsyncGenerator<string> {
+/** The text of each server-sent event. It ends when the connection breaks or falls silent. */
+async function* readEvents(requester: Requester, path: string, signal?: AbortSignal): AsyncGenerator<string> {
   const { body } = await requester.open({ method: 'GET', path, signal });
   const reader = (body as ReadableStream).pipeThrough(new TextDecoderStream()).getReader();
   const hangUp = () => reader.cancel().catch(() => {});

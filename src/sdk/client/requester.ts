@@ -27,20 +27,26 @@ interface Request {
 export class Requester {
   /** Without a trailing slash. */
   readonly url: string;
-  readonly #root: string;
-  readonly #headers: Record<string, string>;
-  readonly #timeoutMs: number;
-  readonly #numbers: Settings['numbers'];
-  readonly #transport: Transport;
+  private readonly root: string;
+  private readonly timeoutMs: number;
+  private readonly numbers: Settings['numbers'];
+  private readonly transport: Transport;
+  /** A closure, so that logging this object cannot show the API key. */
+  private readonly headersFor: (request: Request, more: object) => Record<string, string>;
 
   constructor({ url, apiKey, timeoutMs, numbers }: Settings) {
     // People paste the address with and without the API's prefix.
-    this.#root = url.pathname.replace(new RegExp(`(${PREFIX})?/*$`), '');
-    this.url = url.origin + this.#root;
-    this.#headers = { 'content-type': 'application/json', ...(apiKey && { authorization: `Bearer ${apiKey}` }) };
-    this.#timeoutMs = timeoutMs;
-    this.#numbers = numbers;
-    this.#transport = createTransport(url);
+    this.root = url.pathname.replace(new RegExp(`(${PREFIX})?/*$`), '');
+    this.url = url.origin + this.root;
+    this.timeoutMs = timeoutMs;
+    this.numbers = numbers;
+    this.transport = createTransport(url);
+    this.headersFor = ({ idempotencyKey, trace }, more) => ({
+      ...more,
+      ...(apiKey && { authorization: `Bearer ${apiKey}` }),
+      ...trace,
+      ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }),
+    });
   }
 
   async send(request: Request): Promise<unknown> {
@@ -48,79 +54,71 @@ export class Requester {
     await this.stream(request, (part) => {
       text += part;
     });
-    return this.#dataIn(text);
+    return this.dataIn(text);
   }
 
-  /** Like `send`, for a file or a form. It takes as long as the bytes do. */
+  /** Like `send`, for a file or a form. It has no timeout, since a large upload may take any time. */
   async sendBytes(request: Request, body: unknown, headers?: Record<string, string>): Promise<unknown> {
     const response = await this.open(request, body, headers);
-    return this.#dataIn(await response.text().catch((cause) => this.#unreachable(cause, request.signal)));
+    return this.dataIn(await response.text().catch((cause) => this.unreachable(cause, request.signal)));
   }
 
   /** A successful answer whose body is still to be read. */
-  async open({ method, path, idempotencyKey, signal }: Request, body?: unknown, more?: Record<string, string>) {
-    const { 'content-type': _json, ...common } = this.#headers;
-    const headers = {
-      ...common,
-      ...more,
-      ...activeTraceContext(),
-      ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }),
-    };
-    // To be able to follow a redirect, `fetch` would keep a copy of all that it has sent.
+  async open(request: Request, body?: unknown, more?: Record<string, string>) {
+    const { method, path, signal } = request;
+    const headers = this.headersFor(request, { ...more, ...activeTraceContext() });
+    // Redirects are refused, or `fetch` would keep a copy of the whole body in order to send it again.
     const init = { method, headers, body, signal, duplex: 'half', redirect: 'error', window: null } as RequestInit;
     const response = await fetch(this.url + path, init).catch((error) =>
-      this.#unreachable(error.cause ?? error, signal),
+      this.unreachable(error.cause ?? error, signal),
     );
     if (response.status === 200) return response;
-    throw this.#refusal(response.status, await response.text().catch(() => ''), response.headers.get('retry-after'));
+    throw this.refusal(response.status, await response.text().catch(() => ''), response.headers.get('retry-after'));
   }
 
   /** Hands over the text of a successful answer as it arrives. */
-  async stream({ method, path, body, idempotencyKey, trace, wait, signal }: Request, take: (text: string) => void) {
+  async stream(request: Request, take: (text: string) => void) {
+    const { method, path, body, wait, signal } = request;
     if (body !== undefined) assertFits(body);
     let refusal = '';
-    const { status, retryAfter } = await this.#transport({
+    const { status, retryAfter } = await this.transport({
       method,
-      path: this.#root + path,
-      headers: {
-        ...this.#headers,
-        ...trace,
-        ...(idempotencyKey !== undefined && { 'idempotency-key': idempotencyKey }),
-      },
+      path: this.root + path,
+      headers: this.headersFor(request, { 'content-type': 'application/json' }),
       body,
-      timeoutMs: this.#timeoutMs + Math.min(parseDuration(wait ?? '') ?? 0, MAX_WAIT_MS),
+      timeoutMs: this.timeoutMs + Math.min(parseDuration(wait ?? '') ?? 0, MAX_WAIT_MS),
       signal,
       onText: (text, status) => {
         if (status === 200) take(text);
         else refusal += text;
       },
-    }).catch((cause) => this.#unreachable(cause, signal));
-    if (status !== 200) throw this.#refusal(status, refusal, retryAfter);
+    }).catch((cause) => this.unreachable(cause, signal));
+    if (status !== 200) throw this.refusal(status, refusal, retryAfter);
   }
 
-  #dataIn(text: string): unknown {
+  private dataIn(text: string): unknown {
     const envelope = this.readEnvelope(text);
-    if (envelope?.status !== null) throw this.foreignAnswer(200);
+    if (envelope?.status !== null) throw this.unexpectedAnswer(200);
     return envelope.data;
   }
 
-  #unreachable(cause: Error & { code?: string }, signal: AbortSignal | undefined): never {
+  private unreachable(cause: Error & { code?: string }, signal: AbortSignal | undefined): never {
     signal?.throwIfAborted();
     const reason = cause.message || cause.code;
     throw new ShiftlineError('UNREACHABLE', `Cannot reach Shiftline at ${this.url}: ${reason}`, { cause });
   }
 
-  #refusal(status: number, text: string, retryAfter: string | null | undefined): ShiftlineError {
+  private refusal(status: number, text: string, retryAfter: string | null | undefined): ShiftlineError {
     const envelope = this.readEnvelope(text);
     if (envelope?.status) return errorOf(envelope, Number(retryAfter) * 1000 || undefined);
-    if (status !== 202 || !envelope?.data) return this.foreignAnswer(status);
+    if (status !== 202 || !envelope?.data) return this.unexpectedAnswer(status);
     const details = envelope.data as PendingAnswer;
     const message = `Pipeline ${details.pipelineId} has not ended. Follow it with getPipeline, or ask explainPipeline.`;
     return new ShiftlineError('STILL_RUNNING', message, { details, pipelineId: details.pipelineId });
   }
 
-  /** From a proxy, or from another program altogether. */
-  foreignAnswer(status: number): ShiftlineError {
+  /** For an answer that is not Shiftline's: it came from a proxy, or from another program. */
+  unexpectedAnswer(status: number): ShiftlineError {
     const message = `${this.url} answered HTTP ${status}, and not as Shiftline does. Check the URL, and any proxy.`;
     if (status === 413) return new ShiftlineError('TOO_LARGE', message);
     return new ShiftlineError('UNREACHABLE', message, { isTransient: status >= 500 || [408, 429].includes(status) });
@@ -128,7 +126,7 @@ export class Requester {
 
   readEnvelope(text: string): Envelope<unknown> | undefined {
     try {
-      const envelope = parseJson(text, this.#numbers) as unknown as Envelope<unknown>;
+      const envelope = parseJson(text, this.numbers) as unknown as Envelope<unknown>;
       const isEnvelope = envelope.status === null ? 'data' in envelope : typeof envelope.error.message === 'string';
       return isEnvelope ? envelope : undefined;
     } catch {

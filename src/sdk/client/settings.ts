@@ -2,29 +2,18 @@ import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
 import { DAY_MS } from '../../common/units.ts';
 import type { ClientOptions } from './types.ts';
 
-export interface Settings {
-  url: URL;
-  apiKey: string | undefined;
-  retryForMs: number;
-  timeoutMs: number;
-  numbers: 'value' | 'spelling';
-}
+export type Settings = ReturnType<typeof readSettings>;
 
 /** Timers overflow above 24.8 days. */
 const MAX_TIMER_MS = 20 * DAY_MS;
 
-export function readSettings({
-  url,
-  apiKey,
-  retryFor = '30s',
-  timeout = '30s',
-  numbers = 'value',
-}: ClientOptions): Settings {
+export function readSettings({ url, apiKey, retryFor = '30s', timeout = '30s', numbers = 'value' }: ClientOptions) {
   const { process, location } = globalThis as Partial<{ process: NodeJS.Process; location: { origin: string } }>;
-  const usualUrl = process?.env.SHIFTLINE_URL || location?.origin || 'http://127.0.0.1:5000';
-  const address = readUrl(url ?? usualUrl);
-  const isUsual = URL.canParse(usualUrl) && new URL(usualUrl).origin === address.origin;
-  const key = (apiKey ?? (isUsual ? process?.env.SHIFTLINE_API_KEY : undefined))?.trim();
+  const defaultUrl = process?.env.SHIFTLINE_URL || location?.origin || 'http://127.0.0.1:5000';
+  const address = readUrl(url ?? defaultUrl);
+  // The environment's key must not be sent to any other service.
+  const isDefault = URL.canParse(defaultUrl) && new URL(defaultUrl).origin === address.origin;
+  const key = (apiKey ?? (isDefault ? process?.env.SHIFTLINE_API_KEY : undefined))?.trim();
   if (key && /[^\x20-\x7e]/.test(key)) throw new TypeError('The API key must be printable ASCII, on one line.');
   return {
     url: address,

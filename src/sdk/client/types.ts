@@ -26,7 +26,7 @@ export interface CallOptions {
   signal?: AbortSignal | undefined;
   /** Your own key makes the call safe to repeat from another process too. Default: a new one for each call. */
   idempotencyKey?: string | undefined;
-  /** In place of the client's; `0` sends the call once. */
+  /** Overrides the client's `retryFor`. `0` sends the call once. */
   retryFor?: string | 0 | undefined;
 }
 
@@ -47,7 +47,7 @@ export type BodyOf<Id extends OperationId> = SendableShape<Part<Id, 'body'>>;
 export type QueryOf<Id extends OperationId> = Part<Id, 'query'>;
 
 type WithoutDefinition<Data> = Data extends unknown ? Omit<Data, 'planDefinition'> : never;
-/** Calls that share batches get their pipelines as batches give them. */
+/** What a method resolves to. The pipelines from calls that can share a batch have no `planDefinition`. */
 export type AnswerOf<Id extends OperationId> = Id extends keyof typeof BATCH_OPS
   ? WithoutDefinition<z.output<Routes[Id]['answer']>>
   : z.output<Routes[Id]['answer']>;

@@ -1,7 +1,7 @@
 /** Sends claims, heartbeats and reports. A message is acknowledged only once the service has answered its report. */
 import type { Message } from '../../api/answers.ts';
 import { randomToken } from '../../common/random.ts';
-import { BRIEF } from '../client/caller.ts';
+import { BRIEF } from '../client/create-client.ts';
 import type { ShiftlineError } from '../client/error.ts';
 import { backoffMs, pause } from '../client/retry.ts';
 import { type Report, refusalReport } from './report.ts';
