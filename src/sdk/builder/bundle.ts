@@ -3,7 +3,7 @@ import type { Json } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Handlers, TaskHandler } from '../consumer/handler.ts';
 import { listHandlers } from '../consumer/handler.ts';
-import { PlanError } from './build.ts';
+import { PlanError } from './graph.ts';
 import type { Plan, RegisterBody } from './plan.ts';
 
 export type AnyPlan = Plan | RegisterBody;
@@ -29,11 +29,11 @@ export function bundle(plans: readonly AnyPlan[], handlers: Handlers = []): Bund
     const isBuilt = 'definition' in plan;
     if (isBuilt) plan.children.forEach(visit);
     const body = isBuilt ? plan.toJSON() : plan;
-    const namesake = bodies.get(body.name);
-    if (!namesake) {
+    const sameName = bodies.get(body.name);
+    if (!sameName) {
       bodies.set(body.name, body);
       if (isBuilt) inline.push(...plan.handlers);
-    } else if (!jsonEquals(namesake.planDefinition as unknown as Json, body.planDefinition as unknown as Json)) {
+    } else if (!jsonEquals(sameName.planDefinition as unknown as Json, body.planDefinition as unknown as Json)) {
       // Each deploy would make two new versions, and the second would hide the first.
       throw new PlanError(`Two different plans are named ${quote(body.name)}.`);
     }

@@ -6,9 +6,9 @@ import { type AnyPlan, bundle } from './bundle.ts';
 import type { Plan } from './plan.ts';
 
 export interface DeployOptions extends Omit<ConsumerOptions, 'handlers'> {
-  /** The built plans that these start are registered too. */
+  /** The plans to register. Their child plans from the builder are registered too. */
   plans: readonly AnyPlan[];
-  /** Those that this process runs, beside the ones written inside the plans. */
+  /** The handlers to run in this process, besides those written inside the plans with `.run()`. */
   handlers?: Handlers | undefined;
 }
 
@@ -28,20 +28,20 @@ export interface Deployment {
   readonly plans: AnswerOf<'registerPlan'>[];
   /** Undefined where there are no handlers. */
   readonly consumer: Consumer | undefined;
-  /** Starts the version that was deployed here, which the types describe. Once that is deprecated, it is refused. */
+  /** Starts the version of the plan that was deployed here. Throws `PLAN_DEPRECATED` once that is deprecated. */
   start<Params, Output>(
     plan: Plan<Params, Output>,
     params: NoInfer<Params>,
     options?: StartOptions,
   ): Promise<PipelineOf<Output>>;
-  /** Finishes the tasks in hand, and disconnects. */
+  /** Finishes the tasks that are running, and disconnects. */
   stop(): Promise<void>;
 }
 
 /** Registers plans and starts their handlers. A plan that equals any earlier version makes no new one. */
 export async function deploy({ plans, handlers: given, ...options }: DeployOptions): Promise<Deployment> {
   const { bodies, handlers } = bundle(plans, given);
-  // Loaded here, so that a program that only builds plans never pays for the transports.
+  // Loaded here, so that a program that only builds plans does not load the client or amqplib.
   const [{ createClient }, { startConsumer }, { consumerLogger }] = await Promise.all([
     import('../client/index.ts'),
     import('../consumer/index.ts'),
@@ -53,11 +53,8 @@ export async function deploy({ plans, handlers: given, ...options }: DeployOptio
     // An old process that restarts must not make its body the newest version.
     const plan = await client.registerPlan({ ...body, ifNew: true });
     registered.push(plan);
-    for (const { message } of plan.warnings.filter(isAboutVersion)) {
-      consumerLogger(options).warn('The deployed plan is not the current version', {
-        plan: plan.name,
-        reason: message,
-      });
+    for (const { message: reason } of plan.warnings.filter(isAboutVersion)) {
+      consumerLogger(options).warn('The deployed plan is not the current version', { plan: plan.name, reason });
     }
   }
   const consumer = handlers.length > 0 ? await startConsumer({ ...options, handlers, client }) : undefined;

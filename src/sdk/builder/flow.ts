@@ -3,42 +3,21 @@ import type { z } from 'zod';
 import type { Failure } from '../../common/fields.ts';
 import type { TaskDefinition } from '../task.ts';
 import type { Part } from './graph.ts';
-import {
-  commitPart,
-  dataPart,
-  endPart,
-  failPart,
-  loopPart,
-  outputPart,
-  type RawItems,
-  rawPart,
-  switchPart,
-} from './parts/control.ts';
-import { parallelPart } from './parts/parallel.ts';
-import { emitPart, type Step, stepPart } from './parts/steps.ts';
-import { destinationOf, type StepOptions } from './parts/targets.ts';
-import {
-  type HumanOptions,
-  humanWait,
-  type SignalOptions,
-  signalWait,
-  timerPart,
-  type Wait,
-  waitPart,
-} from './parts/waits.ts';
+import * as control from './parts/control.ts';
+import { destinationOf, emitPart, type Step, type StepOptions, stepPart } from './parts/steps.ts';
+import * as waits from './parts/waits.ts';
 import { type Chain, Plan, type PlanOptions, partsOf } from './plan.ts';
-import { Switch } from './switch.ts';
 import { TaskMethods } from './task-methods.ts';
 import type * as T from './types.ts';
 
-/** Builds a side route on the builder that it is given. */
+/** Adds a branch's steps to the builder that it is given, and returns the result. */
 export type Branch<Params, Results, Built> = (flow: Flow<Params, Results, never>) => Built;
 
-export const extend = (before: Chain, last: Part): Chain => ({ heading: before.heading, before, last });
+const extend = (before: Chain, last: Part): Chain => ({ options: before.options, before, last });
 const replaceLast = (chain: Chain, last: Part): Chain => ({ ...chain, last });
 
-export function partsIn({ heading }: Chain, branch: (flow: never) => unknown): Part[] {
-  const built = branch(new Flow({ heading }) as never);
+function partsIn({ options }: Chain, branch: (flow: never) => unknown): Part[] {
+  const built = branch(new Flow({ options }) as never);
   if (!(built instanceof Plan)) throw new TypeError('A branch must return its builder: (flow) => flow.step(…).');
   return partsOf(built.chain);
 }
@@ -48,7 +27,7 @@ export function plan<Params extends z.ZodType = z.ZodType<Record<string, unknown
   name: string,
   options: PlanOptions<Params> = {},
 ): Flow<z.input<Params>, Record<never, never>, never> {
-  return new Flow({ heading: { ...options, name } });
+  return new Flow({ options: { ...options, name } });
 }
 
 /** `Ends` are the outputs with which an earlier branch may have ended the pipeline. */
@@ -68,12 +47,8 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     name: string,
     branches: Branches,
   ): Flow<Params, Results & T.AllResults<Branches>, Ends> {
-    return this.add(
-      parallelPart(
-        name,
-        Object.entries(branches).map(([label, branch]) => [label, partsIn(this.chain, branch)]),
-      ),
-    );
+    const parts = Object.entries(branches).map(([label, branch]) => ({ label, parts: partsIn(this.chain, branch) }));
+    return this.add(control.parallelPart(name, parts));
   }
 
   /** Takes the branch if the guard holds, and `otherwise` if not. */
@@ -84,7 +59,7 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     otherwise?: Branch<Params, Results, No>,
   ): Flow<Params, T.After<Results, T.ResultsOf<Yes | No>>, Ends | T.EndsOf<Yes | No>> {
     const cases = [{ guard, parts: partsIn(this.chain, branch) }];
-    return this.add(switchPart(name, cases, otherwise ? partsIn(this.chain, otherwise) : []));
+    return this.add(control.switchPart(name, cases, otherwise ? partsIn(this.chain, otherwise) : []));
   }
 
   /** Takes the first `.case()` whose guard holds, or else `.otherwise()`. */
@@ -98,33 +73,33 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     body: Branch<Params, Results & Record<Name, number>, Body>,
     guard: T.Guard<T.Scope<Params, T.ResultsOf<Body>>>,
   ): Flow<Params, T.ResultsOf<Body>, Ends | T.EndsOf<Body>> {
-    return this.add(loopPart(name, partsIn(this.chain, body), guard));
+    return this.add(control.loopPart(name, partsIn(this.chain, body), guard));
   }
 
   /** Waits for a duration, such as `"2d"`. */
   wait(name: string, duration: T.Computed<T.Scope<Params, Results>, string>): Flow<Params, Results, Ends> {
-    return this.add(timerPart(name, 'after', duration));
+    return this.add(waits.timerPart(name, 'after', duration));
   }
 
   /** Waits until an ISO time. */
   waitUntil(name: string, time: Date | T.Computed<T.Scope<Params, Results>, string>): Flow<Params, Results, Ends> {
-    return this.add(timerPart(name, 'at', time));
+    return this.add(waits.timerPart(name, 'at', time));
   }
 
   /** Waits for a signal, whose payload is the result. */
   signal<Name extends string, Payload extends z.ZodType = z.ZodType>(
     name: Name,
-    options: SignalOptions<T.Scope<Params, Results>, Payload> = {},
+    options: waits.SignalOptions<T.Scope<Params, Results>, Payload> = {},
   ): WaitStep<Params, Results, Ends, Name, z.input<Payload>> {
-    return this.addWait(signalWait(name, options));
+    return this.addWait(waits.signalWait(name, options));
   }
 
   /** Waits for a person to shift the pipeline. What they fill in is the result. */
   human<Name extends string, Form extends z.ZodType = z.ZodType>(
     name: Name,
-    options: HumanOptions<Form> = {},
+    options: waits.HumanOptions<Form> = {},
   ): WaitStep<Params, Results, Ends, Name, z.input<Form>> {
-    return this.addWait(humanWait(name, options));
+    return this.addWait(waits.humanWait(name, options));
   }
 
   /** Keeps values in `results`. A later `.assign()` may replace them with others of the same type. */
@@ -132,7 +107,7 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     name: string,
     values: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
   ): Flow<Params, Results & Omit<T.Resolved<Given>, keyof Results>, Ends> {
-    return this.add(dataPart(name, 'assign', values));
+    return this.add(control.dataPart(name, 'assign', values));
   }
 
   /** Adds params, which are written once. */
@@ -140,17 +115,17 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     name: string,
     values: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
   ): Flow<Params, Results, Ends> {
-    return this.add(dataPart(name, 'set', values));
+    return this.add(control.dataPart(name, 'set', values));
   }
 
   /** Makes the steps that have finished final: a later failure or cancel does not undo them. */
   commit(): Flow<Params, Results, Ends> {
-    return this.add(commitPart);
+    return this.add(control.commitPart);
   }
 
   /** Items as JSON, which lead from the state `entry` to `exit`. `Added` declares the results that they make. */
-  raw<Added = unknown>(name: string, items: RawItems): Flow<Params, Results & Added, Ends> {
-    return this.add(rawPart(name, items));
+  raw<Added = unknown>(name: string, items: control.RawItems): Flow<Params, Results & Added, Ends> {
+    return this.add(control.rawPart(name, items));
   }
 
   /** Completes the pipeline here, in a state of this name. */
@@ -158,20 +133,20 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     name: string,
     output?: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
   ): Plan<Params, Ends | T.Resolved<Given>> {
-    return new Plan(extend(this.chain, endPart(name, output ?? null)));
+    return new Plan(extend(this.chain, control.endPart(name, output ?? null)));
   }
 
   /** Fails the pipeline here, and undoes its steps. The error's code defaults to the state's name. */
   fail(name: string, error: T.Computed<T.Scope<Params, Results>, Partial<Failure>> = {}): Plan<Params, Ends> {
-    return new Plan(extend(this.chain, failPart(name, error)));
+    return new Plan(extend(this.chain, control.failPart(name, error)));
   }
 
-  /** Closes the plan, with what a completed pipeline gives. */
+  /** Ends the plan, and sets the output of a pipeline that completes here. */
   output<Given>(output: (scope: T.Scope<Params, Results>) => T.Checked<Given>): Plan<Params, Ends | T.Resolved<Given>> {
-    return new Plan(extend(this.chain, outputPart(output)));
+    return new Plan(extend(this.chain, control.outputPart(output)));
   }
 
-  // These three serve every method, whose own signature says what comes back.
+  // These three return `never`, which fits any return type, so each public method's signature gives the real one.
   protected add(part: Part): never {
     return new Flow(extend(this.chain, part)) as never;
   }
@@ -180,8 +155,8 @@ export class Flow<Params, Results, Ends> extends TaskMethods<Params, Results, En
     return new TaskStep(extend(this.chain, stepPart(step)), step) as never;
   }
 
-  private addWait(wait: Wait): never {
-    return new WaitStep(extend(this.chain, waitPart(wait)), wait) as never;
+  private addWait(wait: waits.Wait): never {
+    return new WaitStep(extend(this.chain, waits.waitPart(wait)), wait) as never;
   }
 }
 
@@ -195,7 +170,7 @@ export type SingleStep<Params, Before, Ends, Name extends string, Result> = Task
   T.Scope<Params, Before & Record<Name, Result | null>>
 >;
 
-/** A builder whose last part runs tasks. `IfOptional` is its result if it may die, and `Undo` what its undo sees. */
+/** A builder after a task step. `IfOptional` is its result after `.optional()`, and `Undo` the scope of `.compensate()`. */
 export class TaskStep<Params, Before, Ends, Name extends string, Result, IfOptional, Undo> extends Flow<
   Params,
   Before & Record<Name, Result>,
@@ -218,7 +193,7 @@ export class TaskStep<Params, Before, Ends, Name extends string, Result, IfOptio
     return this.amend({ undo: { destination: destinationOf(task), input, options } });
   }
 
-  /** Unless whoever started the pipeline holds this permission, it fails before the step, and is undone. */
+  /** Whoever started the pipeline must hold this permission. Otherwise it fails before the step, and is undone. */
   requires(permission: string): TaskStep<Params, Before, Ends, Name, Result, IfOptional, Undo> {
     if (this.latest.requires !== undefined) throw new TypeError(`Step "${this.latest.name}" already has a permission.`);
     return this.amend({ requires: permission });
@@ -242,7 +217,7 @@ export class TaskStep<Params, Before, Ends, Name extends string, Result, IfOptio
   }
 }
 
-/** A builder whose last part waits for a signal or a person. */
+/** A builder after a step that waits for a signal or a person. */
 export class WaitStep<Params, Before, Ends, Name extends string, Result> extends Flow<
   Params,
   Before & Record<Name, Result>,
@@ -250,7 +225,7 @@ export class WaitStep<Params, Before, Ends, Name extends string, Result> extends
 > {
   constructor(
     chain: Chain,
-    private readonly latest: Wait,
+    private readonly latest: waits.Wait,
   ) {
     super(chain);
   }
@@ -261,6 +236,31 @@ export class WaitStep<Params, Before, Ends, Name extends string, Result> extends
     branch?: Branch<Params, Before & Record<Name, null>, Built>,
   ): Flow<Params, T.After<Before, (Before & Record<Name, Result>) | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
     const timeout = { after: duration, parts: branch ? partsIn(this.chain, branch) : [] };
-    return new Flow(replaceLast(this.chain, waitPart({ ...this.latest, timeout })));
+    return new Flow(replaceLast(this.chain, waits.waitPart({ ...this.latest, timeout })));
+  }
+}
+
+/** A switch that is still open. `Routes` are the results after each case so far. */
+export class Switch<Params, Results, Ends, Routes> {
+  constructor(
+    private readonly chain: Chain,
+    private readonly name: string,
+    private readonly cases: control.Case[],
+  ) {}
+
+  case<Built extends Plan>(
+    guard: T.Guard<T.Scope<Params, Results>>,
+    branch: Branch<Params, Results, Built>,
+  ): Switch<Params, Results, Ends | T.EndsOf<Built>, Routes | T.ResultsOf<Built>> {
+    return new Switch(this.chain, this.name, [...this.cases, { guard, parts: partsIn(this.chain, branch) }]);
+  }
+
+  /** Closes the switch. With no branch, a pipeline that matches no case goes straight on. */
+  otherwise<Built extends Plan = Flow<Params, Results, never>>(
+    branch?: Branch<Params, Results, Built>,
+  ): Flow<Params, T.After<Results, Routes | T.ResultsOf<Built>>, Ends | T.EndsOf<Built>> {
+    return new Flow(
+      extend(this.chain, control.switchPart(this.name, this.cases, branch ? partsIn(this.chain, branch) : [])),
+    );
   }
 }

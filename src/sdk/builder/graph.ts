@@ -1,12 +1,16 @@
-/** A state machine under construction. Each part connects the exits left open before it, and leaves its own. */
-import { type JsonObject, stringifyJson } from '../../common/json.ts';
+/**
+ * A plan's state machine while it is being built. An exit is a transition whose target is not known yet. Each part
+ * leads the open exits into its first state, and leaves exits of its own open for the next part.
+ */
+import { type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from '../../plan/schema.ts';
 import { INITIAL_STATE, sourcesOf } from '../../plan/sources.ts';
-import type { Build } from './build.ts';
+import type { TaskHandler } from '../consumer/handler.ts';
 import { Names } from './names.ts';
+import type { Plan } from './plan.ts';
 
-/** An item that does not yet know where it leads. Its guard may be filled in later. */
+/** Its `when` may be filled in later, as a loop's is. */
 type Exit = Omit<Item, 'fromState' | 'stateName' | 'itemActions'> & { fromState: string };
 
 /** One call on the builder. */
@@ -17,11 +21,8 @@ export interface Part {
   action?: ((graph: Graph) => Action) | undefined;
 }
 
-interface Entering {
-  assign?: JsonObject;
-  itemActions?: Action[];
-  requires?: string | undefined;
-}
+/** The fields that every transition into a state gets. */
+type OnEntry = { assign?: JsonObject } & Pick<Item, 'itemActions' | 'requires'>;
 
 interface Entry {
   item: Item;
@@ -73,10 +74,10 @@ export class Graph {
     }
   }
 
-  /** Leads every open exit into the state. */
-  enter(stateName: string, { assign, itemActions, requires }: Entering = {}): void {
+  /** Leads every open exit into the state. Unguarded exits that differ only in their source become one item. */
+  enter(stateName: string, { assign, itemActions, requires }: OnEntry = {}): void {
     this.place(stateName);
-    const alike = new Map<string, Entry>();
+    const mergeable = new Map<string, Entry>();
     for (const exit of this.open.splice(0)) {
       const { fromState, ...rest } = exit;
       const item = { fromState, stateName, ...rest, assign: assign ? { ...rest.assign, ...assign } : rest.assign };
@@ -86,15 +87,21 @@ export class Graph {
         exit,
       };
       const key = exit.on === 'done' && exit.when === undefined ? stringifyJson(rest) : undefined;
-      const twin = key === undefined ? undefined : alike.get(key);
-      if (twin) {
-        twin.item.fromState = [...sourcesOf(twin.item), fromState];
-        twin.rank = Number.MAX_SAFE_INTEGER;
+      const merged = key === undefined ? undefined : mergeable.get(key);
+      if (merged) {
+        merged.item.fromState = [...sourcesOf(merged.item), fromState];
+        merged.rank = Number.MAX_SAFE_INTEGER;
         continue;
       }
-      if (key !== undefined) alike.set(key, entry);
+      if (key !== undefined) mergeable.set(key, entry);
       this.items.push(entry);
     }
+  }
+
+  /** Enters a state, and leaves it as soon as its actions are done. */
+  passThrough(state: string, onEntry?: OnEntry, exit?: Omit<Exit, 'fromState'>): void {
+    this.enter(state, onEntry);
+    this.leave({ fromState: state, on: 'done', ...exit });
   }
 
   /** Among the exits of one state, those made first are tried first. */
@@ -108,23 +115,24 @@ export class Graph {
   }
 
   /**
-   * Follows a side route from `exit`. Where it goes on, it joins the routes that are open now. `rivals` are the results
-   * of the steps on those. In a loop, each route removes the results of the steps that it goes past.
+   * Adds a branch that starts at `exit` and, unless it ends the pipeline, rejoins the routes that are open now.
+   * `skipped` are the results of the steps on those routes. In a loop, each route clears the results of the steps that
+   * it skips, so that those of an earlier round do not remain.
    */
-  branch(exit: Exit, parts: readonly Part[], rivals: string[] = []): void {
+  branch(exit: Exit, parts: readonly Part[], skipped: string[] = []): void {
     const others = this.open;
     const stepsBefore = this.names.steps.length;
     this.open = [this.exit(exit)];
     this.nested(parts);
     if (this.loops > 0 && !this.isEnded) {
       clearOn(others, this.names.steps.slice(stepsBefore));
-      clearOn(this.open, rivals);
+      clearOn(this.open, skipped);
     }
     for (const each of this.open) others.push(each);
     this.open = others;
   }
 
-  /** For results that the routes which are open now have gone past. */
+  /** In a loop, makes the open routes clear the results of steps that they have skipped. */
   clearInLoop(results: string[]): void {
     if (this.loops > 0) clearOn(this.open, results);
   }
@@ -139,7 +147,7 @@ export class Graph {
     for (const exit of this.open) exit.commit = true;
   }
 
-  nested(parts: readonly Part[]): void {
+  private nested(parts: readonly Part[]): void {
     this.depth += 1;
     this.add(parts);
     this.depth -= 1;
@@ -155,7 +163,7 @@ export class Graph {
     this.positions.set(state, this.positions.size);
   }
 
-  /** Items are listed in the order of the states that they leave, which is the order of reading. */
+  /** Items are sorted by the state that they leave, so that the plan reads from top to bottom. */
   definition(): PlanDefinition {
     const position = (item: Item) => Math.max(...sourcesOf(item).map((state) => this.positions.get(state) ?? 0));
     const items = this.items
@@ -169,5 +177,52 @@ export class Graph {
       queues: unlessEmpty([...this.queues]),
       plans: unlessEmpty([...this.plans]),
     };
+  }
+}
+
+export const FINAL_STATE = 'COMPLETED';
+
+/** A mistake in how a plan was put together. The message names the plan and the step. */
+export class PlanError extends Error {
+  override readonly name = 'PlanError';
+}
+
+/** What is gathered while one plan is compiled, its branches included. */
+export class Build {
+  readonly handlers: TaskHandler[] = [];
+  readonly children = new Set<Plan>();
+  output: Json | undefined;
+  private readonly steps = new Set<string>();
+
+  constructor(
+    readonly planName: string,
+    readonly sensitive: readonly string[] = [],
+  ) {}
+
+  /** Reserves a step's name, and returns its state: `holdStock` is `HOLD_STOCK`. */
+  stateFor(step: string): string {
+    if (this.steps.has(step)) throw new TypeError('Another step has this name. Each needs its own.');
+    this.steps.add(step);
+    const words = step.replace(/(?<=[\p{Ll}\p{N}])(?=\p{Lu})/gu, ' ').match(/[\p{L}\p{M}\p{N}]+/gu);
+    if (!words) throw new TypeError('A name needs a letter or a digit.');
+    return words.join('_').toUpperCase();
+  }
+
+  /** One event may be emitted in several places, so the states after the first are numbered. */
+  stateForEvent(event: string): string {
+    let step = `emit ${event}`;
+    for (let count = 2; this.steps.has(step); count++) step = `emit ${event} ${count}`;
+    return this.stateFor(step);
+  }
+
+  /** Turns any error from `work` into a `PlanError` that names the step. */
+  within<Result>(step: string, work: () => Result): Result {
+    try {
+      return work();
+    } catch (cause) {
+      if (cause instanceof PlanError) throw cause;
+      const message = `Plan ${quote(this.planName)}, step ${quote(String(step))}: ${(cause as Error).message}`;
+      throw new PlanError(message, { cause });
+    }
   }
 }

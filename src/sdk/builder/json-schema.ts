@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../common/json.ts';
 
-/** The service checks data and stores it as it came, so the schema's input side is the one that holds. */
+/** Describes the schema's input, not its output: the service checks data, but applies no defaults or transforms. */
 export function jsonSchemaOf(schema: z.ZodType, role: string, unrepresentable: 'throw' | 'any' = 'throw'): JsonObject {
   try {
     const { $schema, ...rest } = z.toJSONSchema(schema, { io: 'input', unrepresentable });

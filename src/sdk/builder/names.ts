@@ -1,11 +1,10 @@
 /** What `params` and `results` mean in one pipeline, and the callbacks that read them. */
 import type { Json, JsonObject } from '../../common/json.ts';
 import { didYouMean, quote } from '../../common/suggest.ts';
-import { member, ref, type Term, termOf, variable } from './refs.ts';
-import { embed, toTemplate } from './template.ts';
+import { embed, member, ref, type Term, termOf, toTemplate, variable } from './expressions.ts';
 
 /** A literal, or a callback that takes a scope. The builder's signatures have checked its types. */
-export type Given = unknown;
+export type ValueOrCallback = unknown;
 /** The variables that exist only in some places. */
 export type Local = 'item' | 'index' | 'error';
 
@@ -15,14 +14,14 @@ const PARAMS = variable('params');
 export class Names {
   /** The results that this pipeline makes. */
   readonly own = new Set<string>();
-  /** Those that steps make, in their order. The others are values from `assign`. */
+  /** The results that steps make, in order. The rest of `own` are values from `assign`. */
   readonly steps: string[] = [];
   /** Raw items may make results of any name. */
   hasRawItems = false;
-  private readonly borrowed = new Map<string, Json>();
-  private readonly borrowedResults = new Map<string, Json>();
+  private readonly parentVariables = new Map<string, Json>();
+  private readonly parentResults = new Map<string, Json>();
 
-  /** A branch that runs as a child pipeline gets what it reads of its `parent` as its params. */
+  /** A parallel branch that runs as a child pipeline has a `parent`. What it reads from there is passed as its params. */
   constructor(private readonly parent?: Names) {}
 
   addStep(name: string): void {
@@ -43,12 +42,12 @@ export class Names {
   }
 
   /** The `input` that starts this pipeline as a child. */
-  get borrowings(): JsonObject {
-    const results = this.borrowedResults.size > 0 && { results: Object.fromEntries(this.borrowedResults) };
-    return { ...Object.fromEntries(this.borrowed), ...results };
+  get childInput(): JsonObject {
+    const results = this.parentResults.size > 0 && { results: Object.fromEntries(this.parentResults) };
+    return { ...Object.fromEntries(this.parentVariables), ...results };
   }
 
-  template(given: Given, locals: readonly Local[] = []): Json {
+  template(given: ValueOrCallback, locals: readonly Local[] = []): Json {
     const value = this.call(given, locals);
     if (value === undefined)
       throw new TypeError('A callback returned nothing. An object needs brackets: () => ({ … }).');
@@ -56,17 +55,17 @@ export class Names {
   }
 
   /** For a field of the plan that takes text, such as a duration or a key. */
-  text(given: Given, locals: readonly Local[] = []): string {
+  text(given: ValueOrCallback, locals: readonly Local[] = []): string {
     return String(this.template(given, locals));
   }
 
-  term(given: Given): Term {
+  term(given: ValueOrCallback): Term {
     const term = termOf(this.call(given, []));
     if (term) return term;
     throw new TypeError('The callback must return a reference, or an operation on one, such as eq(params.kind, "a").');
   }
 
-  call(given: Given, locals: readonly Local[]): unknown {
+  call(given: ValueOrCallback, locals: readonly Local[]): unknown {
     if (typeof given !== 'function') return given;
     const root = (name: 'params' | 'pipeline') => ref(this.root(name));
     return given({
@@ -86,7 +85,7 @@ export class Names {
 
   private root(name: 'params' | 'pipeline'): Term {
     if (!this.parent) return variable(name);
-    this.borrowed.set(name, embed(this.parent.root(name)));
+    this.parentVariables.set(name, embed(this.parent.root(name)));
     return member(PARAMS, name);
   }
 
@@ -95,7 +94,7 @@ export class Names {
     if (!this.parent) {
       throw new TypeError(`No earlier step makes the result ${quote(name)}.${didYouMean(name, this.own)}`);
     }
-    this.borrowedResults.set(name, embed(this.parent.result(name, true)));
+    this.parentResults.set(name, embed(this.parent.result(name, true)));
     return member(member(PARAMS, 'results'), name);
   }
 }

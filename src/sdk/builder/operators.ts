@@ -1,6 +1,5 @@
 /** Operators for values that are known only once a pipeline runs. Their arithmetic is decimal. */
-import { celText, operand, ref, type Term, termOf } from './refs.ts';
-import { escapeText, toTerm } from './template.ts';
+import { celText, escapeText, operand, ref, type Term, termOf, toTerm } from './expressions.ts';
 import type { Expr, Input, Ref, Resolved } from './types.ts';
 
 type Scalar = string | number | boolean;
@@ -135,7 +134,7 @@ export function text(strings: TemplateStringsArray, ...values: Input<Scalar>[]):
   }
   const parts = [...pieces, literal].filter((piece) => piece !== '');
   const sources = parts.map((part) => (typeof part === 'string' ? celText(part) : `string(${part.source})`));
-  // An expression with nothing around it would keep its own type.
+  // A template that is just one expression would give that expression's type, not text.
   const isBare = parts.length === 1 && pieces.length > 0;
   const template = isBare ? undefined : pieces.map(templatePiece).join('') + escapeText(literal);
   return ref({ source: sources.join(' + ') || '""', kind: 'operation', template });

@@ -2,8 +2,7 @@ import type { z } from 'zod';
 import { parseJson, stringifyJson } from '../../common/json.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { TaskHandler } from '../consumer/handler.ts';
-import { Build, FINAL_STATE } from './build.ts';
-import { Graph, type Part } from './graph.ts';
+import { Build, FINAL_STATE, Graph, type Part } from './graph.ts';
 import { jsonSchemaOf } from './json-schema.ts';
 import type { PlanTypes } from './types.ts';
 
@@ -35,9 +34,9 @@ export interface RegisterBody {
   planDefinition: PlanDefinition;
 }
 
-/** The parts so far, newest first. Builders share their beginnings, so adding one copies nothing. */
+/** The parts so far, as a linked list from the newest. Builders share their earlier parts, so adding one is cheap. */
 export interface Chain {
-  readonly heading: PlanOptions & { name: string };
+  readonly options: PlanOptions & { name: string };
   readonly last?: Part;
   readonly before?: Chain;
 }
@@ -56,7 +55,7 @@ export class Plan<Params = unknown, Output = unknown> {
   constructor(readonly chain: Chain) {}
 
   get name(): string {
-    return this.chain.heading.name;
+    return this.chain.options.name;
   }
 
   get definition(): PlanDefinition {
@@ -74,18 +73,18 @@ export class Plan<Params = unknown, Output = unknown> {
   }
 
   toJSON(): RegisterBody {
-    return { name: this.name, description: this.chain.heading.description, planDefinition: this.definition };
+    return { name: this.name, description: this.chain.options.description, planDefinition: this.definition };
   }
 
   private compile() {
     if (this.compiled) return this.compiled;
-    const { name, params, deadline, sensitive, searchable, retention, triggers, mcp } = this.chain.heading;
+    const { name, params, deadline, sensitive, searchable, retention, triggers, mcp } = this.chain.options;
     const build = new Build(name, sensitive);
     const graph = new Graph(build);
     graph.add(partsOf(this.chain));
     if (!graph.isEnded) build.within('output', () => graph.enter(FINAL_STATE));
     const schema = params && build.within('params', () => jsonSchemaOf(params, 'params'));
-    // Printing drops the absent fields, and shares nothing with the caller's objects.
+    // A round trip through JSON drops undefined fields, and makes a copy that shares no object with the caller.
     const text = stringifyJson({
       params: schema,
       ...graph.definition(),

@@ -3,9 +3,18 @@ import type { Handler, TaskContext } from '../consumer/handler.ts';
 import type { TaskDefinition } from '../task.ts';
 import type { Flow, SingleStep, TaskStep } from './flow.ts';
 import type { Part } from './graph.ts';
-import { failureHookPart, inlineDestination, type Step, stepPart } from './parts/steps.ts';
-import { type ChildOptions, chosenDestination, destinationOf, type StepOptions } from './parts/targets.ts';
-import { type TransformOptions, transformStep } from './parts/transforms.ts';
+import {
+  type ChildOptions,
+  chosenDestination,
+  destinationOf,
+  failureHookPart,
+  inlineDestination,
+  type Step,
+  type StepOptions,
+  stepPart,
+  type TransformOptions,
+  transformStep,
+} from './parts/steps.ts';
 import { Plan } from './plan.ts';
 import type * as T from './types.ts';
 
@@ -31,7 +40,7 @@ export abstract class TaskMethods<Params, Results, Ends> extends Plan<Params, En
     return this.addStep({ name, destination: inlineDestination(name, handler as Handler), input, options });
   }
 
-  /** Reshapes data with a jq program, on a host that has the `jq` consumer. `Output` is your word for what it gives. */
+  /** Reshapes data with a jq program, on a host that has the `jq` consumer. `Output` is not checked at run time. */
   jq<Name extends string, Given, Output = unknown>(
     name: Name,
     input: (scope: T.Scope<Params, Results>) => T.Checked<Given>,
@@ -110,11 +119,11 @@ export abstract class TaskMethods<Params, Results, Ends> extends Plan<Params, En
     return this.add(stepPart({ name, destination: destinationOf(target), input, options, detached: true }));
   }
 
-  /** Starts a task or a plan once the pipeline has failed or been cancelled, at whatever step, and is undone. */
+  /** Starts a task or a plan after the pipeline has failed or been cancelled, at any step, and has been undone. */
   onFailure<Target extends T.Target, const Given extends T.Input<T.InputOf<Target>>>(
     target: Target,
-    input: (scope: T.Scope<Params, T.Perhaps<Results>> & T.FailureScope) => T.Checked<Given, T.InputOf<Target>>,
-    options?: StepOptions<T.Scope<Params, T.Perhaps<Results>> & T.FailureScope>,
+    input: (scope: T.Scope<Params, T.MaybeMissing<Results>> & T.FailureScope) => T.Checked<Given, T.InputOf<Target>>,
+    options?: StepOptions<T.Scope<Params, T.MaybeMissing<Results>> & T.FailureScope>,
   ): Flow<Params, Results, Ends> {
     return this.add(failureHookPart({ destination: destinationOf(target), input, options }));
   }

@@ -14,18 +14,18 @@ export interface Expr<Value> {
 /** An `Expr` whose fields can be read. Whatever lies inside a value that may be null may be missing. */
 export type Ref<Value> = Expr<Value> & Fields<NonNullable<Value>, Value extends null | undefined ? undefined : never>;
 
-// Naming the first few elements spares their readers the `| undefined` of `noUncheckedIndexedAccess`.
+// The first ten indexes are listed, so that `noUncheckedIndexedAccess` does not add `| undefined` to `list[0]`.
 type Elements<Element> = Readonly<Record<0 | 1 | 2 | 3 | 4 | 5 | 6 | 7 | 8 | 9, Element> & Record<number, Element>>;
 
-type Fields<Value, Gap> = [Value] extends [readonly (infer Element)[]]
-  ? Elements<Ref<Element | Gap>>
+type Fields<Value, Missing> = [Value] extends [readonly (infer Element)[]]
+  ? Elements<Ref<Element | Missing>>
   : [Value] extends [object]
-    ? { readonly [Key in keyof Value]-?: Ref<Value[Key] | Gap> }
+    ? { readonly [Key in keyof Value]-?: Ref<Value[Key] | Missing> }
     : unknown;
 
 /** The value itself, an `Expr` of it, or a mix of the two. */
-export type Input<Value> = unknown extends Value ? unknown : Expr<Value> | Spelled<Value>;
-type Spelled<Value> = Value extends object
+export type Input<Value> = unknown extends Value ? unknown : Expr<Value> | Literal<Value>;
+type Literal<Value> = Value extends object
   ? Value extends ListOnly<Value>
     ? readonly Input<FieldOf<Value, number>>[]
     : { readonly [Key in keyof Value]: Input<Value[Key]> }
@@ -57,20 +57,20 @@ export type Resolved<Given> =
  * misspelt optional one would otherwise pass.
  */
 export type Checked<Given, Wanted = unknown> = [Input<Wanted>] extends [Given]
-  ? Given // It did not fit, and the compiler's own message is the better one.
+  ? Given // Inference fell back to the constraint, so the types differ, and the compiler's own error is clearer.
   : [Mistakes<Given, Wanted, 'value'>] extends [never]
     ? Given
     : Mistakes<Given, Wanted, 'value'>;
 
-// A recursive type would be walked for ever.
-type DeepEnough = `${string}.${string}.${string}.${string}.${string}.${string}.${string}`;
+// Checking stops at this depth, or a recursive type would be followed for ever.
+type MaxDepth = `${string}.${string}.${string}.${string}.${string}.${string}.${string}`;
 type KeysOf<Union> = unknown extends Union ? string : Union extends object ? keyof Union : never;
 type FieldOf<Union, Key> = unknown extends Union ? unknown : Union extends object ? Union[Key & keyof Union] : never;
 
 // Without `strictNullChecks` every type admits `undefined`, so every value would seem to be missing.
 type ChecksNulls = undefined extends string ? false : true;
 
-type Mistakes<Given, Wanted, Path extends string> = Path extends DeepEnough
+type Mistakes<Given, Wanted, Path extends string> = Path extends MaxDepth
   ? never
   : Given extends Expr<infer Value>
     ? unknown extends Value
@@ -110,14 +110,14 @@ export interface FailureScope {
 export type Computed<Within, Value> = Value | ((scope: Within) => Input<Value>);
 export type Guard<Within> = (scope: Within) => Expr<boolean>;
 
-/** The results where routes meet again. One that some route lacks may be missing. */
+/** The results after branches rejoin. A result that some branch does not make may be undefined. */
 export type After<Before, Routes> = Before & {
   [Name in Exclude<NamesOn<Routes>, keyof Before>]: ValueOn<Routes, Name>;
 };
 type NamesOn<Route> = Route extends unknown ? keyof Route : never;
 type ValueOn<Route, Name> = Route extends unknown ? (Name extends keyof Route ? Route[Name] : undefined) : never;
 
-export type Perhaps<Results> = { [Name in keyof Results]: Results[Name] | undefined };
+export type MaybeMissing<Results> = { [Name in keyof Results]: Results[Name] | undefined };
 export type Assignable<Results> = { [Name in keyof Results]?: Input<Results[Name]> } & Record<string, unknown>;
 
 /** A handler's return value, once it has been through JSON. */
@@ -126,7 +126,7 @@ export type Returned<Output> = Stored<Awaited<Output>>;
 type Stored<Value> = Value extends undefined | void ? null : Resolved<Value>;
 
 /** Inferring a parameter from a union of functions gives the intersection. */
-type Common<Takers> = [Takers] extends [(each: infer All) => void] ? All : never;
+type Common<Functions> = [Functions] extends [(each: infer All) => void] ? All : never;
 export type CommonInput<Tasks> = Common<{ [Key in keyof Tasks]: (each: InputOf<Tasks[Key]>) => void }[keyof Tasks]>;
 export type AllResults<Branches> = Common<
   {

@@ -1,10 +1,9 @@
-/** The parts that choose a route, repeat one, keep data or end the pipeline. */
-import { isJsonObject } from '../../../common/json.ts';
-import type { Item, PlanDefinition, StateDefinition } from '../../../plan/schema.ts';
-import { FINAL_STATE } from '../build.ts';
-import type { Graph, Part } from '../graph.ts';
-import { type Given, resultTerm } from '../names.ts';
-import { termOf } from '../refs.ts';
+/** The parts that branch, loop, run in parallel, keep data or end the pipeline. */
+import { isJsonObject, type Json } from '../../../common/json.ts';
+import type { Action, Item, PlanDefinition, StateDefinition } from '../../../plan/schema.ts';
+import { embed, member, termOf } from '../expressions.ts';
+import { FINAL_STATE, Graph, type Part } from '../graph.ts';
+import { resultTerm, type ValueOrCallback } from '../names.ts';
 
 /** A part with a state of its own. */
 export function statePart(name: string, addTo: (graph: Graph, state: string) => void): Part {
@@ -17,7 +16,7 @@ function assertNotParallel(graph: Graph, method: string): void {
 }
 
 export interface Case {
-  guard: Given;
+  guard: ValueOrCallback;
   parts: readonly Part[];
 }
 
@@ -35,38 +34,35 @@ export function switchPart(name: string, cases: Case[], otherwise: readonly Part
   });
 }
 
-/** `results[name]` counts the rounds. `visits` would go on counting when an outer loop comes round again. */
-export function loopPart(name: string, body: readonly Part[], guard: Given): Part {
+/** `results[name]` counts the rounds. The plan's `visits` would not do, as it is not reset by an outer loop. */
+export function loopPart(name: string, body: readonly Part[], guard: ValueOrCallback): Part {
   return statePart(name, (graph, start) => {
     const check = `${start}_CHECK`;
     graph.names.addStep(name);
-    graph.enter(start, { assign: { [name]: 0 } });
     const again = graph.exit({ fromState: check, on: 'done', when: '' });
-    graph.leave({ fromState: start, on: 'done' });
+    graph.passThrough(start, { assign: { [name]: 0 } });
     graph.leave(again);
     graph.loop(body);
     if (graph.isEnded) throw new TypeError('Its body always ends the pipeline, so it can never repeat.');
-    graph.enter(check, { assign: { [name]: `\${${resultTerm(name).source} + 1}` } });
-    // The guard reads what the body makes, so it is known only now.
+    graph.passThrough(check, { assign: { [name]: `\${${resultTerm(name).source} + 1}` } });
+    // The guard may read the body's results, so it can be compiled only now.
     again.when = graph.names.term(guard).source;
-    graph.leave({ fromState: check, on: 'done' });
   });
 }
 
 export const commitPart: Part = { name: 'commit', addTo: (graph) => graph.commit() };
 
-export function dataPart(name: string, field: 'set' | 'assign', values: Given): Part {
+export function dataPart(name: string, field: 'set' | 'assign', values: ValueOrCallback): Part {
   return statePart(name, (graph, fromState) => {
     const data = graph.names.template(values);
     if (!isJsonObject(data)) throw new TypeError('The callback must return an object that names each value.');
     if (field === 'set') assertNotParallel(graph, field);
     else for (const key of Object.keys(data)) graph.names.addVariable(key);
-    graph.enter(fromState);
-    graph.leave({ fromState, on: 'done', [field]: data });
+    graph.passThrough(fromState, {}, { [field]: data });
   });
 }
 
-export function endPart(name: string, output: Given): Part {
+export function endPart(name: string, output: ValueOrCallback): Part {
   return statePart(name, (graph, state) => {
     assertNotParallel(graph, 'end');
     graph.enter(state);
@@ -74,10 +70,10 @@ export function endPart(name: string, output: Given): Part {
   });
 }
 
-export function failPart(name: string, error: Given): Part {
+export function failPart(name: string, error: ValueOrCallback): Part {
   return statePart(name, (graph, state) => {
     const given = graph.names.call(error, []);
-    // A reference seems to have every field, and a pipeline would be stuck on the first that its value lacks.
+    // A reference appears to have every field, so the pipeline would get stuck on one that its real value lacks.
     if (!isJsonObject(given) || termOf(given)) {
       throw new TypeError('The error must be an object that names its fields: { message: results.payError.message }.');
     }
@@ -88,7 +84,7 @@ export function failPart(name: string, error: Given): Part {
   });
 }
 
-export function outputPart(output: Given): Part {
+export function outputPart(output: ValueOrCallback): Part {
   return {
     name: 'output',
     addTo(graph) {
@@ -118,5 +114,43 @@ export function rawPart(name: string, write: RawItems): Part {
     if (!items.some((item) => item.stateName === exit)) return;
     graph.place(exit);
     graph.leave({ fromState: exit, on: 'done' });
+  });
+}
+
+/** A pipeline is in one state at a time. So single steps share that state, and a longer branch is a child pipeline. */
+export function parallelPart(name: string, branches: { label: string; parts: readonly Part[] }[]): Part {
+  return statePart(name, (graph, fromState) => {
+    const copies: [string, Json][] = [];
+    const itemActions = branches.map(({ label, parts }): Action => {
+      const [{ name: step, action } = { name: label, action: undefined }] = parts;
+      if (parts.length === 1 && action) {
+        return graph.build.within(step, () => {
+          graph.build.stateFor(step);
+          return action(graph);
+        });
+      }
+      const child = new Graph(graph.build, graph);
+      child.add(parts);
+      if (!child.isEnded) child.enter(FINAL_STATE);
+
+      // The child's output holds its results. Each is copied to the parent, and that output is then set to null.
+      const childStep = `${name}_${label}`;
+      graph.names.addStep(childStep);
+      for (const result of child.names.own) {
+        graph.names.addStep(result);
+        copies.push([result, embed(member(resultTerm(childStep), result, true))]);
+      }
+      copies.push([childStep, null]);
+      // Sensitive params stay sensitive in a child, but its own steps' results are so only if its plan lists them.
+      const steps = graph.build.sensitive.filter((entry) => entry.startsWith('results.'));
+      const planDefinition = {
+        ...child.definition(),
+        output: '${results}',
+        sensitive: steps.length > 0 ? steps : undefined,
+      };
+      return { name: childStep, input: child.names.childInput, planDefinition };
+    });
+    const assign = copies.length > 0 ? Object.fromEntries(copies) : undefined;
+    graph.passThrough(fromState, { itemActions }, { assign });
   });
 }

@@ -1,14 +1,17 @@
 /** The parts that wait: for a time, a signal or a person. */
 import type { z } from 'zod';
+import { embed } from '../expressions.ts';
 import type { Graph, Part } from '../graph.ts';
 import { jsonSchemaOf } from '../json-schema.ts';
-import { type Given, resultTerm } from '../names.ts';
-import { embed } from '../template.ts';
+import { resultTerm, type ValueOrCallback } from '../names.ts';
 import type { Computed } from '../types.ts';
 import { statePart } from './control.ts';
 
 export interface SignalOptions<Within, Payload> {
-  /** A signal that does not fit is refused or, sent to a key, never used. What JSON Schema cannot say is not checked. */
+  /**
+   * A signal whose payload does not match is refused or, if it was sent to a key, never used. Only the rules that
+   * JSON Schema can express are checked.
+   */
   payload?: Payload;
   /** The permission that the signal's sender needs. */
   requires?: string;
@@ -29,12 +32,12 @@ export interface HumanOptions<Form> {
 
 export interface Wait {
   name: string;
-  /** Enters the state, and leaves the exit for what is waited for. */
+  /** Enters the state, and opens the exit that the signal or the person takes. */
   listen(graph: Graph, state: string): void;
-  timeout?: { after: Given; parts: readonly Part[] };
+  timeout?: { after: ValueOrCallback; parts: readonly Part[] };
 }
 
-export function timerPart(name: string, field: 'after' | 'at', time: Given): Part {
+export function timerPart(name: string, field: 'after' | 'at', time: ValueOrCallback): Part {
   return statePart(name, (graph, fromState) => {
     const text = graph.names.text(time);
     graph.enter(fromState);
@@ -75,17 +78,16 @@ export function signalWait(
   };
 }
 
-/** The shift has a state of its own to go to, so that its name outlasts a change in the steps that follow. */
+/** The person shifts to a state of its own, so that the name they use stays the same when later steps change. */
 export function humanWait(name: string, { form, requires, to }: HumanOptions<z.ZodType>): Wait {
   return {
     name,
     listen(graph, fromState) {
       const toState = to ?? `${fromState}_DONE`;
-      // A shift's result is kept under its state. One with no result must not find the last round's there.
+      // A shift's result is stored under the state's name. Reset it, or in a loop a shift without one gets the last.
       graph.enter(fromState, { assign: { [toState]: {} } });
       graph.leave({ fromState, requires, form: form && jsonSchemaOf(form, 'form') });
-      graph.enter(toState);
-      graph.leave({ fromState: toState, on: 'done', assign: { [name]: embed(resultTerm(toState)) } });
+      graph.passThrough(toState, {}, { assign: { [name]: embed(resultTerm(toState)) } });
     },
   };
 }
