@@ -1,4 +1,4 @@
-/** Hands tasks to consumers that poll. A queue's pollers take turns, so many idle ones cost what one does. */
+/** Hands tasks to consumers that poll. A queue's pollers are served in turn, so all its idle ones share one query. */
 
 import { LRUCache } from 'lru-cache';
 import { MINUTE_MS } from '../common/units.ts';
@@ -8,9 +8,9 @@ import { setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
 import { polledMessage } from './encode.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
 
-/** For leases that run out, and news from other replicas that was missed. */
+/** How often waiting pollers look for tasks whose lease has run out, or whose notification was lost. */
 const RECHECK_MS = 250;
-const LATELY_MS = MINUTE_MS;
+const RECENTLY_MS = MINUTE_MS;
 
 export type PollOptions = { queueName: string; max: number; waitMs: number; leaseMs: number };
 
@@ -24,7 +24,7 @@ interface Poller {
   reject(error: unknown): void;
 }
 
-interface Line {
+interface QueuePollers {
   pollers: Set<Poller>;
   isServing: boolean;
   /** Something may have arrived since the last look began. */
@@ -32,9 +32,9 @@ interface Line {
 }
 
 export class Pollers {
-  private readonly lines = new Map<string, Line>();
+  private readonly byQueue = new Map<string, QueuePollers>();
   private readonly recheck = setInterval(() => this.wakeAll(), RECHECK_MS);
-  private readonly latelyPolled = new LRUCache<string, true>({ max: 10_000, ttl: LATELY_MS });
+  private readonly recentlyPolled = new LRUCache<string, true>({ max: 10_000, ttl: RECENTLY_MS });
   private isStopping = false;
 
   constructor(
@@ -43,12 +43,12 @@ export class Pollers {
   ) {}
 
   poll({ queueName, max, waitMs, leaseMs }: PollOptions, signal?: AbortSignal): Promise<string[]> {
-    const line = this.lines.get(queueName) ?? { pollers: new Set(), isServing: false, mustLook: false };
-    this.lines.set(queueName, line);
+    const queue = this.byQueue.get(queueName) ?? { pollers: new Set(), isServing: false, mustLook: false };
+    this.byQueue.set(queueName, queue);
     let timer: NodeJS.Timeout | undefined;
     return new Promise<string[]>((resolve, reject) => {
       const poller = { max, leaseMs, isTimeUp: waitMs === 0, signal, resolve, reject };
-      line.pollers.add(poller);
+      queue.pollers.add(poller);
       timer = setTimeout(() => {
         poller.isTimeUp = true;
         this.wake(queueName);
@@ -58,14 +58,14 @@ export class Pollers {
   }
 
   isPolled(queueName: string): boolean {
-    return this.lines.has(queueName) || this.latelyPolled.has(queueName);
+    return this.byQueue.has(queueName) || this.recentlyPolled.has(queueName);
   }
 
   wake(queueName: string): void {
-    const line = this.lines.get(queueName);
-    if (!line) return;
-    line.mustLook = true;
-    if (!line.isServing) void this.serve(queueName, line);
+    const queue = this.byQueue.get(queueName);
+    if (!queue) return;
+    queue.mustLook = true;
+    if (!queue.isServing) void this.serve(queueName, queue);
   }
 
   stop(): void {
@@ -75,23 +75,23 @@ export class Pollers {
   }
 
   private wakeAll(): void {
-    for (const queueName of this.lines.keys()) this.wake(queueName);
+    for (const queueName of this.byQueue.keys()) this.wake(queueName);
   }
 
-  private async serve(queueName: string, line: Line): Promise<void> {
-    line.isServing = true;
+  private async serve(queueName: string, queue: QueuePollers): Promise<void> {
+    queue.isServing = true;
     try {
-      while (line.mustLook) {
-        line.mustLook = false;
-        await this.handOut(queueName, line.pollers);
+      while (queue.mustLook) {
+        queue.mustLook = false;
+        await this.handOut(queueName, queue.pollers);
       }
     } catch (error) {
-      for (const poller of line.pollers) poller.reject(error);
-      line.pollers.clear();
+      for (const poller of queue.pollers) poller.reject(error);
+      queue.pollers.clear();
     }
-    line.isServing = false;
-    this.latelyPolled.set(queueName, true);
-    if (line.pollers.size === 0) this.lines.delete(queueName);
+    queue.isServing = false;
+    this.recentlyPolled.set(queueName, true);
+    if (queue.pollers.size === 0) this.byQueue.delete(queueName);
   }
 
   private async handOut(queueName: string, pollers: Set<Poller>): Promise<void> {
@@ -100,7 +100,7 @@ export class Pollers {
       const { max, leaseMs, signal } = poller;
       const request = { queueName, max, leaseMs, now: this.database.now() };
       const tasks: Task[] = isEmpty || signal?.aborted ? [] : await takeUnsent(this.database, request);
-      // Nobody would get them, so they need not wait out a lease.
+      // The poller has disconnected, so end the tasks' leases now.
       if (signal?.aborted) await setSendAt(this.database, tasks, request.now);
       else isEmpty ||= tasks.length === 0;
       if (tasks.length === 0 && !poller.isTimeUp && !signal?.aborted && !this.isStopping) continue;

@@ -14,12 +14,12 @@ import { type SendTracer, unsampledTrace } from './tracing.ts';
 
 const RECOVERY_MS = 1000;
 const RECOVERY_PAGE = 500;
-const SMALLEST_PAGE = 10;
-const BOOKKEEPING_MS = 250;
-/** A task that is reported this soon is never marked as sent, which saves a write. A crash may repeat the rest. */
+const MIN_PAGE = 10;
+const RECORD_EVERY_MS = 250;
+/** A task that is reported this soon is never marked as sent, which saves a write. A crash in this time repeats it. */
 const MARK_SENT_AFTER_MS = 250;
 /** By then, every replica has marked a confirmed message as sent. */
-export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * BOOKKEEPING_MS;
+export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * RECORD_EVERY_MS;
 const MAX_UNCONFIRMED_CHARACTERS = 64 * MIB;
 
 interface Sending {
@@ -32,11 +32,11 @@ interface Sending {
 
 export class Relay {
   private readonly sending = new Map<string, Sending>();
-  /** Not taken by the broker, and still under this replica's lease. */
+  /** Messages that the broker refused, and that this replica still holds the lease on. */
   private readonly refused: Sending[] = [];
   private readonly recovering = new Set<string>();
   private readonly recovery: Loop;
-  private readonly bookkeeping: Loop;
+  private readonly recording: Loop;
   private readonly unconfirmed = { characters: 0, onNone: () => {} };
   private isStopping = false;
 
@@ -46,19 +46,19 @@ export class Relay {
     private readonly tracing: SendTracer | undefined,
   ) {
     this.recovery = new Loop(context, 'reading the outbox', RECOVERY_MS, () => this.recover());
-    this.bookkeeping = new Loop(context, 'clearing the outbox', BOOKKEEPING_MS, () =>
-      this.keepBooks(MARK_SENT_AFTER_MS),
+    this.recording = new Loop(context, 'clearing the outbox', RECORD_EVERY_MS, () =>
+      this.recordSent(MARK_SENT_AFTER_MS),
     );
     broker.onReady(() => this.recovery.runSoon());
   }
 
   /** A message that cannot go out now is left for whichever replica can send it first. */
   sendAt(): number {
-    return this.context.clock.now() + (this.hasRoom ? LEASE_MS : 0);
+    return this.context.clock.now() + (this.canSend ? LEASE_MS : 0);
   }
 
   send(task: Task): void {
-    if (this.hasRoom) this.publish(task);
+    if (this.canSend) this.publish(task);
   }
 
   /** The task's attempt is over, and the commit that ended it has cleared its outbox entry. */
@@ -76,11 +76,11 @@ export class Relay {
     if (this.unconfirmed.characters > 0) {
       await within(timeoutMs, new Promise<void>((resolve) => (this.unconfirmed.onNone = resolve)));
     }
-    await this.bookkeeping.stop();
-    await this.keepBooks(0).catch((error) => logFailure(this.context.logger, 'clearing the outbox', error));
+    await this.recording.stop();
+    await this.recordSent(0).catch((error) => logFailure(this.context.logger, 'clearing the outbox', error));
   }
 
-  private get hasRoom(): boolean {
+  private get canSend(): boolean {
     return this.broker.canPublish && this.unconfirmed.characters < MAX_UNCONFIRMED_CHARACTERS;
   }
 
@@ -104,24 +104,24 @@ export class Relay {
     });
   }
 
-  private async keepBooks(sentForMs: number): Promise<void> {
+  private async recordSent(sentForMs: number): Promise<void> {
     const now = this.context.clock.now();
     const entries = [...this.sending.values()];
     const sent = entries.filter(({ isConfirmed, since }) => isConfirmed && now - since >= sentForMs);
     const marked = await setSendAt(this.context.database, sent, null);
     for (const entry of sent) {
-      // One that was not marked has ended on another replica, or was locked just then: it gets a second try.
-      const isSettled = marked.has(entry.id) || now - entry.since > sentForMs + 2 * BOOKKEEPING_MS;
+      // A task that could not be marked has ended on another replica, or its row was locked. It is tried once more.
+      const isSettled = marked.has(entry.id) || now - entry.since > sentForMs + 2 * RECORD_EVERY_MS;
       if (isSettled && this.sending.get(entry.id) === entry) this.sending.delete(entry.id);
     }
     const slow = entries.filter(({ isConfirmed, since }) => !isConfirmed && now - since > LEASE_MS / 2);
     await setSendAt(this.context.database, slow, now + LEASE_MS);
     for (const entry of slow) entry.since = now;
-    await this.handBackRefused();
+    await this.releaseRefused();
   }
 
-  /** Ends their leases, so that any replica's recovery may send them again. One that is missed runs out by itself. */
-  private async handBackRefused(): Promise<void> {
+  /** Ends their leases, so that any replica may send them again. If this fails, the leases run out by themselves. */
+  private async releaseRefused(): Promise<void> {
     await setSendAt(this.context.database, this.refused.splice(0), this.context.clock.now());
   }
 
@@ -139,16 +139,16 @@ export class Relay {
 
   private async recoverQueue(queueName: string): Promise<void> {
     let max = RECOVERY_PAGE;
-    while (this.hasRoom && !this.isStopping) {
+    while (this.canSend && !this.isStopping) {
       const request = { queueName, max, leaseMs: LEASE_MS, now: this.context.clock.now() };
       const tasks = await takeUnsent(this.context.database, request);
       const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
       const outcomes = await Promise.all(unsent.map((task) => new Promise((settled) => this.publish(task, settled))));
       const refusals = outcomes.filter((delivered) => !delivered).length;
-      await this.handBackRefused();
+      await this.releaseRefused();
       if (refusals === tasks.length) return;
-      // A queue that is full takes what its consumers have made room for, so it is offered little more than that.
-      max = Math.min(RECOVERY_PAGE, Math.max(SMALLEST_PAGE, 2 * (tasks.length - refusals)));
+      // A full queue accepts only as many as its consumers have taken, so offer at most twice what it last accepted.
+      max = Math.min(RECOVERY_PAGE, Math.max(MIN_PAGE, 2 * (tasks.length - refusals)));
     }
   }
 }

@@ -15,12 +15,12 @@ const MAX_WAIT_BYTES = 128 * MIB;
 const WAIT_OVERHEAD_BYTES = 8 * KIB;
 
 const REVIEW_MS = 200;
-/** A line in which even the quickest command waits this long is no burst. */
+/** If even the quickest command waits this long, the service is overloaded, and not just in a burst. */
 const STANDING_WAIT_MS = 2000;
 const SLOW_LOOP_MS = 250;
-/** In a row, as one heavy request also delays the loop. */
+/** This many late reviews in a row mean overload. One heavy request can also make a single review late. */
 const SLOW_REVIEWS = 4;
-const SHORT_LINE = 64;
+const SHORT_QUEUE = 64;
 
 /** Most answers of an overloaded service are this one, and a stack trace for each would be most of their cost. */
 const overloaded = (what: string) => new Refusal('OVERLOADED', `The service has ${what}. Try again shortly.`);
@@ -33,26 +33,26 @@ export class LoadShedder {
   private bodyBytes = 0;
   private waitBytes = 0;
   /**
-   * Starts now get in only when the line is short. With just a cap on the line they would fill it, crowd out the
-   * reports, and build a backlog that outlasts the overload.
+   * While shedding, starts are accepted only when the command queue is short. With only a cap on the queue, they would
+   * fill it, crowd out the reports, and build a backlog that outlasts the overload.
    */
   private isShedding = false;
-  private lately = { asked: 0, refused: 0, quickestMs: Infinity };
+  private recent = { asked: 0, refused: 0, quickestMs: Infinity };
   private slowReviews = 0;
   private reviewedAt = performance.now();
   private readonly reviewing = setInterval(() => this.review(), REVIEW_MS).unref();
 
-  /** `line` counts every uncommitted command: timers' and the reply queue's too. */
-  constructor(private readonly line: () => number) {}
+  /** `queueLength` counts every uncommitted command: timers' and the reply queue's too. */
+  constructor(private readonly queueLength: () => number) {}
 
   /** The refusal for this many more commands, if they do not fit. */
   refusalFor(commands: number, load: Load): Refusal | undefined {
     const isFull = this.pending + commands > MAX_PENDING[load];
     if (load !== 'starts') return isFull ? TOO_MANY_COMMANDS : undefined;
     this.isShedding ||= isFull;
-    this.lately.asked += 1;
-    if (!isFull && !(this.isShedding && this.line() >= SHORT_LINE)) return undefined;
-    this.lately.refused += 1;
+    this.recent.asked += 1;
+    if (!isFull && !(this.isShedding && this.queueLength() >= SHORT_QUEUE)) return undefined;
+    this.recent.refused += 1;
     return TOO_MANY_COMMANDS;
   }
 
@@ -82,7 +82,7 @@ export class LoadShedder {
       return await committed;
     } finally {
       this.pending -= 1;
-      this.lately.quickestMs = Math.min(this.lately.quickestMs, performance.now() - since);
+      this.recent.quickestMs = Math.min(this.recent.quickestMs, performance.now() - since);
     }
   }
 
@@ -102,12 +102,12 @@ export class LoadShedder {
 
   private review(): void {
     const now = performance.now();
-    const { asked, refused, quickestMs } = this.lately;
+    const { asked, refused, quickestMs } = this.recent;
     this.slowReviews = now - this.reviewedAt > REVIEW_MS + SLOW_LOOP_MS ? this.slowReviews + 1 : 0;
     const isBehind = this.slowReviews >= SLOW_REVIEWS || (quickestMs > STANDING_WAIT_MS && quickestMs < Infinity);
-    // A few refusals must not keep it shedding, or a busy service would never leave off.
+    // Shedding stops once under a quarter of starts are refused. A busy service would never get down to none.
     this.isShedding = isBehind || (this.isShedding && refused * 4 > asked);
-    this.lately = { asked: 0, refused: 0, quickestMs: Infinity };
+    this.recent = { asked: 0, refused: 0, quickestMs: Infinity };
     this.reviewedAt = now;
   }
 }

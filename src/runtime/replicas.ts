@@ -1,12 +1,12 @@
 /**
- * Hints to other replicas, so that they need not wait for their next look at the database. NOTIFY serialises commits,
- * so hints go out afterwards, gathered, and only where another replica has made itself heard.
+ * Hints to other replicas, so that they need not wait for their next look at the database. A NOTIFY inside a commit
+ * would make all commits take turns, so hints are sent afterwards, several at a time, and only if another replica exists.
  */
 import type { Database } from '../store/database/index.ts';
 
 const GATHER_MS = 5;
-const GREETING_MS = 5000;
-/** Within the 7,900 bytes of a notification, for the longest of hints. */
+const ANNOUNCE_MS = 5000;
+/** A notification takes 7,900 bytes. This leaves room for one more hint, however long. */
 const PAYLOAD_BYTES = 7000;
 
 type Hint = 'atRest' | 'released';
@@ -14,15 +14,15 @@ type Hint = 'atRest' | 'released';
 export class Replicas {
   private heardAt = 0;
   private hints = new Set<string>();
-  private readonly greeting: NodeJS.Timeout;
+  private readonly announcing: NodeJS.Timeout;
 
   constructor(
     private readonly database: Database,
     listeners: Record<Hint, (subject: string) => void>,
   ) {
-    const greet = () => database.tellReplicas('');
+    const announce = () => database.tellReplicas('');
     database.onReplicaNews((payload) => {
-      if (!this.hasCompany) greet();
+      if (!this.hasPeers) announce();
       this.heardAt = this.database.now();
       // Ids and queue names hold no control characters.
       for (const line of payload.split('\n')) {
@@ -30,23 +30,23 @@ export class Replicas {
         if (kind === 'atRest' || kind === 'released') listeners[kind](subject);
       }
     });
-    this.greeting = setInterval(greet, GREETING_MS);
-    greet();
+    this.announcing = setInterval(announce, ANNOUNCE_MS);
+    announce();
   }
 
   tell(kind: Hint, subject: string): void {
-    if (!this.hasCompany) return;
+    if (!this.hasPeers) return;
     if (this.hints.size === 0) setTimeout(() => this.flush(), GATHER_MS).unref();
     this.hints.add(`${kind}\t${subject}\n`);
   }
 
   close(): void {
-    clearInterval(this.greeting);
+    clearInterval(this.announcing);
     this.flush();
   }
 
-  private get hasCompany(): boolean {
-    return this.database.now() - this.heardAt < 3 * GREETING_MS;
+  private get hasPeers(): boolean {
+    return this.database.now() - this.heardAt < 3 * ANNOUNCE_MS;
   }
 
   private flush(): void {

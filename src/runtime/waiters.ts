@@ -3,7 +3,7 @@ import { isAtRest } from '../common/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { readPipelines } from '../store/pipelines/read.ts';
 
-/** News from other replicas can be lost, so every wait this old is also checked in the database. */
+/** Notifications from other replicas can be lost, so the awaited pipelines are also read this often. */
 const RECHECK_MS = 1000;
 
 interface Waiter {
@@ -53,7 +53,7 @@ export class Waiters {
     for (const waiter of this.byPipeline.get(pipeline.id) ?? []) waiter.finish(pipeline);
   }
 
-  /** The pipeline may have come to rest unseen by this replica. */
+  /** Reads the pipeline soon, in case it has ended or become stuck on another replica. */
   check(pipelineId: string): void {
     if (!this.byPipeline.has(pipelineId)) return;
     this.toCheck.add(pipelineId);

@@ -1,4 +1,4 @@
-/** The first step of a batch: read all that its commands need. In the usual case that is next to nothing. */
+/** The first step of a batch: read all that its commands need. Usually the cache has all of it. */
 
 import { Refusal } from '../../common/errors.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
@@ -28,7 +28,7 @@ export interface Gathered {
   items: Item[];
   idempotencyRecords: Map<string, StoredIdempotencyRecord>;
   snapshots: Map<string, Snapshot | 'deferred'>;
-  /** The pipelines that were read for this batch, and not merely remembered. */
+  /** The pipelines that were read from the database for this batch, and not taken from the cache. */
   read: ReadonlyMap<string, unknown>;
   plans: Map<string, CompiledPlan>;
   signals: KeyedSignals;

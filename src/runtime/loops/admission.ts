@@ -2,7 +2,7 @@ import { type Context, Loop } from '../../background/loop.ts';
 import { findWaitingKeys, grantPermits, KEY_PAGE } from '../../store/coordination/permits.ts';
 import type { OutboxDispatcher } from './outbox-dispatcher.ts';
 
-/** Each commit names the keys that it touched. The sweep is for those of a replica that died first. */
+/** A replica looks at the keys that its own commits touch. The sweep finds those that a dead replica never got to. */
 const SWEEP_MS = 1000;
 
 export class Admission {

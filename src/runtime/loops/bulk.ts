@@ -8,11 +8,11 @@ import { readSelected, type Selected } from '../../store/bulk/selections.ts';
 import { addSelection, lacksSelection } from '../../store/bulk/upgrade.ts';
 import { purgePipelines } from '../../store/housekeeping/purge.ts';
 
-/** A replica hears at once of the jobs that it makes. It looks this often for those of one that has died. */
+/** A replica knows of the jobs that it creates. It looks this often for those of a replica that has died. */
 const LOOK_MS = 2000;
 const MAX_REFUSALS_KEPT = 100;
 
-/** What must still hold of each pipeline. The act itself checks it, so nothing can come between the two. */
+/** What must still hold of each pipeline. The act checks it in its own commit, so no change can slip in between. */
 function expectations({ filter, expected, isTiedToVisit }: JobRequest, page: Selected[]): Map<string, Expected> {
   const seen = seenPipelines(filter);
   return new Map(
@@ -48,7 +48,7 @@ export function startBulkJobs(context: Context, queue: CommandSink): Loop {
       const outcome = outcomes[index];
       if (outcome?.status !== 'rejected') return [];
       if (!(outcome.reason instanceof Refusal) || outcome.reason.code === 'UNAVAILABLE') throw outcome.reason;
-      // An earlier release has done this act, under the same key and with other expectations.
+      // A conflict means that version 0.1.0 already did this act, under the same key but with other expectations.
       return outcome.reason.code === 'IDEMPOTENCY_CONFLICT' ? [] : [[pipelineId, outcome.reason]];
     });
   }

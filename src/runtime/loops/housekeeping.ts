@@ -9,8 +9,8 @@ import type { PlanCatalog } from '../../store/plans/catalog.ts';
 const EXPIRY_MS = 10_000;
 const FOLD_MS = 2000;
 const RETENTION_MS = 1000;
-/** One that must stay is looked at again after a tenth of the time that it is overdue, so that many cost little. */
-const RECHECK = { share: 0.1, leastMs: 1000, mostMs: 600_000 };
+/** A pipeline that cannot be purged yet is checked again after a tenth of the time that it has been overdue. */
+const RECHECK = { share: 0.1, minMs: 1000, maxMs: 600_000 };
 
 export function startHousekeeping(context: Context, plans: PlanCatalog) {
   const { database, clock } = context;
@@ -46,7 +46,7 @@ export function startHousekeeping(context: Context, plans: PlanCatalog) {
   function recheckAt(pipeline: Expired, now: number): number {
     const plan = plans.peek(pipeline.planId);
     const overdueMs = now - ((plan && retentionEnd(pipeline, plan)) ?? now);
-    return now + Math.round(Math.min(Math.max(overdueMs * RECHECK.share, RECHECK.leastMs), RECHECK.mostMs));
+    return now + Math.round(Math.min(Math.max(overdueMs * RECHECK.share, RECHECK.minMs), RECHECK.maxMs));
   }
 
   return { stop: () => Promise.all([folding.stop(), expiry.stop(), retention.stop()]) };

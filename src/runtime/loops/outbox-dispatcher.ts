@@ -12,15 +12,13 @@ import { listTasks } from '../../store/queries/tasks.ts';
 import type { Events } from '../triggers/events.ts';
 
 const RECOVERY_MS = 1000;
-/**
- * Past this many, a new outbox message waits in the table: plans can start children faster than children are served.
- */
+/** Beyond this many, new outbox messages wait in the table, since plans can start children faster than they run. */
 export const MAX_UNDER_WAY = 20_000;
 const ORIGIN = { actor: SYSTEM };
 
 export class OutboxDispatcher {
   private readonly underWay = new Set<string>();
-  /** Addresses by the id of their outbox message. */
+  /** The signal addresses whose listeners are to be woken, by the id of the outbox message that asked for it. */
   private offers = new Map<string, string>();
   private readonly recovery: Loop;
   private readonly offering: Loop;

@@ -4,11 +4,11 @@ import { SYSTEM } from '../../engine/draft.ts';
 import type { CommandSink } from '../../rules/commands.ts';
 import { findNextDue, takeDue } from '../../store/pipelines/due.ts';
 
-/** A replica hears at once of the times that it sets itself. It looks this often for those of one that has died. */
+/** A replica knows of the timers that it sets itself. It looks this often for those set by a replica that has died. */
 const LOOK_MS = 1000;
-/** Before looking again at due rows that another replica's commit holds. */
+/** The pause before trying again for due rows that another replica's commit has locked. */
 const LOCKED_MS = 10;
-/** How long the next page waits for the last, which a plan with slow expressions could drag out for minutes. */
+/** The next page of timers waits at most this long for the last, since slow expressions could take minutes. */
 const TIMEOUT_MS = 1000;
 const MAX_UNDER_WAY = 10_000;
 
@@ -26,7 +26,7 @@ export function startTimers(context: Context, queue: CommandSink): Loop {
       taskId === null ? ({ op: 'wake', pipelineId } as const) : ({ op: 'taskDue', pipelineId, taskId } as const);
     do {
       underWay.set(id, false);
-      // One that fails has been logged, and comes again when its lease is over.
+      // A failure has already been logged, and the timer fires again when its lease ends.
       await queue.submit(command, { actor: SYSTEM }).catch(() => {});
     } while (underWay.get(id));
     underWay.delete(id);

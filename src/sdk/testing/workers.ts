@@ -59,7 +59,7 @@ export class Workers {
     return new Promise((resolve, reject) => {
       const abort = () => {
         this.running.delete(task.id);
-        // Not inside the commit that caused it, since listeners may call the kit.
+        // Abort after the commit that caused it has finished, since the signal's listeners may call the kit.
         queueMicrotask(() =>
           controller.abort(new TaskFailure('The task is no longer wanted.', { code: 'STALE_TASK' })),
         );
@@ -69,7 +69,7 @@ export class Workers {
       this.running.set(task.id, running);
       const deliver = async () => {
         const reports = [await handle()];
-        // A claim is what keeps a second delivery from the handler.
+        // A task that must be claimed never reaches its handler twice.
         if (fault?.kind === 'duplicate' && !task.policy?.mustClaim) reports.push(await handle());
         const isLate = this.running.get(task.id) !== running;
         if (!isLate) this.running.delete(task.id);
