@@ -4,7 +4,6 @@ import { patch } from '../common/merge.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
-import { changedPipeline, changedTask } from './copies.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
 import type { JournalEntry, KeyedSignal, Pipeline, Task, Visit } from './model.ts';
 import { isLive } from './working-set.ts';
@@ -79,7 +78,7 @@ export class Draft {
   }
 
   update(changes: Partial<Pipeline>): void {
-    this.pipeline = changedPipeline(this.pipeline, changes);
+    this.pipeline = patch(this.pipeline, changes);
     this.pipeline.updatedAt = this.now;
   }
 
@@ -114,7 +113,7 @@ export class Draft {
 
   /** For any change but one of status, which `moveTask` keeps the books for. */
   updateTask(id: string, changes: Partial<Omit<Task, 'status'>>): Task {
-    const task = changedTask(this.task(id), changes);
+    const task = patch<Task>(this.task(id), changes);
     // A closed task keeps the time of its end, which the timeline shows.
     if (isLive(task)) task.updatedAt = this.now;
     return this.putTask(task);

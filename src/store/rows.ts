@@ -1,8 +1,8 @@
 /** Between the engine's values and table rows. */
 
 import { parseJson, stringifyJson } from '../common/json.ts';
+import { patch } from '../common/merge.ts';
 import { parsePrinted } from '../common/printed.ts';
-import { changedPipeline, changedTask } from '../engine/copies.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import type { pipelines, tasks, transactions } from './schema/index.ts';
 
@@ -26,12 +26,12 @@ const PIPELINE_COLUMNS = blanking<Pipeline>(
 const TASK_COLUMNS = blanking<Task>('id', 'pipelineId', 'sequence', 'queueName', 'status', 'attempt', 'payload');
 
 export function pipelineDetail(pipeline: Pipeline): string {
-  return stringifyJson(changedPipeline(pipeline, PIPELINE_COLUMNS));
+  return stringifyJson(patch(pipeline, PIPELINE_COLUMNS));
 }
 
 export function pipelineFromRow(row: PipelineRow): Pipeline {
   const { version, tasksFromVersion, tasksFromSequence, wakeAt, purgeAt, params, results, detail, ...columns } = row;
-  return changedPipeline(parseStored<Pipeline>(detail), {
+  return patch(parseStored<Pipeline>(detail), {
     params: parsePrinted(params),
     results: parsePrinted(results),
     ...columns,
@@ -39,12 +39,12 @@ export function pipelineFromRow(row: PipelineRow): Pipeline {
 }
 
 export function taskDetail(task: Task): string {
-  return stringifyJson(changedTask(task, TASK_COLUMNS));
+  return stringifyJson(patch(task, TASK_COLUMNS));
 }
 
 export function taskFromRow(row: TaskRow): Task {
   const { id, pipelineId, sequence, queueName, status, attempt, payload } = row;
-  return changedTask(parseStored<Task>(row.detail), { id, pipelineId, sequence, queueName, status, attempt, payload });
+  return patch(parseStored<Task>(row.detail), { id, pipelineId, sequence, queueName, status, attempt, payload });
 }
 
 export function transactionDetail(transaction: Transaction): string {

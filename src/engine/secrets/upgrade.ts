@@ -4,9 +4,9 @@
  */
 
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
+import { patch } from '../../common/merge.ts';
 import { SecretMatcher } from '../../common/secret-matcher.ts';
 import { mergeAll, pathsOfMembers, type SensitivePaths } from '../../plan/sensitive-paths.ts';
-import { changedPipeline, changedTask } from '../copies.ts';
 import type { Draft } from '../draft.ts';
 import type { Secrets } from '../model.ts';
 import { echoesBetween, pathsOfEchoes, withMember } from './paths.ts';
@@ -23,14 +23,14 @@ export function upgradeSecrets(draft: Draft): void {
 
   for (const task of draft.tasksWhere((task) => task.result !== undefined)) {
     const echoes = echoesIn(task.result ?? null, all);
-    if (echoes) draft.putTask(changedTask(task, { echoes }));
+    if (echoes) draft.putTask(patch(task, { echoes }));
   }
   const inSignals = signals.map(({ name, payload }) =>
     withMember(undefined, name, pathsOfEchoes(payload, echoesIn(payload, all))),
   );
   const inResults = Object.entries(results).map(([name, result]) => [name, echoesIn(result, all)] as const);
   const { keptShift } = visit;
-  draft.pipeline = changedPipeline(pipeline, {
+  draft.pipeline = patch(pipeline, {
     visit: keptShift ? { ...visit, keptShift: { ...keptShift, echoes: echoesIn(keptShift.params ?? {}, all) } } : visit,
     secrets: {
       ...secrets,

@@ -1,7 +1,7 @@
 /** The one place where a task's status changes, so that every count that follows from statuses stays true. */
 
+import { patch } from '../../common/merge.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
-import { changedTask } from '../copies.ts';
 import type { Draft } from '../draft.ts';
 import type { Gate, Task } from '../model.ts';
 import { isLive } from '../working-set.ts';
@@ -15,7 +15,7 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
     returnPermit(draft, id, 'rate');
   }
   const after = draft.putTask(
-    changedTask(draft.task(id), {
+    patch(draft.task(id), {
       status,
       heldBy: undefined,
       dueAt: undefined,
