@@ -1,8 +1,7 @@
 import { Refusal } from '../common/errors.ts';
 import { type Json, nestsDeeperThan, parseJson } from '../common/json.ts';
-import { locateSyntaxError, placeAt } from '../common/json-syntax.ts';
+import { findJsonError, placeAt } from '../common/json-syntax.ts';
 import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
-import { KIB } from '../common/units.ts';
 
 // It drops a byte order mark by itself.
 const utf8 = new TextDecoder('utf-8', { fatal: true });
@@ -11,20 +10,11 @@ export function bodyTooLarge(): Refusal {
   return new Refusal('TOO_LARGE', BODY_TOO_LARGE, { maxBytes: MAX_BODY_BYTES });
 }
 
-/** Finding the place can take twenty parses. */
-const MAX_CHARACTERS_SEARCHED = 256 * KIB;
-
-/** V8's own message quotes the text around the mistake, and nothing can tell yet whether that text is sensitive. */
-function notJson(text: string, error: SyntaxError): Refusal {
-  if (text.length > MAX_CHARACTERS_SEARCHED && error.message.endsWith('is not valid JSON')) {
-    return new Refusal(
-      'BAD_REQUEST',
-      'The body is not valid JSON: it has a stray character where a value should start.',
-    );
-  }
-  const { offset, cause } = locateSyntaxError(text, error);
+/** The error of `JSON.parse` is not passed on, because it quotes the text around the mistake, which may be sensitive. */
+function notJson(text: string): Refusal {
+  const { offset = 0, message = '' } = findJsonError(text) ?? {};
   const { line, column } = placeAt(text, offset);
-  return new Refusal('BAD_REQUEST', `The body is not valid JSON, at line ${line}, column ${column}. ${cause}`);
+  return new Refusal('BAD_REQUEST', `The body is not valid JSON, at line ${line}, column ${column}. ${message}`);
 }
 
 /** A request's or a report's bytes as JSON, within the limits on size and nesting. */
@@ -35,8 +25,8 @@ export function readJson(bytes: Uint8Array): Json {
   try {
     text = utf8.decode(bytes);
     json = parseJson(text);
-  } catch (error) {
-    if (text !== undefined) throw notJson(text, error as SyntaxError);
+  } catch {
+    if (text !== undefined) throw notJson(text);
     throw new Refusal('BAD_REQUEST', 'The body is not valid UTF-8. Save or send it as UTF-8.');
   }
   if (nestsDeeperThan(json, MAX_NESTING)) {

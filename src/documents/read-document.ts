@@ -5,12 +5,10 @@ import { readFile, stat } from 'node:fs/promises';
 import type { z } from 'zod';
 import { validate } from '../api/validate.ts';
 import { Refusal } from '../common/errors.ts';
-import type { Json } from '../common/json.ts';
-import { placeAt } from '../common/json-syntax.ts';
+import { type Json, parseJson } from '../common/json.ts';
+import { findJsonError, placeAt, TextError } from '../common/json-syntax.ts';
 import { MAX_BODY_BYTES } from '../common/limits.ts';
 import { MIB } from '../common/units.ts';
-import { readJsonText } from './json-text.ts';
-import { Mistake } from './mistake.ts';
 import { YamlTree } from './yaml-tree.ts';
 
 /** Steps, or their text as refusals and the checker's findings have it: `items[2].set["first name"]`. */
@@ -19,7 +17,7 @@ export type Problem = { path: Path; message: string };
 
 const PATH_STEP = /\[("(?:[^"\\]|\\.)*")\]|[^.[\]]+/g;
 /** What comes along when text is copied from a page, and makes the parsers' own words a riddle. */
-const PASTED: [RegExp, string][] = [
+const PASTE_HINTS: [RegExp, string][] = [
   [/^\s*```/, ' Remove the lines of backticks around the text.'],
   [/[\u00A0\u200B\u202F\u3000]/, ' This line has a no-break or other special space: type a plain one.'],
 ];
@@ -56,10 +54,10 @@ export class Document {
       if (format === 'yaml') this.#tree = new YamlTree(this.#text);
       this.value = this.#tree ? this.#tree.toJson() : readJsonText(this.#text);
     } catch (error) {
-      if (!(error instanceof Mistake)) throw error;
+      if (!(error instanceof TextError)) throw error;
       const { offset, message } = error;
       const line = this.#text.slice(this.#text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
-      const hint = PASTED.find(([pattern]) => pattern.test(line))?.[1] ?? '';
+      const hint = PASTE_HINTS.find(([pattern]) => pattern.test(line))?.[1] ?? '';
       throw new DocumentError(`${this.#placeOf(offset)}: ${message}${hint}`, offset >= this.#text.length);
     }
   }
@@ -90,6 +88,12 @@ export class Document {
   }
 }
 
+function readJsonText(text: string): Json {
+  const error = findJsonError(text, { uniqueKeys: true });
+  if (error) throw error;
+  return parseJson(text);
+}
+
 function stepsOf(path: Path): readonly PropertyKey[] {
   if (typeof path !== 'string') return path;
   return Array.from(path.matchAll(PATH_STEP), ([step, quoted]) => (quoted ? JSON.parse(quoted) : step));
@@ -105,10 +109,8 @@ export async function readText(file: string, shownAs = file): Promise<string> {
     // UTF-16 without a byte order mark is valid UTF-8, full of NULs.
     if (!bytes.includes(0)) return utf8.decode(bytes);
   } catch {}
-  const line = bytes
-    .toString()
-    .split(/[\0\uFFFD]/, 1)[0]
-    ?.split('\n').length;
+  const [readable = ''] = bytes.toString().split(/[\0\uFFFD]/, 1);
+  const { line } = placeAt(readable, readable.length);
   throw new DocumentError(`${shownAs}:${line}:1: This line is not UTF-8 text. Save the file as UTF-8.`, true);
 }
 

@@ -3,16 +3,16 @@
 import type { Scalar, YAMLError, YAMLMap } from 'yaml';
 import { type Alias, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, parseDocument, visit } from 'yaml';
 import { type Json, parseJson } from '../common/json.ts';
+import { TextError } from '../common/json-syntax.ts';
 import { MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
 import { quote } from '../common/suggest.ts';
-import { Mistake } from './mistake.ts';
 
 /** In characters, with one more for each value. Without aliases, no file within the size limit comes near it. */
-const LARGEST_EXPANSION = 3 * MAX_BODY_BYTES;
+const MAX_EXPANDED_SIZE = 3 * MAX_BODY_BYTES;
 const MAX_STEPS = MAX_BODY_BYTES;
 const DECIMAL = /^(?:\+|(-))?(\d*)(?:\.(\d*))?([eE].+)?$/;
 /** In place of library messages that are obscure, or quote a value: it may be a secret, and mistakes are logged. */
-const PLAINER_WORDS: Record<string, string> = {
+const CLEARER_MESSAGES: Record<string, string> = {
   TAG_RESOLVE_FAILED: 'This tag is unknown, or does not fit its value. Quote text that starts with !',
   BAD_DQ_ESCAPE: 'This is no escape sequence. Double the backslash, or use single quotes',
   MULTIPLE_DOCS: 'A second document starts here, and a file may hold only one',
@@ -37,7 +37,7 @@ export class YamlTree {
 
   toJson(): Json {
     const [fault] = [...this.#document.errors, ...this.#document.warnings];
-    if (fault) throw new Mistake(fault.pos[0], `${PLAINER_WORDS[fault.code] ?? withoutSource(fault)}.`);
+    if (fault) throw new TextError(fault.pos[0], `${CLEARER_MESSAGES[fault.code] ?? withoutSource(fault)}.`);
     const anchors = new Map<string, Node>();
     visit(this.#document, {
       Node: (_key, node) => {
@@ -67,17 +67,20 @@ export class YamlTree {
     if (!isAlias(node)) return node;
     const target = this.#targets.get(node);
     if (target) return target;
-    throw new Mistake(offsetOf(node), 'No anchor of this name comes before this alias. Quote text that starts with *.');
+    throw new TextError(
+      offsetOf(node),
+      'No anchor of this name comes before this alias. Quote text that starts with *.',
+    );
   }
 
   #spend(node: unknown, depth: number): void {
     this.#steps += 1;
     this.#size += 1 + (isScalar(node) ? (node.source?.length ?? 0) : 0);
-    if (this.#size > LARGEST_EXPANSION || this.#steps > MAX_STEPS) {
-      throw new Mistake(offsetOf(node), 'Aliases repeat this so often that the document becomes too large.');
+    if (this.#size > MAX_EXPANDED_SIZE || this.#steps > MAX_STEPS) {
+      throw new TextError(offsetOf(node), 'Aliases repeat this so often that the document becomes too large.');
     }
     if (depth > MAX_NESTING) {
-      throw new Mistake(offsetOf(node), `This nests deeper than ${MAX_NESTING} levels, or contains itself.`);
+      throw new TextError(offsetOf(node), `This nests deeper than ${MAX_NESTING} levels, or contains itself.`);
     }
   }
 
@@ -98,13 +101,13 @@ export class YamlTree {
       const key = this.#follow(pair.key);
       this.#spend(key, depth);
       if (!isScalar(key))
-        throw new Mistake(offsetOf(key), 'A key must be text. Quote a value that starts with { or [.');
+        throw new TextError(offsetOf(key), 'A key must be text. Quote a value that starts with { or [.');
       const name = key.source ?? '';
       if (name === '<<' && key.type === 'PLAIN') {
         for (const [merged, from] of this.#merged(pair, depth + 1)) if (!pairs.has(merged)) pairs.set(merged, from);
         continue;
       }
-      if (written.has(name)) throw new Mistake(offsetOf(pair.key), `The key ${quote(name)} appears twice.`);
+      if (written.has(name)) throw new TextError(offsetOf(pair.key), `The key ${quote(name)} appears twice.`);
       written.add(name);
       pairs.set(name, pair);
     }
@@ -116,7 +119,7 @@ export class YamlTree {
     return (isSeq(given) ? given.items : [given]).flatMap((item) => {
       const source = this.#follow(item);
       this.#spend(source, depth);
-      if (!isMap(source)) throw new Mistake(offsetOf(key), '<< merges a map, or a list of maps.');
+      if (!isMap(source)) throw new TextError(offsetOf(key), '<< merges a map, or a list of maps.');
       return [...this.#pairsOf(source, depth)];
     });
   }
@@ -128,9 +131,9 @@ function scalarValue(node: Scalar): Json {
   if (typeof value !== 'number') return source;
   if (/^0[xo][\da-f]+$/i.test(source)) return parseJson(String(BigInt(source)));
   const [isDecimal, sign = '', whole = '', fraction, exponent = ''] = DECIMAL.exec(source) ?? [];
-  if (!isDecimal) throw new Mistake(offsetOf(node), 'JSON has no such number. Quote it, if it is text.');
+  if (!isDecimal) throw new TextError(offsetOf(node), 'JSON has no such number. Quote it, if it is text.');
   if (/^0\d/.test(whole)) {
-    throw new Mistake(
+    throw new TextError(
       offsetOf(node),
       'This number would lose its leading zero. Quote it, or write it without the zero.',
     );

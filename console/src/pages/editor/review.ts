@@ -1,3 +1,4 @@
+import { findJsonError } from '@service/common/json-syntax.ts';
 import { type BodyOf, parseJson, ShiftlineError } from 'shiftline/client';
 import { client } from '@/session/client.ts';
 
@@ -20,8 +21,15 @@ export interface Review {
 }
 
 export async function review(text: string, signal: AbortSignal): Promise<Review> {
+  // A space stands in for a byte order mark, so that offsets still match the editor's text.
+  const json = text.replace(/^\uFEFF/, ' ');
+  const syntaxError = findJsonError(json);
+  if (syntaxError) {
+    const { message, offset } = syntaxError;
+    return { text, findings: [{ severity: 'error', message: `The JSON cannot be read. ${message}`, offset }] };
+  }
   try {
-    const body = parseJson(text.replace(/^\uFEFF/, ' ')) as unknown as BodyOf<'registerPlan'>;
+    const body = parseJson(json) as unknown as BodyOf<'registerPlan'>;
     const { errors, warnings } = await client.checkPlan(body, { signal });
     const marked = (findings: typeof errors, severity: Finding['severity']) =>
       findings.map((finding) => ({ ...finding, severity, path: `planDefinition.${finding.path}` }));
@@ -32,11 +40,6 @@ export async function review(text: string, signal: AbortSignal): Promise<Review>
 }
 
 function findingsIn(error: unknown): Finding[] {
-  if (error instanceof SyntaxError) {
-    return [
-      { severity: 'error', message: error.message, offset: Number(/position (\d+)/.exec(error.message)?.[1] ?? 0) },
-    ];
-  }
   if (!(error instanceof ShiftlineError) || !['BAD_REQUEST', 'TOO_LARGE'].includes(error.code)) throw error;
   const faults = Array.isArray(error.details)
     ? (error.details as { path: string; message: string }[])
