@@ -1,4 +1,4 @@
-/** What operators' acts, bulk jobs and rehearsals carry. */
+/** The bodies and answers of operators' acts, bulk jobs and rehearsals. */
 import { z } from 'zod';
 import { failure, isoTime, name, numeric } from '../common/fields.ts';
 import { isJsonObject, type Json } from '../common/json.ts';
@@ -6,10 +6,9 @@ import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
 import { BULK_STATUSES, PHASES } from '../common/statuses.ts';
 import { findingAnswer } from './answers.ts';
 import { reason, reasonBody, registerBody, rerun, sequence } from './bodies.ts';
-import { jobId, pipelineId, planId, selectionId } from './fields.ts';
+import { jobId, pipelineId, planId, selectionId, wholeNumber } from './fields.ts';
 import { gatherParams, pipelineFilter } from './queries.ts';
 
-const whole = z.int().min(0);
 const stateMap = z.record(name, name).describe('From old state names to new ones. Any other state keeps its name.');
 
 export const retryBody = reasonBody.extend({ rerun: rerun.optional() });
@@ -39,11 +38,11 @@ const expectations = z.object({
 });
 type Expectations = z.output<typeof expectations>;
 
-/** The body of an act on one pipeline. */
-export const onOne = <Shape extends z.ZodRawShape>(body: z.ZodObject<Shape, z.core.$strict>) =>
+/** For an act on one pipeline: adds the fields that refuse the act if the pipeline has changed. */
+export const withExpectations = <Shape extends z.ZodRawShape>(body: z.ZodObject<Shape, z.core.$strict>) =>
   body.extend(expectations.shape);
 
-/** Parts such a body into the act and what it expects. */
+/** Moves a body's `expectedSequence` and `expectedPhase` into `expected`, as the engine takes them. */
 export function readAct<Body extends Expectations>({ expectedSequence: sequence, expectedPhase: phase, ...act }: Body) {
   return { ...act, ...((sequence ?? phase) !== undefined && { expected: { sequence, phase } }) };
 }
@@ -68,7 +67,7 @@ const bulkFilter = pipelineFilter
   .refine((filter) => Object.values(filter).some((value) => value !== undefined), 'must have at least one field')
   .meta({ id: 'BulkFilter' });
 
-const over = <Op extends string>(op: Op) => ({
+const bulkFields = <Op extends string>(op: Op) => ({
   op: z.literal(op),
   filter: z.preprocess(
     (filter: z.input<typeof bulkFilter>) => (isJsonObject(filter as Json) ? gatherParams(filter) : filter),
@@ -81,13 +80,13 @@ const over = <Op extends string>(op: Op) => ({
 });
 
 export const bulkBody = z.discriminatedUnion('op', [
-  cancelBody.extend(over('cancel')),
-  reasonBody.extend(over('pause')),
-  reasonBody.extend(over('resume')),
-  retryBody.extend(over('retry')),
-  forceBody.extend(over('force')),
-  migrateBody.extend(over('migrate')),
-  reasonBody.extend(over('purge')),
+  cancelBody.extend(bulkFields('cancel')),
+  reasonBody.extend(bulkFields('pause')),
+  reasonBody.extend(bulkFields('resume')),
+  retryBody.extend(bulkFields('retry')),
+  forceBody.extend(bulkFields('force')),
+  migrateBody.extend(bulkFields('migrate')),
+  reasonBody.extend(bulkFields('purge')),
 ]);
 export type BulkBody = z.output<typeof bulkBody>;
 
@@ -101,10 +100,10 @@ export const jobAnswer = z
     reason: z.string().nullable(),
     actor: z.string(),
     status: z.enum([...BULK_STATUSES, 'dryRun']),
-    matched: whole.describe('The pipelines that were counted. The job touches no others.'),
-    succeeded: whole,
-    skipped: whole.describe('Those that no longer matched when their turn came.'),
-    refused: whole,
+    matched: wholeNumber.describe('The pipelines that were counted. The job touches no others.'),
+    succeeded: wholeNumber,
+    skipped: wholeNumber.describe('Those that no longer matched when their turn came.'),
+    refused: wholeNumber,
     refusals: z.array(z.object({ pipelineId, code: z.string(), message: z.string() })).describe('The first 100.'),
     createdAt: isoTime,
     updatedAt: isoTime,
@@ -129,7 +128,7 @@ const step = z.object({
 
 const divergence = z.object({
   pipelineId,
-  sequence: whole.describe('The step that differs: the `sequence` that its transaction has, or would have had.'),
+  sequence: wholeNumber.describe('The step that differs: the `sequence` that its transaction has, or would have had.'),
   state: z.string().describe('Where both ways part.'),
   was: step,
   wouldBe: step,
@@ -138,14 +137,14 @@ const divergence = z.object({
 
 export const rehearsalAnswer = z
   .object({
-    replayed: whole,
-    inconclusive: whole.describe('Of those, how many could be followed only in part, and agreed so far.'),
+    replayed: wholeNumber,
+    inconclusive: wholeNumber.describe('Of those, how many could be followed only in part, and agreed so far.'),
     diverged: z.array(divergence).describe('The newest 10,000.'),
-    divergedCount: whole,
+    divergedCount: wholeNumber,
     stranded: z
       .array(z.object({ pipelineId, state: z.string(), code: z.string(), message: z.string() }))
       .describe('The newest 10,000.'),
-    strandedCount: whole,
+    strandedCount: wholeNumber,
     warnings: z.array(findingAnswer),
   })
   .meta({ id: 'Rehearsal' });

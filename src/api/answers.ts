@@ -1,12 +1,10 @@
-/** What answers carry. These schemas give types and documentation; nothing is checked against them at run time. */
+/** Response bodies. These schemas give types and documentation; nothing is checked against them at run time. */
 import { z } from 'zod';
 import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
 import { failure, isoTime, jsonObject, jsonValue } from '../common/fields.ts';
 import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
-import { pipelineId, planId, taskId, transactionId } from './fields.ts';
-
-const whole = z.int().min(0);
+import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';
 
 export const findingAnswer = z
   .object({ code: z.string(), path: z.string(), message: z.string(), example: z.array(z.string()).optional() })
@@ -16,7 +14,7 @@ export const planAnswer = z
   .object({
     id: planId,
     name: z.string(),
-    version: whole.nullable().describe('Null for a child plan written inside another.'),
+    version: wholeNumber.nullable().describe('Null for a child plan written inside another.'),
     description: z.string().nullable(),
     planDefinition: planDefinitionSchema,
     createdAt: isoTime,
@@ -35,7 +33,7 @@ export const pipelineSummary = z
     planName: z.string(),
     currentStatus: z.string().describe('The state that it is in.'),
     phase: z.enum(PHASES),
-    sequence: whole.describe('How many shifts it has made.'),
+    sequence: wholeNumber.describe('How many shifts it has made.'),
     params: jsonObject,
     results: jsonObject,
     output: jsonValue,
@@ -60,7 +58,7 @@ export const transactionAnswer = z
   .object({
     id: transactionId,
     pipelineId,
-    sequence: whole,
+    sequence: wholeNumber,
     fromState: z.string(),
     toState: z.string(),
     params: jsonObject.describe('The keys that this shift added.'),
@@ -80,8 +78,8 @@ export const taskAnswer = z
     queueName: z.string().nullable().describe('Null for a child pipeline.'),
     addressName: z.string().nullable(),
     status: z.enum(TASK_STATUSES),
-    attempt: whole.describe('How often it has been released.'),
-    sequence: whole.describe('The shift that made it.'),
+    attempt: wholeNumber.describe('How often it has been released.'),
+    sequence: wholeNumber.describe('The shift that made it.'),
     result: jsonValue,
     error: failure.nullable(),
     heldBy: z
@@ -107,16 +105,16 @@ export type TaskAnswer = z.infer<typeof taskAnswer>;
 export const messageAnswer = z
   .object({
     taskId,
-    attempt: whole,
+    attempt: wholeNumber,
     addressName: z.string(),
     pipelineId,
     planName: z.string(),
     correlationId: z.string().nullable(),
-    sequence: whole,
+    sequence: wholeNumber,
     fromState: z.string().nullable(),
     state: z.string(),
-    timeoutMs: whole.optional().describe("The action's `timeout`."),
-    runTimeoutMs: whole.optional().describe("The action's `runTimeout`."),
+    timeoutMs: wholeNumber.optional().describe("The action's `timeout`."),
+    runTimeoutMs: wholeNumber.optional().describe("The action's `runTimeout`."),
     nextStates: z.array(z.string()).describe('Where a shift request may go from here.'),
     params: jsonObject.optional(),
     results: jsonObject.optional(),
@@ -170,7 +168,7 @@ export const refusalEnvelope = z
 export type RefusalEnvelope = z.infer<typeof refusalEnvelope>;
 export type Envelope<Data> = { data: Data; status: null } | RefusalEnvelope;
 
-const position = { index: whole.optional().describe("With `stream`: the command's position in the batch.") };
+const position = { index: wholeNumber.optional().describe("With `stream`: the command's position in the batch.") };
 
 export const batchAnswer = z.array(
   z.union([

@@ -1,4 +1,4 @@
-/** What requests carry. */
+/** Request bodies. */
 import { z } from 'zod';
 import { parseDuration } from '../common/duration.ts';
 import { duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
@@ -110,27 +110,23 @@ export const idempotencyKey = z
   .max(MAX_NAME_LENGTH)
   .describe('Makes a repeat within 24 hours harmless.');
 
-const traceFields = {
-  traceparent: z.string().optional().describe('W3C trace context, in place of the header.'),
-  tracestate: z.string().optional(),
-};
-
-const tag = <Op extends string>(op: Op) => ({
+const commandFields = <Op extends string>(op: Op) => ({
   op: z.literal(op),
   idempotencyKey: idempotencyKey.optional(),
-  ...traceFields,
+  traceparent: z.string().optional().describe('W3C trace context, in place of the header.'),
+  tracestate: z.string().optional(),
 });
 
 /** One member of a batch, or one message on the reply queue. */
 export const commandSchema = z
   .discriminatedUnion('op', [
-    initBody.safeExtend(tag('init')),
-    shiftBody.extend(tag('shift')),
-    signalBody.safeExtend(tag('signal')),
-    completeBody.extend(tag('complete')),
-    failBody.extend(tag('fail')),
-    claimBody.extend(tag('claim')),
-    heartbeatBody.extend(tag('heartbeat')),
+    initBody.safeExtend(commandFields('init')),
+    shiftBody.extend(commandFields('shift')),
+    signalBody.safeExtend(commandFields('signal')),
+    completeBody.extend(commandFields('complete')),
+    failBody.extend(commandFields('fail')),
+    claimBody.extend(commandFields('claim')),
+    heartbeatBody.extend(commandFields('heartbeat')),
   ])
   .meta({ id: 'Command' });
 export type CommandBody = z.input<typeof commandSchema>;
@@ -139,5 +135,5 @@ function batchOf<Member extends z.ZodType>(member: Member) {
   return z.strictObject({ commands: z.array(member).max(MAX_BATCH_COMMANDS) });
 }
 export const batchBody = batchOf(commandSchema);
-/** A batch with its commands unread, so that a malformed one can fail alone. */
+/** Checks a batch without its commands. Each is validated later, so that a malformed one fails alone. */
 export const batchFrame = batchOf(jsonValue);

@@ -1,4 +1,4 @@
-/** From a command as users write it to a request as the runtime takes it: public ids become uuids. */
+/** Converts commands as users write them into the runtime's requests, in which ids are bare uuids. */
 
 import type { z } from 'zod';
 import { merge } from '../common/merge.ts';

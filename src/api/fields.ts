@@ -7,7 +7,7 @@ import { ID_PREFIX, type IdKind, uuidOf } from '../common/ids.ts';
 import { MAX_WAIT_MS } from '../common/limits.ts';
 import { quote } from '../common/suggest.ts';
 
-/** Any text passes: text that is no id names nothing, which `requireUuid` reports as `NOT_FOUND`. */
+/** Accepts any text. A malformed id is reported later by `requireUuid`, as `NOT_FOUND`. */
 function idOf(kind: IdKind) {
   return z.string().meta({ examples: [`${ID_PREFIX[kind]}019b7a1e-5c3d-7f20-8a41-6d2e9c0b7f15`] });
 }
@@ -20,6 +20,8 @@ export const signalId = idOf('signal');
 export const fileId = idOf('file');
 export const jobId = idOf('job');
 export const selectionId = idOf('selection');
+
+export const wholeNumber = z.int().min(0);
 
 export const wait = duration.refine((text) => (parseDuration(text) ?? 0) <= MAX_WAIT_MS, 'must be at most "1h"');
 

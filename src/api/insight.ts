@@ -5,10 +5,9 @@ import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '..
 import { PHASES } from '../common/statuses.ts';
 import { stepResults } from './answers.ts';
 import { reason } from './bodies.ts';
-import { pipelineId, planId, taskId, transactionId } from './fields.ts';
+import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';
 
-const whole = z.int().min(0);
-const byPhase = z.record(z.enum(PHASES), whole);
+const byPhase = z.record(z.enum(PHASES), wholeNumber);
 
 /** The most pressing first, which is the order of an answer's reasons. */
 export const REASON_CODES = [
@@ -20,7 +19,7 @@ const reasonAnswer = z
   .object({
     code: z.enum(REASON_CODES),
     message: z.string(),
-    count: whole.optional().describe('How many tasks it stands for.'),
+    count: wholeNumber.optional().describe('How many tasks it stands for.'),
     taskId: taskId.optional().describe('The oldest of those tasks.'),
     queueName: z.string().optional(),
     childId: pipelineId.optional(),
@@ -49,13 +48,13 @@ export const whyAnswer = z
     shifts: z.array(shiftAnswer).describe('The shifts that a request may make now.'),
     phase: z.enum(PHASES),
     state: z.string(),
-    sequence: whole,
+    sequence: wholeNumber,
     enteredAt: isoTime.describe('When it entered its state.'),
   })
   .meta({ id: 'Why' });
 export type WhyAnswer = z.infer<typeof whyAnswer>;
 
-const entry = { at: isoTime, sequence: whole.describe('The visit that it belongs to.') };
+const entry = { at: isoTime, sequence: wholeNumber.describe('The visit that it belongs to.') };
 
 export const timelineEntry = z
   .discriminatedUnion('kind', [
@@ -78,11 +77,11 @@ export const timelineEntry = z
       name: z.string(),
       queueName: z.string().nullable(),
       childId: pipelineId.nullable(),
-      attempt: whole,
+      attempt: wholeNumber,
       outcome: z.enum(['open', 'done', 'failed', 'abandoned']),
       startedAt: isoTime.describe('When it was released, so its duration includes its time in the queue.'),
       endedAt: isoTime.nullable(),
-      durationMs: whole.nullable(),
+      durationMs: wholeNumber.nullable(),
       result: jsonValue,
       error: failure.nullable(),
     }),
@@ -99,14 +98,14 @@ export type TimelineEntry = z.infer<typeof timelineEntry>;
 export const statsAnswer = z
   .object({
     planId,
-    pipelines: whole,
+    pipelines: wholeNumber,
     phases: byPhase,
     states: z.array(
       z.object({
         state: z.string(),
-        pipelines: whole.describe('Stored pipelines in this state, ended ones included.'),
+        pipelines: wholeNumber.describe('Stored pipelines in this state, ended ones included.'),
         phases: byPhase,
-        oldestWaitMs: whole.nullable().describe('The longest stay of one that has not ended.'),
+        oldestWaitMs: wholeNumber.nullable().describe('The longest stay of one that has not ended.'),
       }),
     ),
   })
@@ -115,9 +114,9 @@ export type StatsAnswer = z.infer<typeof statsAnswer>;
 
 const queueAnswer = z.object({
   name: z.string(),
-  messages: whole.nullable().describe('Ready in the broker. Null without a broker, or while it is unreachable.'),
-  consumers: whole.nullable(),
-  unsent: whole.describe('Waiting in the database, for the broker or for a poll. Counted up to 10,000.'),
+  messages: wholeNumber.nullable().describe('Ready in the broker. Null without a broker, or while it is unreachable.'),
+  consumers: wholeNumber.nullable(),
+  unsent: wholeNumber.describe('Waiting in the database, for the broker or for a poll. Counted up to 10,000.'),
 });
 export type QueueAnswer = z.infer<typeof queueAnswer>;
 
@@ -128,13 +127,21 @@ export const overviewAnswer = z
       .array(z.object({ name: z.string(), planId: planId.describe('Its newest version.'), phases: byPhase }))
       .describe('Every plan name, with the pipelines of all its versions.'),
     throughput: z
-      .array(z.object({ at: isoTime, started: whole, completed: whole, failed: whole, cancelled: whole }))
+      .array(
+        z.object({
+          at: isoTime,
+          started: wholeNumber,
+          completed: wholeNumber,
+          failed: wholeNumber,
+          cancelled: wholeNumber,
+        }),
+      )
       .describe('Each of the last 60 minutes, oldest first. The last one is under way.'),
     attention: z.object({
-      stuck: whole,
-      awaitingPerson: whole.describe('Running pipelines in a state that an item with a `form` leaves.'),
-      deadTasks: whole.describe('Counted up to 10,000.'),
-      parked: whole.nullable().describe('Reports that could not be read, in the queue `shiftline.parked`.'),
+      stuck: wholeNumber,
+      awaitingPerson: wholeNumber.describe('Running pipelines in a state that an item with a `form` leaves.'),
+      deadTasks: wholeNumber.describe('Counted up to 10,000.'),
+      parked: wholeNumber.nullable().describe('Reports that could not be read, in the queue `shiftline.parked`.'),
     }),
     broker: z.enum(['up', 'down', 'none']),
     queues: z.array(queueAnswer),
@@ -152,4 +159,7 @@ export const resendBody = z.strictObject({
   reason: reason.optional(),
 });
 
-export const resendAnswer = z.object({ count: whole.describe('How many messages go out again.'), dryRun: z.boolean() });
+export const resendAnswer = z.object({
+  count: wholeNumber.describe('How many messages go out again.'),
+  dryRun: z.boolean(),
+});

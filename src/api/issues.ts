@@ -1,6 +1,6 @@
-/** From zod's issues to sentences that name the field and the way out. */
+/** Turns zod's issues into sentences that name the field and say how to correct it. */
 import type { z } from 'zod';
-import { ExactNumber, isJsonObject, own } from '../common/json.ts';
+import { ExactNumber, isJsonObject, memberOf, own } from '../common/json.ts';
 import { closestName, didYouMean, quote, quoteAll } from '../common/suggest.ts';
 
 type Issue = z.core.$ZodIssue;
@@ -15,7 +15,10 @@ const TYPE_NAMES: Record<string, string> = {
   record: 'an object',
 };
 
-/** zod's error map: the words for an issue whose schema has none. For unknown fields, it lists the known ones. */
+/**
+ * zod's error map, which words an issue whose schema gives no message. For unknown fields, the message is the list of
+ * known fields, which `knownFieldsOf` reads back.
+ */
 export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
   switch (issue.code) {
     case 'unrecognized_keys':
@@ -26,19 +29,17 @@ export function describeIssue(issue: z.core.$ZodRawIssue): string | undefined {
     case 'invalid_value':
       return `must be one of ${quoteAll(issue.values.map(String))}`;
     case 'too_small':
-      return issue.origin === 'array' || issue.origin === 'string'
-        ? `must have a length of at least ${issue.minimum}`
-        : `must be at least ${issue.minimum}`;
+      return `must ${boundedPart(issue.origin)} at least ${issue.minimum}`;
     case 'too_big':
-      return issue.origin === 'array' || issue.origin === 'string'
-        ? `must have a length of at most ${issue.maximum}`
-        : `must be at most ${issue.maximum}`;
+      return `must ${boundedPart(issue.origin)} at most ${issue.maximum}`;
     case 'invalid_union':
       return choicesOf(issue).length > 0 ? `must be one of ${quoteAll(choicesOf(issue))}` : 'has none of its forms';
     default:
       return undefined;
   }
 }
+
+const boundedPart = (type: string) => (type === 'array' || type === 'string' ? 'have a length of' : 'be');
 
 function describeValue(value: unknown): string {
   if (value === null) return 'null';
@@ -65,7 +66,10 @@ export function leafIssues(issues: readonly Issue[]): Issue[] {
   });
 }
 
-/** The value has the branch's type, and its fields are the branch's or misspellings of them. */
+/**
+ * Whether a union's branch may be the one that was meant: the value has its type, and has its fields or misspellings of
+ * them.
+ */
 function isPlausible(branch: Issue[]): boolean {
   return branch.every((issue) => {
     if (issue.path.length > 0) return true;
@@ -75,32 +79,32 @@ function isPlausible(branch: Issue[]): boolean {
 }
 
 /** Unknown fields come first: a misspelt field is also the cause of the missing one. */
-export function problemsOf(issues: Issue[], root: unknown, most: number): Problem[] {
+export function problemsOf(issues: Issue[], root: unknown, limit: number): Problem[] {
   const problems: Problem[] = [];
   const explained = new Set<string>();
-  for (const issue of issues.filter((each) => each.code === 'unrecognized_keys').slice(0, most)) {
+  for (const issue of issues.filter((each) => each.code === 'unrecognized_keys').slice(0, limit)) {
     const known = knownFieldsOf(issue);
-    // To zod, a number kept as written is an object with a field.
+    // zod takes an `ExactNumber` for an object with an unknown field.
     if (valueAt(root, issue.path) instanceof ExactNumber) {
       problems.push({ path: issue.path, complaint: 'must be an object, not a number.' });
       continue;
     }
-    for (const key of issue.keys.slice(0, most)) {
+    for (const key of issue.keys.slice(0, limit)) {
       const meant = closestName(key, known);
       if (meant !== undefined) explained.add(pathText([...issue.path, meant]));
       const hint = didYouMean(key, known) || (known.length > 0 ? ` The fields are: ${issue.message}.` : '');
       problems.push({ path: [...issue.path, key], complaint: `is not a known field.${hint}` });
     }
   }
-  for (const issue of issues.filter((each) => each.code !== 'unrecognized_keys').slice(0, most)) {
+  for (const issue of issues.filter((each) => each.code !== 'unrecognized_keys').slice(0, limit)) {
     const value = valueAt(root, issue.path);
     if (value === undefined && explained.has(pathText(issue.path))) continue;
     problems.push(misspeltTag(issue, root) ?? { path: issue.path, complaint: complaintAbout(issue, value) });
   }
-  return problems.slice(0, most);
+  return problems.slice(0, limit);
 }
 
-/** Without its tag, a union has no branch to find the misspelt field in. */
+/** Finds a misspelt discriminator, such as `opp` for `op`. zod says only that it is missing. */
 function misspeltTag(issue: Issue, root: unknown): Problem | undefined {
   const tag = issue.code === 'invalid_union' ? issue.discriminator : undefined;
   const path = issue.path.slice(0, -1);
@@ -117,12 +121,7 @@ function complaintAbout(issue: Issue, value: unknown): string {
 }
 
 export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
-  let value = root;
-  for (const step of path) {
-    if (Array.isArray(value)) value = value[Number(step)];
-    else value = isJsonObject(value) ? own(value, String(step)) : undefined;
-  }
-  return value;
+  return path.reduce<unknown>(memberOf, root);
 }
 
 /** Such as `planDefinition.items[0].fromState`. */

@@ -1,4 +1,4 @@
-/** What query strings carry. */
+/** Query strings. */
 import { z } from 'zod';
 import { isoTime, jsonObject, name } from '../common/fields.ts';
 import { isJsonObject } from '../common/json.ts';

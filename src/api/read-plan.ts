@@ -2,11 +2,12 @@ import type { z } from 'zod';
 import { Refusal } from '../common/errors.ts';
 import { ExactNumber, type Json } from '../common/json.ts';
 import { MAX_PLAN_VALUES } from '../common/limits.ts';
+import { summarize } from '../common/suggest.ts';
 import type { Finding } from '../plan/check/index.ts';
 import { registerBody } from './bodies.ts';
 import { validate } from './validate.ts';
 
-/** Reads a register body. zod records every fault: 4 MiB of faulty items would take it 15 s and 3 GB. */
+/** Checks the size first, because zod records every fault: 4 MiB of faulty items would take it 15 s and 3 GB. */
 export function readRegisterBody(sent: Json): z.output<typeof registerBody> {
   assertPlanFits(sent);
   return validate(registerBody, sent);
@@ -19,12 +20,9 @@ export function assertPlanFits(sent: Json): void {
   }
 }
 
-const MAX_IN_MESSAGE = 3;
-
 export function invalidPlan(errors: Finding[]): Refusal {
-  const shown = errors.slice(0, MAX_IN_MESSAGE).map(({ path, message }) => `At ${path}: ${message}`);
-  if (errors.length > shown.length) shown.push('There is more: see the details.');
-  return new Refusal('INVALID_PLAN', `The plan cannot run. ${shown.join(' ')}`, errors);
+  const summary = summarize(errors.map(({ path, message }) => `At ${path}: ${message}`));
+  return new Refusal('INVALID_PLAN', `The plan cannot run. ${summary}`, errors);
 }
 
 function countValues(value: Json): number {

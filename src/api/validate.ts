@@ -1,9 +1,9 @@
 import type { z } from 'zod';
 import { Refusal } from '../common/errors.ts';
 import { isJsonObject, parseJson, stringifyJson } from '../common/json.ts';
+import { summarize } from '../common/suggest.ts';
 import { describeIssue, leafIssues, pathText, problemsOf, valueAt } from './issues.ts';
 
-const MAX_IN_MESSAGE = 3;
 const MAX_IN_DETAILS = 20;
 
 /**
@@ -13,24 +13,22 @@ const MAX_IN_DETAILS = 20;
 export function validate<Schema extends z.ZodType>(
   schema: Schema,
   value: unknown,
-  whole = 'The body',
+  subject = 'The body',
 ): z.output<Schema> {
-  // zod copies its options on each call, at more cost than a command's parsing: only a failure needs them.
+  // Passing options to zod costs more than parsing a command. So they are passed only on a second try, after a failure.
   const quick = schema.safeParse(value);
   const parsed = quick.success ? quick : schema.safeParse(value, { error: describeIssue });
   if (parsed.success) return parsed.data;
 
   const issues = leafIssues(parsed.error.issues);
   const nullFields = issues.filter(({ path }) => typeof path.at(-1) === 'string' && valueAt(value, path) === null);
-  if (nullFields.length > 0) return validate(schema, without(value, nullFields), whole);
+  if (nullFields.length > 0) return validate(schema, without(value, nullFields), subject);
 
   const problems = problemsOf(issues, value, MAX_IN_DETAILS).map(({ path, complaint }) => ({
     path: pathText(path),
-    message: `${pathText(path) || whole} ${complaint}`,
+    message: `${pathText(path) || subject} ${complaint}`,
   }));
-  const shown = problems.slice(0, MAX_IN_MESSAGE).map((problem) => problem.message);
-  if (problems.length > MAX_IN_MESSAGE) shown.push('There is more: see the details.');
-  throw new Refusal('BAD_REQUEST', shown.join(' '), problems);
+  throw new Refusal('BAD_REQUEST', summarize(problems.map(({ message }) => message)), problems);
 }
 
 function without(value: unknown, fields: { path: PropertyKey[] }[]): unknown {

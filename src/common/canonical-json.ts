@@ -10,7 +10,10 @@ interface Layout {
   members: { key: string; label: string }[];
 }
 
-/** By their first key. Large data is mostly lists of like objects, whose keys need sorting only once. */
+/**
+ * Cached by an object's first key. Large data is mostly lists of objects with the same keys, which are then sorted only
+ * once.
+ */
 type Layouts = Map<string | undefined, Layout>;
 
 /** The same text for equal values, whatever their key order or the spelling of their numbers. */
@@ -33,7 +36,10 @@ function print(value: Json, layouts: Layouts): string {
   return `${text}}`;
 }
 
-/** Each join frees the many small strings behind its elements, which the collector would otherwise keep copying. */
+/**
+ * Prints in chunks. Joining a chunk frees its many small strings, which the garbage collector would otherwise keep
+ * copying.
+ */
 function printList(list: Json[], layouts: Layouts): string {
   const pieces: string[] = [];
   for (let start = 0; start < list.length; start += JOINED_AT_ONCE) {

@@ -18,7 +18,7 @@ export const HTTP_STATUS_BY_CODE = {
   EXPRESSION_FAILED: 422,
   OVERLOADED: 429,
   INTERNAL: 500,
-  /** Unless the pipeline's error has a category. */
+  /** A pipeline whose error has a category answers with that category's status instead. */
   PIPELINE_FAILED: 502,
   UNAVAILABLE: 503,
 } as const;
@@ -28,7 +28,9 @@ export type ErrorCode = keyof typeof HTTP_STATUS_BY_CODE;
 /** The code of a failure report from a consumer that lacks the task's handler. */
 export const UNKNOWN_ADDRESS = 'UNKNOWN_ADDRESS';
 
-/** An expected "no". Its message and details are written for the caller, and are safe to show. */
+/**
+ * An expected error, such as a bad request. Its message and details are written for the caller, and are safe to show.
+ */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
 
@@ -45,5 +47,8 @@ export function notFound(kind: IdKind, uuid: string): Refusal {
   return new Refusal('NOT_FOUND', `There is no ${kind} ${publicId(kind, uuid)}.`);
 }
 
-/** The category of a failure whose work may have been done all the same. Its attempt counts as never reported. */
+/**
+ * The category of a failure whose work may have succeeded anyway. The attempt is treated as if it had never been
+ * reported.
+ */
 export const INDETERMINATE = 'indeterminate';

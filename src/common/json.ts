@@ -1,4 +1,4 @@
-/** JSON that comes out as it went in. The platform's parser does the work; only numbers need help. */
+/** JSON whose numbers keep their exact digits. `JSON.parse` and `JSON.stringify` do all the other work. */
 import { randomToken } from './random.ts';
 
 export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
@@ -6,9 +6,10 @@ export interface JsonObject {
   [key: string]: Json;
 }
 
-// Stands in for a number while the platform parses or prints. Random, so that no user's text can imitate it.
-const MARK = `exact-${randomToken()}:`;
-const MARKED_NUMBER = new RegExp(`"${MARK}([^"]+)"`, 'g');
+// An exact number passes through the platform's parser and printer as a string with this prefix. The prefix is random,
+// so that no user's text can imitate it.
+const PLACEHOLDER = `exact-${randomToken()}:`;
+const PLACEHOLDER_NUMBER = new RegExp(`"${PLACEHOLDER}([^"]+)"`, 'g');
 export const NUMBER = /^(-?)(0|[1-9]\d*)(?:\.(\d+))?(?:[eE]([+-]?\d+))?$/;
 // A double prints a number back as it was, unless it is -0, has over 15 digits, is below 0.000001, has an exponent or
 // ends in a needless zero. The last two must end as a number ends, or the seconds of an ISO time would match.
@@ -18,7 +19,7 @@ const STRING_OR_NUMBER = /"[^"\\]*(?:\\.[^"\\]*)*"|-?\d[\d.eE+-]*/g;
 const LONG_WHOLE_NUMBER = /^-?\d{16,}$/;
 const LENGTH_OF_64_BITS = 20;
 
-let marksPrinted: number | undefined;
+let placeholdersPrinted: number | undefined;
 
 /** A JSON number that a double would alter, such as `3544790567247868102` or `1.10`, kept as it was written. */
 export class ExactNumber {
@@ -50,9 +51,9 @@ export class ExactNumber {
 
   /** A number under `stringifyJson`. Plain `JSON.stringify` cannot print one, and gets the digits as a string. */
   toJSON(): string {
-    if (marksPrinted === undefined) return this.text;
-    marksPrinted += 1;
-    return MARK + this.text;
+    if (placeholdersPrinted === undefined) return this.text;
+    placeholdersPrinted += 1;
+    return PLACEHOLDER + this.text;
   }
 }
 
@@ -76,9 +77,9 @@ export function parseJson(text: string, keep: 'spelling' | 'value' = 'spelling')
   const marked = text.replace(STRING_OR_NUMBER, (token) => {
     if (token[0] === '"') return token;
     const isPlain = keep === 'value' ? isPlainValue(token) : String(Number(token)) === token;
-    return isPlain ? token : `"${MARK}${token}"`;
+    return isPlain ? token : `"${PLACEHOLDER}${token}"`;
   });
-  return marked.length === text.length ? parsed : unmark(JSON.parse(marked));
+  return marked.length === text.length ? parsed : restoreNumbers(JSON.parse(marked));
 }
 
 /** A 64-bit id may print like a double by chance, as 3544790567247868000 does, and still not have its value. */
@@ -88,15 +89,17 @@ function isPlainValue(token: string): boolean {
   return String(double) === token || new ExactNumber(token).fitsDouble;
 }
 
-/** A loop, where a reviver would recurse: the text may nest deeper than the stack. */
-function unmark(root: Json): Json {
+/**
+ * Replaces the placeholders. It uses a loop, because a reviver recurses and the text may nest deeper than the stack.
+ */
+function restoreNumbers(root: Json): Json {
   const holder = { root };
   const pending: JsonObject[] = [holder];
   for (let container = pending.pop(); container; container = pending.pop()) {
     for (const [key, value] of Object.entries(container)) {
       if (typeof value === 'object' && value !== null) pending.push(value as JsonObject);
-      else if (typeof value === 'string' && value.startsWith(MARK)) {
-        container[key] = new ExactNumber(value.slice(MARK.length));
+      else if (typeof value === 'string' && value.startsWith(PLACEHOLDER)) {
+        container[key] = new ExactNumber(value.slice(PLACEHOLDER.length));
       }
     }
   }
@@ -104,13 +107,13 @@ function unmark(root: Json): Json {
 }
 
 export function stringifyJson(value: unknown, replacer?: (key: string, value: unknown) => unknown, indent = 0): string {
-  const outerCount = marksPrinted;
-  marksPrinted = 0;
+  const outerCount = placeholdersPrinted;
+  placeholdersPrinted = 0;
   try {
     const text = JSON.stringify(value, replacer, indent);
-    return marksPrinted === 0 ? text : text.replace(MARKED_NUMBER, '$1');
+    return placeholdersPrinted === 0 ? text : text.replace(PLACEHOLDER_NUMBER, '$1');
   } finally {
-    marksPrinted = outerCount;
+    placeholdersPrinted = outerCount;
   }
 }
 
@@ -121,6 +124,12 @@ export function isJsonObject(value: unknown): value is JsonObject {
 /** `record[key]` that never reaches the prototype, for keys such as `constructor`. */
 export function own<Value>(record: Record<string, Value> | undefined, key: string): Value | undefined {
   return record !== undefined && Object.hasOwn(record, key) ? record[key] : undefined;
+}
+
+/** A list's element or an object's own member. Undefined if there is none, or the value is neither. */
+export function memberOf(value: unknown, key: PropertyKey): Json | undefined {
+  if (Array.isArray(value)) return value[Number(key)];
+  return isJsonObject(value) ? own(value, String(key)) : undefined;
 }
 
 export function nestsDeeperThan(value: Json, levels: number): boolean {

@@ -3,7 +3,7 @@ export function isLoopback(host: string): boolean {
   return /^(localhost|127(\.\d{1,3}){3}|::1|\[::1\])$/i.test(host);
 }
 
-/** Whether nobody on the way can change what this URL answers. */
+/** Whether the URL is safe from tampering in transit: it uses HTTPS, or stays on this machine. */
 export function isTamperProof(url: string): boolean {
   if (!URL.canParse(url)) return false;
   const { protocol, hostname } = new URL(url);

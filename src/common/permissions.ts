@@ -1,10 +1,13 @@
-/** Who asks: the name that history records, and what they may do. */
+/** The caller: the name that history records, and what they may do. */
 export interface Actor {
   name: string;
   permissions: readonly string[];
 }
 
-/** Starts the name of a token's caller. No API key's name may, so the one can never pass for the other. */
+/**
+ * Prefixes the name of a caller with an OIDC token. An API key's name may not start so, and thus cannot impersonate
+ * one.
+ */
 export const TOKEN_CALLER_PREFIX = 'oidc:';
 
 /** In the route table, for a route that asks for nothing but valid credentials. */

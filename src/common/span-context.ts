@@ -1,4 +1,4 @@
-/** Between a stored trace context and OpenTelemetry's own. */
+/** Converts between a stored trace context and OpenTelemetry's own. */
 import { type Context, createTraceState, ROOT_CONTEXT, type SpanContext, trace } from '@opentelemetry/api';
 import { merge } from './merge.ts';
 import { idsOf, type TraceContext } from './trace-context.ts';
@@ -19,7 +19,7 @@ export function traceContextOf({ traceId, spanId, traceFlags, traceState }: Span
   return tracestate ? { traceparent, tracestate } : { traceparent };
 }
 
-/** That of the span in which the caller runs, if the program has set up tracing. */
+/** The trace context of the active span, if the program has set up tracing. */
 export function activeTraceContext(): TraceContext | undefined {
   const active = trace.getActiveSpan()?.spanContext();
   return active && trace.isSpanContextValid(active) ? traceContextOf(active) : undefined;

@@ -1,7 +1,7 @@
 export const PHASES = ['running', 'paused', 'compensating', 'stuck', 'completed', 'failed', 'cancelled'] as const;
 export type Phase = (typeof PHASES)[number];
 
-/** Those in which a pipeline can still take items, unless it is stuck while undoing its work. */
+/** The phases in which a pipeline can still take items. The exception is one that got stuck while compensating. */
 export const UNDER_WAY: readonly Phase[] = ['running', 'paused', 'stuck'];
 
 export const TASK_STATUSES = ['held', 'open', 'done', 'dead', 'abandoned'] as const;

@@ -2,6 +2,7 @@ import { distance } from 'fastest-levenshtein';
 import { MAX_NAME_LENGTH } from './limits.ts';
 
 const MAX_LISTED = 20;
+const MAX_IN_SUMMARY = 3;
 
 /** The candidate that `given` is probably a misspelling of. Case and word separators count for nothing. */
 export function closestName(given: string, candidates: Iterable<string>): string | undefined {
@@ -26,6 +27,12 @@ export function didYouMean(given: string, candidates: Iterable<string>): string 
 /** A user's text inside a message: quoted, escaped and of bounded length. */
 export function quote(text: string): string {
   return JSON.stringify(text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH)}…` : text);
+}
+
+/** The first few sentences as one message, ending with `more` if some were left out. */
+export function summarize(sentences: string[], more = 'There is more: see the details.'): string {
+  const shown = sentences.slice(0, MAX_IN_SUMMARY).join(' ');
+  return sentences.length > MAX_IN_SUMMARY ? `${shown} ${more}` : shown;
 }
 
 export function quoteAll(names: readonly string[]): string {

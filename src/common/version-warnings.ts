@@ -1,2 +1,2 @@
-/** Whether a registration's warning says that the plan's name does not start the version that it returned. */
+/** Whether a warning from register means that starting the plan by name will not use the version just returned. */
 export const isAboutVersion = ({ code }: { code: string }) => code === 'PLAN_DEPRECATED' || code === 'PLAN_NOT_CURRENT';

@@ -5,7 +5,9 @@ export type Warn = (message: string, details: { queue?: string; reason: string }
 
 const recentByLogger = new WeakMap<object, LRUCache<string, true>>();
 
-/** An outage fails everything, many times a second. The result logs each message once a minute for each queue. */
+/**
+ * Logs each message at most once a minute for each queue, since an outage causes the same failure many times a second.
+ */
 export function sparingWarnings(logger: { warn: Warn }): Warn {
   const recent = recentByLogger.get(logger) ?? new LRUCache({ max: 1000, ttl: MINUTE_MS });
   recentByLogger.set(logger, recent);

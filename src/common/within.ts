@@ -1,4 +1,4 @@
-/** The result of `work`, or `undefined` if it fails or takes too long. A blocked or frozen peer answers nothing. */
+/** The result of `work`, or `undefined` if it fails or takes too long. For calls to a peer that may never answer. */
 export async function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout | undefined;
   const timeUp = new Promise<undefined>((resolve) => {

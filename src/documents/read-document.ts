@@ -11,12 +11,12 @@ import { MAX_BODY_BYTES } from '../common/limits.ts';
 import { MIB } from '../common/units.ts';
 import { YamlTree } from './yaml-tree.ts';
 
-/** Steps, or their text as refusals and the checker's findings have it: `items[2].set["first name"]`. */
+/** A list of keys, or the text form that refusals and findings use: `items[2].set["first name"]`. */
 export type Path = string | readonly PropertyKey[];
 export type Problem = { path: Path; message: string };
 
 const PATH_STEP = /\[("(?:[^"\\]|\\.)*")\]|[^.[\]]+/g;
-/** What comes along when text is copied from a page, and makes the parsers' own words a riddle. */
+/** Hints for things that get pasted in from a web page, which the parsers' own messages do not explain. */
 const PASTE_HINTS: [RegExp, string][] = [
   [/^\s*```/, ' Remove the lines of backticks around the text.'],
   [/[\u00A0\u200B\u202F\u3000]/, ' This line has a no-break or other special space: type a plain one.'],
@@ -39,8 +39,8 @@ export class DocumentError extends Error {
 
 export class Document {
   readonly value: Json;
-  readonly #text: string;
-  #tree: YamlTree | undefined;
+  private readonly text: string;
+  private tree: YamlTree | undefined;
 
   /** A name that ends in `.json` means strict JSON. Anything else is read as YAML, of which JSON is a part. */
   constructor(
@@ -48,27 +48,27 @@ export class Document {
     text: string,
     format: 'json' | 'yaml' = /\.json$/i.test(file) ? 'json' : 'yaml',
   ) {
-    this.#text = text.replace(/\r\n?/g, '\n');
-    if (this.#text.trim() === '') throw new DocumentError(`${file}:1:1: The file is empty.`, true);
+    this.text = text.replace(/\r\n?/g, '\n');
+    if (this.text.trim() === '') throw new DocumentError(`${file}:1:1: The file is empty.`, true);
     try {
-      if (format === 'yaml') this.#tree = new YamlTree(this.#text);
-      this.value = this.#tree ? this.#tree.toJson() : readJsonText(this.#text);
+      if (format === 'yaml') this.tree = new YamlTree(this.text);
+      this.value = this.tree ? this.tree.toJson() : readJsonText(this.text);
     } catch (error) {
       if (!(error instanceof TextError)) throw error;
       const { offset, message } = error;
-      const line = this.#text.slice(this.#text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
+      const line = this.text.slice(this.text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
       const hint = PASTE_HINTS.find(([pattern]) => pattern.test(line))?.[1] ?? '';
-      throw new DocumentError(`${this.#placeOf(offset)}: ${message}${hint}`, offset >= this.#text.length);
+      throw new DocumentError(`${this.placeOf(offset)}: ${message}${hint}`, offset >= this.text.length);
     }
   }
 
   /** `file:line:column` of a value, or of the nearest thing around it where it is missing. */
   locate(path: Path, under: Path = []): string {
-    this.#tree ??= new YamlTree(this.#text);
-    return this.#placeOf(this.#tree.offsetOf([...stepsOf(under), ...stepsOf(path)]));
+    this.tree ??= new YamlTree(this.text);
+    return this.placeOf(this.tree.offsetOf([...stepsOf(under), ...stepsOf(path)]));
   }
 
-  /** For a refusal's details, or for the checker's findings with `under` as `'planDefinition'`. */
+  /** Gives each problem its place in the file. `under` is where their paths start, such as `'planDefinition'`. */
   error(problems: readonly Problem[], under: Path = []): DocumentError {
     return new DocumentError(problems.map(({ path, message }) => `${this.locate(path, under)}: ${message}`).join('\n'));
   }
@@ -82,8 +82,8 @@ export class Document {
     }
   }
 
-  #placeOf(offset: number): string {
-    const { line, column } = placeAt(this.#text, offset);
+  private placeOf(offset: number): string {
+    const { line, column } = placeAt(this.text, offset);
     return `${this.file}:${line}:${column}`;
   }
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ANY_CALLER } from '../../common/permissions.ts';
-import type { Route } from './route.ts';
+import type { Route } from '../routes.ts';
 
 const callerAnswer = z
   .object({

@@ -5,7 +5,7 @@ import * as acts from '../acts.ts';
 import { pageOf, pipelineAnswer } from '../answers.ts';
 import { emptyBody, reasonBody, registerBody } from '../bodies.ts';
 import { pageQuery } from '../queries.ts';
-import type { Route } from './route.ts';
+import type { Route } from '../routes.ts';
 
 const act = { method: 'post', permissions: ['operate'], answer: pipelineAnswer } as const;
 
@@ -15,14 +15,14 @@ export const actRoutes = {
     path: '/pipeline/:id/pause',
     summary: 'Pause a pipeline',
     description: 'Reports are kept for later. Nothing is released, no timer fires and no attempt times out.',
-    body: acts.onOne(reasonBody),
+    body: acts.withExpectations(reasonBody),
   },
   resumePipeline: {
     ...act,
     path: '/pipeline/:id/resume',
     summary: 'Resume a pipeline',
     description: 'Applies what was kept, in order, and then the overdue timers.',
-    body: acts.onOne(reasonBody),
+    body: acts.withExpectations(reasonBody),
   },
   retryPipeline: {
     ...act,
@@ -30,21 +30,21 @@ export const actRoutes = {
     summary: 'Retry a pipeline',
     description:
       'Picks up a stuck pipeline, or a failed one that undid nothing. Its children resume where they stopped.',
-    body: acts.onOne(acts.retryBody),
+    body: acts.withExpectations(acts.retryBody),
   },
   forcePipeline: {
     ...act,
     path: '/pipeline/:id/force',
     summary: 'Force a pipeline into a state',
     description: 'Moves it to any state of its plan, with a transaction and no actions.',
-    body: acts.onOne(acts.forceBody),
+    body: acts.withExpectations(acts.forceBody),
   },
   migratePipeline: {
     ...act,
     path: '/pipeline/:id/migrate',
     summary: 'Migrate a pipeline',
     description: 'Puts it on another version. Its visit goes on, with its open tasks and its timers.',
-    body: acts.onOne(acts.migrateBody),
+    body: acts.withExpectations(acts.migrateBody),
   },
   startJob: {
     ...act,

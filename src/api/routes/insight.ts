@@ -1,12 +1,12 @@
 /** The routes that tell what is going on, and those that tidy up. */
 import { z } from 'zod';
-import { onOne } from '../acts.ts';
+import { withExpectations } from '../acts.ts';
 import { pageOf } from '../answers.ts';
 import { reasonBody } from '../bodies.ts';
 import { pipelineId } from '../fields.ts';
 import { overviewAnswer, resendAnswer, resendBody, statsAnswer, timelineEntry, whyAnswer } from '../insight.ts';
 import { dataPageQuery, revealQuery } from '../queries.ts';
-import type { Route } from './route.ts';
+import type { Route } from '../routes.ts';
 
 export const insightRoutes = {
   explainPipeline: {
@@ -60,7 +60,7 @@ export const insightRoutes = {
     permissions: ['operate'],
     summary: 'Delete an ended pipeline',
     description: 'With its tasks and history, for good. `WRONG_PHASE` while anything still depends on it.',
-    body: onOne(reasonBody),
+    body: withExpectations(reasonBody),
     answer: z.object({ id: pipelineId, purged: z.literal(true) }),
   },
 } as const satisfies Record<string, Route>;

@@ -6,7 +6,7 @@ import { PHASES } from '../../common/statuses.ts';
 import { transactionAnswer } from '../answers.ts';
 import { fileId, pipelineId, wait } from '../fields.ts';
 import { revealQuery } from '../queries.ts';
-import type { Route } from './route.ts';
+import type { Route } from '../routes.ts';
 
 export const RUN_WAIT = '30s';
 
@@ -21,9 +21,7 @@ const fileAnswer = z
   .meta({ id: 'File' });
 export type FileAnswer = z.infer<typeof fileAnswer>;
 
-export const pendingAnswer = z
-  .object({ pipelineId, statusUrl: z.string(), phase: z.enum(PHASES) })
-  .meta({ id: 'Pending' });
+const pendingAnswer = z.object({ pipelineId, statusUrl: z.string(), phase: z.enum(PHASES) }).meta({ id: 'Pending' });
 export type PendingAnswer = z.infer<typeof pendingAnswer>;
 
 const bytes = z.string().meta({ format: 'binary' });

@@ -5,7 +5,7 @@ import { pageOf } from '../answers.ts';
 import { emptyBody } from '../bodies.ts';
 import { signalId } from '../fields.ts';
 import { dataPageQuery } from '../queries.ts';
-import type { Route } from './route.ts';
+import type { Route } from '../routes.ts';
 
 const signalAnswer = z
   .object({
