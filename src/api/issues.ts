@@ -66,10 +66,7 @@ export function leafIssues(issues: readonly Issue[]): Issue[] {
   });
 }
 
-/**
- * Whether a union's branch may be the one that was meant: the value has its type, and has its fields or misspellings of
- * them.
- */
+/** Whether the value has this union branch's type, and has its fields or misspellings of them. */
 function isPlausible(branch: Issue[]): boolean {
   return branch.every((issue) => {
     if (issue.path.length > 0) return true;

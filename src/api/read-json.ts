@@ -10,7 +10,7 @@ export function bodyTooLarge(): Refusal {
   return new Refusal('TOO_LARGE', BODY_TOO_LARGE, { maxBytes: MAX_BODY_BYTES });
 }
 
-/** The error of `JSON.parse` is not passed on, because it quotes the text around the mistake, which may be sensitive. */
+/** The message of `JSON.parse` is not used, because it quotes the text around the mistake, which may be sensitive. */
 function notJson(text: string): Refusal {
   const { offset = 0, message = '' } = findJsonError(text) ?? {};
   const { line, column } = placeAt(text, offset);

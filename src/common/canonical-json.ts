@@ -10,10 +10,7 @@ interface Layout {
   members: { key: string; label: string }[];
 }
 
-/**
- * Cached by an object's first key. Large data is mostly lists of objects with the same keys, which are then sorted only
- * once.
- */
+/** Cached by first key. Large data is mostly lists of similar objects, whose keys are then sorted only once. */
 type Layouts = Map<string | undefined, Layout>;
 
 /** The same text for equal values, whatever their key order or the spelling of their numbers. */
@@ -36,10 +33,7 @@ function print(value: Json, layouts: Layouts): string {
   return `${text}}`;
 }
 
-/**
- * Prints in chunks. Joining a chunk frees its many small strings, which the garbage collector would otherwise keep
- * copying.
- */
+/** Joining each chunk frees its many small strings, which the garbage collector would otherwise keep copying. */
 function printList(list: Json[], layouts: Layouts): string {
   const pieces: string[] = [];
   for (let start = 0; start < list.length; start += JOINED_AT_ONCE) {

@@ -28,9 +28,7 @@ export type ErrorCode = keyof typeof HTTP_STATUS_BY_CODE;
 /** The code of a failure report from a consumer that lacks the task's handler. */
 export const UNKNOWN_ADDRESS = 'UNKNOWN_ADDRESS';
 
-/**
- * An expected error, such as a bad request. Its message and details are written for the caller, and are safe to show.
- */
+/** An expected error, such as a bad request. Its message and details are meant for the caller, and safe to show. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';
 
@@ -47,8 +45,5 @@ export function notFound(kind: IdKind, uuid: string): Refusal {
   return new Refusal('NOT_FOUND', `There is no ${kind} ${publicId(kind, uuid)}.`);
 }
 
-/**
- * The category of a failure whose work may have succeeded anyway. The attempt is treated as if it had never been
- * reported.
- */
+/** The category of a failure whose work may have succeeded anyway. Its attempt is treated as never reported. */
 export const INDETERMINATE = 'indeterminate';

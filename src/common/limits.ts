@@ -20,10 +20,7 @@ export const MAX_NEW_MESSAGE_BYTES = 64 * MIB;
 export const MAX_MESSAGE_BYTES = 15 * MIB;
 export const MAX_AUTOMATIC_ITEMS = 100;
 export const MAX_WAITING_SIGNALS = 1000;
-/**
- * How long a signal sent to a key waits by default, and how long a key stays tied to the last pipeline that listened
- * for it.
- */
+/** How long a signal sent to a key waits by default, and how long a key stays tied to its last listener. */
 export const SIGNAL_LIFE_MS = 7 * DAY_MS;
 /** How long a tick, an event or a message is remembered, so that it starts a plan once. */
 export const TRIGGER_LIFE_MS = 7 * DAY_MS;

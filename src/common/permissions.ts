@@ -4,10 +4,7 @@ export interface Actor {
   permissions: readonly string[];
 }
 
-/**
- * Prefixes the name of a caller with an OIDC token. An API key's name may not start so, and thus cannot impersonate
- * one.
- */
+/** Prefixes the name of a caller with an OIDC token. API key names may not use it, so they cannot impersonate one. */
 export const TOKEN_CALLER_PREFIX = 'oidc:';
 
 /** In the route table, for a route that asks for nothing but valid credentials. */

@@ -29,6 +29,10 @@ export function quote(text: string): string {
   return JSON.stringify(text.length > MAX_NAME_LENGTH ? `${text.slice(0, MAX_NAME_LENGTH)}…` : text);
 }
 
+export function clipped(text: string, length: number): string {
+  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
+}
+
 /** The first few sentences as one message, ending with `more` if some were left out. */
 export function summarize(sentences: string[], more = 'There is more: see the details.'): string {
   const shown = sentences.slice(0, MAX_IN_SUMMARY).join(' ');

@@ -5,9 +5,7 @@ export type Warn = (message: string, details: { queue?: string; reason: string }
 
 const recentByLogger = new WeakMap<object, LRUCache<string, true>>();
 
-/**
- * Logs each message at most once a minute for each queue, since an outage causes the same failure many times a second.
- */
+/** Logs each message at most once a minute for each queue, since an outage repeats it many times a second. */
 export function sparingWarnings(logger: { warn: Warn }): Warn {
   const recent = recentByLogger.get(logger) ?? new LRUCache({ max: 1000, ttl: MINUTE_MS });
   recentByLogger.set(logger, recent);

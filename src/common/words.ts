@@ -1,5 +1,7 @@
 /** Numbers, times and names as a person would say them. */
+
 import type { Failure } from './fields.ts';
+import { clipped } from './suggest.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './units.ts';
 
 const UNITS = [
@@ -43,7 +45,6 @@ export function eitherOf(names: string[]): string {
 
 /** An error as the end of a sentence. */
 export function quotation(failure: Failure | undefined): string {
-  const whole = failure?.message.replace(/\s+/g, ' ').trim() || 'no message was given';
-  const text = whole.length > MAX_QUOTATION_LENGTH ? `${whole.slice(0, MAX_QUOTATION_LENGTH).toWellFormed()}…` : whole;
+  const text = clipped(failure?.message.replace(/\s+/g, ' ').trim() || 'no message was given', MAX_QUOTATION_LENGTH);
   return /[.!?…]$/.test(text) ? text : `${text}.`;
 }

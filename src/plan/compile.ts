@@ -1,16 +1,22 @@
 /** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
-
 import { own } from '../common/json.ts';
-import { markLoops, stepResultsOf } from './loops.ts';
-import type { Action, Item, PlanDefinition, StateDefinition } from './schema.ts';
+import { addTo, getOrAdd } from './maps.ts';
+import {
+  type Action,
+  type Destination,
+  destinationOf,
+  type Item,
+  type PlanDefinition,
+  type StateDefinition,
+} from './schema.ts';
 import { declaredPaths, mergeAll, pathsGivenToChild, type SensitivePaths, sensitiveAt } from './sensitive-paths.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
 /** An action, tagged with where its work goes. The tag is never stored: plans and tasks keep what was written. */
-export type CompiledAction = QueueAction | ChildAction | EmitAction;
-export type QueueAction = Action & { kind: 'queue'; queueName: string; addressName: string };
-export type ChildAction = Action & { kind: 'child' };
-export type EmitAction = Action & { kind: 'emit'; emit: string };
+export type CompiledAction = Action & Destination;
+export type QueueAction = Extract<CompiledAction, { kind: 'queue' }>;
+export type ChildAction = Extract<CompiledAction, { kind: 'child' }>;
+export type EmitAction = Extract<CompiledAction, { kind: 'emit' }>;
 
 export interface CompiledItem extends Omit<Item, 'itemActions'> {
   actions: CompiledAction[];
@@ -59,7 +65,7 @@ export interface CompiledPlan {
   /** The items of all states that listen for each signal. */
   signals: Map<string, SignalItem[]>;
   sensitive?: SensitivePaths;
-  /** The results of the steps, in a plan with a loop. */
+  /** In a plan with a loop: for each step's result, whether only that step writes it. Otherwise empty. */
   stepResults: Map<string, 'own' | 'shared'>;
   /** Whether it can matter in which round a step's result was written. */
   tracksRounds: boolean;
@@ -91,10 +97,10 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
     if (item.stateName !== undefined) stateNamed(item.stateName);
   }
   const signals: CompiledPlan['signals'] = new Map();
-  for (const item of items.filter(isSignalItem)) getOrAdd(signals, item.on.signal, () => []).push(item);
+  for (const item of items.filter(isSignalItem)) addTo(signals, item.on.signal, item);
   markLoops(states, items);
   const hasLoop = [...states.values()].some(({ isInLoop }) => isInLoop);
-  const stepResults = stepResultsOf(hasLoop ? items : [], stepNamesOf);
+  const stepResults = stepResultsOf(hasLoop ? items : []);
   const tracksRounds =
     hasLoop && ([...stepResults.values()].includes('shared') || actions.some(({ compensate }) => compensate));
   const sensitive = sensitiveIn(definition);
@@ -105,12 +111,14 @@ function compileItem({ itemActions = [], ...item }: Item): CompiledItem {
   return { ...item, actions: itemActions.map(compileAction) };
 }
 
-/** The schema lets an action have the fields of only one kind. */
 export function compileAction(action: Action): CompiledAction {
-  const { emit, queueName, addressName } = action;
-  if (emit !== undefined) return { ...action, kind: 'emit', emit };
-  if (queueName !== undefined && addressName !== undefined) return { ...action, kind: 'queue', queueName, addressName };
-  return { ...action, kind: 'child' };
+  return { ...action, ...destinationOf(action) };
+}
+
+/** The results that an item writes by itself, without a task: its signal's payload, and what it assigns. */
+export function directResultsOf(item: CompiledItem): string[] {
+  const assigned = Object.keys(item.assign ?? {});
+  return isSignalItem(item) ? [item.on.signal, ...assigned] : assigned;
 }
 
 /** A shift request's result goes under the name of the state that it asks for. */
@@ -124,7 +132,7 @@ export function attachedTo(item: CompiledItem): CompiledAction[] {
   return item.actions.filter((action) => !action.detached && action.kind !== 'emit');
 }
 
-/** What the plan lists, and what it gives to an inline child that lists it. */
+/** The paths that the plan lists as sensitive, and those whose values it passes to an inline child that lists them. */
 function sensitiveIn(definition: PlanDefinition): SensitivePaths | undefined {
   const given = actionsOf(definition).map((action) => {
     const child = inlinePlanOf(action);
@@ -142,19 +150,18 @@ function addItem(state: CompiledState, item: CompiledItem): void {
     state[on].push(item);
     state.awaitsTasks = true;
   } else if ('signal' in on) {
-    getOrAdd(state.signals, JSON.stringify([on.signal, on.key]), () => ({ on, items: [] })).items.push(
-      item as SignalItem,
-    );
+    const key = JSON.stringify([on.signal, on.key]);
+    getOrAdd(state.signals, key, () => ({ on, items: [] })).items.push(item as SignalItem);
   } else {
-    const key = 'after' in on ? `after ${on.after}` : `at ${on.at}`;
-    getOrAdd(state.timers, key, () => ({ on, items: [] })).items.push(item);
+    getOrAdd(state.timers, triggerText(on), () => ({ on, items: [] })).items.push(item);
   }
 }
 
-function getOrAdd<Value>(map: Map<string, Value>, key: string, create: () => NoInfer<Value>): Value {
-  const value = map.get(key) ?? create();
-  map.set(key, value);
-  return value;
+/** Such as `done` or `after 5m`. Stored timers are keyed by this text, so it must not change. */
+export function triggerText(on: NonNullable<Item['on']>): string {
+  if (typeof on === 'string') return on;
+  if ('signal' in on) return `signal ${on.signal}`;
+  return 'after' in on ? `after ${on.after}` : `at ${on.at}`;
 }
 
 export function itemsEntering({ items }: CompiledPlan, state: string): CompiledItem[] {
@@ -163,21 +170,74 @@ export function itemsEntering({ items }: CompiledPlan, state: string): CompiledI
 
 export const stepsOf = (items: CompiledItem[]) => [...new Set(items.flatMap(attachedTo).map(resultNameOf))];
 
-/** Without their compensations, and without those of inline child plans. */
+/** A plan's actions, without their compensations and without the actions of inline child plans. */
 export function actionsOf({ items, onFailure = [] }: PlanDefinition): Action[] {
   return [...items.flatMap((item) => item.itemActions ?? []), ...onFailure];
 }
 
 export function inlinePlanOf(action: Action): PlanDefinition | undefined {
-  return typeof action.plan === 'object' ? action.plan : action.planDefinition;
+  const destination = destinationOf(action);
+  return destination.kind === 'child' ? destination.inlinePlan : undefined;
 }
 
-/** The action's key in `results`. It holds `${…}` where it falls back on a computed address or plan. */
+/** The action's key in `results`. It may hold `${…}`, if it is taken from a computed address or plan name. */
 export function resultNameOf(action: Action): string {
-  return action.name ?? action.addressName ?? action.emit ?? (typeof action.plan === 'string' ? action.plan : 'child');
+  if (action.name !== undefined) return action.name;
+  const destination = destinationOf(action);
+  switch (destination.kind) {
+    case 'queue':
+      return destination.addressName;
+    case 'child':
+      return destination.planName ?? 'child';
+    case 'emit':
+      return destination.emit;
+  }
 }
 
 /** Whether a person decides in this state. */
 export function hasForm(state: CompiledState | undefined): boolean {
   return [...(state?.manual.values() ?? [])].some((item) => item.form !== undefined);
+}
+
+/** Sets `isInLoop` on each state that lies on a cycle, or between two. */
+function markLoops(states: Map<string, CompiledState>, items: CompiledItem[]): void {
+  const nodes = new Map(
+    [...states].map(([name, state]) => [name, { state, from: new Set<string>(), to: new Set<string>() }]),
+  );
+  for (const item of items) {
+    if (item.stateName === undefined) continue;
+    for (const source of sourcesOf(item)) {
+      nodes.get(source)?.to.add(item.stateName);
+      nodes.get(item.stateName)?.from.add(source);
+    }
+  }
+  // A state with no incoming or no outgoing item is on no cycle. Removing it may make that true of its neighbours.
+  const candidates = [...nodes.keys()];
+  for (const name of candidates) {
+    const node = nodes.get(name);
+    if (!node || (node.from.size > 0 && node.to.size > 0)) continue;
+    nodes.delete(name);
+    for (const next of node.to) if (nodes.get(next)?.from.delete(name)) candidates.push(next);
+    for (const previous of node.from) if (nodes.get(previous)?.to.delete(name)) candidates.push(previous);
+  }
+  for (const { state } of nodes.values()) state.isInLoop = true;
+}
+
+/**
+ * Tells for each step's result whether anything else writes it too. The engine needs this to keep the results of one
+ * round of a loop apart from another's.
+ */
+function stepResultsOf(items: CompiledItem[]): Map<string, 'own' | 'shared'> {
+  const firstWriters = new Map<string, string | CompiledItem>();
+  const results = new Map<string, 'own' | 'shared'>();
+  for (const item of items) {
+    // Items that enter the same state count as one step.
+    const step = item.stateName ?? item;
+    for (const name of stepNamesOf(item)) {
+      const isOwn = getOrAdd(firstWriters, name, () => step) === step && results.get(name) !== 'shared';
+      results.set(name, isOwn ? 'own' : 'shared');
+    }
+  }
+  for (const name of items.flatMap(directResultsOf)) if (results.has(name)) results.set(name, 'shared');
+  return results;
 }

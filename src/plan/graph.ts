@@ -1,4 +1,5 @@
-import { compilePlan, resultNameOf } from './compile.ts';
+import { clipped } from '../common/suggest.ts';
+import { compilePlan, resultNameOf, triggerText } from './compile.ts';
 import type { Item, PlanDefinition } from './schema.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
 
@@ -34,16 +35,6 @@ function labelOf({ on, when, commit, itemActions = [] }: Item): string {
     itemActions.length > 0 && `run ${itemActions.map(resultNameOf).join(', ')}`,
   ];
   return parts.flatMap((part) => (part ? escaped(clipped(part, MAX_LABEL_LENGTH)) : [])).join('<br>');
-}
-
-function triggerText(on: NonNullable<Item['on']>): string {
-  if (typeof on === 'string') return on;
-  if ('signal' in on) return `signal ${on.signal}`;
-  return 'after' in on ? `after ${on.after}` : `at ${on.at}`;
-}
-
-function clipped(text: string, length: number): string {
-  return text.length > length ? `${text.slice(0, length).toWellFormed()}…` : text;
 }
 
 /** Mermaid reads labels as Markdown and HTML, and `#60;` as a character. An underscore inside a word is safe. */

@@ -1,6 +1,8 @@
 /** Regular expressions from plans. RE2 never backtracks, so a match costs at most pattern size times text length. */
+
 import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
+import { getOrAdd } from './maps.ts';
 
 const MAX_PATTERN_LENGTH = 2000;
 const MAX_WEIGHT = 20_000;
@@ -33,9 +35,10 @@ const compiled = new LRUCache<string, Pattern>({
 
 /** JSON Schema's patterns are in the dialect `ecma`, and CEL's in `re2`. */
 export function compilePattern(source: string, dialect: 're2' | 'ecma' = 're2'): Pattern {
-  const key = `${dialect} ${source}`;
-  const cached = compiled.get(key);
-  if (cached) return cached;
+  return getOrAdd(compiled, `${dialect} ${source}`, () => createPattern(source, dialect));
+}
+
+function createPattern(source: string, dialect: 're2' | 'ecma'): Pattern {
   const compileCost = patternCompileCost(source);
   if (compileCost > MAX_WEIGHT * STEPS_PER_WEIGHT) throw new BadPattern('is too large; shorten it or its repeats');
   const parts = splitLookaheads(dialect === 'ecma' ? withEcmaClasses(source) : source).map((part) => ({
@@ -43,17 +46,15 @@ export function compilePattern(source: string, dialect: 're2' | 'ecma' = 're2'):
     program: compileProgram(part.source),
   }));
   const stepsPerCharacter = parts.reduce((sum, { program }) => sum + 2 + program.programSize() / 4, 0);
-  const pattern: Pattern = {
+  return {
     compileCost,
     matchCost: (text) => 10 * parts.length + (text.length + 1) * stepsPerCharacter,
     // `program.test` would keep up to 8 MB of automaton for each pattern.
     test: (text) => parts.every(({ program, mustMatch }) => program.matcher(text).find() === mustMatch),
   };
-  compiled.set(key, pattern);
-  return pattern;
 }
 
-/** A dash beside `\s` is itself a member, and must not join the ranges that replace it. */
+/** Expands `\s` and `\S` inside a class. A dash beside one is literal, and is escaped so that it forms no range. */
 const withEcmaMembers = (characterClass: string) =>
   characterClass.replace(/(-?)(\\[sS])(-?)|\\[\s\S]/g, (whole, before, name, after) =>
     name ? `${before || after ? '\\-' : ''}${ECMA_CLASSES[name]}` : whole,

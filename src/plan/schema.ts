@@ -1,4 +1,4 @@
-/** The shape of a plan. What a well-shaped plan can still get wrong is the checker's business. */
+/** The shape of a plan. The checker, in `check/`, finds the mistakes that a plan of the right shape can have. */
 import { z } from 'zod';
 import { amqpName, duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
 
@@ -140,6 +140,20 @@ export interface PlanDefinition extends z.infer<typeof planFields> {
   onFailure?: Action[];
 }
 
+/** Where an action's work goes. A child plan is registered under `planName`, unless it is written inline. */
+export type Destination =
+  | { kind: 'queue'; queueName: string; addressName: string }
+  | { kind: 'child'; planName?: string; inlinePlan?: PlanDefinition }
+  | { kind: 'emit'; emit: string };
+
+/** The one place that tells an action's kind from its fields. The schema refuses the fields of any other kind. */
+export function destinationOf({ emit, plan, planDefinition, queueName = '', addressName = '' }: Action): Destination {
+  if (emit !== undefined) return { kind: 'emit', emit };
+  if (typeof plan === 'object') return { kind: 'child', inlinePlan: plan };
+  if (plan !== undefined || planDefinition) return { kind: 'child', planName: plan, inlinePlan: planDefinition };
+  return { kind: 'queue', queueName, addressName };
+}
+
 const QUEUE_ONLY = ['retry', 'runTimeout', 'idempotent'] as const;
 const EMIT_FIELDS = ['emit', 'name', 'when', 'input', 'forEach', 'detached'];
 const inlinePlan = z.lazy(() => planDefinitionSchema);
@@ -151,13 +165,14 @@ const actionSchema: z.ZodType<Action> = actionFields
   })
   .superRefine((action, context) => {
     const refuse = (field: string, message: string) => context.addIssue({ code: 'custom', path: [field], message });
-    if (action.emit !== undefined) {
+    const { kind } = destinationOf(action);
+    if (kind === 'emit') {
       for (const [field, value] of Object.entries(action)) {
         if (value !== undefined && !EMIT_FIELDS.includes(field)) refuse(field, 'does not go with `emit`');
       }
       return;
     }
-    if (action.plan === undefined && action.planDefinition === undefined) {
+    if (kind === 'queue') {
       for (const field of ['queueName', 'addressName'] as const) {
         if (action[field] === undefined)
           refuse(field, 'is required, unless the action starts a child `plan` or has `emit`');

@@ -1,4 +1,4 @@
-/** Where items start. Apart from compiling, which loads the expression language, since the builder needs only this. */
+/** Kept out of `compile.ts`, so that the builder can use it without loading the expression language. */
 import type { Item } from './schema.ts';
 
 export const INITIAL_STATE = 'INIT';

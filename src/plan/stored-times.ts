@@ -1,6 +1,7 @@
-/** Where a plan's `set` and `assign` keep times and durations, which are text once they are stored. */
+/** Finds the params and results in which a plan's `set` and `assign` store times and durations, as text. */
+
 import { isJsonObject, type Json, stringifyJson } from '../common/json.ts';
-import { actionsOf, compileAction } from './compile.ts';
+import { actionsOf } from './compile.ts';
 import { Fault } from './expressions/budget.ts';
 import type { TimeSources } from './expressions/scope.ts';
 import { type Node, parse } from './expressions/syntax.ts';
@@ -13,9 +14,10 @@ import {
   timePathsIn,
   WHOLE,
 } from './expressions/time-paths.ts';
-import type { PlanDefinition } from './schema.ts';
+import { getOrAdd } from './maps.ts';
+import { destinationOf, type PlanDefinition } from './schema.ts';
 
-/** Each round follows a value through at least one more copy. */
+/** Each round of the analysis follows a value through at least one more `set` or `assign`. */
 const MAX_ROUNDS = 20;
 /** A very large plan gets fewer rounds, since other commands wait meanwhile. */
 const MAX_CHARACTERS_IN_ALL_ROUNDS = 2_000_000;
@@ -23,8 +25,7 @@ const MAX_CHARACTERS_IN_ALL_ROUNDS = 2_000_000;
 const analysed = new WeakMap<PlanDefinition, TimeSources>();
 
 export function timeSourcesOf(definition: PlanDefinition, isChild: boolean): TimeSources {
-  const timeSources = analysed.get(definition) ?? analyse(definition);
-  analysed.set(definition, timeSources);
+  const timeSources = getOrAdd(analysed, definition, analyse);
   return isChild ? { ...timeSources, exchangesData: true } : timeSources;
 }
 
@@ -52,9 +53,9 @@ function analyse(definition: PlanDefinition): TimeSources {
   }
   stored.item = mergePaths(actions.map(({ forEach = null }) => pathFinder(forEach)(stored)));
 
-  const hasChildren = actions.some((action) => compileAction(action).kind === 'child');
+  const hasChildren = actions.some((action) => destinationOf(action).kind === 'child');
   const takesEvents = definition.triggers?.some(({ event }) => event !== undefined) ?? false;
-  // Values that could not be followed to the end are as uncertain as another plan's.
+  // If the rounds ran out, the data's origin is as uncertain as that of data from another plan.
   return { stored, exchangesData: hasChildren || takesEvents || isGrowing };
 }
 

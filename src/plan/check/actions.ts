@@ -1,23 +1,21 @@
-/** What can be wrong with an action, whatever the route to it. */
-import type { z } from 'zod';
+/** Checks of actions that do not depend on the route that leads to them. */
 import { amqpName, name, queueName } from '../../common/fields.ts';
 import { quote } from '../../common/suggest.ts';
 import { type CompiledAction, resultNameOf } from '../compile.ts';
-import { expressionsIn } from '../expressions/index.ts';
-import { splitTemplate } from '../expressions/template.ts';
+import { isComputed, splitTemplate } from '../expressions/template.ts';
+import { addTo } from '../maps.ts';
 import { childPath } from '../paths.ts';
-import type { Action, Compensation } from '../schema.ts';
-import { addTo, type Subject } from './context.ts';
-import type { FindingCode } from './findings.ts';
+import type { Action } from '../schema.ts';
+import { type CheckedPlan, targetNamesOf } from './context.ts';
 
-export const isComputed = (text: string): boolean => expressionsIn(text).length > 0;
+const NAME_RULES = { queueName, addressName: amqpName, plan: name };
 
 /** `readResults` holds the names that the plan's expressions read. */
-export function checkActions(plan: Subject, readResults: ReadonlySet<string>): void {
+export function checkActions(plan: CheckedPlan, readResults: ReadonlySet<string>): void {
   for (const [index, queue] of (plan.definition.queues ?? []).entries()) {
-    checkName(plan, 'INVALID_QUEUE_NAME', plan.path('queues', index), queue, queueName);
+    checkName(plan, 'queueName', queue, plan.path('queues', index));
   }
-  for (const { actions, path, item } of plan.actionLists()) {
+  for (const { actions, path, item } of plan.actionLists) {
     for (const [index, action] of actions.entries()) {
       const at = childPath(path, index);
       checkTarget(plan, action, at);
@@ -31,21 +29,15 @@ export function checkActions(plan: Subject, readResults: ReadonlySet<string>): v
   }
 }
 
-function checkName(plan: Subject, code: FindingCode, path: string, text: string, rule: z.ZodType): void {
-  const [issue] = rule.safeParse(text).error?.issues ?? [];
+function checkName(plan: CheckedPlan, field: keyof typeof NAME_RULES, text: string, path: string): void {
+  const [issue] = NAME_RULES[field].safeParse(text).error?.issues ?? [];
+  const code = field === 'queueName' ? 'INVALID_QUEUE_NAME' : 'INVALID_NAME';
   if (issue) plan.findings.add(code, path, `The name ${quote(text)} ${issue.message}. Choose another.`);
 }
 
-function checkTarget(plan: Subject, action: Action, path: string): void {
-  const fields = [
-    { field: 'queueName', rule: queueName, code: 'INVALID_QUEUE_NAME', list: 'queues' },
-    { field: 'addressName', rule: amqpName, code: 'INVALID_NAME', list: undefined },
-    { field: 'plan', rule: name, code: 'INVALID_NAME', list: action.planDefinition ? undefined : 'plans' },
-  ] as const;
-  for (const { field, rule, code, list } of fields) {
-    const text = action[field];
-    if (typeof text !== 'string') continue;
-    if (!isComputed(text)) checkName(plan, code, childPath(path, field), text, rule);
+function checkTarget(plan: CheckedPlan, action: Action, path: string): void {
+  for (const { field, text, list } of targetNamesOf(action)) {
+    if (!isComputed(text)) checkName(plan, field, text, childPath(path, field));
     else if (list && !plan.definition[list]?.length) {
       const message = `A computed ${field} lets data choose where work goes. List the values it may take in the plan's "${list}".`;
       plan.findings.add('UNLISTED_TARGETS', childPath(path, field), message);
@@ -53,9 +45,9 @@ function checkTarget(plan: Subject, action: Action, path: string): void {
   }
 }
 
-function checkRunsOnce(plan: Subject, action: Action | Compensation, path: string): void {
+function checkRunsOnce(plan: CheckedPlan, action: Action, path: string): void {
   if (action.idempotent !== false) return;
-  // `exhausted` alone says what follows the one attempt.
+  // A `retry` with only `exhausted` asks for no retries: it says what happens after the single attempt.
   const { retry } = action;
   if (retry && retry.maxAttempts !== 1 && Object.keys(retry).join() !== 'exhausted') {
     const message =
@@ -69,12 +61,10 @@ function checkRunsOnce(plan: Subject, action: Action | Compensation, path: strin
   }
 }
 
-function checkForEach(plan: Subject, action: Action, path: string): void {
+function checkForEach(plan: CheckedPlan, action: Action, path: string): void {
   const { forEach } = action;
   if (forEach === undefined) return;
-  const reads = expressionsIn(action.name === undefined ? resultNameOf(action) : '').flatMap(
-    ({ source }) => plan.check.inspect(source).reads,
-  );
+  const reads = action.name === undefined ? plan.check.readsIn(resultNameOf(action)) : [];
   if (reads.some(({ path: [variable] }) => variable === 'item' || variable === 'index')) {
     const message = `The results of this list need one key, and ${quote(resultNameOf(action))} differs for each element. Give the action a "name".`;
     plan.findings.add('INVALID_FOR_EACH', path, message);
@@ -85,9 +75,9 @@ function checkForEach(plan: Subject, action: Action, path: string): void {
   plan.findings.add('INVALID_FOR_EACH', childPath(path, 'forEach'), message);
 }
 
-/** Sending one address to two queues is ordinary, as long as nobody wants the results. */
+/** Two actions may share a result name, as when one address goes to two queues, if nothing uses the result. */
 function checkResultNames(
-  plan: Subject,
+  plan: CheckedPlan,
   actions: CompiledAction[],
   path: string,
   awaited: Set<Action>,
@@ -97,16 +87,15 @@ function checkResultNames(
   for (const [index, action] of actions.entries()) {
     if (action.kind !== 'emit') addTo(byName, resultNameOf(action), { action, index });
   }
-  for (const [result, namesakes] of byName) {
+  for (const [result, sameName] of byName) {
     const matters =
       read.has(result) ||
-      namesakes.some(({ action }) => action.name !== undefined) ||
-      namesakes.filter(({ action }) => awaited.has(action)).length > 1;
+      sameName.some(({ action }) => action.name !== undefined) ||
+      sameName.filter(({ action }) => awaited.has(action)).length > 1;
     // Actions with different guards may never run together.
-    const guards = namesakes.map(({ action }) => plan.check.guardOf(action));
-    const distinct = new Set(guards.map((guard) => `${guard?.wanted} ${guard?.question}`));
-    const overlap = guards.includes(undefined) || distinct.size < guards.length;
-    const second = namesakes[1];
+    const guards = new Set(sameName.map(({ action }) => plan.check.guardKey(action)));
+    const overlap = guards.size < sameName.length || sameName.some(({ action }) => !plan.check.guardOf(action));
+    const second = sameName[1];
     if (!second || !matters || !overlap) continue;
     const message = `Two actions here both write the result ${quote(result)}, so one would be lost. Give each its own "name".`;
     plan.findings.add('DUPLICATE_RESULT', childPath(path, second.index), message);

@@ -1,22 +1,26 @@
 /** Params are written once, so a second `set` on a route must agree with the first. */
+
 import { canonicalJson } from '../../common/canonical-json.ts';
 import type { Json } from '../../common/json.ts';
-import type { CompiledItem } from '../compile.ts';
-import { expressionsIn } from '../expressions/index.ts';
-import { factAbout } from '../expressions/knowledge.ts';
+import { type CompiledItem, isSignalItem } from '../compile.ts';
+import { factAbout } from '../expressions/inspect.ts';
+import { isComputed } from '../expressions/template.ts';
+import { addTo } from '../maps.ts';
 import { childPath } from '../paths.ts';
 import { sourcesOf } from '../sources.ts';
-import { addTo, rivalGroups, type Subject } from './context.ts';
+import { type CheckedPlan, competingGroups } from './context.ts';
 import type { Flow } from './flow.ts';
-import { type Point, statesOn } from './points.ts';
+import type { Point } from './routes.ts';
 
 interface Setter {
   item: CompiledItem;
   text: string;
-  /** `fixed` is computed, but from nothing that can change. `kept` leaves an existing value as it is. */
+  /** `fixed` is computed from values that cannot change. `kept` reads the param itself, to keep its value. */
   kind: 'literal' | 'fixed' | 'varying' | 'kept';
 }
 
+/** Such as `${params.count + 1}`, which can never equal the param that it reads. */
+const INCREMENT = /^\$\{\s*params\.(\w+)\s*[+-]\s*[1-9]\d*\s*\}$/;
 const ADVICE = 'Params are written once: use another name, or "assign" for a value that changes.';
 
 export function checkConflicts(flow: Flow): void {
@@ -25,8 +29,7 @@ export function checkConflicts(flow: Flow): void {
   for (const item of plan.items) {
     for (const [param, value] of Object.entries(item.set ?? {})) {
       addTo(byParam, param, { item, text: canonicalJson(value), kind: kindOf(plan, param, value) });
-      if (typeof value !== 'string' || /^\$\{\s*params\.(\w+)\s*[+-]\s*[1-9]\d*\s*\}$/.exec(value)?.[1] !== param)
-        continue;
+      if (typeof value !== 'string' || INCREMENT.exec(value)?.[1] !== param) continue;
       plan.findings.add('PARAM_CONFLICT', plan.pathOf(item, 'set', param), `This changes params.${param}. ${ADVICE}`);
     }
   }
@@ -48,28 +51,25 @@ export function checkConflicts(flow: Flow): void {
   if (contested.length === 0) return;
 
   const uncertain = pointsBehindGuards(flow);
-  const whileUnset = contested.map(({ param, setters, suspects, until: absent }) => ({
-    param,
-    setters,
-    suspects,
+  const whileUnset = contested.map(({ until: absent, ...contest }) => ({
+    ...contest,
     absent,
     from: [routes.start, ...absent],
-    until: setters.map(({ item }) => flow.at(item).applied),
+    until: contest.setters.map(({ item }) => flow.at(item).applied),
   }));
   routes.spread(whileUnset, ({ param, setters, suspects, absent }, reaches) => {
     const mayBeFirst = new Set(suspects.filter(({ item }) => reaches(flow.at(item).chosen)));
     const search: Search = { flow, param, uncertain, mayBeFirst, absent: new Set(absent), at: new Map() };
     for (const setter of setters) for (const point of flow.pointsAfter(setter.item)) addTo(search.at, point, setter);
     for (const setter of suspects) {
-      if (plan.check.routeSteps > 0 && plan.findings.wants('PARAM_CONFLICT')) judge(search, setter);
+      if (plan.check.routeSteps > 0 && plan.findings.hasRoomFor('PARAM_CONFLICT')) reportConflict(search, setter);
     }
   });
 }
 
-function kindOf(plan: Subject, param: string, value: Json): Setter['kind'] {
-  const expressions = expressionsIn(value);
-  if (expressions.length === 0) return 'literal';
-  const reads = expressions.flatMap(({ source }) => plan.check.inspect(source).reads);
+function kindOf(plan: CheckedPlan, param: string, value: Json): Setter['kind'] {
+  if (!isComputed(value)) return 'literal';
+  const reads = plan.check.readsIn(value);
   const ownReads = reads.filter(({ path }) => path[0] === 'params' && path[1] === param);
   if (value === `\${params.${param}}` || ownReads.some(({ isGuarded }) => isGuarded)) return 'kept';
   const isFixed = reads.every(
@@ -78,19 +78,19 @@ function kindOf(plan: Subject, param: string, value: Json): Setter['kind'] {
   return isFixed ? 'fixed' : 'varying';
 }
 
-/** Then `!has()` does not prove that the param is still unset. */
+/** `has()` is false for null. So if an item sets the param to null, `!has()` does not prove that it is unset. */
 const setsNull = ({ text }: Setter) => text === 'null';
 
 function mayDiffer(earlier: Setter, later: Setter): boolean {
   return earlier.text !== later.text || later.kind === 'varying';
 }
 
-/** The items that a guard, their own or a rival's, may keep a pipeline from taking. */
+/** The items that may be passed over because of a guard: their own, or that of an item which is tried first. */
 function pointsBehindGuards(flow: Flow): Set<Point> {
   const { items, states, check } = flow.plan;
-  const behindRivals = [...states.values()].flatMap(rivalGroups).flatMap((rivals) => rivals.slice(1));
+  const behindOthers = [...states.values()].flatMap(competingGroups).flatMap((competitors) => competitors.slice(1));
   const guarded = items.filter((item) => check.guardOf(item));
-  return new Set([...guarded, ...behindRivals].map((item) => flow.at(item).chosen));
+  return new Set([...guarded, ...behindOthers].map((item) => flow.at(item).chosen));
 }
 
 interface Search {
@@ -103,7 +103,7 @@ interface Search {
   mayBeFirst: Set<Setter>;
 }
 
-/** The setters that can come last before `later`, each with the point where it shows. */
+/** The setters that can be the last to run before `later`, each with the point from which its value is visible. */
 function settersBefore({ flow, at, absent }: Search, later: Setter, avoided?: Set<Point>) {
   const found = new Map<Setter, Point>();
   const met = new Set<Point>();
@@ -121,29 +121,35 @@ function settersBefore({ flow, at, absent }: Search, later: Setter, avoided?: Se
 
 const isReminder = ({ item }: Setter) => item.stateName === undefined;
 
-/** Unless a signal triggers it, a reminder runs once a visit. So a way out of its state must lead back to it. */
+/**
+ * A reminder (an item that stays in its state) runs once a visit, unless a signal triggers it. So it repeats only if
+ * some route leaves the state and comes back.
+ */
 function mayRepeat(flow: Flow, reminder: CompiledItem, before: Set<Point>): boolean {
-  if (typeof reminder.on === 'object' && 'signal' in reminder.on) return true;
+  if (isSignalItem(reminder)) return true;
   const exits = sourcesOf(reminder).flatMap((source) =>
     Object.values(flow.pointsOf(source)).flatMap(({ next }) => next),
   );
   return exits.some((exit) => exit !== flow.at(reminder).offered && before.has(exit));
 }
 
-/** An error needs two written-out values, and either no way around the first, or no guard between the two. */
-function judge(search: Search, setter: Setter): void {
+/**
+ * A conflict is an error only if both values are literals, and either every route passes the first or no guard lies
+ * between the two. Otherwise it is a warning.
+ */
+function reportConflict(search: Search, setter: Setter): void {
   const { flow, param, uncertain, mayBeFirst } = search;
   const { plan, routes } = flow;
   const isBehindGuard = uncertain.has(flow.at(setter.item).chosen);
   const mayBeError = setter.kind === 'literal' && !(isBehindGuard && mayBeFirst.has(setter));
-  if (!mayBeError && (plan.isShiftsAlone || !plan.findings.wants('PARAM_MAY_CONFLICT'))) return;
+  if (!mayBeError && (plan.hasOnlyManualShifts || !plan.findings.hasRoomFor('PARAM_MAY_CONFLICT'))) return;
   const clashes = (earlier: Setter) =>
     earlier.kind === 'literal' && setter.kind === 'literal' && earlier.text !== setter.text && !isReminder(earlier);
   const any = settersBefore(search, setter);
   const report = (code: 'PARAM_CONFLICT' | 'PARAM_MAY_CONFLICT', earlier: Setter, { found, wayFrom } = any) => {
-    if (!plan.findings.wants(code)) return;
-    const origin = found.get(earlier) as Point;
-    const example = [...routes.example(origin), ...statesOn([...wayFrom(origin).slice(1), flow.at(setter.item).sent])];
+    if (!plan.findings.hasRoomFor(code)) return;
+    const way = wayFrom(found.get(earlier) as Point);
+    const example = routes.exampleAlong([...way, flow.at(setter.item).sent]);
     const who = earlier === setter ? 'An earlier pass through this item' : plan.pathOf(earlier.item);
     const did = code === 'PARAM_CONFLICT' ? 'has already set' : 'may already have set';
     const message = `${who} ${did} ${childPath('params', param)} to another value. ${ADVICE}`;
@@ -153,11 +159,8 @@ function judge(search: Search, setter: Setter): void {
   const differing = any.setters.find((earlier) => mayDiffer(earlier, setter));
   if (!differing) return;
   const guardReadsIt = plan.check.guardOf(setter.item)?.reads.some(({ path }) => path[1] === param);
-  if (
-    !mayBeFirst.has(setter) &&
-    !guardReadsIt &&
-    any.setters.every((earlier) => earlier === setter || clashes(earlier))
-  ) {
+  const allClash = any.setters.every((earlier) => earlier === setter || clashes(earlier));
+  if (allClash && !mayBeFirst.has(setter) && !guardReadsIt) {
     report('PARAM_CONFLICT', differing);
     return;
   }
@@ -165,5 +168,5 @@ function judge(search: Search, setter: Setter): void {
   const unguarded = mayBeCertain ? settersBefore(search, setter, uncertain) : undefined;
   const certain = unguarded?.setters.find(clashes);
   if (certain) report('PARAM_CONFLICT', certain, unguarded);
-  else if (!plan.isShiftsAlone) report('PARAM_MAY_CONFLICT', differing);
+  else if (!plan.hasOnlyManualShifts) report('PARAM_MAY_CONFLICT', differing);
 }

@@ -1,3 +1,4 @@
+import type { Json } from '../../common/json.ts';
 import {
   attachedTo,
   type CompiledAction,
@@ -5,32 +6,30 @@ import {
   type CompiledPlan,
   type CompiledState,
   compilePlan,
-  inlinePlanOf,
 } from '../compile.ts';
-import { Budget, guardSource, type Inspection, inspect } from '../expressions/index.ts';
+import { Budget, expressionsIn, guardSource, type Inspection, inspect, type Read } from '../expressions/index.ts';
+import { getOrAdd } from '../maps.ts';
 import { childPath } from '../paths.ts';
-import type { PlanDefinition } from '../schema.ts';
+import { type Action, destinationOf, type PlanDefinition } from '../schema.ts';
 import type { SensitivePaths } from '../sensitive-paths.ts';
 import { Findings } from './findings.ts';
 
 /** About a quarter of a second of route searches. */
-const ROUTE_STEPS = 15_000_000;
+const MAX_ROUTE_STEPS = 15_000_000;
 
-/** What a plan shares with the child plans written inside it: one list of findings, and one allowance of work. */
-export class Check {
+/** Shared by a plan and its inline child plans: the findings, the caches and the limits on work. */
+export class CheckContext {
   readonly findings = new Findings();
   readonly schemaProblems = new Map<string, string | undefined>();
   /** What a plan makes sensitive in the params of its inline children, which are checked after it. */
-  readonly inheritedMarks = new Map<PlanDefinition, SensitivePaths>();
+  readonly inheritedPaths = new Map<PlanDefinition, SensitivePaths>();
   subschemas = 0;
-  routeSteps = ROUTE_STEPS;
-  readonly #budget = new Budget();
-  readonly #inspections = new Map<string, Inspection>();
+  routeSteps = MAX_ROUTE_STEPS;
+  private readonly budget = new Budget();
+  private readonly inspections = new Map<string, Inspection>();
 
   inspect(source: string): Inspection {
-    const inspection = this.#inspections.get(source) ?? inspect(source, this.#budget);
-    this.#inspections.set(source, inspection);
-    return inspection;
+    return getOrAdd(this.inspections, source, () => inspect(source, this.budget));
   }
 
   /** Undefined where there is no guard, or it is a plain `true`. */
@@ -39,7 +38,18 @@ export class Check {
     return source.trim() === 'true' ? undefined : this.inspect(source);
   }
 
-  /** Whether one of them surely applies: it has no guard, or two have opposite guards. */
+  /** The same text for guards that always give the same answer. */
+  guardKey(guarded: { when?: string }): string {
+    const guard = this.guardOf(guarded);
+    return `${guard?.wanted} ${guard?.question}`;
+  }
+
+  /** What the expressions in a template read. */
+  readsIn(template: Json): Read[] {
+    return expressionsIn(template).flatMap(({ source }) => this.inspect(source).reads);
+  }
+
+  /** Whether at least one choice always applies: one has no guard, or two have opposite guards. */
   coversAllCases(choices: { when?: string }[]): boolean {
     const answers = new Map<string, boolean>();
     return choices.some((choice) => {
@@ -51,32 +61,34 @@ export class Check {
   }
 }
 
-/** One plan under check. `root` is its path: empty, or the place of an inline child. */
-export class Subject {
+/** A plan that is being checked. `root` is its path: empty for the top plan, or the place of an inline child. */
+export class CheckedPlan {
   readonly items: CompiledPlan['items'];
-  readonly onFailure: CompiledPlan['onFailure'];
-  readonly actions: CompiledPlan['actions'];
   readonly states: CompiledPlan['states'];
   readonly stepResults: CompiledPlan['stepResults'];
   readonly findings: Findings;
-  /** Callers decide everything in such a plan, and may send any data, so little about it can be called a mistake. */
-  readonly isShiftsAlone: boolean;
-  readonly #positions: Map<CompiledItem, number>;
+  /** It has no automatic items or schemas. Callers may then send any data, so most checks of data are skipped. */
+  readonly hasOnlyManualShifts: boolean;
+  /** Each list of actions that start together. */
+  readonly actionLists: { actions: CompiledAction[]; path: string; item?: CompiledItem }[];
+  private readonly positions: Map<CompiledItem, number>;
 
   constructor(
     readonly definition: PlanDefinition,
     readonly root: string,
-    readonly check: Check,
+    readonly check: CheckContext,
   ) {
-    const { items, onFailure, actions, states, stepResults } = compilePlan('', '', definition);
+    const { items, onFailure, states, stepResults } = compilePlan('', '', definition);
     this.items = items;
-    this.onFailure = onFailure;
-    this.actions = actions;
     this.states = states;
     this.stepResults = stepResults;
     this.findings = check.findings;
-    this.isShiftsAlone = !definition.params && items.every((item) => !item.on && !item.params && !item.form);
-    this.#positions = new Map(items.map((item, index) => [item, index]));
+    this.hasOnlyManualShifts = !definition.params && items.every((item) => !item.on && !item.params && !item.form);
+    this.positions = new Map(items.map((item, index) => [item, index]));
+    this.actionLists = items
+      .filter(({ actions }) => actions.length > 0)
+      .map((item) => ({ actions: item.actions, path: this.pathOf(item, 'itemActions'), item }));
+    this.actionLists.push({ actions: onFailure, path: this.path('onFailure') });
   }
 
   path(...keys: (string | number)[]): string {
@@ -84,7 +96,7 @@ export class Subject {
   }
 
   pathOf(item: CompiledItem, ...keys: (string | number)[]): string {
-    return this.path('items', this.#positions.get(item) ?? 0, ...keys);
+    return this.path('items', this.positions.get(item) ?? 0, ...keys);
   }
 
   targetOf(item: CompiledItem): CompiledState | undefined {
@@ -95,37 +107,49 @@ export class Subject {
     return this.targetOf(item)?.awaitsTasks ? attachedTo(item) : [];
   }
 
-  /** Each list of actions that start together, with its path. */
-  *actionLists(): Generator<{ actions: CompiledAction[]; path: string; item?: CompiledItem }> {
-    for (const item of this.items) {
-      if (item.actions.length > 0) yield { actions: item.actions, path: this.pathOf(item, 'itemActions'), item };
+  /** Every action with its path, but not their compensations. */
+  *actions(): Generator<{ action: CompiledAction; path: string }> {
+    for (const { actions, path } of this.actionLists) {
+      for (const [index, action] of actions.entries()) yield { action, path: childPath(path, index) };
     }
-    yield { actions: this.onFailure, path: this.path('onFailure') };
   }
 
-  *children(): Generator<Subject> {
-    for (const { actions, path } of this.actionLists()) {
-      for (const [index, action] of actions.entries()) {
-        const child = inlinePlanOf(action);
-        if (child)
-          yield new Subject(
-            child,
-            childPath(path, index, action.planDefinition ? 'planDefinition' : 'plan'),
-            this.check,
-          );
-      }
+  *children(): Generator<CheckedPlan> {
+    for (const { action, path } of this.actions()) {
+      if (action.kind !== 'child' || !action.inlinePlan) continue;
+      const field = action.inlinePlan === action.plan ? 'plan' : 'planDefinition';
+      yield new CheckedPlan(action.inlinePlan, childPath(path, field), this.check);
     }
+  }
+}
+
+/** A field that names where an action's work goes. Its text may hold `${…}`. */
+interface TargetName {
+  field: 'queueName' | 'addressName' | 'plan';
+  text: string;
+  /** The plan's list of the values that it may take, if it is computed. */
+  list?: 'queues' | 'plans';
+}
+
+export function targetNamesOf(action: Action): TargetName[] {
+  const destination = destinationOf(action);
+  switch (destination.kind) {
+    case 'queue':
+      return [
+        { field: 'queueName', text: destination.queueName, list: 'queues' },
+        { field: 'addressName', text: destination.addressName },
+      ];
+    case 'child': {
+      const { planName, inlinePlan } = destination;
+      return planName === undefined ? [] : [{ field: 'plan', text: planName, list: inlinePlan ? undefined : 'plans' }];
+    }
+    case 'emit':
+      return [];
   }
 }
 
 /** The lists of automatic items that compete for one trigger. */
-export function rivalGroups(state: CompiledState): CompiledItem[][] {
+export function competingGroups(state: CompiledState): CompiledItem[][] {
   const triggered = [...state.timers.values(), ...state.signals.values()].map(({ items }) => items);
   return [state.done, state.failed, ...triggered];
-}
-
-export function addTo<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
-  const values = map.get(key);
-  if (values) values.push(value);
-  else map.set(key, [value]);
 }

@@ -1,8 +1,9 @@
-/** Cycles that go round without waiting, or that pile up work to undo. */
+/** Finds cycles that never wait, and cycles that collect ever more work to undo. */
 import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
 import { quote, quoteAll } from '../../common/suggest.ts';
 import {
   actionsOf,
+  type CompiledAction,
   type CompiledItem,
   type CompiledState,
   inlinePlanOf,
@@ -11,7 +12,7 @@ import {
 } from '../compile.ts';
 import type { Action } from '../schema.ts';
 import { INITIAL_STATE } from '../sources.ts';
-import type { Subject } from './context.ts';
+import type { CheckedPlan } from './context.ts';
 import type { Flow } from './flow.ts';
 
 /** Cycles of `done` items that start no awaited task. */
@@ -22,14 +23,14 @@ export function checkCycles(flow: Flow): void {
     state.done.filter(
       (item) => item.stateName && plan.awaitedBy(item).length === 0 && !shadows.get(state.name)?.has(item),
     );
-  const dependsOnLaps = (item: CompiledItem) =>
+  const mayChangeEachRound = (item: CompiledItem) =>
     check
       .guardOf(item)
       ?.reads.some(({ path, isGuarded }) => isGuarded || (path[0] !== 'params' && path[0] !== 'pipeline'));
 
   const report =
     (code: 'BUSY_CYCLE' | 'CYCLE_MAY_SPIN', problem: string) => (item: CompiledItem, cycle: () => string[]) => {
-      if (!findings.wants(code)) return;
+      if (!findings.hasRoomFor(code)) return;
       const states = cycle();
       const message = `The cycle through ${quoteAll(states)} ${problem}, so the pipeline is stuck after ${MAX_AUTOMATIC_ITEMS} items. Await an action, use "on": {"after": …}, or leave by a guard on "visits".`;
       const lead = routes.example(flow.pointsOf(states[0] as string).entered);
@@ -39,26 +40,27 @@ export function checkCycles(flow: Flow): void {
   if (findings.errors.some(({ code }) => code === 'BUSY_CYCLE')) return;
   findCycles(
     flow,
-    (state) => (state.done.some(dependsOnLaps) ? [] : immediate(state)),
+    (state) => (state.done.some(mayChangeEachRound) ? [] : immediate(state)),
     report('CYCLE_MAY_SPIN', 'never waits, and its guards give the same answer on every lap'),
   );
 }
 
-/** Waiting signals are tried first, and may lead elsewhere. */
-function forcedItem({ check }: Subject, { done: [first], signals }: CompiledState): CompiledItem | undefined {
+/** The item that is always taken when the state is done. With signals there is none, since one could come first. */
+function forcedItem({ check }: CheckedPlan, { done: [first], signals }: CompiledState): CompiledItem | undefined {
   return first && !check.guardOf(first) && signals.size === 0 ? first : undefined;
 }
 
-/** Each round is a new pipeline, so the limit on automatic items never stops such a plan. */
-export function checkSelfStart(plan: Subject, name: string): void {
+/** Finds a plan that starts itself at once. Each round is a new pipeline, so no limit on automatic items stops it. */
+export function checkSelfStart(plan: CheckedPlan, name: string): void {
+  const alwaysStartsSelf = (action: CompiledAction) =>
+    action.kind === 'child' && action.planName === name && !action.planVersion && isUnconditional(action);
+  const isUnconditional = (action: Action) => !plan.check.guardOf(action) && !action.forEach;
   const route = new Set<string>();
   for (let state = plan.states.get(INITIAL_STATE); state && !route.has(state.name); ) {
     route.add(state.name);
     const item = forcedItem(plan, state);
     if (!item) return;
-    const index = item.actions.findIndex(
-      (action) => action.plan === name && !plan.check.guardOf(action) && !action.forEach && !action.planVersion,
-    );
+    const index = item.actions.findIndex(alwaysStartsSelf);
     if (index >= 0) {
       const message = `Each pipeline starts this plan again at once, without end. Await an action first, use "on": {"after": …}, or add a guard.`;
       plan.findings.add('CYCLE_MAY_SPIN', plan.pathOf(item, 'itemActions', index), message, [...route]);
@@ -77,7 +79,8 @@ function hasUndo(action: Action): boolean {
 export function checkUndoInCycles(flow: Flow): void {
   const { plan, routes } = flow;
   const { items } = plan;
-  // A round that is repeated because it failed is no good round to keep.
+  // A cycle through a `failed` item is a retry, whose earlier rounds should indeed be undone. So it ends the search
+  // too.
   const until = items.filter(({ commit, on }) => commit || on === 'failed').map((item) => flow.at(item).offered);
   const spreads = items
     .filter((item) => !item.commit && item.actions.some(hasUndo) && flow.at(item).sent.rank >= 0)
@@ -87,19 +90,15 @@ export function checkUndoInCycles(flow: Flow): void {
     // An item that stays in its state is taken again by each signal.
     if (item.stateName !== undefined && !reaches(flow.at(item).offered)) return;
     for (const [index, action] of item.actions.entries()) {
-      if (!hasUndo(action) || !plan.findings.wants('UNDO_IN_CYCLE')) continue;
+      if (!hasUndo(action) || !plan.findings.hasRoomFor('UNDO_IN_CYCLE')) continue;
       const message = `${quote(resultNameOf(action))} can run round after round, and a failure or a cancel undoes every round. If a finished round should stand, put "commit": true on the item that ends it.`;
-      plan.findings.add(
-        'UNDO_IN_CYCLE',
-        plan.pathOf(item, 'itemActions', index),
-        message,
-        routes.example(flow.at(item).sent),
-      );
+      const example = routes.example(flow.at(item).sent);
+      plan.findings.add('UNDO_IN_CYCLE', plan.pathOf(item, 'itemActions', index), message, example);
     }
   });
 }
 
-/** A depth-first search that hands over each item that closes a cycle. */
+/** A depth-first search that calls `found` with each item that closes a cycle. */
 function findCycles(
   flow: Flow,
   exitsOf: (state: CompiledState) => CompiledItem[],

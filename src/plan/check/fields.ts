@@ -4,14 +4,15 @@ import { isoTime } from '../../common/fields.ts';
 import { type JsonObject, stringifyJson } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
 import { type CompiledItem, isSignalItem } from '../compile.ts';
+import { isComputed } from '../expressions/template.ts';
 import { ignoredKeywordIn, schemaProblem } from '../json-schema.ts';
-import { isComputed } from './actions.ts';
-import { addTo, type Subject } from './context.ts';
+import { addTo } from '../maps.ts';
+import type { CheckedPlan } from './context.ts';
 
 /** Compiling takes about 0.2 ms for each. */
 const MAX_SUBSCHEMAS_PER_PLAN = 5000;
 
-export function checkFields(plan: Subject): void {
+export function checkFields(plan: CheckedPlan): void {
   checkSchema(plan, plan.definition.params, plan.path('params'));
   for (const item of plan.items) {
     checkTimer(plan, item);
@@ -30,8 +31,9 @@ export function checkFields(plan: Subject): void {
   checkStates(plan);
 }
 
-function checkSchema({ check, findings }: Subject, schema: JsonObject | undefined, path: string): void {
-  if (schema === undefined || check.subschemas > MAX_SUBSCHEMAS_PER_PLAN || !findings.wants('INVALID_SCHEMA')) return;
+function checkSchema({ check, findings }: CheckedPlan, schema: JsonObject | undefined, path: string): void {
+  if (schema === undefined || check.subschemas > MAX_SUBSCHEMAS_PER_PLAN || !findings.hasRoomFor('INVALID_SCHEMA'))
+    return;
   const text = stringifyJson(schema);
   if (!check.schemaProblems.has(text)) {
     const count = (subschemas: number) => {
@@ -50,27 +52,24 @@ function checkSchema({ check, findings }: Subject, schema: JsonObject | undefine
   }
 }
 
-function checkTimer(plan: Subject, item: CompiledItem): void {
+function checkTimer(plan: CheckedPlan, item: CompiledItem): void {
   const { on } = item;
   if (typeof on !== 'object') return;
+  const refuse = (field: string, text: string, hint: string) =>
+    plan.findings.add('INVALID_TIMER', plan.pathOf(item, 'on', field), `Replace ${quote(text)} with ${hint}.`);
   if ('after' in on && !isComputed(on.after) && parseDuration(on.after) === undefined) {
-    plan.findings.add(
-      'INVALID_TIMER',
-      plan.pathOf(item, 'on', 'after'),
-      `Replace ${quote(on.after)} with ${DURATION_HINT}.`,
-    );
-  } else if ('at' in on && !isComputed(on.at) && !isoTime.safeParse(on.at).success) {
-    plan.findings.add('INVALID_TIMER', plan.pathOf(item, 'on', 'at'), `Replace ${quote(on.at)} with ${TIME_HINT}.`);
+    refuse('after', on.after, DURATION_HINT);
   }
+  if ('at' in on && !isComputed(on.at) && !isoTime.safeParse(on.at).success) refuse('at', on.at, TIME_HINT);
 }
 
-export function reportUnknownState(plan: Subject, name: string, path: string): void {
-  if (plan.states.has(name) || !plan.findings.wants('UNKNOWN_STATE')) return;
+export function reportUnknownState(plan: CheckedPlan, name: string, path: string): void {
+  if (plan.states.has(name) || !plan.findings.hasRoomFor('UNKNOWN_STATE')) return;
   const message = `No item enters or leaves ${quote(name)}. Correct the name, or remove it.`;
   plan.findings.add('UNKNOWN_STATE', path, message + plan.findings.hint(name, plan.states.keys()));
 }
 
-function checkStates(plan: Subject): void {
+function checkStates(plan: CheckedPlan): void {
   const entering = new Map<string | undefined, CompiledItem[]>();
   for (const item of plan.items) addTo(entering, item.stateName, item);
   for (const [name, settings] of Object.entries(plan.definition.states ?? {})) {
@@ -91,11 +90,11 @@ function checkStates(plan: Subject): void {
   }
 }
 
-function checkJoin(plan: Subject, name: string, join: number, entering: CompiledItem[]): void {
-  const most = entering
+function checkJoin(plan: CheckedPlan, name: string, join: number, entering: CompiledItem[]): void {
+  const maxAwaited = entering
     .map((item) => plan.awaitedBy(item))
     .reduce((max, awaited) => Math.max(max, awaited.some(({ forEach }) => forEach) ? Infinity : awaited.length), 0);
-  if (join <= most || entering.length === 0) return;
-  const message = `${quote(name)} waits for ${join} tasks, but is entered with at most ${most}. Lower "join", or add actions that are not detached.`;
+  if (join <= maxAwaited || entering.length === 0) return;
+  const message = `${quote(name)} waits for ${join} tasks, but is entered with at most ${maxAwaited}. Lower "join", or add actions that are not detached.`;
   plan.findings.add('JOIN_TOO_LARGE', plan.path('states', name, 'join'), message);
 }

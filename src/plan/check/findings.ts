@@ -1,4 +1,5 @@
 import { didYouMean } from '../../common/suggest.ts';
+import { getOrAdd } from '../maps.ts';
 
 export const ERROR_CODES = [
   'NO_START',
@@ -48,37 +49,38 @@ export type Finding = { code: string; path: string; message: string; example?: s
 
 const MAX_PER_CODE = 25;
 const MAX_REPEATS = 200;
-const CHARACTERS_TO_COMPARE = 1_000_000;
+const MAX_CHARACTERS_COMPARED = 1_000_000;
 const MAX_EXAMPLE_LENGTH = 1000;
 
 export class Findings {
   readonly errors: Finding[] = [];
   readonly warnings: Finding[] = [];
-  readonly #messages = new Map<FindingCode, Set<string>>();
-  readonly #repeats = new Map<FindingCode, number>();
-  #compared = 0;
+  /** For each code: what has been reported, and how often the same was found again. */
+  private readonly byCode = new Map<FindingCode, { reported: Set<string>; repeats: number }>();
+  private compared = 0;
 
-  /** A "did you mean" sentence, until a plan's many long names have made them too dear. */
+  /** A "did you mean" sentence, or nothing once so many names have been compared that it would slow the check. */
   hint(given: string, candidates: Iterable<string>): string {
-    if (this.#compared > CHARACTERS_TO_COMPARE) return '';
+    if (this.compared > MAX_CHARACTERS_COMPARED) return '';
     const names = [...candidates];
-    this.#compared += names.reduce((sum, name) => sum + name.length + given.length, 0);
+    this.compared += names.reduce((sum, name) => sum + name.length + given.length, 0);
     return didYouMean(given, names);
   }
 
-  /** Examples take a search, so ask before making one. */
-  wants(code: FindingCode): boolean {
-    return (this.#messages.get(code)?.size ?? 0) < MAX_PER_CODE && (this.#repeats.get(code) ?? 0) < MAX_REPEATS;
+  /** Whether a finding with this code would still be kept. Ask before building an example, which takes a search. */
+  hasRoomFor(code: FindingCode): boolean {
+    const seen = this.byCode.get(code);
+    return !seen || (seen.reported.size < MAX_PER_CODE && seen.repeats < MAX_REPEATS);
   }
 
   add(code: FindingCode, path: string, message: string, example?: string[]): void {
-    const messages = this.#messages.get(code) ?? new Set();
-    if (!this.wants(code)) return;
-    if (messages.has(`${path} ${message}`)) {
-      this.#repeats.set(code, (this.#repeats.get(code) ?? 0) + 1);
+    if (!this.hasRoomFor(code)) return;
+    const seen = getOrAdd(this.byCode, code, () => ({ reported: new Set<string>(), repeats: 0 }));
+    if (seen.reported.has(`${path} ${message}`)) {
+      seen.repeats += 1;
       return;
     }
-    this.#messages.set(code, messages.add(`${path} ${message}`));
+    seen.reported.add(`${path} ${message}`);
     const list = ERROR_CODES.some((error) => error === code) ? this.errors : this.warnings;
     list.push(example ? { code, path, message, example: shortened(example) } : { code, path, message });
   }

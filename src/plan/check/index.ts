@@ -2,7 +2,7 @@ import type { PlanDefinition } from '../schema.ts';
 import { checkActions } from './actions.ts';
 import { checkChoices, findShadows } from './choices.ts';
 import { checkConflicts } from './conflicts.ts';
-import { Check, Subject } from './context.ts';
+import { CheckContext, CheckedPlan } from './context.ts';
 import { checkCycles, checkSelfStart, checkUndoInCycles } from './cycles.ts';
 import { checkData } from './data.ts';
 import { checkFields } from './fields.ts';
@@ -17,8 +17,8 @@ export type { Finding } from './findings.ts';
 
 /** Paths start inside the definition, as in `items[0].when`. Registering also checks the plan's `name`. */
 export function checkPlan(definition: PlanDefinition, name?: string): { errors: Finding[]; warnings: Finding[] } {
-  const check = new Check();
-  const root = new Subject(definition, '', check);
+  const check = new CheckContext();
+  const root = new CheckedPlan(definition, '', check);
   const plans = [root];
   for (const plan of plans) {
     checkOne(plan);
@@ -34,7 +34,7 @@ export function checkPlan(definition: PlanDefinition, name?: string): { errors: 
   return { errors: check.findings.errors, warnings: check.findings.warnings };
 }
 
-function checkOne(plan: Subject): void {
+function checkOne(plan: CheckedPlan): void {
   const starts = checkStart(plan);
   const shadows = findShadows(plan);
   const flow = new Flow(plan, shadows);
@@ -42,7 +42,7 @@ function checkOne(plan: Subject): void {
   checkFields(plan);
   checkTriggers(plan);
   checkSensitive(plan);
-  checkActions(plan, new Set(plan.isShiftsAlone ? [] : uses.results.keys()));
+  checkActions(plan, new Set(plan.hasOnlyManualShifts ? [] : uses.results.keys()));
   checkChoices(plan, shadows);
   if (!starts) return;
   checkReach(flow);

@@ -1,7 +1,51 @@
-/** Searches over a plan's points, none of which enumerates routes. */
-import { type Point, statesOn } from './points.ts';
+/**
+ * A plan's control-flow graph, and searches over it. A point is a moment in a pipeline's life, and a route is a path
+ * from INIT. No search lists the routes, since there may be exponentially many.
+ */
 
-/** Something that becomes so at some points and stays so along every arrow, until a point that ends it. */
+export class Point {
+  readonly next: Point[] = [];
+  readonly previous: Point[] = [];
+  /** Its index in reverse postorder (before its successors, loops aside), or -1 if INIT does not lead to it. */
+  rank = -1;
+
+  /** `state` is given where passing this point means entering that state. */
+  constructor(readonly state?: string) {}
+
+  leadTo(point: Point): Point {
+    this.next.push(point);
+    point.previous.push(this);
+    return point;
+  }
+}
+
+export interface StatePoints {
+  entered: Point;
+  /** Its awaited tasks have finished. */
+  done: Point;
+  /** A shift request leaves it. */
+  shifted: Point;
+}
+
+/** The points that taking an item passes, in order. Neighbours are the same point if nothing happens between them. */
+export interface ItemPoints {
+  /** Its timer or signal key is worked out. */
+  offered: Point;
+  /** The signal's or the shift request's data has arrived. The guard reads here. */
+  triggered: Point;
+  /** The guard has held. `set` and `assign` read here. */
+  chosen: Point;
+  /** They have been written. The actions read here. */
+  applied: Point;
+  /** The actions have been sent. */
+  sent: Point;
+}
+
+function statesOn(way: Point[]): string[] {
+  return way.flatMap(({ state }) => state ?? []);
+}
+
+/** A dataflow problem: a property that starts at the points `from`, and follows every edge up to those in `until`. */
 interface Spread {
   from: readonly Point[];
   until: readonly Point[];
@@ -10,48 +54,48 @@ interface Spread {
 const BITS = 32;
 
 export class Routes {
-  readonly #order: Point[] = [];
+  private readonly order: Point[] = [];
 
-  /** `allowance.routeSteps` goes down with the work done. */
+  /** `budget.routeSteps` goes down with the work done. */
   constructor(
     readonly start: Point,
-    readonly allowance: { routeSteps: number },
+    readonly budget: { routeSteps: number },
   ) {
     const seen = new Set([start]);
     const stack = [{ point: start, done: 0 }];
     for (let top = stack.at(-1); top; top = stack.at(-1)) {
       const next = top.point.next[top.done++];
-      if (!next) this.#order.push((stack.pop() as typeof top).point);
+      if (!next) this.order.push((stack.pop() as typeof top).point);
       else if (seen.size < seen.add(next).size) stack.push({ point: next, done: 0 });
     }
-    for (const [rank, point] of this.#order.reverse().entries()) point.rank = rank;
+    for (const [rank, point] of this.order.reverse().entries()) point.rank = rank;
   }
 
   /**
-   * Works out 32 spreads at a time, a bit for each, and hands each over with a test for the points that it reaches.
-   * The test is only good during the call.
+   * Solves 32 spreads at a time, with one bit for each. `inspect` gets each spread, and a test for whether it reaches a
+   * point. The test is valid only during that call.
    */
   spread<Each extends Spread>(
     spreads: readonly Each[],
     inspect: (spread: Each, reaches: (point: Point) => boolean) => void,
   ): void {
-    for (let first = 0; first < spreads.length && this.allowance.routeSteps > 0; first += BITS) {
+    for (let first = 0; first < spreads.length && this.budget.routeSteps > 0; first += BITS) {
       const batch = spreads.slice(first, first + BITS);
-      const [held, ended] = [new Int32Array(this.#order.length), new Int32Array(this.#order.length)];
+      const [held, ended] = [new Int32Array(this.order.length), new Int32Array(this.order.length)];
 
       for (const [bit, { from, until }] of batch.entries()) {
         for (const { rank } of from) held[rank] = (held[rank] ?? 0) | (1 << bit);
         for (const { rank } of until) ended[rank] = (ended[rank] ?? 0) | (1 << bit);
       }
-      this.#propagate(held, ended);
+      this.propagate(held, ended);
       for (const [bit, spread] of batch.entries())
         inspect(spread, ({ rank }) => ((held[rank] ?? 0) & (1 << bit)) !== 0);
     }
   }
 
   /** One sweep in rank order does all but the loops. A point is visited again only when it gains a bit. */
-  #propagate(held: Int32Array, ended: Int32Array): void {
-    const queue = this.#order.slice();
+  private propagate(held: Int32Array, ended: Int32Array): void {
+    const queue = this.order.slice();
     const isQueued = new Uint8Array(queue.length).fill(1);
     let steps = 0;
     for (const { rank, next } of queue) {
@@ -68,18 +112,18 @@ export class Routes {
         isQueued[point.rank] = 1;
       }
     }
-    this.allowance.routeSteps -= steps;
+    this.budget.routeSteps -= steps;
   }
 
   /**
-   * Walks against the arrows, nearest first. `enters` says whether to go on through a point.
-   * Returns a function that gives the way from any point that was met to the nearest of `ends`.
+   * A breadth-first search backwards from `ends`. `enters` says whether to go on through a point. Returns a function
+   * that gives the path from any visited point to the nearest of `ends`.
    */
   searchBack(ends: readonly Point[], enters: (point: Point) => boolean): (from: Point) => Point[] {
-    const onward = new Array<Point | undefined>(this.#order.length);
+    const onward = new Array<Point | undefined>(this.order.length);
     const queue = ends.filter(({ rank }) => rank >= 0);
     for (const end of queue) onward[end.rank] = end;
-    let steps = this.#order.length / 8;
+    let steps = this.order.length / 8;
     for (const point of queue) {
       steps += 2 * point.previous.length;
       for (const earlier of point.previous) {
@@ -88,7 +132,7 @@ export class Routes {
         if (enters(earlier)) queue.push(earlier);
       }
     }
-    this.allowance.routeSteps -= steps;
+    this.budget.routeSteps -= steps;
     return (from) => {
       const way = [from];
       for (let at = onward[from.rank]; at && at !== way.at(-1); at = onward[at.rank]) way.push(at);
@@ -106,5 +150,10 @@ export class Routes {
   /** The states on a shortest route from INIT to `end`, passing only points that `allows`. */
   example(end: Point, allows: (point: Point) => boolean = () => true): string[] {
     return statesOn(this.searchBack([end], allows)(this.start));
+  }
+
+  /** The states on a route from INIT to the first point of `way`, and then along it. */
+  exampleAlong([first, ...rest]: Point[]): string[] {
+    return [...this.example(first as Point), ...statesOn(rest)];
   }
 }

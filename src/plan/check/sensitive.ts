@@ -1,7 +1,7 @@
 /** Keeps sensitive values out of the places that cannot hide them: events, searches, keys and names. */
-import { isJsonObject, type Json, own } from '../../common/json.ts';
+import { isJsonObject, type Json, memberOf } from '../../common/json.ts';
 import { quote } from '../../common/suggest.ts';
-import { type CompiledAction, inlinePlanOf, resultNameOf } from '../compile.ts';
+import { type CompiledAction, compileAction, inlinePlanOf, resultNameOf } from '../compile.ts';
 import { childPath } from '../paths.ts';
 import {
   mergePaths,
@@ -11,72 +11,61 @@ import {
   sensitiveAt,
   spreadPaths,
 } from '../sensitive-paths.ts';
-import type { Subject } from './context.ts';
+import { type CheckedPlan, targetNamesOf } from './context.ts';
 
 const EVENT = 'an event, which every subscriber reads. Leave it out, or send it to one consumer in an `input`';
 const KEY = 'a key, which is stored and shown. Use a value that is not sensitive, such as an id';
 const NAME = 'a name, which is shown. Choose with a guard instead, as in "when"';
 
-export function checkSensitive(plan: Subject): void {
+export function checkSensitive(plan: CheckedPlan): void {
   const { definition, findings, check } = plan;
-  const marks = spreadPaths(definition, check.inheritedMarks.get(definition));
-  if (marks === undefined) return;
+  const paths = spreadPaths(definition, check.inheritedPaths.get(definition));
+  if (paths === undefined) return;
   checkSpelling(plan);
 
   const refuse = (path: string, place: string) =>
     findings.add('SENSITIVE_EXPOSED', path, `This puts a sensitive value, or one computed from it, into ${place}.`);
-  const guard = (
-    template: Json | undefined,
-    path: string,
-    place: string,
-    scope: SensitivePaths | undefined = marks,
-  ) => {
+  const guard = (template: Json | undefined, path: string, place: string, scope: SensitivePaths | undefined) => {
     if (pathsOfTemplate(template, scope)) refuse(path, place);
   };
 
   function checkAction(action: CompiledAction, path: string, item: SensitivePaths | undefined): void {
-    const scope = mergePaths(marks, item && { item });
-    for (const field of ['queueName', 'addressName', 'plan'] as const) {
-      if (typeof action[field] === 'string') guard(action[field], childPath(path, field), NAME, scope);
-    }
+    const scope = mergePaths(paths, item && { item });
+    for (const { field, text } of targetNamesOf(action)) guard(text, childPath(path, field), NAME, scope);
     for (const gate of ['concurrency', 'rate'] as const)
       guard(action[gate]?.key, childPath(path, gate, 'key'), KEY, scope);
     if (action.kind === 'emit') {
       guard(action.input, childPath(path, 'input'), EVENT, scope);
       if (item && action.input === undefined) refuse(childPath(path, 'forEach'), EVENT);
     }
-    if (action.compensate) checkAction({ ...action.compensate, kind: 'queue' }, childPath(path, 'compensate'), item);
+    if (action.compensate) checkAction(compileAction(action.compensate), childPath(path, 'compensate'), item);
     const child = inlinePlanOf(action);
     const params = child && pathsOfChildParams(action, scope);
-    if (child && params) check.inheritedMarks.set(child, { params });
+    if (child && params) check.inheritedPaths.set(child, { params });
   }
 
-  for (const { actions, path } of plan.actionLists()) {
-    for (const [index, action] of actions.entries()) {
-      checkAction(action, childPath(path, index), pathsOfTemplate(action.forEach, marks));
-    }
-  }
+  for (const { action, path } of plan.actions()) checkAction(action, path, pathsOfTemplate(action.forEach, paths));
   for (const item of plan.items) {
     if (typeof item.on !== 'object') continue;
-    if ('signal' in item.on) guard(item.on.key, plan.pathOf(item, 'on', 'key'), KEY);
-    else if (pathsOfTemplate(item.on, marks)) {
+    if ('signal' in item.on) guard(item.on.key, plan.pathOf(item, 'on', 'key'), KEY, paths);
+    else if (pathsOfTemplate(item.on, paths)) {
       const message =
         'This timer is computed from a sensitive value, and whoever may read the pipeline sees when it is due.';
       findings.add('SENSITIVE_TIMER', plan.pathOf(item, 'on'), message);
     }
   }
   for (const [index, name] of (definition.searchable ?? []).entries()) {
-    if (sensitiveAt(marks, 'params', name)) {
+    if (sensitiveAt(paths, 'params', name)) {
       refuse(plan.path('searchable', index), 'a search, which would confirm any guess at it. Search by another param');
     }
   }
 }
 
-/** A misspelt name hides nothing, and nothing else would ever tell. */
-function checkSpelling(plan: Subject): void {
+/** A misspelt name in `sensitive` hides nothing, and would never cause an error at run time. */
+function checkSpelling(plan: CheckedPlan): void {
   const { params, sensitive = [] } = plan.definition;
   const fieldsOf = (schema: Json | undefined) => {
-    const properties = isJsonObject(schema) ? own(schema, 'properties') : undefined;
+    const properties = memberOf(schema, 'properties');
     return isJsonObject(properties) ? Object.keys(properties) : [];
   };
   const paramNames = [

@@ -1,4 +1,4 @@
-/** Triggers that are well shaped, and would never start a pipeline or never stop. */
+/** Finds triggers that would never start a pipeline or would start them without end, and unusable MCP tool names. */
 
 import { Refusal } from '../../common/errors.ts';
 import { quote } from '../../common/suggest.ts';
@@ -6,10 +6,10 @@ import { nextTick } from '../cron.ts';
 import { assertMatchesSchema, schemaProblem } from '../json-schema.ts';
 import type { CronTrigger } from '../schema.ts';
 import { MCP_TOOLS } from '../tool-names.ts';
-import type { Subject } from './context.ts';
+import type { CheckedPlan } from './context.ts';
 import type { Findings } from './findings.ts';
 
-export function checkTriggers(plan: Subject): void {
+export function checkTriggers(plan: CheckedPlan): void {
   const { triggers, mcp, queues = [] } = plan.definition;
   if (plan.root !== '') {
     const message = 'Only its parent starts a plan that is written inside another. Register it by a name of its own.';
@@ -18,7 +18,7 @@ export function checkTriggers(plan: Subject): void {
     return;
   }
   if (!triggers) return;
-  const { actions } = plan;
+  const actions = Array.from(plan.actions(), ({ action }) => action);
   const ownQueues = new Set([...queues, ...actions.flatMap((each) => [each.queueName, each.compensate?.queueName])]);
   for (const [index, trigger] of triggers.entries()) {
     const { cron, queue, event } = trigger;
@@ -43,7 +43,7 @@ export function checkToolName(name: string, findings: Findings): void {
   }
 }
 
-function checkCron(plan: Subject, trigger: CronTrigger, index: number): void {
+function checkCron(plan: CheckedPlan, trigger: CronTrigger, index: number): void {
   const refuse = (field: string, message: string) =>
     plan.findings.add('INVALID_TRIGGER', plan.path('triggers', index, field), message);
   const { cron, timeZone = 'UTC', params = {} } = trigger;

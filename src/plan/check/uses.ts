@@ -3,17 +3,18 @@ import type { Json } from '../../common/json.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import { type CompiledItem, resultNameOf } from '../compile.ts';
 import { expressionsIn, guardSource, type Read } from '../expressions/index.ts';
-import { type Fact, factAbout } from '../expressions/knowledge.ts';
+import { type Fact, factAbout } from '../expressions/inspect.ts';
 import { PIPELINE_FIELDS } from '../expressions/scope.ts';
 import { UNCLOSED } from '../expressions/template.ts';
+import { addTo } from '../maps.ts';
 import { childPath } from '../paths.ts';
 import type { Action } from '../schema.ts';
-import { addTo, type Subject } from './context.ts';
+import { type CheckedPlan, targetNamesOf } from './context.ts';
 import { reportUnknownState } from './fields.ts';
 import type { Flow } from './flow.ts';
-import type { Point } from './points.ts';
+import type { Point } from './routes.ts';
 
-/** A read that fails, unless the route has provided for it. */
+/** A read of a param or a result. Whether it can fail depends on the route that leads to its point. */
 export interface Use {
   point: Point;
   /** The last moment at which it may be read: an undo's input is built when the pipeline fails. */
@@ -37,10 +38,10 @@ interface Place {
   known?: ReadonlySet<Fact>;
 }
 
-export function collectUses(plan: Subject, flow: Flow): Uses {
+export function collectUses(plan: CheckedPlan, flow: Flow): Uses {
   const collector = new Collector(plan, flow);
-  const { items, onFailure } = plan;
-  const { states = {}, output } = plan.definition;
+  const { items } = plan;
+  const { states = {}, output, onFailure = [] } = plan.definition;
   for (const item of items) collector.item(item);
   const afterFailure = new Set(items.flatMap((item) => (item.on === 'failed' ? (plan.targetOf(item) ?? []) : [])));
   for (const [name, state] of Object.entries(states)) {
@@ -65,7 +66,7 @@ class Collector {
   readonly uses: Uses = { params: new Map(), results: new Map() };
 
   constructor(
-    readonly plan: Subject,
+    readonly plan: CheckedPlan,
     readonly flow: Flow,
   ) {}
 
@@ -77,7 +78,7 @@ class Collector {
       const templates = 'signal' in item.on ? { key: item.on.key ?? null } : item.on;
       this.template(templates, `${path}.on`, { point: offered });
     }
-    this.#guard(item.when, path, { point: triggered, hasError });
+    this.guard(item.when, path, { point: triggered, hasError });
     this.template(item.set, `${path}.set`, { point: chosen, hasError });
     this.template(item.assign, `${path}.assign`, { point: chosen, hasError });
     for (const [index, action] of item.actions.entries()) {
@@ -86,49 +87,47 @@ class Collector {
   }
 
   action(action: Action, path: string, outer: Place): void {
-    this.#guard(action.when, path, outer);
+    this.guard(action.when, path, outer);
     const guarded = { ...outer, known: new Set(this.plan.check.guardOf(action)?.ifTrue) };
     this.template(action.forEach, `${path}.forEach`, guarded);
     const place = { ...guarded, hasItem: action.forEach !== undefined };
-    this.#delivery(action, path, place);
+    this.delivery(action, path, place);
     if (!action.compensate) return;
     const undo = { point: this.flow.failed, ownResult: place.hasItem ? undefined : resultNameOf(action) };
-    this.#delivery(action.compensate, `${path}.compensate`, { ...place, undo, hasError: true });
+    this.delivery(action.compensate, `${path}.compensate`, { ...place, undo, hasError: true });
   }
 
-  #delivery({ queueName, addressName, plan, input, concurrency, rate }: Action, path: string, place: Place): void {
-    this.template(queueName, `${path}.queueName`, place);
-    this.template(addressName, `${path}.addressName`, place);
-    if (typeof plan === 'string') this.template(plan, `${path}.plan`, place);
-    this.template(input, `${path}.input`, place);
-    this.template(concurrency?.key, `${path}.concurrency.key`, place);
-    this.template(rate?.key, `${path}.rate.key`, place);
+  private delivery(action: Action, path: string, place: Place): void {
+    for (const { field, text } of targetNamesOf(action)) this.template(text, `${path}.${field}`, place);
+    this.template(action.input, `${path}.input`, place);
+    this.template(action.concurrency?.key, `${path}.concurrency.key`, place);
+    this.template(action.rate?.key, `${path}.rate.key`, place);
   }
 
   template(template: Json | undefined, path: string, place: Place): void {
     if (template === undefined) return;
     for (const { source, isClosed, path: keys } of expressionsIn(template)) {
-      if (isClosed) this.#expression(source, childPath(path, ...keys), place);
-      else this.#invalid(source, childPath(path, ...keys), UNCLOSED);
+      if (isClosed) this.expression(source, childPath(path, ...keys), place);
+      else this.invalid(source, childPath(path, ...keys), UNCLOSED);
     }
   }
 
-  #guard(guard: string | undefined, path: string, place: Place): void {
-    if (guard !== undefined) this.#expression(guardSource(guard), `${path}.when`, place);
+  private guard(guard: string | undefined, path: string, place: Place): void {
+    if (guard !== undefined) this.expression(guardSource(guard), `${path}.when`, place);
   }
 
-  #invalid(source: string, path: string, problem: string): void {
+  private invalid(source: string, path: string, problem: string): void {
     const code = problem.startsWith('there is no variable') ? 'UNKNOWN_VARIABLE' : 'INVALID_EXPRESSION';
     this.plan.findings.add(code, path, `Correct the expression ${quote(source)}: ${problem}.`);
   }
 
-  #expression(source: string, path: string, place: Place): void {
+  private expression(source: string, path: string, place: Place): void {
     const { problem, reads } = this.plan.check.inspect(source);
-    if (problem) this.#invalid(source, path, problem);
-    for (const read of reads) this.#read(read, path, place);
+    if (problem) this.invalid(source, path, problem);
+    for (const read of reads) this.read(read, path, place);
   }
 
-  #read(read: Read, path: string, { point, undo, hasError, hasItem, known }: Place): void {
+  private read(read: Read, path: string, { point, undo, hasError, hasItem, known }: Place): void {
     const [variable, key] = read.path;
     const unknown = (message: string) => this.plan.findings.add('UNKNOWN_VARIABLE', path, message);
     if (variable === 'error' && !hasError && !read.isGuarded) {

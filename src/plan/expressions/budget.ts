@@ -5,12 +5,12 @@ import { MIB } from '../../common/units.ts';
 const STEPS_PER_COMMAND = 5_000_000;
 const CHARACTERS_PER_STEP = 16;
 
-/** Why an expression has no value. Not an `Error`: `||` may swallow one per element, and stack traces are slow. */
+/** Thrown when an expression fails. Not an `Error`: stack traces are slow, and a loop may catch one per element. */
 export class Fault {
   constructor(
     /** Never holds a value from the data. */
     readonly reason: string,
-    /** Running out of budget ends the expression, whatever surrounds it. */
+    /** True when the budget has run out. Unlike other faults, `||` and `&&` cannot ignore that. */
     readonly isFinal = false,
   ) {}
 }
@@ -21,30 +21,30 @@ export function fail(reason: string): never {
 
 /** The work that one command's expressions may do. Counted, not timed, so that a replay decides the same. */
 export class Budget {
-  #steps = STEPS_PER_COMMAND;
-  #outputSize = MAX_NEW_MESSAGE_BYTES;
-  #paidFor: Set<string> | undefined;
+  private steps = STEPS_PER_COMMAND;
+  private outputSize = MAX_NEW_MESSAGE_BYTES;
+  private paidFor: Set<string> | undefined;
 
   spend(steps: number): void {
-    this.#steps -= steps;
-    if (this.#steps < 0) throw new Fault('it takes more work than one command may do; let a consumer do it', true);
+    this.steps -= steps;
+    if (this.steps < 0) throw new Fault('it takes more work than one command may do; let a consumer do it', true);
   }
 
   spendOnText(characters: number): void {
     this.spend(characters / CHARACTERS_PER_STEP);
   }
 
-  /** For set-up that is cached. The charge must not depend on whether the cache happens to hold it. */
+  /** Charges for cached set-up once per command, cached or not, so that a replay is charged the same. */
   spendOnce(subject: string, steps: number): void {
-    this.#paidFor ??= new Set();
-    if (this.#paidFor.has(subject)) return;
+    this.paidFor ??= new Set();
+    if (this.paidFor.has(subject)) return;
     this.spend(steps);
-    this.#paidFor.add(subject);
+    this.paidFor.add(subject);
   }
 
   spendOnOutput(size: number): void {
-    this.#outputSize -= size;
-    if (this.#outputSize < 0) {
+    this.outputSize -= size;
+    if (this.outputSize < 0) {
       throw new Fault(`one command may produce at most ${MAX_NEW_MESSAGE_BYTES / MIB} MiB; pass less data`, true);
     }
   }

@@ -1,8 +1,8 @@
+/** Compiles a CEL syntax tree into closures that charge their work to a budget. */
 import { own } from '../../common/json.ts';
 import { closestName, quote } from '../../common/suggest.ts';
 import { Fault, fail } from './budget.ts';
 import { FUNCTIONS } from './functions.ts';
-import { asCondition, binding, connective } from './logic.ts';
 import { checkedInt, decimalLiteral } from './numbers.ts';
 import { BINARY_OPERATORS, mapKey, member, negate } from './operators.ts';
 import { type Evaluate, OPTIONAL_ERROR_FIELDS, type Run, VARIABLES } from './scope.ts';
@@ -20,10 +20,10 @@ import {
   TYPE_NAMES,
   textOf,
 } from './syntax.ts';
-import { type OriginOf, originsIn } from './text-operands.ts';
-import { describeType, isMap, Optional, put, Type, type Value, type ValueMap } from './values.ts';
+import { type OriginOf, originsIn } from './time-paths.ts';
+import { describeType, isMap, keysOf, Optional, put, Type, type Value, type ValueMap } from './values.ts';
 
-/** A param or result that is not there. The likely name is sought only if the fault is reported. */
+/** A missing param or result. It keeps the record, so that "did you mean" is worked out only if it is reported. */
 export class MissingKey extends Fault {
   constructor(
     reason: string,
@@ -34,7 +34,7 @@ export class MissingKey extends Fault {
   }
 }
 
-/** Turns a syntax tree into closures. `steps` is what its nodes cost; loops and functions pay for the rest. */
+/** `steps` is the fixed cost of the tree's nodes. Loops and functions charge for their own work as they run. */
 export function compileTree(root: Node): { evaluate: Evaluate; steps: number } {
   const compiler = new Compiler(originsIn(root));
   return { evaluate: compiler.compile(root), steps: compiler.steps };
@@ -49,16 +49,16 @@ type Find = (run: Run) => Value | undefined;
 
 class Compiler {
   steps = 0;
-  readonly #locals: string[] = [];
+  private readonly locals: string[] = [];
 
   constructor(readonly originOf: (operator: Node) => OriginOf) {}
 
   compile(node: Node): Evaluate {
     this.steps += 1;
-    if (isAccess(node)) return this.#access(node);
+    if (isAccess(node)) return this.access(node);
     const macro = asBinding(node);
-    if (macro) return this.#binding(macro);
-    if (node.op === 'call' && node.args[0] === 'has') return this.#has(node.args[1]);
+    if (macro) return this.binding(macro);
+    if (node.op === 'call' && node.args[0] === 'has') return this.has(node.args[1]);
 
     const operands = operandsOf(node).map((operand) => this.compile(operand));
     const [first, second, third] = operands as [Evaluate, Evaluate, Evaluate];
@@ -68,7 +68,7 @@ class Compiler {
         return () => value;
       }
       case 'id':
-        return this.#variable(node.args);
+        return this.variable(node.args);
       case 'call':
       case 'rcall':
         this.steps += 3;
@@ -77,14 +77,14 @@ class Compiler {
         this.steps += 6;
         return (run) => operands.map((element) => element(run));
       case 'map':
-        // A computed key gives the object a shape of its own.
+        // A computed key costs more, because V8 must make a new hidden class for the object.
         this.steps += node.args.reduce((sum, [key]) => sum + (key.op === 'value' ? 4 : 24), 6);
         return (run) => mapOf(operands, run);
       case '?:':
         return (run) => (asCondition(first(run)) ? second(run) : third(run));
       case '||':
       case '&&':
-        return connective(node.op, operands);
+        return compileLogical(node.op, operands);
       case '!_':
         return (run) => !asCondition(first(run));
       case '-_':
@@ -97,31 +97,31 @@ class Compiler {
     }
   }
 
-  #variable(name: string): Evaluate {
-    const slot = this.#locals.lastIndexOf(name);
+  private variable(name: string): Evaluate {
+    const slot = this.locals.lastIndexOf(name);
     if (slot >= 0) return (run) => run.locals[slot] as Value;
     if (TYPE_NAMES.has(name)) return () => new Type(name === 'uint' ? 'int' : name);
     const advice = `write params.${name} or results.${name} for data, or '${name}' for text`;
     return own(VARIABLES, name) ?? unknown('variable', name, Object.keys(VARIABLES), advice);
   }
 
-  #key({ args: [, key] }: Access): Evaluate {
+  private key({ args: [, key] }: Access): Evaluate {
     return typeof key === 'string' ? () => key : this.compile(key);
   }
 
-  #access(node: Access): Evaluate {
+  private access(node: Access): Evaluate {
     if (isOptionalAccess(node)) {
-      const find = this.#find(node);
+      const find = this.find(node);
       this.steps += 3;
       return (run) => new Optional(find(run));
     }
-    if (this.#isInOptionalErrorField(node)) {
-      const find = this.#find(node, this.#variable('error'));
+    if (this.isInOptionalErrorField(node)) {
+      const find = this.find(node, this.variable('error'));
       return (run) => find(run) ?? null;
     }
     const [base] = node.args;
-    const [container, key] = [this.compile(base), this.#key(node)];
-    const variable = base.op === 'id' && !this.#locals.includes(base.args) ? base.args : undefined;
+    const [container, key] = [this.compile(base), this.key(node)];
+    const variable = base.op === 'id' && !this.locals.includes(base.args) ? base.args : undefined;
 
     if (variable === 'visits') {
       return (run) => BigInt(Number(member(container(run), key(run), run.budget) ?? 0));
@@ -141,42 +141,42 @@ class Compiler {
   }
 
   /** An error need not have these fields, and a guard that asks about them must not leave the pipeline stuck. */
-  #isInOptionalErrorField(node: Node): boolean {
+  private isInOptionalErrorField(node: Node): boolean {
     if (!isAccess(node) || isOptionalAccess(node)) return false;
     const [base] = node.args;
-    return this.#isError(base)
+    return this.isError(base)
       ? OPTIONAL_ERROR_FIELDS.includes(literalKey(node) ?? '')
-      : this.#isInOptionalErrorField(base);
+      : this.isInOptionalErrorField(base);
   }
 
-  #isError(node: Node): boolean {
-    return node.op === 'id' && node.args === 'error' && !this.#locals.includes('error');
+  private isError(node: Node): boolean {
+    return node.op === 'id' && node.args === 'error' && !this.locals.includes('error');
   }
 
-  #has([path, ...extra]: Node[]): Evaluate {
+  private has([path, ...extra]: Node[]): Evaluate {
     if (!path || !isAccess(path) || extra.length > 0) return fail('has() takes one path, such as has(params.name)');
-    const find = this.#find(path);
+    const find = this.find(path);
     return (run) => (find(run) ?? null) !== null;
   }
 
   /** Like an access, but anything missing on the way just gives undefined. */
-  #find(node: Node, error: Find = (run) => run.scope.error): Find {
-    if (this.#isError(node)) return error;
+  private find(node: Node, error: Find = (run) => run.scope.error): Find {
+    if (this.isError(node)) return error;
     if (!isAccess(node)) return this.compile(node);
     this.steps += 1;
-    const [container, key] = [this.#find(node.args[0], error), this.#key(node)];
+    const [container, key] = [this.find(node.args[0], error), this.key(node)];
     return (run) => lookUp(container(run), key, run);
   }
 
-  #binding({ kind, variable, subject, body }: Binding): Evaluate {
+  private binding({ kind, variable, subject, body }: Binding): Evaluate {
     const source = this.compile(subject);
     const outerSteps = this.steps;
-    const slot = this.#locals.push(variable) - 1;
+    const slot = this.locals.push(variable) - 1;
     const parts = body.map((part) => this.compile(part));
-    this.#locals.pop();
+    this.locals.pop();
     const bodySteps = this.steps - outerSteps;
     this.steps = outerSteps;
-    return binding(kind, slot, source, parts, bodySteps);
+    return compileMacro(kind, slot, source, parts, bodySteps);
   }
 }
 
@@ -207,9 +207,8 @@ function mapOf(keysAndValues: Evaluate[], run: Run): ValueMap {
 function call(name: string, operands: Evaluate[]): Evaluate {
   const names = [...Object.keys(FUNCTIONS), ...LOOPS, 'has'];
   const builtin = own(FUNCTIONS, name) ?? unknown('function', name, names, `there are ${names.join(', ')}`);
-  if (operands.length < builtin.fewest || operands.length > builtin.most) {
-    fail(`${name}() is given too ${operands.length < builtin.fewest ? 'few' : 'many'} arguments`);
-  }
+  if (operands.length < builtin.minArguments) fail(`${name}() is given too few arguments`);
+  if (operands.length > builtin.maxArguments) fail(`${name}() is given too many arguments`);
   return (run) => {
     const values = operands.map((operand) => operand(run));
     try {
@@ -218,4 +217,72 @@ function call(name: string, operands: Evaluate[]): Evaluate {
       throw error instanceof Fault && !error.isFinal ? new Fault(`in ${name}(), ${error.reason}`) : error;
     }
   };
+}
+
+const STEPS_PER_CAUGHT_FAULT = 150;
+
+export function asCondition(value: Value): boolean {
+  return typeof value === 'boolean' ? value : fail(`a condition must be true or false, not ${describeType(value)}`);
+}
+
+/**
+ * Stops at the first case that comes out as `decisive`: true for `||` and `exists`, false for `&&` and `all`. As in
+ * CEL, such a case makes the failure of any other irrelevant.
+ */
+function shortCircuit<Case>(
+  decisive: boolean,
+  cases: Case[],
+  test: (each: Case, run: Run) => Value,
+  run: Run,
+): boolean {
+  let fault: Fault | undefined;
+  for (const each of cases) {
+    try {
+      if (asCondition(test(each, run)) === decisive) return decisive;
+    } catch (error) {
+      if (!(error instanceof Fault) || error.isFinal) throw error;
+      run.budget.spend(STEPS_PER_CAUGHT_FAULT);
+      fault ??= error;
+    }
+  }
+  if (fault) throw fault;
+  return !decisive;
+}
+
+function compileLogical(operator: '||' | '&&', operands: Evaluate[]): Evaluate {
+  const test = (operand: Evaluate, run: Run) => operand(run);
+  return (run) => shortCircuit(operator === '||', operands, test, run);
+}
+
+/** `steps` is the cost of the body's own nodes, paid for each element. */
+function compileMacro(
+  kind: Binding['kind'],
+  slot: number,
+  subject: Evaluate,
+  body: Evaluate[],
+  steps: number,
+): Evaluate {
+  const [first, second] = body as [Evaluate, Evaluate?];
+  const enter = (run: Run, value: Value) => {
+    run.budget.spend(steps + 1);
+    run.locals[slot] = value;
+    return run;
+  };
+  if (kind === 'bind') return (run) => first(enter(run, subject(run)));
+
+  const elements = (run: Run): Value[] => {
+    const value = subject(run);
+    run.budget.spend(6);
+    if (Array.isArray(value)) return value;
+    return isMap(value)
+      ? keysOf(value, run.budget)
+      : fail(`${kind}() needs a list or a map, not ${describeType(value)}`);
+  };
+  const matching = (run: Run) => elements(run).filter((element) => asCondition(first(enter(run, element))));
+  if (kind === 'filter') return matching;
+  if (kind === 'exists_one') return (run) => matching(run).length === 1;
+  if (kind === 'map' && second) return (run) => matching(run).map((element) => second(enter(run, element)));
+  if (kind === 'map') return (run) => elements(run).map((element) => first(enter(run, element)));
+  const test = (element: Value, run: Run) => first(enter(run, element));
+  return (run) => shortCircuit(kind === 'exists', elements(run), test, run);
 }

@@ -3,7 +3,7 @@ import { type Budget, fail } from './budget.ts';
 import type { StoredTimes } from './time-paths.ts';
 import { Timestamp, type Value } from './values.ts';
 
-/** What a plan tells of the text in its pipelines' data. */
+/** What is known from a plan about which text in its pipelines' data may be times or durations. */
 export interface TimeSources {
   stored: StoredTimes;
   /** Whether some data may come from another plan: a parent, a child or an event. */
@@ -14,7 +14,7 @@ export interface TimeSources {
 export type Scope = {
   params: JsonObject;
   results: JsonObject;
-  /** Few expressions read it, and it takes time to put together. */
+  /** A function, because it is slow to build and few expressions read it. */
   visits(): Record<string, number>;
   now: number;
   pipeline: {

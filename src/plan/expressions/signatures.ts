@@ -4,13 +4,13 @@ import { describeType, type Value } from './values.ts';
 
 /** `a.f(b)` and `f(a, b)` are the same call, so a receiver counts as the first argument. */
 export interface Builtin {
-  readonly fewest: number;
-  readonly most: number;
+  readonly minArguments: number;
+  readonly maxArguments: number;
   run(budget: Budget, ...values: Value[]): Value;
 }
 
-export function builtin(fewest: number, most: number, run: Builtin['run']): Builtin {
-  return { fewest, most, run };
+export function builtin(minArguments: number, maxArguments: number, run: Builtin['run']): Builtin {
+  return { minArguments, maxArguments, run };
 }
 
 export function wrongType(wanted: string, given: Value): never {

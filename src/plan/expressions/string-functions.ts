@@ -49,7 +49,7 @@ function finder(method: 'indexOf' | 'lastIndexOf'): Builtin {
   });
 }
 
-/** Pays for each piece before making it. With a limit, the last piece holds the rest. */
+/** Charges for each piece before making it. With a limit, the last piece holds the rest. */
 function split(budget: Budget, haystack: Value, needle: Value, limit: number): string[] {
   const [text, separator] = searched(haystack, needle, budget);
   const pieces: string[] = [];

@@ -33,6 +33,11 @@ export function isOptionalAccess(node: Node): boolean {
   return node.op === '.?' || node.op === '[?]';
 }
 
+/** The function's name in `f(a)` or `a.f()`; undefined for any other node. */
+export function calledName(node: Node): string | undefined {
+  return node.op === 'call' || node.op === 'rcall' ? node.args[0] : undefined;
+}
+
 /** The key of `a.b`, `a['b']` or `a[0]`; undefined when it is computed. */
 export function literalKey(node: Access): string | undefined {
   const key = node.args[1];

@@ -52,6 +52,8 @@ export function guardSource(guard: string): string {
   return trimmed.startsWith('${') && closingBrace(trimmed, 2) === trimmed.length - 1 ? trimmed.slice(2, -1) : guard;
 }
 
+export const isComputed = (template: Json): boolean => expressionsIn(template).length > 0;
+
 interface Embedded {
   source: string;
   isClosed: boolean;

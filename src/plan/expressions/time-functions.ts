@@ -1,6 +1,6 @@
 import { Decimal } from 'decimal.js';
-import { LRUCache } from 'lru-cache';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/units.ts';
+import { offsetAt, parseOffset } from '../time-zones.ts';
 import { type Budget, fail } from './budget.ts';
 import { calculate, roundNumber, wholeNumber } from './numbers.ts';
 import { asString, type Builtin, builtin, wrongType } from './signatures.ts';
@@ -8,31 +8,19 @@ import { readDuration, readIfTime, readTimestamp } from './time-text.ts';
 import { Duration, isNumeric, type Numeric, Timestamp, type Value } from './values.ts';
 
 const MAX_ZONE_LENGTH = 64;
-const OFFSET = /^(?:GMT)?([+-]?)([01]\d|2[0-3]):([0-5]\d)(?::(\d\d))?$/;
-
-const zoneFormats = new LRUCache<string, Intl.DateTimeFormat>({ max: 100 });
 
 function zoneOffset(time: Timestamp, zone: string, budget: Budget): number {
   if (zone.length > MAX_ZONE_LENGTH) unknownZone();
-  const [, sign, hours = 0, minutes = 0, seconds = 0] =
-    OFFSET.exec(zone) ?? OFFSET.exec(offsetName(time, zone, budget)) ?? [];
-  return (
-    (sign === '-' ? -1 : 1) * (Number(hours) * HOUR_MS + Number(minutes) * MINUTE_MS + Number(seconds) * SECOND_MS)
-  );
-}
-
-function offsetName(time: Timestamp, timeZone: string, budget: Budget): string {
-  budget.spendOnce(`zone ${timeZone}`, 50_000);
+  const fixedOffset = parseOffset(zone);
+  if (fixedOffset !== undefined) return fixedOffset;
+  budget.spendOnce(`zone ${zone}`, 50_000);
   budget.spend(150);
-  let format = zoneFormats.get(timeZone);
   try {
-    format ??= new Intl.DateTimeFormat('en-US', { timeZone, timeZoneName: 'longOffset' });
+    return offsetAt(zone, time.ms);
   } catch {
     budget.spend(5000);
-    unknownZone();
+    return unknownZone();
   }
-  zoneFormats.set(timeZone, format);
-  return format.formatToParts(time.ms).find((part) => part.type === 'timeZoneName')?.value ?? '';
 }
 
 function unknownZone(): never {

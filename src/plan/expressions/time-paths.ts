@@ -1,8 +1,14 @@
-/** Tells, without any data, where an expression's value may hold a time or a duration, even one that is text by now. */
-import { asBinding, isAccess, literalKey, type Node, operandsOf } from './syntax.ts';
-import { resemblesTime } from './time-text.ts';
+/**
+ * Times and durations become text when they are stored as JSON. This works out, from a plan alone, which values may be
+ * such text, so that operators can treat those as times and all other text as text.
+ */
+import { getOrAdd } from '../maps.ts';
+import { fail } from './budget.ts';
+import type { Run, Scope } from './scope.ts';
+import { asBinding, calledName, isAccess, literalKey, type Node, operandsOf } from './syntax.ts';
+import { durationIn, isStoredDuration, resemblesTime } from './time-text.ts';
 
-/** Places in a value, with all that is inside them. A list's elements count as the list, and `[]` is the value itself. */
+/** Paths inside a value, each covering everything below it. List indexes are left out, and `[]` is the whole value. */
 export type TimePaths = string[][];
 
 /** Where a plan keeps times and durations. */
@@ -37,16 +43,14 @@ function pathsAt(key: string | undefined, paths: TimePaths): TimePaths {
   return mergePaths([inMember.map((path) => path.slice(1)), key === undefined || /^\d+$/.test(key) ? paths : []]);
 }
 
-/** Each `+` of a long chain asks about all those before it. */
+/** Cached, because each `+` of a long chain asks about all those before it. */
 const sumsOfText = new WeakMap<Node, boolean>();
 
-/** Whether the plan's author has shown that it is text: `'Due '`, `string(x)`, or something joined to those. */
-export function isWrittenAsText(node: Node): boolean {
+/** Whether the expression is plainly text: a literal such as `'Due '`, `string(x)`, or a `+` with one of those. */
+function isWrittenAsText(node: Node): boolean {
   if (node.op === 'value') return typeof node.args === 'string' && !resemblesTime(node.args);
-  if (node.op !== '+') return (node.op === 'call' || node.op === 'rcall') && node.args[0] === 'string';
-  const isText = sumsOfText.get(node) ?? node.args.some(isWrittenAsText);
-  sumsOfText.set(node, isText);
-  return isText;
+  if (node.op !== '+') return calledName(node) === 'string';
+  return getOrAdd(sumsOfText, node, () => node.args.some(isWrittenAsText));
 }
 
 /** The paths of each node in the tree that has any. */
@@ -93,7 +97,7 @@ export function timePathsIn(root: Node, stored: StoredTimes): Map<Node, TimePath
       case 'list':
       case '?:':
         return mergePaths(operands);
-      // These never give ordinary text.
+      // These give a number, a time or a duration, and never ordinary text.
       case '-':
       case '*':
       case '-_':
@@ -116,4 +120,45 @@ export function timePathsIn(root: Node, stored: StoredTimes): Map<Node, TimePath
 function entry(key: Node, paths: TimePaths): TimePaths {
   if (key.op === 'value') return pathsUnder(String(key.args), paths);
   return paths.length > 0 ? WHOLE : [];
+}
+
+/**
+ * - `written`: the expression itself shows that an operand is text.
+ * - `stored`: an operand comes from where the plan keeps a time or a duration.
+ * - `exchanged`: an operand may come from another plan, and nothing tells what it was there.
+ * - `given`: both are text from callers or consumers.
+ */
+export type Origin = 'written' | 'stored' | 'exchanged' | 'given';
+
+/** The origin of an operator's operands. Only text that resembles a time needs it, so most plans skip the analysis. */
+export type OriginOf = (scope: Scope) => Origin;
+
+/** Gives each operator its `OriginOf`. Plans share compiled expressions, so the analysis is cached for each plan. */
+export function originsIn(root: Node): (operator: Node) => OriginOf {
+  let byPlan: WeakMap<StoredTimes, Map<Node, TimePaths>> | undefined;
+  const pathsIn = (stored: StoredTimes) => {
+    byPlan ??= new WeakMap();
+    return getOrAdd(byPlan, stored, () => timePathsIn(root, stored));
+  };
+  return (operator) => {
+    const operands = operandsOf(operator);
+    let isWritten: boolean | undefined;
+    return ({ timeSources }) => {
+      isWritten ??= operands.some(isWrittenAsText);
+      if (isWritten) return 'written';
+      if (!timeSources) return 'given';
+      const { stored, exchangesData } = timeSources();
+      if (operands.some((operand) => pathsIn(stored).has(operand))) return 'stored';
+      return exchangesData ? 'exchanged' : 'given';
+    };
+  };
+}
+
+/** Fails if the texts may be another plan's durations, and `differs` says that the answer depends on whether they are. */
+export function refuseIfAmbiguous(left: string, right: string, run: Run, differs: (order: number) => boolean): void {
+  if (!isStoredDuration(left) && !isStoredDuration(right)) return;
+  const [first, second] = [durationIn(left, run.budget), durationIn(right, run.budget)];
+  if (first && second && differs(Math.sign(first.ms - second.ms))) {
+    fail('its operands may be text, or durations from another plan; put one in duration() or in string()');
+  }
 }

@@ -6,12 +6,12 @@ import { Duration, Timestamp, type Value } from './values.ts';
 const MAX_TEXT_LENGTH = 64;
 const DATE = /^\d{4}-\d\d-\d\d/;
 const ISO_TIME = /^(\d{4}-\d\d-\d\d)(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,3}(\d*))?)?(Z|[+-]\d\d:?\d\d))?$/i;
-/** Wider than what can be read: it takes in "2 days" and "P1M". */
+/** Also matches near misses such as "2 days" and "P1M", so that they fail with an explanation. */
 const AMOUNTS_WITH_UNITS = /^-?(?:PT?\d[\d.A-Z]*|(?:\d[\d.]* ?[ywdhms][a-z]* ?)+)$/;
 /** As a `Duration` prints. */
 const STORED_DURATION = /^(-?\d{1,15})(m?)s$/;
 
-/** A quick test that lets ordinary text pass by. */
+/** A quick test that rules out most ordinary text. */
 export function resemblesTime(text: string): boolean {
   const first = text.charCodeAt(0);
   const mayStart = (first >= 0x2d && first <= 0x39) || first === 0x50; // "-" to "9", or "P"

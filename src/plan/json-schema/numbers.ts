@@ -9,7 +9,7 @@ const HUGE_EXPONENT = /(?<=e[+-]?)0*[1-9]\d{15,}$/i;
 
 const textOf = (number: JsonNumber) => String(number).replace(HUGE_EXPONENT, '1'.padEnd(16, '0'));
 
-/** Ajv knows only doubles. This one is whole exactly if the number is, which is all that Ajv decides from it. */
+/** A double to give Ajv, which uses it only to test for `integer`. So it is whole exactly if the number is. */
 export function toDouble(number: ExactNumber): number {
   const double = Math.max(-Number.MAX_VALUE, Math.min(Number.MAX_VALUE, number.toNumber()));
   if (!Number.isInteger(double)) return double;

@@ -1,4 +1,4 @@
-/** Rewrites a user's schema into the draft 2020-12 that the validator runs, with a meter on each subschema. */
+/** Rewrites a user's schema into draft 2020-12, and gives each subschema a keyword that charges for validating it. */
 import { z } from 'zod';
 import { canonicalJson } from '../../common/canonical-json.ts';
 import { ExactNumber, isJsonObject, type Json, type JsonObject, own, stringifyJson } from '../../common/json.ts';
@@ -16,7 +16,7 @@ export const LIMIT_TEXTS = 'x-limits';
 const IGNORED = 'x-ignored';
 
 const PATTERN_STEPS_PER_SUBSCHEMA = 5000;
-/** Their keys are the user's names, and not keywords. */
+/** Keywords whose objects have the user's names as keys, and not further keywords. */
 const MAPS = new Set([
   'properties',
   'patternProperties',
@@ -42,7 +42,7 @@ export class BadSchema extends Error {}
 
 export interface PreparedSchema {
   schema: JsonObject | boolean;
-  /** What compiling it costs, in subschemas, and the share of that which its patterns have already taken. */
+  /** The cost of compiling it, in subschemas. `patternWeight` is the part already spent on compiling its patterns. */
   weight: number;
   patternWeight: number;
   /** Whether it has keywords whose faults only compiling shows. */
@@ -51,7 +51,7 @@ export interface PreparedSchema {
   tracksEvaluated: boolean;
   /** A keyword that would restrict values, if draft-07 did not ignore it beside a `$ref`. */
   ignoredKeyword: string | undefined;
-  /** Why some verdicts may be wrong. That refuses a new plan, while a stored one must run on. */
+  /** Why validation may give wrong results. A new plan is refused for this, but a stored one must keep running. */
   problem: string | undefined;
 }
 
@@ -103,10 +103,8 @@ export function prepareSchema(root: Json, maxWeight = Infinity): PreparedSchema 
       const inner = pointer + pointerStep(keyword);
       if (!MAPS.has(keyword) || !isJsonObject(value)) return [[keyword, visit(value, inner, scope)]];
       if (keyword === 'patternProperties') Object.keys(value).forEach(checkPattern);
-      const members = Object.entries(value).map(([name, each]) => [
-        name,
-        visit(each, inner + pointerStep(name), scope),
-      ]);
+      const visitMember = ([name, member]: [string, Json]) => [name, visit(member, inner + pointerStep(name), scope)];
+      const members = Object.entries(value).map(visitMember);
       return [[keyword, Object.fromEntries(members)]];
     });
     const schema = Object.fromEntries(entries);
