@@ -1,9 +1,25 @@
-/** A task's message as a consumer gets it. The stored payload is JSON text already, so fields are joined to it. */
+/**
+ * The formats of a task's message. It is printed once, as the task's stored `payload`. Each attempt's fields are then
+ * joined to that text, so that publishing neither parses nor prints the message's data.
+ */
 
 import type { Outgoing } from '../broker/types.ts';
 import { publicId } from '../common/ids.ts';
+import { parseJson } from '../common/json.ts';
+import { stringifyWithData } from '../common/printed.ts';
 import type { TraceContext } from '../common/trace-context.ts';
+import type { MessageCodec, TaskMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
+
+export const messageCodec: MessageCodec = {
+  encode: stringifyWithData,
+  decode: (payload) => parseJson(payload) as unknown as TaskMessage,
+  decodeIfSensitive(payload) {
+    // The text can also occur in the message's data, so a match is confirmed by parsing.
+    const message = payload.includes('"sensitive":true') ? messageCodec.decode(payload) : undefined;
+    return message?.sensitive ? message : undefined;
+  },
+};
 
 export function fullMessage({ id, attempt, payload }: Task): string {
   if (payload === null) throw new Error(`Task ${id} has no message`);

@@ -10,8 +10,7 @@ import { stackForUndo } from './ending/undo-stack.ts';
 import { isChildTask, type Task } from './model.ts';
 import { rerunReasonOfChild } from './operator/retry-child.ts';
 import { failureOf } from './phase.ts';
-import { pathsAt, provenanceAt, provenanceOfMembers } from './secrets/paths.ts';
-import { errorToPassOn } from './secrets/reports.ts';
+import { sensitivityAt, sensitivityUnder } from './secrets/paths.ts';
 import { secretsToPassOn, takeSecretsOfOutput } from './secrets/taint.ts';
 import { passOnPlace } from './tasks/fan-out.ts';
 import { returnPermit } from './tasks/move.ts';
@@ -30,15 +29,14 @@ export function tellParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'
   else if (ending)
     draft.post({
       ...news,
-      error: error?.verbatim ? error : error && errorToPassOn(draft, error),
+      error: error?.verbatim ? error : error && draft.secretSearch.errorToPassOn(error),
       rerunReason: rerunReasonOfChild(draft, ending),
     });
   else {
     const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
-    const { marks, echoes } = pathsAt(draft.pipeline.secrets, 'output');
-    const paths = { marks: marks && { output: marks }, echoes: echoes && { output: echoes } };
-    const provenance = provenanceOfMembers([['output', provenanceAt(draft.pipeline.secrets, 'output')]]);
-    const secrets = (marks ?? echoes ?? provenance) && secretsToPassOn(draft, { output }, paths, provenance);
+    const sensitivity = sensitivityUnder('output', sensitivityAt(draft.pipeline.secrets, 'output'));
+    const isSensitive = Object.values(sensitivity).some(Boolean);
+    const secrets = isSensitive ? secretsToPassOn(draft, { output }, sensitivity) : undefined;
     draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
   }
 }

@@ -9,7 +9,7 @@ import type { Task } from './model.ts';
 import { act } from './operator/act.ts';
 import { cancelForParent, retryForParent } from './operator/retry-child.ts';
 import { hideForRelative } from './secrets/adopt.ts';
-import { refusalOfReport } from './secrets/reports.ts';
+import { redactRefusal } from './secrets/reports.ts';
 import { upgradeSecrets } from './secrets/upgrade.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
@@ -35,7 +35,7 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
       if (command.op === 'signal') assertSignalsFit(draft);
       return lateness;
     } catch (error) {
-      throw command.op === 'shift' && command.taskId !== undefined ? refusalOfReport(draft, error) : error;
+      throw command.op === 'shift' && command.taskId !== undefined ? redactRefusal(draft, error) : error;
     }
   });
   if (refusal && (command.op === 'complete' || command.op === 'shift')) noteUnknownOutcome(draft, command);

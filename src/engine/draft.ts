@@ -5,7 +5,9 @@ import type { Actor } from '../common/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
+import type { MessageCodec } from './message.ts';
 import type { JournalEntry, KeyedSignal, Pipeline, Task, Visit } from './model.ts';
+import type { SecretHolder, SecretSearch } from './secrets/search.ts';
 import { isLive } from './working-set.ts';
 
 /** All that the engine may learn from outside. */
@@ -15,18 +17,28 @@ export interface World {
   newId(): string;
   /** From 0 up to 1. */
   random(): number;
-  /** The unused signals sent to a key, oldest first. It may throw to ask for time; the command is then undone. */
+  /**
+   * The unused signals sent to a key, oldest first. It may throw if it must read more of them first; the command is then undone, and can be run again.
+   */
   keyedSignals(name: string, key: string): Iterable<KeyedSignal>;
   /** The version that a migration names. */
   plan?(id: string): CompiledPlan | undefined;
+  messageCodec: MessageCodec;
+  secretSearchOf(pipeline: SecretHolder): SecretSearch;
 }
 
-/** What one command may use up. */
+/** What one command has used so far, to hold it to its limits. */
 class Allowance {
   readonly expressions = new Budget();
+  /**
+   * Expressions are run again to find their sensitive parts (see `secrets/derive.ts`). These runs have separate budgets,
+   * so that an echo never makes an expression fail, and what people are shown never changes what consumers are sent.
+   */
+  readonly echoReruns = new Budget();
+  readonly provenanceReruns = new Budget();
   newTasks = 0;
   newMessageBytes = 0;
-  /** They join the pipeline's `secrets` all at once, so that a fan-out does not rebuild its redactor for each task. */
+  /** Added to the pipeline's `secrets` when the command ends, so that a fan-out does not rebuild a matcher per task. */
   readonly computedSecrets: string[] = [];
 }
 
@@ -59,6 +71,10 @@ export class Draft {
     const state = this.plan.states.get(this.pipeline.state);
     if (!state) throw new Error(`Pipeline ${this.pipeline.id} is in a state that its plan lacks`);
     return state;
+  }
+
+  get secretSearch(): SecretSearch {
+    return this.world.secretSearchOf(this.pipeline);
   }
 
   beginCommand(actor: Actor): void {

@@ -4,18 +4,18 @@ import { MAX_NEW_TASKS } from '../common/limits.ts';
 import type { EmitAction } from '../plan/compile.ts';
 import type { Draft } from './draft.ts';
 import { markIrreversible } from './ending/reversible.ts';
-import { evaluateElements, evaluateOpenly, type Locals } from './evaluate.ts';
+import { evaluateElements, evaluateRedacted, type Locals } from './evaluate.ts';
 import { chargePayload } from './message.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
 
 /** Posts the action's event, or one for each element of its `forEach`. Anyone may read an event, so its sensitive paths are hidden. */
 export function emit(draft: Draft, { emit: name, input, forEach }: EmitAction, locals: Locals): void {
   if (forEach === undefined) {
-    post(draft, name, input === undefined ? openParams(draft) : evaluateOpenly(draft, input, locals));
+    post(draft, name, input === undefined ? openParams(draft) : evaluateRedacted(draft, input, 'event', locals));
     return;
   }
   for (const element of evaluateElements(draft, forEach, locals)) {
-    post(draft, name, evaluateOpenly(draft, input === undefined ? '${item}' : input, element));
+    post(draft, name, evaluateRedacted(draft, input === undefined ? '${item}' : input, 'event', element));
   }
 }
 

@@ -4,67 +4,40 @@ import type { z } from 'zod';
 import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
-import { type Json, stringifyJson } from '../common/json.ts';
+import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
+import { REDACTED } from '../common/redacted.ts';
 import { quote } from '../common/suggest.ts';
 import type { CompiledItem } from '../plan/compile.ts';
 import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
-import {
-  mergeAll,
-  mergePaths,
-  pathsOfExpression,
-  pathsOfTemplate,
-  type SensitivePaths,
-  sensitiveAt,
-} from '../plan/sensitive-paths.ts';
+import { mergePaths, pathsOfExpression, pathsOfTemplate, type SensitivePaths } from '../plan/sensitive-paths.ts';
 import { timeSourcesOf } from '../plan/stored-times.ts';
-import { redactorOf } from '../redaction/redactor.ts';
 import type { Draft } from './draft.ts';
-import type { Provenance, Task } from './model.ts';
-import { echoesOfTemplate, scopeWithoutEchoes } from './secrets/derive.ts';
-import { hide, provenanceAt, withMember } from './secrets/paths.ts';
-import { provenanceOfTemplate } from './secrets/provenance.ts';
-import { errorToPassOn } from './secrets/reports.ts';
+import type { Sensitivity, Task } from './model.ts';
+import { echoesOf, hiddenInErrorText, provenanceOf } from './secrets/derive.ts';
+import { type HiddenPaths, hasPaths, hide, sensitivityAt } from './secrets/paths.ts';
 import { rememberSent } from './secrets/taint.ts';
 import { visitCounts } from './visits.ts';
 
-/** What is in scope only in some places. */
+/** The variables that only some expressions have, such as a fan-out's `item`. */
 export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & {
   error?: Failure;
-  itemMarks?: SensitivePaths;
-  itemEchoes?: SensitivePaths;
-  itemProvenance?: Provenance;
-  /** The task whose own result stands in `results`, in place of the current one. */
+  itemSensitivity?: Sensitivity;
+  /** For an undo: the task being undone. `results` then holds that task's own result, in place of the latest one. */
   resultOf?: Task;
 };
 
-function scopeOf(draft: Draft, locals?: Locals): Scope {
-  const {
-    id,
-    planName,
-    correlationId,
-    idempotencyKey = null,
-    createdAt,
-    params,
-    results,
-    entered,
-    visits,
-  } = draft.pipeline;
+function scopeOf(draft: Draft, locals?: Locals): Scope & Locals {
+  const { id, planName, correlationId, idempotencyKey = null, createdAt, params, results } = draft.pipeline;
   const pipeline = { id: publicId('pipeline', id), planName, correlationId, idempotencyKey, createdAt };
   const timeSources = () => timeSourcesOf(draft.plan.definition, draft.pipeline.parent !== undefined);
-  return {
-    params,
-    results,
-    visits: () => visitCounts({ entered, visits }),
-    now: draft.now,
-    pipeline,
-    timeSources,
-    ...locals,
-  };
+  const visits = () => visitCounts(draft.pipeline);
+  return { params, results, visits, now: draft.now, pipeline, timeSources, ...locals };
 }
 
-/** A guard sees an error as it came. A value may go anywhere, and so is made from one without its secrets. */
-function scopeOfValues(draft: Draft, locals?: Locals): Scope {
-  return scopeOf(draft, locals?.error ? { ...locals, error: errorToPassOn(draft, locals.error) } : locals);
+/** A guard sees an error unchanged. A template's value can end up anywhere, so it sees the error without its secrets. */
+function scopeOfValues(draft: Draft, locals?: Locals): Scope & Locals {
+  const error = locals?.error && draft.secretSearch.errorToPassOn(locals.error);
+  return scopeOf(draft, error ? { ...locals, error } : locals);
 }
 
 export function guardHolds(draft: Draft, guard: string | undefined, locals?: Locals): boolean {
@@ -80,76 +53,69 @@ export function firstThatHolds<Each extends CompiledItem>(
 }
 
 function marksInScope({ pipeline }: Draft, locals?: Locals): SensitivePaths | undefined {
-  return mergePaths(pipeline.secrets?.marks, locals?.itemMarks && { item: locals.itemMarks });
+  const item = locals?.itemSensitivity?.marks;
+  return mergePaths(pipeline.secrets?.marks, item && { item });
 }
 
-/** What is sensitive in the template's value. Whoever keeps that value must keep these marks with it. */
-export function marksOf(draft: Draft, template: Json | undefined, locals?: Locals): SensitivePaths | undefined {
-  return draft.pipeline.secrets && pathsOfTemplate(template, marksInScope(draft, locals));
+/** The paths that are hidden from everyone in `value`, which the template gave. */
+export function hiddenPathsOf(draft: Draft, template: Json, value: Json, locals?: Locals): HiddenPaths {
+  if (!draft.pipeline.secrets) return {};
+  return {
+    marks: pathsOfTemplate(template, marksInScope(draft, locals)),
+    echoes: echoesOf(draft, template, value, scopeOfValues(draft, locals)),
+  };
 }
 
-/** The echoes in `value`, which the template gave. Like its marks, they must be kept with it. */
-export function echoesOf(draft: Draft, template: Json | undefined, value: Json | undefined, locals?: Locals) {
-  const { secrets } = draft.pipeline;
-  if (!secrets || template === undefined || value === undefined) return undefined;
-  const { itemEchoes, resultOf } = locals ?? {};
-  let echoes = withMember(secrets.echoes, 'item', itemEchoes);
-  if (resultOf)
-    echoes = withMember(echoes, 'results', withMember(sensitiveAt(echoes, 'results'), resultOf.name, resultOf.echoes));
-  if (echoes === undefined) return undefined;
-  return echoesOfTemplate(draft, template, value, echoes, scopeWithoutEchoes(scopeOfValues(draft, locals), echoes));
-}
-
-/** The parts of `value`, which the template gave, that come from reports. This too must be kept with it. */
-export function reportsIn(draft: Draft, template: Json | undefined, value: Json | undefined, locals?: Locals) {
-  if (!draft.pipeline.secrets || template === undefined || value === undefined) return undefined;
-  return provenanceOfTemplate(draft, template, value, scopeOfValues(draft, locals), locals?.itemProvenance);
+/** All that is sensitive in `value`, which the template gave. */
+export function sensitivityOf(draft: Draft, template: Json, value: Json, locals?: Locals): Sensitivity | undefined {
+  if (!draft.pipeline.secrets) return undefined;
+  const hidden = hiddenPathsOf(draft, template, value, locals);
+  return { ...hidden, ...provenanceOf(draft, template, value, scopeOfValues(draft, locals)) };
 }
 
 export function evaluate(draft: Draft, template: Json, locals?: Locals, convert?: Intercept): Json {
   const marks = marksInScope(draft, locals);
-  const noteComputed: Intercept = (source, value) => {
+  const rememberSecrets: Intercept = (source, value) => {
     rememberSent(draft, value, { marks: pathsOfExpression(source, marks) });
     return convert ? convert(source, value) : value;
   };
-  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks ? noteComputed : convert);
+  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks ? rememberSecrets : convert);
 }
 
-/** For a value that anyone may see, such as an event: what is sensitive in it reads `[redacted]`. */
-export function evaluateOpenly(draft: Draft, template: Json, locals?: Locals, findEchoes = echoesOf): Json {
+/** For a value that will be stored. The caller must store its sensitivity with it. */
+export function evaluateTracked<Template extends Json>(draft: Draft, template: Template, locals?: Locals) {
+  const value = evaluate(draft, template, locals) as Template extends JsonObject ? JsonObject : Json;
+  return { value, sensitivity: sensitivityOf(draft, template, value, locals) };
+}
+
+/** For a value that anyone may see, such as an event's data or an error. Its sensitive parts read `[redacted]`. */
+export function evaluateRedacted(draft: Draft, template: Json, use: 'event' | 'error', locals?: Locals): Json {
   const marks = marksInScope(draft, locals);
-  const conceal: Intercept = (source, value) =>
-    hide(value, { marks: pathsOfExpression(source, marks), echoes: findEchoes(draft, `\${${source}}`, value, locals) });
-  return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks && conceal);
-}
-
-/** An error's text is for people, so it quotes a consumer's report only as they would be shown it. */
-export function evaluateForError(draft: Draft, template: Json, locals?: Locals): Json {
-  const { params, results, secrets } = draft.pipeline;
-  const redactor = redactorOf(draft.pipeline);
-  const suspects = mergeAll([secrets?.echoes, secrets?.reported, secrets?.withheld]);
-  const shown = {
-    ...scopeOfValues(draft, locals),
-    params: redactor.params(params),
-    results: redactor.results(results, 'current'),
+  const scope = scopeOfValues(draft, locals);
+  const findInError = use === 'error' ? hiddenInErrorText(draft, scope) : undefined;
+  const redact: Intercept = (source, value) => {
+    const alone = asTemplate(source);
+    const echoes = findInError ? findInError(alone, value) : echoesOf(draft, alone, value, scope);
+    return hide(value, { marks: pathsOfExpression(source, marks), echoes });
   };
-  return evaluateOpenly(
-    draft,
-    template,
-    locals,
-    (_draft, part = null, value = null) => suspects && echoesOfTemplate(draft, part, value, suspects, shown),
-  );
+  return render(template, scope, draft.allowance.expressions, marks && redact);
 }
 
-/** Names and keys are shown and indexed. The checker cannot see what a parent, a child or an echo made sensitive. */
-export function assertNotSensitive(draft: Draft, template: string, value: Json, locals?: Locals): void {
-  if (!draft.pipeline.secrets || !template.includes('${')) return;
-  if (marksOf(draft, template, locals) || echoesOf(draft, template, value, locals)) {
-    throw wrongValue(template, 'is sensitive, and cannot be a name or a key');
-  }
+const asTemplate = (source: string) => `\${${source}}`;
+const SENSITIVE_NAME = 'is sensitive, and cannot be a name or a key';
+
+/**
+ * Names and keys are shown and indexed, so they may not be sensitive. The plan checker cannot rule that out, because a
+ * parent, a child or an echo can make a value sensitive while the pipeline runs.
+ */
+export function evaluateName(draft: Draft, template: string, schema: z.ZodType<string>, locals?: Locals): string {
+  if (!template.includes('${')) return template;
+  const name = evaluateText(draft, template, schema, locals);
+  if (hasPaths(hiddenPathsOf(draft, template, name, locals))) throw wrongValue(template, SENSITIVE_NAME);
+  return name;
 }
 
-/** For a field whose value must be of one kind. Literal text is the checker's business, and is not checked again. */
+/** For a field that must be text of a certain form. The plan checker has already checked a literal. */
 export function evaluateText(draft: Draft, template: string, schema: z.ZodType<string>, locals?: Locals): string {
   if (!template.includes('${')) return template;
   const parsed = schema.safeParse(evaluate(draft, template, locals, refuseNull));
@@ -158,32 +124,33 @@ export function evaluateText(draft: Draft, template: string, schema: z.ZodType<s
   throw wrongValue(template, issue?.code === 'invalid_type' ? 'must be text' : `${issue?.message}`);
 }
 
-/** In text it would read "null", and make one name or key of all that lack the value. */
+/** A null would be printed as "null", so all pipelines that lack the value would share one name or key. */
 const refuseNull: Intercept = (source, value) => {
   if (value === null) throw wrongValue(source, 'is null, and cannot be part of a name, a key or a time');
   return value;
 };
 
-/** Keys go by value: `7`, `7.0` and `"7"` are the same key. */
+/** Keys are compared by value: `7`, `7.0` and `"7"` are the same key. Like a name, a key may not be sensitive. */
 export function evaluateKey(draft: Draft, template: string, locals?: Locals): string {
-  assertNotSensitive(draft, template, draft.pipeline.secrets ? evaluate(draft, template, locals) : null, locals);
-  const asKey: Intercept = (source, value) => keyText(refuseNull(source, value), draft.allowance.expressions);
-  return evaluate(draft, template, locals, asKey) as string;
+  let isSensitive = false;
+  const key = evaluate(draft, template, locals, (source, value) => {
+    isSensitive ||= hasPaths(hiddenPathsOf(draft, asTemplate(source), value, locals));
+    return isSensitive ? REDACTED : keyText(refuseNull(source, value), draft.allowance.expressions);
+  });
+  if (isSensitive) throw wrongValue(template, SENSITIVE_NAME);
+  return key as string;
 }
 
-/** The elements of an action's `forEach`, each with what is sensitive in it. */
+/** The locals for each element of an action's `forEach`. */
 export function evaluateElements(draft: Draft, forEach: string, locals: Locals): Locals[] {
-  const list = evaluate(draft, forEach, locals);
+  const { value: list, sensitivity } = evaluateTracked(draft, forEach, locals);
   if (!Array.isArray(list)) throw wrongValue(forEach, 'must be a list');
-  const [itemMarks, echoes] = [marksOf(draft, forEach, locals), echoesOf(draft, forEach, list, locals)];
-  const provenance = reportsIn(draft, forEach, list, locals);
   return list.map((item, index) => ({
     ...locals,
     item,
     index,
-    itemMarks,
-    itemEchoes: sensitiveAt(echoes, String(index)),
-    itemProvenance: provenanceAt(provenance, String(index)),
+    // A list's `marks` hold for every element. The other kinds name each element by its index.
+    itemSensitivity: sensitivity && { ...sensitivityAt(sensitivity, String(index)), marks: sensitivity.marks },
   }));
 }
 

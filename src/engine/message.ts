@@ -1,24 +1,50 @@
-/** The payload that a task stores: every field of its message but the two that name the attempt. */
+/** The message that a queue task sends to its consumer. The engine builds it, and `src/delivery` encodes it. */
 
 import { Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
-import { stringifyWithData } from '../common/printed.ts';
 import type { Draft } from './draft.ts';
 import type { Policy } from './model.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
 
-export function messagePayload(
+/** Every field but the two that name the attempt. `messageAnswer` in `src/api/answers.ts` describes them for users. */
+export interface TaskMessage {
+  addressName: string;
+  pipelineId: string;
+  planName: string;
+  correlationId: string | null;
+  sequence: number;
+  fromState: string | null;
+  state: string;
+  nextStates: string[];
+  timeoutMs?: number;
+  runTimeoutMs?: number;
+  params?: JsonObject;
+  results?: JsonObject;
+  input?: Json;
+  undo?: JsonObject;
+  sensitive?: true;
+}
+
+/** Between a message and the `payload` that its task stores. */
+export interface MessageCodec {
+  encode(message: TaskMessage): string;
+  decode(payload: string): TaskMessage;
+  /** Undefined unless the message is `sensitive`. For any other message this is much cheaper than `decode`. */
+  decodeIfSensitive(payload: string): TaskMessage | undefined;
+}
+
+export function buildMessage(
   draft: Draft,
   addressName: string,
   policy: Policy | undefined,
-  data: { input?: Json; undo?: JsonObject; sensitive?: true },
-): string {
+  data: Pick<TaskMessage, 'input' | 'undo' | 'sensitive'>,
+): TaskMessage {
   const { id, planName, correlationId, sequence, visit, state, params, results, ending, secrets } = draft.pipeline;
   // An explicit input takes the place of params and results, and is the one thing that is never redacted.
   const hasInput = data.input !== undefined;
-  const payload = stringifyWithData({
+  return {
     addressName,
     pipelineId: publicId('pipeline', id),
     planName,
@@ -34,11 +60,10 @@ export function messagePayload(
     input: data.input,
     undo: data.undo,
     sensitive: data.sensitive,
-  });
-  return chargePayload(draft, payload);
+  };
 }
 
-/** Counts a payload against what one message and one command may take. */
+/** Counts a payload against the size limits of one message and of one command, and returns it. */
 export function chargePayload(draft: Draft, payload: string): string {
   const bytes = Buffer.byteLength(payload);
   draft.allowance.newMessageBytes += bytes;

@@ -67,31 +67,42 @@ export interface Pipeline {
 /** A pipeline without the data that can make it large. */
 export type Outline = Omit<Pipeline, 'params' | 'results'>;
 
-/** `verbatim` says that no consumer wrote it, and that it may quote a caller: no sensitive text is sought in it. */
+/** A `verbatim` error is never searched for secrets: no consumer wrote it, and it may quote a caller's guess at one. */
 export type StoredFailure = Failure & { verbatim?: true };
 
-/** The parts of a value that come from consumers' reports. A list's elements are named by their index. */
-export interface Provenance {
-  /** What a consumer reported, and copies of it. Where they are shown, sensitive texts are sought in them. */
-  reported?: SensitivePaths;
-  /** What was computed from a sensitive text in a report. People are not shown it, but consumers get it. */
-  withheld?: SensitivePaths;
+/**
+ * Which parts of a value are sensitive, as four sets of paths. The field names are stored, and must not change.
+ * `marks` and `echoes` are hidden from everyone, except in an action's explicit `input`. The two fields of `Provenance`
+ * affect only what people are shown.
+ */
+export interface Sensitivity extends Origins {
+  /**
+   * The paths that a plan's `sensitive` lists, and what was computed from them. They hold for every value that a name
+   * ever has, and for every element of a list.
+   */
+  marks?: SensitivePaths;
 }
 
-/** What holds for particular values of `params`, `results` and `output`, and not for others of the same name. */
+/** The paths that hold for one value only, and not for later ones of its name. They name a list's elements by index. */
 export interface Origins extends Provenance {
-  /** The places that repeat a secret which a task's input carried, or that were computed from one that does. */
+  /** Where a report repeats a secret from its task's input, and what was computed from such a repetition. */
   echoes?: SensitivePaths;
 }
 
-export interface Secrets extends Origins {
-  /** On `params`, `results` and `output`. */
-  marks?: SensitivePaths;
-  /** Sensitive texts that no marked part holds: replaced results, computed inputs, and echoes from other pipelines. */
+export interface Provenance {
+  /** What a consumer reported, and copies of it. These parts are searched for secret texts before they are shown. */
+  reported?: SensitivePaths;
+  /** What was computed from a secret text in a report. People are not shown it, but consumers get it. */
+  withheld?: SensitivePaths;
+}
+
+/** What is sensitive in a pipeline. Its paths begin with `params`, `results` or `output`. */
+export interface Secrets extends Sensitivity {
+  /** The secret texts that are not found under `marks`: replaced results, computed inputs, and other pipelines' secrets. */
   texts?: string[];
   /** `reported`, for the transactions from before the pipeline had any secret. */
   reportedEarlier?: SensitivePaths;
-  /** 0 for from the start. Version 0.1.0 kept no origins, and left this out. */
+  /** Since when `Origins` are recorded; 0 means from the start. Version 0.1.0 recorded none, and left this out. */
   tracksOriginsSince?: number;
 }
 
@@ -131,7 +142,7 @@ export interface KeptShift {
   id: string;
   toState: string;
   params?: JsonObject;
-  /** In its params. */
+  /** Where its params repeat a secret. */
   echoes?: SensitivePaths;
   actor: Actor;
 }
@@ -329,6 +340,7 @@ export interface Undo {
   action?: Compensation;
   input?: Json;
   item?: Json;
+  /** The `marks` and `echoes` of `item`. */
   itemMarks?: SensitivePaths;
   itemEchoes?: SensitivePaths;
   /** In a loop: the results that its action reads, as they were when the task was made. */

@@ -29,7 +29,7 @@ export const startOrFail: typeof startPipeline = (plan, id, start, initiator, wo
     const given: Start['params'] = isObject ? (params ?? {}) : { data: params };
     const kept = jsonBytes(given) <= MAX_DATA_BYTES ? given : {};
     const unchecked = { ...plan, definition: { items: [] } };
-    const pipeline = newPipeline(unchecked, id, { ...start, params: kept }, initiator, world.now);
+    const pipeline = newPipeline(unchecked, id, { ...start, params: kept }, initiator, world);
     const draft = new Draft(plan, pipeline, new Map(), world);
     draft.update({
       phase: 'failed',

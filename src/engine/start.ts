@@ -17,7 +17,7 @@ import { beginVisit } from './take-item.ts';
 /** A new pipeline, as far as it can go by itself. Throws a `Refusal` where it may not start. */
 export function startPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, world: World): Draft {
   const { params = {}, toState } = start;
-  const pipeline = newPipeline(plan, id, start, initiator, world.now);
+  const pipeline = newPipeline(plan, id, start, initiator, world);
   const draft = new Draft(plan, pipeline, new Map(), world);
   draft.beginCommand(initiator);
   tellParentOfPaths(draft, start.secrets?.marks);
@@ -29,7 +29,8 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
 }
 
 /** In `INIT`, before its visit begins. */
-export function newPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, now: number): Pipeline {
+export function newPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, world: World): Pipeline {
+  const { now } = world;
   const { params = {}, correlationId = null, idempotencyKey, parent } = start;
   const { params: schema, deadline } = plan.definition;
   if (schema) assertMatchesSchema(schema, params, 'params');
@@ -60,7 +61,7 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
     entered: [INITIAL_STATE],
     visits: {},
     dataBytes,
-    secrets: secretsAtStart(plan.sensitive, params, start.secrets),
+    secrets: secretsAtStart(world, plan, params, start.secrets),
     trace: start.trace,
   };
 }

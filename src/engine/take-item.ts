@@ -3,16 +3,15 @@
 import type { JsonObject } from '../common/json.ts';
 import { holdsPermission } from '../common/permissions.ts';
 import type { CompiledAction, CompiledItem } from '../plan/compile.ts';
-import { sensitiveAt } from '../plan/sensitive-paths.ts';
 import { addParams, expectLateResult, removeResult, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding, endInState } from './ending/begin.ts';
 import { commitWork } from './ending/undo-stack.ts';
-import { echoesOf, evaluate, type Locals, marksOf, reportsIn } from './evaluate.ts';
+import { evaluateTracked, type Locals } from './evaluate.ts';
 import type { TaskRole, Transaction } from './model.ts';
 import { forgetLastRound, keepResultsForUndo, trackRound } from './rounds.ts';
-import { provenanceAt } from './secrets/paths.ts';
-import { addOrigins, assertSecretsFit, mark, noteResult, originsOfNewResults } from './secrets/taint.ts';
+import { sensitivityAt } from './secrets/paths.ts';
+import { addSensitivity, assertSecretsFit, noteResult, originsOfNewResults } from './secrets/taint.ts';
 import { resultNameFor } from './tasks/create.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
@@ -39,27 +38,20 @@ export function takeItem(draft: Draft, item: CompiledItem, occasion: Occasion): 
   }
   assertSecretsFit(draft);
   const locals: Locals = occasion.error ? { error: occasion.error } : {};
-  const set = item.set && (evaluate(draft, item.set, locals) as JsonObject);
-  const assign = item.assign && (evaluate(draft, item.assign, locals) as JsonObject);
-  const [setMarks, assignMarks] = [marksOf(draft, item.set, locals), marksOf(draft, item.assign, locals)];
-  const assignEchoes = echoesOf(draft, item.assign, assign, locals);
-  const assignProvenance = reportsIn(draft, item.assign, assign, locals);
-  addOrigins(draft, 'params', {
-    echoes: echoesOf(draft, item.set, set, locals),
-    ...reportsIn(draft, item.set, set, locals),
-  });
-  mark(draft, 'params', setMarks);
-  mark(draft, 'results', assignMarks);
-  const params = set ? { ...occasion.params, ...addParams(draft, set) } : (occasion.params ?? {});
+  const set = item.set && evaluateTracked(draft, item.set, locals);
+  const assign = item.assign && evaluateTracked(draft, item.assign, locals);
+  addSensitivity(draft, 'params', set?.sensitivity);
+  addSensitivity(draft, 'results', { marks: assign?.sensitivity?.marks });
+  const params = set ? { ...occasion.params, ...addParams(draft, set.value) } : (occasion.params ?? {});
 
   if (item.stateName === undefined) draft.note('reminder', { trigger: occasion.trigger ?? occasion.cause, params });
   else changeState(draft, item.stateName, occasion, params);
   if (item.commit) commitWork(draft);
   for (const name of item.clear ?? []) removeResult(draft, name);
   if (assign)
-    for (const [name, value] of Object.entries(assign)) {
+    for (const [name, value] of Object.entries(assign.value)) {
       setResult(draft, name, value);
-      noteResult(draft, name, { echoes: sensitiveAt(assignEchoes, name), ...provenanceAt(assignProvenance, name) });
+      noteResult(draft, name, assign.sensitivity && sensitivityAt(assign.sensitivity, name));
     }
 
   if (item.actions.length > 0)

@@ -147,23 +147,22 @@ export function pathsOfTemplate(
 }
 
 /** A child's params are its `input`, else its element, else its parent's params. */
-export function pathsOfChildParams(
-  { input, forEach }: Action,
-  scope: SensitivePaths | undefined,
-): SensitivePaths | undefined {
-  return input === undefined
-    ? sensitiveAt(scope, forEach === undefined ? 'params' : 'item')
-    : pathsOfTemplate(input, scope);
+export const childParamsTemplate = ({ input, forEach }: Action): Json =>
+  input ?? (forEach === undefined ? '${params}' : '${item}');
+
+export function pathsOfChildParams(action: Action, scope: SensitivePaths | undefined): SensitivePaths | undefined {
+  // A null input is refused when the action runs, so nothing is passed on.
+  return action.input === null ? undefined : pathsOfTemplate(childParamsTemplate(action), scope);
 }
 
 /** The other way round: the parent's params and results that are copied into the marked params of its child. */
 export function pathsGivenToChild(
   { items }: PlanDefinition,
-  { input, forEach }: Action,
+  action: Action,
   childParams: SensitivePaths | undefined,
 ): SensitivePaths | undefined {
-  const sources = pathsOfSources(input ?? (forEach === undefined ? '${params}' : '${item}'), childParams);
-  let all = mergePaths(sources, pathsOfSources(forEach, sensitiveAt(sources, 'item')));
+  const sources = pathsOfSources(childParamsTemplate(action), childParams);
+  let all = mergePaths(sources, pathsOfSources(action.forEach, sensitiveAt(sources, 'item')));
   // What it was given may itself be a copy, made by `set` or `assign`.
   for (let round = 0, news = all; news !== undefined && round < MAX_ROUNDS; round += 1) {
     const [params, results] = [sensitiveAt(news, 'params'), sensitiveAt(news, 'results')];

@@ -1,15 +1,16 @@
 /**
- * What people are shown of a pipeline's data. Sensitive paths are hidden everywhere. Sensitive texts are sought only in
- * what a consumer reported, and its copies: in a caller's own input, a match would confirm a guess. Stored data stays
- * as it came, so that it can be revealed.
+ * What people are shown of a pipeline's data. Sensitive paths are hidden everywhere. Secret texts are searched for only in
+ * what a consumer reported, and in copies of that: in a caller's own input, a match would confirm a guess at a secret.
+ * Stored data is never changed, so that a caller with the permission can reveal it.
  */
 import type { Failure } from '../common/fields.ts';
 import { isJsonObject, type Json, type JsonObject } from '../common/json.ts';
 import { REDACTED } from '../common/redacted.ts';
 import type { JournalEntry, Origins, Provenance, Secrets, StoredFailure, Task, Transaction } from '../engine/model.ts';
 import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from '../engine/secrets/paths.ts';
-import { conceal, exceptAmounts, type Matcher, type SecretHolder, textsOf } from '../engine/secrets/texts.ts';
+import type { SecretHolder } from '../engine/secrets/search.ts';
 import { sensitiveAt } from '../plan/sensitive-paths.ts';
+import { exceptAmounts, type Matcher, redactByProvenance, SecretTexts } from './secret-texts.ts';
 
 export class Redactor {
   /** For a pipeline with nothing to hide, or a caller who may see it all. */
@@ -17,14 +18,14 @@ export class Redactor {
   /** For data whose pipeline is gone. */
   static readonly ALL = new Redactor({ marks: true }, () => ({ has: () => true, scrub: () => REDACTED }));
 
-  #matcher: Matcher | undefined;
+  private matcher: Matcher | undefined;
 
   constructor(
     private readonly secrets?: Secrets,
     private readonly findMatcher?: () => Matcher,
   ) {}
 
-  /** A pipeline's params, or some of them: each is written once. */
+  /** For a pipeline's params, or a transaction's. Params are write-once, so the current paths hold for both. */
   params(params: JsonObject): JsonObject {
     return this.members('params', params, this.secrets);
   }
@@ -40,7 +41,7 @@ export class Redactor {
 
   taskResult({ name, result = null, echoes, provenance, child, createdAt }: Task): Json {
     const hidden = hide(result, { marks: sensitiveAt(this.secrets?.marks, 'results', name), echoes });
-    // A child's output may repeat what a caller gave it.
+    // A child's output may hold a caller's input, so only its reported parts are searched.
     return child && !this.searchesAll(createdAt) ? this.concealed(hidden, provenance) : this.report(hidden);
   }
 
@@ -49,7 +50,7 @@ export class Redactor {
     return hide(payload, { marks: sensitiveAt(this.secrets?.marks, 'results', name) });
   }
 
-  /** For a child's output and for spans, which only people read. */
+  /** The output with its reported parts searched too. For a child's output and for spans, which only people read. */
   searchedOutput(output: Json): Json {
     return this.concealed(this.output(output), provenanceAt(this.secrets, 'output'), exceptAmounts);
   }
@@ -83,8 +84,8 @@ export class Redactor {
 
   private concealed(value: Json, provenance: Provenance | undefined, narrow = (all: Matcher) => all): Json {
     if (!provenance) return value;
-    this.#matcher ??= this.findMatcher?.();
-    return this.#matcher ? conceal(value, provenance, narrow(this.#matcher)) : value;
+    this.matcher ??= this.findMatcher?.();
+    return this.matcher ? redactByProvenance(value, provenance, narrow(this.matcher)) : value;
   }
 
   private members(root: 'params' | 'results', members: JsonObject, origins: Origins | undefined): JsonObject {
@@ -96,12 +97,12 @@ export class Redactor {
       : hidden;
   }
 
-  /** Version 0.1.0 sought texts in all but params, and what it stored does not tell where a value came from. */
+  /** Version 0.1.0 did not record where a value came from. So all that it stored is searched, except params. */
   private searchesAll(storedAt = Number.MAX_SAFE_INTEGER): boolean {
     return this.secrets !== undefined && storedAt < (this.secrets.tracksOriginsSince ?? Infinity);
   }
 }
 
 export function redactorOf(pipeline: SecretHolder): Redactor {
-  return pipeline.secrets ? new Redactor(pipeline.secrets, () => textsOf(pipeline).all) : Redactor.NONE;
+  return pipeline.secrets ? new Redactor(pipeline.secrets, () => SecretTexts.of(pipeline).all) : Redactor.NONE;
 }

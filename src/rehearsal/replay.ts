@@ -4,7 +4,9 @@
  * ordering after another, until one gives the recorded outcome. The draft then gets that ordering. A difference is thus
  * the draft's doing, and never the replay's.
  */
+
 import { Refusal } from '../common/errors.ts';
+import { messageCodec } from '../delivery/encode.ts';
 import type { World } from '../engine/draft.ts';
 import type { History } from '../engine/model.ts';
 import { mapState, type StateMap } from '../engine/operator/migrate.ts';
@@ -12,6 +14,7 @@ import { failureOf } from '../engine/phase.ts';
 import { newPipeline } from '../engine/start.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { mergePaths } from '../plan/sensitive-paths.ts';
+import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
 import { initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
 import { Player, type Position } from './player.ts';
@@ -31,7 +34,8 @@ type Verdict = 'same' | 'inconclusive' | (Divergence & { sequence: number; state
 /** A world that has no signals waiting, and that nothing reaches. */
 export function closedWorld(now: number): World {
   let count = 0;
-  return { now, newId: () => String(++count).padStart(12, '0'), random: () => 0, keyedSignals: () => [] };
+  const newId = () => String(++count).padStart(12, '0');
+  return { now, newId, random: () => 0, keyedSignals: () => [], messageCodec, secretSearchOf };
 }
 
 /** Yields after each visit that it plays, so that a long history need not be replayed in one go. */
@@ -44,8 +48,8 @@ export function* replay(read: History, { draft, stateMap, planById }: Trial): Ge
   const migrations = migrationsIn(journal);
 
   const start = { ...pipeline, params: initialParams(history) };
-  let past = begin(planById(migrations[0]?.fromPlanId ?? pipeline.planId), start);
-  let trial = begin(draft, start);
+  let past = begin(planById(migrations[0]?.fromPlanId ?? pipeline.planId), start, world);
+  let trial = begin(draft, start, world);
   if (past instanceof Refusal) return 'inconclusive';
   if (trial instanceof Refusal)
     return { ...refusedStart(failureOf(trial), pipeline), sequence: 0, state: past.pipeline.state };
@@ -93,10 +97,10 @@ export function* replay(read: History, { draft, stateMap, planById }: Trial): Ge
   return 'same';
 }
 
-function begin(plan: CompiledPlan, start: History['pipeline']): Position | Refusal {
+function begin(plan: CompiledPlan, start: History['pipeline'], world: World): Position | Refusal {
   try {
-    const { id, initiator, createdAt, secrets, ...rest } = start;
-    const pipeline = newPipeline(plan, id, rest, initiator, createdAt);
+    const { id, initiator, secrets, ...rest } = start;
+    const pipeline = newPipeline(plan, id, rest, initiator, world);
     // A draft that drops a `sensitive` must not bring the value out.
     const marks = mergePaths(secrets?.marks, plan.sensitive);
     if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };

@@ -17,6 +17,7 @@ import { startPipeline } from '../engine/start.ts';
 import { startOrFail } from '../engine/start-triggered.ts';
 import { signalLife } from '../engine/transitions/keys.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
+import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Answer, type Init, type SignalByKey, type Submission, taskIdOf } from './commands.ts';
 import { type LabelledRecord, type StoredIdempotencyRecord, usedBefore } from './idempotency.ts';
 import type { ResolvedPlan } from './plans.ts';
@@ -35,7 +36,7 @@ export interface BatchItem<Given = Submission> {
 export type StoredPipeline = { pipeline: Pipeline; tasks: ReadonlyMap<string, Task> };
 export type WaitingSignal = Omit<KeyedSignal, keyof KeyListeners>;
 
-export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random'> {
+export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random' | 'messageCodec'> {
   idempotencyRecord(key: string): StoredIdempotencyRecord | undefined;
   /** `deferred` leaves the pipeline's commands for a later batch. */
   pipeline(id: string): Stored | 'deferred' | undefined;
@@ -80,9 +81,9 @@ export class Batch<Stored extends StoredPipeline> {
     private readonly reads: BatchReads<Stored>,
     now: number,
   ) {
-    const { newId, random, plan } = reads;
+    const { newId, random, plan, messageCodec } = reads;
     const keyedSignals: World['keyedSignals'] = (name, key) => reads.keyedSignals(name, key, this.usedSignals);
-    this.world = { now, newId, random, plan, keyedSignals };
+    this.world = { now, newId, random, plan, keyedSignals, messageCodec, secretSearchOf };
   }
 
   /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */

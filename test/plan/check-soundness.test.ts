@@ -1,9 +1,11 @@
 /** Generated plans that the checker passes are run on the engine, with every order of events that chance finds. */
+
 import fc from 'fast-check';
 import { decide } from '../../src/engine/decide.ts';
 import { startPipeline } from '../../src/engine/start.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { compilePlan } from '../../src/plan/compile.ts';
+import { closedWorld } from '../../src/rehearsal/replay.ts';
 
 const RUNS = Number(process.env.CHECK_RUNS ?? 800);
 const STATES = ['INIT', 'A', 'B', 'C', 'END'];
@@ -126,7 +128,7 @@ test('plans with no findings about data never meet a missing result or a set con
       reading += Number(/\$\{results/.test(JSON.stringify(definition)));
       for (const [run, choices] of runs.entries()) {
         let ids = 0;
-        const world = { now: 0, newId: () => String(ids++).padStart(9, '0'), random: () => 0, keyedSignals: () => [] };
+        const world = { ...closedWorld(0), newId: () => String(ids++).padStart(9, '0') };
         const draft = startPipeline(plan, 'p', { params: { flag: run % 2 === 0 } }, ACTOR, world);
         for (const choice of choices) {
           const commands = possibleCommands(draft, choice % 3 > 0);

@@ -6,11 +6,11 @@ import { type Json, stringifyJson } from '../../common/json.ts';
 import { hasEnded } from '../../common/statuses.ts';
 import { tellParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
-import { echoesOf, evaluate, evaluateForError, type Locals, marksOf, reportsIn } from '../evaluate.ts';
+import { evaluateRedacted, evaluateTracked, type Locals } from '../evaluate.ts';
 import type { Ending, Outline } from '../model.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
 import { verbatim } from '../secrets/reports.ts';
-import { addOrigins, mark } from '../secrets/taint.ts';
+import { addSensitivity } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
 import { stopsWithPipeline } from '../tasks/revive.ts';
 import { leaveAllKeys } from '../transitions/keys.ts';
@@ -32,18 +32,14 @@ export function endInState(draft: Draft, locals: Locals): void {
 }
 
 function setOutput(draft: Draft, template: Json, locals: Locals): void {
-  const output = evaluate(draft, template, locals);
-  draft.update({ output });
-  addOrigins(draft, 'output', {
-    echoes: echoesOf(draft, template, output, locals),
-    ...reportsIn(draft, template, output, locals),
-  });
-  mark(draft, 'output', marksOf(draft, template, locals));
+  const { value, sensitivity } = evaluateTracked(draft, template, locals);
+  draft.update({ output: value });
+  addSensitivity(draft, 'output', sensitivity);
 }
 
 function evaluateFailure(draft: Draft, { message, code, category, details }: Failure, locals: Locals): Failure {
   const text = (template: string) => {
-    const value = evaluateForError(draft, template, locals);
+    const value = evaluateRedacted(draft, template, 'error', locals);
     if (value === null) return undefined;
     return typeof value === 'string' ? value : stringifyJson(value);
   };
@@ -51,7 +47,7 @@ function evaluateFailure(draft: Draft, { message, code, category, details }: Fai
     message: text(message) ?? 'null',
     code: code && text(code),
     category: category && text(category),
-    details: details && (evaluateForError(draft, details, locals) ?? undefined),
+    details: details && (evaluateRedacted(draft, details, 'error', locals) ?? undefined),
   };
 }
 

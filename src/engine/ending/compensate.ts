@@ -36,8 +36,9 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
   // In a loop, `results` has moved on; the undo must see what its own task returned.
   const { item, itemMarks, itemEchoes } = task.undo ?? {};
+  const itemSensitivity = { marks: itemMarks, echoes: itemEchoes };
   const locals = task.element
-    ? { error, results, item, itemMarks, itemEchoes, index: task.element.index }
+    ? { error, results, item, itemSensitivity, index: task.element.index }
     : { error, results: { ...results, [task.name]: result }, resultOf: task };
   const { id } = draft.putTask(buildTask(draft, { ...action, kind: 'queue' }, 'undo', locals, undone));
   release(draft, id);

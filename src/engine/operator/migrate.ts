@@ -11,7 +11,7 @@ import type { Action } from '../../plan/schema.ts';
 import { sourcesOf } from '../../plan/sources.ts';
 import type { Draft } from '../draft.ts';
 import { endInState } from '../ending/begin.ts';
-import { adoptSensitive } from '../secrets/adopt.ts';
+import { adoptMarks } from '../secrets/adopt.ts';
 import { manualItemTo } from '../shift.ts';
 import { roleOnEntering } from '../take-item.ts';
 import { isFinished } from '../tasks/move.ts';
@@ -38,7 +38,7 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
   const { fromState, timers, signalKeys } = pipeline.visit;
   const renamed = renamedWaysOut(draft, stateMap);
   const firedAt = firedTimes(draft, target.states.get(state));
-  adoptSensitive(draft, target);
+  adoptMarks(draft, target.sensitive);
   leaveKeys(draft);
   draft.plan = target;
   draft.update({

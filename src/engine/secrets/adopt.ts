@@ -1,6 +1,6 @@
 /** Values that become sensitive in the middle of a pipeline's life. */
-import { type JsonObject, parseJson, stringifyJson } from '../../common/json.ts';
-import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
+import type { JsonObject } from '../../common/json.ts';
+import { resultNameOf } from '../../plan/compile.ts';
 import {
   mergePaths,
   pathsOfMembers,
@@ -11,20 +11,14 @@ import {
 } from '../../plan/sensitive-paths.ts';
 import type { Hide } from '../commands.ts';
 import type { Draft } from '../draft.ts';
-import type { Task } from '../model.ts';
-import { echoesBetween, hideMembers, pathsAt, pathsOfEchoes } from './paths.ts';
+import { isChildTask, isQueueTask, type Task } from '../model.ts';
+import { hideMembers, marksCovering, pathsAt } from './paths.ts';
 import { childActionsOf, marksFromChild, tellChildrenOfMarks, tellParentOfPaths } from './relatives.ts';
 import { reportedParts } from './reports.ts';
-import { addOrigins, mark, updateSecrets } from './taint.ts';
-import { scrub, textsOf } from './texts.ts';
+import { addSensitivity, updateSecrets } from './taint.ts';
 import { pathsOfCopies } from './upgrade.ts';
 
-/** For a pipeline that is about to move to `target`. What was sensitive stays so. */
-export function adoptSensitive(draft: Draft, target: CompiledPlan): void {
-  adoptMarks(draft, target.sensitive);
-}
-
-/** For what the parent, or the child of `task`, has come to call sensitive. */
+/** Handles a `hide` command from the parent, or from the child of `task`. */
 export function hideForRelative(draft: Draft, { marks, texts }: Hide, task: Task | undefined): void {
   const { params, results } = draft.pipeline;
   if (texts) adoptMarks(draft, pathsOfCopies({ params, results }, new Set(texts)));
@@ -32,8 +26,8 @@ export function hideForRelative(draft: Draft, { marks, texts }: Hide, task: Task
   else adoptMarks(draft, marks, true);
 }
 
-/** What becomes sensitive late takes with it all that the plan may have computed from it. */
-function adoptMarks(draft: Draft, more: SensitivePaths | undefined, isFromParent = false): void {
+/** Makes more paths sensitive, and with them all that the plan may already have computed from them. */
+export function adoptMarks(draft: Draft, more: SensitivePaths | undefined, isFromParent = false): void {
   const { definition } = draft.plan;
   const known = draft.pipeline.secrets?.marks;
   const declared = mergePaths(known, more);
@@ -41,61 +35,58 @@ function adoptMarks(draft: Draft, more: SensitivePaths | undefined, isFromParent
   const marks = spreadPaths(definition, declared);
   updateSecrets(draft, { marks });
   if (draft.pipeline.output !== undefined)
-    mark(draft, 'output', pathsOfTemplate(draft.state.output ?? definition.output, marks));
+    addSensitivity(draft, 'output', { marks: pathsOfTemplate(draft.state.output ?? definition.output, marks) });
   findEarlierEchoes(draft);
   redactStoredMessages(draft);
   tellParentOfPaths(draft, isFromParent ? mergePaths(declared, { params: true }) : known);
   tellChildrenOfMarks(draft, known);
 }
 
-/** The places where the members of `data` that `suspects` names repeat a long sensitive text. */
-function echoesAmong(
-  { pipeline }: Draft,
-  data: JsonObject,
-  suspects: SensitivePaths | undefined,
-): SensitivePaths | undefined {
-  const { long } = textsOf(pipeline);
-  const searched = Object.entries(data).filter(([name]) => sensitiveAt(suspects, name));
-  return pathsOfMembers(searched.map(([name, value]) => [name, echoesBetween(value, scrub(value, long))]));
+/** The paths at which `data` repeats a long secret. Only the members that `searched` names are looked at. */
+function echoesAmong(draft: Draft, data: JsonObject, searched: SensitivePaths | undefined): SensitivePaths | undefined {
+  const { echoesIn } = draft.secretSearch;
+  return pathsOfMembers(
+    Object.entries(data).map(([name, value]) => [name, sensitiveAt(searched, name) && echoesIn(value)]),
+  );
 }
 
-/** While a value was open, every task's message carried it. So any report may repeat it, and what came of one. */
+/** Until now every message carried the value unhidden. So any report may repeat it, as may what was computed from one. */
 function findEarlierEchoes(draft: Draft): void {
   const { params, results, output, secrets } = draft.pipeline;
   const { definition } = draft.plan;
-  // A child will name the copies in its output, but only after the next step has been taken, or never if it is purged.
+  // A child will send the paths of the copies in its output, but too late for the next step, or never if it was purged.
   const fromChildren = pathsOfMembers(childActionsOf(draft.plan).map((action) => [resultNameOf(action), true]));
-  mark(draft, 'results', pathsOfEchoes(results, echoesAmong(draft, results, fromChildren)));
+  addSensitivity(draft, 'results', { marks: marksCovering(results, echoesAmong(draft, results, fromChildren)) });
 
   const sources = mergePaths(secrets?.reported, fromChildren && { results: fromChildren });
-  const suspects = spreadPaths({ items: definition.items }, sources);
-  addOrigins(draft, 'params', { echoes: echoesAmong(draft, params, sensitiveAt(suspects, 'params')) });
-  addOrigins(draft, 'results', { echoes: echoesAmong(draft, results, sensitiveAt(suspects, 'results')) });
-  if (output !== undefined && pathsOfTemplate(draft.state.output ?? definition.output, suspects))
-    addOrigins(draft, 'output', { echoes: sensitiveAt(echoesAmong(draft, { output }, true), 'output') });
-  // These results are still to be gathered, or to count.
-  for (const { id, result = null, echoes } of draft.tasksWhere((task) => task.result !== undefined && !task.child)) {
-    const all = mergePaths(echoes, sensitiveAt(echoesAmong(draft, { result }, true), 'result'));
-    if (all !== echoes) draft.updateTask(id, { echoes: all });
+  const searched = spreadPaths({ items: definition.items }, sources);
+  addSensitivity(draft, 'params', { echoes: echoesAmong(draft, params, sensitiveAt(searched, 'params')) });
+  addSensitivity(draft, 'results', { echoes: echoesAmong(draft, results, sensitiveAt(searched, 'results')) });
+  const { echoesIn } = draft.secretSearch;
+  if (output !== undefined && pathsOfTemplate(draft.state.output ?? definition.output, searched))
+    addSensitivity(draft, 'output', { echoes: echoesIn(output) });
+  // A result that is stored on its task may yet be copied to `results`, as a fan-out's are at the join.
+  for (const task of draft.tasksWhere((task) => task.result !== undefined && !isChildTask(task))) {
+    const echoes = mergePaths(task.echoes, echoesIn(task.result ?? null));
+    if (echoes !== task.echoes) draft.updateTask(task.id, { echoes });
   }
 }
 
 /** Messages were built before a value became sensitive, and a retry would send them again. */
 function redactStoredMessages(draft: Draft): void {
   const { secrets } = draft.pipeline;
-  for (const { id, payload } of draft.tasksWhere((task) => task.payload !== null && !task.child)) {
-    const message = parseJson(payload as string) as JsonObject & { params?: JsonObject; results?: JsonObject };
-    const { params, results } = message;
+  const { messageCodec } = draft.world;
+  for (const { id, payload } of draft.tasksWhere(isQueueTask)) {
+    if (payload === null) continue;
+    const message = messageCodec.decode(payload);
+    const { params, results, input = null } = message;
     if (params && results) {
       // Its results may be older than the pipeline's, and have other echoes.
-      const echoes = echoesAmong(
-        draft,
-        results,
-        sensitiveAt(mergePaths(secrets?.reported, secrets?.echoes), 'results'),
-      );
+      const searched = sensitiveAt(mergePaths(secrets?.reported, secrets?.echoes), 'results');
+      const echoes = echoesAmong(draft, results, searched);
       message.params = hideMembers(params, pathsAt(secrets, 'params'));
       message.results = hideMembers(results, { marks: sensitiveAt(secrets?.marks, 'results'), echoes });
-    } else if (echoesAmong(draft, message, { input: true })) message.sensitive = true;
-    draft.updateTask(id, { payload: stringifyJson(message), reportedParts: reportedParts(draft) });
+    } else if (draft.secretSearch.echoesIn(input)) message.sensitive = true;
+    draft.updateTask(id, { payload: messageCodec.encode(message), reportedParts: reportedParts(draft) });
   }
 }

@@ -1,65 +1,116 @@
 /**
- * The echoes in what a template makes. A plan's author cannot foresee an echo, so it must not take with it all that is
- * computed from the list or object around it. Each expression is run again on redacted data, and only what then comes
- * out otherwise is sensitive.
+ * Works out which parts of a template's value are sensitive, from what is sensitive in the data that it reads.
+ *
+ * `marks` follow from the paths that an expression reads. That would be too coarse for the other kinds: a plan's author
+ * cannot foresee an echo, and one echo in a list must not hide all that is computed from the list. So the expression is
+ * run again on redacted data, and only the parts that then come out differently are sensitive.
  */
 import { Refusal } from '../../common/errors.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
-import { Budget, render, type Scope } from '../../plan/expressions/index.ts';
-import { pathsOfMembers, pathsOfTemplate, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
+import { WeakMemo } from '../../common/weak-memo.ts';
+import { type Budget, render, type Scope } from '../../plan/expressions/index.ts';
+import {
+  barePathOf,
+  mergeAll,
+  mergePaths,
+  pathsOfMembers,
+  pathsOfTemplate,
+  type SensitivePaths,
+  sensitiveAt,
+} from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
-import { echoesBetween, hide, hideMembers } from './paths.ts';
+import type { Locals } from '../evaluate.ts';
+import type { Provenance } from '../model.ts';
+import { differingPaths, hide, hideMembers, provenanceAt, withMember } from './paths.ts';
 
-/**
- * By command. The second run has a budget of its own, so that an echo never makes an expression fail. So has the run for
- * what people are shown, which must never change what is sent.
- */
-const budgets = { sent: new WeakMap<Draft['allowance'], Budget>(), shown: new WeakMap<Draft['allowance'], Budget>() };
-/** Each element of a fan-out reads the same params and results. */
-const redactedData = new WeakMap<JsonObject, { echoes: SensitivePaths; redacted: JsonObject }>();
+/** The paths in `value`, which `template` gave. */
+type FindPaths = (template: Json, value: Json) => SensitivePaths | undefined;
 
-function withoutEchoes(data: JsonObject, echoes: SensitivePaths | undefined): JsonObject {
-  if (echoes === undefined) return data;
-  const known = redactedData.get(data);
-  if (known?.echoes === echoes) return known.redacted;
-  const redacted = hideMembers(data, { echoes });
-  redactedData.set(data, { echoes, redacted });
-  return redacted;
+/** Each element of a fan-out reads the same params and results, so their redacted forms are kept. */
+const dataWithoutEchoes = new WeakMemo<JsonObject, JsonObject>();
+const dataAsShown = new WeakMemo<JsonObject, JsonObject>();
+
+/** Applies `find` to each leaf of the template, and puts the paths that it gives together. */
+function pathsOfLeaves(template: Json, value: Json, find: FindPaths): SensitivePaths | undefined {
+  if (Array.isArray(template) && Array.isArray(value))
+    return pathsOfMembers(template.map((part, at) => [String(at), pathsOfLeaves(part, value[at] ?? null, find)]));
+  if (!isJsonObject(template) || !isJsonObject(value)) return find(template, value);
+  return pathsOfMembers(
+    Object.entries(template).map(([key, part]) => [key, pathsOfLeaves(part, own(value, key) ?? null, find)]),
+  );
 }
 
-export function scopeWithoutEchoes(scope: Scope, echoes: SensitivePaths | undefined): Scope {
-  return {
-    ...scope,
-    params: withoutEchoes(scope.params, sensitiveAt(echoes, 'params')),
-    results: withoutEchoes(scope.results, sensitiveAt(echoes, 'results')),
-    item: scope.item === undefined ? undefined : hide(scope.item, { echoes: sensitiveAt(echoes, 'item') }),
-  };
-}
-
-/** `value` is what the template gave. `suspects` are the paths at which `redacted` may differ from the real scope. */
-export function echoesOfTemplate(
-  draft: Draft,
-  template: Json,
-  value: Json,
-  suspects: SensitivePaths,
-  redacted: Scope,
-  purpose: keyof typeof budgets = 'sent',
-) {
-  const budget = budgets[purpose].get(draft.allowance) ?? new Budget();
-  budgets[purpose].set(draft.allowance, budget);
-
-  function compare(part: Json, made: Json): SensitivePaths | undefined {
-    if (Array.isArray(part) && Array.isArray(made))
-      return pathsOfMembers(part.map((element, at) => [String(at), compare(element, made[at] ?? null)]));
-    if (isJsonObject(part) && isJsonObject(made))
-      return pathsOfMembers(Object.entries(part).map(([key, inner]) => [key, compare(inner, own(made, key) ?? null)]));
-    if (!pathsOfTemplate(part, suspects)) return undefined;
+/** Compares a value with a second run of its template. `changed` holds every path at which the two scopes differ. */
+function compareWithRerun(changed: SensitivePaths | undefined, redacted: () => Scope, budget: Budget): FindPaths {
+  return (template, value) => {
+    if (!pathsOfTemplate(template, changed)) return undefined;
     try {
-      return echoesBetween(made, render(part, redacted, budget));
+      return differingPaths(value, render(template, redacted(), budget));
     } catch (error) {
       if (error instanceof Refusal) return true;
       throw error;
     }
-  }
-  return compare(template, value);
+  };
+}
+
+export function echoesOf(draft: Draft, template: Json, value: Json, scope: Scope & Locals): SensitivePaths | undefined {
+  const { itemSensitivity, resultOf } = scope;
+  let echoes = withMember(draft.pipeline.secrets?.echoes, 'item', itemSensitivity?.echoes);
+  if (resultOf)
+    echoes = withMember(echoes, 'results', withMember(sensitiveAt(echoes, 'results'), resultOf.name, resultOf.echoes));
+  if (echoes === undefined) return undefined;
+
+  const redact = (root: 'params' | 'results') => {
+    const [data, inData] = [scope[root], sensitiveAt(echoes, root)];
+    return inData ? dataWithoutEchoes.get(data, [inData], () => hideMembers(data, { echoes: inData })) : data;
+  };
+  const item = scope.item === undefined ? undefined : hide(scope.item, { echoes: sensitiveAt(echoes, 'item') });
+  const redacted = { ...scope, params: redact('params'), results: redact('results'), item };
+  return pathsOfLeaves(
+    template,
+    value,
+    compareWithRerun(echoes, () => redacted, draft.allowance.echoReruns),
+  );
+}
+
+/** An error's text is for people. These are the parts of one expression's value that they would be shown differently. */
+export function hiddenInErrorText(draft: Draft, scope: Scope): FindPaths {
+  const { echoes, reported, withheld } = draft.pipeline.secrets ?? {};
+  const shown = { ...scope, ...draft.secretSearch.shownData() };
+  return compareWithRerun(mergeAll([echoes, reported, withheld]), () => shown, draft.allowance.echoReruns);
+}
+
+/**
+ * An expression that is only a path copies a report, so its value is `reported` too. A computed value may also hold a
+ * caller's text, where a match would confirm the caller's guess at a secret. So it is never searched: it is `withheld`
+ * if it comes out differently from the reports as people are shown them.
+ */
+export function provenanceOf(draft: Draft, template: Json, value: Json, scope: Scope & Locals): Provenance {
+  const { secrets } = draft.pipeline;
+  const reported = withMember(secrets?.reported, 'item', scope.itemSensitivity?.reported);
+  const withheld = withMember(secrets?.withheld, 'item', scope.itemSensitivity?.withheld);
+  if (!reported && !withheld) return {};
+
+  let shown: Scope | undefined;
+  const shownScope = () => {
+    shown ??= scopeAsShown(draft, scope);
+    return shown;
+  };
+  const follow = (known: SensitivePaths | undefined, ifComputed?: FindPaths) =>
+    pathsOfLeaves(template, value, (leaf, leafValue) => {
+      const path = barePathOf(leaf);
+      return path ? sensitiveAt(known, ...path) : ifComputed?.(leaf, leafValue);
+    });
+  const findWithheld = compareWithRerun(mergePaths(reported, withheld), shownScope, draft.allowance.provenanceReruns);
+  return { reported: follow(reported), withheld: follow(withheld, findWithheld) };
+}
+
+function scopeAsShown({ pipeline: { secrets, params, results }, secretSearch }: Draft, scope: Scope & Locals): Scope {
+  const show = (root: 'params' | 'results') => {
+    const redact = () => secretSearch.redactReportedParts(scope[root], provenanceAt(secrets, root)) as JsonObject;
+    return dataAsShown.get(scope[root], [secrets, params, results], redact);
+  };
+  const item =
+    scope.item === undefined ? undefined : secretSearch.redactReportedParts(scope.item, scope.itemSensitivity);
+  return { ...scope, params: show('params'), results: show('results'), item };
 }

@@ -1,24 +1,24 @@
 /**
- * Redaction by path, which is all that may change a message, an event, an output or a key. There are two kinds.
- * - `marks` come from plans. They hold for every value that a name ever has, and for each element of a list.
- * - `echoes` are the places where one value repeats a secret. They name a list's elements by their index.
+ * Hides values by path. Only this kind of redaction may change a message, an event or an output, because matching texts
+ * could damage business data. `Sensitivity` in `model.ts` explains the kinds of paths.
  */
 import { jsonEquals } from '../../common/canonical-json.ts';
 import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
 import { REDACTED } from '../../common/redacted.ts';
 import { mergeAll, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
-import type { Provenance, Secrets } from '../model.ts';
+import type { Provenance, Sensitivity } from '../model.ts';
 
-export type HiddenPaths = Pick<Secrets, 'marks' | 'echoes'>;
+/** The kinds that are hidden from consumers too, and not only from people. */
+export type HiddenPaths = Pick<Sensitivity, 'marks' | 'echoes'>;
 
-/** Among an object's echoes, this says that the member's key is sensitive too. */
+/** In an object's `echoes`, an entry of this name says that the key repeats a secret, and not only its value. */
 const keyItself = (key: string) => `key ${key}`;
 
 export function pathsAt(paths: HiddenPaths | undefined, ...path: string[]): HiddenPaths {
   return { marks: sensitiveAt(paths?.marks, ...path), echoes: sensitiveAt(paths?.echoes, ...path) };
 }
 
-export const pathsOfElement = ({ marks, echoes }: HiddenPaths, index: number): HiddenPaths => ({
+const pathsOfElement = ({ marks, echoes }: HiddenPaths, index: number): HiddenPaths => ({
   marks,
   echoes: sensitiveAt(echoes, String(index)),
 });
@@ -58,33 +58,47 @@ export function hideMembers(object: JsonObject, paths: HiddenPaths): JsonObject 
   return paths.echoes ? mapKeys(hidden, (key) => (sensitiveAt(paths.echoes, keyItself(key)) ? REDACTED : key)) : hidden;
 }
 
-/** The places where `value` differs from a redacted form of it. */
-export function echoesBetween(value: Json, redacted: Json): SensitivePaths | undefined {
+const hasText = (value: Json) => value !== null && typeof value !== 'boolean' && value !== REDACTED;
+
+/** The text of each leaf in the sensitive parts of a value. A leaf with nothing to search for gives an empty text. */
+export function textsIn(value: Json | undefined, paths: HiddenPaths, texts: string[] = []): string[] {
+  if (!hasPaths(paths) || value === undefined) return texts;
+  const isWhole = paths.marks === true || paths.echoes === true;
+  if (Array.isArray(value)) for (const [at, each] of value.entries()) textsIn(each, pathsOfElement(paths, at), texts);
+  else if (isJsonObject(value)) {
+    const keys = Object.keys(isWhole || paths.echoes ? value : (paths.marks ?? {}));
+    for (const key of keys) textsIn(own(value, key), pathsAt(paths, key), texts);
+  } else texts.push(isWhole && hasText(value) ? String(value) : '');
+  return texts;
+}
+
+/** The paths at which `value` differs from a redacted form of it. */
+export function differingPaths(value: Json, redacted: Json): SensitivePaths | undefined {
   if (value === redacted) return undefined;
   if (Array.isArray(value) && Array.isArray(redacted) && value.length === redacted.length) {
-    return pathsOfMembers(value.map((element, at) => [String(at), echoesBetween(element, redacted[at] as Json)]));
+    return pathsOfMembers(value.map((element, at) => [String(at), differingPaths(element, redacted[at] as Json)]));
   }
   if (!isJsonObject(value) || !isJsonObject(redacted)) return !jsonEquals(value, redacted) || undefined;
   return pathsOfMembers(
     Object.entries(value).flatMap(([key, member]) => {
       const other = own(redacted, key);
       if (other === undefined) return [key, keyItself(key)].map((name) => [name, true] as const);
-      return [[key, echoesBetween(member, other)] as const];
+      return [[key, differingPaths(member, other)] as const];
     }),
   );
 }
 
-/** SensitivePaths that cover a value's echoes, for where they must hold for other values of the same name too. */
-export function pathsOfEchoes(value: Json, echoes: SensitivePaths | undefined): SensitivePaths | undefined {
+/** Turns one value's `echoes` into `marks`, which also hold for later values of the same name. */
+export function marksCovering(value: Json, echoes: SensitivePaths | undefined): SensitivePaths | undefined {
   if (echoes === undefined || echoes === true) return echoes;
   if (Array.isArray(value))
-    return mergeAll(value.map((each, at) => pathsOfEchoes(each, sensitiveAt(echoes, String(at)))));
+    return mergeAll(value.map((each, at) => marksCovering(each, sensitiveAt(echoes, String(at)))));
   const members = isJsonObject(value) ? Object.entries(value) : [];
   if (members.some(([key]) => sensitiveAt(echoes, keyItself(key)))) return true;
-  return pathsOfMembers(members.map(([key, member]) => [key, pathsOfEchoes(member, sensitiveAt(echoes, key))]));
+  return pathsOfMembers(members.map(([key, member]) => [key, marksCovering(member, sensitiveAt(echoes, key))]));
 }
 
-/** `paths` with those of one member replaced. It is given back itself where they are the same. */
+/** `paths` with those of one member replaced. Returns the same object if nothing changes. */
 export function withMember(
   paths: SensitivePaths | undefined,
   key: string,
@@ -92,6 +106,15 @@ export function withMember(
 ): SensitivePaths | undefined {
   if (sensitiveAt(paths, key) === inner) return paths;
   return pathsOfMembers([...Object.entries(paths ?? {}).filter(([other]) => other !== key), [key, inner]]);
+}
+
+export function sensitivityAt(whole: Sensitivity | undefined, ...path: string[]): Sensitivity {
+  return { ...pathsAt(whole, ...path), ...provenanceAt(whole, ...path) };
+}
+
+/** The reverse of `sensitivityAt`: that of an object which holds the value under `key`. */
+export function sensitivityUnder(key: string, inner: Sensitivity): Sensitivity {
+  return Object.fromEntries(Object.entries(inner).map(([kind, paths]) => [kind, paths && { [key]: paths }]));
 }
 
 export function provenanceAt(whole: Provenance | undefined, ...path: string[]): Provenance | undefined {

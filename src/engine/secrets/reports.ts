@@ -1,33 +1,27 @@
-/** The two places where the engine seeks sensitive texts: in a task's report, and in an error that a consumer gave. */
+/** Tracks which of a pipeline's values consumers reported, and where those repeat a secret. */
 
 import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
-import { type Json, type JsonObject, own, parseJson } from '../../common/json.ts';
-import { SecretMatcher } from '../../common/secret-matcher.ts';
+import { type Json, type JsonObject, own } from '../../common/json.ts';
 import type { Action } from '../../plan/schema.ts';
-import { pathsOfMembers, pathsOfTemplate, type SensitivePaths } from '../../plan/sensitive-paths.ts';
-import { redactorOf } from '../../redaction/redactor.ts';
+import {
+  mergePaths,
+  pathsOfMembers,
+  pathsOfTemplate,
+  type SensitivePaths,
+  sensitiveAt,
+} from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import type { StoredFailure, Task } from '../model.ts';
-import { echoesBetween, provenanceOfMembers, withMember } from './paths.ts';
-import { namesWithReports } from './provenance.ts';
-import { addOrigins, noteResult } from './taint.ts';
-import { scrub, textsOf } from './texts.ts';
+import { provenanceOfMembers, withMember } from './paths.ts';
+import { addSensitivity, noteResult } from './taint.ts';
 
-/** The places where a report repeats a long sensitive text that the task's own input carried. */
-export function echoesInReport(
-  { pipeline }: Draft,
-  { payload }: Task,
-  report: Json | undefined,
-): SensitivePaths | undefined {
-  if (!pipeline.secrets || report === undefined || !payload?.includes('"sensitive":true')) return undefined;
-  const { input = null, undo = null, sensitive } = parseJson(payload) as JsonObject;
-  // An input that reads no sensitive path may still hold a caller's guess.
-  if (!sensitive) return undefined;
-  const carried: string[] = [];
-  const { long } = textsOf(pipeline);
-  scrub([input, undo], long, (echo) => carried.push(long.sourceOf(echo)));
-  return echoesBetween(report, scrub(report, new SecretMatcher(carried)));
+/** The paths at which a report repeats a long secret from the task's own input. */
+export function echoesInReport(draft: Draft, { payload }: Task, report: Json | undefined): SensitivePaths | undefined {
+  if (!draft.pipeline.secrets || report === undefined || payload === null) return undefined;
+  // Any other input holds a secret only if a caller guessed it, and a match would confirm that guess.
+  const message = draft.world.messageCodec.decodeIfSensitive(payload);
+  return message && draft.secretSearch.echoesOfInput([message.input ?? null, message.undo ?? null], report);
 }
 
 /** Call it once a task's result has been set, with the task, or with the finished elements of its fan-out. */
@@ -49,46 +43,38 @@ export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?
   if (!draft.pipeline.secrets) return;
   const isNew = (key: string) => own(draft.pipeline.params, key) === undefined;
   const newKeys = Object.keys(given).filter(isNew);
-  addOrigins(draft, 'params', {
+  addSensitivity(draft, 'params', {
     echoes: pathsOfMembers(Object.entries(echoes ?? {}).filter(([key]) => isNew(key))),
     reported: pathsOfMembers(newKeys.map((key) => [key, true])),
   });
 }
 
-/** A message's span is made without its pipeline, and so cannot seek secrets in these parts. It leaves them out. */
+/**
+ * The params and results that hold anything reported, and `input` if it reads one of them. A message's span leaves these
+ * out, because it is made without the pipeline and so cannot search them for secrets.
+ */
 export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: Action): SensitivePaths | undefined {
-  const reported = trace && secrets && namesWithReports(secrets);
+  const paths = trace && mergePaths(secrets?.reported, secrets?.withheld);
+  if (!paths) return undefined;
+  const namesIn = (root: string) =>
+    pathsOfMembers(Object.keys(sensitiveAt(paths, root) ?? {}).map((name) => [name, true]));
+  const reported = pathsOfMembers(['params', 'results'].map((root) => [root, namesIn(root)]));
   if (!reported) return undefined;
   const readsReport = !action || [action.input, action.forEach].some((part) => pathsOfTemplate(part, reported));
   return withMember(reported, 'input', readsReport || undefined);
 }
 
-/** For an error that may quote a caller, and that no consumer wrote. A parent may have secrets where its child has none. */
+/**
+ * Flags an error that no consumer wrote, and that may quote a caller, so that it is never searched for secrets. A child
+ * with no secrets flags it too, because its parent may have some.
+ */
 export function verbatim({ pipeline: { secrets, parent } }: Draft, failure: Failure): StoredFailure {
   return secrets || parent ? { ...failure, verbatim: true } : failure;
 }
 
-/** A fan-out passes one error on to each of its tasks. */
-const passedOn = new WeakMap<StoredFailure, { marks: SensitivePaths | undefined; error: Failure }>();
-
-/** An error as an expression's value, or a parent, gets it. Plans branch on codes, so no chance match may change one. */
-export function errorToPassOn({ pipeline }: Draft, stored: StoredFailure): Failure {
-  const { secrets } = pipeline;
-  if (!secrets || stored.verbatim) return redactorOf(pipeline).failure(stored);
-  const known = passedOn.get(stored);
-  if (known && known.marks === secrets.marks) return known.error;
-  const error = redactorOf(pipeline).failure(stored);
-  for (const field of ['code', 'category'] as const) {
-    const text = stored[field];
-    if (text !== undefined) error[field] = textsOf(pipeline).long.scrub(text);
-  }
-  passedOn.set(stored, { marks: secrets.marks, error });
-  return error;
-}
-
 /** The refusal of a report may quote it, and is logged, parked or kept as the task's error. */
-export function refusalOfReport({ pipeline }: Draft, error: unknown): unknown {
-  if (!(error instanceof Refusal) || !pipeline.secrets) return error;
-  const redactor = redactorOf(pipeline);
-  return new Refusal(error.code, redactor.report(error.message), redactor.report(error.details));
+export function redactRefusal(draft: Draft, error: unknown): unknown {
+  if (!(error instanceof Refusal) || !draft.pipeline.secrets) return error;
+  const { redactReport } = draft.secretSearch;
+  return new Refusal(error.code, redactReport(error.message), redactReport(error.details));
 }

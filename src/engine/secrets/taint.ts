@@ -1,4 +1,4 @@
-/** Keeps a pipeline's `secrets` true as values are added, computed, replaced and passed on. */
+/** Keeps a pipeline's `secrets` up to date as values are added, computed, replaced and passed on. */
 
 import { Refusal } from '../../common/errors.ts';
 import { type Json, type JsonObject, own } from '../../common/json.ts';
@@ -8,13 +8,10 @@ import { SHORTEST_ECHO } from '../../common/secret-matcher.ts';
 import { quoteAll } from '../../common/suggest.ts';
 import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import { addPaths, mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
-import type { Draft } from '../draft.ts';
-import type { Origins, Pipeline, Provenance, Secrets } from '../model.ts';
-import { type HiddenPaths, hasPaths, pathsAt, provenanceAt, withMember } from './paths.ts';
-import { scrubReported, textsIn, textsOf } from './texts.ts';
-import { upgradeHandover } from './upgrade.ts';
-
-type Root = 'params' | 'results' | 'output';
+import type { Draft, World } from '../draft.ts';
+import type { Origins, Pipeline, Secrets, Sensitivity } from '../model.ts';
+import { type HiddenPaths, hasPaths, pathsAt, provenanceAt, textsIn, withMember } from './paths.ts';
+import { upgradePassedSecrets } from './upgrade.ts';
 
 const ORIGINS = ['echoes', 'reported', 'withheld'] as const;
 
@@ -25,20 +22,25 @@ const originsBy = (pathsOf: (kind: keyof Origins) => SensitivePaths | undefined)
 });
 
 /** `inherited` is from a parent. */
-export function secretsAtStart(declared: SensitivePaths | undefined, params: JsonObject, inherited?: Secrets) {
+export function secretsAtStart(
+  world: World,
+  { sensitive: declared }: CompiledPlan,
+  params: JsonObject,
+  inherited?: Secrets,
+) {
   if (!inherited) return declared && { marks: declared, tracksOriginsSince: 0 };
-  const given = upgradeHandover(inherited, { params });
+  const given = upgradePassedSecrets(world, inherited, { params });
   return { ...given, marks: mergePaths(declared, given.marks) ?? {} };
 }
 
 export function updateSecrets(draft: Draft, changes: Secrets): void {
   const { secrets, ending, error } = draft.pipeline;
-  // A child's output can bring the first secret after a cancel, whose reason is a caller's text.
+  // A child's output can bring the first secret after a cancel. The cancel's reason is a caller's text: never search it.
   if (!secrets && error && ending?.phase === 'cancelled') draft.update({ error: { ...error, verbatim: true } });
   draft.update({ secrets: { ...(secrets ?? firstSecrets(draft.plan)), ...changes } });
 }
 
-/** A pipeline with no secrets keeps no origins, so its plan must tell which results only consumers can have given. */
+/** Origins were not tracked until now. So a result counts as reported if, by the plan, only a consumer can have set it. */
 function firstSecrets({ items, actions }: CompiledPlan): Secrets {
   const others = new Set([
     ...actions.filter(({ kind }) => kind !== 'queue').map(resultNameOf),
@@ -52,21 +54,25 @@ function firstSecrets({ items, actions }: CompiledPlan): Secrets {
   return { marks: {}, reported, reportedEarlier: reported, tracksOriginsSince: 0 };
 }
 
-/** SensitivePaths are only ever added, because the pipeline's history is redacted by them too. */
-export function mark(draft: Draft, root: Root, more: SensitivePaths | undefined): void {
-  if (more === undefined) return;
-  const known = draft.pipeline.secrets?.marks;
-  const marks = mergePaths(known, pathsOfMembers([[root, addPaths(sensitiveAt(known, root), more)]]));
-  if (marks !== known) updateSecrets(draft, { marks });
-}
-
-export function addOrigins(draft: Draft, root: Root, more: Origins): void {
+/** `marks` are only ever added, because the pipeline's history is redacted by them too. */
+export function addSensitivity(
+  draft: Draft,
+  root: 'params' | 'results' | 'output',
+  more: Sensitivity | undefined,
+): void {
+  if (!more) return;
   const known = draft.pipeline.secrets;
   const add = (kind: keyof Origins) => mergePaths(known?.[kind], pathsOfMembers([[root, more[kind]]]));
   if (ORIGINS.some((kind) => more[kind])) updateSecrets(draft, originsBy(add));
+  if (!more.marks) return;
+  const marks = mergePaths(
+    known?.marks,
+    pathsOfMembers([[root, addPaths(sensitiveAt(known?.marks, root), more.marks)]]),
+  );
+  if (marks !== known?.marks) updateSecrets(draft, { marks });
 }
 
-/** Says where the current result of this name came from. What held for the value before it no longer does. */
+/** Records the origins of the result that now has this name, in place of those of the result before it. */
 export function noteResult(draft: Draft, name: string, origins: Origins = {}): void {
   const { secrets } = draft.pipeline;
   if (!secrets) return;
@@ -76,7 +82,7 @@ export function noteResult(draft: Draft, name: string, origins: Origins = {}): v
   if (ORIGINS.some((kind) => now[kind] !== secrets[kind])) updateSecrets(draft, now);
 }
 
-/** For a result that is about to be replaced or removed. */
+/** For a result that is about to be replaced or removed. Its secrets may still turn up in reports, so they are kept. */
 export function retireResult(draft: Draft, name: string): void {
   const { secrets, results } = draft.pipeline;
   if (!secrets) return;
@@ -84,7 +90,7 @@ export function retireResult(draft: Draft, name: string): void {
   noteResult(draft, name);
 }
 
-/** What a transaction keeps with the results that came with it. */
+/** The origins that a transaction stores with its `results`. */
 export function originsOfNewResults({ secrets, visit: { newResults } }: Pipeline): Origins | undefined {
   if (!secrets || !newResults) return undefined;
   const pick = (paths: SensitivePaths | undefined) =>
@@ -106,20 +112,19 @@ export function remember(draft: Draft, more: readonly string[]): void {
 
 /** For a value that passes to or from a consumer without being kept. It is remembered when the command ends. */
 export function rememberSent(draft: Draft, value: Json, paths: HiddenPaths): void {
-  const texts = textsIn(value, paths);
+  const texts = textsIn(value, paths).filter(Boolean);
   if (texts.length === 0) return;
-  const { all } = textsOf(draft.pipeline);
-  for (const text of texts) if (text && !all.has(text)) draft.allowance.computedSecrets.push(text);
+  for (const text of draft.secretSearch.unknownAmong(texts)) draft.allowance.computedSecrets.push(text);
 }
 
-/** A loop that outgrows the limit stops, because to forget a text would show its echoes in the history. */
+/** A loop that exceeds the limit is stopped. Forgetting old texts instead would show their echoes in the history. */
 export function assertSecretsFit({ pipeline: { secrets } }: Draft): void {
   if (!secrets?.texts || secrets.texts.reduce((sum, text) => sum + text.length + 3, 0) <= MAX_DATA_BYTES) return;
   const limit = `A pipeline keeps track of at most ${MAX_DATA_BYTES} characters of replaced and computed sensitive values.`;
   throw new Refusal('TOO_LARGE', `${limit} Let a long loop continue as a new pipeline.`);
 }
 
-/** A shift may repeat a param only with the same value, so to let it repeat a sensitive one would confirm a guess. */
+/** A shift may repeat a param only with the same value. For a sensitive param, success would confirm a guess. */
 export function assertNoGuess({ actor, pipeline: { params, secrets } }: Draft, given: JsonObject = {}): void {
   // An init with `toState` shifts with the params that it has just stored.
   if (!secrets || given === params || holdsPermission(actor, 'sensitive:read')) return;
@@ -137,25 +142,19 @@ export function mayRepeatInit({ initiator, params, secrets }: Pipeline, actor: A
 }
 
 /**
- * What another pipeline must know to hide the params or the output that it is given. A child gets this even where it is
- * given nothing sensitive, so that it keeps track of its reports, in which its parent will seek its own secrets.
+ * What another pipeline must know to hide the params or the output that it is given. A child gets this even if it is
+ * given nothing sensitive. That makes it track its reports, which its parent will search for the parent's own secrets.
  */
-export function secretsToPassOn(draft: Draft, given: JsonObject, paths: HiddenPaths, provenance?: Provenance): Secrets {
-  const { all } = textsOf(draft.pipeline);
-  // It holds "Bearer tok_1", say, and must know "tok_1" when a consumer repeats that alone.
-  const parts = new Set<string>();
-  const addPart = (echo: string) => parts.add(all.sourceOf(echo));
-  for (const text of textsIn(given, paths)) all.scrub(text, addPart);
-  scrubReported(given, mergePaths(provenance?.reported, provenance?.withheld), all, addPart);
-  for (const text of textsIn(given, { marks: paths.marks })) parts.delete(text);
-  return { ...paths, ...provenance, texts: parts.size > 0 ? [...parts] : undefined, tracksOriginsSince: 0 };
+export function secretsToPassOn(draft: Draft, given: JsonObject, sensitivity: Sensitivity): Secrets {
+  const texts = draft.secretSearch.textsToPassOn(given, sensitivity);
+  return { ...sensitivity, texts: texts.length > 0 ? texts : undefined, tracksOriginsSince: 0 };
 }
 
-/** For the secrets that come with a child's output. Gives what its task must keep of them. */
+/** Takes over the secrets that come with a child's output. Returns the fields that the child's task must store. */
 export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, passed: Secrets) {
-  const { marks, echoes, texts = [] } = upgradeHandover(passed, { output });
+  const { marks, echoes, texts = [] } = upgradePassedSecrets(draft.world, passed, { output });
   if (!draft.pipeline.secrets) updateSecrets(draft, {});
-  mark(draft, 'results', pathsOfMembers([[name, sensitiveAt(marks, 'output')]]));
+  addSensitivity(draft, 'results', { marks: pathsOfMembers([[name, sensitiveAt(marks, 'output')]]) });
   rememberSent(draft, texts, { marks: true });
   return { echoes: sensitiveAt(echoes, 'output'), provenance: provenanceAt(passed, 'output') };
 }

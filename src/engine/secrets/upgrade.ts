@@ -1,37 +1,35 @@
 /**
- * Version 0.1.0 hid echoes by seeking texts in everything, and so stored no paths for them. Before a pipeline of its
- * making takes another step, each value that it hid becomes a path.
+ * Version 0.1.0 hid echoes by searching everything for secret texts, and so stored no paths for them. Before a pipeline
+ * that it started takes another step, the path of each value that it hid is stored.
  */
 
 import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
 import { patch } from '../../common/merge.ts';
-import { SecretMatcher } from '../../common/secret-matcher.ts';
 import { mergeAll, pathsOfMembers, type SensitivePaths } from '../../plan/sensitive-paths.ts';
-import type { Draft } from '../draft.ts';
+import type { Draft, World } from '../draft.ts';
 import type { Secrets } from '../model.ts';
-import { echoesBetween, pathsOfEchoes, withMember } from './paths.ts';
-import { exceptAmounts, scrub, textsIn, textsOf } from './texts.ts';
-
-const echoesIn = (value: Json, texts: SecretMatcher) => echoesBetween(value, scrub(value, exceptAmounts(texts)));
+import { marksCovering, textsIn, withMember } from './paths.ts';
 
 /** It leaves `updatedAt` alone, since nothing has happened to the pipeline or its tasks. */
 export function upgradeSecrets(draft: Draft): void {
   const { pipeline } = draft;
   const { secrets, results, output, signals = [], visit } = pipeline;
   if (!secrets || secrets.tracksOriginsSince !== undefined) return;
-  const { all } = textsOf(pipeline);
+  const { legacyEchoesIn } = draft.secretSearch;
 
   for (const task of draft.tasksWhere((task) => task.result !== undefined)) {
-    const echoes = echoesIn(task.result ?? null, all);
+    const echoes = legacyEchoesIn(task.result ?? null);
     if (echoes) draft.putTask(patch(task, { echoes }));
   }
   const inSignals = signals.map(({ name, payload }) =>
-    withMember(undefined, name, pathsOfEchoes(payload, echoesIn(payload, all))),
+    withMember(undefined, name, marksCovering(payload, legacyEchoesIn(payload))),
   );
-  const inResults = Object.entries(results).map(([name, result]) => [name, echoesIn(result, all)] as const);
+  const inResults = Object.entries(results).map(([name, result]) => [name, legacyEchoesIn(result)] as const);
   const { keptShift } = visit;
   draft.pipeline = patch(pipeline, {
-    visit: keptShift ? { ...visit, keptShift: { ...keptShift, echoes: echoesIn(keptShift.params ?? {}, all) } } : visit,
+    visit: keptShift
+      ? { ...visit, keptShift: { ...keptShift, echoes: legacyEchoesIn(keptShift.params ?? {}) } }
+      : visit,
     secrets: {
       ...secrets,
       marks: mergeAll([secrets.marks, withMember(undefined, 'results', mergeAll(inSignals))]) ?? {},
@@ -45,10 +43,11 @@ export function upgradeSecrets(draft: Draft): void {
   });
 }
 
-/** For what a parent or a child passed on with `given`. Version 0.1.0 named the echoes in it by their texts. */
-export function upgradeHandover(secrets: Secrets, given: JsonObject): Secrets {
+/** For the secrets that a parent or a child passed on with `given`. Version 0.1.0 sent texts in place of `echoes`. */
+export function upgradePassedSecrets(world: World, secrets: Secrets, given: JsonObject): Secrets {
   if (secrets.tracksOriginsSince !== undefined) return secrets;
-  return { ...secrets, echoes: echoesIn(given, new SecretMatcher(secrets.texts ?? [])), tracksOriginsSince: 0 };
+  const search = world.secretSearchOf({ params: {}, results: {}, secrets: { texts: secrets.texts } });
+  return { ...secrets, echoes: search.legacyEchoesIn(given), tracksOriginsSince: 0 };
 }
 
 /** A `hide` outbox message of version 0.1.0 has texts, and means every value that equals one. */

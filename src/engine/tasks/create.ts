@@ -7,21 +7,20 @@ import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
 import { printOnce } from '../../common/printed.ts';
 import { type ChildAction, inlinePlanOf, type QueueAction, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
+import { childParamsTemplate } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import {
-  assertNotSensitive,
-  echoesOf,
   evaluate,
+  evaluateName,
   evaluateText,
+  hiddenPathsOf,
   type Locals,
-  marksOf,
-  reportsIn,
+  sensitivityOf,
   wrongValue,
 } from '../evaluate.ts';
-import { chargePayload, messagePayload } from '../message.ts';
+import { buildMessage, chargePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
-import { provenanceOfMembers } from '../secrets/paths.ts';
-import { provenanceOfParams } from '../secrets/provenance.ts';
+import { hasPaths, provenanceAt, provenanceOfMembers, sensitivityUnder } from '../secrets/paths.ts';
 import { pathsOfChild } from '../secrets/relatives.ts';
 import { reportedParts } from '../secrets/reports.ts';
 import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
@@ -59,18 +58,18 @@ export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, loca
       action: action.compensate,
       input,
       item: locals.item,
-      itemMarks: locals.itemMarks,
-      itemEchoes: locals.itemEchoes,
+      itemMarks: locals.itemSensitivity?.marks,
+      itemEchoes: locals.itemSensitivity?.echoes,
     };
 
   if (action.kind === 'queue') {
     task.queueName = chooseListed(draft, action.queueName, 'queues', locals);
-    task.addressName = evaluateText(draft, action.addressName, amqpName, locals);
-    assertNotSensitive(draft, action.addressName, task.addressName, locals);
+    task.addressName = evaluateName(draft, action.addressName, amqpName, locals);
     task.policy = policyOf(draft, action, task.queueName, locals);
     const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
-    if (draft.pipeline.secrets) task.reportedParts = reportedParts(draft, action);
-    task.payload = messagePayload(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
+    task.reportedParts = reportedParts(draft, action);
+    const message = buildMessage(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
+    task.payload = chargePayload(draft, draft.world.messageCodec.encode(message));
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
@@ -98,8 +97,7 @@ export function resultNameFor(draft: Draft, action: Action, locals: Locals): str
 
 /** Data may choose a queue or a plan only among those that the plan's author listed. */
 function chooseListed(draft: Draft, template: string, list: 'queues' | 'plans', locals: Locals): string {
-  const chosen = evaluateText(draft, template, list === 'queues' ? queueNameField : nameField, locals);
-  assertNotSensitive(draft, template, chosen, locals);
+  const chosen = evaluateName(draft, template, list === 'queues' ? queueNameField : nameField, locals);
   const isLiteral = !template.replaceAll('$${', '').includes('${');
   if (isLiteral || draft.plan.definition[list]?.includes(chosen)) return chosen;
   throw wrongValue(template, `is not among the plan's \`${list}\``);
@@ -118,22 +116,24 @@ function childPlanOf(draft: Draft, action: ChildAction, role: TaskRole, locals: 
   return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
 }
 
-/** An undo repeats an earlier task's input and result, whose paths are not kept, and so always may. */
+/** Whether the message's input may hold a secret. An undo's always may: it repeats values whose paths were not stored. */
 function carriesSecret(draft: Draft, action: Action, locals: Locals, input?: Json, undone?: JsonObject) {
   if (input === undefined) return undone && true;
-  const template = action.input ?? '${item}';
-  const echoes = echoesOf(draft, template, input, locals);
-  rememberSent(draft, input, { echoes });
-  return undone || echoes || marksOf(draft, template, locals) ? true : undefined;
+  const paths = hiddenPathsOf(draft, action.input ?? '${item}', input, locals);
+  rememberSent(draft, input, { echoes: paths.echoes });
+  return undone || hasPaths(paths) ? true : undefined;
 }
 
 function secretsOfChild(draft: Draft, action: Action, resultName: string, params: JsonObject, locals: Locals) {
-  const template = action.input ?? (action.forEach === undefined ? '${params}' : '${item}');
-  const echoes = echoesOf(draft, template, params, locals);
+  const whole = sensitivityOf(draft, childParamsTemplate(action), params, locals);
+  // Each param is named by itself, so that params which a caller adds to the child later do not count as reported.
+  const provenance = provenanceOfMembers(Object.keys(params).map((key) => [key, provenanceAt(whole, key)]));
   const marks = pathsOfChild(action, resultName, draft.pipeline.secrets?.marks);
-  const provenance = provenanceOfParams(params, reportsIn(draft, template, params, locals));
-  const paths = { marks, echoes: echoes && { params: echoes } };
-  return secretsToPassOn(draft, { params }, paths, provenanceOfMembers([['params', provenance]]));
+  return secretsToPassOn(
+    draft,
+    { params },
+    { ...sensitivityUnder('params', { echoes: whole?.echoes, ...provenance }), marks },
+  );
 }
 
 function childParams(draft: Draft, action: Action, input: Json | undefined): JsonObject {

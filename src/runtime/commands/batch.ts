@@ -6,6 +6,7 @@ import { Refusal } from '../../common/errors.ts';
 import { timeOfId } from '../../common/ids.ts';
 import { newId } from '../../common/new-id.ts';
 import { MIB } from '../../common/units.ts';
+import { messageCodec } from '../../delivery/encode.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
 import { roughSize, weightOf } from './cache.ts';
@@ -34,6 +35,7 @@ export async function decideBatch(gathered: Gathered, clock: Clock) {
     {
       newId: () => newId(clock.now()),
       random: Math.random,
+      messageCodec,
       idempotencyRecord: (key) => idempotencyRecords.get(key),
       pipeline: (id) => snapshots.get(id),
       plan: (id) => plans.get(id),
