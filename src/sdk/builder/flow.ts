@@ -170,7 +170,7 @@ export type SingleStep<Params, Before, Ends, Name extends string, Result> = Task
   T.Scope<Params, Before & Record<Name, Result | null>>
 >;
 
-/** A builder after a task step. `IfOptional` is its result after `.optional()`, and `Undo` the scope of `.compensate()`. */
+/** A builder after a task step. `IfOptional` is its result after `.optional()`. `Undo` is what `.compensate()` sees. */
 export class TaskStep<Params, Before, Ends, Name extends string, Result, IfOptional, Undo> extends Flow<
   Params,
   Before & Record<Name, Result>,

@@ -7,5 +7,4 @@ export { PlanError } from './graph.ts';
 export * from './operators.ts';
 export type { ChildOptions, StepOptions } from './parts/steps.ts';
 export { type Plan, type PlanName, type PlanOptions, planNamed, type RegisterBody } from './plan.ts';
-
 export type { After, ElementScope, Expr, Input, InputOf, OutputOf, Ref, Scope } from './types.ts';

@@ -21,7 +21,7 @@ export class Names {
   private readonly parentVariables = new Map<string, Json>();
   private readonly parentResults = new Map<string, Json>();
 
-  /** A parallel branch that runs as a child pipeline has a `parent`. What it reads from there is passed as its params. */
+  /** A parallel branch that runs as a child pipeline has a `parent`. What it reads there becomes its params. */
   constructor(private readonly parent?: Names) {}
 
   addStep(name: string): void {

@@ -1,7 +1,7 @@
 /** Sends the commands that are waiting in one request, and settles each as soon as its own answer arrives. */
 import type { Envelope } from '../../api/answers.ts';
 import { MAX_BATCH_COMMANDS } from '../../common/limits.ts';
-import { PREFIX } from './endpoints.ts';
+import { PREFIX, queryText } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Requester } from './requester.ts';
 
@@ -97,7 +97,7 @@ export class Batcher {
       else waiting.reject(errorOf(envelope));
     };
     const brief = batch.every(({ command }) => command.isBrief);
-    const path = `${PREFIX}/batch?stream=true&brief=${brief}${wait === undefined ? '' : `&wait=${encodeURIComponent(wait)}`}`;
+    const path = `${PREFIX}/batch${queryText({ stream: true, brief, wait })}`;
     const body = `{"commands":[${batch.map(({ command }) => command.text).join()}]}`;
     try {
       await this.requester.stream({ method: 'POST', path, body, wait }, linesTo(settle));
@@ -124,7 +124,7 @@ function takeBatch(group: Waiting[]): Waiting[] {
   return group.splice(0, count).filter(({ command }) => !command.signal?.aborted);
 }
 
-/** Splits a streamed answer into its items' lines. The first line opens the JSON list, and the unended last closes it. */
+/** Passes on each item's line of a streamed answer. It skips the first and last, which open and close the list. */
 function linesTo(take: (line: string) => void): (text: string) => void {
   let unfinished = '';
   let isFirst = true;

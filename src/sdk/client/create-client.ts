@@ -115,7 +115,7 @@ export function createClient(options: ClientOptions = {}): Client {
   };
 }
 
-/** The service recognises a repeated report by its `taskId`, and a repeated init by its `correlationId`, unless null. */
+/** The service already recognises a repeated report by its `taskId`, and a repeated init by its `correlationId`. */
 function needsKey({ operation, body }: Call, op: string | undefined): boolean {
   if (!body || operation === 'pollTasks') return false;
   return op === undefined || !(body.taskId || body.correlationId);

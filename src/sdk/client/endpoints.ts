@@ -1,4 +1,4 @@
-/** The API's URLs. This repeats the route table without its schemas, to spare browsers. The compiler checks the copy. */
+/** The API's URLs: the route table without its schemas, which browsers should not load. The compiler checks it. */
 
 import type { CommandBody } from '../../api/bodies.ts';
 import type { integrationRoutes } from '../../api/routes/integrations.ts';

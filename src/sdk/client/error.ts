@@ -3,7 +3,7 @@ import type { ErrorCode } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
 import type { Json } from '../../common/json.ts';
 
-/** The service's codes, `UNREACHABLE` where no answer came from it, and `STILL_RUNNING` for a run that outlasts its wait. */
+/** The service's codes, `UNREACHABLE` if it gave no answer, and `STILL_RUNNING` if a run outlasts its wait. */
 export type ShiftlineErrorCode = ErrorCode | 'UNREACHABLE' | 'STILL_RUNNING';
 
 const TRANSIENT: ShiftlineErrorCode[] = ['OVERLOADED', 'INTERNAL', 'UNAVAILABLE', 'UNREACHABLE'];

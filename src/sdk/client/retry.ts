@@ -6,7 +6,7 @@ import type { CallOptions } from './types.ts';
 
 const FIRST_DELAY_MS = 50;
 const MAX_DELAY_MS = 2000;
-/** One factor for the whole process: processes retry at different times, but calls that failed together stay a batch. */
+/** Fixed for the process, so that processes retry at different times, but calls that failed together share a batch. */
 const JITTER = 0.75 + Math.random() / 4;
 
 /** How long to pause after this many failures in a row. */

@@ -18,7 +18,8 @@ export class Context implements TaskContext {
   readonly results;
   readonly undo;
   readonly shift = shift;
-  /** The last two are functions, so that a context that is logged or printed as JSON shows none of the consumer. */
+
+  /** It takes functions, so that a context which is logged or printed as JSON shows no internal objects. */
   constructor(
     readonly queueName: string,
     readonly message: Message,

@@ -68,7 +68,7 @@ export class Dispatcher {
     }
   }
 
-  /** Reports a missing handler. The service offers the task again, since during a deploy a newer consumer may have it. */
+  /** Reports a missing handler. The service offers the task again, since a newer consumer may have one. */
   private decline(queue: string, message: Message): Report {
     const address = message.addressName;
     const known = [...(this.byQueue.get(queue)?.keys() ?? [])];
@@ -83,7 +83,7 @@ function wrap(inner: Handler, middleware: Middleware): Handler {
   return (input, context) => middleware(input, context, async (passed) => inner(passed, context));
 }
 
-/** This must wrap the handler directly. With an `await` in between, a whole burst would pass the check before any ran. */
+/** Must wrap the handler directly. With an `await` in between, a whole burst would pass the check before any ran. */
 function yielding(run: Handler): Handler {
   return function runOrWait(input, context): unknown {
     const yielded = yieldIfBusy();
