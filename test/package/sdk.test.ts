@@ -1,6 +1,6 @@
 import { cpSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ROOT, run, startService, tempDirectory } from '../support/index.ts';
+import { onReal, ROOT, run, startService, tempDirectory } from '../support/index.ts';
 import { env, expectTypedProgramToRun, PATIENCE, projectWith } from './support.ts';
 
 describe('shiftline-sdk, packed and installed with zod', () => {
@@ -59,4 +59,14 @@ describe('shiftline-sdk, packed and installed with zod', () => {
     },
     PATIENCE,
   );
+
+  onReal('its consumer', (setup) => {
+    test('completes a task from RabbitMQ, as an ES module and as CommonJS', async () => {
+      cpSync(join(ROOT, 'test/package/broker-user.cjs'), join(cwd, 'broker-user.cjs'));
+      const settings = { SHIFTLINE_URL: setup.service.url, AMQP_URL: setup.service.env.AMQP_URL };
+      const printed = await run(process.execPath, ['broker-user.cjs'], { cwd, env: { PATH: env.PATH, ...settings } });
+      expect(printed).toContain('RabbitMQ at amqp://');
+      expect(printed).toContain('["CJS","ESM"]');
+    });
+  });
 });
