@@ -9,7 +9,7 @@ import { randomToken } from './random.ts';
 
 /** A small object costs less to print again than to keep: weak entries slow the garbage collector. */
 const LARGE_CHARACTERS = 4096;
-const PLACE = `printed-${randomToken()}`;
+const PLACEHOLDER = `printed-${randomToken()}`;
 
 const texts = new WeakMap<JsonObject, string>();
 
@@ -22,14 +22,14 @@ export function printOnce(object: JsonObject): string {
   return texts.get(object) ?? keep(object, stringifyJson(object));
 }
 
-/** For what `printOnce` printed. */
+/** Parses text that `printOnce` printed, and keeps the text so that the object need not be printed again. */
 export function parsePrinted(text: string): JsonObject {
   const object = parseJson(text) as JsonObject;
   keep(object, text);
   return object;
 }
 
-/** `object` with one or more members whose keys it lacks. Its own are not printed again. */
+/** Adds one or more members with new keys. Their text is joined to the kept text, so the rest is not printed again. */
 export function extend(object: JsonObject, added: JsonObject): JsonObject {
   const extended = patch(object, added);
   const text = texts.get(object);
@@ -37,14 +37,18 @@ export function extend(object: JsonObject, added: JsonObject): JsonObject {
   return extended;
 }
 
-/** As `stringifyJson`, for fields that have `params` before `results`. */
+/** Like `stringifyJson`, but reuses the kept text of `params` and `results`, which must come in that order. */
 export function stringifyWithData<Fields extends { params?: JsonObject; results?: JsonObject }>(
   fields: Fields,
 ): string {
   const params = fields.params && texts.get(fields.params);
   const results = fields.results && texts.get(fields.results);
   if (!params && !results) return stringifyJson(fields);
-  const frame = stringifyJson({ ...fields, ...(params && { params: PLACE }), ...(results && { results: PLACE }) });
+  const frame = stringifyJson({
+    ...fields,
+    ...(params && { params: PLACEHOLDER }),
+    ...(results && { results: PLACEHOLDER }),
+  });
   const kept = [params, results].filter(Boolean);
-  return frame.replaceAll(`"${PLACE}"`, () => kept.shift() as string);
+  return frame.replaceAll(`"${PLACEHOLDER}"`, () => kept.shift() as string);
 }

@@ -2,19 +2,19 @@
 import { REDACTED } from './redacted.ts';
 
 /** Anything shorter turns up everywhere by chance. */
-export const SHORTEST_ECHO = 3;
+export const MIN_SECRET_LENGTH = 3;
 /** Anything shorter counts only as a word by itself: the code "123" is not in "order 51234". */
 export const DISTINCTIVE_LENGTH = 8;
 const FEW_TEXTS = 16;
 const MAX_COMPARED_PER_CHARACTER = 256;
-/** The platform's search can take time in proportion to both lengths, so it gets only the start of a text. */
+/** `includes` can take time in proportion to both lengths multiplied, so it is given only the start of a secret. */
 const QUICK_SEARCH_LENGTH = 40;
 const WORD_CHARACTER = /[\p{L}\p{N}]/u;
 
 const startAt = (text: string, at: number) =>
   (text.charCodeAt(at) << 16) ^ (text.charCodeAt(at + 1) << 8) ^ text.charCodeAt(at + 2);
 
-/** As it stands, and as it does inside printed JSON, a URL and a form. */
+/** The text itself, and its escaped forms in JSON, in a URL and in form data. */
 function spellingsOf(text: string): string[] {
   if (/^[\w.-]*$/.test(text)) return [text];
   const inForm = new URLSearchParams({ '': text }).toString().slice(1);
@@ -22,7 +22,7 @@ function spellingsOf(text: string): string[] {
   return [text, JSON.stringify(text).slice(1, -1), inUrl, inForm];
 }
 
-/** A search costs the same however many texts are sought: a fan-out may have ten thousand. */
+/** A search costs the same however many texts are searched for: a fan-out may have ten thousand. */
 export class SecretMatcher {
   /** From each spelling to the text that it spells. */
   private readonly texts = new Map<string, string>();
@@ -30,7 +30,7 @@ export class SecretMatcher {
 
   constructor(texts: Iterable<string>) {
     for (const text of texts) {
-      if (text.length >= SHORTEST_ECHO) for (const spelling of spellingsOf(text)) this.texts.set(spelling, text);
+      if (text.length >= MIN_SECRET_LENGTH) for (const spelling of spellingsOf(text)) this.texts.set(spelling, text);
     }
   }
 
@@ -42,23 +42,23 @@ export class SecretMatcher {
     return this.texts.get(echo) ?? echo;
   }
 
-  /** `onFound` hears each echo. Echoes that overlap go as one. */
+  /** Replaces each match, and calls `onFound` with it. Matches that overlap are replaced as one. */
   scrub(text: string, onFound?: (echo: string) => void): string {
     if (!this.mayBeIn(text)) return text;
     const lengthsByStart = this.index();
     let allowance = text.length * MAX_COMPARED_PER_CHARACTER;
     let scrubbed = '';
     let copiedTo = 0;
-    for (let at = 0; at <= text.length - SHORTEST_ECHO; at += 1) {
+    for (let at = 0; at <= text.length - MIN_SECRET_LENGTH; at += 1) {
       const lengths = lengthsByStart.get(startAt(text, at));
       if (!lengths) continue;
       for (const length of lengths) {
         const end = at + length;
         if (end > text.length) break;
-        // A listener hears also of a text that lies within a longer one.
+        // `onFound` is also called for a match that lies within a longer one.
         const isWorthComparing = end > copiedTo || onFound !== undefined;
         allowance -= isWorthComparing ? length : 1;
-        // Only text made to look almost like the secrets, all over, costs this much.
+        // Only a text crafted to be full of near matches costs this much. Hide all of it instead of searching on.
         if (allowance < 0) return REDACTED;
         if (!isWorthComparing || !this.isEcho(text, at, end)) continue;
         onFound?.(text.slice(at, end));
@@ -70,7 +70,7 @@ export class SecretMatcher {
     return copiedTo === 0 ? text : scrubbed + text.slice(copiedTo);
   }
 
-  /** Most pipelines have a secret or two, and most text repeats none. The platform's search tells that soonest. */
+  /** Most pipelines have a secret or two, and most text repeats none. `includes` is the fastest way to tell. */
   private mayBeIn(text: string): boolean {
     if (this.texts.size > FEW_TEXTS) return true;
     for (const sought of this.texts.keys()) if (text.includes(sought.slice(0, QUICK_SEARCH_LENGTH))) return true;

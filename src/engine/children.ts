@@ -1,34 +1,35 @@
-/** What passes between a parent and its children once they have started. */
+/** The messages between a parent and its children once they have started: a child's end, and a retry or cancel. */
 
-import type { Refusal } from '../common/errors.ts';
+import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
-import type { ChildEnded, RetryChild, UndoChild } from './commands.ts';
+import { publicId } from '../common/ids.ts';
+import type { CancelChild, ChildEnded, RetryChild, UndoChild } from './commands.ts';
 import type { Draft } from './draft.ts';
 import type { OutboxMessage } from './effects.ts';
-import { isReversible, markIrreversible } from './ending/reversible.ts';
-import { stackForUndo } from './ending/undo-stack.ts';
-import { isChildTask, type Task } from './model.ts';
-import { rerunReasonOfChild } from './operator/retry-child.ts';
-import { failureOf } from './phase.ts';
+import { cancel, isUndoing } from './ending/begin.ts';
+import { isReversible, markIrreversible, stackForUndo } from './ending/undo-stack.ts';
+import { type Ending, isChildTask, type Task } from './model.ts';
+import { obstacleToReopening, reopen, resendUnfinished, unfinishedTasks } from './operator/retry.ts';
+import { failureOf, isUnderWay } from './phase.ts';
 import { sensitivityAt, sensitivityUnder } from './secrets/paths.ts';
 import { secretsToPassOn, takeSecretsOfOutput } from './secrets/taint.ts';
-import { passOnPlace } from './tasks/fan-out.ts';
+import { passOnSlot } from './tasks/fan-out.ts';
 import { returnPermit } from './tasks/move.ts';
 import { failAttempt, succeed } from './tasks/outcomes.ts';
 import { startChild } from './tasks/release.ts';
-import { askForRerun } from './tasks/revive.ts';
+import { askForRerun, rerunReasonOf } from './tasks/revive.ts';
 
 /** Tells the parent, if there is one, how the pipeline ended. */
-export function tellParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'> = {}): void {
+export function notifyParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'> = {}): void {
   const { id: childId, parent, output = null, error, ending, undoTop } = draft.pipeline;
   if (!parent) return;
   const { pipelineId, taskId, retries } = parent;
   const reversible = isReversible(draft) || undefined;
-  const news = { op: 'childEnded', pipelineId, taskId, childId, retries, reversible, restart } as const;
-  if (ending?.undoneForTaskId) draft.post({ ...news, taskId: ending.undoneForTaskId });
+  const ended = { op: 'childEnded', pipelineId, taskId, childId, retries, reversible, restart } as const;
+  if (ending?.undoneForTaskId) draft.post({ ...ended, taskId: ending.undoneForTaskId });
   else if (ending)
     draft.post({
-      ...news,
+      ...ended,
       error: error?.verbatim ? error : error && draft.secretSearch.errorToPassOn(error),
       rerunReason: rerunReasonOfChild(draft, ending),
     });
@@ -37,7 +38,7 @@ export function tellParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'
     const sensitivity = sensitivityUnder('output', sensitivityAt(draft.pipeline.secrets, 'output'));
     const isSensitive = Object.values(sensitivity).some(Boolean);
     const secrets = isSensitive ? secretsToPassOn(draft, { output }, sensitivity) : undefined;
-    draft.post({ ...news, output, secrets, undoable: mayHaveWork || undefined });
+    draft.post({ ...ended, output, secrets, undoable: mayHaveWork || undefined });
   }
 }
 
@@ -56,7 +57,7 @@ function childFailed({ parentId, taskId, pipelineId, retries }: Omit<UndoChild, 
   };
 }
 
-export function retryRefused(request: RetryChild, rerunReason: string): ChildEnded {
+function retryRefused(request: RetryChild, rerunReason: string): ChildEnded {
   const message = `The task cannot be retried: ${askForRerun(rerunReason)}.`;
   return { ...childFailed(request, { message, code: 'WRONG_PHASE' }), rerunReason };
 }
@@ -83,14 +84,14 @@ export function answerToRefused(outboxMessage: OutboxMessage, refusal: Refusal):
   }
 }
 
-export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void {
-  const { childId, output, secrets, error, undoable, retries, rerunReason, neverStarted } = news;
+export function handleChildEnded(draft: Draft, task: Task, ended: ChildEnded): void {
+  const { childId, output, secrets, error, retries, rerunReason, neverStarted } = ended;
   const { id, child } = task;
   if (!child?.running || child.pipelineId !== childId || child.retries !== retries) return;
   const ownsItsWork = task.role === 'detached' || task.role === 'hook';
-  const isUndoneWithParent = error ? news.reversible : task.undo?.action || (news.reversible && !ownsItsWork);
+  const isUndoneWithParent = error ? ended.reversible : task.undo?.action || (ended.reversible && !ownsItsWork);
   if (!isUndoneWithParent && task.role !== 'undo' && task.role !== 'hook') markIrreversible(draft);
-  if (news.restart && task.status === 'open') {
+  if (ended.restart && task.status === 'open') {
     startChild(draft, task, child);
     return;
   }
@@ -99,29 +100,69 @@ export function hearChildEnded(draft: Draft, task: Task, news: ChildEnded): void
 
   const origins = secrets && takeSecretsOfOutput(draft, task.name, output ?? null, secrets);
 
-  const ended = {
-    plan: child.plan,
-    pipelineId: childId,
-    retries,
-    rerunReason,
-    neverStarted,
-    undoable: ownsItsWork ? undefined : undoable,
-  };
-  draft.updateTask(
-    id,
-    error
-      ? { child: ended }
-      : { child: ended, succeeded: true, result: output, echoes: origins?.echoes, provenance: origins?.provenance },
-  );
+  const undoable = ownsItsWork ? undefined : ended.undoable;
+  draft.updateTask(id, {
+    child: { plan: child.plan, pipelineId: childId, retries, rerunReason, neverStarted, undoable },
+  });
+  if (!error)
+    draft.updateTask(id, { succeeded: true, result: output, echoes: origins?.echoes, provenance: origins?.provenance });
   // A child that failed has undone its own work.
-  if (!error && (task.undo || ended.undoable)) stackForUndo(draft, id);
+  if (!error && (task.undo || undoable)) stackForUndo(draft, id);
 
   if (task.status !== 'open') {
     returnPermit(draft, id, 'concurrency');
-    if (task.status === 'dead' && task.element) passOnPlace(draft, task.element.fanOutId);
+    if (task.status === 'dead' && task.element) passOnSlot(draft, task.element.fanOutId);
     return;
   }
   const refusal = error ? undefined : draft.attempt(() => succeed(draft, id, output));
   const failure = error ?? (refusal ? failureOf(refusal) : undefined);
   if (failure) failAttempt(draft, id, failure);
+}
+
+/** Why retrying this ended child could do some work twice. */
+function rerunReasonOfChild(draft: Draft, ending: Ending): string | undefined {
+  const child = `its child pipeline ${publicId('pipeline', draft.pipeline.id)}`;
+  const obstacle = obstacleToReopening(draft, ending);
+  if (obstacle) {
+    if (isReversible(draft)) return undefined;
+    return `${child} cannot resume, since ${obstacle}, and a new one would repeat work that has not been undone`;
+  }
+  const risky = unfinishedTasks(draft).find(rerunReasonOf);
+  return risky && (risky.child?.rerunReason ?? `${child} has a task that was claimed, and may have run`);
+}
+
+/**
+ * The child resumes where it stopped. One that cannot is replaced by a new pipeline, which needs `rerun` unless the old
+ * one has left no work behind.
+ */
+export function retryForParent(draft: Draft, request: RetryChild): void {
+  const { parent, ending } = draft.pipeline;
+  if (!parent || !ending || request.retries <= (parent.retries ?? 0)) return;
+  draft.update({ parent: { ...parent, retries: request.retries } });
+
+  const { rerun } = request;
+  const rerunReason = rerunReasonOfChild(draft, ending);
+  if (rerunReason && !rerun) draft.post(retryRefused(request, rerunReason));
+  else if (obstacleToReopening(draft, ending)) notifyParent(draft, { restart: true });
+  else {
+    const refusal = draft.attempt(() => {
+      draft.journal('retry', { reason: 'Its parent was retried.', error: draft.pipeline.error ?? null });
+      reopen(draft, ending);
+      resendUnfinished(draft, rerun);
+    });
+    if (refusal instanceof Refusal) notifyParent(draft);
+  }
+}
+
+export function cancelForParent(draft: Draft, { retries = 0, undo }: CancelChild): void {
+  const { parent } = draft.pipeline;
+  if (!parent || retries < (parent.retries ?? 0)) return;
+  if (retries > (parent.retries ?? 0)) {
+    // The cancel has overtaken the retry that it cancels, so the child is still at its earlier end.
+    draft.update({ parent: { ...parent, retries } });
+    notifyParent(draft);
+  }
+  if (isUnderWay(draft.pipeline) || (undo === false && isUndoing(draft.pipeline))) {
+    cancel(draft, { reason: 'Its parent no longer waits for it.', undo });
+  }
 }

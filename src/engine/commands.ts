@@ -74,7 +74,7 @@ export interface ChildEnded {
   restart?: true;
 }
 
-/** What its parent, or the child of its task `taskId`, has come to call sensitive. */
+/** Paths that have become sensitive in the pipeline's parent, or in the child of its task `taskId`. */
 export interface Hide {
   op: 'hide';
   pipelineId: string;
@@ -97,7 +97,7 @@ export type SystemCommand =
   | { op: 'wake'; pipelineId: string }
   | { op: 'taskDue'; pipelineId: string; taskId: string }
   | { op: 'admit'; pipelineId: string; taskId: string; permitId: string }
-  /** A report came over the reply queue and was refused; nobody is there to hear it. */
+  /** Fails a task whose report was refused on the reply queue, where the consumer cannot be told. */
   | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
   | Hide
   | CancelChild

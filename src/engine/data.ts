@@ -39,7 +39,7 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
   }
   const newParams = Object.fromEntries(added);
   if (added.length > 0) {
-    // The braces go, and a comma comes.
+    // Joining the new members to the old drops their two braces, and adds a comma.
     const dataBytes = draft.pipeline.dataBytes + Buffer.byteLength(printOnce(newParams)) - 1;
     assertDataFits(dataBytes);
     draft.update({ params: extend(params, newParams), dataBytes });
@@ -93,7 +93,7 @@ export function removeResult(draft: Draft, name: string): void {
   });
 }
 
-/** From now on the result's age is kept, which spares a long plan doing so for every result. */
+/** Starts recording which visit set this result. Doing so for every result would slow down long plans. */
 export function expectLateResult(draft: Draft, name: string): void {
   const { resultSequences } = draft.pipeline;
   if (own(resultSequences, name) === undefined)

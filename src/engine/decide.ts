@@ -1,13 +1,12 @@
 import { Refusal } from '../common/errors.ts';
 import { publicId } from '../common/ids.ts';
 import type { Actor } from '../common/permissions.ts';
-import { hearChildEnded } from './children.ts';
+import { cancelForParent, handleChildEnded, retryForParent } from './children.ts';
 import type { Command } from './commands.ts';
 import type { Draft } from './draft.ts';
 import { undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
 import { act } from './operator/act.ts';
-import { cancelForParent, retryForParent } from './operator/retry-child.ts';
 import { hideForRelative } from './secrets/adopt.ts';
 import { redactRefusal } from './secrets/reports.ts';
 import { upgradeSecrets } from './secrets/upgrade.ts';
@@ -15,9 +14,9 @@ import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
 import { timeOut } from './tasks/outcomes.ts';
 import { admit, release } from './tasks/release.ts';
-import { claim, complete, fail, heartbeat, kill, noteUnknownOutcome } from './tasks/reports.ts';
+import { claim, complete, fail, heartbeat, kill, recordUnknownOutcome } from './tasks/reports.ts';
 import { revive } from './tasks/revive.ts';
-import { assertSignalsFit, receiveSignal } from './transitions/receive-signal.ts';
+import { assertSignalsFit, receiveSignal } from './transitions/signals.ts';
 
 /**
  * Applies one command to a draft, and returns the refusal if there is one. A refused command changes nothing,
@@ -29,7 +28,7 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
     try {
       upgradeSecrets(draft);
       const lateness = apply(draft, command);
-      // A sign of life changes nothing that the pipeline waits for.
+      // A heartbeat or a claim changes nothing that the pipeline waits for.
       if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
       settle(draft);
       if (command.op === 'signal') assertSignalsFit(draft);
@@ -38,7 +37,7 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
       throw command.op === 'shift' && command.taskId !== undefined ? redactRefusal(draft, error) : error;
     }
   });
-  if (refusal && (command.op === 'complete' || command.op === 'shift')) noteUnknownOutcome(draft, command);
+  if (refusal && (command.op === 'complete' || command.op === 'shift')) recordUnknownOutcome(draft, command);
   return refusal;
 }
 
@@ -83,7 +82,7 @@ function apply(draft: Draft, command: Command): Refusal | undefined {
       undoForParent(draft, command.taskId);
       break;
     case 'childEnded':
-      hearChildEnded(draft, namedTask(draft, command.taskId), command);
+      handleChildEnded(draft, namedTask(draft, command.taskId), command);
       break;
     case 'hide':
       hideForRelative(draft, command, command.taskId === undefined ? undefined : namedTask(draft, command.taskId));

@@ -18,7 +18,8 @@ export interface World {
   /** From 0 up to 1. */
   random(): number;
   /**
-   * The unused signals sent to a key, oldest first. It may throw if it must read more of them first; the command is then undone, and can be run again.
+   * The unused signals sent to a key, oldest first. It may throw if it must read more of them first; the command is
+   * then undone, and can be run again.
    */
   keyedSignals(name: string, key: string): Iterable<KeyedSignal>;
   /** The version that a migration names. */
@@ -31,8 +32,9 @@ export interface World {
 class Allowance {
   readonly expressions = new Budget();
   /**
-   * Expressions are run again to find their sensitive parts (see `secrets/derive.ts`). These runs have separate budgets,
-   * so that an echo never makes an expression fail, and what people are shown never changes what consumers are sent.
+   * Expressions are run again to find their sensitive parts (see `secrets/derive.ts`). These runs have separate
+   * budgets, so that an echo never makes an expression fail, and what people are shown never changes what consumers are
+   * sent.
    */
   readonly echoReruns = new Budget();
   readonly provenanceReruns = new Budget();
@@ -45,8 +47,8 @@ class Allowance {
 export const SYSTEM: Actor = { name: 'system', permissions: [] };
 
 /**
- * The changes that a run of commands makes to one pipeline, as data. What it was given stays untouched, so a draft
- * that fails to commit is simply dropped.
+ * A working copy of one pipeline, which collects the changes that commands make to it. The pipeline and tasks that it
+ * was given are never modified, so a draft that fails to commit is simply dropped.
  */
 export class Draft {
   readonly changedTasks = new Map<string, Task>();
@@ -112,7 +114,7 @@ export class Draft {
     return task;
   }
 
-  /** Costs as much as the pipeline has tasks: for once in a visit, never once for each report. */
+  /** This scans all the tasks. Call it once per visit at most: once per report would make a fan-out quadratic. */
   tasksWhere(matches: (task: Task) => unknown): Task[] {
     const found: Task[] = [];
     for (const task of this.storedTasks.values())
@@ -127,7 +129,7 @@ export class Draft {
     return task;
   }
 
-  /** For any change but one of status, which `moveTask` keeps the books for. */
+  /** To change the status, use `moveTask`, which also updates the counts that depend on it. */
   updateTask(id: string, changes: Partial<Omit<Task, 'status'>>): Task {
     const task = patch<Task>(this.task(id), changes);
     // A closed task keeps the time of its end, which the timeline shows.
@@ -142,7 +144,7 @@ export class Draft {
     this.effects.push({ kind: 'outbox', id, afterId, outboxMessage });
   }
 
-  note(kind: JournalEntry['kind'], detail: JsonObject): void {
+  journal(kind: JournalEntry['kind'], detail: JsonObject): void {
     const { id: pipelineId, sequence } = this.pipeline;
     const entry = { id: this.world.newId(), pipelineId, sequence, kind, actor: this.actor.name, createdAt: this.now };
     this.effects.push({ kind: 'journal', entry: { ...entry, detail } });
@@ -171,13 +173,18 @@ export class Draft {
     }
   }
 
-  /** Like `atomically`, for work that has no caller to refuse: the refusal is returned. */
+  /** Like `atomically`, but returns a refusal instead of throwing it. */
   attempt<Result>(work: () => Result): Result | Refusal {
-    try {
-      return this.atomically(work);
-    } catch (error) {
-      if (error instanceof Refusal) return error;
-      throw error;
-    }
+    return catchRefusal(() => this.atomically(work));
+  }
+}
+
+/** Returns the refusal that `work` throws, instead of throwing it. */
+export function catchRefusal<Result>(work: () => Result): Result | Refusal {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof Refusal) return error;
+    throw error;
   }
 }

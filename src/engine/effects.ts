@@ -19,7 +19,7 @@ export interface StartChild {
   trace?: TraceContext;
 }
 
-/** Wake the pipelines that listen to this key: a signal and its listener may have passed each other unseen. */
+/** Wake the pipelines that listen to this key: a signal and a listener that commit together do not see each other. */
 export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
 
 /** `data` is JSON text, and `sourceId` the pipeline that emitted it. The event's id is its outbox message's. */

@@ -15,7 +15,7 @@ import type { Draft } from './draft.ts';
 import type { Sensitivity, Task } from './model.ts';
 import { echoesOf, hiddenInErrorText, provenanceOf } from './secrets/derive.ts';
 import { type HiddenPaths, hasPaths, hide, sensitivityAt } from './secrets/paths.ts';
-import { rememberSent } from './secrets/taint.ts';
+import { rememberSecretsIn } from './secrets/taint.ts';
 import { visitCounts } from './visits.ts';
 
 /** The variables that only some expressions have, such as a fan-out's `item`. */
@@ -34,7 +34,9 @@ function scopeOf(draft: Draft, locals?: Locals): Scope & Locals {
   return { params, results, visits, now: draft.now, pipeline, timeSources, ...locals };
 }
 
-/** A guard sees an error unchanged. A template's value can end up anywhere, so it sees the error without its secrets. */
+/**
+ * A guard sees an error unchanged. A template's value can end up anywhere, so it sees the error without its secrets.
+ */
 function scopeOfValues(draft: Draft, locals?: Locals): Scope & Locals {
   const error = locals?.error && draft.secretSearch.errorToPassOn(locals.error);
   return scopeOf(draft, error ? { ...locals, error } : locals);
@@ -76,7 +78,7 @@ export function sensitivityOf(draft: Draft, template: Json, value: Json, locals?
 export function evaluate(draft: Draft, template: Json, locals?: Locals, convert?: Intercept): Json {
   const marks = marksInScope(draft, locals);
   const rememberSecrets: Intercept = (source, value) => {
-    rememberSent(draft, value, { marks: pathsOfExpression(source, marks) });
+    rememberSecretsIn(draft, value, { marks: pathsOfExpression(source, marks) });
     return convert ? convert(source, value) : value;
   };
   return render(template, scopeOfValues(draft, locals), draft.allowance.expressions, marks ? rememberSecrets : convert);

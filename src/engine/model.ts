@@ -35,7 +35,7 @@ export interface Pipeline {
   initiator: Actor;
   idempotencyKey?: string;
   parent?: Parent;
-  /** For a child: its task, or the pipeline that it continues. To signals, it started when this id was made. */
+  /** For a child: its task's id, or the origin of the pipeline that it continues. Signals treat it as that old. */
   originId?: string;
   deadlineAt?: number;
   pausedAt?: number;
@@ -43,9 +43,11 @@ export interface Pipeline {
   /** A state in `entered` has had one visit, unless `visits` gives its count. */
   entered?: string[];
   visits: Record<string, number>;
-  /** The sequence that a result is from, where a task of an earlier visit may yet report and must not replace it. */
+  /** The visit that set each result. Kept only where a task of an earlier visit may report, and must not replace it. */
   resultSequences?: Record<string, number>;
-  /** In a loop: the states of this round with the steps' results that each wrote, and the results of earlier rounds. */
+  /**
+   * In a loop: the states of this round, each with the results that it wrote, and the results left by earlier rounds.
+   */
   round?: { route: { state: string; results: string[] }[]; stale: string[] };
   /** The size of params plus results. */
   dataBytes: number;
@@ -98,7 +100,9 @@ export interface Provenance {
 
 /** What is sensitive in a pipeline. Its paths begin with `params`, `results` or `output`. */
 export interface Secrets extends Sensitivity {
-  /** The secret texts that are not found under `marks`: replaced results, computed inputs, and other pipelines' secrets. */
+  /**
+   * The secret texts that are not found under `marks`: replaced results, computed inputs, and other pipelines' secrets.
+   */
   texts?: string[];
   /** `reported`, for the transactions from before the pipeline had any secret. */
   reportedEarlier?: SensitivePaths;
@@ -118,11 +122,11 @@ export interface Visit {
   deadAwaitingPerson?: number;
   /** Timers that have not fired, earliest first. One whose item failed is tried again, but wakes nothing. */
   timers?: { trigger: string; dueAt: number; failed?: true }[];
-  /** When the timers were due that had fired before a migration. */
+  /** The due times of the timers that had fired before a migration. */
   firedAt?: number[];
   /** The keys that it listens to. */
   signalKeys?: SignalKey[];
-  /** `done` or `failed` has been answered by an item that stays in the state. */
+  /** The outcomes already handled by an item that stays in the state, so that it is not taken again. */
   spent?: ('done' | 'failed')[];
   /** It took too many automatic items in a row, and takes none until a person moves it. */
   halted?: true;
@@ -130,9 +134,9 @@ export interface Visit {
   newResults?: string[];
   /** A consumer's shift that came during a pause. */
   keptShift?: KeptShift;
-  /** Minted when its tasks reached their outcome during a pause, to give that a place among the kept moves. */
+  /** An id made when its tasks reached their outcome during a pause. It orders that move among those that wait. */
   outcomeId?: string;
-  /** From the next states that its messages name to what a migration has since made of them. */
+  /** Maps the `nextStates` of messages already sent to their names after a migration. */
   renamed?: Record<string, string>;
 }
 
@@ -153,7 +157,7 @@ export interface Parent {
   /** How many pipelines above this one wait for it. */
   depth: number;
   /**
-   * How many of the parent's retries it has heard of. Outbox messages between the two carry it, so that old ones are
+   * How many of the parent's retries have reached it. Outbox messages between the two carry it, so that old ones are
    * ignored.
    */
   retries?: number;
@@ -200,7 +204,7 @@ export interface KeyedSignal extends Signal, KeyListeners {
 export interface KeyListeners {
   oldestListenerId?: string;
   oldestPausedListenerId?: string;
-  /** The two that stopped listening last. A pipeline may be one of them itself. */
+  /** The last two to stop listening. Two are kept because one may be the pipeline that is asking. */
   pastListeners: { originId: string; leftAt: number }[];
 }
 
@@ -212,7 +216,7 @@ export interface FanOut {
   live: number;
   /** Tasks that are done, or optional and dead. */
   finished: number;
-  /** By how much gathering it now would grow the pipeline's data. */
+  /** How many bytes its results so far would add to the pipeline's data. */
   resultBytes: number;
   maxParallel: number;
   /** The next task that `maxParallel` holds back. */
@@ -221,13 +225,13 @@ export interface FanOut {
 
 /**
  * - `awaited`: its state waits for it.
- * - `unawaited`: nothing waits, but its death leaves the pipeline stuck.
- * - `detached`: nothing waits, and its death changes nothing.
+ * - `unawaited`: nothing waits, but the pipeline is stuck if the task ends dead.
+ * - `detached`: nothing waits, and it does not matter if the task ends dead.
  * - `hook`: an `onFailure` action, detached from a pipeline that has already ended.
  * - `undo`: it compensates another task.
  */
 export type TaskRole = 'awaited' | 'unawaited' | 'detached' | 'hook' | 'undo';
-export type Gate = 'concurrency' | 'rate';
+export type LimitKind = 'concurrency' | 'rate';
 
 export interface Task {
   id: string;
@@ -244,11 +248,11 @@ export interface Task {
   role: TaskRole;
   createdAt: number;
   updatedAt: number;
-  /** The fields of its message as JSON text, or a child's params. Dropped once it is done. */
+  /** Its encoded `TaskMessage`, or a child's params as JSON text. Dropped once it is done. */
   payload: string | null;
   policy?: Policy;
   optional?: true;
-  heldBy?: 'retry' | 'handler' | 'maxParallel' | 'pause' | Gate;
+  heldBy?: 'retry' | 'handler' | 'maxParallel' | 'pause' | LimitKind;
   /** When its retry delay or its attempt runs out. */
   dueAt?: number;
   /** When the latest attempt began, unless that was at `createdAt`. */
@@ -257,8 +261,10 @@ export interface Task {
   startedAt?: number;
   claimId?: string;
   /** The permits that it has asked for or holds. */
-  permits?: Partial<Record<Gate, string>>;
-  /** Attempts that do not count against it: those from before it was revived, and those that found no handler. */
+  permits?: Partial<Record<LimitKind, string>>;
+  /**
+   * Attempts that do not count against it: those from before it was dead and retried, and those that found no handler.
+   */
   forgivenAttempts?: number;
   /** Since when every attempt has reached a consumer that lacks its handler. */
   unhandledSince?: number;
@@ -288,7 +294,7 @@ export interface Task {
   undo?: Undo;
   /** In a traced pipeline with secrets: the parts of its message that come from consumers' reports. */
   reportedParts?: SensitivePaths;
-  /** Its pipeline's, for whoever sends its message. */
+  /** A copy of its pipeline's trace context, because its message is sent without loading the pipeline. */
   trace?: TraceContext;
 }
 
@@ -320,7 +326,7 @@ export interface Child {
   plan: ChildPlan;
   /** Set at its release. */
   pipelineId?: string;
-  /** Started, and its end has not been heard of. */
+  /** Started, and the parent has not yet been told of its end. */
   running?: true;
   /** The ending pipeline waits for it to stop. */
   cancelling?: true;
@@ -330,7 +336,7 @@ export interface Child {
   retries?: number;
   /** Why retrying it could do some work twice. */
   rerunReason?: string;
-  /** The retry that is about to reach it may do so. */
+  /** The next retry is allowed to repeat work. */
   rerun?: true;
   /** It completed, and did work that can be undone. */
   undoable?: true;

@@ -1,4 +1,4 @@
-import type { Refusal } from '../common/errors.ts';
+import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { hasEnded, type Phase } from '../common/statuses.ts';
 import type { Draft } from './draft.ts';
@@ -23,4 +23,15 @@ export function setPhase(draft: Draft, phase: Phase, problem?: Failure): void {
 
 export function failureOf(refusal: Refusal): Failure {
   return { message: refusal.message, code: refusal.code, details: refusal.details ?? undefined };
+}
+
+/** `verb` is a participle, such as "paused". */
+export function cannotBe({ pipeline: { phase } }: Draft, verb: string, obstacle: string): Refusal {
+  return new Refusal('WRONG_PHASE', `The pipeline cannot be ${verb}: ${obstacle}.`, { phase });
+}
+
+export function assertUnderWay(draft: Draft, verb: string): void {
+  const { pipeline } = draft;
+  if (isUnderWay(pipeline)) return;
+  throw cannotBe(draft, verb, pipeline.endedAt === null ? 'it is undoing its work' : `it is ${pipeline.phase}`);
 }

@@ -31,7 +31,7 @@ const isFromThisVisit = ({ pipeline }: Draft, name: string) => pipeline.visit.ne
 const isFromEarlierRound = (draft: Draft, name: string) =>
   !isFromThisVisit(draft, name) && draft.pipeline.round?.stale.includes(name);
 
-/** For a step whose turn has come again. A value that something else gave its name in this round stays. */
+/** Removes the old result of a step that runs again. It stays if something else has set that name in this round. */
 export function forgetLastRound(draft: Draft, name: string): void {
   if (!draft.state.isInLoop || isFromThisVisit(draft, name)) return;
   const isShared = draft.plan.stepResults.get(name) === 'shared';

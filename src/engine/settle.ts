@@ -4,37 +4,37 @@ import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { MAX_AUTOMATIC_ITEMS } from '../common/limits.ts';
 import { quote } from '../common/suggest.ts';
-import type { CompiledItem } from '../plan/compile.ts';
+import { type CompiledItem, isSignalItem } from '../plan/compile.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
-import { liftPause, stayPaused } from './operator/pause.ts';
+import { endPause, stayPaused } from './operator/pause.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
 import { verbatim } from './secrets/reports.ts';
-import { remember } from './secrets/taint.ts';
+import { rememberTexts } from './secrets/taint.ts';
 import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './transitions/moves.ts';
 
 export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };
 
 export function settle(draft: Draft): void {
-  comeToRest(draft);
-  remember(draft, draft.allowance.computedSecrets);
+  runUntilWaiting(draft);
+  rememberTexts(draft, draft.allowance.computedSecrets);
 }
 
-function comeToRest(draft: Draft): void {
+function runUntilWaiting(draft: Draft): void {
   if (draft.pipeline.pausedAt !== undefined) {
     if (isUnderWay(draft.pipeline)) {
       stayPaused(draft);
       return;
     }
-    liftPause(draft);
+    endPause(draft);
   }
   const { deadlineAt = Infinity } = draft.pipeline;
   if (deadlineAt <= draft.now) passDeadline(draft, deadlineAt);
   const refused = advance(draft);
   if (draft.pipeline.ending) continueEnding(draft, draft.pipeline.ending);
   else if (isUnderWay(draft.pipeline)) {
-    // Being stuck is worked out afresh each time, so that whatever mends the cause also ends it.
+    // Whether it is stuck is worked out each time, so that any command that removes the cause also ends the phase.
     const problem = refused ?? findProblem(draft);
     setPhase(draft, problem ? 'stuck' : 'running', problem);
   }
@@ -51,7 +51,7 @@ function passDeadline(draft: Draft, deadlineAt: number): void {
   beginEnding(draft, 'failed', DEADLINE_PASSED);
 }
 
-/** Returns the failure of a move that the state that it stops in should have made. */
+/** Makes automatic moves until none applies. If one was refused in the state where it stops, returns that failure. */
 export function advance(draft: Draft, isAllowed?: (move: Move) => boolean): Failure | undefined {
   let lastAllowed = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS;
   visits: while (isUnderWay(draft.pipeline) && !draft.pipeline.visit.halted) {
@@ -90,13 +90,13 @@ function findProblem(draft: Draft): Failure | undefined {
 
 const leaves = (items: CompiledItem[] = []) => items.some((item) => item.stateName !== undefined);
 
-/** For a visit that awaits no tasks, or whose tasks have had their outcome. */
+/** The failure if nothing can end the visit any more. For a visit that awaits no tasks, or no longer does. */
 function deadEnd(draft: Draft): Failure | undefined {
   const { state, pipeline } = draft;
   if (state.manual.size > 0) return undefined;
   const { awaited = 0, finished = 0, dead = 0, spent } = pipeline.visit;
   const waitsOnGuards = leaves(state.done) && visitOutcome(draft) === 'done' && !spent?.includes('done');
-  // Past a `join`, the tasks that are still out may bring the result that a guard asks for.
+  // After a `join` is reached, the tasks that are still running may bring the result that a guard needs.
   if (waitsOnGuards && finished + dead < awaited) return undefined;
   // Even a signal or timer that stays in the state may change what the guards of `done` see.
   const canStillMove = (items?: CompiledItem[]) => leaves(items) || (waitsOnGuards && items?.some(changesData));
@@ -107,6 +107,6 @@ function deadEnd(draft: Draft): Failure | undefined {
   return { message: `${cause}Nothing is left that could take it out of ${quote(state.name)}.`, code: 'NO_WAY_OUT' };
 }
 
-function changesData({ on, set, assign }: CompiledItem): boolean {
-  return set !== undefined || assign !== undefined || (typeof on === 'object' && 'signal' in on);
+function changesData(item: CompiledItem): boolean {
+  return item.set !== undefined || item.assign !== undefined || isSignalItem(item);
 }

@@ -13,8 +13,8 @@ import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
 import type { KeptShift, Task } from './model.ts';
 import { forgetLastRound } from './rounds.ts';
-import { echoesInReport, noteReportedParams } from './secrets/reports.ts';
-import { assertNoGuess, rememberSent } from './secrets/taint.ts';
+import { echoesInReport, recordReportedParams } from './secrets/reports.ts';
+import { assertNoGuess, rememberSecretsIn } from './secrets/taint.ts';
 import { takeItem } from './take-item.ts';
 import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
 
@@ -24,11 +24,11 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   const attempt = reportedAttempt(task, request.attempt);
   const { ending, sequence, pausedAt, visit } = draft.pipeline;
   const isPaused = pausedAt !== undefined;
-  // Where the params are dropped, or must wait for a resume, the result that repeats them is kept all the same.
-  const keepOutOfResult = () =>
-    rememberSent(draft, request.params ?? null, { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'params') });
+  // The result is stored even if the params are dropped or wait for a resume, and it may repeat their secrets.
+  const rememberSecretParams = () =>
+    rememberSecretsIn(draft, request.params ?? null, { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'params') });
   if (task.shiftedTo !== undefined || ending || task.sequence !== sequence || (isPaused && visit.keptShift)) {
-    keepOutOfResult();
+    rememberSecretParams();
     // The work was done, whatever becomes of the shift, and may need undoing.
     acceptSuccess(draft, task, attempt, request.result, false);
     if (task.shiftedTo === request.toState) return;
@@ -39,15 +39,15 @@ export function shiftWithTask(draft: Draft, task: Task, request: ShiftRequest): 
   acceptSuccess(draft, task, attempt, request.result);
   draft.updateTask(task.id, { shiftedTo: request.toState });
   if (isPaused) {
-    keepOutOfResult();
+    rememberSecretParams();
     keepShift(draft, item, request, echoes);
   } else {
-    noteReportedParams(draft, request.params, echoes);
+    recordReportedParams(draft, request.params, echoes);
     takeManualItem(draft, item, request.params);
   }
 }
 
-/** It is tried first, so that its consumer hears now of whatever would refuse it. */
+/** Stores the shift until the resume. It is tried and undone first, so that its consumer gets any refusal now. */
 function keepShift(
   draft: Draft,
   item: CompiledItem,
@@ -63,7 +63,7 @@ function keepShift(
 
 export function takeKeptShift(draft: Draft, { toState, params, echoes, actor }: KeptShift): true {
   draft.onBehalfOf(actor, () => {
-    noteReportedParams(draft, params, echoes);
+    recordReportedParams(draft, params, echoes);
     takeManualItem(draft, requireManualItem(draft, toState), params);
   });
   return true;

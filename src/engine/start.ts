@@ -8,21 +8,21 @@ import type { Start } from './commands.ts';
 import { assertDataFits } from './data.ts';
 import { Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
-import { tellParentOfPaths } from './secrets/relatives.ts';
+import { sendMarksToParent } from './secrets/relatives.ts';
 import { secretsAtStart } from './secrets/taint.ts';
 import { settle } from './settle.ts';
 import { shift } from './shift.ts';
 import { beginVisit } from './take-item.ts';
 
-/** A new pipeline, as far as it can go by itself. Throws a `Refusal` where it may not start. */
+/** Creates a pipeline, and runs it until it has to wait. Throws a `Refusal` where it may not start. */
 export function startPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, world: World): Draft {
   const { params = {}, toState } = start;
   const pipeline = newPipeline(plan, id, start, initiator, world);
   const draft = new Draft(plan, pipeline, new Map(), world);
   draft.beginCommand(initiator);
-  tellParentOfPaths(draft, start.secrets?.marks);
+  sendMarksToParent(draft, start.secrets?.marks);
   if (toState === undefined) beginVisit(draft);
-  // The params are in already. They go along for the item's own schema to see.
+  // The params are already stored. They are passed again so that the item's own schema checks them.
   else shift(draft, { toState, params });
   settle(draft);
   return draft;

@@ -11,7 +11,7 @@ import { evaluateTracked, type Locals } from './evaluate.ts';
 import type { TaskRole, Transaction } from './model.ts';
 import { forgetLastRound, keepResultsForUndo, trackRound } from './rounds.ts';
 import { sensitivityAt } from './secrets/paths.ts';
-import { addSensitivity, assertSecretsFit, noteResult, originsOfNewResults } from './secrets/taint.ts';
+import { addSensitivity, assertSecretsFit, originsOfNewResults, setResultOrigins } from './secrets/taint.ts';
 import { resultNameFor } from './tasks/create.ts';
 import { dispatch } from './tasks/dispatch.ts';
 import { forgetIdleFanOuts } from './tasks/fan-out.ts';
@@ -22,14 +22,14 @@ import { withVisit } from './visits.ts';
 import { isLive } from './working-set.ts';
 
 /** Why the item is taken. `params` are those that a shift request has already added. */
-type Occasion = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
+type ItemCause = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
 
-export function takeItem(draft: Draft, item: CompiledItem, occasion: Occasion): void {
+export function takeItem(draft: Draft, item: CompiledItem, why: ItemCause): void {
   // A shift and a signal have a caller, who has been checked.
   if (
     item.requires &&
-    occasion.cause !== 'shift' &&
-    occasion.cause !== 'signal' &&
+    why.cause !== 'shift' &&
+    why.cause !== 'signal' &&
     !holdsPermission(draft.pipeline.initiator, item.requires)
   ) {
     const message = `The next step needs the permission "${item.requires}", which the pipeline's initiator lacks.`;
@@ -37,21 +37,21 @@ export function takeItem(draft: Draft, item: CompiledItem, occasion: Occasion): 
     return;
   }
   assertSecretsFit(draft);
-  const locals: Locals = occasion.error ? { error: occasion.error } : {};
+  const locals: Locals = why.error ? { error: why.error } : {};
   const set = item.set && evaluateTracked(draft, item.set, locals);
   const assign = item.assign && evaluateTracked(draft, item.assign, locals);
   addSensitivity(draft, 'params', set?.sensitivity);
   addSensitivity(draft, 'results', { marks: assign?.sensitivity?.marks });
-  const params = set ? { ...occasion.params, ...addParams(draft, set.value) } : (occasion.params ?? {});
+  const params = set ? { ...why.params, ...addParams(draft, set.value) } : (why.params ?? {});
 
-  if (item.stateName === undefined) draft.note('reminder', { trigger: occasion.trigger ?? occasion.cause, params });
-  else changeState(draft, item.stateName, occasion, params);
+  if (item.stateName === undefined) draft.journal('reminder', { trigger: why.trigger ?? why.cause, params });
+  else changeState(draft, item.stateName, why, params);
   if (item.commit) commitWork(draft);
   for (const name of item.clear ?? []) removeResult(draft, name);
   if (assign)
     for (const [name, value] of Object.entries(assign.value)) {
       setResult(draft, name, value);
-      noteResult(draft, name, assign.sensitivity && sensitivityAt(assign.sensitivity, name));
+      setResultOrigins(draft, name, assign.sensitivity && sensitivityAt(assign.sensitivity, name));
     }
 
   if (item.actions.length > 0)
@@ -62,7 +62,7 @@ export function takeItem(draft: Draft, item: CompiledItem, occasion: Occasion): 
 function runActions(draft: Draft, actions: CompiledAction[], usualRole: TaskRole, locals: Locals): void {
   const firstTasks = actions.map((action) => dispatch(draft, action, usualRole, locals));
   if (!draft.state.isInLoop) return;
-  // Only now, so that the actions' guards and messages could read what the last round left.
+  // This comes after the dispatch, so that the actions' guards and messages can read the last round's results.
   for (const [index, action] of actions.entries()) {
     if (action.kind !== 'emit') forgetLastRound(draft, firstTasks[index]?.name ?? resultNameFor(draft, action, locals));
   }
@@ -85,7 +85,7 @@ export function beginVisit(draft: Draft, locals: Locals = {}): void {
 export function changeState(
   draft: Draft,
   toState: string,
-  { cause, trigger, error }: Occasion,
+  { cause, trigger, error }: ItemCause,
   params: JsonObject,
 ): void {
   const { id: pipelineId, state: fromState, visit, results } = draft.pipeline;
@@ -116,7 +116,7 @@ export function changeState(
   if (draft.pipeline.fanOuts) forgetIdleFanOuts(draft);
 }
 
-/** What the visit still awaited is given up. Its other tasks go on, or may be revived. */
+/** Abandons the tasks that the visit still awaited. Its other tasks keep running, or may be retried if dead. */
 function leaveTasks(draft: Draft): void {
   const { sequence } = draft.pipeline;
   for (const task of draft.tasksWhere((task) => task.sequence === sequence && task.status !== 'done')) {

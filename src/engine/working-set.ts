@@ -8,14 +8,14 @@ export function isLive(task: Task): boolean {
   return task.status === 'held' || task.status === 'open';
 }
 
-/** It matters whichever visit it is from. */
+/** Whether decisions need the task however old its visit is. */
 export function isPinned(task: Task): boolean {
   const { undo, child, element, interrupted } = task;
   // The first task of a fan-out keeps the results that the undos of all its tasks read.
   return isLive(task) || Boolean(undo?.stacked || child?.running || interrupted || (element && undo?.results));
 }
 
-/** Every task from this visit on matters. */
+/** Decisions need every task of this visit and of later ones. */
 export function oldestSequenceNeeded(pipeline: Pipeline): number {
   let oldest = pipeline.sequence;
   if (pipeline.fanOuts)

@@ -1,12 +1,21 @@
 /**
- * What people are shown of a pipeline's data. Sensitive paths are hidden everywhere. Secret texts are searched for only in
- * what a consumer reported, and in copies of that: in a caller's own input, a match would confirm a guess at a secret.
- * Stored data is never changed, so that a caller with the permission can reveal it.
+ * What people are shown of a pipeline's data. Sensitive paths are hidden everywhere. Secret texts are searched for only
+ * in what a consumer reported, and in copies of that: in a caller's own input, a match would confirm a guess at a
+ * secret. Stored data is never changed, so that a caller with the permission can reveal it.
  */
 import type { Failure } from '../common/fields.ts';
 import { isJsonObject, type Json, type JsonObject } from '../common/json.ts';
 import { REDACTED } from '../common/redacted.ts';
-import type { JournalEntry, Origins, Provenance, Secrets, StoredFailure, Task, Transaction } from '../engine/model.ts';
+import {
+  isChildTask,
+  type JournalEntry,
+  type Origins,
+  type Provenance,
+  type Secrets,
+  type StoredFailure,
+  type Task,
+  type Transaction,
+} from '../engine/model.ts';
 import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from '../engine/secrets/paths.ts';
 import type { SecretHolder } from '../engine/secrets/search.ts';
 import { sensitiveAt } from '../plan/sensitive-paths.ts';
@@ -39,10 +48,13 @@ export class Redactor {
     return this.members('results', results, from === 'current' ? secrets : { reported: secrets?.reportedEarlier });
   }
 
-  taskResult({ name, result = null, echoes, provenance, child, createdAt }: Task): Json {
+  taskResult(task: Task): Json {
+    const { name, result = null, echoes, provenance, createdAt } = task;
     const hidden = hide(result, { marks: sensitiveAt(this.secrets?.marks, 'results', name), echoes });
     // A child's output may hold a caller's input, so only its reported parts are searched.
-    return child && !this.searchesAll(createdAt) ? this.concealed(hidden, provenance) : this.report(hidden);
+    return isChildTask(task) && !this.searchesAll(createdAt)
+      ? this.withoutSecrets(hidden, provenance)
+      : this.report(hidden);
   }
 
   /** What a signal or a form gave under this name. */
@@ -52,7 +64,7 @@ export class Redactor {
 
   /** The output with its reported parts searched too. For a child's output and for spans, which only people read. */
   searchedOutput(output: Json): Json {
-    return this.concealed(this.output(output), provenanceAt(this.secrets, 'output'), exceptAmounts);
+    return this.withoutSecrets(this.output(output), provenanceAt(this.secrets, 'output'), exceptAmounts);
   }
 
   /** The output as the plan's caller gets it. Only paths change it, unless version 0.1.0 began the pipeline. */
@@ -79,10 +91,10 @@ export class Redactor {
 
   /** For anything that a consumer reported, and for nothing else. */
   report<Reported extends Json>(value: Reported): Reported {
-    return this.concealed(value, { reported: true }) as Reported;
+    return this.withoutSecrets(value, { reported: true }) as Reported;
   }
 
-  private concealed(value: Json, provenance: Provenance | undefined, narrow = (all: Matcher) => all): Json {
+  private withoutSecrets(value: Json, provenance: Provenance | undefined, narrow = (all: Matcher) => all): Json {
     if (!provenance) return value;
     this.matcher ??= this.findMatcher?.();
     return this.matcher ? redactByProvenance(value, provenance, narrow(this.matcher)) : value;
@@ -93,7 +105,7 @@ export class Redactor {
     const hidden = hideMembers(members, pathsAt({ marks: this.secrets.marks, echoes: origins?.echoes }, root));
     const provenance = provenanceAt(origins, root);
     return provenance
-      ? mapMembers(hidden, (value, key) => this.concealed(value, provenanceAt(provenance, key)))
+      ? mapMembers(hidden, (value, key) => this.withoutSecrets(value, provenanceAt(provenance, key)))
       : hidden;
   }
 

@@ -1,6 +1,6 @@
 /**
- * A pipeline's secret texts, and the search for them in other values. Only what a consumer reported may be searched: in a
- * caller's own input, a match would confirm the caller's guess at a secret.
+ * A pipeline's secret texts, and the search for them in other values. Only what a consumer reported may be searched: in
+ * a caller's own input, a match would confirm the caller's guess at a secret.
  */
 
 import { isJsonObject, type Json } from '../common/json.ts';

@@ -1,22 +1,13 @@
-/** How a visit went under one plan, and how to say that it went otherwise under another. */
+/** Compares how a visit went under two plans, and describes the difference. */
+import type { RehearsalAnswer } from '../api/acts.ts';
 import type { Failure } from '../common/fields.ts';
 import { quote } from '../common/suggest.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { Player } from './player.ts';
 
-export interface Transition {
-  toState: string | null;
-  cause: string | null;
-  /** Why it fails, or why a move is refused. */
-  error?: Failure;
-}
-
-export interface Divergence {
-  was: Transition;
-  wouldBe: Transition;
-  message: string;
-}
+export type Divergence = Pick<RehearsalAnswer['diverged'][number], 'was' | 'wouldBe' | 'message'>;
+type Transition = Divergence['was'];
 
 const BY: Record<string, string> = {
   shift: 'on a shift',
@@ -30,7 +21,10 @@ const BY: Record<string, string> = {
 const endOf = ({ draft: { pipeline } }: Player) =>
   pipeline.ending ? 'failed' : pipeline.phase === 'completed' ? 'completed' : undefined;
 
-/** A replay knows no origins. It has texts to seek only for a caller who may reveal them, so it confirms no guess. */
+/**
+ * A replay does not track where values came from, so the whole error is searched. That confirms no guess at a secret:
+ * unless the caller may read them, the secrets were redacted before the replay.
+ */
 function redacted(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
   if (!error) return undefined;
   const hide = (text: string) => pipelines.reduce((left, pipeline) => redactorOf(pipeline).report(left), text);
@@ -64,7 +58,7 @@ export function divergenceOf(
   return {
     was,
     wouldBe,
-    message: `It ${tell(was, end, 'past')}. It would have ${tell(wouldBe, trialEnd, 'participle')}.`,
+    message: `It ${describe(was, end, 'past')}. It would have ${describe(wouldBe, trialEnd, 'participle')}.`,
   };
 }
 
@@ -74,7 +68,7 @@ export function refusedStart(refusal: Failure, stored: Pipeline): Divergence {
   return { was, wouldBe: { ...was, error }, message: `It would not have started: ${error?.message}` };
 }
 
-function tell({ toState, cause, error }: Transition, end: string | undefined, form: 'past' | 'participle'): string {
+function describe({ toState, cause, error }: Transition, end: string | undefined, form: 'past' | 'participle'): string {
   const because = error ? ` (${error.message.replace(/\.$/, '')})` : '';
   if (toState === null) return `${end ?? 'stayed where it was'}${because}`;
   const move = `${form === 'past' ? 'went' : 'gone'} to ${quote(toState)} ${BY[cause ?? '']}`;

@@ -1,13 +1,15 @@
-import { notFound } from '../common/errors.ts';
+import { notFound, Refusal } from '../common/errors.ts';
 import type { Actor } from '../common/permissions.ts';
 import { decide } from '../engine/decide.ts';
 import { Draft } from '../engine/draft.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { ActCommand } from '../engine/operator/act.ts';
+import { migrate } from '../engine/operator/migrate.ts';
+import type { CompiledPlan } from '../plan/compile.ts';
 import type { Queryable } from '../store/database/index.ts';
 import { loadPipelines } from '../store/pipelines/load.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
-import { closedWorld } from './replay.ts';
+import { closedWorld, type Trial } from './replay.ts';
 
 /** The pipeline as a migration would leave it. The draft is never committed. */
 export async function dryRun(
@@ -26,4 +28,16 @@ export async function dryRun(
   const refusal = decide(draft, command, actor);
   if (refusal) throw refusal;
   return draft.pipeline;
+}
+
+/** What migrating the pipeline to the draft would be refused for. Tasks never cause that, so none are loaded. */
+export function obstacleToTakeover(
+  pipeline: Pipeline,
+  plan: CompiledPlan,
+  trial: Trial,
+  now: number,
+): Refusal | undefined {
+  const draft = new Draft(plan, pipeline, new Map(), closedWorld(now));
+  const outcome = draft.attempt(() => migrate(draft, trial.draft, trial));
+  return outcome instanceof Refusal ? outcome : undefined;
 }

@@ -6,7 +6,7 @@ import type { Cause, History, JournalEntry } from '../engine/model.ts';
 import type { StateMap } from '../engine/operator/migrate.ts';
 
 export type Migration = { kind: 'migrate'; at: number; fromPlanId: string; planId: string; stateMap: StateMap };
-export type Event =
+export type VisitEvent =
   | { kind: 'signal'; at: number; name: string; payload: Json }
   | { kind: 'reminder'; at: number; trigger: string; error?: Failure }
   | Migration;
@@ -26,11 +26,11 @@ export interface Closing {
 }
 
 export interface VisitRecord {
-  events: Event[];
+  events: VisitEvent[];
   closing: Closing;
 }
 
-/** When something that fell due at a time could first take effect. */
+/** Gives the end of the pause that `time` falls in, or `time` itself if the pipeline was not paused. */
 export type Unpaused = (time: number) => number;
 
 export function migrationsIn(journal: JournalEntry[]): Migration[] {

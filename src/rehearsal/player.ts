@@ -10,15 +10,15 @@ import { moveTask } from '../engine/tasks/move.ts';
 import { type Move, possibleMoves } from '../engine/transitions/moves.ts';
 import { isLive } from '../engine/working-set.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
-import type { Event, Unpaused } from './history.ts';
+import type { Unpaused, VisitEvent } from './history.ts';
 
 /** Where a replay stands between two visits. */
-export interface Position {
+export interface Checkpoint {
   plan: CompiledPlan;
   pipeline: Pipeline;
   tasks: Map<string, Task>;
-  /** What came after the move that ended the visit before. */
-  leftOver: Event[];
+  /** The signals that came after the move that ended the previous visit. */
+  leftOver: VisitEvent[];
 }
 
 export class Player {
@@ -28,7 +28,7 @@ export class Player {
   private readonly sequence: number;
 
   constructor(
-    { plan, pipeline, tasks }: Position,
+    { plan, pipeline, tasks }: Checkpoint,
     private readonly world: World,
     readonly unpaused: Unpaused,
   ) {
@@ -51,14 +51,14 @@ export class Player {
     return this.draft.effects.filter((effect) => effect.kind === 'journal' && effect.entry.kind === 'reminder').length;
   }
 
-  position(leftOver: Event[]): Position {
+  checkpoint(leftOver: VisitEvent[]): Checkpoint {
     const { plan, pipeline, changedTasks } = this.draft;
     const tasks = new Map<string, Task>();
     for (const task of changedTasks.values()) if (task.sequence === pipeline.sequence) tasks.set(task.id, task);
     return { plan, pipeline: { ...pipeline, undoTop: undefined }, tasks, leftOver };
   }
 
-  /** A command of its own, as far as limits go. Returns whether it was accepted. */
+  /** Runs `work` with the limits of a new command. Returns whether it was accepted. */
   command(work: (draft: Draft) => void): boolean {
     this.draft.beginCommand(this.draft.actor);
     const outcome = this.draft.attempt(() => work(this.draft));

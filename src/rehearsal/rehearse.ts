@@ -6,17 +6,17 @@ import { UNDER_WAY } from '../common/statuses.ts';
 import type { History, Pipeline } from '../engine/model.ts';
 import { isUnderWay } from '../engine/phase.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 import type { Queryable } from '../store/database/index.ts';
 import { readHistories } from '../store/pipelines/histories.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { listPipelines } from '../store/queries/pipelines.ts';
+import { obstacleToTakeover } from './dry-run.ts';
 import { migrationsIn } from './history.ts';
-import { redactedHistory, redactedPipeline } from './redacted.ts';
 import { replay, type Trial } from './replay.ts';
-import { obstacleToTakeover } from './takeover.ts';
 
 const PAGE = 100;
-/** Another request waits this long at each of its many steps. */
+/** How long it runs before yielding. Another request may wait this long at each of its many asynchronous steps. */
 const MAX_TURN_MS = 0.25;
 const MAX_LISTED = 10_000;
 
@@ -110,4 +110,39 @@ export class Rehearsal {
     await yieldToOthers();
     this.turnStartedAt = performance.now();
   }
+}
+
+/**
+ * What a rehearsal sees if its caller may not read sensitive values. A draft plan's guards and schemas could otherwise
+ * test guesses at them, and the report would tell which were right.
+ */
+function redactedPipeline(pipeline: Pipeline): Pipeline {
+  const { params, results, output, error, problem, secrets } = pipeline;
+  const redactor = redactorOf(pipeline);
+  return {
+    ...pipeline,
+    params: redactor.params(params),
+    results: redactor.results(results, 'current'),
+    output: output === undefined ? undefined : redactor.output(output),
+    error: redactor.failure(error),
+    problem: redactor.failure(problem),
+    signals: pipeline.signals?.map((signal) => ({ ...signal, payload: redactor.payload(signal.name, signal.payload) })),
+    // With the remembered texts, a message that quotes a guess would come back redacted where the guess is right.
+    secrets: secrets && { marks: secrets.marks, tracksOriginsSince: 0 },
+  };
+}
+
+function redactedHistory({ pipeline, transactions, journal, readAt }: History): History {
+  const redactor = redactorOf(pipeline);
+  return {
+    pipeline: redactedPipeline(pipeline),
+    transactions: transactions.map((transaction) => ({
+      ...transaction,
+      params: redactor.params(transaction.params),
+      results: transaction.results && redactor.results(transaction.results, transaction),
+      error: redactor.failure(transaction.error),
+    })),
+    journal: journal.map((entry) => ({ ...entry, detail: redactor.detail(entry) })),
+    readAt,
+  };
 }

@@ -1,13 +1,13 @@
 /**
- * Replays a history under two plans side by side: the one that it ran on, and a draft. The record does not tell all,
- * such as when a result came or how late a timer was. So each visit is first played under the original plan, in one
- * ordering after another, until one gives the recorded outcome. The draft then gets that ordering. A difference is thus
- * the draft's doing, and never the replay's.
+ * Replays a history under two plans side by side: the one that it ran on, and a draft. The record is incomplete: it
+ * does not say when a result came, or how late a timer was. So each visit is first played under the original plan, in
+ * one ordering after another, until one gives the recorded outcome. The draft plan is then played in that ordering, so
+ * any difference is caused by the plan, and not by the replay.
  */
 
 import { Refusal } from '../common/errors.ts';
 import { messageCodec } from '../delivery/encode.ts';
-import type { World } from '../engine/draft.ts';
+import { catchRefusal, type World } from '../engine/draft.ts';
 import type { History } from '../engine/model.ts';
 import { mapState, type StateMap } from '../engine/operator/migrate.ts';
 import { failureOf } from '../engine/phase.ts';
@@ -17,9 +17,8 @@ import { mergePaths } from '../plan/sensitive-paths.ts';
 import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
 import { initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
-import { Player, type Position } from './player.ts';
-import { orderingsOf, scriptOf } from './script.ts';
-import { type Ordering, playVisit, type Role, type Script } from './visit.ts';
+import { type Checkpoint, Player } from './player.ts';
+import { type Ordering, orderingsOf, type PlayOptions, playVisit, type Script, scriptOf } from './visit.ts';
 
 export interface Trial {
   draft: CompiledPlan;
@@ -31,7 +30,7 @@ export interface Trial {
 /** `inconclusive`: it agrees up to a visit that no ordering explains. */
 type Verdict = 'same' | 'inconclusive' | (Divergence & { sequence: number; state: string });
 
-/** A world that has no signals waiting, and that nothing reaches. */
+/** A world for decisions that are never committed. It has no waiting signals, and its ids are a counter. */
 export function closedWorld(now: number): World {
   let count = 0;
   const newId = () => String(++count).padStart(12, '0');
@@ -54,7 +53,7 @@ export function* replay(read: History, { draft, stateMap, planById }: Trial): Ge
   if (trial instanceof Refusal)
     return { ...refusedStart(failureOf(trial), pipeline), sequence: 0, state: past.pipeline.state };
 
-  const original: Role = { stateName: (name) => name, planById };
+  const original: PlayOptions = { stateName: (name) => name, planById };
   const stateName = (recorded: string) =>
     mapState(
       stateMap,
@@ -62,23 +61,23 @@ export function* replay(read: History, { draft, stateMap, planById }: Trial): Ge
     );
 
   for (const visitRecord of visitRecordsOf(history, unpaused)) {
-    // It was stopped for a move that it would otherwise have made.
+    // The engine halted it as an endless loop. A replay has no such limit, and would make the next move.
     if (visitRecord.closing.toState === undefined && pipeline.visit.halted) break;
     const script = scriptOf(past, visitRecord, planById);
-    let found: { player: Player; next: Position; ordering: Ordering } | undefined;
+    let found: { player: Player; next: Checkpoint; ordering: Ordering } | undefined;
     for (const ordering of orderingsOf(script, unpaused(past.pipeline.enteredAt))) {
       const player: Player = new Player(past, world, unpaused);
       const leftOver = playVisit(player, script, ordering, original);
       yield;
       if (!agreesWithRecord(player, script)) continue;
-      found = { player, ordering, next: player.position(leftOver) };
+      found = { player, ordering, next: player.checkpoint(leftOver) };
       break;
     }
     if (!found) return 'inconclusive';
 
     migrations.splice(0, visitRecord.events.filter(({ kind }) => kind === 'migrate').length);
     const hasNewDeadline = draft.definition.deadline !== found.next.plan.definition.deadline;
-    const role = { stateName, deadlineAt: hasNewDeadline ? trial.pipeline.deadlineAt : undefined };
+    const options = { stateName, deadlineAt: hasNewDeadline ? trial.pipeline.deadlineAt : undefined };
     const player: Player = new Player(trial, world, unpaused);
     const events = [...trial.leftOver, ...visitRecord.events];
     const shift = trial.leftOver.length - past.leftOver.length;
@@ -88,27 +87,23 @@ export function* replay(read: History, { draft, stateMap, planById }: Trial): Ge
       resultsAfter: Math.max(0, resultsAfter + shift),
       closesAfter: Math.max(0, closesAfter + shift),
     };
-    const leftOver = playVisit(player, { ...script, events }, ordering, role);
+    const leftOver = playVisit(player, { ...script, events }, ordering, options);
 
     const divergence = divergenceOf(found.player, player, pipeline, stateName);
     if (divergence) return { ...divergence, sequence: past.pipeline.sequence + 1, state: past.pipeline.state };
-    [past, trial] = [found.next, player.position(leftOver)];
+    [past, trial] = [found.next, player.checkpoint(leftOver)];
   }
   return 'same';
 }
 
-function begin(plan: CompiledPlan, start: History['pipeline'], world: World): Position | Refusal {
-  try {
-    const { id, initiator, secrets, ...rest } = start;
-    const pipeline = newPipeline(plan, id, rest, initiator, world);
-    // A draft that drops a `sensitive` must not bring the value out.
-    const marks = mergePaths(secrets?.marks, plan.sensitive);
-    if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };
-    return { plan, pipeline, tasks: new Map(), leftOver: [] };
-  } catch (error) {
-    if (error instanceof Refusal) return error;
-    throw error;
-  }
+function begin(plan: CompiledPlan, start: History['pipeline'], world: World): Checkpoint | Refusal {
+  const { id, initiator, secrets, ...rest } = start;
+  const pipeline = catchRefusal(() => newPipeline(plan, id, rest, initiator, world));
+  if (pipeline instanceof Refusal) return pipeline;
+  // A draft plan that drops a path from `sensitive` must not reveal the value.
+  const marks = mergePaths(secrets?.marks, plan.sensitive);
+  if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };
+  return { plan, pipeline, tasks: new Map(), leftOver: [] };
 }
 
 function agreesWithRecord({ transaction, reminders }: Player, { closing, events }: Script): boolean {

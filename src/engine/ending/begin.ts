@@ -1,10 +1,10 @@
-/** The ways into an end. */
+/** How a pipeline completes, or begins to fail or to be cancelled. */
 
 import { Refusal } from '../../common/errors.ts';
 import type { Failure } from '../../common/fields.ts';
 import { type Json, stringifyJson } from '../../common/json.ts';
 import { hasEnded } from '../../common/statuses.ts';
-import { tellParent } from '../children.ts';
+import { notifyParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateRedacted, evaluateTracked, type Locals } from '../evaluate.ts';
 import type { Ending, Outline } from '../model.ts';
@@ -28,7 +28,7 @@ export function endInState(draft: Draft, locals: Locals): void {
   if (output !== undefined) setOutput(draft, output, locals);
   leaveAllKeys(draft);
   setPhase(draft, 'completed');
-  tellParent(draft);
+  notifyParent(draft);
 }
 
 function setOutput(draft: Draft, template: Json, locals: Locals): void {
@@ -59,7 +59,7 @@ export function cancel(draft: Draft, { reason, undo = true }: { reason?: string;
   const detail = { reason: reason ?? null, ...(undo ? {} : { undo }) };
   if (!undo && pipeline.ending && isUndoing(pipeline)) {
     if (pipeline.ending.skipsUndo) return;
-    draft.note('cancel', detail);
+    draft.journal('cancel', detail);
     stopUndoing(draft, pipeline.ending);
     return;
   }
@@ -68,7 +68,7 @@ export function cancel(draft: Draft, { reason, undo = true }: { reason?: string;
     const condition = pipeline.ending && !pipeline.ending.reached ? 'is already failing' : `has ${pipeline.phase}`;
     throw new Refusal('WRONG_PHASE', `The pipeline ${condition}, so there is nothing to cancel.`);
   }
-  draft.note('cancel', detail);
+  draft.journal('cancel', detail);
   const error = verbatim(draft, { message: reason ?? 'The pipeline was cancelled.', code: 'CANCELLED' });
   beginEnding(draft, 'cancelled', error, { skipsUndo: undo ? undefined : true });
 }
@@ -102,7 +102,7 @@ export function beginEnding(
     if (isLive(task)) abandon(draft, task);
     else cancelChild(draft, task);
     if (isLive(task) && task.sequence !== sequence) {
-      // A parent that fails cancels its children, and its retry must find all that they had to leave.
+      // A parent that fails cancels its children, and its retry must find all the tasks that they abandoned.
       if (parent) draft.updateTask(task.id, { interrupted: true });
       else stoppedEarlierWork = true;
     }

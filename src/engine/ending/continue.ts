@@ -1,14 +1,21 @@
 /** From failing to failed: wait for the children, undo one task at a time, then send the failure hooks. */
 import { Refusal } from '../../common/errors.ts';
+import { publicId } from '../../common/ids.ts';
 import { resultNameOf } from '../../plan/compile.ts';
-import { tellParent } from '../children.ts';
+import type { Compensation } from '../../plan/schema.ts';
+import { sensitiveAt } from '../../plan/sensitive-paths.ts';
+import { notifyParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
-import type { Ending } from '../model.ts';
+import type { Child, Ending, Task } from '../model.ts';
 import { failureOf, setPhase } from '../phase.ts';
+import { resultsForUndo } from '../rounds.ts';
 import { verbatim } from '../secrets/reports.ts';
-import { blankTask } from '../tasks/create.ts';
+import { rememberSecretsIn } from '../secrets/taint.ts';
+import { blankTask, buildTask } from '../tasks/create.ts';
 import { dispatch } from '../tasks/dispatch.ts';
-import { startNextUndo } from './compensate.ts';
+import { mayHaveRun } from '../tasks/outcomes.ts';
+import { release } from '../tasks/release.ts';
+import { unstack } from './undo-stack.ts';
 
 export function continueEnding(draft: Draft, ending: Ending): void {
   const busyPhase = ending.reached ? ending.phase : 'compensating';
@@ -33,7 +40,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
     if (ending.reached) return;
     draft.update({ ending: { ...ending, reached: true } });
     sendHooks(draft);
-    tellParent(draft);
+    notifyParent(draft);
   }
 }
 
@@ -46,4 +53,51 @@ function sendHooks(draft: Draft): void {
     const task = blankTask(draft, resultNameOf(action), 'hook');
     draft.putTask({ ...task, queueName, addressName, status: 'dead', error: verbatim(draft, failureOf(refusal)) });
   }
+}
+
+/** Starts the undo of the newest task that needs one, and returns its id. */
+function startNextUndo(draft: Draft): string | undefined {
+  for (let id = draft.pipeline.undoTop; id !== undefined; id = draft.pipeline.undoTop) {
+    const task = draft.task(id);
+    const action = task.undo?.action;
+    if (action && task.child?.undoable) {
+      // It stays on top: the action's own undo comes first, and then the child's.
+      draft.updateTask(id, { undo: { ...task.undo, action: undefined } });
+      return startUndoAction(draft, task, action);
+    }
+    unstack(draft, task);
+    if (task.child?.undoable) return startUndoOfChild(draft, task, task.child);
+    if (action && mayHaveRun(task)) return startUndoAction(draft, task, action);
+  }
+  return undefined;
+}
+
+function startUndoAction(draft: Draft, task: Task, action: Compensation): string {
+  const { error } = draft.pipeline;
+  const results = resultsForUndo(draft, task);
+  const result = task.result ?? null;
+  // A late result, or that of an element which was never gathered, is not in `results`, where secrets are read from.
+  rememberSecretsIn(draft, result, { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'results', task.name) });
+  const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
+  // In a loop, `results` has moved on; the undo must see what its own task returned.
+  const { item, itemMarks, itemEchoes } = task.undo ?? {};
+  const itemSensitivity = { marks: itemMarks, echoes: itemEchoes };
+  const locals = task.element
+    ? { error, results, item, itemSensitivity, index: task.element.index }
+    : { error, results: { ...results, [task.name]: result }, resultOf: task };
+  const { id } = draft.putTask(buildTask(draft, { ...action, kind: 'queue' }, 'undo', locals, undone));
+  release(draft, id);
+  return id;
+}
+
+function startUndoOfChild(draft: Draft, task: Task, { plan, pipelineId, retries }: Child): string {
+  // The child runs again while it undoes its work, and so needs a concurrency permit again.
+  const policy = task.policy?.concurrency && { concurrency: task.policy.concurrency };
+  const { id } = draft.putTask({
+    ...blankTask(draft, task.name, 'undo'),
+    policy,
+    child: { plan, pipelineId, retries },
+  });
+  release(draft, id);
+  return id;
 }

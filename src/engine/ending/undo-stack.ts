@@ -1,8 +1,10 @@
-/** The tasks that may need undoing, newest on top. */
+/**
+ * The stack of tasks that may need undoing, newest on top, and whether a child has done work that cannot be undone.
+ * Only a child that has not, a `reversible` one, can safely be replaced by a new pipeline.
+ */
 import type { Draft } from '../draft.ts';
 import type { Task } from '../model.ts';
 import { isLive } from '../working-set.ts';
-import { markIrreversible } from './reversible.ts';
 
 export function stackForUndo(draft: Draft, taskId: string): void {
   const { undo } = draft.task(taskId);
@@ -23,7 +25,7 @@ export function commitWork(draft: Draft): void {
       continue;
     }
     markIrreversible(draft);
-    // One that has not succeeded keeps its action, as it may yet be revived or report.
+    // One that has not succeeded keeps its action, as it may yet be retried or report.
     if (succeeded) draft.updateTask(id, { undo: undefined, child: child && { ...child, undoable: undefined } });
     else if (task.element) draft.updateTask(id, { undo: { ...undo, results: undefined } });
   }
@@ -33,4 +35,23 @@ export function commitWork(draft: Draft): void {
 export function unstack(draft: Draft, { id, undo }: Task): void {
   draft.update({ undoTop: undo?.belowId });
   draft.updateTask(id, { undo: { ...undo, stacked: undefined, belowId: undefined } });
+}
+
+const hasNoUndo = ({ undo, role }: Task) => !undo?.action && role !== 'undo' && role !== 'hook';
+
+export function markIrreversible(draft: Draft): void {
+  if (draft.pipeline.reversible) draft.update({ reversible: undefined });
+}
+
+/** The task has run, or may have. */
+export function recordWork(draft: Draft, task: Task): void {
+  if (hasNoUndo(task)) markIrreversible(draft);
+}
+
+/** For a pipeline that has ended. */
+export function isReversible(draft: Draft): boolean {
+  const { reversible, ending, undoTop } = draft.pipeline;
+  if (!reversible || (ending && undoTop !== undefined)) return false;
+  const isLeft = (task: Task) => (task.role === 'undo' ? task.status !== 'done' : isLive(task) && hasNoUndo(task));
+  return draft.tasksWhere(isLeft).length === 0;
 }

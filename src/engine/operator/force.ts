@@ -3,11 +3,11 @@ import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import { itemsEntering, stepsOf } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { commitWork } from '../ending/undo-stack.ts';
+import { assertUnderWay } from '../phase.ts';
 import { forgetLastRound } from '../rounds.ts';
 import { beginVisit, changeState } from '../take-item.ts';
-import { assertUnderWay } from './wrong-phase.ts';
 
-/** Enters a state by no item. A paused pipeline stays paused, unless the state ends it. */
+/** Enters a state without taking an item. A paused pipeline stays paused, unless the state ends it. */
 export function force(
   draft: Draft,
   { toState, skip, reason }: { toState: string; skip?: boolean; reason?: string },
@@ -27,7 +27,7 @@ export function force(
       'To have it run, force the pipeline to the state before. To go on without it, send "skip": true.';
     throw new Refusal('INVALID_TRANSITION', message, { currentStatus: draft.pipeline.state, skipped });
   }
-  draft.note('force', {
+  draft.journal('force', {
     fromState: draft.pipeline.state,
     toState,
     reason: reason ?? null,

@@ -5,12 +5,12 @@ import { Refusal } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import { own } from '../../common/json.ts';
 import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
-import { attachedTo, inlinePlanOf, itemsEntering, resultNameOf } from '../../plan/compile.ts';
+import { attachedTo, type CompiledPlan, inlinePlanOf, itemsEntering, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { sourcesOf } from '../../plan/sources.ts';
 import type { Draft } from '../draft.ts';
 import { endInState } from '../ending/begin.ts';
+import { assertUnderWay } from '../phase.ts';
 import { adoptMarks } from '../secrets/adopt.ts';
 import { manualItemTo } from '../shift.ts';
 import { roleOnEntering } from '../take-item.ts';
@@ -18,7 +18,6 @@ import { isFinished } from '../tasks/move.ts';
 import { leaveKeys, listenToKeys } from '../transitions/keys.ts';
 import { firedTimes, startTimers } from '../transitions/timers.ts';
 import { withStatesRenamed } from '../visits.ts';
-import { assertUnderWay } from './wrong-phase.ts';
 
 export type StateMap = Record<string, string>;
 
@@ -29,14 +28,14 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
   const { stateMap = {}, reason = null } = how;
   if (target.id === source.id) return;
   assertUnderWay(draft, 'migrated');
-  const state = placeIn(draft, target, stateMap);
+  const state = targetStateOf(draft, target, stateMap);
   assertSkipsNoWork(draft, target, state, stateMap);
   const deadlineAt = deadlineIn(draft, target);
   const [fromPlanId, planId] = [publicId('plan', source.id), publicId('plan', target.id)];
-  draft.note('migrate', { fromPlanId, planId, fromState: oldState.name, toState: state, stateMap, reason });
+  draft.journal('migrate', { fromPlanId, planId, fromState: oldState.name, toState: state, stateMap, reason });
 
   const { fromState, timers, signalKeys } = pipeline.visit;
-  const renamed = renamedWaysOut(draft, stateMap);
+  const renamed = renamedNextStates(draft, stateMap);
   const firedAt = firedTimes(draft, target.states.get(state));
   adoptMarks(draft, target.sensitive);
   leaveKeys(draft);
@@ -56,7 +55,6 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
     renamed,
     firedAt,
     timers: undefined,
-
     halted: undefined,
   });
   recountAwaited(draft);
@@ -65,38 +63,38 @@ export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: St
     return;
   }
   assertKeptShiftFits(draft);
-  // A timer that both versions have keeps its time, and stays spent if it has fired.
+  // A timer that both versions have keeps its time, and does not fire again if it has fired.
   const pending = new Map(timers?.map(({ trigger, dueAt }) => [trigger, dueAt]));
   startTimers(draft, new Map([...oldState.timers.keys()].map((trigger) => [trigger, pending.get(trigger)])));
   listenToKeys(draft, signalKeys);
 }
 
-function noPlace({ pipeline }: Draft, message: string): Refusal {
+function cannotMigrate({ pipeline }: Draft, message: string): Refusal {
   return new Refusal('INVALID_TRANSITION', message, { currentStatus: pipeline.state });
 }
 
-function placeIn(draft: Draft, target: CompiledPlan, stateMap: StateMap): string {
+function targetStateOf(draft: Draft, target: CompiledPlan, stateMap: StateMap): string {
   const { planName, state } = draft.pipeline;
   if (target.name !== planName) {
-    throw noPlace(draft, `The pipeline runs ${quote(planName)}, and that is a version of ${quote(target.name)}.`);
+    throw cannotMigrate(draft, `The pipeline runs ${quote(planName)}, and that is a version of ${quote(target.name)}.`);
   }
   const name = mapState(stateMap, state);
   const place = target.states.get(name);
   if (!place) {
     const hint = didYouMean(name, target.states.keys());
-    throw noPlace(
+    throw cannotMigrate(
       draft,
       `The new version has no state ${quote(name)}.${hint} Give ${quote(state)} a place in stateMap.`,
     );
   }
   if (place.isFinal && own(stateMap, state) === undefined) {
     const wayOut = 'Map it to another state in stateMap, or to itself to end the pipeline.';
-    throw noPlace(draft, `No item leaves ${quote(name)} in the new version. ${wayOut}`);
+    throw cannotMigrate(draft, `No item leaves ${quote(name)} in the new version. ${wayOut}`);
   }
   return name;
 }
 
-/** The steps that run on the way into a state: from `fromState`, if the plan has such a way. */
+/** The actions that run on entering a state. Only those of the items from `fromState`, if there are any. */
 function stepsInto(plan: CompiledPlan, state: string, fromState: string): Action[] {
   const entering = itemsEntering(plan, state);
   const taken = entering.filter((item) => sourcesOf(item).includes(fromState));
@@ -104,8 +102,9 @@ function stepsInto(plan: CompiledPlan, state: string, fromState: string): Action
 }
 
 /**
- * A visit that has waited for no work would be done at once in a state that waits for some. One that has may go on
- * without a step that is new or renamed, but not without a whole branch, whose results would replace its own.
+ * Refuses a migration that would skip work. If the visit awaited no tasks and the new state does, it would be done at
+ * once. If it did await some, it may go on without a new or renamed action, but not without a new inline child plan,
+ * whose results would replace its own.
  */
 function assertSkipsNoWork(draft: Draft, target: CompiledPlan, state: string, stateMap: StateMap): void {
   const { fromState } = draft.pipeline.visit;
@@ -118,7 +117,7 @@ function assertSkipsNoWork(draft: Draft, target: CompiledPlan, state: string, st
   const hasItsWork = (had.length > 0 && draft.state.done.length > 0) || !needs.every(isNew);
   const skipped = needs.filter((step) => isNew(step) && (!hasItsWork || inlinePlanOf(step)));
   if (skipped.length === 0) return;
-  throw noPlace(
+  throw cannotMigrate(
     draft,
     `In the new version ${quote(state)} would move on as if ${quoteAll([...new Set(skipped.map(resultNameOf))])} were done, which never ran. ` +
       'Migrate it once it has moved on, or in stateMap lead to the state before or after.',
@@ -130,11 +129,14 @@ function deadlineIn(draft: Draft, { definition: { deadline } }: CompiledPlan): n
   if (deadline === undefined) return undefined;
   const deadlineAt = draft.pipeline.createdAt + durationMs(deadline);
   if (deadlineAt > draft.now) return deadlineAt;
-  throw noPlace(draft, `The pipeline is older than the new version's deadline of ${deadline}, and would fail at once.`);
+  throw cannotMigrate(
+    draft,
+    `The pipeline is older than the new version's deadline of ${deadline}, and would fail at once.`,
+  );
 }
 
-/** The messages that are out list the next states by their old names. */
-function renamedWaysOut({ state, pipeline }: Draft, stateMap: StateMap): StateMap | undefined {
+/** Messages that were already sent list the next states by their old names. */
+function renamedNextStates({ state, pipeline }: Draft, stateMap: StateMap): StateMap | undefined {
   const current = [...state.manual.keys()].map((name): [string, string] => [name, name]);
   const renamed = [...current, ...Object.entries(pipeline.visit.renamed ?? {})]
     .map(([told, name]) => [told, mapState(stateMap, name)])
@@ -158,5 +160,8 @@ function recountAwaited(draft: Draft): void {
 function assertKeptShiftFits(draft: Draft): void {
   const toState = draft.pipeline.visit.keptShift?.toState;
   if (toState === undefined || manualItemTo(draft, toState)) return;
-  throw noPlace(draft, `A consumer's shift to ${quote(toState)} waits, and the new version has none. Resume it first.`);
+  throw cannotMigrate(
+    draft,
+    `A consumer's shift to ${quote(toState)} waits, and the new version has none. Resume it first.`,
+  );
 }

@@ -1,25 +1,24 @@
 /**
- * While a pipeline is paused, reports close their tasks as always, so repeats are recognised, places under limits are
- * freed and a fan-out costs no more. What waits is each move that follows from them. Ids sort by time, so the id of a
- * signal, of a kept shift and of the visit's outcome tell the order to make those moves in.
+ * While a pipeline is paused, reports close their tasks as usual. So repeats are recognised, permits are returned, and
+ * a fan-out costs no more. Only the moves that would follow wait for the resume. They are then made in the order of
+ * their ids, which sort by time: the ids of the signals, of a kept shift, and of the visit's outcome.
  */
 import type { Draft } from '../draft.ts';
-import { setPhase } from '../phase.ts';
+import { assertUnderWay, setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
 import { release } from '../tasks/release.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
-import { assertUnderWay } from './wrong-phase.ts';
 
 export function pause(draft: Draft, reason: string | undefined): void {
   if (draft.pipeline.pausedAt !== undefined) return;
   assertUnderWay(draft, 'paused');
-  draft.note('pause', { reason: reason ?? null });
+  draft.journal('pause', { reason: reason ?? null });
   draft.update({ pausedAt: draft.now });
 }
 
-/** In place of settling. */
+/** What `settle` does for a paused pipeline: it only records when the awaited tasks reached their outcome. */
 export function stayPaused(draft: Draft): void {
   const hasOutcome = visitOutcome(draft) !== undefined;
   if (hasOutcome !== (draft.pipeline.visit.outcomeId !== undefined)) {
@@ -31,10 +30,10 @@ export function stayPaused(draft: Draft): void {
 export function resume(draft: Draft, reason: string | undefined): void {
   assertUnderWay(draft, 'resumed');
   if (draft.pipeline.pausedAt === undefined) return;
-  draft.note('resume', { reason: reason ?? null });
+  draft.journal('resume', { reason: reason ?? null });
   makeKeptMoves(draft);
   draft.updateVisit({ outcomeId: undefined });
-  liftPause(draft);
+  endPause(draft);
 }
 
 function makeKeptMoves(draft: Draft): void {
@@ -47,7 +46,8 @@ function makeKeptMoves(draft: Draft): void {
     const isDue = (id: string) => hasArrived(id) && (id > previous || draft.effects.length > effectCount);
     advance(draft, ({ timer, arrivalId }: Move) => !timer && (arrivalId === undefined || isDue(arrivalId)));
   };
-  // Signals at keys are not among the arrivals, as there may be any number. They come in between, and last.
+  // Signals sent to keys are not listed, as there may be any number. They are tried before each arrival, and at the
+  // end.
   for (const arrival of arrivals) {
     if (draft.pipeline.visit.signalKeys) makeMoves((id) => id < arrival);
     makeMoves((id) => id <= arrival);
@@ -57,7 +57,7 @@ function makeKeptMoves(draft: Draft): void {
 }
 
 /** Also for a paused pipeline that is cancelled, or forced to its end. */
-export function liftPause(draft: Draft): void {
+export function endPause(draft: Draft): void {
   draft.update({ pausedAt: undefined });
   offerSignals(draft);
   for (const { id, policy, startedAt, dueAt = 0 } of draft.tasksWhere((task) => task.status === 'open')) {

@@ -13,7 +13,7 @@ import type { Hide } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import { isChildTask, isQueueTask, type Task } from '../model.ts';
 import { hideMembers, marksCovering, pathsAt } from './paths.ts';
-import { childActionsOf, marksFromChild, tellChildrenOfMarks, tellParentOfPaths } from './relatives.ts';
+import { childActionsOf, marksFromChild, sendMarksToChildren, sendMarksToParent } from './relatives.ts';
 import { reportedParts } from './reports.ts';
 import { addSensitivity, updateSecrets } from './taint.ts';
 import { pathsOfCopies } from './upgrade.ts';
@@ -38,8 +38,8 @@ export function adoptMarks(draft: Draft, more: SensitivePaths | undefined, isFro
     addSensitivity(draft, 'output', { marks: pathsOfTemplate(draft.state.output ?? definition.output, marks) });
   findEarlierEchoes(draft);
   redactStoredMessages(draft);
-  tellParentOfPaths(draft, isFromParent ? mergePaths(declared, { params: true }) : known);
-  tellChildrenOfMarks(draft, known);
+  sendMarksToParent(draft, isFromParent ? mergePaths(declared, { params: true }) : known);
+  sendMarksToChildren(draft, known);
 }
 
 /** The paths at which `data` repeats a long secret. Only the members that `searched` names are looked at. */
@@ -50,7 +50,9 @@ function echoesAmong(draft: Draft, data: JsonObject, searched: SensitivePaths | 
   );
 }
 
-/** Until now every message carried the value unhidden. So any report may repeat it, as may what was computed from one. */
+/**
+ * Until now every message carried the value unhidden. So any report may repeat it, as may what was computed from one.
+ */
 function findEarlierEchoes(draft: Draft): void {
   const { params, results, output, secrets } = draft.pipeline;
   const { definition } = draft.plan;

@@ -18,7 +18,7 @@ import {
   type SensitivePaths,
   sensitiveAt,
 } from '../../plan/sensitive-paths.ts';
-import type { Draft } from '../draft.ts';
+import { catchRefusal, type Draft } from '../draft.ts';
 import type { Locals } from '../evaluate.ts';
 import type { Provenance } from '../model.ts';
 import { differingPaths, hide, hideMembers, provenanceAt, withMember } from './paths.ts';
@@ -44,12 +44,8 @@ function pathsOfLeaves(template: Json, value: Json, find: FindPaths): SensitiveP
 function compareWithRerun(changed: SensitivePaths | undefined, redacted: () => Scope, budget: Budget): FindPaths {
   return (template, value) => {
     if (!pathsOfTemplate(template, changed)) return undefined;
-    try {
-      return differingPaths(value, render(template, redacted(), budget));
-    } catch (error) {
-      if (error instanceof Refusal) return true;
-      throw error;
-    }
+    const rerun = catchRefusal(() => render(template, redacted(), budget));
+    return rerun instanceof Refusal ? true : differingPaths(value, rerun);
   };
 }
 
@@ -73,7 +69,9 @@ export function echoesOf(draft: Draft, template: Json, value: Json, scope: Scope
   );
 }
 
-/** An error's text is for people. These are the parts of one expression's value that they would be shown differently. */
+/**
+ * An error's text is for people. These are the parts of one expression's value that they would be shown differently.
+ */
 export function hiddenInErrorText(draft: Draft, scope: Scope): FindPaths {
   const { echoes, reported, withheld } = draft.pipeline.secrets ?? {};
   const shown = { ...scope, ...draft.secretSearch.shownData() };

@@ -1,6 +1,6 @@
 /**
- * A value may become sensitive after it has been passed on in the open: by a migration, or because a child's plan
- * lists it. The parent and the children that hold it are then told its path, and pass that on in their turn.
+ * A value may become sensitive after it has been passed on unhidden: by a migration, or because a child's plan
+ * lists it. The parent and the children that hold the value are then sent its path, and forward it in turn.
  */
 import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
@@ -18,10 +18,10 @@ import {
 import type { Hide } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import type { HideInChildren } from '../effects.ts';
-import type { Task } from '../model.ts';
+import { isChildTask, type Task } from '../model.ts';
 
-/** `known` are the marks that the parent need not hear of. */
-export function tellParentOfPaths(draft: Draft, known: SensitivePaths | undefined): void {
+/** Sends the parent the pipeline's `marks`, except those in `known`. */
+export function sendMarksToParent(draft: Draft, known: SensitivePaths | undefined): void {
   const { parent, params, secrets } = draft.pipeline;
   if (!parent || !secrets) return;
   const news = pathsBeyond(known, secrets.marks);
@@ -33,18 +33,18 @@ export function tellParentOfPaths(draft: Draft, known: SensitivePaths | undefine
 }
 
 /** `known` are the pipeline's marks from before it gained its new ones. */
-export function tellChildrenOfMarks(draft: Draft, known: SensitivePaths | undefined): void {
+export function sendMarksToChildren(draft: Draft, known: SensitivePaths | undefined): void {
   const { id: pipelineId, secrets } = draft.pipeline;
   const news = childActionsOf(draft.plan).map((action) => {
     const name = resultNameOf(action);
-    return { name, marks: pathsBeyond(pathsOfChild(action, name, known), pathsOfChild(action, name, secrets?.marks)) };
+    return { name, marks: pathsBeyond(marksOfChild(action, name, known), marksOfChild(action, name, secrets?.marks)) };
   });
   if (!news.some(({ marks }) => marks)) return;
   const outboxMessage: HideInChildren = { op: 'hideInChildren', pipelineId, news };
   draft.post(outboxMessage);
 
-  for (const task of draft.tasksWhere((task) => task.child?.running || (task.child && task.payload !== null))) {
-    const marks = newsFor(outboxMessage, task);
+  for (const task of draft.tasksWhere((task) => isChildTask(task) && (task.child.running || task.payload !== null))) {
+    const marks = newMarksFor(outboxMessage, task);
     if (!marks) continue;
     // For a child that has yet to start, or that a retry starts anew.
     const before = task.childSecrets ?? { tracksOriginsSince: 0 };
@@ -54,20 +54,20 @@ export function tellChildrenOfMarks(draft: Draft, known: SensitivePaths | undefi
   }
 }
 
-/** Delivers the outbox message to some of its pipeline's tasks. It is for those that a decision no longer sees. */
+/** The commands for the ended children among `tasks`. A draft no longer holds their tasks, so the caller loads them. */
 export function hidesForEndedChildren(outboxMessage: HideInChildren, tasks: Task[]): Hide[] {
   return tasks.flatMap((task) => {
     const pipelineId = task.child?.pipelineId;
-    const marks = pipelineId && !task.child?.running ? newsFor(outboxMessage, task) : undefined;
+    const marks = pipelineId && !task.child?.running ? newMarksFor(outboxMessage, task) : undefined;
     return pipelineId && marks ? [{ op: 'hide', pipelineId, marks }] : [];
   });
 }
 
-const newsFor = ({ news }: HideInChildren, task: Task) =>
+const newMarksFor = ({ news }: HideInChildren, task: Task) =>
   mergeAll(sourcesOf(task, news, ({ name }) => name).map(({ marks }) => marks));
 
-/** The child's output is the parent's result, so what hides the one hides the other. */
-export function pathsOfChild(
+/** What the parent's `marks` mean for a child. Its output becomes the parent's result, so both are hidden alike. */
+export function marksOfChild(
   action: Action,
   resultName: string,
   marks: SensitivePaths | undefined,
@@ -98,7 +98,7 @@ export function marksFromChild(
 
 export const childActionsOf = ({ actions }: CompiledPlan) => actions.filter(({ kind }) => kind === 'child');
 
-/** A task does not keep its action. By their names, these are the ones that it can have come from. */
+/** A task does not store which action made it. These are the candidates, going by their names. */
 function sourcesOf<Source>(task: Task, all: Source[], nameOf: (source: Source) => string): Source[] {
   const named = all.filter((source) => nameOf(source) === task.name);
   return named.length > 0 ? named : all.filter((source) => nameOf(source).includes('${'));

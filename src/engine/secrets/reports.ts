@@ -12,9 +12,9 @@ import {
   sensitiveAt,
 } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
-import type { StoredFailure, Task } from '../model.ts';
+import { isChildTask, type StoredFailure, type Task } from '../model.ts';
 import { provenanceOfMembers, withMember } from './paths.ts';
-import { addSensitivity, noteResult } from './taint.ts';
+import { addSensitivity, setResultOrigins } from './taint.ts';
 
 /** The paths at which a report repeats a long secret from the task's own input. */
 export function echoesInReport(draft: Draft, { payload }: Task, report: Json | undefined): SensitivePaths | undefined {
@@ -25,7 +25,7 @@ export function echoesInReport(draft: Draft, { payload }: Task, report: Json | u
 }
 
 /** Call it once a task's result has been set, with the task, or with the finished elements of its fan-out. */
-export function noteTaskResult(draft: Draft, name: string, result: Json, tasks: Task[]): void {
+export function setTaskResultOrigins(draft: Draft, name: string, result: Json, tasks: Task[]): void {
   // A late result does not replace a newer one.
   if (!draft.pipeline.secrets || own(draft.pipeline.results, name) !== result) return;
   const [first] = tasks;
@@ -34,12 +34,12 @@ export function noteTaskResult(draft: Draft, name: string, result: Json, tasks: 
     first?.element
       ? provenanceOfMembers(tasks.map((task) => [String(task.element?.index), task.provenance]))
       : first?.provenance;
-  const provenance = first && !first.child ? { reported: true as const } : ofChildren();
-  noteResult(draft, name, { echoes: first?.element ? byIndex() : first?.echoes, ...provenance });
+  const provenance = first && !isChildTask(first) ? { reported: true as const } : ofChildren();
+  setResultOrigins(draft, name, { echoes: first?.element ? byIndex() : first?.echoes, ...provenance });
 }
 
 /** Call it before a consumer's shift adds its params. */
-export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?: SensitivePaths): void {
+export function recordReportedParams(draft: Draft, given: JsonObject = {}, echoes?: SensitivePaths): void {
   if (!draft.pipeline.secrets) return;
   const isNew = (key: string) => own(draft.pipeline.params, key) === undefined;
   const newKeys = Object.keys(given).filter(isNew);
@@ -50,8 +50,8 @@ export function noteReportedParams(draft: Draft, given: JsonObject = {}, echoes?
 }
 
 /**
- * The params and results that hold anything reported, and `input` if it reads one of them. A message's span leaves these
- * out, because it is made without the pipeline and so cannot search them for secrets.
+ * The params and results that hold anything reported, and `input` if it reads one of them. A message's span leaves
+ * these out, because it is made without the pipeline and so cannot search them for secrets.
  */
 export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: Action): SensitivePaths | undefined {
   const paths = trace && mergePaths(secrets?.reported, secrets?.withheld);

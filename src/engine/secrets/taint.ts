@@ -4,9 +4,9 @@ import { Refusal } from '../../common/errors.ts';
 import { type Json, type JsonObject, own } from '../../common/json.ts';
 import { MAX_DATA_BYTES } from '../../common/limits.ts';
 import { type Actor, holdsPermission } from '../../common/permissions.ts';
-import { SHORTEST_ECHO } from '../../common/secret-matcher.ts';
+import { MIN_SECRET_LENGTH } from '../../common/secret-matcher.ts';
 import { quoteAll } from '../../common/suggest.ts';
-import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
+import { type CompiledPlan, isSignalItem, resultNameOf } from '../../plan/compile.ts';
 import { addPaths, mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft, World } from '../draft.ts';
 import type { Origins, Pipeline, Secrets, Sensitivity } from '../model.ts';
@@ -35,19 +35,21 @@ export function secretsAtStart(
 
 export function updateSecrets(draft: Draft, changes: Secrets): void {
   const { secrets, ending, error } = draft.pipeline;
-  // A child's output can bring the first secret after a cancel. The cancel's reason is a caller's text: never search it.
+  // A child's output can bring the first secret after a cancel. The cancel's reason is a caller's text: never search
+  // it.
   if (!secrets && error && ending?.phase === 'cancelled') draft.update({ error: { ...error, verbatim: true } });
   draft.update({ secrets: { ...(secrets ?? firstSecrets(draft.plan)), ...changes } });
 }
 
-/** Origins were not tracked until now. So a result counts as reported if, by the plan, only a consumer can have set it. */
+/**
+ * Origins were not tracked until now. So a result counts as reported if, by the plan, only a consumer can have set it.
+ */
 function firstSecrets({ items, actions }: CompiledPlan): Secrets {
   const others = new Set([
     ...actions.filter(({ kind }) => kind !== 'queue').map(resultNameOf),
-    ...items.flatMap(({ on, stateName, assign = {} }) => [
-      ...Object.keys(assign),
-      typeof on === 'object' && 'signal' in on ? on.signal : on === undefined && stateName,
-    ]),
+    ...items.flatMap(({ assign = {} }) => Object.keys(assign)),
+    ...items.filter(isSignalItem).map(({ on }) => on.signal),
+    ...items.filter(({ on }) => on === undefined).map(({ stateName }) => stateName),
   ]);
   const results = pathsOfMembers(actions.map(resultNameOf).map((name) => [name, !others.has(name) || undefined]));
   const reported = results && { results };
@@ -73,7 +75,7 @@ export function addSensitivity(
 }
 
 /** Records the origins of the result that now has this name, in place of those of the result before it. */
-export function noteResult(draft: Draft, name: string, origins: Origins = {}): void {
+export function setResultOrigins(draft: Draft, name: string, origins: Origins = {}): void {
   const { secrets } = draft.pipeline;
   if (!secrets) return;
   const now = originsBy((kind) =>
@@ -86,8 +88,8 @@ export function noteResult(draft: Draft, name: string, origins: Origins = {}): v
 export function retireResult(draft: Draft, name: string): void {
   const { secrets, results } = draft.pipeline;
   if (!secrets) return;
-  remember(draft, textsIn(own(results, name), { marks: sensitiveAt(secrets.marks, 'results', name) }));
-  noteResult(draft, name);
+  rememberTexts(draft, textsIn(own(results, name), { marks: sensitiveAt(secrets.marks, 'results', name) }));
+  setResultOrigins(draft, name);
 }
 
 /** The origins that a transaction stores with its `results`. */
@@ -102,16 +104,16 @@ export function originsOfNewResults({ secrets, visit: { newResults } }: Pipeline
   return originsBy((kind) => pick(secrets[kind]));
 }
 
-/** For sensitive texts that params and results do not hold, but that a consumer may have repeated, or may yet. */
-export function remember(draft: Draft, more: readonly string[]): void {
+/** For secret texts that params and results do not hold, but that a past or future report may repeat. */
+export function rememberTexts(draft: Draft, more: readonly string[]): void {
   if (more.length === 0) return;
   const known = draft.pipeline.secrets?.texts ?? [];
-  const texts = [...new Set([...known, ...more.filter((text) => text.length >= SHORTEST_ECHO)])];
+  const texts = [...new Set([...known, ...more.filter((text) => text.length >= MIN_SECRET_LENGTH)])];
   if (texts.length > known.length) updateSecrets(draft, { texts });
 }
 
-/** For a value that passes to or from a consumer without being kept. It is remembered when the command ends. */
-export function rememberSent(draft: Draft, value: Json, paths: HiddenPaths): void {
+/** For a value that goes to or from a consumer without being stored. Its secrets are added when the command ends. */
+export function rememberSecretsIn(draft: Draft, value: Json, paths: HiddenPaths): void {
   const texts = textsIn(value, paths).filter(Boolean);
   if (texts.length === 0) return;
   for (const text of draft.secretSearch.unknownAmong(texts)) draft.allowance.computedSecrets.push(text);
@@ -155,6 +157,6 @@ export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, pa
   const { marks, echoes, texts = [] } = upgradePassedSecrets(draft.world, passed, { output });
   if (!draft.pipeline.secrets) updateSecrets(draft, {});
   addSensitivity(draft, 'results', { marks: pathsOfMembers([[name, sensitiveAt(marks, 'output')]]) });
-  rememberSent(draft, texts, { marks: true });
+  rememberSecretsIn(draft, texts, { marks: true });
   return { echoes: sensitiveAt(echoes, 'output'), provenance: provenanceAt(passed, 'output') };
 }

@@ -1,4 +1,4 @@
-/** From an action to its held task. */
+/** Builds an action's task, which is held until it is released. */
 
 import { Refusal } from '../../common/errors.ts';
 import { amqpName, name as nameField, queueName as queueNameField } from '../../common/fields.ts';
@@ -21,9 +21,9 @@ import {
 import { buildMessage, chargePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { hasPaths, provenanceAt, provenanceOfMembers, sensitivityUnder } from '../secrets/paths.ts';
-import { pathsOfChild } from '../secrets/relatives.ts';
+import { marksOfChild } from '../secrets/relatives.ts';
 import { reportedParts } from '../secrets/reports.ts';
-import { rememberSent, secretsToPassOn } from '../secrets/taint.ts';
+import { rememberSecretsIn, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
@@ -48,7 +48,7 @@ export function blankTask(draft: Draft, name: string, role: TaskRole): Task {
   };
 }
 
-/** `undone` is the task that an undo's message names. */
+/** `undone` is the `undo` field of the message, for a task that compensates another. */
 export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, locals: Locals, undone?: JsonObject): Task {
   const input = action.input === undefined ? locals.item : evaluate(draft, action.input, locals);
   const task = blankTask(draft, resultNameOf(action), role);
@@ -87,7 +87,10 @@ export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, loca
   return task;
 }
 
-/** The key in `results` of an action with a list, or one that is skipped. A name that cannot be computed stays as written. */
+/**
+ * The key in `results` of an action with a list, or one that is skipped. A name that cannot be computed stays as
+ * written.
+ */
 export function resultNameFor(draft: Draft, action: Action, locals: Locals): string {
   const written = resultNameOf(action);
   if (action.name !== undefined) return written;
@@ -116,11 +119,13 @@ function childPlanOf(draft: Draft, action: ChildAction, role: TaskRole, locals: 
   return { name: chooseListed(draft, String(action.plan), 'plans', locals), version: action.planVersion };
 }
 
-/** Whether the message's input may hold a secret. An undo's always may: it repeats values whose paths were not stored. */
+/**
+ * Whether the message's input may hold a secret. An undo's always may: it repeats values whose paths were not stored.
+ */
 function carriesSecret(draft: Draft, action: Action, locals: Locals, input?: Json, undone?: JsonObject) {
   if (input === undefined) return undone && true;
   const paths = hiddenPathsOf(draft, action.input ?? '${item}', input, locals);
-  rememberSent(draft, input, { echoes: paths.echoes });
+  rememberSecretsIn(draft, input, { echoes: paths.echoes });
   return undone || hasPaths(paths) ? true : undefined;
 }
 
@@ -128,7 +133,7 @@ function secretsOfChild(draft: Draft, action: Action, resultName: string, params
   const whole = sensitivityOf(draft, childParamsTemplate(action), params, locals);
   // Each param is named by itself, so that params which a caller adds to the child later do not count as reported.
   const provenance = provenanceOfMembers(Object.keys(params).map((key) => [key, provenanceAt(whole, key)]));
-  const marks = pathsOfChild(action, resultName, draft.pipeline.secrets?.marks);
+  const marks = marksOfChild(action, resultName, draft.pipeline.secrets?.marks);
   return secretsToPassOn(
     draft,
     { params },

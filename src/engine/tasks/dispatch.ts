@@ -1,13 +1,16 @@
 /** Runs an item's actions. */
 
 import { Refusal } from '../../common/errors.ts';
+import { type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
 import { MAX_NEW_TASKS } from '../../common/limits.ts';
-import type { CompiledAction } from '../../plan/compile.ts';
+import type { CompiledAction, EmitAction } from '../../plan/compile.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
-import { emit } from '../emit.ts';
-import { evaluateElements, guardHolds, type Locals } from '../evaluate.ts';
+import { markIrreversible } from '../ending/undo-stack.ts';
+import { evaluateElements, evaluateRedacted, guardHolds, type Locals } from '../evaluate.ts';
+import { chargePayload } from '../message.ts';
 import type { Task, TaskRole } from '../model.ts';
+import { hideMembers, pathsAt } from '../secrets/paths.ts';
 import { buildTask, resultNameFor } from './create.ts';
 import { startFanOut } from './fan-out.ts';
 import { release } from './release.ts';
@@ -35,10 +38,39 @@ export function dispatch(draft: Draft, action: CompiledAction, usualRole: TaskRo
   return tasks[0];
 }
 
-function countNewTasks(draft: Draft, count: number, role: TaskRole): void {
+/** Tasks and events count against the same limit. `what` words it for the refusal. */
+function countAgainstLimit(draft: Draft, count: number, what: string): void {
   draft.allowance.newTasks += count;
   if (draft.allowance.newTasks > MAX_NEW_TASKS) {
-    throw new Refusal('TOO_LARGE', `One step may start ${MAX_NEW_TASKS} tasks. Split the list among child plans.`);
+    throw new Refusal('TOO_LARGE', `One step may ${what}. Split the list among child plans.`);
   }
+}
+
+function countNewTasks(draft: Draft, count: number, role: TaskRole): void {
+  countAgainstLimit(draft, count, `start ${MAX_NEW_TASKS} tasks`);
   if (role === 'awaited') draft.updateVisit({ awaited: (draft.pipeline.visit.awaited ?? 0) + count });
+}
+
+/** Posts the action's event, or one for each element of its list. Anyone may read an event, so it is redacted. */
+function emit(draft: Draft, { emit: name, input, forEach }: EmitAction, locals: Locals): void {
+  if (forEach === undefined) {
+    postEvent(draft, name, input === undefined ? eventParams(draft) : evaluateRedacted(draft, input, 'event', locals));
+    return;
+  }
+  for (const element of evaluateElements(draft, forEach, locals)) {
+    postEvent(draft, name, evaluateRedacted(draft, input === undefined ? '${item}' : input, 'event', element));
+  }
+}
+
+function eventParams({ pipeline }: Draft): JsonObject {
+  const paths = pathsAt(pipeline.secrets, 'params');
+  const params = Object.entries(hideMembers(pipeline.params, paths));
+  return Object.fromEntries(params.filter(([key]) => pathsAt(paths, key).marks !== true));
+}
+
+function postEvent(draft: Draft, name: string, data: Json): void {
+  countAgainstLimit(draft, 1, `send ${MAX_NEW_TASKS} events`);
+  if (!draft.pipeline.ending) markIrreversible(draft);
+  const { id: sourceId, planName } = draft.pipeline;
+  draft.post({ op: 'event', name, data: chargePayload(draft, stringifyJson(data)), sourceId, planName });
 }

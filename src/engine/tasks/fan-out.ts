@@ -5,7 +5,7 @@ import { patch } from '../../common/merge.ts';
 import { assertDataFits, jsonBytes, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';
-import { noteTaskResult } from '../secrets/reports.ts';
+import { setTaskResultOrigins } from '../secrets/reports.ts';
 import { release } from './release.ts';
 
 export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.length): void {
@@ -26,8 +26,8 @@ export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.len
   });
 }
 
-/** Puts a revived element first in line, where `maxParallel` has no place for it. Returns whether it must wait. */
-export function waitForPlace(draft: Draft, { id, element }: Task): boolean {
+/** If `maxParallel` leaves no slot for a retried element, queues it at the front. Returns whether it must wait. */
+export function waitForSlot(draft: Draft, { id, element }: Task): boolean {
   const fanOut = element && draft.pipeline.fanOuts?.[element.fanOutId];
   if (!element || !fanOut || fanOut.live <= fanOut.maxParallel) return false;
   draft.updateTask(id, { heldBy: 'maxParallel', element: { ...element, nextId: fanOut.nextHeldId } });
@@ -35,8 +35,8 @@ export function waitForPlace(draft: Draft, { id, element }: Task): boolean {
   return true;
 }
 
-/** An element is now done or dead. `leavesPlace` tells whether it had one under `maxParallel`. */
-export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): void {
+/** An element is now done or dead. `freesSlot` tells whether it had one under `maxParallel`. */
+export function closeElement(draft: Draft, task: Task, freesSlot: boolean): void {
   const id = task.element?.fanOutId;
   const fanOut = id && draft.pipeline.fanOuts?.[id];
   if (!id || !fanOut) return;
@@ -47,7 +47,7 @@ export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): vo
   const addedBytes = jsonBytes(result) + 1;
   if (bringsResult) assertDataFits(bytesOnceGathered(draft) + addedBytes);
   putFanOut(draft, id, { ...fanOut, resultBytes: fanOut.resultBytes + addedBytes });
-  if (leavesPlace) passOnPlace(draft, id);
+  if (freesSlot) passOnSlot(draft, id);
 
   if (fanOut.finished === fanOut.total) {
     gather(draft, id, fanOut, bringsResult);
@@ -55,13 +55,13 @@ export function closeElement(draft: Draft, task: Task, leavesPlace: boolean): vo
   } else if (fanOut.live === 0) forgetIdleFanOuts(draft);
 }
 
-/** Gives a place under `maxParallel` to the next element in line. */
-export function passOnPlace(draft: Draft, id: string): void {
+/** Gives a free slot under `maxParallel` to the next queued element. */
+export function passOnSlot(draft: Draft, id: string): void {
   const fanOut = draft.pipeline.fanOuts?.[id];
   if (!fanOut?.nextHeldId) return;
   let next: Task | undefined;
   let nextHeldId: string | undefined = fanOut.nextHeldId;
-  // A revived element can succeed while it is in line, by an earlier attempt.
+  // Skip those that no longer wait: an earlier attempt of a retried element can succeed while it is queued.
   while (nextHeldId && next?.heldBy !== 'maxParallel') {
     next = draft.task(nextHeldId);
     nextHeldId = next.element?.nextId;
@@ -77,7 +77,7 @@ export function gatherSoFar(draft: Draft): void {
   }
 }
 
-/** Those of past visits with nothing left to hear from will never be whole. */
+/** Drops the fan-outs of past visits that have no live task, since they can never finish. */
 export function forgetIdleFanOuts(draft: Draft): void {
   const { fanOuts, sequence } = draft.pipeline;
   for (const [id, fanOut] of Object.entries(fanOuts ?? {})) {
@@ -94,7 +94,7 @@ function gather(draft: Draft, id: string, { name, sequence, total }: FanOut, mus
   const done = draft.tasksWhere((task) => task.element?.fanOutId === id && task.status === 'done');
   for (const { element, result } of done) if (element) results[element.index] = result ?? null;
   setResult(draft, name, results, sequence, mustFit);
-  noteTaskResult(draft, name, results, done);
+  setTaskResultOrigins(draft, name, results, done);
 }
 
 function putFanOut(draft: Draft, id: string, fanOut: FanOut | undefined): void {

@@ -3,14 +3,14 @@
 import { patch } from '../../common/merge.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
 import type { Draft } from '../draft.ts';
-import type { Gate, Task } from '../model.ts';
+import type { LimitKind, Task } from '../model.ts';
 import { isLive } from '../working-set.ts';
 
 export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?: Partial<Task>): Task {
   const before = draft.task(id);
-  // Permits gathered while held last for the attempt that follows, and no longer.
+  // Permits that a held task was granted last for the one attempt that follows.
   if (before.permits && !(before.status === 'held' && status === 'open')) {
-    // A cancelled child keeps its place while it undoes its work.
+    // A cancelled child keeps its concurrency permit while it undoes its work.
     if (!before.child?.running) returnPermit(draft, id, 'concurrency');
     returnPermit(draft, id, 'rate');
   }
@@ -31,21 +31,21 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
   return after;
 }
 
-export function returnPermit(draft: Draft, taskId: string, gate: Gate, used = false): void {
+export function returnPermit(draft: Draft, taskId: string, kind: LimitKind, used = false): void {
   const { permits, policy } = draft.task(taskId);
-  const [id, limit] = [permits?.[gate], policy?.[gate]];
+  const [id, limit] = [permits?.[kind], policy?.[kind]];
   if (!id || !limit) return;
   draft.effects.push({ kind: 'permitReturned', id, limit, used });
-  draft.updateTask(taskId, { permits: { ...permits, [gate]: undefined } });
+  draft.updateTask(taskId, { permits: { ...permits, [kind]: undefined } });
 }
 
-const mayDie = ({ optional, awaitsPerson }: Task) => optional === true && !awaitsPerson;
+const mayFail = ({ optional, awaitsPerson }: Task) => optional === true && !awaitsPerson;
 
-export const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && mayDie(task));
+export const isFinished = (task: Task) => task.status === 'done' || (task.status === 'dead' && mayFail(task));
 
-/** Dead, and its visit cannot go on as if nothing had happened. */
+/** Dead, and neither optional nor detached, so its visit fails or is stuck. */
 export function isBlocking(task: Task): boolean {
-  return task.status === 'dead' && !mayDie(task) && (task.role === 'awaited' || task.role === 'unawaited');
+  return task.status === 'dead' && !mayFail(task) && (task.role === 'awaited' || task.role === 'unawaited');
 }
 
 const change = (counts: (task: Task) => boolean, before: Task, after: Task) => +counts(after) - +counts(before);

@@ -4,19 +4,19 @@ import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
-import { noteWork } from '../ending/reversible.ts';
+import { recordWork } from '../ending/undo-stack.ts';
 import { isChildTask, type Task } from '../model.ts';
-import { noteTaskResult } from '../secrets/reports.ts';
+import { setTaskResultOrigins } from '../secrets/reports.ts';
 import { isLive } from '../working-set.ts';
 import { closeElement } from './fan-out.ts';
 import { isFinished, moveTask } from './move.ts';
-import { isRetried, retryDelayMs } from './policy.ts';
+import { isRetried, retryDelayMs, withJitter } from './policy.ts';
 
-/** Enough to recognise any straggler, and bounded for a task that times out for ever. */
-const ATTEMPTS_REMEMBERED = 100;
+/** Enough to recognise any late report, while a task that times out for ever does not grow without bound. */
+const MAX_ATTEMPTS_REMEMBERED = 100;
 
 export const withAttempt = (attempts: number[] | undefined, attempt: number) =>
-  [...(attempts ?? []), attempt].slice(-ATTEMPTS_REMEMBERED);
+  [...(attempts ?? []), attempt].slice(-MAX_ATTEMPTS_REMEMBERED);
 
 export const mayHaveRun = (task: Task) => Boolean(task.succeeded || task.unreported?.length || task.outcomeUnknown);
 
@@ -27,14 +27,14 @@ export function succeed(draft: Draft, taskId: string, result: Json | undefined):
   if (task.element) closeElement(draft, task, isLive(before) && before.heldBy !== 'maxParallel');
   else if (result !== undefined && task.role !== 'undo') {
     setResult(draft, task.name, result, task.sequence);
-    noteTaskResult(draft, task.name, result, [task]);
+    setTaskResultOrigins(draft, task.name, result, [task]);
   }
 }
 
-export function noteFailedAttempt(draft: Draft, task: Task, error: Failure): void {
+function recordFailedAttempt(draft: Draft, task: Task, error: Failure): void {
   const { id: taskId, name, queueName, attempt, releasedAt = task.createdAt } = task;
   const childId = task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null;
-  draft.note('attemptFailed', {
+  draft.journal('attemptFailed', {
     taskId: publicId('task', taskId),
     name,
     queueName,
@@ -47,17 +47,17 @@ export function noteFailedAttempt(draft: Draft, task: Task, error: Failure): voi
 
 export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
   const task = draft.task(taskId);
-  noteFailedAttempt(draft, task, error);
-  const isPassing = retryable && isRetried(task, error);
-  const delayMs = isPassing ? retryDelayMs(task, draft.world.random()) : undefined;
+  recordFailedAttempt(draft, task, error);
+  const isTransient = retryable && isRetried(task, error);
+  const delayMs = isTransient ? retryDelayMs(task, draft.world.random()) : undefined;
   const failed = { error, unhandledSince: undefined };
   if (delayMs !== undefined) {
     moveTask(draft, taskId, 'held', { ...failed, heldBy: 'retry', dueAt: draft.now + delayMs });
     return;
   }
-  const awaitsPerson = (isPassing && task.policy?.retry?.exhausted === 'stuck') || undefined;
+  const awaitsPerson = (isTransient && task.policy?.retry?.exhausted === 'stuck') || undefined;
   const dead = moveTask(draft, taskId, 'dead', { ...failed, awaitsPerson });
-  // A child that has timed out keeps its place until it has stopped.
+  // A child that has timed out keeps its slot under `maxParallel` until it has stopped.
   if (dead.element) closeElement(draft, dead, !dead.child?.running);
   else if (isFinished(dead)) setResult(draft, dead.name, null, dead.sequence);
 }
@@ -73,7 +73,7 @@ export function abandon(draft: Draft, task: Task): void {
   moveTask(draft, task.id, 'abandoned');
 }
 
-/** The open attempt ends unheard of. Whoever has it may still do the work. */
+/** Ends the open attempt without a report. The consumer that has it may still do the work. */
 export function stopWaitingForAttempt(draft: Draft, task: Task): void {
   if (isChildTask(task)) {
     cancelChild(draft, task);
@@ -82,7 +82,7 @@ export function stopWaitingForAttempt(draft: Draft, task: Task): void {
   // An attempt that opens and ends within one commit is never sent.
   const wasSent = draft.storedTasks.get(task.id)?.attempt === task.attempt;
   const mayRun = task.policy?.mustClaim ? task.claimId !== undefined : wasSent;
-  if (mayRun) noteWork(draft, task);
+  if (mayRun) recordWork(draft, task);
   const list = mayRun ? 'unreported' : 'voided';
   draft.updateTask(task.id, { [list]: withAttempt(task[list], task.attempt) });
 }
@@ -92,4 +92,23 @@ export function cancelChild(draft: Draft, { child }: Task): void {
   const { pipelineId, retries } = child;
   const undo = draft.pipeline.ending?.skipsUndo ? false : undefined;
   draft.post({ op: 'cancelChild', pipelineId, retries, undo }, { afterId: pipelineId });
+}
+
+/** The delay grows with the wait: it is short during a rolling deploy, and long if the handler stays missing. */
+const OFFER_DELAY = { shareOfWait: 0.1, minMs: 250, maxMs: 30_000 };
+
+/** A consumer that lacks the handler has tried nothing. So the attempt does not count, and the task is sent again. */
+export function waitForHandler(draft: Draft, task: Task, error: Failure): void {
+  const { unhandledSince = draft.now, forgivenAttempts = 0 } = task;
+  // Only the first is recorded, or a long wait would fill the history.
+  if (task.unhandledSince === undefined) recordFailedAttempt(draft, task, error);
+  const { shareOfWait, minMs, maxMs } = OFFER_DELAY;
+  const delayMs = Math.min(Math.max((draft.now - unhandledSince) * shareOfWait, minMs), maxMs);
+  moveTask(draft, task.id, 'held', {
+    heldBy: 'handler',
+    dueAt: draft.now + withJitter(delayMs, draft.world.random()),
+    forgivenAttempts: forgivenAttempts + 1,
+    unhandledSince,
+    error,
+  });
 }

@@ -1,4 +1,4 @@
-/** How an action's tasks are delivered. A task carries its own copy, and so outlives a change of plan. */
+/** How an action's tasks are delivered. A task stores its own copy, so a migration does not change it. */
 
 import { durationMs } from '../../common/duration.ts';
 import type { Failure } from '../../common/fields.ts';
@@ -6,9 +6,9 @@ import { ifGiven } from '../../common/if-given.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateKey, type Locals } from '../evaluate.ts';
-import { type Gate, isChildTask, type Limit, type Policy, type Task } from '../model.ts';
+import { isChildTask, type Limit, type LimitKind, type Policy, type Task } from '../model.ts';
 
-/** The nine delays add up to over eight minutes, so that a deploy or a short outage undoes no saga. */
+/** The nine delays add up to over eight minutes, so that a deploy or a short outage does not fail a pipeline. */
 const DEFAULT_RETRY = { maxAttempts: 10, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
 const MAX_JITTER = 0.25;
 
@@ -16,8 +16,8 @@ const MAX_JITTER = 0.25;
 export function policyOf(draft: Draft, action: Action, destination: string, locals: Locals): Policy | undefined {
   const { retry, timeout, runTimeout, idempotent, concurrency, rate } = action;
   if (!(retry || timeout || runTimeout || idempotent === false || concurrency || rate)) return undefined;
-  const limit = (gate: Gate, { key, max, per }: { key?: string; max: number; per?: string }): Limit => ({
-    key: JSON.stringify([gate, destination, key === undefined ? null : evaluateKey(draft, key, locals)]),
+  const limit = (kind: LimitKind, { key, max, per }: { key?: string; max: number; per?: string }): Limit => ({
+    key: JSON.stringify([kind, destination, key === undefined ? null : evaluateKey(draft, key, locals)]),
     max,
     perMs: ifGiven(per, durationMs),
   });
@@ -63,10 +63,15 @@ export function retryDelayMs(task: Task, random: number): number | undefined {
   return withJitter(grown, random);
 }
 
-/** When an open attempt times out, given a sign of life at `now`. */
+/** When an open attempt times out, if it was released or sent a heartbeat at `now`. */
 export function attemptDueAt(policy: Policy | undefined, now: number, startedAt?: number): number | undefined {
   const silentUntil = now + (policy?.timeoutMs ?? Infinity);
   const runsUntil = (startedAt ?? Infinity) + (policy?.runTimeoutMs ?? Infinity);
-  const dueAt = Math.min(silentUntil, runsUntil);
-  return Number.isFinite(dueAt) ? dueAt : undefined;
+  return earliest(silentUntil, runsUntil);
+}
+
+/** Undefined if all of the times are absent or infinite. */
+export function earliest(first = Infinity, second = Infinity): number | undefined {
+  const time = Math.min(first, second);
+  return Number.isFinite(time) ? time : undefined;
 }

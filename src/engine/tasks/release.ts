@@ -1,35 +1,35 @@
-/** From held to open: through the task's limits, one after the other, and then out as a new attempt. */
+/** Releases a held task: it asks for a permit under each of its limits in turn, and then opens as a new attempt. */
 import { parsePrinted } from '../../common/printed.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
-import { type Child, type Gate, isChildTask, type Task } from '../model.ts';
+import { type Child, isChildTask, type LimitKind, type Task } from '../model.ts';
 import { originOf } from '../transitions/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
 import { attemptDueAt } from './policy.ts';
 
 // Rate comes last, so that its permit is used the moment that it is granted.
-const GATES: Gate[] = ['concurrency', 'rate'];
+const LIMIT_KINDS: LimitKind[] = ['concurrency', 'rate'];
 
 export function release(draft: Draft, taskId: string): void {
   if (draft.pipeline.pausedAt !== undefined) {
-    // Its places under limits go to pipelines that can use them.
+    // This returns its permits, so that pipelines which are not paused can use them.
     moveTask(draft, taskId, 'held', { heldBy: 'pause' });
     return;
   }
   const { policy, permits } = draft.task(taskId);
-  for (const gate of GATES) {
-    const limit = policy?.[gate];
-    if (!limit || permits?.[gate]) continue;
+  for (const kind of LIMIT_KINDS) {
+    const limit = policy?.[kind];
+    if (!limit || permits?.[kind]) continue;
     const id = draft.world.newId();
     draft.effects.push({ kind: 'permitAsked', id, taskId, limit });
-    draft.updateTask(taskId, { heldBy: gate, dueAt: undefined, permits: { ...permits, [gate]: id } });
+    draft.updateTask(taskId, { heldBy: kind, dueAt: undefined, permits: { ...permits, [kind]: id } });
     return;
   }
   open(draft, taskId);
 }
 
 export function admit(draft: Draft, task: Task, permitId: string): void {
-  if (GATES.some((gate) => task.heldBy === gate && task.permits?.[gate] === permitId)) release(draft, task.id);
+  if (LIMIT_KINDS.some((kind) => task.heldBy === kind && task.permits?.[kind] === permitId)) release(draft, task.id);
 }
 
 function open(draft: Draft, taskId: string): void {
@@ -65,21 +65,21 @@ export function startChild(draft: Draft, task: Task, { plan }: Child): void {
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
   // A plan that continues as new would otherwise make one endless trace.
   const trace = parent.depth > 0 ? task.trace : undefined;
-  const originId = carriesOn(draft, task, plan) ? originOf(draft.pipeline) : task.id;
-  // The outbox message takes the child's id, by which a later cancel queues behind it.
+  const originId = continuesParent(draft, task, plan) ? originOf(draft.pipeline) : task.id;
+  // The outbox message gets the child's id, so that a later cancel can name it in `afterId`.
   draft.post(
     { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, originId, initiator, trace },
     { id: pipelineId },
   );
 }
 
-/** Whether the child is no new case: its parent continues as new, or runs it once as a branch of its own plan. */
-function carriesOn({ pipeline, state }: Draft, { role, element }: Task, plan: Child['plan']): boolean {
+/** Whether signals treat the child as its parent: the parent continues as new, or runs it once as an inline branch. */
+function continuesParent({ pipeline, state }: Draft, { role, element }: Task, plan: Child['plan']): boolean {
   if (element) return false;
   return 'definition' in plan ? !state.isInLoop : role === 'detached' && plan.name === pipeline.planName;
 }
 
-/** A detached child begins a new line, which is what lets a plan continue as new for ever. */
+/** A detached child starts again at depth 0, so that a plan can continue as new for ever. */
 export function childDepth(draft: Draft, { role }: Pick<Task, 'role'>): number {
   return role === 'detached' || role === 'hook' ? 0 : (draft.pipeline.parent?.depth ?? 0) + 1;
 }

@@ -1,19 +1,17 @@
 /**
- * What consumers say of their tasks. A refusal that is returned, not thrown, keeps its changes: a report that comes
- * too late to count still tells whether there is something to undo.
+ * Consumers' reports on their tasks. A thrown refusal undoes the command's changes, but a returned one keeps them: a
+ * report that comes too late to count still tells whether there is something to undo.
  */
 import { INDETERMINATE, Refusal, UNKNOWN_ADDRESS } from '../../common/errors.ts';
 import { publicId } from '../../common/ids.ts';
 import type { Json } from '../../common/json.ts';
 import type { Claim, Complete, Fail, Heartbeat, SystemCommand } from '../commands.ts';
 import type { Draft } from '../draft.ts';
-import { noteWork } from '../ending/reversible.ts';
-import { stackForUndo } from '../ending/undo-stack.ts';
+import { recordWork, stackForUndo } from '../ending/undo-stack.ts';
 import { isChildTask, type Task } from '../model.ts';
 import { echoesInReport } from '../secrets/reports.ts';
-import { waitForHandler } from './missing-handler.ts';
-import { failAttempt, stopWaitingForAttempt, succeed, withAttempt } from './outcomes.ts';
-import { attemptDueAt } from './policy.ts';
+import { failAttempt, stopWaitingForAttempt, succeed, waitForHandler, withAttempt } from './outcomes.ts';
+import { attemptDueAt, earliest } from './policy.ts';
 
 export function staleTask(task: Task, reason: string): Refusal {
   const taskId = publicId('task', task.id);
@@ -41,8 +39,8 @@ export function complete(draft: Draft, task: Task, report: Complete): Refusal | 
   return staleTask(task, 'is no longer waited for');
 }
 
-/** Returns whether the task is done. Where `counts` is false it is closed, and `results` stay as they are. */
-export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?: Json, counts = true): boolean {
+/** Returns whether the task is done. If `setsResult` is false, the task is closed but `results` do not change. */
+export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?: Json, setsResult = true): boolean {
   const { id } = task;
   if (task.succeeded && !task.unreported?.includes(attempt)) return task.status === 'done';
 
@@ -53,7 +51,7 @@ export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?
     echoes: task.succeeded ? task.echoes : echoesInReport(draft, task, result),
     unreported: draft.task(id).unreported?.filter((other) => other !== attempt),
   });
-  noteWork(draft, task);
+  recordWork(draft, task);
   // Where its undo has already run, this success needs another.
   if (task.undo) stackForUndo(draft, id);
 
@@ -61,7 +59,7 @@ export function acceptSuccess(draft: Draft, task: Task, attempt: number, result?
   const { sequence, ending } = draft.pipeline;
   const waitIsOver = task.role === 'awaited' && (task.sequence !== sequence || ending !== undefined);
   if (task.status === 'abandoned' || waitIsOver) return false;
-  succeed(draft, id, counts ? result : undefined);
+  succeed(draft, id, setsResult ? result : undefined);
   return true;
 }
 
@@ -70,7 +68,7 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
   const mayHaveTakenEffect = report.error.category === INDETERMINATE;
   if (isOpenAttempt(task, attempt)) {
     const { error, retryable = true } = report;
-    if (mayHaveTakenEffect) noteUnknownOutcome(draft, report);
+    if (mayHaveTakenEffect) recordUnknownOutcome(draft, report);
     const lacksHandler = error.code === UNKNOWN_ADDRESS && retryable && task.claimId === undefined;
     if (lacksHandler) waitForHandler(draft, task, error);
     else failAttempt(draft, task.id, error, retryable);
@@ -82,7 +80,7 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
     draft.updateTask(task.id, { unreported, voided: withAttempt(task.voided, attempt) });
     return staleAttempt(task, attempt);
   }
-  // Any other attempt ended with an accepted report, which this one repeats unless that was the success.
+  // The attempt is over. This report is a harmless repeat, unless the attempt succeeded or ended with no report.
   const wasNoFailure = task.voided?.includes(attempt) || (task.succeeded && attempt === task.attempt);
   return wasNoFailure ? staleAttempt(task, attempt) : undefined;
 }
@@ -93,10 +91,10 @@ export function kill(draft: Draft, task: Task, command: Extract<SystemCommand, {
 }
 
 /** The attempt is about to fail although its work may be done, so the task must be undone like one that succeeded. */
-export function noteUnknownOutcome(draft: Draft, { taskId, attempt }: { taskId?: string; attempt?: number }): void {
+export function recordUnknownOutcome(draft: Draft, { taskId, attempt }: { taskId?: string; attempt?: number }): void {
   const task = taskId === undefined ? undefined : draft.findTask(taskId);
   if (!task || isChildTask(task) || task.outcomeUnknown || !isOpenAttempt(task, attempt)) return;
-  noteWork(draft, draft.updateTask(task.id, { outcomeUnknown: true }));
+  recordWork(draft, draft.updateTask(task.id, { outcomeUnknown: true }));
 }
 
 export function heartbeat(draft: Draft, task: Task, report: Heartbeat): void {
@@ -113,8 +111,7 @@ export function claim(draft: Draft, task: Task, { attempt, claimId }: Claim): vo
   if (task.claimId !== undefined) throw staleTask(task, 'has been claimed by another consumer');
   const startedAt = task.startedAt ?? draft.now;
   const runsUntil = startedAt + (task.policy.runTimeoutMs ?? Infinity);
-  const dueAt = Math.min(task.dueAt ?? Infinity, runsUntil);
-  draft.updateTask(task.id, { claimId, startedAt, dueAt: Number.isFinite(dueAt) ? dueAt : undefined });
+  draft.updateTask(task.id, { claimId, startedAt, dueAt: earliest(task.dueAt, runsUntil) });
 }
 
 export function isOpenAttempt(task: Task, attempt = task.attempt): boolean {

@@ -3,15 +3,15 @@ import { publicId } from '../../common/ids.ts';
 import type { RetryTask } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import { isChildTask, type Outline, type Task } from '../model.ts';
-import { waitForPlace } from './fan-out.ts';
+import { waitForSlot } from './fan-out.ts';
 import { moveTask } from './move.ts';
 import { succeed } from './outcomes.ts';
 import { release } from './release.ts';
 
-/** Gives a dead task a fresh allowance of attempts. */
+/** Retries a dead task. Its earlier attempts no longer count against `maxAttempts`. */
 export function revive(draft: Draft, task: Task, { rerun, reason }: Pick<RetryTask, 'rerun' | 'reason'>): void {
   if (task.status !== 'dead') throw cannotRetry(task, `it is ${task.status}, and only a dead task can be`);
-  draft.note('retry', { taskId: publicId('task', task.id), name: task.name, reason: reason ?? null });
+  draft.journal('retry', { taskId: publicId('task', task.id), name: task.name, reason: reason ?? null });
   sendAgain(draft, task, rerun);
 }
 
@@ -30,7 +30,7 @@ export function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined):
   }
   const child = task.child && { ...task.child, rerun: rerun || undefined };
   const revived = moveTask(draft, task.id, 'held', { forgivenAttempts: task.attempt, claimId: undefined, child });
-  if (!waitForPlace(draft, revived)) release(draft, task.id);
+  if (!waitForSlot(draft, revived)) release(draft, task.id);
 }
 
 function obstacleTo(draft: Draft, task: Task, rerun = false): string | undefined {

@@ -21,22 +21,22 @@ export function listenToKeys(draft: Draft, fixed?: Visit['signalKeys']): void {
   offerSignals(draft);
 }
 
-/** Has the signals at its keys offered to all who listen there. */
+/** Wakes all the listeners of the pipeline's keys, so that they look at the waiting signals. */
 export function offerSignals(draft: Draft): void {
   for (const { name, key } of draft.pipeline.visit.signalKeys ?? []) draft.post({ op: 'offerSignals', name, key });
 }
 
-/** What still comes to its keys was meant for this pipeline. */
+/** Stops listening, and records that it did listen: a late signal to these keys must not move another pipeline. */
 export function leaveKeys(draft: Draft): void {
   const { visit, pausedAt } = draft.pipeline;
   if (!visit.signalKeys) return;
-  // Younger listeners have had to leave the signals to it.
+  // While it was paused, the signals were reserved for it. Younger listeners may now use them.
   if (pausedAt !== undefined) offerSignals(draft);
   for (const { name, key } of visit.signalKeys) draft.effects.push({ kind: 'keyLeft', name, key });
   draft.updateVisit({ signalKeys: undefined });
 }
 
-/** At a pipeline's end, the same holds for the keys of the steps that it never reached. */
+/** At a pipeline's end, also records the keys of the states that it never reached, for the same reason. */
 export function leaveAllKeys(draft: Draft): void {
   leaveKeys(draft);
   for (const [name, items] of draft.plan.signals) {

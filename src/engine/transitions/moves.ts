@@ -19,7 +19,7 @@ export interface Move {
   usesSignal?: true;
   /** The trigger, where it is a timer's. */
   timer?: string;
-  /** Tells its place among the moves that were kept through a pause. */
+  /** Orders the moves that waited during a pause. */
   arrivalId?: string;
   /** Called once a refused move has been undone. */
   onRefusal?(): void;
@@ -76,7 +76,7 @@ function takeFailed(draft: Draft): boolean {
   return true;
 }
 
-/** It may have run, and cannot be undone: to call the pipeline failed could be a lie. */
+/** It may have run, and cannot be undone: a person must find out whether the pipeline really failed. */
 function needsPerson(task: Task): boolean {
   return task.policy?.mustClaim === true && !task.undo && mayHaveRun(task);
 }

@@ -1,25 +1,33 @@
-/** The moves that waiting signals offer. */
+/** Receiving a signal, and the moves that waiting signals make possible. */
+
+import { durationMs } from '../../common/duration.ts';
 import { Refusal } from '../../common/errors.ts';
+import { MAX_DATA_BYTES, MAX_WAITING_SIGNALS } from '../../common/limits.ts';
 import { holdsPermission } from '../../common/permissions.ts';
+import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
 import type { SignalItem } from '../../plan/compile.ts';
 import { assertMatchesSchema } from '../../plan/json-schema.ts';
-import { setResult } from '../data.ts';
-import type { Draft } from '../draft.ts';
+import type { SendSignal } from '../commands.ts';
+import { jsonBytes, setResult } from '../data.ts';
+import { catchRefusal, type Draft } from '../draft.ts';
 import { firstThatHolds } from '../evaluate.ts';
 import type { Outline, Signal, SignalKey } from '../model.ts';
+import { refusalIfChanged } from '../operator/expected.ts';
+import { isUnderWay } from '../phase.ts';
 import { takeItem } from '../take-item.ts';
 import { isKeptForPaused, isMeantFor } from './keys.ts';
 import type { Move } from './moves.ts';
 
 type SignalMove = Move & { arrivalId: string };
 
-/** Oldest first, whatever their names and however they were sent. A key's line is read only as far as is needed. */
+/** Oldest first, whatever their names and however they were sent. A key's signals are read only as far as needed. */
 export function* signalMoves(draft: Draft): Generator<Move> {
   const keyed = (draft.pipeline.visit.signalKeys ?? []).map((listened) => movesAtKey(draft, listened));
-  const lines = [movesById(draft), ...keyed].map((rest) => ({ rest, first: rest.next().value }));
+  const queues = [movesById(draft), ...keyed].map((rest) => ({ rest, first: rest.next().value }));
   for (;;) {
-    let oldest: (typeof lines)[number] | undefined;
-    for (const line of lines) if (line.first && line.first.arrivalId < (oldest?.first?.arrivalId ?? '~')) oldest = line;
+    let oldest: (typeof queues)[number] | undefined;
+    for (const queue of queues)
+      if (queue.first && queue.first.arrivalId < (oldest?.first?.arrivalId ?? '~')) oldest = queue;
     if (!oldest?.first) return;
     yield oldest.first;
     oldest.first = oldest.rest.next().value;
@@ -43,7 +51,7 @@ function* movesAtKey(draft: Draft, { trigger, name, key }: SignalKey): Generator
     if (used.has(signal.id) || isExpired(draft, signal) || !isMeantFor(pipeline, signal)) continue;
     yield signalMove(draft, signal, draft.state.signals.get(trigger)?.items ?? [], () => {
       draft.effects.push({ kind: 'signalUsed', id: signal.id });
-      draft.note('signal', { name, key, payload: signal.payload });
+      draft.journal('signal', { name, key, payload: signal.payload });
     });
   }
 }
@@ -65,7 +73,7 @@ function signalMove(draft: Draft, signal: Signal, items: SignalItem[], useUp: ()
   };
 }
 
-export function itemsListeningFor({ state }: Draft, name: string): SignalItem[] {
+function itemsListeningFor({ state }: Draft, name: string): SignalItem[] {
   return [...state.signals.values()].flatMap(({ on, items }) => (on.signal === name ? items : []));
 }
 
@@ -76,28 +84,80 @@ export const isExpired = (
 ) => expiresAt <= (pipeline.pausedAt ?? now);
 
 /** Puts the payload in `results`, for the guards to read. */
-export function chooseItem(draft: Draft, items: SignalItem[], signal: Signal): SignalItem | undefined {
+function chooseItem(draft: Draft, items: SignalItem[], signal: Signal): SignalItem | undefined {
   const fitting = items.filter((item) => !payloadRefusal(item, signal));
   if (fitting.length === 0) return undefined;
   setResult(draft, signal.name, signal.payload);
   return firstThatHolds(draft, fitting);
 }
 
-export function payloadRefusal(item: SignalItem | undefined, { payload }: Signal): Refusal | undefined {
-  try {
-    if (item?.payload) assertMatchesSchema(item.payload, payload, 'payload');
-    return undefined;
-  } catch (error) {
-    if (error instanceof Refusal) return error;
-    throw error;
-  }
+function payloadRefusal(item: SignalItem | undefined, { payload }: Signal): Refusal | undefined {
+  const schema = item?.payload;
+  const outcome = schema && catchRefusal(() => assertMatchesSchema(schema, payload, 'payload'));
+  return outcome instanceof Refusal ? outcome : undefined;
 }
 
-/** A signal that version 0.1.0 stored has no sender. It goes by whoever started the pipeline, as it did then. */
+/** A signal that version 0.1.0 stored has no sender. The initiator's permissions count for it, as they did then. */
 export function maySend(
   { pipeline }: Draft,
   { requires }: SignalItem,
   { sender = pipeline.initiator }: Signal,
 ): boolean {
   return requires === undefined || holdsPermission(sender, requires);
+}
+
+/** For a signal that is sent to a pipeline's id. Unlike one sent to a key, it has a caller to receive a refusal. */
+export function receiveSignal(draft: Draft, { name, payload = null, ttl, expectedSequence }: SendSignal): void {
+  const { pipeline } = draft;
+  const changed = refusalIfChanged(pipeline, { sequence: expectedSequence });
+  if (changed) throw changed;
+  if (!isUnderWay(pipeline)) throw new Refusal('WRONG_PHASE', `A ${pipeline.phase} pipeline takes no signals.`);
+  const expiresAt = ttl === undefined ? undefined : draft.now + durationMs(ttl);
+  const signal = { id: draft.world.newId(), name, payload, sender: draft.actor, expiresAt };
+  assertUsable(draft, signal);
+  queueSignal(draft, signal);
+}
+
+/** This only stores the signal. `settle` then takes an item for it, if one applies. */
+export function queueSignal(draft: Draft, signal: Signal): void {
+  const waiting = draft.pipeline.signals?.filter((each) => !isExpired(draft, each)) ?? [];
+  draft.journal('signal', { name: signal.name, payload: signal.payload });
+  draft.update({ signals: [...waiting, signal] });
+}
+
+/** A signal may arrive before its state, so it is enough that it suits any item of the plan. */
+function assertUsable(draft: Draft, signal: Signal): void {
+  const { name } = signal;
+  const items = draft.plan.signals.get(name);
+  if (!items) {
+    const known = [...draft.plan.signals.keys()];
+    const hint = didYouMean(name, known) || (known.length > 0 ? ` It listens for ${quoteAll(known)}.` : '');
+    const message = `The pipeline's plan never listens for the signal ${quote(name)}.${hint}`;
+    throw new Refusal('INVALID_TRANSITION', message, { currentStatus: draft.pipeline.state, signals: known });
+  }
+  const fitting = items.filter((item) => !payloadRefusal(item, signal));
+  if (fitting.length === 0) throw payloadRefusal(itemsListeningFor(draft, name)[0] ?? items[0], signal);
+
+  let chosen: (typeof items)[number] | undefined;
+  if (fitting.some((item) => !maySend(draft, item, signal))) {
+    draft.attempt(() => {
+      chosen = chooseItem(draft, itemsListeningFor(draft, name), signal);
+      return false;
+    });
+  }
+  const candidates = chosen ? [chosen] : fitting;
+  if (candidates.some((item) => maySend(draft, item, signal))) return;
+  const permission = candidates[0]?.requires ?? '';
+  throw new Refusal('FORBIDDEN', `The signal ${quote(name)} needs the permission ${quote(permission)}.`, {
+    permission,
+  });
+}
+
+/** Checked after settling, so that a full queue never keeps out the signal that the pipeline waits for. */
+export function assertSignalsFit({ pipeline: { signals = [] } }: Draft): void {
+  if (signals.length <= MAX_WAITING_SIGNALS && jsonBytes(signals) <= MAX_DATA_BYTES) return;
+  throw new Refusal(
+    'TOO_LARGE',
+    `A pipeline keeps at most ${MAX_WAITING_SIGNALS} unused signals, of ${MAX_DATA_BYTES} bytes together.`,
+  );
 }

@@ -7,6 +7,7 @@ import type { Draft } from '../draft.ts';
 import { evaluateText } from '../evaluate.ts';
 import type { Pipeline } from '../model.ts';
 import { isUnderWay } from '../phase.ts';
+import { earliest } from '../tasks/policy.ts';
 
 /** `known` holds the triggers that this visit has started before: each one's time, or undefined once it has fired. */
 export function startTimers(draft: Draft, known?: Map<string, number | undefined>): void {
@@ -36,8 +37,8 @@ function dueTime(draft: Draft, on: { after: string } | { at: string }): number {
 }
 
 /**
- * For a migration: when the timers were due that have fired, and that the state's next version spells differently or
- * lacks. A timer of a later version that is due at such a time is the same timer.
+ * For a migration: the due times of the timers that have fired, and that the new version writes differently or lacks.
+ * A timer of a later version that is due at one of these times counts as the same timer, and does not fire again.
  */
 export function firedTimes(draft: Draft, next: CompiledState | undefined): number[] | undefined {
   const { timers = [], firedAt = [] } = draft.pipeline.visit;
@@ -53,6 +54,5 @@ export function wakeAt(pipeline: Pipeline): number | null {
   if (!isUnderWay(pipeline) || pipeline.pausedAt !== undefined) return null;
   const { visit, deadlineAt } = pipeline;
   const timerAt = visit.halted ? undefined : visit.timers?.find((timer) => !timer.failed)?.dueAt;
-  const earliest = Math.min(timerAt ?? Infinity, deadlineAt ?? Infinity);
-  return Number.isFinite(earliest) ? earliest : null;
+  return earliest(timerAt, deadlineAt) ?? null;
 }
