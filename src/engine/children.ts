@@ -9,7 +9,14 @@ import type { OutboxMessage } from './effects.ts';
 import { cancel, isUndoing } from './ending/begin.ts';
 import { isReversible, markIrreversible, stackForUndo } from './ending/undo-stack.ts';
 import { type Ending, isChildTask, type Task } from './model.ts';
-import { obstacleToReopening, reopen, resendUnfinished, unfinishedTasks } from './operator/retry.ts';
+import {
+  askForRerun,
+  obstacleToReopening,
+  reopen,
+  rerunReasonOf,
+  resendUnfinished,
+  unfinishedTasks,
+} from './operator/retry.ts';
 import { failureOf, isUnderWay } from './phase.ts';
 import { sensitivityAt, sensitivityUnder } from './secrets/paths.ts';
 import { secretsToPassOn, takeSecretsOfOutput } from './secrets/taint.ts';
@@ -17,7 +24,6 @@ import { passOnSlot } from './tasks/fan-out.ts';
 import { returnPermit } from './tasks/move.ts';
 import { failAttempt, succeed } from './tasks/outcomes.ts';
 import { startChild } from './tasks/release.ts';
-import { askForRerun, rerunReasonOf } from './tasks/revive.ts';
 
 /** Tells the parent, if there is one, how the pipeline ended. */
 export function notifyParent(draft: Draft, { restart }: Pick<ChildEnded, 'restart'> = {}): void {

@@ -4,35 +4,74 @@ import type { Actor } from '../common/permissions.ts';
 import { cancelForParent, handleChildEnded, retryForParent } from './children.ts';
 import type { Command } from './commands.ts';
 import type { Draft } from './draft.ts';
-import { undoForParent } from './ending/begin.ts';
+import { cancel, undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
-import { act } from './operator/act.ts';
+import { asAct, force } from './operator/act.ts';
+import { migrateToPlan } from './operator/migrate.ts';
+import { pause, resume } from './operator/pause.ts';
+import { retry, retryTask } from './operator/retry.ts';
 import { hideForRelative } from './secrets/adopt.ts';
-import { redactRefusal } from './secrets/reports.ts';
+import { redactRefusal } from './secrets/taint.ts';
 import { upgradeSecrets } from './secrets/upgrade.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
 import { timeOut } from './tasks/outcomes.ts';
 import { admit, release } from './tasks/release.ts';
 import { claim, complete, fail, heartbeat, kill, recordUnknownOutcome } from './tasks/reports.ts';
-import { revive } from './tasks/revive.ts';
 import { assertSignalsFit, receiveSignal } from './transitions/signals.ts';
+
+/** A handler throws its refusal. It returns one instead if its changes are to be kept, as for a late report. */
+type Handler<Handled> = (draft: Draft, command: Handled) => unknown;
+
+const HANDLERS: { [Op in Command['op']]: Handler<Extract<Command, { op: Op }>> } = {
+  shift: (draft, command) =>
+    command.taskId === undefined
+      ? shift(draft, command)
+      : shiftWithTask(draft, namedTask(draft, command.taskId), command),
+  signal: receiveSignal,
+
+  complete: withTask(complete),
+  fail: withTask(fail),
+  heartbeat: withTask(heartbeat),
+  claim: withTask(claim),
+  retryTask: withTask(retryTask),
+  kill: withTask(kill),
+  taskDue: withTask(handleDueTask),
+  admit: withTask(admit),
+
+  cancel: asAct(cancel),
+  pause: asAct(pause),
+  resume: asAct(resume),
+  retry: asAct(retry),
+  force: asAct(force),
+  migrate: asAct(migrateToPlan),
+
+  cancelChild: cancelForParent,
+  retryChild: retryForParent,
+  undoChild: undoForParent,
+  childEnded: withTask(handleChildEnded),
+  hide: (draft, command) =>
+    hideForRelative(draft, command, command.taskId === undefined ? undefined : namedTask(draft, command.taskId)),
+
+  // `settle` follows the handler, and does all that a wake-up asks for.
+  wake: () => {},
+};
 
 /**
  * Applies one command to a draft, and returns the refusal if there is one. A refused command changes nothing,
- * except that a late or refused success is noted on its task.
+ * except that a late or refused success is recorded on its task.
  */
 export function decide(draft: Draft, command: Command, actor: Actor): Refusal | undefined {
   draft.beginCommand(actor);
   const refusal = draft.attempt(() => {
     try {
       upgradeSecrets(draft);
-      const lateness = apply(draft, command);
+      const outcome = (HANDLERS[command.op] as Handler<Command>)(draft, command);
       // A heartbeat or a claim changes nothing that the pipeline waits for.
       if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
       settle(draft);
       if (command.op === 'signal') assertSignalsFit(draft);
-      return lateness;
+      return outcome instanceof Refusal ? outcome : undefined;
     } catch (error) {
       throw command.op === 'shift' && command.taskId !== undefined ? redactRefusal(draft, error) : error;
     }
@@ -41,58 +80,10 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
   return refusal;
 }
 
-function apply(draft: Draft, command: Command): Refusal | undefined {
-  switch (command.op) {
-    case 'shift':
-      if (command.taskId !== undefined) return shiftWithTask(draft, namedTask(draft, command.taskId), command);
-      shift(draft, command);
-      break;
-    case 'complete':
-      return complete(draft, namedTask(draft, command.taskId), command);
-    case 'fail':
-      return fail(draft, namedTask(draft, command.taskId), command);
-    case 'heartbeat':
-      heartbeat(draft, namedTask(draft, command.taskId), command);
-      break;
-    case 'claim':
-      claim(draft, namedTask(draft, command.taskId), command);
-      break;
-    case 'retryTask':
-      revive(draft, namedTask(draft, command.taskId), command);
-      break;
-    case 'kill':
-      kill(draft, namedTask(draft, command.taskId), command);
-      break;
-    case 'taskDue':
-      handleDueTask(draft, namedTask(draft, command.taskId));
-      break;
-    case 'admit':
-      admit(draft, namedTask(draft, command.taskId), command.permitId);
-      break;
-    case 'signal':
-      receiveSignal(draft, command);
-      break;
-    case 'cancelChild':
-      cancelForParent(draft, command);
-      break;
-    case 'retryChild':
-      retryForParent(draft, command);
-      break;
-    case 'undoChild':
-      undoForParent(draft, command.taskId);
-      break;
-    case 'childEnded':
-      handleChildEnded(draft, namedTask(draft, command.taskId), command);
-      break;
-    case 'hide':
-      hideForRelative(draft, command, command.taskId === undefined ? undefined : namedTask(draft, command.taskId));
-      break;
-    case 'wake':
-      break;
-    default:
-      act(draft, command);
-  }
-  return undefined;
+function withTask<Named extends { taskId: string }>(
+  handle: (draft: Draft, task: Task, command: Named) => unknown,
+): Handler<Named> {
+  return (draft, command) => handle(draft, namedTask(draft, command.taskId), command);
 }
 
 function namedTask(draft: Draft, id: string): Task {

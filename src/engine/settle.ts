@@ -10,8 +10,7 @@ import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
 import { endPause, stayPaused } from './operator/pause.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
-import { verbatim } from './secrets/reports.ts';
-import { rememberTexts } from './secrets/taint.ts';
+import { rememberTexts, verbatim } from './secrets/taint.ts';
 import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './transitions/moves.ts';
 
 export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };

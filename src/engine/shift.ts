@@ -13,8 +13,7 @@ import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
 import type { KeptShift, Task } from './model.ts';
 import { forgetLastRound } from './rounds.ts';
-import { echoesInReport, recordReportedParams } from './secrets/reports.ts';
-import { assertNoGuess, rememberSecretsIn } from './secrets/taint.ts';
+import { assertNoGuess, echoesInReport, recordReportedParams, rememberSecretsIn } from './secrets/taint.ts';
 import { takeItem } from './take-item.ts';
 import { acceptSuccess, reportedAttempt, staleTask } from './tasks/reports.ts';
 

@@ -5,7 +5,7 @@ import type { Actor } from '../common/permissions.ts';
 import { jsonBytes } from './data.ts';
 import { catchRefusal, Draft } from './draft.ts';
 import { failureOf } from './phase.ts';
-import { verbatim } from './secrets/reports.ts';
+import { verbatim } from './secrets/taint.ts';
 import { newPipeline, startPipeline } from './start.ts';
 
 export type TriggerKind = 'cron' | 'event' | 'queue';

@@ -1,4 +1,5 @@
 /** Plays one visit on the real engine, a move at a time, and stops at the first move that ends it. */
+
 import { Refusal } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { type JsonObject, own } from '../common/json.ts';
@@ -6,8 +7,9 @@ import { setResult } from '../engine/data.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
+import { advance } from '../engine/settle.ts';
 import { moveTask } from '../engine/tasks/move.ts';
-import { type Move, possibleMoves } from '../engine/transitions/moves.ts';
+import type { Move } from '../engine/transitions/moves.ts';
 import { isLive } from '../engine/working-set.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import type { Unpaused, VisitEvent } from './history.ts';
@@ -68,18 +70,10 @@ export class Player {
 
   /** Makes the moves that need no timer, and the timer named. */
   move(timer?: string): void {
-    const isAllowed = (move: Move) => move.timer === undefined || move.timer === timer;
+    const isAllowed = (move: Move) => !this.isOver && (move.timer === undefined || move.timer === timer);
     this.draft.beginCommand(this.draft.actor);
-    moves: while (!this.isOver) {
-      let refusal: Refusal | undefined;
-      for (const move of possibleMoves(this.draft)) {
-        const made = isAllowed(move) && this.draft.attempt(move.make);
-        if (made instanceof Refusal) refusal ??= made;
-        else if (made) continue moves;
-      }
-      this.refusal = refusal && failureOf(refusal);
-      return;
-    }
+    const refusal = advance(this.draft, isAllowed);
+    if (!this.isOver) this.refusal = refusal;
   }
 
   /** Moves the clock, and on the way fires each timer that is not held back. */

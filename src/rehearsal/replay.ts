@@ -5,17 +5,20 @@
  * any difference is caused by the plan, and not by the replay.
  */
 
+import type { RehearsalAnswer } from '../api/acts.ts';
 import { Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
+import { quote } from '../common/suggest.ts';
 import { messageCodec } from '../delivery/encode.ts';
 import { catchRefusal, type World } from '../engine/draft.ts';
-import type { History } from '../engine/model.ts';
+import type { History, Pipeline } from '../engine/model.ts';
 import { mapState, type StateMap } from '../engine/operator/migrate.ts';
 import { failureOf } from '../engine/phase.ts';
 import { newPipeline } from '../engine/start.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { mergePaths } from '../plan/sensitive-paths.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 import { secretSearchOf } from '../redaction/secret-search.ts';
-import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
 import { initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
 import { type Checkpoint, Player } from './player.ts';
 import { type Ordering, orderingsOf, type PlayOptions, playVisit, type Script, scriptOf } from './visit.ts';
@@ -112,4 +115,73 @@ function agreesWithRecord({ transaction, reminders }: Player, { closing, events 
     (!transaction || transaction.cause === closing.cause) &&
     reminders === events.filter(({ kind }) => kind === 'reminder').length
   );
+}
+
+type Divergence = Pick<RehearsalAnswer['diverged'][number], 'was' | 'wouldBe' | 'message'>;
+type Transition = Divergence['was'];
+
+const BY: Record<string, string> = {
+  shift: 'on a shift',
+  done: 'when its tasks were done',
+  failed: 'when a task had failed',
+  timer: 'on a timer',
+  signal: 'on a signal',
+  force: 'by force',
+};
+
+const endOf = ({ draft: { pipeline } }: Player) =>
+  pipeline.ending ? 'failed' : pipeline.phase === 'completed' ? 'completed' : undefined;
+
+/**
+ * A replay does not track where values came from, so the whole error is searched. That confirms no guess at a secret:
+ * unless the caller may read them, the secrets were redacted before the replay.
+ */
+function redacted(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
+  if (!error) return undefined;
+  const hide = (text: string) => pipelines.reduce((left, pipeline) => redactorOf(pipeline).report(left), text);
+  return { message: hide(error.message), code: error.code && hide(error.code) };
+}
+
+function transitionOf(player: Player, stored: Pipeline): Transition {
+  const { transaction } = player;
+  const error = player.draft.pipeline.error ?? (transaction ? undefined : player.refusal);
+  return {
+    toState: transaction?.toState ?? null,
+    cause: transaction?.cause ?? null,
+    error: redacted(error, player.draft.pipeline, stored),
+  };
+}
+
+/** `renamed` gives the draft's name for a state of the original plan. */
+function divergenceOf(
+  original: Player,
+  trial: Player,
+  stored: Pipeline,
+  renamed: (state: string) => string,
+): Divergence | undefined {
+  const [was, wouldBe] = [transitionOf(original, stored), transitionOf(trial, stored)];
+  const [end, trialEnd] = [endOf(original), endOf(trial)];
+  const goesElsewhere = (was.toState && renamed(was.toState)) !== wouldBe.toState;
+  // A state that ends the pipeline in one version only shows in the next step, if it makes a difference.
+  const endsOtherwise = end !== trialEnd && (trialEnd === 'failed' || (end && trialEnd));
+  const isNewlyStuck = wouldBe.error && !was.error;
+  if (!goesElsewhere && !endsOtherwise && !isNewlyStuck) return undefined;
+  return {
+    was,
+    wouldBe,
+    message: `It ${describe(was, end, 'past')}. It would have ${describe(wouldBe, trialEnd, 'participle')}.`,
+  };
+}
+
+function refusedStart(refusal: Failure, stored: Pipeline): Divergence {
+  const error = redacted(refusal, stored);
+  const was = { toState: null, cause: null };
+  return { was, wouldBe: { ...was, error }, message: `It would not have started: ${error?.message}` };
+}
+
+function describe({ toState, cause, error }: Transition, end: string | undefined, form: 'past' | 'participle'): string {
+  const because = error ? ` (${error.message.replace(/\.$/, '')})` : '';
+  if (toState === null) return `${end ?? 'stayed where it was'}${because}`;
+  const move = `${form === 'past' ? 'went' : 'gone'} to ${quote(toState)} ${BY[cause ?? '']}`;
+  return `${move}${end ? `, and ${end} there` : ''}${because}`;
 }

@@ -4,7 +4,7 @@ import { type JsonObject, own } from '../common/json.ts';
 import { addParams } from '../engine/data.ts';
 import type { Draft } from '../engine/draft.ts';
 import { beginEnding } from '../engine/ending/begin.ts';
-import { force } from '../engine/operator/force.ts';
+import { force } from '../engine/operator/act.ts';
 import { mapState, migrate } from '../engine/operator/migrate.ts';
 import { DEADLINE_PASSED } from '../engine/settle.ts';
 import { requireManualItem, takeManualItem } from '../engine/shift.ts';

@@ -8,11 +8,11 @@ import { notifyParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateRedacted, evaluateTracked, type Locals } from '../evaluate.ts';
 import type { Ending, Outline } from '../model.ts';
+import type { ActOf } from '../operator/act.ts';
+import { stopsWithPipeline } from '../operator/retry.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
-import { verbatim } from '../secrets/reports.ts';
-import { addSensitivity } from '../secrets/taint.ts';
+import { addSensitivity, verbatim } from '../secrets/taint.ts';
 import { abandon, cancelChild } from '../tasks/outcomes.ts';
-import { stopsWithPipeline } from '../tasks/revive.ts';
 import { leaveAllKeys } from '../transitions/keys.ts';
 import { isLive } from '../working-set.ts';
 
@@ -54,7 +54,7 @@ function evaluateFailure(draft: Draft, { message, code, category, details }: Fai
 /** Compensating, or stuck while it does. */
 export const isUndoing = ({ ending, phase }: Outline) => ending !== undefined && !hasEnded(phase);
 
-export function cancel(draft: Draft, { reason, undo = true }: { reason?: string; undo?: boolean }): void {
+export function cancel(draft: Draft, { reason, undo = true }: ActOf<'cancel'>): void {
   const { pipeline } = draft;
   const detail = { reason: reason ?? null, ...(undo ? {} : { undo }) };
   if (!undo && pipeline.ending && isUndoing(pipeline)) {
@@ -80,7 +80,7 @@ function stopUndoing(draft: Draft, ending: Ending): void {
 }
 
 /** A completed child is cancelled after all, when its parent undoes its own work. */
-export function undoForParent(draft: Draft, taskId: string): void {
+export function undoForParent(draft: Draft, { taskId }: { taskId: string }): void {
   if (draft.pipeline.phase !== 'completed') return;
   const error = { message: 'The pipeline completed, and was then undone with its parent.', code: 'CANCELLED' };
   beginEnding(draft, 'cancelled', error, { undoneForTaskId: taskId });

@@ -1,13 +1,14 @@
 /** What an operator can do to a pipeline. Each act is journalled, with who and why. */
 import { Refusal } from '../../common/errors.ts';
-import { hasForm } from '../../plan/compile.ts';
+import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { hasForm, itemsEntering, stepsOf } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
-import { cancel } from '../ending/begin.ts';
+import { commitWork } from '../ending/undo-stack.ts';
+import { assertUnderWay } from '../phase.ts';
+import { forgetLastRound } from '../rounds.ts';
+import { beginVisit, changeState } from '../take-item.ts';
 import { type Expected, refusalIfChanged } from './expected.ts';
-import { force } from './force.ts';
-import { migrate, type StateMap } from './migrate.ts';
-import { pause, resume } from './pause.ts';
-import { retry } from './retry.ts';
+import type { StateMap } from './migrate.ts';
 
 export type Act = { reason?: string } & (
   | { op: 'cancel'; undo?: boolean }
@@ -18,34 +19,43 @@ export type Act = { reason?: string } & (
   | { op: 'migrate'; planId: string; stateMap?: StateMap }
 );
 
+export type ActOf<Op extends Act['op']> = Omit<Extract<Act, { op: Op }>, 'op'>;
 export type ActCommand = Act & { pipelineId: string; expected?: Expected };
 
-export function act(draft: Draft, command: ActCommand): void {
-  const changed = refusalIfChanged(draft.pipeline, command.expected ?? {}, hasForm(draft.state));
-  if (changed) throw changed;
-  switch (command.op) {
-    case 'cancel':
-      cancel(draft, command);
-      break;
-    case 'pause':
-      pause(draft, command.reason);
-      break;
-    case 'resume':
-      resume(draft, command.reason);
-      break;
-    case 'retry':
-      retry(draft, command);
-      break;
-    case 'force':
-      force(draft, command);
-      break;
-    case 'migrate': {
-      const target = draft.world.plan?.(command.planId);
-      if (!target) throw new Refusal('NOT_FOUND', 'There is no such plan to migrate to.');
-      migrate(draft, target, command);
-      break;
-    }
-    default:
-      command satisfies never;
+/** Makes a handler that first checks that the pipeline is still as the operator expects. */
+export function asAct<Handled>(handle: (draft: Draft, command: Handled) => void) {
+  return (draft: Draft, command: Handled & ActCommand): void => {
+    const changed = refusalIfChanged(draft.pipeline, command.expected ?? {}, hasForm(draft.state));
+    if (changed) throw changed;
+    handle(draft, command);
+  };
+}
+
+/** Enters a state without taking an item. A paused pipeline stays paused, unless the state ends it. */
+export function force(draft: Draft, { toState, skip, reason }: ActOf<'force'>): void {
+  assertUnderWay(draft, 'forced');
+  const { states } = draft.plan;
+  if (!states.has(toState)) {
+    const message = `The pipeline's plan has no state ${quote(toState)}.${didYouMean(toState, states.keys())}`;
+    throw new Refusal('INVALID_TRANSITION', message, { currentStatus: draft.pipeline.state });
   }
+  const entering = itemsEntering(draft.plan, toState);
+  // Entered without the tasks that it would wait for, the state is done at once.
+  const skipped = states.get(toState)?.done.length ? stepsOf(entering) : [];
+  if (skipped.length > 0 && !skip) {
+    const message =
+      `Force runs no actions, so ${quote(toState)} would skip ${quoteAll(skipped)} and move on as if that were done. ` +
+      'To have it run, force the pipeline to the state before. To go on without it, send "skip": true.';
+    throw new Refusal('INVALID_TRANSITION', message, { currentStatus: draft.pipeline.state, skipped });
+  }
+  draft.journal('force', {
+    fromState: draft.pipeline.state,
+    toState,
+    reason: reason ?? null,
+    ...(skipped.length > 0 && { skipped }),
+  });
+  changeState(draft, toState, { cause: 'force' }, {});
+  if (entering.length > 0 && entering.every(({ commit }) => commit)) commitWork(draft);
+  for (const name of skipped) forgetLastRound(draft, name);
+  beginVisit(draft);
 }

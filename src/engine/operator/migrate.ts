@@ -18,10 +18,17 @@ import { isFinished } from '../tasks/move.ts';
 import { leaveKeys, listenToKeys } from '../transitions/keys.ts';
 import { firedTimes, startTimers } from '../transitions/timers.ts';
 import { withStatesRenamed } from '../visits.ts';
+import type { ActOf } from './act.ts';
 
 export type StateMap = Record<string, string>;
 
 export const mapState = (stateMap: StateMap | undefined, state: string) => own(stateMap, state) ?? state;
+
+export function migrateToPlan(draft: Draft, command: ActOf<'migrate'>): void {
+  const target = draft.world.plan?.(command.planId);
+  if (!target) throw new Refusal('NOT_FOUND', 'There is no such plan to migrate to.');
+  migrate(draft, target, command);
+}
 
 export function migrate(draft: Draft, target: CompiledPlan, how: { stateMap?: StateMap; reason?: string }): void {
   const { plan: source, state: oldState, pipeline } = draft;

@@ -3,6 +3,7 @@
  * a fan-out costs no more. Only the moves that would follow wait for the resume. They are then made in the order of
  * their ids, which sort by time: the ids of the signals, of a kept shift, and of the visit's outcome.
  */
+
 import type { Draft } from '../draft.ts';
 import { assertUnderWay, setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
@@ -10,8 +11,9 @@ import { attemptDueAt } from '../tasks/policy.ts';
 import { release } from '../tasks/release.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
+import type { ActOf } from './act.ts';
 
-export function pause(draft: Draft, reason: string | undefined): void {
+export function pause(draft: Draft, { reason }: ActOf<'pause'>): void {
   if (draft.pipeline.pausedAt !== undefined) return;
   assertUnderWay(draft, 'paused');
   draft.journal('pause', { reason: reason ?? null });
@@ -27,7 +29,7 @@ export function stayPaused(draft: Draft): void {
   setPhase(draft, 'paused');
 }
 
-export function resume(draft: Draft, reason: string | undefined): void {
+export function resume(draft: Draft, { reason }: ActOf<'resume'>): void {
   assertUnderWay(draft, 'resumed');
   if (draft.pipeline.pausedAt === undefined) return;
   draft.journal('resume', { reason: reason ?? null });

@@ -14,8 +14,7 @@ import type { Draft } from '../draft.ts';
 import { isChildTask, isQueueTask, type Task } from '../model.ts';
 import { hideMembers, marksCovering, pathsAt } from './paths.ts';
 import { childActionsOf, marksFromChild, sendMarksToChildren, sendMarksToParent } from './relatives.ts';
-import { reportedParts } from './reports.ts';
-import { addSensitivity, updateSecrets } from './taint.ts';
+import { addSensitivity, reportedParts, updateSecrets } from './taint.ts';
 import { pathsOfCopies } from './upgrade.ts';
 
 /** Handles a `hide` command from the parent, or from the child of `task`. */

@@ -22,8 +22,7 @@ import { buildMessage, chargePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { hasPaths, provenanceAt, provenanceOfMembers, sensitivityUnder } from '../secrets/paths.ts';
 import { marksOfChild } from '../secrets/relatives.ts';
-import { reportedParts } from '../secrets/reports.ts';
-import { rememberSecretsIn, secretsToPassOn } from '../secrets/taint.ts';
+import { rememberSecretsIn, reportedParts, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 

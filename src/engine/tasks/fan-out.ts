@@ -5,7 +5,7 @@ import { patch } from '../../common/merge.ts';
 import { assertDataFits, jsonBytes, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';
-import { setTaskResultOrigins } from '../secrets/reports.ts';
+import { setTaskResultOrigins } from '../secrets/taint.ts';
 import { release } from './release.ts';
 
 export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.length): void {

@@ -6,7 +6,7 @@ import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { recordWork } from '../ending/undo-stack.ts';
 import { isChildTask, type Task } from '../model.ts';
-import { setTaskResultOrigins } from '../secrets/reports.ts';
+import { setTaskResultOrigins } from '../secrets/taint.ts';
 import { isLive } from '../working-set.ts';
 import { closeElement } from './fan-out.ts';
 import { isFinished, moveTask } from './move.ts';

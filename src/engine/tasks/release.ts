@@ -28,7 +28,7 @@ export function release(draft: Draft, taskId: string): void {
   open(draft, taskId);
 }
 
-export function admit(draft: Draft, task: Task, permitId: string): void {
+export function admit(draft: Draft, task: Task, { permitId }: { taskId: string; permitId: string }): void {
   if (LIMIT_KINDS.some((kind) => task.heldBy === kind && task.permits?.[kind] === permitId)) release(draft, task.id);
 }
 

@@ -9,7 +9,7 @@ import type { Claim, Complete, Fail, Heartbeat, SystemCommand } from '../command
 import type { Draft } from '../draft.ts';
 import { recordWork, stackForUndo } from '../ending/undo-stack.ts';
 import { isChildTask, type Task } from '../model.ts';
-import { echoesInReport } from '../secrets/reports.ts';
+import { echoesInReport } from '../secrets/taint.ts';
 import { failAttempt, stopWaitingForAttempt, succeed, waitForHandler, withAttempt } from './outcomes.ts';
 import { attemptDueAt, earliest } from './policy.ts';
 
