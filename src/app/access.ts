@@ -1,10 +1,10 @@
-/** Whether a caller may. */
+/** The checks of what a caller is permitted to do. */
 import type { Route } from '../api/routes.ts';
 import { Refusal } from '../common/errors.ts';
 import { type Actor, ANY_CALLER, holdsPermission } from '../common/permissions.ts';
 import { quote } from '../common/suggest.ts';
 import type { Outline } from '../engine/model.ts';
-import type { RevealQuery } from './reveal.ts';
+import type { RevealQuery } from './views.ts';
 
 export function requireAnyOf(actor: Actor, permissions: readonly string[]): void {
   if (permissions.some((permission) => holdsPermission(actor, permission))) return;
@@ -14,7 +14,7 @@ export function requireAnyOf(actor: Actor, permissions: readonly string[]): void
 
 /** `read` allows any pipeline. `run` allows those that the caller started, and their children. */
 export function requireMayRead(actor: Actor, { initiator }: Pick<Outline, 'initiator'>): void {
-  // What a trigger starts has no permissions, and belongs to no caller, whatever its initiator is called.
+  // An initiator without permissions is a trigger. Its pipelines belong to no caller, even one with the same name.
   const isOwn = initiator.name === actor.name && initiator.permissions.length > 0;
   requireAnyOf(actor, isOwn ? ['read', 'run'] : ['read']);
 }

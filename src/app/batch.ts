@@ -3,14 +3,12 @@ import { parseCommand, permissionFor } from '../api/commands.ts';
 import type { Json } from '../common/json.ts';
 import type { Actor } from '../common/permissions.ts';
 import type { Answer, Origin, Request } from '../rules/commands.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
-import type { Runtime } from '../runtime/types.ts';
 import { claimIdempotencyKey } from '../store/coordination/idempotency.ts';
-import type { Database } from '../store/database/index.ts';
 import { requireAnyOf } from './access.ts';
 import { requestKeyOf, type UseCases } from './call.ts';
-import { type Rested, restedFor } from './rested.ts';
-import { loadOf } from './submit.ts';
+import { loadOf, type Waiter, waiterFor } from './submit.ts';
 
 type Refused = { error: unknown };
 type Accepted = { request: Request; idempotencyKey: string | undefined; trace: Origin['trace'] };
@@ -26,7 +24,7 @@ function accept(json: Json, actor: Actor): Accepted | Refused {
   }
 }
 
-/** A batch is let in as its most urgent command would be. Its inits may still be refused, each by itself. */
+/** Under load, a batch is admitted if its most urgent command would be. Its inits may still be refused one by one. */
 function admit(commands: (Accepted | Refused)[], loadShedder: LoadShedder): (Accepted | Refused)[] {
   const loads = commands.map((command) => 'request' in command && loadOf(command.request));
   const mostUrgent = loads.includes('reports') ? 'reports' : loads.includes('moves') ? 'moves' : 'starts';
@@ -36,11 +34,11 @@ function admit(commands: (Accepted | Refused)[], loadShedder: LoadShedder): (Acc
   return error ? commands.map((command, index) => (loads[index] === 'starts' ? { error } : command)) : commands;
 }
 
-export function batchUseCases(runtime: Runtime, database: Database) {
+export function batchUseCases({ runtime, database }: Sources) {
   async function run(
     command: Accepted | Refused,
     origin: Origin,
-    rested: Rested,
+    waitFor: Waiter,
     defaultKey?: string,
   ): Promise<Outcome> {
     if ('error' in command) return command;
@@ -48,7 +46,7 @@ export function batchUseCases(runtime: Runtime, database: Database) {
     try {
       const answer = await runtime.submit(request, { actor: origin.actor, idempotencyKey, trace });
       if (request.op !== 'init' || !answer.pipeline) return { request, answer };
-      return { request, answer: { pipeline: await rested(answer.pipeline) } };
+      return { request, answer: { pipeline: await waitFor(answer.pipeline) } };
     } catch (error) {
       return { error };
     }
@@ -58,18 +56,18 @@ export function batchUseCases(runtime: Runtime, database: Database) {
     /** Gives the outcome of each command as a promise, which never rejects. */
     async batch(call) {
       const { actor } = call.origin;
-      const rested = restedFor(runtime, call.query.wait, call.connection);
+      const waitFor = waiterFor(runtime, call.query.wait, call.connection);
       const commands = admit(
         call.body.commands.map((json) => accept(json, actor)),
         runtime.loadShedder,
       );
 
-      // The batch's key names one body. Each command gets a key of its own from it, so a repeat finishes what a
-      // crash left half done, and repeats nothing else.
+      // Each command gets an idempotency key derived from the batch's. So repeating the batch after a crash runs only
+      // the commands that were not committed.
       const requestKey = requestKeyOf(call, 'batch');
       const batchId = requestKey && (await claimIdempotencyKey(database, requestKey, randomUUID()));
 
-      return commands.map((command, index) => run(command, call.origin, rested, batchId && `${batchId}:${index}`));
+      return commands.map((command, index) => run(command, call.origin, waitFor, batchId && `${batchId}:${index}`));
     },
   } satisfies Partial<UseCases>;
 }

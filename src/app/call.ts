@@ -5,16 +5,16 @@ import type { OperationId, Routes } from '../api/routes.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import type { Origin } from '../rules/commands.ts';
 import { type RequestKey, requestKey } from '../rules/idempotency.ts';
-import type { Uploads } from './uploads.ts';
+import type { Uploads } from './files.ts';
 
 type Part<Route, Name extends string, Otherwise = undefined> =
   Route extends Record<Name, infer Schema extends z.ZodType> ? z.output<Schema> : Otherwise;
 
-/** The caller's end of a call, for use cases that take long. */
+/** The connection to the caller, for use cases that take long. */
 export interface Connection {
   /** Aborts when the caller stops waiting for its answer. */
-  departure(): AbortSignal;
-  /** Stops counting the body toward the load, where something else counts its data from here on. */
+  disconnectSignal(): AbortSignal;
+  /** Stops counting the body toward the load. Call it before a wait, which counts the same data itself. */
   releaseBody(): void;
 }
 
@@ -28,13 +28,12 @@ interface RawBodies {
 
 export interface Call<Body = unknown, Query = unknown> {
   body: Body;
-  /** The body before its schema read it. */
+  /** The body as it was sent, before validation added defaults or converted values. */
   sent: Json;
   query: Query;
   /** The path's `:id` or `:planName`. */
   id: string;
   origin: Origin;
-
   connection: Connection;
 }
 
@@ -51,7 +50,7 @@ export type UseCaseCall<Id extends OperationId> = Id extends keyof RawBodies
 /** Most give their answer as JSON text, so that stored text goes out unparsed. */
 export type UseCases = { [Id in OperationId]: (call: UseCaseCall<Id>) => Promise<unknown> };
 
-/** For a request with an `Idempotency-Key` that the runtime does not see whole. */
+/** The `Idempotency-Key` of a request that is not a single command. For a command, the runtime handles the key. */
 export function requestKeyOf({ origin, id, sent }: Call, operation: OperationId): RequestKey | undefined {
   if (origin.idempotencyKey === undefined) return undefined;
   return requestKey(origin.actor.name, origin.idempotencyKey, { operation, id, sent });

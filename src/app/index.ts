@@ -1,3 +1,4 @@
+/** The use cases, one for each route. Each is wrapped in its route's access checks before anyone can call it. */
 import type { CallerAnswer } from '../api/routes/access.ts';
 import { type OperationId, type Route, routes } from '../api/routes.ts';
 import { holdsPermission } from '../common/permissions.ts';
@@ -10,8 +11,7 @@ import { batchUseCases } from './batch.ts';
 import type { Call, UseCaseCall, UseCases } from './call.ts';
 import { feedUseCases } from './feed.ts';
 import { fileUseCases } from './files.ts';
-import { readinessCheck } from './health.ts';
-import { insightUseCases } from './insight.ts';
+import { insightUseCases, readinessCheck } from './insight.ts';
 import { jobUseCases } from './jobs.ts';
 import { pipelineUseCases } from './pipelines.ts';
 import { planUseCases } from './plans.ts';
@@ -26,21 +26,20 @@ type UseCase = (call: Call) => Promise<unknown>;
 type Guarded<All extends UseCases> = { [Id in OperationId]: (call: UseCaseCall<Id>) => ReturnType<All[Id]> };
 
 export function createApp(sources: Sources, needsCredentials: boolean) {
-  const { runtime, database, broker } = sources;
   const insight = insightUseCases(sources);
   const useCases = {
-    ...pipelineUseCases(runtime, database),
-    ...taskUseCases(runtime, database),
-    ...batchUseCases(runtime, database),
-    ...runUseCases(runtime, database),
-    ...actUseCases(runtime, database),
-    ...jobUseCases(runtime, database),
-    ...planUseCases(database, runtime.plans),
-    ...signalUseCases(database, runtime.plans),
-    ...fileUseCases(database),
+    ...pipelineUseCases(sources),
+    ...taskUseCases(sources),
+    ...batchUseCases(sources),
+    ...runUseCases(sources),
+    ...actUseCases(sources),
+    ...jobUseCases(sources),
+    ...planUseCases(sources),
+    ...signalUseCases(sources),
+    ...fileUseCases(sources),
     ...feedUseCases(sources),
     ...insight,
-    ...toolUseCases(runtime, database, insight.explainPipeline),
+    ...toolUseCases(sources, insight.explainPipeline),
 
     async getCaller({ origin: { actor } }) {
       const answer: CallerAnswer = { name: actor.name, permissions: [...actor.permissions], needsCredentials };
@@ -50,11 +49,11 @@ export function createApp(sources: Sources, needsCredentials: boolean) {
 
   const guarded = Object.entries<Route>(routes).map(([id, route]) => [
     id,
-    guard(route, useCases[id as OperationId] as UseCase, database),
+    guard(route, useCases[id as OperationId] as UseCase, sources.database),
   ]);
   return {
     ...(Object.fromEntries(guarded) as Guarded<typeof useCases>),
-    checkReadiness: readinessCheck(database, broker),
+    checkReadiness: readinessCheck(sources),
   };
 }
 

@@ -9,7 +9,7 @@ import { PHASES_BY_OPERATION } from '../common/statuses.ts';
 import { quote } from '../common/suggest.ts';
 import { refusalIfChanged } from '../engine/operator/expected.ts';
 import { digest } from '../rules/idempotency.ts';
-import type { Runtime } from '../runtime/types.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import {
   type BulkJob,
   createJob,
@@ -22,10 +22,9 @@ import {
   stopJob,
 } from '../store/bulk/jobs.ts';
 import { type Criteria, createSelection, readMatches } from '../store/bulk/selections.ts';
-import type { Database } from '../store/database/index.ts';
 import { readPipelineFilter } from '../store/queries/read-filter.ts';
+import { assertStateMapFits, migrationTarget } from './acts.ts';
 import { requestKeyOf, type UseCases } from './call.ts';
-import { assertStateMapFits, targetOf } from './migration.ts';
 import { pageText } from './views.ts';
 
 function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: BulkJob): JobAnswer {
@@ -47,7 +46,7 @@ function jobAnswer({ id, status, request, progress, createdAt, updatedAt }: Bulk
 
 const jobText = (job: BulkJob) => stringifyJson(jobAnswer(job));
 
-export function jobUseCases(runtime: Runtime, database: Database) {
+export function jobUseCases({ runtime, database }: Sources) {
   async function criteriaOf(body: BulkBody): Promise<Criteria> {
     const { op, filter } = body;
     const stopsUndos = body.op === 'cancel' && body.undo === false;
@@ -62,11 +61,11 @@ export function jobUseCases(runtime: Runtime, database: Database) {
   async function planNameOf({ planName, planId, ids }: Criteria): Promise<string> {
     if (planName !== undefined) return planName;
     const planIds = new Set(planId === undefined ? [] : [planId]);
-    if (ids && planId === undefined)
+    if (ids && planId === undefined) {
       for await (const found of readMatches(database, { ids })) for (const each of found) planIds.add(each.planId);
-    const [name, other] = new Set(
-      await Promise.all([...planIds].map(async (id) => (await runtime.plans.get(id)).name)),
-    );
+    }
+    const plans = await Promise.all([...planIds].map((id) => runtime.plans.get(id)));
+    const [name, other] = new Set(plans.map((plan) => plan.name));
     if (name !== undefined && other === undefined) return name;
     throw new Refusal('BAD_REQUEST', 'A migration is within one plan. Name it in filter.planName.');
   }
@@ -76,7 +75,7 @@ export function jobUseCases(runtime: Runtime, database: Database) {
     const { filter, dryRun: _dryRun, selectionId: _selectionId, ...act } = body;
     const criteria = await criteriaOf(body);
     if (act.op !== 'migrate') return { act, criteria };
-    const target = await targetOf(runtime.plans, act.planId, () => planNameOf(criteria));
+    const target = await migrationTarget(runtime.plans, act.planId, () => planNameOf(criteria));
     assertStateMapFits(target, act.stateMap);
     if ((filter.planName ?? target.name) !== target.name) {
       throw new Refusal('BAD_REQUEST', `planId is a version of ${quote(target.name)}, and not of filter.planName.`);

@@ -1,8 +1,7 @@
 import { initRequest, permissionFor, shiftRequest, signalRequest } from '../api/commands.ts';
 import { requireUuid } from '../api/fields.ts';
 import type { Pipeline } from '../engine/model.ts';
-import type { Runtime } from '../runtime/types.ts';
-import type { Database } from '../store/database/index.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import { requirePipeline } from '../store/pipelines/read.ts';
 import { listPipelines } from '../store/queries/pipelines.ts';
 import { readPipelineFilter } from '../store/queries/read-filter.ts';
@@ -10,19 +9,17 @@ import { listTransactions } from '../store/queries/transactions.ts';
 import { pipelineText, transactionText } from '../views/pipelines.ts';
 import { requireAnyOf } from './access.ts';
 import type { UseCases } from './call.ts';
-import { restedFor } from './rested.ts';
-import { type RevealQuery, redactorFor } from './reveal.ts';
-import { answerText, fullPipelineText, submit } from './submit.ts';
-import { pageText } from './views.ts';
+import { answerText, fullPipelineText, submit, waiterFor } from './submit.ts';
+import { pageText, type RevealQuery, redactorFor } from './views.ts';
 
-export function pipelineUseCases(runtime: Runtime, database: Database) {
+export function pipelineUseCases({ runtime, database }: Sources) {
   const fullText = (pipeline: Pipeline | undefined, query?: RevealQuery) => fullPipelineText(runtime, pipeline, query);
 
   return {
     async initPipeline({ body, query, origin, connection }) {
-      const rested = restedFor(runtime, query.wait, connection);
+      const waitFor = waiterFor(runtime, query.wait, connection);
       const { pipeline } = await submit(runtime, initRequest(body), origin);
-      return fullText(pipeline && (await rested(pipeline)), query);
+      return fullText(pipeline && (await waitFor(pipeline)), query);
     },
 
     async shiftPipeline({ body, origin }) {
@@ -38,7 +35,7 @@ export function pipelineUseCases(runtime: Runtime, database: Database) {
 
     async getPipeline({ id, query, connection }) {
       const pipeline = await requirePipeline(database, id);
-      return fullText(await restedFor(runtime, query.wait, connection)(pipeline), query);
+      return fullText(await waiterFor(runtime, query.wait, connection)(pipeline), query);
     },
 
     async listPipelines({ query }) {

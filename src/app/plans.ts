@@ -9,15 +9,15 @@ import { holdsPermission } from '../common/permissions.ts';
 import { checkPlan, type Finding } from '../plan/check/index.ts';
 import { compilePlan } from '../plan/compile.ts';
 import { planGraph } from '../plan/graph.ts';
+import type { PlanDefinition } from '../plan/schema.ts';
 import { Rehearsal } from '../rehearsal/rehearse.ts';
 import { unknownPlan } from '../rules/plans.ts';
-import type { Database } from '../store/database/index.ts';
-import type { PlanCatalog } from '../store/plans/catalog.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import { deprecatePlan } from '../store/plans/deprecate.ts';
 import { registerPlan } from '../store/plans/register.ts';
 import { findPlan, listPlans, type PlanRow } from '../store/queries/plans.ts';
+import { assertStateMapFits } from './acts.ts';
 import { requestKeyOf, type UseCases } from './call.ts';
-import { assertStateMapFits } from './migration.ts';
 import { pageText, planText } from './views.ts';
 
 const STILL_DEPRECATED: Finding = {
@@ -44,12 +44,18 @@ const SENSITIVE_HIDDEN: Finding = {
     'To use the real values, rehearse with the permission "sensitive:read".',
 };
 
-export function planUseCases(database: Database, plans: PlanCatalog) {
+/** Throws for a plan with errors, and otherwise returns its warnings. */
+function requireValidPlan(definition: PlanDefinition, name: string): Finding[] {
+  const { errors, warnings } = checkPlan(definition, name);
+  if (errors.length > 0) throw invalidPlan(errors);
+  return warnings;
+}
+
+export function planUseCases({ database, runtime: { plans } }: Sources) {
   return {
     async registerPlan(call) {
       const { name, description = null, planDefinition, ifNew = false } = readRegisterBody(call.sent);
-      const { errors, warnings } = checkPlan(planDefinition, name);
-      if (errors.length > 0) throw invalidPlan(errors);
+      const warnings = requireValidPlan(planDefinition, name);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
       const draft = { name, description, definition, ifNew };
       const { plan, currentVersion } = await registerPlan(database, draft, requestKeyOf(call, 'registerPlan'));
@@ -64,16 +70,15 @@ export function planUseCases(database: Database, plans: PlanCatalog) {
     async rehearsePlan({ sent, origin, connection }) {
       assertPlanFits(sent);
       const { name, planDefinition, stateMap, limit } = validate(rehearseBody, sent);
-      const { errors, warnings } = checkPlan(planDefinition, name);
-      if (errors.length > 0) throw invalidPlan(errors);
-      // A mistyped name has no pipelines, and would pass for a harmless change.
+      const warnings = requireValidPlan(planDefinition, name);
+      // A mistyped name has no pipelines to replay, so any change would look harmless.
       const [known] = await plans.resolve([{ name }]);
       if (known instanceof Refusal) throw known;
       const draft = compilePlan(NIL, name, planDefinition);
       assertStateMapFits(draft, stateMap);
       const maySeeSensitive = holdsPermission(origin.actor, 'sensitive:read');
       const rehearsal = new Rehearsal(database, plans, { draft, stateMap }, maySeeSensitive);
-      const report = await rehearsal.run(limit, connection.departure());
+      const report = await rehearsal.run(limit, connection.disconnectSignal());
       return stringifyJson({ ...report, warnings: rehearsal.hasHidden ? [...warnings, SENSITIVE_HIDDEN] : warnings });
     },
 

@@ -1,38 +1,42 @@
-import { RUN_WAIT } from '../api/routes/integrations.ts';
-import { Refusal } from '../common/errors.ts';
+/** A plan as one call: it starts a pipeline, waits for it, and answers with its output or its error. */
+
+import { type PendingAnswer, RUN_WAIT } from '../api/routes/integrations.ts';
+import { API_PREFIX } from '../api/routes.ts';
+import { HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
+import { own, stringifyJson } from '../common/json.ts';
+import { hasEnded } from '../common/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
+import type { Redactor } from '../redaction/redactor.ts';
 import type { Init, Origin } from '../rules/commands.ts';
-import type { Runtime } from '../runtime/types.ts';
-import type { Database } from '../store/database/index.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import { requireMayRead } from './access.ts';
 import type { FormReader, UseCases } from './call.ts';
-import { restedFor } from './rested.ts';
-import { redactorFor } from './reveal.ts';
-import { runOutcome } from './run-outcome.ts';
-import { submit } from './submit.ts';
-import { Uploads } from './uploads.ts';
+import { Uploads } from './files.ts';
+import { submit, waiterFor } from './submit.ts';
+import { redactorFor } from './views.ts';
 
-export function runUseCases(runtime: Runtime, database: Database) {
+export function runUseCases({ runtime, database }: Sources) {
   async function startWithForm(init: Init & { plan: { name: string } }, origin: Origin, readForm: FormReader) {
-    // Before any file is read. A deprecated plan may still answer a repeat.
+    // Refuse an unknown plan before storing any file. A deprecated one passes, as the request may be a repeat.
     const [plan] = await runtime.plans.resolve([init.plan]);
     if (plan instanceof Refusal) throw plan;
-    const repeatedAs = init.correlationId
+    const requestIdentity = init.correlationId
       ? ['correlation', init.plan.name, init.correlationId]
       : origin.idempotencyKey !== undefined && ['idempotency', origin.actor.name, origin.idempotencyKey];
-    const uploads = new Uploads(database, repeatedAs || undefined);
+    const uploads = new Uploads(database, requestIdentity || undefined);
     try {
       return await submit(runtime, { ...init, params: await readForm(uploads) }, origin);
     } catch (error) {
-      await uploads.giveUp();
+      await uploads.discard();
       throw error;
     }
   }
 
   return {
     async runPlan({ id: planName, body, query, origin, connection }) {
-      const rested = restedFor(runtime, query.wait ?? RUN_WAIT, connection);
+      const waitFor = waiterFor(runtime, query.wait ?? RUN_WAIT, connection);
       const init = { op: 'init', plan: { name: planName }, correlationId: query.correlationId } as const;
       const answer =
         'readForm' in body
@@ -40,11 +44,34 @@ export function runUseCases(runtime: Runtime, database: Database) {
           : await submit(runtime, { ...init, params: await body.readJson() }, origin);
       // A repeated correlationId may name a pipeline that someone else started, with other permissions.
       requireMayRead(origin.actor, answer.pipeline as Pipeline);
-      const pipeline = await rested(answer.pipeline as Pipeline);
+      const pipeline = await waitFor(answer.pipeline as Pipeline);
       return {
         pipelineId: publicId('pipeline', pipeline.id),
         outcome: runOutcome(pipeline, redactorFor(query, pipeline)),
       };
     },
   } satisfies Partial<UseCases>;
+}
+
+const HTTP_STATUS_BY_CATEGORY = { invalid: 422, not_found: 404, conflict: 409, forbidden: 403 };
+
+/** The answer to a run that failed or was cancelled: the pipeline's own error. */
+export class PipelineFailed extends Refusal {
+  readonly httpStatus: number;
+  readonly errorFields: Pick<Failure, 'code' | 'category'> & { pipelineId: string };
+
+  constructor({ id, phase, error = { message: `The pipeline has ${phase}.` } }: Pipeline, redactor: Redactor) {
+    const { message, code, category, details } = redactor.failure(error);
+    super('PIPELINE_FAILED', message, details);
+    this.httpStatus = own(HTTP_STATUS_BY_CATEGORY, error.category ?? '') ?? HTTP_STATUS_BY_CODE.PIPELINE_FAILED;
+    this.errorFields = { code, category, pipelineId: publicId('pipeline', id) };
+  }
+}
+
+/** The answer for HTTP and MCP: the output as JSON text or, if the pipeline has not ended, where to ask later. */
+export function runOutcome(pipeline: Pipeline, redactor: Redactor): string | PendingAnswer {
+  if (pipeline.phase === 'completed') return stringifyJson(redactor.output(pipeline.output ?? null));
+  if (hasEnded(pipeline.phase)) throw new PipelineFailed(pipeline, redactor);
+  const pipelineId = publicId('pipeline', pipeline.id);
+  return { pipelineId, statusUrl: `${API_PREFIX}/pipeline/${pipelineId}`, phase: pipeline.phase };
 }

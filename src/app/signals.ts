@@ -6,18 +6,17 @@ import { publicId, timeOfId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
 import { hide } from '../engine/secrets/paths.ts';
 import { mergeAll, sensitiveAt } from '../plan/sensitive-paths.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import { deleteSignal } from '../store/coordination/signals.ts';
-import type { Database } from '../store/database/index.ts';
-import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { listSignals, readSensitiveOfPlans } from '../store/queries/signals.ts';
 import { requestKeyOf, type UseCases } from './call.ts';
 import { pageText } from './views.ts';
 
-export function signalUseCases(database: Database, plans: PlanCatalog) {
+export function signalUseCases({ database, runtime: { plans } }: Sources) {
   return {
     async listSignals({ query }) {
       const page = await listSignals(database, query, database.now());
-      // No pipeline has it yet, so it is hidden as far as any plan would hide it.
+      // A waiting signal belongs to no plan yet, so hide every part of it that any plan marks as sensitive.
       const sensitive =
         query.reveal || page.items.length === 0 ? undefined : await readSensitiveOfPlans(database, plans);
       const results = sensitiveAt(sensitive, 'results');

@@ -6,17 +6,15 @@ import { publicId } from '../common/ids.ts';
 import type { Task } from '../engine/model.ts';
 import { retryBy } from '../engine/operator/retry.ts';
 import type { Origin, Request } from '../rules/commands.ts';
-import type { Runtime } from '../runtime/types.ts';
-import type { Database } from '../store/database/index.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
 import { findTask, listTasks } from '../store/queries/tasks.ts';
 import { taskText } from '../views/pipelines.ts';
 import type { UseCases } from './call.ts';
-import { redactorsFor } from './reveal.ts';
 import { answerText, submit } from './submit.ts';
-import { pageText } from './views.ts';
+import { pageText, redactorsFor } from './views.ts';
 
-export function taskUseCases(runtime: Runtime, database: Database) {
+export function taskUseCases({ runtime, database }: Sources) {
   async function report(command: Extract<Request, { taskId: string }>, origin: Origin): Promise<string> {
     const request = taskRequest(command);
     return answerText(request, await submit(runtime, request, origin));
@@ -37,8 +35,8 @@ export function taskUseCases(runtime: Runtime, database: Database) {
 
     async pollTasks({ body: { queueName, max, wait, lease }, connection }) {
       const options = { queueName, max, waitMs: durationMs(wait), leaseMs: durationMs(lease) };
-      // A task leased to a poller that has left would lie idle until its lease ran out.
-      const messages = await runtime.poll(options, options.waitMs > 0 ? connection.departure() : undefined);
+      // Stop waiting if the poller disconnects, or a task would be leased to nobody until the lease ran out.
+      const messages = await runtime.poll(options, options.waitMs > 0 ? connection.disconnectSignal() : undefined);
       return messages.values();
     },
 

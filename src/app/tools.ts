@@ -1,4 +1,5 @@
 /** What an agent may do through MCP. */
+
 import { z } from 'zod';
 import { idempotencyKey } from '../api/bodies.ts';
 import { pipelineId, wait } from '../api/fields.ts';
@@ -11,17 +12,15 @@ import { didYouMean, quote } from '../common/suggest.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { MCP_TOOLS } from '../plan/tool-names.ts';
 import { redactorOf } from '../redaction/redactor.ts';
-import type { Runtime } from '../runtime/types.ts';
-import type { Database } from '../store/database/index.ts';
+import type { Sources } from '../runtime/insight/sources.ts';
 import { requirePipeline } from '../store/pipelines/read.ts';
 import type { StoredPlan } from '../store/plans/catalog.ts';
 import { findPlanTriggers } from '../store/plans/triggers.ts';
 import { pipelineText } from '../views/pipelines.ts';
 import { requireAnyOf, requireMayRead } from './access.ts';
 import type { Call, CallOf, UseCases } from './call.ts';
-import { restedFor } from './rested.ts';
-import { runOutcome } from './run-outcome.ts';
-import { submit } from './submit.ts';
+import { runOutcome } from './run.ts';
+import { submit, waiterFor } from './submit.ts';
 
 const RUN_PERMISSIONS = routes.runPlan.permissions;
 
@@ -42,8 +41,7 @@ export interface Tools {
 export class UnknownTool extends Error {}
 
 export function toolUseCases(
-  runtime: Runtime,
-  database: Database,
+  { runtime, database }: Sources,
   explainPipeline: (call: CallOf<'explainPipeline'>) => Promise<string>,
 ) {
   async function offeredPlans({ origin }: Call): Promise<OfferedPlan[]> {
@@ -69,9 +67,9 @@ export function toolUseCases(
     }
     const settings = validate(runSettings, meta ?? {}, 'The _meta');
     const origin = { actor, trace: call.origin.trace, idempotencyKey: settings['shiftline/idempotencyKey'] };
-    const rested = restedFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.connection);
+    const waitFor = waiterFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.connection);
     const started = await submit(runtime, { op: 'init', plan: { name }, params }, origin);
-    const pipeline = await rested(started.pipeline as Pipeline);
+    const pipeline = await waitFor(started.pipeline as Pipeline);
     const outcome = runOutcome(pipeline, redactorOf(pipeline));
     return typeof outcome === 'string' ? outcome : JSON.stringify(outcome);
   }

@@ -1,11 +1,14 @@
-/** Plans and pages as answers show them. */
-
+/** How answers show plans, pages and sensitive values. */
 import type { Page, PlanAnswer } from '../api/answers.ts';
 import { isoTime } from '../common/duration.ts';
 import { publicId } from '../common/ids.ts';
 import { stringifyJson } from '../common/json.ts';
+import type { Outline, Pipeline } from '../engine/model.ts';
 import type { Finding } from '../plan/check/index.ts';
+import { Redactor, redactorOf } from '../redaction/redactor.ts';
+import type { Queryable } from '../store/database/index.ts';
 import type { PlanRow } from '../store/queries/plans.ts';
+import { type Redactors, readRedactors } from '../store/queries/redactors.ts';
 import { parseStored } from '../store/rows.ts';
 
 export function withDefinition(objectText: string, definitionText: string): string {
@@ -26,4 +29,25 @@ export function planText(plan: PlanRow, warnings?: Finding[]): string {
 
 export function pageText<Item>(page: Page<Item>, itemText: (item: Item) => string): string {
   return `{"items":[${page.items.map((item) => itemText(item)).join()}],"nextCursor":${JSON.stringify(page.nextCursor)}}`;
+}
+
+/** `?reveal=true`. `guard` in index.ts has checked the caller's permission before any use case sees it. */
+export type RevealQuery = { reveal?: boolean };
+
+export function redactorFor({ reveal }: RevealQuery, pipeline: Pipeline): Redactor {
+  return reveal ? Redactor.NONE : redactorOf(pipeline);
+}
+
+/** The redactors for rows that belong to pipelines, such as tasks. Call it after reading the rows. */
+export async function redactorsFor(
+  { reveal }: RevealQuery,
+  db: Queryable,
+  rows: { pipelineId: string }[],
+): Promise<Redactors> {
+  return reveal ? () => Redactor.NONE : readRedactors(db, rows);
+}
+
+/** Call the result after reading the pipeline's rows: a redactor that was made earlier may not know their secrets. */
+export function laterRedactor(query: RevealQuery, db: Queryable, { id }: Outline): () => Promise<Redactor> {
+  return async () => (await redactorsFor(query, db, [{ pipelineId: id }]))(id);
 }

@@ -6,7 +6,7 @@ import type { Request, Response } from 'express';
 import type { Logger } from 'winston';
 import type { RefusalEnvelope } from '../api/answers.ts';
 import { refusalFor } from '../app/failures.ts';
-import { PipelineFailed } from '../app/run-outcome.ts';
+import { PipelineFailed } from '../app/run.ts';
 import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
 import { isJsonObject, stringifyJson } from '../common/json.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
@@ -57,7 +57,7 @@ export class Failures {
     this.metrics?.refused(code);
     // The message may quote the caller's data, and stays out of the log.
     if (this.logger.isDebugEnabled()) this.logger.debug('Request refused', { ...fields, code });
-    const particulars = error instanceof PipelineFailed && error.particulars;
-    return { data: null, status: code, error: { message, ...particulars, details, requestId: fields.requestId } };
+    const errorFields = error instanceof PipelineFailed && error.errorFields;
+    return { data: null, status: code, error: { message, ...errorFields, details, requestId: fields.requestId } };
   }
 }

@@ -1,9 +1,10 @@
 /** A multipart form as params: a file part is stored, a text part is a string, and a repeated name is a list. */
+
 import type { IncomingMessage } from 'node:http';
 import type { Readable } from 'node:stream';
 import busboy from 'busboy';
 import { bodyTooLarge } from '../api/read-json.ts';
-import type { Uploads } from '../app/uploads.ts';
+import type { Uploads } from '../app/files.ts';
 import { Refusal } from '../common/errors.ts';
 import type { Json, JsonObject } from '../common/json.ts';
 import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../common/limits.ts';

@@ -62,7 +62,7 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
     try {
       const actor = access.identify(request.headers);
       const origin: Origin = { actor: actor instanceof Promise ? await actor : actor };
-      // Only a request that starts a pipeline begins a new trace. Any other gets a span only if its caller sent a trace.
+      // Only a request that starts a pipeline begins a new trace. Others get a span only in their caller's trace.
       origin.trace = readTraceContext(request.headers);
       if (tracing && (origin.trace || startsPipeline))
         origin.trace = tracing.request(method, path, origin.trace, response);
@@ -83,7 +83,10 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
         body = validate(bodySchema, sent);
       }
       const id = String(request.params.id ?? request.params.planName ?? '');
-      const connection = { departure: () => disconnectSignal(response), releaseBody: () => releaseBody(response) };
+      const connection = {
+        disconnectSignal: () => disconnectSignal(response),
+        releaseBody: () => releaseBody(response),
+      };
       const data = await handle({ body, sent, query, id, origin, connection }, request, response);
       if (data !== undefined) sendData(response, data);
       if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });

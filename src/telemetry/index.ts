@@ -9,7 +9,7 @@ import type { Tracing } from './tracing.ts';
 export interface Telemetry {
   metrics: Metrics | undefined;
   tracing: Tracing | undefined;
-  /** Sends what still waits. */
+  /** Exports the spans and metrics that are still buffered. */
   close(): Promise<void>;
 }
 

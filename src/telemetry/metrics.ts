@@ -1,10 +1,10 @@
-/** What this replica has committed, counted in memory from each commit's drafts. Counting costs no query. */
-
-import { Counter, Histogram, Registry } from 'prom-client';
+/** The Prometheus metrics. */
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Broker } from '../broker/index.ts';
 import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
 import type { Failure } from '../common/fields.ts';
 import { hasEnded, PHASES } from '../common/statuses.ts';
+import { within } from '../common/within.ts';
 import type { Draft } from '../engine/draft.ts';
 import { isQueueTask, type Pipeline } from '../engine/model.ts';
 import { hasJustEnded } from '../engine/phase.ts';
@@ -12,10 +12,16 @@ import { wakeAt } from '../engine/transitions/timers.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { CommitObserver } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
-import { addGauges } from './gauges.ts';
-import { boundedLabel, codeLabel, MAX_NAMES } from './labels.ts';
+import { findNextDue } from '../store/pipelines/due.ts';
+import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';
+import { readPlaces } from '../store/queries/places.ts';
 
+/** Users choose the names of plans, queues and error codes. Each costs a time series, so their number is limited. */
+const MAX_NAMES = 200;
 const MAX_CODES = 100;
+const OTHER = '(other)';
+const READ_TIMEOUT_MS = 3000;
+const LIVE_PHASES = PHASES.filter((phase) => !hasEnded(phase));
 /** Work takes from milliseconds to a week. */
 const WORK_SECONDS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 30, 120, 600, 3600, 21_600, 86_400, 604_800];
 const SHORT_SECONDS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
@@ -29,6 +35,7 @@ export interface Family {
   values: { metricName?: string; labels: Record<string, string | number>; value: number }[];
 }
 
+/** Counters and histograms cover what this replica has committed. They are kept in memory, and cost no query. */
 export class Metrics implements CommitObserver {
   private readonly registry = new Registry();
   private readonly refreshGauges: () => Promise<void>;
@@ -62,7 +69,7 @@ export class Metrics implements CommitObserver {
     SHORT_SECONDS,
   );
 
-  // A series begins at zero where it can, because `rate` does not see the step by which one appears.
+  // Each series starts at zero where possible, because Prometheus's `rate` ignores the first value of a new series.
   private readonly planLabel = boundedLabel(MAX_NAMES, (plan) => {
     this.started.inc({ plan }, 0);
     this.shifts.inc({ plan }, 0);
@@ -151,3 +158,91 @@ export class Metrics implements CommitObserver {
 
 /** Replicas' clocks differ, and a negative time would make a histogram's sum fall. */
 const seconds = (from: number, to: number) => Math.max(0, to - from) / 1000;
+
+async function readStore(database: Database) {
+  // One after another, so as not to take the connections that commits need.
+  const places = await readPlaces(database);
+  const versions = await readPlanVersions(database);
+  const deadTasks = await countDeadTasks(database);
+  const now = database.now();
+  const unsent = await readUnsent(database, now);
+  return { places, versions, deadTasks, unsent, now, nextDueAt: await findNextDue(database) };
+}
+
+/**
+ * Adds the gauges, which are read at each scrape. Those from the database are the same on every replica. Returns the
+ * function that refreshes them. It never rejects: a database outage shows as `shiftline_database_up` 0.
+ */
+function addGauges(registry: Registry, database: Database, broker: Broker | undefined): () => Promise<void> {
+  const registers = [registry];
+  const gauge = (name: string, help: string, ...labelNames: string[]) =>
+    new Gauge({ name, help, labelNames, registers });
+  const active = gauge('shiftline_pipelines_active', 'Pipelines that have not ended.', 'plan', 'phase');
+  const depth = gauge('shiftline_outbox_depth', 'Messages that no replica or poller has in hand.', 'queue');
+  const age = gauge('shiftline_outbox_age_seconds', 'Time since the oldest of those was released.', 'queue');
+  const dead = gauge('shiftline_tasks_dead', 'Tasks that have no attempts left.');
+  const overdue = gauge('shiftline_timer_overdue_seconds', 'How late the earliest timer that has not fired is.');
+  const databaseUp = gauge('shiftline_database_up', 'Whether the database answers this replica.');
+  const brokerUp = broker && gauge('shiftline_broker_up', 'Whether this replica can publish.');
+  const memory = gauge('process_resident_memory_bytes', 'Resident memory.');
+  const cpu = new Counter({ name: 'process_cpu_seconds_total', help: 'User and system CPU time.', registers });
+
+  function show({ places, versions, deadTasks, unsent, now, nextDueAt }: Awaited<ReturnType<typeof readStore>>) {
+    const nameOf = new Map(versions.map(({ id, name }) => [id, name]));
+    const planLabel = boundedLabel(MAX_NAMES, (plan) => {
+      for (const phase of LIVE_PHASES) active.set({ plan, phase }, 0);
+    });
+    // Sorted, so that all replicas keep the same names.
+    const live = places.filter(({ phase }) => !hasEnded(phase));
+    for (const name of live.map(({ planId }) => nameOf.get(planId) ?? '').sort()) planLabel(name);
+    for (const { planId, phase, pipelines } of live) {
+      active.inc({ plan: planLabel(nameOf.get(planId) ?? ''), phase }, pipelines);
+    }
+
+    const queueLabel = boundedLabel(MAX_NAMES, (queue) => depth.set({ queue }, 0));
+    const oldestOf = new Map<string, number>();
+    for (const { name, count, oldestAt } of unsent) {
+      const queue = queueLabel(name);
+      depth.inc({ queue }, count);
+      oldestOf.set(queue, Math.min(oldestOf.get(queue) ?? now, oldestAt));
+    }
+    for (const [queue, oldestAt] of oldestOf) age.set({ queue }, (now - oldestAt) / 1000);
+    dead.set(deadTasks);
+    overdue.set(Math.max(0, now - nextDueAt) / 1000);
+  }
+
+  let reading: ReturnType<typeof readStore> | undefined;
+  return async () => {
+    reading ??= readStore(database).finally(() => {
+      reading = undefined;
+    });
+    const store = await within(READ_TIMEOUT_MS, reading);
+    // What could not be read is left out, and not shown as zero.
+    for (const labelled of [active, depth, age]) labelled.reset();
+    for (const plain of [dead, overdue]) plain.remove();
+    if (store) show(store);
+    databaseUp.set(store ? 1 : 0);
+    brokerUp?.set(broker?.canPublish ? 1 : 0);
+    memory.set(process.memoryUsage.rss());
+    const { user, system } = process.cpuUsage();
+    cpu.reset();
+    cpu.inc((user + system) / 1e6);
+  };
+}
+
+/** Gives the first `max` distinct names back as they are, and one shared label for all later ones. */
+export function boundedLabel(max: number, onNew?: (label: string) => void): (name: string) => string {
+  const known = new Set<string>();
+  return (name) => {
+    if (known.has(name)) return name;
+    const label = known.size < max ? name : OTHER;
+    if (!known.has(label)) onNew?.(label);
+    known.add(label);
+    return label;
+  };
+}
+
+/** A code is a short word. Any other text may be a user's data, which must not end up in a label. */
+function codeLabel(code = 'NONE'): string {
+  return /^[A-Za-z][\w.-]{0,63}$/.test(code) ? code : OTHER;
+}

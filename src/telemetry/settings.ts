@@ -1,4 +1,4 @@
-/** The standard `OTEL_*` settings. The library reads a wrong one as its default, so those that matter are checked. */
+/** The standard `OTEL_*` settings. OpenTelemetry silently ignores a bad value, so the important ones are checked. */
 import { z } from 'zod';
 import { validate } from '../api/validate.ts';
 
@@ -59,7 +59,7 @@ export function readTelemetrySettings(given: Variables): TelemetrySettings {
   );
   const { OTEL_EXPORTER_OTLP_ENDPOINT: forAll, OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: forTraces } = variables;
   const traces = exportersOf(variables, 'TRACES', [], Boolean(forAll ?? forTraces));
-  // Metrics have /metrics already, so a collector that is named for traces does not get them unasked.
+  // Metrics are already served at /metrics, so the endpoint for all signals does not by itself turn their export on.
   const metrics = exportersOf(variables, 'METRICS', ['prometheus'], 'OTEL_EXPORTER_OTLP_METRICS_ENDPOINT' in variables);
   if (traces.length + metrics.length === 0) return { hasMetrics };
 
@@ -78,7 +78,7 @@ export function readTelemetrySettings(given: Variables): TelemetrySettings {
   return { hasMetrics, exports: { traces, metrics, metricTimes, variables } };
 }
 
-/** `pulled` are the further names that the signal knows, for which nothing is sent. */
+/** `pulled` lists further valid exporter names that need no exporter here, because the data is scraped. */
 function exportersOf(variables: Variables, signal: string, pulled: string[], isOtlpImplied: boolean): Exporter[] {
   const known = ['otlp', 'console', ...pulled];
   const list = z

@@ -3,17 +3,20 @@
  * add to the trace at any later time, and no span stays open in memory while the pipeline waits.
  */
 import type { ServerResponse } from 'node:http';
-import { type Attributes, type Span, SpanKind, type Tracer } from '@opentelemetry/api';
+import { type Attributes, type Span, SpanKind, SpanStatusCode, type Tracer } from '@opentelemetry/api';
 import { Refusal } from '../common/errors.ts';
+import type { Failure } from '../common/fields.ts';
 import { publicId } from '../common/ids.ts';
+import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json.ts';
+import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
 import { spanContextOf, traceContextOf, under } from '../common/span-context.ts';
 import { idsOf, isSampled, type TraceContext } from '../common/trace-context.ts';
+import { KIB } from '../common/units.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
+import { hide } from '../engine/secrets/paths.ts';
+import { redactorOf } from '../redaction/redactor.ts';
 import type { Answer, AnyCommand, Origin } from '../rules/commands.ts';
 import type { Submit, WorkTracer } from '../runtime/types.ts';
-import { addFailure, addMessage, addOutput, addParams, addPayload, addTaskResult, markFailed } from './span-data.ts';
-
-const codeOf = (error: unknown) => (error instanceof Refusal ? error.code : 'INTERNAL');
 
 export class Tracing implements WorkTracer {
   constructor(private readonly tracer: Tracer) {}
@@ -35,11 +38,11 @@ export class Tracing implements WorkTracer {
     if (command.op === 'heartbeat') return submit(origin);
     if (command.op === 'init') return origin.trace === null ? submit(origin) : this.start(origin.trace, origin, submit);
     if (command.op !== 'startChild') return this.change(command, origin, submit);
-    // A child that is waited for shares its parent's fate. A detached one begins a trace of its own.
+    // An awaited child is traced only if its parent is. A detached one begins a trace of its own.
     return command.trace || command.parent.depth === 0 ? this.start(command.trace, origin, submit) : submit(origin);
   }
 
-  /** Opens the span of one hand-over of a message, from its release, so that time in the outbox shows. */
+  /** Opens the span for sending a task's message. It starts at the task's release, so that time in the outbox shows. */
   send(task: Task, system: string): ReturnType<WorkTracer['send']> {
     if (!isSampled(task.trace)) return undefined;
     const attributes = {
@@ -74,7 +77,7 @@ export class Tracing implements WorkTracer {
 
   private start(caller: TraceContext | undefined, origin: Origin, submit: Submit): Promise<Answer> {
     const span = this.tracer.startSpan('init', {}, under(caller));
-    // A trace that nobody records, and nobody else knows of, is not worth storing.
+    // An unsampled trace is stored only if it is the caller's, which must still be passed on to consumers.
     if (!span.isRecording()) return submit(caller ? { ...origin, trace: traceContextOf(span.spanContext()) } : origin);
     const trace = traceContextOf(span.spanContext());
     const answered = submit({ ...origin, trace });
@@ -100,17 +103,15 @@ export class Tracing implements WorkTracer {
     const answered = submit(origin);
     answered.then(
       ({ pipeline, task }) => {
-        const home = isSampled(pipeline?.trace) ? pipeline.trace : undefined;
-        if (!home && !isSampled(caller)) return;
-        const isFromOutside = home && (!isSampled(caller) || idsOf(caller).traceId !== idsOf(home).traceId);
+        const pipelineTrace = isSampled(pipeline?.trace) ? pipeline.trace : undefined;
+        if (!pipelineTrace && !isSampled(caller)) return;
+        const isFromOutside =
+          pipelineTrace && (!isSampled(caller) || idsOf(caller).traceId !== idsOf(pipelineTrace).traceId);
         const links = isFromOutside && caller ? [{ context: spanContextOf(caller) }] : [];
         const attributes = { ...(pipeline && aboutPipeline(pipeline)), ...(task && aboutTask(task)) };
         const name = task ? `${command.op} ${task.name}` : command.op;
-        const span = this.tracer.startSpan(
-          name,
-          { startTime, links, attributes },
-          under(isFromOutside ? home : caller),
-        );
+        const parent = under(isFromOutside ? pipelineTrace : caller);
+        const span = this.tracer.startSpan(name, { startTime, links, attributes }, parent);
         if (pipeline && span.isRecording()) describe(span, command, pipeline, task);
         span.end(Date.now());
       },
@@ -124,7 +125,7 @@ export class Tracing implements WorkTracer {
 
 /** With no pipeline there is no redactor, so nothing but the code is recorded. */
 function endRefused(span: Span, error: unknown): void {
-  markFailed(span, codeOf(error));
+  markFailed(span, error instanceof Refusal ? error.code : 'INTERNAL');
   span.end();
 }
 
@@ -159,4 +160,61 @@ function aboutTask({ id, pipelineId, addressName, attempt }: Task): Attributes {
     'shiftline.task.address': addressName ?? undefined,
     'shiftline.task.attempt': attempt,
   };
+}
+
+// The functions below put users' data into spans, always after redacting it.
+
+const MAX_DATA_BYTES = KIB;
+const encoder = new TextEncoder();
+const scratch = new Uint8Array(MAX_DATA_BYTES);
+
+/** Never cuts inside a character. */
+const cut = (text: string) => text.slice(0, encoder.encodeInto(text, scratch).read);
+
+function addData(span: Span, event: 'input' | 'output' | 'error', value: Json, time?: number): void {
+  const text = stringifyJson(value, (key, member) =>
+    member !== undefined && isNamedLikeSecret(key) ? REDACTED : member,
+  );
+  const data = cut(text);
+  span.addEvent(event, { 'shiftline.data': data, 'shiftline.truncated': data.length < text.length }, time);
+}
+
+/** Pass `task` if the params came in the report of that task's consumer. */
+function addParams(span: Span, pipeline: Pipeline, params: JsonObject, task?: Task): void {
+  const redactor = redactorOf(pipeline);
+  addData(span, 'input', task ? redactor.report(redactor.params(params)) : redactor.params(params));
+}
+
+function addTaskResult(span: Span, pipeline: Pipeline, task: Task, result: Json): void {
+  const shown = isNamedLikeSecret(task.name) ? REDACTED : redactorOf(pipeline).taskResult({ ...task, result });
+  addData(span, 'output', shown);
+}
+
+/** What a signal or a form gave under this name. */
+function addPayload(span: Span, event: 'input' | 'output', pipeline: Pipeline, name: string, result: Json) {
+  addData(span, event, isNamedLikeSecret(name) ? REDACTED : redactorOf(pipeline).payload(name, result));
+}
+
+function addOutput(span: Span, pipeline: Pipeline): void {
+  addData(span, 'output', redactorOf(pipeline).searchedOutput(pipeline.output ?? null), pipeline.updatedAt);
+}
+
+/** A message was redacted when it was made, except for an explicit input. `sensitive` says if that holds a secret. */
+function addMessage(span: Span, { payload, reportedParts }: Task): void {
+  const { params, results, input, undo, sensitive } = parseJson(payload ?? '{}') as JsonObject;
+  addData(
+    span,
+    'input',
+    sensitive ? REDACTED : hide({ params, results, input, undo } as Json, { marks: reportedParts }),
+  );
+}
+
+function addFailure(span: Span, pipeline: Pipeline, failure: Failure, time?: number): void {
+  const redacted = redactorOf(pipeline).failure(failure);
+  addData(span, 'error', redacted as Json, time);
+  markFailed(span, cut(redacted.code ?? '_OTHER'));
+}
+
+function markFailed(span: Span, code: string): void {
+  span.setAttribute('error.type', code).setStatus({ code: SpanStatusCode.ERROR, message: code });
 }

@@ -1,6 +1,6 @@
 /** What a consumer reported is searched for secrets wherever it is copied, and a caller's text beside it is not. */
 import { z } from 'zod';
-import { runOutcome } from '../../src/app/run-outcome.ts';
+import { runOutcome } from '../../src/app/run.ts';
 import { redactorOf } from '../../src/redaction/redactor.ts';
 import { plan } from '../../src/sdk/builder/index.ts';
 import { createTestKit } from '../../src/sdk/testing/index.ts';

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { boundedLabel } from '../../src/telemetry/labels.ts';
+import { boundedLabel } from '../../src/telemetry/metrics.ts';
 import { startCollector } from '../support/collector.js';
 import {
   consume,

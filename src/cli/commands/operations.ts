@@ -207,9 +207,8 @@ export async function resend(queueName: string, options: ResendOptions): Promise
   await report(options, answer, [`${dryRun ? 'Would resend' : 'Resent'} ${messages(answer.count)}.`]);
 }
 
-/** Throws unless a person agrees. A script has no terminal, and must pass `--yes`. */ async function confirm(
-  intention: string,
-): Promise<void> {
+/** Throws unless a person agrees. A script has no terminal, and must pass `--yes`. */
+async function confirm(intention: string): Promise<void> {
   if (!process.stdin.isTTY) throw new UsageError(`This would ${intention}. Nothing was done: add --yes to go ahead.`);
   await printToStderr([`This will ${intention}.`]);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });

@@ -38,7 +38,7 @@ export function identifierFor(name: string, taken: Set<string>): string {
   return identifier;
 }
 
-/** A file name that is safe on any file system. A hash keeps it unique, without depending on which other names exist. */
+/** A file name that is safe on any file system. A hash keeps it unique, whichever other names exist. */
 export function fileStemFor(name: string): string {
   const slug = wordsOf(name).join('-').toLowerCase().slice(0, 60);
   return slug === name ? slug : `${slug || 'queue'}_${createHash('sha256').update(name).digest('hex').slice(0, 8)}`;

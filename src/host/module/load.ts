@@ -1,4 +1,4 @@
-/** Loads a module while its previous version still runs. All that can fail happens here; work begins only at `start`. */
+/** Loads a module while its previous version still runs. All that can fail happens here; work begins at `start`. */
 
 import { hash } from 'node:crypto';
 import { basename, resolve } from 'node:path';

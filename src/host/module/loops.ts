@@ -13,10 +13,10 @@ import type { Incoming, Outcome, Receiver } from '../../sdk/host/index.ts';
 import type { Config } from './config.ts';
 
 const RESTART_PAUSE_MS = 1000;
-/** The refusals that set a record aside. After any other, it waits until the plan, the API key or the service is fixed. */
+/** The refusals that set a record aside. After any other, it waits until the plan, API key or service is fixed. */
 const RECORD_ERRORS = ['BAD_REQUEST', 'TOO_LARGE', 'INVALID_PARAMS', 'EXPRESSION_FAILED', 'PARAM_CONFLICT'];
 
-/** Runs `step` until `signal` aborts. It pauses for the milliseconds that `step` returns, and backs off if it throws. */
+/** Runs `step` until `signal` aborts. It pauses for the milliseconds that it returns, and backs off if it throws. */
 export async function repeat(step: () => Promise<number>, signal: AbortSignal, warn: (reason: string) => void) {
   for (let failures = 0; !signal.aborted; ) {
     try {

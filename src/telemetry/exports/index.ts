@@ -7,7 +7,7 @@ import { within } from '../../common/within.ts';
 import type { Metrics } from '../metrics.ts';
 import type { ExportSettings } from '../settings.ts';
 
-const FLUSH_PATIENCE_MS = 3000;
+const FLUSH_TIMEOUT_MS = 3000;
 
 export async function startExports(settings: ExportSettings, metrics: Metrics | undefined, logger: Logger) {
   // The SDK reads only the environment, and some of these come from the .env file.
@@ -30,6 +30,6 @@ export async function startExports(settings: ExportSettings, metrics: Metrics | 
   logger.info('Telemetry is exported', { traces: settings.traces, metrics: settings.metrics });
   return {
     tracing: traces?.tracing,
-    close: () => within(FLUSH_PATIENCE_MS, Promise.allSettled([traces?.provider.shutdown(), meters?.shutdown()])),
+    close: () => within(FLUSH_TIMEOUT_MS, Promise.allSettled([traces?.provider.shutdown(), meters?.shutdown()])),
   };
 }

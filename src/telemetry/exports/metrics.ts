@@ -1,4 +1,4 @@
-/** Pushes what `/metrics` shows, under the same names. So everything is counted once, whichever way it leaves. */
+/** Pushes prom-client's metrics through OpenTelemetry under the same names, so that nothing needs a second counter. */
 import { type Attributes, type HrTime, ValueType } from '@opentelemetry/api';
 import { millisToHrTime } from '@opentelemetry/core';
 import type { Resource } from '@opentelemetry/resources';
