@@ -20,8 +20,8 @@ export interface Arrival {
 }
 
 export class Arrivals {
-  #seen = new Map<string, Arrival>();
-  #ready: Arrival[] = [];
+  private seen = new Map<string, Arrival>();
+  private ready: Arrival[] = [];
 
   constructor(
     private readonly folder: string,
@@ -31,44 +31,44 @@ export class Arrivals {
 
   /** Oldest first. One listing serves many calls, or a large backlog would take quadratic time. */
   async next(most: number): Promise<Arrival[]> {
-    if (this.#ready.length === 0) await this.#list();
+    if (this.ready.length === 0) await this.list();
     let bytes = 0;
-    const last = this.#ready.findIndex(({ size }, index) => {
+    const last = this.ready.findIndex(({ size }, index) => {
       bytes += size;
       return index + 1 === most || bytes >= BATCH_BYTES;
     });
-    return this.#ready.splice(0, last === -1 ? most : last + 1);
+    return this.ready.splice(0, last === -1 ? most : last + 1);
   }
 
   get hasMore(): boolean {
-    return this.#ready.length > 0;
+    return this.ready.length > 0;
   }
 
   isUnchanged({ name, stamp }: Arrival): boolean {
-    return this.#look(name)?.stamp === stamp;
+    return this.look(name)?.stamp === stamp;
   }
 
-  async #list(): Promise<void> {
-    const before = this.#seen;
+  private async list(): Promise<void> {
+    const before = this.seen;
     const seen = new Map<string, Arrival>();
     for (const entry of await readdir(this.folder, { withFileTypes: true })) {
       const { name } = entry;
       if (!entry.isFile() || UNFINISHED.test(name) || !this.wants(name)) continue;
       if (seen.size % STATS_PER_TURN === 0) await setImmediate();
-      const [found, known] = [this.#look(name), before.get(name)];
+      const [found, known] = [this.look(name), before.get(name)];
       if (!found) continue;
       const fresh = { name, ...found, since: performance.now(), quietMs: this.quietMs };
       seen.set(name, known?.stamp === found.stamp ? known : fresh);
     }
-    this.#seen = seen;
+    this.seen = seen;
     const now = performance.now();
     const ready = [...seen.values()].filter(
       (each) => before.get(each.name) === each && now - each.since >= each.quietMs,
     );
-    this.#ready = ready.sort((left, right) => left.since - right.since);
+    this.ready = ready.sort((left, right) => left.since - right.since);
   }
 
-  #look(name: string): Pick<Arrival, 'stamp' | 'size'> | undefined {
+  private look(name: string): Pick<Arrival, 'stamp' | 'size'> | undefined {
     const stats = lstatSync(join(this.folder, name), { throwIfNoEntry: false });
     if (!stats?.isFile()) return undefined;
     return { stamp: `${stats.ino}:${stats.size}:${stats.mtimeMs}:${stats.ctimeMs}`, size: stats.size };

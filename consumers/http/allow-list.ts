@@ -26,14 +26,14 @@ export const hostEntry = z.union([host, settings]);
 export class AllowList {
   /** What errors must not repeat: each configured header's value, without a scheme such as "Bearer". */
   readonly credentials: string[];
-  readonly #byOrigin = new Map<string, z.output<typeof settings>>();
+  private readonly byOrigin = new Map<string, z.output<typeof settings>>();
 
   constructor(entries: z.output<typeof hostEntry>[]) {
     for (const entry of entries) {
       const listed = typeof entry === 'string' ? settings.parse({ host: entry }) : entry;
-      this.#byOrigin.set(new URL(urlOf(listed.host)).origin, listed);
+      this.byOrigin.set(new URL(urlOf(listed.host)).origin, listed);
     }
-    this.credentials = [...this.#byOrigin.values()]
+    this.credentials = [...this.byOrigin.values()]
       .flatMap(({ headers }) => Object.values(headers))
       .map((value) => value.trim().replace(/^[\w-]+ +/, ''))
       .filter((value) => value.length >= SHORTEST_CREDENTIAL);
@@ -41,13 +41,13 @@ export class AllowList {
 
   /** Whether the config says that this host acts once for each `Idempotency-Key`. */
   isIdempotent(origin: string): boolean {
-    return this.#byOrigin.get(origin)?.idempotent ?? false;
+    return this.byOrigin.get(origin)?.idempotent ?? false;
   }
 
   /** The headers that the config adds for this host. Throws if it is not listed. */
   headersFor(url: URL): Record<string, string> {
     const origin = `${url.protocol}//${url.host}`;
-    const headers = this.#byOrigin.get(origin)?.headers;
+    const headers = this.byOrigin.get(origin)?.headers;
     if (!headers)
       throw refusal('HOST_NOT_ALLOWED', 'forbidden', `${origin} is not among the hosts that the config lists.`);
     if (url.username || url.password) {

@@ -4,9 +4,9 @@ import { Worker } from 'node:worker_threads';
 import type { Answer, Job, Setup, Verdict } from './types.ts';
 
 export class Pool {
-  readonly #idle: Worker[] = [];
-  readonly #waiting: (() => void)[] = [];
-  #busy = 0;
+  private readonly idle: Worker[] = [];
+  private readonly waiting: (() => void)[] = [];
+  private busy = 0;
 
   constructor(
     private readonly setup: Setup,
@@ -16,31 +16,31 @@ export class Pool {
 
   /** Rejects only for what is no fault of the program. */
   async run(job: Job, signal: AbortSignal): Promise<Verdict> {
-    if (this.#busy < this.size) this.#busy += 1;
-    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    if (this.busy < this.size) this.busy += 1;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
     try {
       signal.throwIfAborted();
-      const worker = this.#idle.pop() ?? (await this.#startWorker());
+      const worker = this.idle.pop() ?? (await this.startWorker());
       let answer: Answer | undefined;
       try {
-        answer = await this.#ask(worker, job, signal);
+        answer = await this.ask(worker, job, signal);
         return answer;
       } finally {
-        if (answer?.isSpent === false) this.#idle.push(worker);
+        if (answer?.isSpent === false) this.idle.push(worker);
         else await worker.terminate();
       }
     } finally {
-      const next = this.#waiting.shift();
+      const next = this.waiting.shift();
       if (next) next();
-      else this.#busy -= 1;
+      else this.busy -= 1;
     }
   }
 
   async close(): Promise<void> {
-    await Promise.all(this.#idle.splice(0).map((worker) => worker.terminate()));
+    await Promise.all(this.idle.splice(0).map((worker) => worker.terminate()));
   }
 
-  async #startWorker(): Promise<Worker> {
+  private async startWorker(): Promise<Worker> {
     const options = { workerData: this.setup, env: {}, execArgv: [], stderr: true };
     const worker = new Worker(new URL('worker.js', import.meta.url), options);
     // An engine prints as it aborts, which the task's failure says better.
@@ -52,7 +52,7 @@ export class Pool {
   }
 
   /** The clock starts here: waiting for a worker does not count. */
-  async #ask(worker: Worker, job: Job, signal: AbortSignal): Promise<Answer> {
+  private async ask(worker: Worker, job: Job, signal: AbortSignal): Promise<Answer> {
     const ended = new AbortController();
     const end = () => ended.abort();
     // A turn later, so that an answer that came while this thread was busy is read first.

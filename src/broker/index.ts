@@ -64,7 +64,7 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
     },
 
     /** Sends an event to the events exchange, with `type` as the routing key. No queue need be bound. */
-    announce({ body, ...properties }: Omit<Outgoing, 'queue'>, settled: Settled): void {
+    publishEvent({ body, ...properties }: Omit<Outgoing, 'queue'>, settled: Settled): void {
       publisher.publish(EVENTS, Buffer.from(body), { persistent: true, contentType, ...properties }, settled);
     },
 

@@ -131,7 +131,7 @@ class Subscription {
           messageId: message.properties.messageId,
           headers: message.properties.headers,
           redelivered: message.fields.redelivered,
-          giveBack: () => acknowledger.requeue(message),
+          requeue: () => acknowledger.requeue(message),
           ack: () => acknowledger.ack(message),
           park: (reason) => this.park(message, reason, acknowledger),
         });

@@ -13,7 +13,7 @@ export interface Delivery {
   /** A consumer has had it before, and may have done its work. */
   redelivered: boolean;
   /** Puts it back on its queue, for another consumer. */
-  giveBack(): void;
+  requeue(): void;
   /** Does nothing if the channel was lost meanwhile: the message then comes again. */
   ack(): void;
   /**

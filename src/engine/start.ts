@@ -1,15 +1,19 @@
 import { durationMs } from '../common/duration.ts';
+import { Refusal } from '../common/errors.ts';
+import { isJsonObject } from '../common/json.ts';
+import { MAX_DATA_BYTES } from '../common/limits.ts';
 import type { Actor } from '../common/permissions.ts';
 import { printOnce } from '../common/printed.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
 import { INITIAL_STATE } from '../plan/sources.ts';
 import type { Start } from './commands.ts';
-import { assertDataFits } from './data.ts';
-import { Draft, type World } from './draft.ts';
+import { assertDataFits, jsonBytes } from './data.ts';
+import { catchRefusal, Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
-import { sendMarksToParent } from './secrets/relatives.ts';
-import { secretsAtStart } from './secrets/taint.ts';
+import { failureOf } from './phase.ts';
+import { sendMarksToParent } from './secrets/adopt.ts';
+import { secretsAtStart, verbatim } from './secrets/taint.ts';
 import { settle } from './settle.ts';
 import { shift } from './shift.ts';
 import { beginVisit } from './take-item.ts';
@@ -65,3 +69,33 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
     trace: start.trace,
   };
 }
+
+export type TriggerKind = 'cron' | 'event' | 'queue';
+
+/** A pipeline that a trigger starts has no permissions. */
+export const triggerActor = (kind: TriggerKind): Actor => ({ name: `trigger:${kind}`, permissions: [] });
+
+/**
+ * A cron tick or an event has no caller to receive a refusal. So a pipeline that may not start is stored as failed in
+ * `INIT`, with its data and the reason. It runs nothing, not even `onFailure`.
+ */
+export const startOrFail: typeof startPipeline = (plan, id, start, initiator, world) => {
+  const { params = {} } = start;
+  const started = isJsonObject(params)
+    ? catchRefusal(() => startPipeline(plan, id, start, initiator, world))
+    : new Refusal('INVALID_PARAMS', "The event's data must be an object, to be the params.");
+  if (started instanceof Draft) return started;
+
+  const given = isJsonObject(params) ? params : { data: params };
+  const kept = jsonBytes(given) <= MAX_DATA_BYTES ? given : {};
+  const unchecked = { ...plan, definition: { items: [] } };
+  const pipeline = newPipeline(unchecked, id, { ...start, params: kept }, initiator, world);
+  const draft = new Draft(plan, pipeline, new Map(), world);
+  draft.update({
+    phase: 'failed',
+    endedAt: world.now,
+    error: verbatim(draft, { ...failureOf(started), category: 'invalid' }),
+    ending: { phase: 'failed', beganAt: world.now, openChildren: 0, reached: true, neverStarted: true },
+  });
+  return draft;
+};

@@ -5,7 +5,7 @@ import { isJsonObject, type Json, type JsonObject } from '../common/json.ts';
 import { hasEnded } from '../common/statuses.ts';
 import type { TraceContext } from '../common/trace-context.ts';
 import type { Pipeline } from '../engine/model.ts';
-import { type TriggerKind, triggerActor } from '../engine/start-triggered.ts';
+import { type TriggerKind, triggerActor } from '../engine/start.ts';
 import type { CronTrigger } from '../plan/schema.ts';
 import type { Init, Origin } from './commands.ts';
 

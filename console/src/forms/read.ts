@@ -1,3 +1,4 @@
+import { findJsonError } from '@service/common/json-syntax.ts';
 import type { SyntheticEvent } from 'react';
 import { type Json, parseJson } from 'shiftline/client';
 
@@ -17,6 +18,8 @@ export function jsonOf(form: FormData, name: string, label: string): Json | unde
   try {
     return text === undefined ? undefined : parseJson(text);
   } catch (cause) {
-    throw new Error(`${label} is not valid JSON: ${(cause as Error).message}`, { cause });
+    throw new Error(`${label} is not valid JSON: ${(findJsonError(text ?? '') ?? (cause as Error)).message}`, {
+      cause,
+    });
   }
 }

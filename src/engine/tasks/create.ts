@@ -20,8 +20,8 @@ import {
 } from '../evaluate.ts';
 import { buildMessage, chargePayload } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
+import { marksOfChild } from '../secrets/adopt.ts';
 import { hasPaths, provenanceAt, provenanceOfMembers, sensitivityUnder } from '../secrets/paths.ts';
-import { marksOfChild } from '../secrets/relatives.ts';
 import { rememberSecretsIn, reportedParts, secretsToPassOn } from '../secrets/taint.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';

@@ -4,7 +4,7 @@ import { type Context, Loop } from '../../background/loop.ts';
 import { Refusal } from '../../common/errors.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { HideInChildren, OutboxEntry } from '../../engine/effects.ts';
-import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
+import { hidesForEndedChildren } from '../../engine/secrets/adopt.ts';
 import type { CommandSink } from '../../rules/commands.ts';
 import { type Cursor, findListeners, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import { deleteOutboxMessages, OUTBOX_PAGE, takeOverdueOutboxMessages } from '../../store/outboxes/messages.ts';

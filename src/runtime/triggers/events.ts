@@ -106,7 +106,7 @@ export class Events {
       const { name, data, sourceId, planName } = posted.event;
       const headers = { pipelineId: publicId('pipeline', sourceId), planName };
       const message = { type: name, body: data, messageId: publicId('event', posted.id), headers };
-      if (await new Promise((settled) => broker.announce(message, settled))) sent.add(posted);
+      if (await new Promise((settled) => broker.publishEvent(message, settled))) sent.add(posted);
     });
     await within(CONFIRM_TIMEOUT_MS, Promise.all(confirms));
     return sent;

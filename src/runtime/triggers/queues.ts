@@ -52,7 +52,7 @@ export class QueueTriggers {
       }
       await sleep(PAUSE_MS);
     }
-    delivery.giveBack();
+    delivery.requeue();
   }
 
   /** False where no plan wants the queue any more. */

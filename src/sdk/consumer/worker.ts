@@ -50,7 +50,7 @@ export class Worker {
     if (this.running.size < this.settings.concurrency) this.start(attempt);
     else {
       this.waiting.add(attempt);
-      if (!ackHandle.giveBack) attempt.keepLease();
+      if (!ackHandle.requeue) attempt.keepLease();
     }
   }
 
@@ -73,9 +73,9 @@ export class Worker {
     this.isStopping = true;
     this.wakeSlotWaiters();
     for (const attempt of this.waiting) {
-      if (!attempt.ackHandles[0]?.giveBack) continue;
+      if (!attempt.ackHandles[0]?.requeue) continue;
       this.waiting.delete(attempt);
-      for (const ackHandle of attempt.ackHandles) ackHandle.giveBack?.();
+      for (const ackHandle of attempt.ackHandles) ackHandle.requeue?.();
       this.forget(attempt);
     }
   }

@@ -10,7 +10,7 @@ import { messageCodec } from '../../delivery/encode.ts';
 import { type Draft, SYSTEM } from '../../engine/draft.ts';
 import type { OutboxEntry, PlanEvent } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
-import { hidesForEndedChildren } from '../../engine/secrets/relatives.ts';
+import { hidesForEndedChildren } from '../../engine/secrets/adopt.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { Batch, type BatchReads, type StoredPipeline } from '../../rules/batch.ts';
 import { type Answer, type AnyCommand, type Submission, taskIdOf } from '../../rules/commands.ts';
