@@ -1,7 +1,7 @@
-/** Worker threads that run one job at a time, so that ending one ends no other task. */
+/** Worker threads that run one evaluation at a time, so that ending one ends no other task. */
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import type { Answer, Job, Setup, Verdict } from './types.ts';
+import type { Answer, Evaluation, Setup, Verdict } from './types.ts';
 
 export class Pool {
   private readonly idle: Worker[] = [];
@@ -15,7 +15,7 @@ export class Pool {
   ) {}
 
   /** Rejects only for what is no fault of the program. */
-  async run(job: Job, signal: AbortSignal): Promise<Verdict> {
+  async run(evaluation: Evaluation, signal: AbortSignal): Promise<Verdict> {
     if (this.busy < this.size) this.busy += 1;
     else await new Promise<void>((resolve) => this.waiting.push(resolve));
     try {
@@ -23,7 +23,7 @@ export class Pool {
       const worker = this.idle.pop() ?? (await this.startWorker());
       let answer: Answer | undefined;
       try {
-        answer = await this.ask(worker, job, signal);
+        answer = await this.ask(worker, evaluation, signal);
         return answer;
       } finally {
         if (answer?.isSpent === false) this.idle.push(worker);
@@ -45,21 +45,21 @@ export class Pool {
     const worker = new Worker(new URL('worker.js', import.meta.url), options);
     // An engine prints as it aborts, which the task's failure says better.
     worker.stderr.resume();
-    // `once` passes an error to the job in progress. One that comes later must not end the process.
+    // `once` passes an error to the evaluation in progress. One that comes later must not end the process.
     worker.on('error', () => {});
     await once(worker, 'message');
     return worker;
   }
 
   /** The clock starts here: waiting for a worker does not count. */
-  private async ask(worker: Worker, job: Job, signal: AbortSignal): Promise<Answer> {
+  private async ask(worker: Worker, evaluation: Evaluation, signal: AbortSignal): Promise<Answer> {
     const ended = new AbortController();
     const end = () => ended.abort();
     // A turn later, so that an answer that came while this thread was busy is read first.
     const timer = setTimeout(() => setImmediate(end), this.timeoutMs);
     signal.addEventListener('abort', end);
     try {
-      worker.postMessage(job);
+      worker.postMessage(evaluation);
       return (await once(worker, 'message', { signal: ended.signal }))[0];
     } catch (error) {
       if (signal.aborted || !ended.signal.aborted) throw error;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { newQuickJSWASMModuleFromVariant, newVariant, type QuickJSSyncVariant, Scope } from 'quickjs-emscripten-core';
 import { ExactNumber, parseJson } from 'shiftline/client';
-import { type Engine, type Job, PAGE_BYTES, type Verdict, wasm } from './types.ts';
+import { type Engine, type Evaluation, PAGE_BYTES, type Verdict, wasm } from './types.ts';
 
 const STACK_BYTES = 256 * 1024;
 /** Stands in for an exact number's digits in JSON text. */
@@ -44,7 +44,7 @@ export async function load(memoryBytes: number): Promise<Engine> {
   const quickjs = await newQuickJSWASMModuleFromVariant(newVariant(variant, { wasmMemory: memory }));
 
   /** A new runtime each time: nothing that one program leaves behind reaches the next. */
-  const run = ({ program, input }: Job) =>
+  const run = ({ program, input }: Evaluation) =>
     Scope.withScope((scope): Verdict => {
       const runtime = scope.manage(quickjs.newRuntime({ maxStackSizeBytes: STACK_BYTES }));
       const context = scope.manage(runtime.newContext());

@@ -6,7 +6,7 @@ export interface Setup {
 }
 
 /** `input` is JSON text. */
-export interface Job {
+export interface Evaluation {
   program: string;
   input: string;
 }
@@ -16,11 +16,11 @@ export type Verdict =
   | { output: string; code?: undefined }
   | { code: 'SCRIPT_ERROR' | 'MEMORY_LIMIT' | 'TIME_LIMIT' | 'TOO_LARGE'; message: string };
 
-/** `isSpent`: the worker's memory has grown or is damaged, and the next job must not inherit that. */
+/** `isSpent`: the worker's memory has grown or is damaged, and the next evaluation must not inherit that. */
 export type Answer = Verdict & { isSpent: boolean };
 
 export interface Engine {
-  run(job: Job): Verdict;
+  run(evaluation: Evaluation): Verdict;
   memory: { readonly buffer: ArrayBuffer; grow(pages: number): number };
 }
 

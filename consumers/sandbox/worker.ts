@@ -1,7 +1,7 @@
 /** A thread that holds one engine. Programs see only that engine's WebAssembly memory. */
 import { parentPort, workerData } from 'node:worker_threads';
 import { LARGEST_RESULT, LARGEST_RESULT_BYTES } from '../limits.ts';
-import { type Answer, type Job, PAGE_BYTES, type Setup } from './types.ts';
+import { type Answer, type Evaluation, PAGE_BYTES, type Setup } from './types.ts';
 
 const MAX_MESSAGE_LENGTH = 2000;
 
@@ -19,9 +19,9 @@ memory.grow = (pages) => {
   return grow(pages);
 };
 
-function answer(job: Job): Answer {
+function answer(evaluation: Evaluation): Answer {
   try {
-    const verdict = run(job);
+    const verdict = run(evaluation);
     const isSpent = memory.buffer.byteLength > firstSize;
     if (verdict.code) return { ...verdict, message: verdict.message.slice(0, MAX_MESSAGE_LENGTH), isSpent };
     if (Buffer.byteLength(verdict.output) <= LARGEST_RESULT_BYTES) return { ...verdict, isSpent };
@@ -35,9 +35,9 @@ function answer(job: Job): Answer {
   }
 }
 
-parentPort?.on('message', (job: Job) => {
+parentPort?.on('message', (evaluation: Evaluation) => {
   wasRefused = false;
-  const given = answer(job);
+  const given = answer(evaluation);
   const message = `The program needs more than ${memoryBytes / 2 ** 20} MiB of memory.`;
   parentPort?.postMessage(given.code && wasRefused ? { code: 'MEMORY_LIMIT', message, isSpent: true } : given);
 });
