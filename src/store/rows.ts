@@ -3,19 +3,20 @@
 import { parseJson, stringifyJson } from '../common/json.ts';
 import { patch } from '../common/merge.ts';
 import { parsePrinted } from '../common/printed.ts';
-import type { Pipeline, Task, Transaction } from '../engine/model.ts';
-import type { pipelines, tasks, transactions } from './schema/index.ts';
+import type { JournalEntry, Pipeline, Task, Transaction } from '../engine/model.ts';
+import type { journal, pipelines, tasks, transactions } from './schema/index.ts';
 
 export type PipelineRow = typeof pipelines.$inferSelect;
 export type TaskRow = typeof tasks.$inferSelect;
 export type TransactionRow = typeof transactions.$inferSelect;
+export type JournalRow = typeof journal.$inferSelect;
 
 /** The one place that trusts stored text to hold what was written. */
 export function parseStored<Value>(text: string): Value {
   return parseJson(text) as Value;
 }
 
-/** JSON leaves out what is undefined, so these changes keep a `detail` from repeating its row's columns. */
+/** Sets the keys to undefined, which JSON omits, so that a `detail` does not repeat its row's columns. */
 const blanking = <Value>(...keys: (keyof Value)[]) =>
   Object.fromEntries(keys.map((key) => [key, undefined])) as Partial<Value>;
 
@@ -45,6 +46,10 @@ export function taskDetail(task: Task): string {
 export function taskFromRow(row: TaskRow): Task {
   const { id, pipelineId, sequence, queueName, status, attempt, payload } = row;
   return patch(parseStored<Task>(row.detail), { id, pipelineId, sequence, queueName, status, attempt, payload });
+}
+
+export function journalEntryFromRow({ id, pipelineId, detail }: JournalRow): JournalEntry {
+  return { ...parseStored<JournalEntry>(detail), id, pipelineId };
 }
 
 export function transactionDetail(transaction: Transaction): string {

@@ -10,9 +10,9 @@ import { isExpired } from '../../engine/transitions/signals.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
 import { keyedSignalOf, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
-import type { Surroundings } from './task-reasons.ts';
+import type { Situation } from './task-reasons.ts';
 
-export function allowedShifts(state: CompiledState, { pipeline }: Surroundings, actor: Actor): AllowedShift[] {
+export function allowedShifts(state: CompiledState, { pipeline }: Situation, actor: Actor): AllowedShift[] {
   if (!isUnderWay(pipeline) || pipeline.phase === 'paused') return [];
   return [...state.manual].map(([toState, { params = null, form = null, when = null, requires = null }]) => {
     const isPermitted = ['pipeline:write', requires].every((name) => name === null || holdsPermission(actor, name));
@@ -20,8 +20,8 @@ export function allowedShifts(state: CompiledState, { pipeline }: Surroundings, 
   });
 }
 
-export function* reasonsInState(state: CompiledState, around: Surroundings, hasDeadTask: boolean): Generator<Reason> {
-  const { pipeline, redactor, now } = around;
+export function* reasonsInState(state: CompiledState, situation: Situation, hasDeadTask: boolean): Generator<Reason> {
+  const { pipeline, redactor, now } = situation;
   const here = code(state.name);
   if (pipeline.phase === 'paused') {
     const message = `Paused in ${here}. Reports are kept, but nothing moves or goes out until it is resumed.`;
@@ -41,18 +41,18 @@ export function* reasonsInState(state: CompiledState, around: Surroundings, hasD
 
   const waiting = `Waiting ${span(now - pipeline.enteredAt)} in ${here}`;
   if (state.manual.size > 0) yield { code: 'AWAITING_SHIFT', message: `${waiting} for ${shiftWords(state)}.` };
-  yield* signalReasons(state, around, waiting);
+  yield* signalReasons(state, situation, waiting);
   for (const { trigger, dueAt, failed } of pipeline.visit.timers ?? []) {
     if (failed) continue;
     const targets = targetsOf(state.timers.get(trigger)?.items);
     const effect = targets.length > 0 ? `moves it from ${here} to ${eitherOf(targets)}` : 'sends a reminder';
     const guard = state.timers.get(trigger)?.items.every((item) => item.when) ? ', if its guard holds' : '';
-    yield timerReason(`A timer ${effect}`, dueAt, around, guard);
+    yield timerReason(`A timer ${effect}`, dueAt, situation, guard);
   }
-  if (pipeline.deadlineAt !== undefined) yield timerReason('Its deadline fails it', pipeline.deadlineAt, around);
+  if (pipeline.deadlineAt !== undefined) yield timerReason('Its deadline fails it', pipeline.deadlineAt, situation);
 }
 
-function timerReason(effect: string, dueAt: number, { pipeline, now }: Surroundings, condition = ''): Reason {
+function timerReason(effect: string, dueAt: number, { pipeline, now }: Situation, condition = ''): Reason {
   const when = pipeline.phase === 'paused' && dueAt <= now ? 'once it is resumed' : fromNow(dueAt, now);
   return { code: 'AWAITING_TIMER', message: `${effect} ${when}${condition}.`, dueAt: isoTime(dueAt) };
 }
@@ -70,13 +70,13 @@ function shiftWords({ manual }: CompiledState): string {
   return `a shift to ${targets}${holder && ` by a caller${holder}`}`;
 }
 
-function unusedAtKey(name: string, key: string, around: Surroundings): string {
+function unusedAtKey(name: string, key: string, situation: Situation): string {
   const address = signalAddress(name, key);
-  const rows = around.keyedSignals.filter((row) => row.address === address && !isExpired(around, row));
+  const rows = situation.keyedSignals.filter((row) => row.address === address && !isExpired(situation, row));
   if (rows.length === 0) return '';
   const count = `${rows.length === SIGNAL_PAGE ? 'At least ' : ''}${counted(rows.length, 'such signal')}`;
   const cause = whyUnused(
-    around.pipeline,
+    situation.pipeline,
     rows.map((row) => keyedSignalOf(name, row)),
   );
   return ` ${count} ${rows.length === 1 ? 'waits' : 'wait'} at that key ${cause}.`;
@@ -90,16 +90,16 @@ function whyUnused(pipeline: Outline, signals: KeyedSignal[]): string {
   return 'unused, for lack of a guard that holds, a fitting payload or a permitted sender';
 }
 
-function* signalReasons(state: CompiledState, around: Surroundings, waiting: string): Generator<Reason> {
-  const { pipeline } = around;
+function* signalReasons(state: CompiledState, situation: Situation, waiting: string): Generator<Reason> {
+  const { pipeline } = situation;
   for (const [trigger, { on }] of state.signals) {
     const key = pipeline.visit.signalKeys?.find((each) => each.trigger === trigger)?.key;
     const keyed = key === undefined ? '' : ` with the key ${code(key)}`;
     const unused =
-      pipeline.signals?.filter((signal) => signal.name === on.signal && !isExpired(around, signal)).length ?? 0;
+      pipeline.signals?.filter((signal) => signal.name === on.signal && !isExpired(situation, signal)).length ?? 0;
     const fate = pipeline.phase === 'paused' ? 'during the pause' : 'that no guard let through';
     const seen = unused > 0 ? ` It keeps ${counted(unused, 'such signal')} ${fate}.` : '';
-    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}${key === undefined ? '' : unusedAtKey(on.signal, key, around)}`;
+    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}${key === undefined ? '' : unusedAtKey(on.signal, key, situation)}`;
     yield { code: 'AWAITING_SIGNAL', message, signal: on.signal };
   }
 }

@@ -10,7 +10,7 @@ import type { Redactor } from '../../redaction/redactor.ts';
 import type { FoundSignal } from '../../store/coordination/signals.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 
-export interface Surroundings {
+export interface Situation {
   pipeline: Outline;
   redactor: Redactor;
   now: number;
@@ -22,11 +22,11 @@ export interface Surroundings {
   isPolled(queueName: string): boolean;
 }
 
-type Words = [code: Reason['code'], message: string];
+type Explanation = [code: Reason['code'], message: string];
 
-export function reasonForTasks(group: TaskGroup, around: Surroundings): Reason {
+export function reasonForTasks(group: TaskGroup, situation: Situation): Reason {
   const { task, count, firstDueAt } = group;
-  const [reasonCode, message] = wordsFor(group, around);
+  const [reasonCode, message] = explanationOf(group, situation);
   return {
     code: reasonCode,
     message,
@@ -38,30 +38,30 @@ export function reasonForTasks(group: TaskGroup, around: Surroundings): Reason {
   };
 }
 
-function wordsFor(group: TaskGroup, around: Surroundings): Words {
+function explanationOf(group: TaskGroup, situation: Situation): Explanation {
   const { task, count } = group;
   const name = code(task.name);
   const what = count > 1 ? counted(count, `${name} task`) : task.role === 'undo' ? `the undo ${name}` : name;
-  if (task.status === 'dead') return dead(group, what, around);
-  if (lacksHandler(task, around.now)) return withoutHandler(group, what, around);
-  if (task.status === 'held') return held(group, what, around);
+  if (task.status === 'dead') return dead(group, what, situation);
+  if (lacksHandler(task, situation.now)) return withoutHandler(group, what, situation);
+  if (task.status === 'held') return held(group, what, situation);
 
-  const waiting = `Waiting ${span(around.now - (task.releasedAt ?? task.createdAt))} for`;
+  const waiting = `Waiting ${span(situation.now - (task.releasedAt ?? task.createdAt))} for`;
   if (!isQueueTask(task)) {
     const plan = code(task.child?.plan.name ?? task.name);
     const children = count > 1 ? `${counted(count, 'child pipeline')} of ${plan}` : `its child pipeline ${plan}`;
     return ['AWAITING_CHILD', `${waiting} ${children} to ${task.role === 'undo' ? 'undo its work' : 'end'}.`];
   }
-  const [reasonCode, condition] = onQueue(group, task.queueName, around);
+  const [reasonCode, condition] = onQueue(group, task.queueName, situation);
   const attempt = task.attempt > 1 && count === 1 ? ` This is attempt ${task.attempt}.` : '';
   const timeout =
     group.firstDueAt === null
       ? ''
-      : ` ${count > 1 ? 'The first' : 'It'} times out ${fromNow(group.firstDueAt, around.now)}.`;
+      : ` ${count > 1 ? 'The first' : 'It'} times out ${fromNow(group.firstDueAt, situation.now)}.`;
   return [reasonCode, `${waiting} ${what} on queue ${code(task.queueName)}${condition}${attempt}${timeout}`];
 }
 
-/** A consumer without the handler answers at once, so an offer that stays out has found one with it, or none at all. */
+/** A consumer that lacks the handler says so at once. After this long, another has the task, or nobody is consuming. */
 const OFFER_ANSWERED_MS = 1000;
 
 function lacksHandler({ status, heldBy, unhandledSince, releasedAt = 0, startedAt }: Task, now: number): boolean {
@@ -69,7 +69,7 @@ function lacksHandler({ status, heldBy, unhandledSince, releasedAt = 0, startedA
   return unhandledSince !== undefined && startedAt === undefined && now - releasedAt < OFFER_ANSWERED_MS;
 }
 
-function withoutHandler({ task, count }: TaskGroup, what: string, { now }: Surroundings): Words {
+function withoutHandler({ task, count }: TaskGroup, what: string, { now }: Situation): Explanation {
   const where = `${what} on queue ${code(task.queueName ?? '')}`;
   const cause = `no consumer that was offered it has a handler for ${code(task.addressName ?? '')}`;
   const outlook = `Start one that has. ${count > 1 ? 'They are' : 'It is'} offered again until then, which spends no attempt.`;
@@ -78,7 +78,7 @@ function withoutHandler({ task, count }: TaskGroup, what: string, { now }: Surro
 
 const capitalised = (text: string) => text.replace(/^t/, 'T');
 
-function dead({ task, count }: TaskGroup, what: string, { redactor, pipeline }: Surroundings): Words {
+function dead({ task, count }: TaskGroup, what: string, { redactor, pipeline }: Situation): Explanation {
   const cause = quotation(redactor.failure(task.error));
   const attempts = task.attempt > 0 && !isChildTask(task) ? ` after ${counted(task.attempt, 'attempt')}` : '';
   const death =
@@ -92,7 +92,7 @@ function dead({ task, count }: TaskGroup, what: string, { redactor, pipeline }: 
   return ['TASK_DEAD', pipeline.phase === 'stuck' ? `${death} ${advice}` : death];
 }
 
-function held({ task, count, firstDueAt }: TaskGroup, what: string, { redactor, now }: Surroundings): Words {
+function held({ task, count, firstDueAt }: TaskGroup, what: string, { redactor, now }: Situation): Explanation {
   if (task.heldBy === 'retry') {
     const [cause, when] = [quotation(redactor.failure(task.error)), fromNow(firstDueAt ?? now, now)];
     const attempts = task.policy?.retry && ` of ${task.policy.retry.maxAttempts + (task.forgivenAttempts ?? 0)}`;
@@ -115,9 +115,9 @@ function limitOf({ heldBy, policy, queueName }: Task): string | undefined {
   return undefined;
 }
 
-/** Goes on from the queue's name to the end of the sentence. */
-function onQueue({ task, count, isSent, leasedUntil }: TaskGroup, name: string, around: Surroundings): Words {
-  const { broker, now } = around;
+/** The rest of the sentence that begins "Waiting for … on queue `name`". */
+function onQueue({ task, count, isSent, leasedUntil }: TaskGroup, name: string, situation: Situation): Explanation {
+  const { broker, now } = situation;
   const [it, itsMessage] = count > 1 ? ['them', 'their messages'] : ['it', 'its message'];
   const resend = `\`POST /task/resend\` sends ${it} again.`;
   if (task.claimId !== undefined)
@@ -131,7 +131,7 @@ function onQueue({ task, count, isSent, leasedUntil }: TaskGroup, name: string, 
         `. A consumer has taken ${it}, on a lease that runs out ${fromNow(leasedUntil, now)}.`,
       ];
     }
-    return around.isPolled(name)
+    return situation.isPolled(name)
       ? ['AWAITING_CONSUMER', `. Its consumers have not got to ${it} yet.`]
       : ['NO_CONSUMERS', ', which no consumer has polled lately. Without a broker, tasks wait for `POST /task/poll`.'];
   }

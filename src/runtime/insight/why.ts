@@ -13,11 +13,10 @@ import { findSignals, SIGNAL_PAGE } from '../../store/coordination/signals.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { listenedAddresses } from '../../store/pipelines/lookups.ts';
 import { findChildIn } from '../../store/queries/pipelines.ts';
-import type { TaskGroup } from '../../store/queries/task-groups.ts';
-import { readTaskGroups } from '../../store/queries/task-groups.ts';
+import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.ts';
 import { inspectQueues, type Sources } from './sources.ts';
 import { allowedShifts, reasonsInState } from './state-reasons.ts';
-import { reasonForTasks, type Surroundings } from './task-reasons.ts';
+import { reasonForTasks, type Situation } from './task-reasons.ts';
 
 export async function explain(
   sources: Sources,
@@ -34,10 +33,10 @@ export async function explain(
   const state = plan.states.get(pipeline.state);
   if (!state) throw new Error(`Pipeline ${pipeline.id} is in a state that its plan lacks`);
 
-  const groups = allGroups.filter(({ task }) => task.status !== 'dead' || isInTheWay(task, pipeline));
+  const groups = allGroups.filter(({ task }) => task.status !== 'dead' || blocksPipeline(task, pipeline));
   const queueNames = groups.flatMap(({ task }) => (task.status === 'open' && task.queueName) || []);
   const queues = broker && (await inspectQueues(broker, queueNames));
-  const around: Surroundings = {
+  const situation: Situation = {
     ...{ pipeline, redactor: await readRedactor(), now },
     broker: broker && queues && { canPublish: broker.canPublish, queues },
     keyedSignals: await findSignals(
@@ -48,27 +47,27 @@ export async function explain(
     isPolled: (queueName) => runtime.isPolled(queueName),
   };
 
-  const reasonsOf = (isAside: boolean) =>
+  const reasonsOf = (inBackground: boolean) =>
     groups
-      .filter(({ task }) => holdsNothingUp(task, pipeline) === isAside)
-      .filter((group) => !isAside || isStillToBeDone(group, around))
-      .map((group) => reasonForTasks(group, around));
+      .filter(({ task }) => isBackground(task, pipeline) === inBackground)
+      .filter((group) => !inBackground || isStillToBeDone(group, situation))
+      .map((group) => reasonForTasks(group, situation));
   const hasDeadTask = groups.some(
     ({ task }) => task.status === 'dead' && task.error?.message === pipeline.problem?.message,
   );
   const main = mostPressingFirst([
-    ...reasonsInState(state, around, hasDeadTask),
+    ...reasonsInState(state, situation, hasDeadTask),
     ...(await childReasons(database, pipeline, groups)),
     ...reasonsOf(false),
   ]);
-  const aside = mostPressingFirst(reasonsOf(true)).map((reason) => ({
+  const background = mostPressingFirst(reasonsOf(true)).map((reason) => ({
     ...reason,
     message: `${reason.message} This does not hold the pipeline up.`,
   }));
   return {
-    summary: hasEnded(pipeline.phase) ? ending(around) : summaryOf(main, state, around),
-    reasons: [...main, ...aside],
-    shifts: allowedShifts(state, around, actor),
+    summary: hasEnded(pipeline.phase) ? ending(situation) : summaryOf(main, state, situation),
+    reasons: [...main, ...background],
+    shifts: allowedShifts(state, situation, actor),
     phase: pipeline.phase,
     state: pipeline.state,
     sequence: pipeline.sequence,
@@ -76,10 +75,10 @@ export async function explain(
   };
 }
 
-/** What its own tasks do not show: a child that needs a person, or that it has cancelled and still waits for. */
+/** Reasons that the pipeline's own tasks do not show: a child that is stuck, or a cancelled one that is still undoing. */
 async function childReasons(database: Queryable, pipeline: Outline, groups: TaskGroup[]): Promise<Reason[]> {
   const isStopping = Boolean(pipeline.ending?.openChildren);
-  if (!isStopping && !groups.some(({ task }) => task.child?.running && !holdsNothingUp(task, pipeline))) return [];
+  if (!isStopping && !groups.some(({ task }) => task.child?.running && !isBackground(task, pipeline))) return [];
   const stuckId = await findChildIn(database, pipeline.id, 'stuck');
   const id = stuckId ?? (isStopping ? await findChildIn(database, pipeline.id, 'compensating') : undefined);
   if (id === undefined) return [];
@@ -88,17 +87,17 @@ async function childReasons(database: Queryable, pipeline: Outline, groups: Task
   return [{ code: 'AWAITING_CHILD', message: `Its child pipeline ${code(childId)} ${condition}.`, childId }];
 }
 
-function isInTheWay(task: Task, { ending, phase }: Outline): boolean {
+function blocksPipeline(task: Task, { ending, phase }: Outline): boolean {
   return ending ? task.id === ending.undoTaskId : isBlocking(task) && !hasEnded(phase);
 }
 
-function holdsNothingUp({ role, sequence, child }: Task, pipeline: Outline): boolean {
+function isBackground({ role, sequence, child }: Task, pipeline: Outline): boolean {
   if (role === 'undo' || child?.cancelling) return false;
   return role === 'detached' || role === 'hook' || sequence < pipeline.sequence || hasEnded(pipeline.phase);
 }
 
 /** A consumer need not report a task that nothing waits for, so one that has left its queue counts as done. */
-function isStillToBeDone({ task, isSent, firstDueAt }: TaskGroup, { broker }: Surroundings): boolean {
+function isStillToBeDone({ task, isSent, firstDueAt }: TaskGroup, { broker }: Situation): boolean {
   if (task.status !== 'open' || !isQueueTask(task) || !isSent || firstDueAt !== null) return true;
   const queue = broker?.queues.get(task.queueName);
   return typeof queue === 'object' && queue.messages > 0;
@@ -108,19 +107,19 @@ function mostPressingFirst(reasons: Reason[]): Reason[] {
   return reasons.sort((left, right) => REASON_CODES.indexOf(left.code) - REASON_CODES.indexOf(right.code));
 }
 
-function summaryOf(reasons: Reason[], state: CompiledState, { pipeline }: Surroundings): string {
-  // Where a person decides, the tasks that nothing awaits only tell them so.
+function summaryOf(reasons: Reason[], state: CompiledState, { pipeline }: Situation): string {
+  // In a state with a form, tasks that nothing awaits only notify the person, so they are not the main reason.
   const isUpToPerson = hasForm(state) && !state.awaitsTasks;
   const first = reasons.find((reason) => !(isUpToPerson && reason.code === 'AWAITING_CONSUMER'));
   const undoing = reasons.find((reason) => reason.code === 'COMPENSATING');
   if (undoing && undoing !== first) return `${undoing.message} ${first?.message}`;
   if (first?.code === 'TASK_DEAD' && pipeline.phase === 'stuck')
     return `Stuck in ${code(pipeline.state)}. ${first.message}`;
-  // Its tasks were read a moment after it, and have finished meanwhile.
+  // With no reason left, the pipeline's tasks finished between the reading of the pipeline and of its tasks.
   return first?.message ?? `Moving on from ${code(pipeline.state)}.`;
 }
 
-function ending({ pipeline: { phase, state, createdAt, endedAt, error }, redactor, now }: Surroundings): string {
+function ending({ pipeline: { phase, state, createdAt, endedAt, error }, redactor, now }: Situation): string {
   const when = `in ${code(state)} ${span(now - (endedAt ?? now))} ago, after ${span((endedAt ?? now) - createdAt)}`;
   if (phase === 'completed') return `Completed ${when}.`;
   return `${phase === 'failed' ? 'Failed' : 'Cancelled'} ${when}: ${quotation(redactor.failure(error))}`;

@@ -1,6 +1,6 @@
 /** Bulk jobs: what each was asked to do, and how far it has got. */
 
-import { and, eq, getTableColumns, isNull, lt, sql } from 'drizzle-orm';
+import { and, eq, isNull, lt, sql } from 'drizzle-orm';
 import type { JobAnswer } from '../../api/acts.ts';
 import type { Page } from '../../api/answers.ts';
 import { requireUuid } from '../../api/fields.ts';
@@ -12,9 +12,8 @@ import type { Act } from '../../engine/operator/act.ts';
 import type { Expected } from '../../engine/operator/expected.ts';
 import type { RequestKey } from '../../rules/idempotency.ts';
 import { claimIdempotencyKey } from '../coordination/idempotency.ts';
-import { type Database, type Queryable, statement } from '../database/index.ts';
-import { selectList } from '../database/sql-parts.ts';
-import { type Listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
+import { type Database, fromDue, param, type Queryable, selectList, statement } from '../database/index.ts';
+import { listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
 import { parseStored } from '../rows.ts';
 import { bulkJobs } from '../schema/index.ts';
 import { assignSelection, type Criteria, requireUnusedSelection } from './selections.ts';
@@ -41,12 +40,12 @@ export interface Progress extends Pick<JobAnswer, 'succeeded' | 'refused' | 'ref
   nextPage?: number;
 }
 
-/** The rest of a filter is about what never changes: a pipeline's name, parent, start, correlation id and params. */
+/** The parts of a filter that can stop being true. The rest, such as a pipeline's name or parent, never changes. */
 export function expectedOf({ planId, state, phase, phases, runningIn }: Criteria): Expected {
   return { planId, state, phase, phases, awaiting: runningIn && 'person' };
 }
 
-/** How each pipeline that the filter lists was read, by its uuid. */
+/** By uuid, what the caller last saw of each pipeline that the filter lists. It must still hold when the job acts. */
 export function seenPipelines({ pipelines = [] }: JobRequest['filter']): Map<string, Expected> {
   return new Map(
     pipelines.map(({ id, planId, ...seen }) => [
@@ -103,21 +102,14 @@ export async function findJob({ orm }: Queryable, id: string): Promise<BulkJob |
   return row && fromRow(row);
 }
 
-const NEWEST_FIRST: Listing<JobRow> = {
-  table: bulkJobs,
-  columns: getTableColumns(bulkJobs),
-  keys: [bulkJobs.id],
-  direction: 'descending',
-  bulk: [bulkJobs.request, bulkJobs.progress],
-};
+const NEWEST_FIRST = listing(bulkJobs, 'descending', [bulkJobs.id], [bulkJobs.request, bulkJobs.progress]);
 
 export async function listJobs(database: Queryable, page: PageRequest): Promise<Page<BulkJob>> {
   return mapPage(await readPage(database, NEWEST_FIRST, [], page), fromRow);
 }
 
 const lease = statement(sql`
-  update ${bulkJobs} job set due_at = ${sql.placeholder('leasedUntil')} where id = (
-    select id from ${bulkJobs} where due_at <= ${sql.placeholder('now')} order by due_at limit 1 for update skip locked)
+  update ${bulkJobs} job set due_at = ${param('leasedUntil')} where id = (select id ${fromDue(bulkJobs.dueAt, 1)})
   returning ${selectList(bulkJobs, 'job')}`);
 
 /** The job that has waited longest, so that jobs take turns page by page. */
@@ -127,8 +119,8 @@ export async function takeJob(database: Queryable, now: number): Promise<BulkJob
 }
 
 /**
- * Stores progress and gives up the lease, unless another replica has done so first. The page that a stop overtook is
- * still counted.
+ * Stores progress and gives up the lease, unless another replica has done so first. If the job was stopped during this
+ * page, the page is still counted.
  */
 export async function advanceJob(
   { orm, now }: Queryable,

@@ -20,12 +20,7 @@ export type Criteria = PipelineFilter & { ids?: string[] };
 type Match = Position & { id: string; enteredAt: number };
 export type Selected = Pick<Match, 'id' | 'sequence'>;
 
-interface Selection {
-  id: string;
-  size: number;
-}
-
-/** Newest first and a stretch at a time, so that it ends however many more are started, and no statement is long. */
+/** Reads in chunks, so that no statement is long. Newest first, so that it ends however many pipelines start meanwhile. */
 export async function* readMatches(database: Queryable, criteria: Criteria, beforeId?: string): AsyncIterable<Match[]> {
   const { id, planId, state, phase, sequence, enteredAt } = pipelines;
   for (let end = beforeId, isLast = false; !isLast; ) {
@@ -42,19 +37,19 @@ export async function* readMatches(database: Queryable, criteria: Criteria, befo
   }
 }
 
-/** Stores those that `isWanted`. One that is cut short is never named to anyone, and expires like any unused one. */
+/** Stores those that `isWanted`. If this fails midway, nobody learns the selection's id, and it simply expires. */
 export async function createSelection<Row extends Selected>(
   { orm, now }: Queryable,
   fingerprint: string,
-  stretches: AsyncIterable<Row[]>,
+  chunks: AsyncIterable<Row[]>,
   isWanted: (row: Row) => boolean,
-): Promise<Selection> {
+): Promise<{ id: string; size: number }> {
   const selectionId = newId();
   const life = () => ({ expiresAt: now() + UNUSED_LIFE_MS });
   await orm.insert(bulkSelections).values({ id: selectionId, fingerprint, size: 0, ...life() });
   let [size, number] = [0, 0];
-  for await (const stretch of stretches) {
-    const left = stretch.filter(isWanted);
+  for await (const chunk of chunks) {
+    const left = chunk.filter(isWanted);
     size += left.length;
     const pages = [];
     while (left.length > 0) {

@@ -1,4 +1,4 @@
-/** From what the engine decided to rows. */
+/** Turns a batch's decisions into the rows that its commit writes. */
 
 import { stringifyJson } from '../../common/json.ts';
 import { merge } from '../../common/merge.ts';
@@ -12,7 +12,7 @@ import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
 import { type Batch, type Decision, isNewlyReleased } from '../../rules/batch.ts';
 import { digest } from '../../rules/idempotency.ts';
 import { pastListenerRow, signalAddress, signalRow, usedSignalRecord } from '../coordination/signals.ts';
-import { addFileKeys, fileIdsIn } from '../files/references.ts';
+import { addFileKeys, fileIdsIn } from '../files/files.ts';
 import { retentionEnd } from '../housekeeping/retention.ts';
 import { outboxRow } from '../outboxes/messages.ts';
 import type { Snapshot, Versions } from '../pipelines/load.ts';
@@ -132,7 +132,8 @@ function addLookups(writes: Writes, { pipeline, plan }: Draft, before: Pipeline 
 
 function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
   const { id: pipelineId, id: owner } = pipeline;
-  // The parts of one statement do not see each other's rows: a permit asked for and returned here is never written.
+  // The parts of one statement cannot see each other's rows, so a permit that is asked for and returned in the same
+  // commit could not be deleted. It is left out instead.
   let asked: Map<string, Extract<Effect, { kind: 'permitAsked' }>> | undefined;
   for (const effect of effects) {
     switch (effect.kind) {

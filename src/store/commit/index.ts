@@ -3,10 +3,10 @@
 import { sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
-import type { RowCount } from '../database/sql-parts.ts';
-import { appendToFeed } from '../feed/append.ts';
 import { deltasOfWritten } from '../housekeeping/count-deltas.ts';
+import { feed } from '../schema/index.ts';
 import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
+import type { RowCount } from './row-set.ts';
 
 const PARTS = { ...PIPELINE_PARTS, ...DEPENDENT_PARTS };
 type PartName = keyof typeof PARTS;
@@ -20,7 +20,21 @@ export function noWrites(): Writes {
   return writes;
 }
 
-/** Postgres sets up every part of a statement on each run, rows or no rows: each mix of parts gets its own. */
+/**
+ * For a commit's CTE `transactions`: one row for the whole batch.
+ *
+ * A row's position is at least its Postgres transaction id, so readers know that no new row can appear below the oldest
+ * id still in progress. That id alone could put one pipeline's shifts out of order: a commit that waits for a row lock
+ * may have a lower id than the lock's holder. So the position is also at least the newest id that has finished, and
+ * `serial` breaks ties.
+ */
+const appendToFeed = sql`
+  insert into ${feed} (position, created_at, pipeline_ids, sequences)
+  select greatest(pg_current_xact_id()::text::bigint, pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1),
+    max(created_at), array_agg(pipeline_id), array_agg(sequence)
+  from "transactions" having count(*) > 0`;
+
+/** Postgres sets up every CTE on each run, even one without rows. So each combination of parts has its own statement. */
 const statementsFor = (count: RowCount) =>
   new LRUCache<string, Statement>({ max: 200, memoMethod: (key) => compose(key.split(',') as PartName[], count) });
 const statements = { one: statementsFor('one'), many: statementsFor('many') };
@@ -33,9 +47,9 @@ function compose(used: PartName[], count: RowCount): Statement {
   const written =
     winners.length === 0
       ? sql`written as (select null::uuid as id where false)`
-      : sql`written as (${sql.join(winners, sql` union all `)}), tallied as (${deltasOfWritten[count]})`;
+      : sql`written as (${sql.join(winners, sql` union all `)}), counted as (${deltasOfWritten[count]})`;
   const ctes = [...deciding.map(cte), written, ...used.filter((name) => name in DEPENDENT_PARTS).map(cte)];
-  if (used.includes('transactions')) ctes.push(sql`fed as (${appendToFeed})`);
+  if (used.includes('transactions')) ctes.push(sql`feed_appended as (${appendToFeed})`);
   // One row with all the ids is far cheaper to read than a row for each.
   return statement(sql`with ${sql.join(ctes, sql`, `)} select string_agg(id::text, ',') as ids from written`);
 }

@@ -5,8 +5,7 @@
 
 import { type Column, getTableColumns, type SQL, sql, type Table } from 'drizzle-orm';
 import type { Owned } from '../../rules/batch.ts';
-import { type Field, RowSet } from '../database/sql-parts.ts';
-import { newestLive } from '../plans/resolve.ts';
+import { newestLive } from '../plans/catalog.ts';
 import {
   files,
   idempotencyRecords,
@@ -20,6 +19,7 @@ import {
   tasks,
   transactions,
 } from '../schema/index.ts';
+import { type Field, RowSet } from './row-set.ts';
 
 export interface Part<Row> {
   rows: RowSet<Row>;
@@ -36,9 +36,8 @@ type KeyOf<T extends Table> = keyof T['$inferSelect'] & string;
 const ownerWasWritten = sql`(given.owner is null or given.owner in (select id from written))`;
 
 let partCount = 0;
-function part<Row>(columns: Record<string, Field>, build: (source: SQL) => SQL): Part<Row> {
-  const rows = new RowSet<Row>(`part${partCount++}`, columns as Record<keyof Row & string, Field>);
-  return { rows, statementOn: build };
+function part<Row>(columns: Record<string, Field>, statementOn: (source: SQL) => SQL): Part<Row> {
+  return { rows: new RowSet(`part${partCount++}`, columns), statementOn };
 }
 
 function pick(table: Table, keys?: readonly string[]): Record<string, Column> {
@@ -82,11 +81,11 @@ const PIPELINE_CHANGES = [
 type PipelineData = { params: string | null; results: string | null };
 
 /**
- * These two decide who won. Each returns the ids that it wrote, with their places before and after, for the count
- * deltas.
+ * These two check for a race, and every other part depends on their result. Each returns the pipelines that it wrote,
+ * with their plan, state and phase before and after, for the count deltas.
  */
 export const PIPELINE_PARTS = {
-  // A child's id is fixed beforehand, so a repeated start meets the first one.
+  // A child's id is fixed beforehand, so a repeated start conflicts with the first one and writes nothing.
   newPipelines: part<RowOf<typeof pipelines> & { assumed: boolean }>(
     { ...pick(pipelines), assumed: 'boolean' },
     (source) => sql`
@@ -111,7 +110,7 @@ const TASK_CHANGES = ['version', 'pinned', 'status', 'attempt', 'dueAt', 'releas
 
 export const DEPENDENT_PARTS = {
   newTasks: insertInto(tasks),
-  // While an attempt stays open, its `send_at` belongs to the relay and the pollers. A null payload is unchanged.
+  // While an attempt stays open, only the relay and the pollers change its `send_at`. A null payload means unchanged.
   changedTasks: part<Owned<RowOf<typeof tasks, 'id' | 'sendAt' | 'payload' | (typeof TASK_CHANGES)[number]>>>(
     withOwner(tasks, ['id', 'sendAt', 'payload', ...TASK_CHANGES]),
     (source) => sql`
@@ -128,7 +127,7 @@ export const DEPENDENT_PARTS = {
   deliveredOutboxMessages: deleteFrom(outboxMessages, 'id'),
   newSignals: insertInto(signals),
   usedSignals: deleteFrom(signals, 'id'),
-  // A row may be changed only once in a statement, and two children of one origin may leave a key together.
+  // Two children of one origin may stop listening in one batch, and an upsert may change a row only once: hence `distinct`.
   pastListeners: part<Owned<RowOf<typeof pastListeners>>>(
     withOwner(pastListeners),
     (source) => sql`

@@ -1,14 +1,15 @@
 /** The stored idempotency records. `src/rules/idempotency.ts` says which ones a command leaves. */
+
 import { sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
 import { Refusal } from '../../common/errors.ts';
 import { IDEMPOTENCY_KEY_LIFE_MS, type RequestKey, type StoredIdempotencyRecord } from '../../rules/idempotency.ts';
-import { type Queryable, statement } from '../database/index.ts';
+import { arrayOf, type Queryable, statement } from '../database/index.ts';
 import { idempotencyRecords } from '../schema/index.ts';
 
 const selectIdempotencyRecords = statement(sql`
   select key, fingerprint, subject_id as "subjectId", expires_at as "expiresAt"
-  from ${idempotencyRecords} where key = any(${sql.placeholder('keys')}::text[])`);
+  from ${idempotencyRecords} where key = any(${arrayOf('keys', 'text')})`);
 
 /** An expired record counts until it is deleted, because its key cannot be inserted again before then. */
 export async function findIdempotencyRecords(database: Queryable, keys: string[]) {

@@ -1,11 +1,10 @@
-/** Granting places under concurrency and rate limits. */
+/** Granting permits under concurrency and rate limits. */
 
 import { sql } from 'drizzle-orm';
 import type { OutboxEntry } from '../../engine/effects.ts';
 import { grantable } from '../../rules/permits.ts';
 import { commit, noWrites } from '../commit/index.ts';
-import { type Database, type Queryable, statement } from '../database/index.ts';
-import { arrayOf, distinctValues } from '../database/sql-parts.ts';
+import { arrayOf, type Database, distinctValues, param, type Queryable, statement } from '../database/index.ts';
 import { outboxRow } from '../outboxes/messages.ts';
 import { permits } from '../schema/index.ts';
 
@@ -15,14 +14,15 @@ const MAX_GRANTS_PER_KEY = 500;
 export const LOCK_CLASS = 0x5348_4c50;
 
 const keys = sql`unnest(${arrayOf('keys', 'text')}) as wanted(key)`;
-const now = sql`${sql.placeholder('now')}::bigint`;
+const now = param('now', 'bigint');
 
 // Keys share 16 locks: Postgres has room for few locks in all. They are taken in order, so as not to deadlock.
 const lockKeys = statement(sql`
-  select pg_advisory_xact_lock(${sql.raw(`${LOCK_CLASS}`)}, stripe)
+  select pg_advisory_xact_lock(${LOCK_CLASS}, stripe)
   from (select distinct hashtext(key) & 15 as stripe from ${keys} order by stripe) stripes`);
 
-// Reads one more permit than the oldest one's limit has room for: if that one is granted too, there may be room for more.
+// Reads one more waiting permit than the oldest one's limit has room for. Permits of one key can have different limits,
+// so if that extra one is granted too, the caller must look again at once.
 const selectWaiting = statement(sql`
   select wanted.key, taken.count as taken, taken.first_expiry as "firstExpiry", page.size as "pageSize",
     (select json_agg(oldest order by "permitId") from (
@@ -33,7 +33,7 @@ const selectWaiting = statement(sql`
   lateral (select max from ${permits} where key = wanted.key and not granted order by id limit 1) next,
   lateral (select count(*), min(expires_at) as first_expiry from ${permits}
     where key = wanted.key and granted and (expires_at is null or expires_at > ${now})) taken,
-  lateral (select 1 + least(greatest(next.max - taken.count, 0), ${sql.raw(`${MAX_GRANTS_PER_KEY}`)}) as size) page`);
+  lateral (select 1 + least(greatest(next.max - taken.count, 0), ${MAX_GRANTS_PER_KEY}) as size) page`);
 
 interface KeyRow {
   key: string;
@@ -49,7 +49,7 @@ interface KeyRow {
  */
 export function grantPermits(database: Database, keys: string[], now: number) {
   return database.transaction(async (transaction) => {
-    // The lock is a statement of its own, so that the next one sees what the lock's last holder granted.
+    // Locking is a separate statement, so that the next one's snapshot includes what the last holder granted.
     await transaction.run(lockKeys, { keys });
     const outboxMessages: OutboxEntry[] = [];
     const lookAgainAt = new Map<string, number | null>();
@@ -66,8 +66,8 @@ export function grantPermits(database: Database, keys: string[], now: number) {
 }
 
 const selectWaitingKeys = statement(sql`
-  with recursive ${distinctValues('waiting', permits.key, sql`not granted`, sql`${sql.placeholder('after')}`)}
-  select value as key from waiting where value is not null limit ${sql.raw(`${KEY_PAGE}`)}`);
+  with recursive ${distinctValues('waiting', permits.key, sql`not granted`, param('after'))}
+  select value as key from waiting where value is not null limit ${KEY_PAGE}`);
 
 export async function findWaitingKeys(database: Queryable, after: string): Promise<string[]> {
   return (await database.run<{ key: string }>(selectWaitingKeys, { after })).map((row) => row.key);

@@ -8,9 +8,7 @@ import { HOUR_MS } from '../../common/units.ts';
 import type { KeyedSignal, KeyListeners } from '../../engine/model.ts';
 import type { WaitingSignal } from '../../rules/batch.ts';
 import { digest, type IdempotencyRecord, type RequestKey } from '../../rules/idempotency.ts';
-import type { Database } from '../database/index.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { arrayOf, type Database, param, type Queryable, selectList, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { idempotencyRecords, lookups, pastListeners, signals } from '../schema/index.ts';
 import { claimIdempotencyKey, findIdempotencyRecords } from './idempotency.ts';
@@ -22,18 +20,18 @@ export const SIGNAL_PAGE = 20;
 export const PAUSED_KEY = 'paused ';
 
 const pausedListeners = (address: SQLWrapper) =>
-  sql`${lookups} where ${lookups.key} = ${sql.raw(`'${PAUSED_KEY}'`)} || ${address}`;
+  sql`${lookups} where ${lookups.key} = ${PAUSED_KEY} || ${address}`.inlineParams();
 
-/** For a row of `signals`: it must outlast its expiry, since its listener is paused. */
+/** A condition on `signals`. Such a signal does not expire, so that its listener gets it when resumed. */
 export const hasPausedListener = sql`exists (select from ${pausedListeners(sql`signals.address`)} offset 0)`;
 
-/** A signal may come a week after its listener has gone, and then waits for another. */
+/** A late signal can arrive one signal lifetime after its listener has left, and then wait for one more. */
 const PAST_LISTENER_LIFE_MS = 2 * SIGNAL_LIFE_MS;
 
 export type SignalRow = typeof signals.$inferSelect;
 export const isWaiting = (now: number) => or(gt(signals.expiresAt, now), hasPausedListener);
 
-/** A place in the line for one address. */
+/** Where to go on reading the signals or listeners of one address. */
 export type Cursor = { address: string; afterId?: string };
 
 export function signalAddress(name: string, key: string): string {
@@ -65,7 +63,7 @@ export function usedSignalRecord(id: string, now: number): IdempotencyRecord {
 }
 
 const cursors = sql`unnest(${arrayOf('addresses', 'text')}, ${arrayOf('afterIds', 'uuid')}) as wanted(address, after_id)`;
-const page = sql.raw(`${SIGNAL_PAGE}`);
+
 const bind = (wanted: Cursor[]) => ({
   addresses: wanted.map(({ address }) => address),
   afterIds: wanted.map(({ afterId }) => afterId ?? NIL),
@@ -77,11 +75,11 @@ const selectSignals = statement(sql`
     (select pipeline_id from ${lookups} where key = wanted.address order by pipeline_id limit 1) as "oldestListenerId",
     (select pipeline_id from ${pausedListeners(sql`wanted.address`)} order by pipeline_id limit 1) as "oldestPausedListenerId",
     (select json_agg(latest) from (
-      select origin_id as "originId", expires_at - ${sql.raw(`${PAST_LISTENER_LIFE_MS}`)} as "leftAt"
+      select origin_id as "originId", expires_at - ${PAST_LISTENER_LIFE_MS} as "leftAt"
       from ${pastListeners} where address = wanted.address order by expires_at desc limit 2) latest) as "pastListeners"
   from ${cursors}, lateral (
     select * from ${signals} where address = wanted.address and id > wanted.after_id
-    order by id limit ${sql.placeholder('limit')}
+    order by id limit ${param('limit')}
   ) found`);
 
 export type FoundSignal = SignalRow & { [Field in keyof KeyListeners]-?: KeyListeners[Field] | null };
@@ -126,7 +124,7 @@ export function deleteSignal(database: Database, id: string, request: RequestKey
 const selectListeners = statement(sql`
   select wanted.address, array(
     select pipeline_id::text from ${lookups} where key = wanted.address and pipeline_id > wanted.after_id
-    order by ${lookups.pipelineId} limit ${page}) as "pipelineIds"
+    order by ${lookups.pipelineId} limit ${SIGNAL_PAGE}) as "pipelineIds"
   from ${cursors}, lateral (select from ${signals} where address = wanted.address limit 1) waiting`);
 
 /** The next page of listeners, oldest first, for each address at which a signal waits. */

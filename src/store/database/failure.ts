@@ -32,7 +32,7 @@ const CONFLICT = /^(23505|40001|40P01)$/;
  */
 const UNAVAILABLE = /^(08|28|53|57|58|25006|25P0[34]|3D000|40003|55P03)/;
 
-/** Sorts an error of the database or its connection. Anything else is a bug, and gives `undefined`. */
+/** Classifies an error of the database or its connection. Anything else is a bug, and gives `undefined`. */
 export function describeFailure(error: unknown): Failure | undefined {
   if (error instanceof DrizzleQueryError) return describeFailure(error.cause);
   if (error instanceof ConnectionError) return { kind: 'unavailable', message: error.message };
@@ -46,8 +46,13 @@ export function describeFailure(error: unknown): Failure | undefined {
   return { kind: UNAVAILABLE.test(code) || endsSession(error) ? 'unavailable' : 'rejected', message };
 }
 
+/** The message of any error, without the query parameters that drizzle's own would show. */
+export function reasonOf(error: unknown): string {
+  return describeFailure(error)?.message ?? (error as Error).message;
+}
+
 /** Whether a new connection may do better: after a failover, for one, it reaches the new primary. */
-export function spoilsConnection(error: unknown): boolean {
+export function needsNewConnection(error: unknown): boolean {
   return describeFailure(error)?.kind === 'unavailable' || isOutdatedStatement(error);
 }
 

@@ -1,50 +1,39 @@
 import type { Socket } from 'node:net';
-import type { SQL } from 'drizzle-orm';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import pg from 'pg';
 import type { Clock } from '../../common/clock.ts';
-import { Client } from './client.ts';
+import { Client, SESSION_SETTINGS, withNumericInt8 } from './client.ts';
 import { ConnectionError } from './failure.ts';
-import { SESSION_SETTINGS, type Send, Session, withNumericInt8 } from './session.ts';
-import { dialect, type Statement } from './statement.ts';
-import type { Queryable } from './types.ts';
+import type { Queryable } from './index.ts';
+import { dialect } from './sql.ts';
 
-class Queries implements Queryable {
-  readonly #send: Send;
-  #orm: Queryable['orm'] | undefined;
+type Send = (query: pg.QueryConfig) => Promise<pg.QueryResult>;
 
-  constructor(
-    send: Send,
-    readonly now: () => number,
-  ) {
-    this.#send = send;
-  }
-
-  get orm(): Queryable['orm'] {
-    this.#orm ??= drizzle({
-      client: {
-        query: (query: pg.QueryConfig, values: unknown[]) =>
-          this.#send({ ...query, values, types: withNumericInt8(query.types ?? pg.types) }),
-      } as unknown as pg.Client,
-    });
-    return this.#orm;
-  }
-
-  async query<Row>(sql: SQL): Promise<Row[]> {
-    const { sql: text, params: values } = dialect.sqlToQuery(sql);
-    return (await this.#send({ text, values })).rows;
-  }
-
-  async run<Row>(statement: Statement, values: Record<string, unknown>): Promise<Row[]> {
-    return (await this.#send({ name: statement.name, text: statement.text, values: statement.bind(values) })).rows;
-  }
+function queriesOver(send: Send, now: () => number): Queryable {
+  const client = {
+    query: (query: pg.QueryConfig, values: unknown[]) =>
+      send({ ...query, values, types: withNumericInt8(query.types ?? pg.types) }),
+  };
+  let orm: Queryable['orm'] | undefined;
+  return {
+    now,
+    // Made on first use, since most transactions run only prepared statements.
+    get orm() {
+      orm ??= drizzle({ client: client as unknown as pg.Client });
+      return orm;
+    },
+    async query(sql) {
+      const { sql: text, params: values } = dialect.sqlToQuery(sql);
+      return (await send({ text, values })).rows;
+    },
+    run: async ({ name, text, bind }, values) => (await send({ name, text, values: bind(values) })).rows,
+  };
 }
 
 /** Queries and transactions over pg's pool. The server and the embedded database both go through it. */
 export class Pool {
-  readonly #pool: pg.Pool;
-  readonly #sockets = new Set<Socket>();
-  readonly #sessions = new WeakMap<pg.PoolClient, Session>();
+  private readonly pool: pg.Pool;
+  private readonly sockets = new Set<Socket>();
 
   /** `setUp` is SQL that each new connection runs first. */
   constructor(
@@ -52,40 +41,36 @@ export class Pool {
     setUp: string,
     private readonly clock: Clock,
   ) {
-    this.#pool = new pg.Pool({
+    this.pool = new pg.Pool({
       ...config,
       types: withNumericInt8(pg.types),
       Client,
       onConnect: (client) => {
         const socket = (client as Client).connection.stream as Socket;
-        this.#sockets.add(socket.once('close', () => this.#sockets.delete(socket)));
+        this.sockets.add(socket.once('close', () => this.sockets.delete(socket)));
         return client.query(setUp + SESSION_SETTINGS);
       },
     });
-    this.#pool.on('error', () => {});
+    this.pool.on('error', () => {});
   }
 
   /** The part of a `Database` that is the same for both kinds. */
   get operations(): Queryable & Pick<Pool, 'transaction'> {
-    const queries = new Queries((query) => this.#withSession((session) => session.send(query)), this.clock.now);
     return {
-      now: queries.now,
-      orm: queries.orm,
-      query: (sql) => queries.query(sql),
-      run: (statement, values) => queries.run(statement, values),
+      ...queriesOver((query) => this.withClient((client) => client.send(query)), this.clock.now),
       transaction: (work) => this.transaction(work),
     };
   }
 
   transaction<T>(work: (tx: Queryable) => Promise<T>): Promise<T> {
-    return this.#withSession(async (session) => {
+    return this.withClient(async (client) => {
       let last: Promise<unknown> = Promise.resolve();
       let firstFailure: unknown;
       let ended = false;
-      // Queries take turns, and none may reach the connection once it serves someone else.
+      // Queries are sent one at a time, and none once the connection has gone back to the pool.
       const send: Send = (query) => {
         if (ended) return Promise.reject(new Error('This transaction has ended: a query in it was not awaited'));
-        const result = last.then(() => (session.spoiled ? Promise.reject(firstFailure) : session.send(query)));
+        const result = last.then(() => (client.isBroken ? Promise.reject(firstFailure) : client.send(query)));
         last = result.catch((error) => {
           firstFailure ??= error;
         });
@@ -93,7 +78,7 @@ export class Pool {
       };
       try {
         await send({ text: 'begin' });
-        const result = await work(new Queries(send, this.clock.now));
+        const result = await work(queriesOver(send, this.clock.now));
         const committing = send({ text: 'commit' });
         ended = true;
         // If `work` swallowed an error, Postgres answers the commit by rolling back, and raises nothing.
@@ -102,18 +87,18 @@ export class Pool {
       } catch (error) {
         ended = true;
         await last;
-        await session.rollBack();
+        await client.rollBack();
         throw error;
       }
     });
   }
 
   /**
-   * Call it in an outage. It gives the function for when a server answers again, which ends the connections that have
-   * heard nothing since. After a failover they lead to a lost machine, and each would cost a whole time-out.
+   * Call it during an outage, and call the function that it returns once a server answers again. That closes the
+   * connections that received nothing in between: after a failover they lead to a lost machine, and would each time out.
    */
   watchForSilence(): () => void {
-    const heard = new Map([...this.#sockets].map((socket) => [socket, socket.bytesRead]));
+    const heard = new Map([...this.sockets].map((socket) => [socket, socket.bytesRead]));
     return () => {
       for (const [socket, bytes] of heard) if (socket.bytesRead === bytes) socket.destroy();
     };
@@ -121,25 +106,20 @@ export class Pool {
 
   /** Waits for the work that holds a connection. */
   async close(): Promise<void> {
-    if (!this.#pool.ending) await this.#pool.end();
+    if (!this.pool.ending) await this.pool.end();
   }
 
-  async #withSession<T>(work: (session: Session) => Promise<T>): Promise<T> {
-    let client: pg.PoolClient;
+  private async withClient<T>(work: (client: Client) => Promise<T>): Promise<T> {
+    let client: Client & pg.PoolClient;
     try {
-      client = await this.#pool.connect();
+      client = (await this.pool.connect()) as typeof client;
     } catch (error) {
       throw new ConnectionError(error);
     }
-    let session = this.#sessions.get(client);
-    if (!session) {
-      session = new Session(client);
-      this.#sessions.set(client, session);
-    }
     try {
-      return await work(session);
+      return await work(client);
     } finally {
-      client.release(session.spoiled);
+      client.release(client.isBroken);
     }
   }
 }

@@ -4,7 +4,7 @@ import type { Logger } from 'winston';
 import { Client } from './client.ts';
 
 const CHANNEL = 'shiftline';
-/** Postgres takes payloads below 8,000 bytes, and the sender's mark is part of that. */
+/** Postgres takes payloads below 8,000 bytes, and the sender's id is part of that. */
 const MAX_PAYLOAD_BYTES = 7900;
 const MAX_WAITING = 10_000;
 const CHECK_EVERY_MS = 1000;
@@ -15,89 +15,86 @@ const NOTIFY = `select set_config('synchronous_commit', 'off', true), count(pg_n
 
 /** Hints between replicas, by LISTEN and NOTIFY on a connection of their own, which also notices outages. */
 export class ReplicaNews {
-  readonly #config: pg.ClientConfig;
-  readonly #logger: Logger;
-  readonly #onOutage: () => () => void;
-  /** Tells our own news from others'. A backend's process id would not do behind a connection pooler. */
-  readonly #mark = randomBytes(8).toString('hex');
-  readonly #listeners: ((payload: string) => void)[] = [];
-  readonly #waiting = new Set<string>();
-  #client: pg.Client | undefined;
-  #timer: NodeJS.Timeout | undefined;
-  #exchanging: Promise<void> | undefined;
+  /** Starts each payload, so that we can ignore our own. A backend's process id would not do behind a pooler. */
+  private readonly senderId = randomBytes(8).toString('hex');
+  private readonly listeners: ((payload: string) => void)[] = [];
+  private readonly waiting = new Set<string>();
+  private client: pg.Client | undefined;
+  private timer: NodeJS.Timeout | undefined;
+  private exchanging: Promise<void> | undefined;
   /** Set during an outage. */
-  #onRecovery: (() => void) | undefined;
-  #closed = false;
+  private onRecovery: (() => void) | undefined;
+  private closed = false;
 
-  /** `onOutage` hears of each failure, and gives what to call if the next try succeeds. */
-  constructor(config: pg.ClientConfig, logger: Logger, onOutage: () => () => void) {
-    this.#onOutage = onOutage;
-    this.#config = config;
-    this.#logger = logger;
-  }
+  /** `onOutage` is called on each failure, and returns a function to call if the next try succeeds. */
+  constructor(
+    private readonly config: pg.ClientConfig,
+    private readonly logger: Logger,
+    private readonly onOutage: () => () => void,
+  ) {}
 
   async start(): Promise<void> {
     // A connection that only listens would never notice that its server is gone.
-    this.#timer = setInterval(() => this.#wake(), CHECK_EVERY_MS).unref();
-    this.#wake();
-    await this.#exchanging;
+    this.timer = setInterval(() => this.wake(), CHECK_EVERY_MS).unref();
+    this.wake();
+    await this.exchanging;
   }
 
   listen(listener: (payload: string) => void): void {
-    this.#listeners.push(listener);
+    this.listeners.push(listener);
   }
 
-  tell(payload: string): void {
+  send(payload: string): void {
     if (Buffer.byteLength(payload) > MAX_PAYLOAD_BYTES || payload.includes('\0')) {
-      this.#logger.warn('News for other replicas was dropped: NOTIFY cannot carry it', { length: payload.length });
-    } else if (this.#client && this.#waiting.size < MAX_WAITING) {
-      this.#waiting.add(this.#mark + payload);
-      this.#wake();
+      this.logger.warn('News for other replicas was dropped: NOTIFY cannot carry it', { length: payload.length });
+    } else if (this.client && this.waiting.size < MAX_WAITING) {
+      this.waiting.add(this.senderId + payload);
+      this.wake();
     }
   }
 
   async close(): Promise<void> {
-    this.#closed = true;
-    clearInterval(this.#timer);
-    await this.#exchanging;
-    await this.#client?.end();
+    this.closed = true;
+    clearInterval(this.timer);
+    await this.exchanging;
+    await this.client?.end();
   }
 
-  #wake(): void {
-    if (this.#closed) return;
-    this.#exchanging ??= this.#exchange();
+  private wake(): void {
+    if (this.closed) return;
+    this.exchanging ??= this.exchange();
   }
 
   /** Connects if need be, then sends all that waits, in one statement at a time. */
-  async #exchange(): Promise<void> {
+  private async exchange(): Promise<void> {
     try {
-      const client = await (this.#client ?? this.#connect());
-      if (this.#onRecovery) this.#logger.info('Postgres is reachable again');
-      this.#onRecovery?.();
-      this.#onRecovery = undefined;
+      const client = await (this.client ?? this.connect());
+      if (this.onRecovery) this.logger.info('Postgres is reachable again');
+      this.onRecovery?.();
+      this.onRecovery = undefined;
       do {
-        const payloads = [...this.#waiting];
-        this.#waiting.clear();
+        const payloads = [...this.waiting];
+        this.waiting.clear();
         await (payloads.length > 0 ? client.query(NOTIFY, [payloads]) : client.query(''));
-      } while (this.#waiting.size > 0);
+      } while (this.waiting.size > 0);
     } catch (error) {
-      if (!this.#onRecovery) this.#logger.warn('Postgres is unreachable', { reason: (error as Error).message });
-      this.#onRecovery = this.#onOutage();
-      void this.#client?.end();
-      this.#client = undefined;
+      if (!this.onRecovery) this.logger.warn('Postgres is unreachable', { reason: (error as Error).message });
+      this.onRecovery = this.onOutage();
+      void this.client?.end();
+      this.client = undefined;
     } finally {
-      this.#exchanging = undefined;
+      this.exchanging = undefined;
     }
   }
 
-  async #connect(): Promise<pg.Client> {
-    const client = new Client(this.#config);
+  private async connect(): Promise<pg.Client> {
+    const client = new Client(this.config);
     client.on('notification', ({ payload = '' }) => {
-      if (payload.startsWith(this.#mark)) return;
-      for (const listener of this.#listeners) listener(payload.slice(this.#mark.length));
+      if (payload.startsWith(this.senderId)) return;
+      for (const listener of this.listeners) listener(payload.slice(this.senderId.length));
     });
     await client.connect();
-    this.#client = client;
+    this.client = client;
     await client.query(`listen ${CHANNEL}`);
     return client;
   }

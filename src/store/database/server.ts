@@ -3,12 +3,12 @@ import pg from 'pg';
 import type { Logger } from 'winston';
 import type { Clock } from '../../common/clock.ts';
 import { MINUTE_MS } from '../../common/units.ts';
-import { describeFailure } from './failure.ts';
+import { Client } from './client.ts';
+import { asDatabaseError, reasonOf } from './failure.ts';
+import type { Database } from './index.ts';
 import { migrate } from './migrate.ts';
-import { requireOwnSession } from './own-session.ts';
 import { Pool } from './pool.ts';
 import { ReplicaNews } from './replica-news.ts';
-import type { Database } from './types.ts';
 
 const MAX_CONNECTIONS = 10;
 
@@ -32,26 +32,27 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger,
     await requireUnicode(untimed);
     await migrate(untimed);
   } catch (error) {
-    const reason = describeFailure(error)?.message ?? (error as Error).message;
-    throw new Error(`Cannot use ${description}: ${reason}. Check DATABASE_URL, and that the server is running.`);
+    throw new Error(
+      `Cannot use ${description}: ${reasonOf(error)}. Check DATABASE_URL, and that the server is running.`,
+    );
   } finally {
     await untimed.close();
   }
 
-  // The server gives up first, if it is alive; the client's own limit is for one that is not.
+  // A live server cancels a slow statement itself. The client's longer limit is for a server that has stopped answering.
   const pool = new Pool(
     { ...config, query_timeout: timeoutMs * 1.2, max: MAX_CONNECTIONS, idleTimeoutMillis: MINUTE_MS },
     `${idleLimit} set statement_timeout = ${timeoutMs};`,
     clock,
   );
-  // Its statements wait for no lock and no disk, so it can tell much sooner that the server is gone.
-  const impatient = { ...config, query_timeout: timeoutMs * 0.3, connectionTimeoutMillis: timeoutMs * 0.3 };
-  const news = new ReplicaNews(impatient, logger, () => pool.watchForSilence());
+  // Notifications wait for no lock and no disk, so their connection can tell much sooner that the server is gone.
+  const shortTimeouts = { ...config, query_timeout: timeoutMs * 0.3, connectionTimeoutMillis: timeoutMs * 0.3 };
+  const news = new ReplicaNews(shortTimeouts, logger, () => pool.watchForSilence());
   await news.start();
   return {
     ...pool.operations,
     description,
-    tellReplicas: (payload) => news.tell(payload),
+    tellReplicas: (payload) => news.send(payload),
     onReplicaNews: (listener) => news.listen(listener),
     close: async () => {
       await Promise.all([news.close(), pool.close()]);
@@ -79,4 +80,39 @@ async function requireUnicode(pool: Pool): Promise<void> {
   if (row?.name !== 'UTF8' && row?.name !== 'SQL_ASCII') {
     throw new Error(`its encoding, ${row?.name}, cannot hold every script; create the database with ENCODING 'UTF8'`);
   }
+}
+
+async function backendOf(client: pg.Client): Promise<number> {
+  return (await client.query('select pg_backend_pid() as pid')).rows[0].pid;
+}
+
+/**
+ * Settings, prepared statements and LISTEN all live in a session. Behind a pooler in transaction mode they would be
+ * lost, and would reach its other clients, so this runs before anything is set.
+ */
+async function requireOwnSession(config: pg.ClientConfig): Promise<void> {
+  const clients: pg.Client[] = [];
+  async function connect(): Promise<pg.Client> {
+    const client = new Client(config);
+    clients.push(client);
+    await client.connect();
+    return client;
+  }
+
+  try {
+    const client = await connect();
+    const backend = await backendOf(client);
+    // Postgres tells a new client its real process id, and a pooler invents one.
+    if (backend === (client as unknown as { processID: number }).processID) return;
+    // A pooler that shares sessions either changes this client's backend between queries, or gives it to another too.
+    if ((await backendOf(client)) === backend && (await backendOf(await connect())) !== backend) return;
+  } catch (error) {
+    throw asDatabaseError(error);
+  } finally {
+    await Promise.all(clients.map((client) => client.end()));
+  }
+  throw new Error(
+    'it is a pooler in transaction or statement mode, and Shiftline needs sessions of its own; ' +
+      'give its database pool_mode=session in PgBouncer, or connect to Postgres directly',
+  );
 }

@@ -1,11 +1,11 @@
 import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/units.ts';
 import type { Transaction } from '../../engine/model.ts';
-import { type Queryable, statement } from '../database/index.ts';
+import { param, type Queryable, statement } from '../database/index.ts';
 import { type TransactionRow, transactionFromRow } from '../rows.ts';
 import { feed, feedTrims, transactions } from '../schema/index.ts';
 
-/** A batch's position and serial, and a transaction's place in it from 1. It stands for all up to there. */
+/** The last transaction read: its batch's position and serial, and its place in that batch, counted from 1. */
 export type Cursor = readonly [position: number, serial: number, place: number];
 
 export const compareCursors = (left: Cursor, right: Cursor): number =>
@@ -22,21 +22,21 @@ const PAGE = 1000;
 const MAX_BYTES = MIB;
 const MAX_UNSETTLED = 10_000;
 
-/** Every row below it is there, and no other will come. */
+/** The oldest Postgres transaction id still in progress. Every feed row below it is committed, and no more can come. */
 const horizon = sql`pg_snapshot_xmin(pg_current_snapshot())::text::bigint`;
-const batchKey = sql`${sql.placeholder('position')}::bigint, ${sql.placeholder('serial')}::bigint`;
+const batchKey = sql`${param('position')}::bigint, ${param('serial')}::bigint`;
 
 const selectPage = statement(sql`
   select ${horizon} as horizon, page.* from (select) always left join (
     select position, serial, place, pipeline_id as "pipelineId", sequence, id, created_at as "createdAt",
-      case when coalesce(sum(octet_length(detail)) over earlier, 0) < ${sql.raw(`${MAX_BYTES}`)} then detail end as detail
+      case when coalesce(sum(octet_length(detail)) over earlier, 0) < ${MAX_BYTES} then detail end as detail
     from (
       select position, serial, entry.* from (
         select * from ${feed} where (position, serial) >= (${batchKey}) and position < ${horizon}
         order by position, serial) batch,
       unnest(pipeline_ids, sequences) with ordinality as entry(pipeline_id, sequence, place)
-      where (position, serial, place) > (${batchKey}, ${sql.placeholder('place')}::bigint)
-      order by position, serial, place limit ${sql.raw(`${PAGE}`)}) entry
+      where (position, serial, place) > (${batchKey}, ${param('place')}::bigint)
+      order by position, serial, place limit ${PAGE}) entry
     left join lateral (
       select id, created_at, detail from ${transactions}
       where pipeline_id = entry.pipeline_id and sequence = entry.sequence offset 0) stored on true
@@ -64,7 +64,7 @@ export async function readFeed(database: Queryable, after: Cursor): Promise<Feed
 
 export interface FeedBounds {
   horizon: number;
-  /** No position has come this far. */
+  /** Every position so far is below this. */
   ceiling: number;
   /** The highest position that has been dropped. */
   trimmed: number | null;
@@ -75,7 +75,7 @@ export interface FeedBounds {
 const selectBounds = statement(sql`
   select ${horizon} as horizon, pg_snapshot_xmax(pg_current_snapshot())::text::bigint as ceiling,
     (select max(position) from ${feedTrims}) as trimmed,
-    array(select serial from ${feed} where position >= ${horizon} limit ${sql.raw(`${MAX_UNSETTLED}`)}) as unsettled`);
+    array(select serial from ${feed} where position >= ${horizon} limit ${MAX_UNSETTLED}) as unsettled`);
 
 export async function readFeedBounds(database: Queryable): Promise<FeedBounds> {
   const [bounds] = await database.run<FeedBounds>(selectBounds, {});

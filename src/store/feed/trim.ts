@@ -1,27 +1,28 @@
 import { sql } from 'drizzle-orm';
 import { DAY_MS } from '../../common/units.ts';
-import { type Queryable, statement } from '../database/index.ts';
+import { param, type Queryable, statement } from '../database/index.ts';
 import { feed, feedTrims } from '../schema/index.ts';
 
 export const FEED_DAYS = 7;
 const PAGE = 5000;
 
 const ceiling = sql`pg_snapshot_xmax(pg_current_snapshot())::text::bigint`;
-const cutoff = sql`${sql.placeholder('cutoff')}::bigint`;
+const cutoff = param('cutoff', 'bigint');
 
-// A position above the ceiling came with a dump from another cluster, and would be replayed when the ids get there.
+// Positions are Postgres transaction ids, so one above the ceiling was restored from another cluster's dump. It is
+// deleted, or readers would be sent it again when this cluster's ids reach it.
 const trim = statement(sql`
   with oldest as (
     select position, serial, created_at from ${feed}
     where (select created_at from ${feed} order by position, serial limit 1) < ${cutoff}
-    order by position, serial limit ${sql.raw(`${PAGE}`)}),
+    order by position, serial limit ${PAGE}),
   gone as (
     delete from ${feed} stored using oldest
     where (stored.position, stored.serial) = (oldest.position, oldest.serial)
       and oldest.created_at < ${cutoff} and oldest.position < ${ceiling}
     returning stored.position),
   foreign_gone as (delete from ${feed} where (position, serial) in (
-    select position, serial from ${feed} where position >= ${ceiling} limit ${sql.raw(`${PAGE}`)}) returning 1),
+    select position, serial from ${feed} where position >= ${ceiling} limit ${PAGE}) returning 1),
   noted as (insert into ${feedTrims} select max(position) from gone having count(*) > 0 on conflict do nothing),
   outdated as (delete from ${feedTrims} where position < (select max(position) from gone) or position >= ${ceiling})
   select greatest((select count(*) from gone), (select count(*) from foreign_gone)) as count`);

@@ -1,10 +1,10 @@
-/** Files, in chunks, so that no statement and no replica ever holds a whole one. */
+/** Uploaded files. They are stored in chunks, so that no statement and no replica ever holds a whole one. */
+
 import { and, eq, sql } from 'drizzle-orm';
+import { ID_PREFIX } from '../../common/ids.ts';
 import { DAY_MS, HOUR_MS, KIB } from '../../common/units.ts';
-import { type Database, type Queryable, statement } from '../database/index.ts';
-import { arrayOf } from '../database/sql-parts.ts';
+import { type Database, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { fileChunks, files, lookups } from '../schema/index.ts';
-import { FILE_KEY } from './references.ts';
 
 type StoredFile = typeof files.$inferSelect;
 
@@ -12,11 +12,23 @@ export const CHUNK_BYTES = 256 * KIB;
 const SLICE_BYTES = 16 * KIB;
 /** Far longer than the server lets one request take. */
 const UPLOAD_MS = HOUR_MS;
-/** A signal that names it keeps it for as long as the signal waits. */
+/** How long an upload is kept if nothing refers to it. A waiting signal that names it extends this to its own expiry. */
 const UNUSED_MS = 7 * DAY_MS;
 const SWEEP_PAGE = 5;
 
-const isReferredTo = sql`exists (select from ${lookups} where key = ${sql.raw(`'${FILE_KEY}'`)} || ${files}.id)`;
+export const FILE_KEY = 'file ';
+const FILE_ID = new RegExp(`${ID_PREFIX.file}([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})`, 'g');
+
+export function fileIdsIn(storedText: string | null): string[] {
+  return storedText?.includes(ID_PREFIX.file) ? Array.from(storedText.matchAll(FILE_ID), ([, id = '']) => id) : [];
+}
+
+/** Adds a `lookups` key for each file id in the text. Such a key keeps the file until its pipeline is purged. */
+export function addFileKeys(keys: Set<string>, storedText: string | null): void {
+  for (const id of fileIdsIn(storedText)) keys.add(FILE_KEY + id);
+}
+
+const isReferredTo = sql`exists (select from ${lookups} where key = ${FILE_KEY} || ${files}.id)`.inlineParams();
 
 /** The row comes before the chunks, so that what a crash leaves is found and swept. */
 export async function beginFile({ orm, now }: Queryable, id: string, name: string, contentType: string): Promise<void> {
@@ -25,7 +37,7 @@ export async function beginFile({ orm, now }: Queryable, id: string, name: strin
 
 const insertChunk = statement(sql`
   insert into ${fileChunks} (content_id, position, bytes)
-  values (${sql.placeholder('contentId')}, ${sql.placeholder('position')}, ${sql.placeholder('bytes')})`);
+  values (${param('contentId')}, ${param('position')}, ${param('bytes')})`);
 
 export async function addChunk(database: Queryable, contentId: string, position: number, bytes: Buffer) {
   await database.run(insertChunk, { contentId, position, bytes });
@@ -46,7 +58,7 @@ export function finishFile(database: Database, file: Omit<StoredFile, 'expiresAt
   });
 }
 
-/** They go at `time`, unless a pipeline refers to them by then. */
+/** They are deleted at `time`, unless a pipeline refers to them by then. */
 export async function expireFiles({ orm }: Queryable, ids: string[], time: number): Promise<void> {
   if (ids.length === 0) return;
   await orm
@@ -64,13 +76,14 @@ export async function findFile({ orm, now }: Queryable, id: string): Promise<Sto
   return file;
 }
 
-// In slices: for one long row, pg would grow a buffer again and again. `||` unpacks it once.
+// Returns a row for each slice, because pg would regrow its buffer many times for one long row. `|| ''` makes Postgres
+// decompress the chunk once, and not once for each slice.
 const selectChunk = statement(sql`
-  select encode(substring(bytes from start for ${sql.raw(`${SLICE_BYTES}`)}), 'base64') as slice
+  select encode(substring(bytes from start for ${SLICE_BYTES}), 'base64') as slice
   from (
     select bytes || '' as bytes from ${fileChunks}
-    where content_id = ${sql.placeholder('contentId')} and position = ${sql.placeholder('position')} offset 0) chunk,
-  generate_series(1, octet_length(bytes), ${sql.raw(`${SLICE_BYTES}`)}) start`);
+    where content_id = ${param('contentId')} and position = ${param('position')} offset 0) chunk,
+  generate_series(1, octet_length(bytes), ${SLICE_BYTES}) start`);
 
 /** Reads a chunk into a buffer of `CHUNK_BYTES`, and gives its size: 0 where there is none. */
 export async function readChunk(database: Queryable, contentId: string, position: number, into: Buffer) {
@@ -79,19 +92,17 @@ export async function readChunk(database: Queryable, contentId: string, position
   return rows.splice(0).reduce((size, { slice }) => size + into.write(slice, size, 'base64'), 0);
 }
 
-const lockExpired = statement(sql`
-  select id from ${files} where expires_at <= ${sql.placeholder('now')}
-  order by expires_at limit ${sql.raw(`${SWEEP_PAGE}`)} for update skip locked`);
+const lockExpired = statement(sql`select id ${fromDue(files.expiresAt, SWEEP_PAGE)}`);
 
 const sweep = statement(sql`
-  with gone as (delete from ${files} where id = any(${arrayOf('ids', 'uuid')}) and not ${isReferredTo} returning content_id),
+  with gone as (delete from ${files} where id = any(${givenIds}) and not ${isReferredTo} returning content_id),
     chunks_gone as (delete from ${fileChunks} where content_id = any(array(select content_id from gone)))
-  update ${files} set expires_at = null where id = any(${arrayOf('ids', 'uuid')}) and ${isReferredTo}`);
+  update ${files} set expires_at = null where id = any(${givenIds}) and ${isReferredTo}`);
 
 /** Deletes a few of the expired files that nothing refers to, and tells whether more may be left. */
 export function sweepFiles(database: Database, now: number): Promise<boolean> {
   return database.transaction(async (tx) => {
-    // A statement of its own: the check must see what the locks' last holders purged.
+    // Locking is a separate statement, so that the next one's snapshot includes any purge that held these locks.
     const ids = (await tx.run<{ id: string }>(lockExpired, { now })).map(({ id }) => id);
     if (ids.length > 0) await tx.run(sweep, { ids });
     return ids.length === SWEEP_PAGE;

@@ -2,9 +2,10 @@
  * Exact counts without counting. Whatever writes or deletes pipelines appends the difference to `countDeltas` in the
  * same statement, and a reader adds up `counts` and `countDeltas` in one snapshot.
  */
+
 import { sql } from 'drizzle-orm';
 import { MINUTE_MS } from '../../common/units.ts';
-import { type Database, statement } from '../database/index.ts';
+import { type Database, param, statement } from '../database/index.ts';
 import { countDeltas, counts, throughput } from '../schema/index.ts';
 
 export const THROUGHPUT_MINUTES = 60;
@@ -19,7 +20,7 @@ const movesOfWritten = sql`
   where side.phase is not null
     and (written.plan_id, written.state, written.phase) is distinct from (old_plan_id, old_state, old_phase)`;
 
-/** For a commit's CTE `written`. One row's moves are not worth adding up. */
+/** For a commit's CTE `written`. With a single pipeline there is nothing to add up. */
 export const deltasOfWritten = {
   one: sql`${intoCountDeltas} ${movesOfWritten}`,
   many: sql`
@@ -31,7 +32,7 @@ export const deltasOfWritten = {
 export const deltasOfDeleted = sql`
   ${intoCountDeltas} select plan_id, state, phase, -count(*), 0, 0, 0 from deleted group by 1, 2, 3`;
 
-/** A subquery of `(plan_id, state, phase, pipelines)`: every place that has pipelines in it. */
+/** A subquery of `(plan_id, state, phase, pipelines)`: how many pipelines each plan version has, by state and phase. */
 export const places = sql`(
   select plan_id, state, phase, sum(pipelines)::bigint as pipelines from (
     select plan_id, state, phase, pipelines from ${counts}
@@ -40,7 +41,7 @@ export const places = sql`(
 
 /** Turns rows of `countDeltas` into rows of `throughput`. */
 export const byMinute = (source: unknown) => sql`
-  select at - at % ${sql.raw(`${MINUTE_MS}`)} as minute, sum(started) as started,
+  select at - at % ${MINUTE_MS} as minute, sum(started) as started,
     sum(arrived * (phase = 'completed')::int) as completed, sum(arrived * (phase = 'failed')::int) as failed,
     sum(arrived * (phase = 'cancelled')::int) as cancelled
   from ${source} where arrived > 0 group by 1`;
@@ -61,7 +62,7 @@ const fold = statement(sql`
 
 const tidy = statement(sql`
   with emptied as (delete from ${counts} where pipelines = 0)
-  delete from ${throughput} where minute < ${sql.placeholder('oldest')}`);
+  delete from ${throughput} where minute < ${param('oldest')}`);
 
 /** Moves the count deltas into the totals. One replica at a time does so, as two could deadlock. */
 export async function foldCountDeltas(database: Database, now: number): Promise<void> {

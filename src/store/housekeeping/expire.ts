@@ -1,25 +1,26 @@
-import { type Column, sql } from 'drizzle-orm';
+import { type Column, not, type SQL, sql } from 'drizzle-orm';
 import { deleteOldJobs } from '../bulk/jobs.ts';
 import { deleteUnusedSelections } from '../bulk/selections.ts';
 import { hasPausedListener } from '../coordination/signals.ts';
-import { type Database, statement } from '../database/index.ts';
+import { type Database, fromDue, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
 import { idempotencyRecords, pastListeners, permits, signals } from '../schema/index.ts';
 
 const PAGE = 5000;
 
-const deleteExpiredBy = (key: Column, isKept = sql`false`) =>
+const deleteExpiredBy = (key: Column, expiresAt: Column, condition?: SQL) =>
   statement(sql`
     with deleted as (
-      delete from ${key.table} where ${key} = any(array(
-        select ${key} from ${key.table} where expires_at <= ${sql.placeholder('now')} and not ${isKept}
-        order by expires_at limit ${sql.raw(`${PAGE}`)} for update skip locked)) returning 1)
+      delete from ${key.table}
+      where ${key} = any(array(select ${key} ${fromDue(expiresAt, PAGE, condition)})) returning 1)
     select count(*) from deleted`);
 
 const DELETIONS = [
-  deleteExpiredBy(signals.id, hasPausedListener),
-  ...[idempotencyRecords.key, pastListeners.id, permits.id].map((key) => deleteExpiredBy(key)),
+  deleteExpiredBy(signals.id, signals.expiresAt, not(hasPausedListener)),
+  deleteExpiredBy(idempotencyRecords.key, idempotencyRecords.expiresAt),
+  deleteExpiredBy(pastListeners.id, pastListeners.expiresAt),
+  deleteExpiredBy(permits.id, permits.expiresAt),
 ];
 
 /** Deletes a page of each kind of row that has a life span, and tells whether more may be left. */

@@ -7,9 +7,8 @@ import { hasEnded, type Phase } from '../../common/statuses.ts';
 import type { Parent, Pipeline } from '../../engine/model.ts';
 import { type Expected, type Position, refusalIfChanged } from '../../engine/operator/expected.ts';
 import { correlationKey } from '../../rules/idempotency.ts';
-import { type Database, type Queryable, statement } from '../database/index.ts';
-import { arrayOf } from '../database/sql-parts.ts';
-import { FILE_KEY } from '../files/references.ts';
+import { arrayOf, type Database, givenIds, type Queryable, rowsByIds, statement } from '../database/index.ts';
+import { FILE_KEY } from '../files/files.ts';
 import { lockPipelines } from '../pipelines/load.ts';
 import { parseStored } from '../rows.ts';
 import {
@@ -29,8 +28,6 @@ const PURGE_BATCH = 200;
 export const FIRST_BATCH_SIZE = 25;
 const MAX_ROWS = 20_000;
 
-const ids = arrayOf('ids', 'uuid');
-
 interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correlationId'> {
   detail: string;
   /** Roughly how many rows go with it. */
@@ -39,32 +36,30 @@ interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correl
   hasOutboxMessage: boolean;
 }
 
-// An open task that the broker has does not hold its pipeline back: a consumer need never report the last tasks.
-// It does where its report is waited for: by a timeout, by a limit that it has a place under, or as an undo.
-// So does a cancelled child that keeps a place under a limit, which its end gives back.
+// A task is `busy`, and prevents a purge, if it is held or unsent, or if its report is awaited: it has a timeout, holds
+// a permit, or is an undo. A cancelled child that still holds a permit is busy too, since its end returns the permit.
+// Any other open task is not, because a consumer need never report a pipeline's last tasks.
 const selectCandidates = statement(sql`
   select p.id, p.phase, p.plan_name as "planName", p.correlation_id as "correlationId", p.detail,
     p.plan_id as "planId", p.state, p.sequence, p.sequence + t.count as rows, t.busy as "hasTaskToSend",
-    coalesce(p.id in (select sender_id from ${outboxMessages} where sender_id = any(${ids})), false) as "hasOutboxMessage"
-  from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p,
+    coalesce(p.id in (select sender_id from ${outboxMessages} where sender_id = any(${givenIds})), false) as "hasOutboxMessage"
+  from ${rowsByIds(pipelines, 'p')},
   lateral (
     select count(*), bool_or(status = 'held'
       or (status <> 'done' and pinned and queue_name is null and detail like '%"permits":{"%') or (status = 'open' and (send_at is not null or due_at is not null
       or detail like '%"role":"undo"%' or detail like '%"permits":{"%'))) as busy
     from ${tasks} where pipeline_id = p.id) t`);
 
-const selectAncestors = statement(sql`
-  select p.id, p.phase, p.detail
-  from unnest(${ids}) as wanted(id), lateral (select * from ${pipelines} where id = wanted.id offset 0) p`);
+const selectAncestors = statement(sql`select p.id, p.phase, p.detail from ${rowsByIds(pipelines, 'p')}`);
 
 const remove = statement(sql`
-  with deleted as (delete from ${pipelines} where id = any(${ids}) returning plan_id, state, phase),
-    tasks_gone as (delete from ${tasks} where pipeline_id = any(${ids})),
-    transactions_gone as (delete from ${transactions} where pipeline_id = any(${ids})),
-    journal_gone as (delete from ${journal} where pipeline_id = any(${ids})),
-    lookups_gone as (delete from ${lookups} using unnest(${ids}) as gone(id) where pipeline_id = gone.id returning key),
+  with deleted as (delete from ${pipelines} where id = any(${givenIds}) returning plan_id, state, phase),
+    tasks_gone as (delete from ${tasks} where pipeline_id = any(${givenIds})),
+    transactions_gone as (delete from ${transactions} where pipeline_id = any(${givenIds})),
+    journal_gone as (delete from ${journal} where pipeline_id = any(${givenIds})),
+    lookups_gone as (delete from ${lookups} using unnest(${givenIds}) as gone(id) where pipeline_id = gone.id returning key),
     files_let_go as (update ${files} set expires_at = 0 where size is not null and id = any(array(
-      select right(key, 36)::uuid from lookups_gone where starts_with(key, ${sql.raw(`'${FILE_KEY}'`)})))),
+      select right(key, 36)::uuid from lookups_gone where starts_with(key, ${FILE_KEY})))),
     records_gone as (delete from ${idempotencyRecords} where key = any(${arrayOf('keys', 'text')}))
   ${deltasOfDeleted}`);
 
@@ -80,7 +75,7 @@ export async function purgePipelines(
   while (left.length > 0) {
     const batch = left.splice(0, size);
     const deferred = await database.transaction(async (transaction) => {
-      // A statement of its own: the check must see what the locks' last holders wrote.
+      // Locking is a separate statement, so that the next one's snapshot includes what the last holders wrote.
       await lockPipelines(transaction, batch);
       return purgeLocked(transaction, batch, refusals, expectedOf);
     });
@@ -90,12 +85,12 @@ export async function purgePipelines(
   return refusals;
 }
 
-/** Where pipelines are large, few are looked at in one go. */
+/** Shrinks to the number that fitted in the last transaction, or doubles if they all did. */
 export function nextBatchSize(size: number, batch: string[], deferred: string[]): number {
   return deferred.length > 0 ? batch.length - deferred.length : Math.min(2 * size, PURGE_BATCH);
 }
 
-/** For pipelines that the transaction has locked. Returns those that had no room in it. */
+/** For pipelines that the transaction has locked. Returns those left for another one, once `MAX_ROWS` is reached. */
 export async function purgeLocked(
   transaction: Queryable,
   ids: string[],
@@ -142,7 +137,7 @@ function obstacleTo(
 const parentIn = (detail: string) =>
   detail.includes('"parent":') ? parseStored<Pick<Pipeline, 'parent'>>(detail).parent : undefined;
 
-/** A live ancestor may yet undo a completed child's work, through every parent between them that awaited it. */
+/** By candidate, an ancestor that has not ended. It could still ask for the candidate's work to be undone. */
 async function findLiveAncestors(transaction: Queryable, candidates: Candidate[]): Promise<Map<string, string>> {
   const live = new Map<string, string>();
   let climbing = candidates.flatMap(({ id, detail }) => climb(id, parentIn(detail)));

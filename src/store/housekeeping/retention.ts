@@ -1,10 +1,10 @@
 /** Finding the pipelines whose retention has run out. */
+
 import { sql } from 'drizzle-orm';
 import { durationMs } from '../../common/duration.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf } from '../database/sql-parts.ts';
+import { arrayOf, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { pipelines } from '../schema/index.ts';
 
 /** Null for a pipeline that is live, or kept for ever. */
@@ -15,8 +15,7 @@ export function retentionEnd({ endedAt }: Pick<Pipeline, 'endedAt'>, { definitio
 export type Expired = Pick<Pipeline, 'id' | 'planId' | 'endedAt'>;
 
 const selectExpired = statement(sql`
-  select id, plan_id as "planId", ended_at as "endedAt" from ${pipelines}
-  where purge_at <= ${sql.placeholder('now')} order by purge_at limit ${sql.placeholder('max')} for update skip locked`);
+  select id, plan_id as "planId", ended_at as "endedAt" ${fromDue(pipelines.purgeAt, param('max'))}`);
 
 /** Locks them until the transaction ends, so that each replica gets others. */
 export function takeExpired(transaction: Queryable, now: number, max: number): Promise<Expired[]> {
@@ -25,7 +24,7 @@ export function takeExpired(transaction: Queryable, now: number, max: number): P
 
 const updatePurgeAt = statement(sql`
   update ${pipelines} stored set purge_at = given.at
-  from unnest(${arrayOf('ids', 'uuid')}, ${arrayOf('times', 'bigint')}) as given(id, at) where stored.id = given.id`);
+  from unnest(${givenIds}, ${arrayOf('times', 'bigint')}) as given(id, at) where stored.id = given.id`);
 
 export async function postponePurges(transaction: Queryable, ids: string[], times: number[]): Promise<void> {
   if (ids.length > 0) await transaction.run(updatePurgeAt, { ids, times });

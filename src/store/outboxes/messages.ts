@@ -1,8 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { stringifyJson } from '../../common/json.ts';
 import type { OutboxEntry } from '../../engine/effects.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf } from '../database/sql-parts.ts';
+import { fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { outboxMessages } from '../schema/index.ts';
 import { LEASE_MS } from './tasks.ts';
@@ -16,11 +15,10 @@ export function outboxRow(
   return { id, afterId: afterId ?? null, senderId: null, dueAt: now + LEASE_MS, body: stringifyJson(outboxMessage) };
 }
 
+const isNext = sql`(select id from ${outboxMessages} earlier where earlier.id = ${outboxMessages.afterId}) is null`;
 const takeOverdue = statement(sql`
-  update ${outboxMessages} set due_at = ${sql.placeholder('leasedUntil')} where id = any(array(
-    select id from ${outboxMessages} message
-    where due_at <= ${sql.placeholder('now')} and (select id from ${outboxMessages} where id = message.after_id) is null
-    order by due_at limit ${sql.raw(`${OUTBOX_PAGE}`)} for update skip locked))
+  update ${outboxMessages} set due_at = ${param('leasedUntil')}
+  where id = any(array(select id ${fromDue(outboxMessages.dueAt, OUTBOX_PAGE, isNext)}))
   returning id, body`);
 
 /** Outbox messages whose writer has not delivered them, and that no longer wait behind another. */
@@ -29,7 +27,7 @@ export async function takeOverdueOutboxMessages(database: Queryable, now: number
   return rows.map(({ id, body }) => ({ id, outboxMessage: parseStored(body) }));
 }
 
-const remove = statement(sql`delete from ${outboxMessages} where id = any(${arrayOf('ids', 'uuid')})`);
+const remove = statement(sql`delete from ${outboxMessages} where id = any(${givenIds})`);
 
 export async function deleteOutboxMessages(database: Queryable, ids: string[]): Promise<void> {
   await database.run(remove, { ids });

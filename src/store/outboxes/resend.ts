@@ -1,12 +1,13 @@
 /** Puts messages back in the outbox, for a broker that has lost them. */
+
 import { sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import { firstIdAt } from '../../common/ids.ts';
 import { stringifyJson } from '../../common/json.ts';
 import { newId } from '../../common/new-id.ts';
-import { type Database, type Queryable, statement } from '../database/index.ts';
-import { arrayOf } from '../database/sql-parts.ts';
+import { type Database, param, type Queryable, statement } from '../database/index.ts';
 import { journal, pipelines, tasks } from '../schema/index.ts';
+import { bindAttempts, isGivenAttempt } from './tasks.ts';
 
 const PAGE = 1000;
 
@@ -14,7 +15,7 @@ interface Resend {
   queueName: string;
   /** Only attempts released at this time or later. */
   since: number;
-  /** Only tasks made before this time: what the resent ones go on to start must not be sent twice. */
+  /** Only tasks created before this time, so that the tasks that follow from a resent one are not sent twice. */
   until: number;
   dryRun: boolean;
   actor: string;
@@ -23,24 +24,21 @@ interface Resend {
 
 type Sent = { id: string; attempt: number; pipelineId: string; sequence: number; isWanted: boolean };
 
-// A page is cut before its tasks are judged, so that no statement has to pass over millions that are not wanted.
+// The limit applies before `isWanted` does, so that no one statement has to pass over millions of unwanted tasks.
 const selectSent = statement(sql`
   select t.id, t.attempt, t.pipeline_id as "pipelineId", t.sequence,
-    coalesce(t.released_at >= ${sql.placeholder('since')}, t.id >= ${sql.placeholder('sinceId')}::uuid) and exists (
+    coalesce(t.released_at >= ${param('since')}, t.id >= ${param('sinceId')}::uuid) and exists (
       select from ${pipelines} where id = t.pipeline_id and sequence = t.sequence and ended_at is null offset 0
     ) as "isWanted"
   from ${tasks} t
-  where status = 'open' and send_at is null and queue_name = ${sql.placeholder('queueName')}
-    and id > ${sql.placeholder('afterId')} and id < ${sql.placeholder('endId')}
-  order by id nulls first limit ${sql.raw(`${PAGE}`)}`);
+  where status = 'open' and send_at is null and queue_name = ${param('queueName')}
+    and id > ${param('afterId')} and id < ${param('endId')}
+  order by id nulls first limit ${PAGE}`);
 
-// One that a commit holds is being reported or is timing out, and needs no message.
+// A task that a commit has locked is being reported or is timing out, and needs no message.
 const markUnsent = statement(sql`
-  update ${tasks} set send_at = ${sql.placeholder('now')}, lease_ms = null where id = any(array(
-    select locked.id from unnest(${arrayOf('ids', 'uuid')}, ${arrayOf('attempts', 'integer')}) as given(id, attempt),
-    lateral (select id, attempt, status from ${tasks} where id = given.id for update skip locked) locked
-    where locked.attempt = given.attempt and locked.status = 'open'))
-  returning id`);
+  update ${tasks} set send_at = ${param('now')}, lease_ms = null
+  where ${isGivenAttempt(sql`locked.status = 'open'`)} returning id`);
 
 /** Returns how many messages go out again, or would. */
 export async function resendTasks(database: Database, request: Resend): Promise<number> {
@@ -59,7 +57,7 @@ export async function resendTasks(database: Database, request: Resend): Promise<
 
 async function resendPage(transaction: Queryable, page: Sent[], { queueName, actor, reason }: Resend): Promise<number> {
   const now = transaction.now();
-  const values = { now, ids: page.map(({ id }) => id), attempts: page.map(({ attempt }) => attempt) };
+  const values = { now, ...bindAttempts(page) };
   const marked = new Set((await transaction.run<{ id: string }>(markUnsent, values)).map(({ id }) => id));
   const visits = new Map(page.filter(({ id }) => marked.has(id)).map((task) => [task.pipelineId, task.sequence]));
   const entries = [...visits].map(([pipelineId, sequence]) => {

@@ -2,11 +2,19 @@
  * Open tasks whose message has not reached the broker, or waits for a poller. These statements skip rows that a
  * commit holds, and so never wait for one or deadlock with it.
  */
-import { sql } from 'drizzle-orm';
+import { type SQL, sql } from 'drizzle-orm';
 import { MIB } from '../../common/units.ts';
 import type { Task } from '../../engine/model.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf, distinctValues, selectList } from '../database/sql-parts.ts';
+import {
+  arrayOf,
+  distinctValues,
+  fromDue,
+  givenIds,
+  param,
+  type Queryable,
+  selectList,
+  statement,
+} from '../database/index.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';
 import { tasks } from '../schema/index.ts';
 
@@ -14,7 +22,13 @@ import { tasks } from '../schema/index.ts';
 export const LEASE_MS = 5000;
 const MAX_BYTES_AT_ONCE = 16 * MIB;
 
-const now = sql`${sql.placeholder('now')}::bigint`;
+const now = param('now', 'bigint');
+
+/** A query for the first ids of `due`, a query of `(id, bytes)`, that fit in memory together. It gives at least one. */
+export const idsThatFit = (due: SQL) => sql`
+  with due as (${due})
+  select id from (select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from due) sized
+  where bytes_before < ${MAX_BYTES_AT_ONCE}`;
 
 const selectDueQueues = statement(sql`
   with recursive ${distinctValues('queues', tasks.queueName, sql`send_at is not null`)}
@@ -25,15 +39,12 @@ export async function findQueuesWithUnsent(database: Queryable, now: number): Pr
   return (await database.run<{ name: string }>(selectDueQueues, { now })).map((row) => row.name);
 }
 
+const dueInQueue = fromDue(tasks.sendAt, param('max'), sql`queue_name = ${param('queueName')}`);
+const leaseMs = param('leaseMs', 'bigint');
+
 const take = statement(sql`
-  with due as (
-    select id, octet_length(payload) as bytes from ${tasks}
-    where queue_name = ${sql.placeholder('queueName')} and send_at <= ${now}
-    order by send_at limit ${sql.placeholder('max')} for update skip locked),
-  fitting as (select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from due)
-  update ${tasks} t
-  set send_at = ${now} + ${sql.placeholder('leaseMs')}::bigint, lease_ms = ${sql.placeholder('leaseMs')}::bigint
-  where id = any(array(select id from fitting where bytes_before < ${sql.raw(`${MAX_BYTES_AT_ONCE}`)}))
+  update ${tasks} t set send_at = ${now} + ${leaseMs}, lease_ms = ${leaseMs}
+  where id = any(array(${idsThatFit(sql`select id, octet_length(payload) as bytes ${dueInQueue}`)}))
   returning ${selectList(tasks, 't')}`);
 
 /** Leases up to `max` of a queue's due tasks, oldest first; fewer where they are large. */
@@ -46,27 +57,32 @@ export async function takeUnsent(
 
 type Attempt = Pick<Task, 'id' | 'attempt'>;
 
-const lockedAttempts = sql`
-  select locked.id from unnest(${arrayOf('ids', 'uuid')}, ${arrayOf('attempts', 'integer')}) as given(id, attempt),
-  lateral (select id, attempt, send_at from ${tasks} where id = given.id for update skip locked) locked
-  where locked.attempt = given.attempt and locked.send_at is not null`;
-const bind = (attempts: Attempt[]) => ({
+/** Holds for the given tasks that are still on the same attempt, are not locked by a commit, and meet `condition`. */
+export const isGivenAttempt = (condition: SQL) => sql`id = any(array(
+  select locked.id from unnest(${givenIds}, ${arrayOf('attempts', 'integer')}) as given(id, attempt),
+  lateral (select id, attempt, status, send_at from ${tasks} where id = given.id for update skip locked) locked
+  where locked.attempt = given.attempt and ${condition}))`;
+const isUnsentAttempt = isGivenAttempt(sql`locked.send_at is not null`);
+
+export const bindAttempts = (attempts: Attempt[]) => ({
   ids: attempts.map(({ id }) => id),
   attempts: attempts.map(({ attempt }) => attempt),
 });
 
-const updateSendAt = statement(sql`
-  update ${tasks} set send_at = ${sql.placeholder('sendAt')} where id = any(array(${lockedAttempts})) returning id`);
+const updateSendAt = statement(
+  sql`update ${tasks} set send_at = ${param('sendAt')} where ${isUnsentAttempt} returning id`,
+);
 
 /** Null marks the messages as sent. Returns the tasks that it changed. */
 export async function setSendAt(database: Queryable, attempts: Attempt[], sendAt: number | null): Promise<Set<string>> {
-  const rows = attempts.length === 0 ? [] : await database.run<Attempt>(updateSendAt, { ...bind(attempts), sendAt });
+  if (attempts.length === 0) return new Set();
+  const rows = await database.run<Attempt>(updateSendAt, { ...bindAttempts(attempts), sendAt });
   return new Set(rows.map((row) => row.id));
 }
 
 const renew = statement(sql`
-  update ${tasks} set send_at = ${now} + lease_ms where id = any(array(${lockedAttempts})) and lease_ms is not null`);
+  update ${tasks} set send_at = ${now} + lease_ms where ${isUnsentAttempt} and lease_ms is not null`);
 
 export async function renewPollLeases(database: Queryable, attempts: Attempt[], now: number): Promise<void> {
-  if (attempts.length > 0) await database.run(renew, { ...bind(attempts), now });
+  if (attempts.length > 0) await database.run(renew, { ...bindAttempts(attempts), now });
 }

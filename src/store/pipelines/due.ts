@@ -1,6 +1,7 @@
 /** Pipelines and tasks whose time has come. */
+
 import { type Column, sql } from 'drizzle-orm';
-import { type Queryable, statement } from '../database/index.ts';
+import { fromDue, param, type Queryable, statement } from '../database/index.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
 import { pipelines, tasks } from '../schema/index.ts';
 
@@ -17,17 +18,16 @@ export async function findNextDue(database: Queryable): Promise<number> {
 }
 
 const lease = (column: Column) => sql`
-  update ${column.table} set ${sql.identifier(column.name)} = ${sql.placeholder('leasedUntil')} where id = any(array(
-    select id from ${column.table} where ${column} <= ${sql.placeholder('now')}
-    order by ${column} limit ${sql.raw(`${PAGE}`)} for update skip locked))`;
+  update ${column.table} set ${sql.identifier(column.name)} = ${param('leasedUntil')}
+  where id = any(array(select id ${fromDue(column, PAGE)}))`;
 
 const leaseDue = statement(sql`
   with woken as (${lease(pipelines.wakeAt)} returning id), due as (${lease(tasks.dueAt)} returning id, pipeline_id)
   select id as "pipelineId", null::uuid as "taskId" from woken union all select pipeline_id, id from due`);
 
 /**
- * Moves their time a lease ahead, so that other replicas leave them alone, and one that keeps failing holds up no
- * other. The commit that deals with each writes its true next time.
+ * Leases them by postponing their due time, so that other replicas skip them, and one that keeps failing does not block
+ * the rest. The commit that handles each one writes its real next due time.
  */
 export function takeDue(database: Queryable, now: number) {
   return database.run<{ pipelineId: string; taskId: string | null }>(leaseDue, { now, leasedUntil: now + LEASE_MS });

@@ -1,16 +1,16 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
+
 import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/units.ts';
-import type { History, JournalEntry, Pipeline } from '../../engine/model.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf, selectList } from '../database/sql-parts.ts';
-import { parseStored, type TransactionRow, transactionFromRow } from '../rows.ts';
+import type { History, Pipeline } from '../../engine/model.ts';
+import { givenIds, type Queryable, selectList, statement } from '../database/index.ts';
+import { type JournalRow, journalEntryFromRow, type TransactionRow, transactionFromRow } from '../rows.ts';
 import { journal, transactions } from '../schema/index.ts';
 
-/** Of records read at once. A longer history is never read. */
+/** How much is read at once. A history that is larger by itself is never read. */
 const MAX_BYTES = 32 * MIB;
 
-const wanted = sql`unnest(${arrayOf('ids', 'uuid')}) as wanted(id)`;
+const wanted = sql`unnest(${givenIds}) as wanted(id)`;
 const bytesIn = (table: typeof journal | typeof transactions) =>
   sql`(select coalesce(sum(octet_length(detail)), 0) from ${table} where pipeline_id = wanted.id)`;
 
@@ -55,8 +55,8 @@ async function readGroup(database: Queryable, group: Pipeline[], readAt: number)
   for (const row of await database.run<TransactionRow>(selectTransactions, { ids })) {
     histories.get(row.pipelineId)?.transactions.push(transactionFromRow(row));
   }
-  for (const { id, pipelineId, detail } of await database.run<typeof journal.$inferSelect>(selectJournal, { ids })) {
-    histories.get(pipelineId)?.journal.push({ ...parseStored<JournalEntry>(detail), id, pipelineId });
+  for (const row of await database.run<JournalRow>(selectJournal, { ids })) {
+    histories.get(row.pipelineId)?.journal.push(journalEntryFromRow(row));
   }
   return histories.values();
 }

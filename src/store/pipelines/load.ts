@@ -1,9 +1,9 @@
-/** Pipelines with their working sets of tasks, each as of one moment. */
+/** Loads pipelines with the tasks that still matter to them, in one statement so that the two agree. */
+
 import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/units.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { arrayOf, givenIds, type Queryable, selectList, statement } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow, type TaskRow, taskFromRow } from '../rows.ts';
 import { pipelines, tasks } from '../schema/index.ts';
 
@@ -18,7 +18,7 @@ export interface Snapshot extends Versions {
 export interface Wanted {
   /** What is already in memory. Only what has changed since is read. */
   known: Snapshot | undefined;
-  /** Tasks to read even if they are history. */
+  /** Tasks to read even if they no longer matter to the engine. */
   taskIds: string[];
 }
 
@@ -29,8 +29,8 @@ const selectPipelines = statement(sql`
     select p.*, wanted.task_ids,
       case when wanted.known between p.tasks_from_version and p.version then wanted.known else 0 end as known,
       coalesce(sum(octet_length(p.params) + octet_length(p.results) + octet_length(p.detail))
-        over (rows between unbounded preceding and 1 preceding), 0) < ${sql.raw(`${MAX_BYTES_AT_ONCE}`)} as fits
-    from unnest(${arrayOf('ids', 'uuid')}, ${arrayOf('versions', 'integer')}, ${arrayOf('taskIds', 'text')})
+        over (rows between unbounded preceding and 1 preceding), 0) < ${MAX_BYTES_AT_ONCE} as fits
+    from unnest(${givenIds}, ${arrayOf('versions', 'integer')}, ${arrayOf('taskIds', 'text')})
       as wanted(id, known, task_ids)
     join ${pipelines} p on p.id = wanted.id)
   select ${selectList(pipelines, 'p', ['params', 'results'])}, known, fits,
@@ -49,7 +49,7 @@ const selectPipelines = statement(sql`
 
 type Row = PipelineRow & { known: number; fits: boolean; tasks: TaskRow[] | null };
 
-/** A pipeline that does not exist is left out. One that must wait, as enough has been read at once, is `deferred`. */
+/** A pipeline that does not exist is left out. Those past the size limit are `deferred`: ask for them again. */
 export async function loadPipelines(
   database: Queryable,
   wanted: Map<string, Wanted>,
@@ -73,18 +73,13 @@ function toSnapshot({ known: knownVersion, fits, tasks: taskRows, ...row }: Row,
 }
 
 const selectOwners = statement(sql`
-  select id, pipeline_id as "pipelineId" from ${tasks} where id = any(${arrayOf('ids', 'uuid')})`);
+  select id, pipeline_id as "pipelineId" from ${tasks} where id = any(${givenIds})`);
 
-export async function findTaskOwners(
-  database: Queryable,
-  ids: string[],
-): Promise<Pick<TaskRow, 'id' | 'pipelineId'>[]> {
-  return ids.length === 0 ? [] : database.run(selectOwners, { ids });
+export async function findTaskOwners(database: Queryable, ids: string[]) {
+  return ids.length === 0 ? [] : database.run<Pick<TaskRow, 'id' | 'pipelineId'>>(selectOwners, { ids });
 }
 
-const lock = statement(
-  sql`select 1 from ${pipelines} where id = any(${arrayOf('ids', 'uuid')}) order by id for update`,
-);
+const lock = statement(sql`select 1 from ${pipelines} where id = any(${givenIds}) order by id for update`);
 
 export async function lockPipelines(transaction: Queryable, ids: string[]): Promise<void> {
   await transaction.run(lock, { ids });

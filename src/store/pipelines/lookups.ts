@@ -5,7 +5,7 @@ import type { CompiledPlan } from '../../plan/compile.ts';
 import { digest } from '../../rules/idempotency.ts';
 import { PAUSED_KEY, signalAddress } from '../coordination/signals.ts';
 
-/** The keys that find a pipeline only for now. Each commit writes the difference. */
+/** The keys that change as a pipeline moves: the signal addresses that it listens to. Each commit writes the difference. */
 export function lookupKeys(pipeline: Outline): string[] {
   const addresses = listenedAddresses(pipeline);
   return pipeline.pausedAt === undefined ? addresses : addresses.flatMap((address) => [address, PAUSED_KEY + address]);
@@ -22,13 +22,13 @@ const isScalar = (value: Json | undefined): value is Json =>
 
 const isSensitive = ({ secrets }: Pipeline, name: string) => hasPaths(pathsAt(secrets, 'params', name));
 
-/** The keys that a commit adds to stay: a pipeline's parent never changes, and neither does a param. */
+/** The keys that a commit adds for good, since a pipeline's parent never changes, and neither does a param. */
 export function newLastingKeys(pipeline: Pipeline, plan: CompiledPlan, before: Pipeline | undefined): string[] {
   const keys = pipeline.parent && !before ? [parentKey(pipeline.parent.pipelineId)] : [];
   const indexed = before?.planId === pipeline.planId ? before.params : undefined;
   for (const name of plan.definition.searchable ?? []) {
     const value = own(pipeline.params, name);
-    // A parent can make a param sensitive that this plan lists, and a search would confirm a guess at it.
+    // A parent can make a searchable param sensitive. It is then not indexed, or a search would confirm a guessed value.
     const isOpen = !isSensitive(pipeline, name);
     if (isScalar(value) && isOpen && own(indexed, name) === undefined) keys.push(paramKey(name, value));
   }
@@ -38,9 +38,9 @@ export function newLastingKeys(pipeline: Pipeline, plan: CompiledPlan, before: P
 /** The keys of the params that a commit makes sensitive. Any earlier version may have had them indexed. */
 export function withdrawnKeys(pipeline: Pipeline, before: Pipeline | undefined): string[] {
   if (!before || pipeline.secrets === before.secrets) return [];
-  const isNewlyMarked = (name: string) => isSensitive(pipeline, name) && !isSensitive(before, name);
+  const isNewlySensitive = (name: string) => isSensitive(pipeline, name) && !isSensitive(before, name);
   return Object.entries(before.params)
-    .filter(([name, value]) => isScalar(value) && isNewlyMarked(name))
+    .filter(([name, value]) => isScalar(value) && isNewlySensitive(name))
     .map(([name, value]) => paramKey(name, value));
 }
 

@@ -3,15 +3,12 @@ import { requireUuid } from '../../api/fields.ts';
 import { notFound } from '../../common/errors.ts';
 import { isAtRest, PHASES } from '../../common/statuses.ts';
 import type { Outline, Pipeline } from '../../engine/model.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf, selectList } from '../database/sql-parts.ts';
+import { arrayOf, param, type Queryable, rowsByIds, selectList, statement } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow } from '../rows.ts';
 import { pipelines } from '../schema/index.ts';
 
 const select = statement(sql`
-  select ${selectList(pipelines, 'p')} from unnest(${arrayOf('ids', 'uuid')}) as wanted(id),
-    lateral (select * from ${pipelines} where id = wanted.id offset 0) p
-  where phase = any(${arrayOf('phases', 'text')})`);
+  select ${selectList(pipelines, 'p')} from ${rowsByIds(pipelines, 'p')} where phase = any(${arrayOf('phases', 'text')})`);
 
 export async function readPipelines(database: Queryable, ids: string[], which: 'all' | 'atRest'): Promise<Pipeline[]> {
   const phases = which === 'all' ? PHASES : PHASES.filter(isAtRest);
@@ -28,9 +25,9 @@ export async function requirePipeline(database: Queryable, id: string): Promise<
 
 const selectOutline = statement(sql`
   select ${selectList(pipelines, 'p', ['params', 'results'])}, '{}' as params, '{}' as results
-  from ${pipelines} p where id = ${sql.placeholder('uuid')}`);
+  from ${pipelines} p where id = ${param('uuid')}`);
 
-/** The same, at a cost that does not depend on its params and results. */
+/** Like `requirePipeline`, but without the params and results, which can be large. */
 export async function requireOutline(database: Queryable, id: string): Promise<Outline> {
   const uuid = requireUuid('pipeline', id);
   const [row] = await database.run<PipelineRow>(selectOutline, { uuid });

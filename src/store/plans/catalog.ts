@@ -1,19 +1,21 @@
 /** Plans as the runtime needs them. A plan never changes, so it is compiled once and cached. */
 
-import { eq } from 'drizzle-orm';
+import { isNotNull, type SQL, sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { v5 as uuidFromName } from 'uuid';
 import { validate } from '../../api/validate.ts';
 import { notFound, Refusal } from '../../common/errors.ts';
+import { name as nameSchema } from '../../common/fields.ts';
 import { parseJson, stringifyJson } from '../../common/json.ts';
+import { quote } from '../../common/suggest.ts';
 import { KIB, MIB } from '../../common/units.ts';
 import { type CompiledPlan, compilePlan } from '../../plan/compile.ts';
 import { type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
-import type { PlanRef, ResolvedPlan } from '../../rules/plans.ts';
-import type { Queryable } from '../database/index.ts';
+import { type PlanRef, type ResolvedPlan, unknownPlan } from '../../rules/plans.ts';
+import { arrayOf, givenIds, type Queryable, statement } from '../database/index.ts';
+import { findPlan } from '../queries/plans.ts';
 import { parseStored } from '../rows.ts';
 import { plans } from '../schema/index.ts';
-import { resolvePlans } from './resolve.ts';
 
 export interface StoredPlan extends CompiledPlan {
   version: number | null;
@@ -23,11 +25,14 @@ export interface StoredPlan extends CompiledPlan {
   createdAt: number;
 }
 
-/** Of definition text. The compiled form takes several times as much. */
+/** The cache is sized by the length of the definitions. The compiled form takes several times as much. */
 const CACHE_CHARACTERS = 16 * MIB;
 const ENTRY_OVERHEAD = KIB;
 const MAX_NAMES = 10_000;
 const INLINE_NAMESPACE = '6f1d5c0e-8b7a-4c39-9d52-3a1e47b0c8f6';
+
+/** A definition is stored as it was sent. Validating it again drops null fields, and turns `3.0` into a plain number. */
+export const parseDefinition = (text: string) => validate(planDefinitionSchema, parseJson(text));
 
 const isBareName = (ref: PlanRef): ref is { name: string } => 'name' in ref && ref.version === undefined;
 
@@ -38,24 +43,24 @@ export class PlanCatalog {
   });
   private readonly loading = new Map<string, Promise<StoredPlan>>();
 
-  private readonly latelyNewest = new LRUCache<string, ResolvedPlan>({ max: MAX_NAMES });
+  private readonly lastResolved = new LRUCache<string, ResolvedPlan>({ max: MAX_NAMES });
 
   constructor(private readonly database: Queryable) {}
 
-  /** One answer for each reference, in order, from one query. A bare `Refusal` means that there is no such plan. */
+  /** One answer for each reference, in order, from one query. A `Refusal` means that there is no such plan. */
   async resolve(refs: readonly PlanRef[]): Promise<(ResolvedPlan | Refusal)[]> {
     const answers = await resolvePlans(this.database, refs);
     for (const [index, ref] of refs.entries()) {
       if (!isBareName(ref)) continue;
       const answer = answers[index];
-      this.latelyNewest.set(ref.name, answer instanceof Refusal || answer?.refusal ? undefined : answer);
+      this.lastResolved.set(ref.name, answer instanceof Refusal || answer?.refusal ? undefined : answer);
     }
     return answers;
   }
 
-  /** What a bare name meant when it was last resolved. Whoever relies on that must have the commit check it. */
+  /** The version that a name last resolved to, without a query. The commit must then check that none is newer. */
   assume(ref: PlanRef): ResolvedPlan | undefined {
-    const plan = isBareName(ref) ? this.latelyNewest.get(ref.name) : undefined;
+    const plan = isBareName(ref) ? this.lastResolved.get(ref.name) : undefined;
     return plan && this.peek(plan.id) && plan;
   }
 
@@ -87,12 +92,10 @@ export class PlanCatalog {
   }
 
   private async load(id: string): Promise<StoredPlan> {
-    const [row] = await this.database.orm.select().from(plans).where(eq(plans.id, id));
+    const row = await findPlan(this.database, id);
     if (!row) throw notFound('plan', id);
-    // The text is as it was sent: reading it again drops null fields and turns `3.0` into a plain number.
-    const definition = validate(planDefinitionSchema, parseJson(row.definition));
     const plan: StoredPlan = {
-      ...compilePlan(id, row.name, definition),
+      ...compilePlan(id, row.name, parseDefinition(row.definition)),
       version: row.version,
       description: parseStored(row.description),
       definitionText: row.definition,
@@ -101,4 +104,65 @@ export class PlanCatalog {
     this.cache.set(id, plan);
     return plan;
   }
+}
+
+const MAX_NAMES_COMPARED = 2000;
+const MAX_SUGGESTIONS = 20;
+
+const keyOf = (ref: PlanRef) => ('id' in ref ? ref.id : `${ref.version} ${ref.name}`);
+
+const newest = (condition: SQL, name = sql`ref.name`) =>
+  sql`(select id from ${plans} where name = ${name} and ${condition} order by version desc limit 1)`;
+/** A subquery for the id of the version that the name starts. */
+export const newestLive = (name?: SQL) => newest(sql`version is not null and not is_deprecated`, name);
+
+const selectByRefs = statement(sql`
+  select ref.position, plan.id, plan.name, plan.is_deprecated as "isDeprecated"
+  from unnest(${givenIds}, ${arrayOf('names', 'text')}, ${arrayOf('versions', 'int')})
+    with ordinality as ref(plan_id, name, wanted_version, position)
+  join ${plans} plan on plan.id = coalesce(
+    ref.plan_id,
+    case when ref.wanted_version is null
+      then coalesce(${newestLive()}, ${newest(sql`version is not null`)})
+      else ${newest(sql`version = ref.wanted_version`)}
+    end)`);
+
+type Row = { position: number; id: string; name: string; isDeprecated: boolean };
+
+async function resolvePlans(db: Queryable, refs: readonly PlanRef[]): Promise<(ResolvedPlan | Refusal)[]> {
+  if (refs.length === 0) return [];
+  const distinct = new Map(refs.map((ref) => [keyOf(ref), ref]));
+  // A name that no plan can have, such as one with NUL, would fail the query for all the others.
+  const asked = [...distinct.values()].filter((ref) => 'id' in ref || nameSchema.safeParse(ref.name).success);
+  const rows = await db.run<Row>(selectByRefs, {
+    ids: asked.map((ref) => ('id' in ref ? ref.id : null)),
+    names: asked.map((ref) => ('id' in ref ? null : ref.name)),
+    versions: asked.map((ref) => ('id' in ref ? null : (ref.version ?? null))),
+  });
+
+  const found = new Map<string, ResolvedPlan>();
+  for (const { position, id, name, isDeprecated } of rows) {
+    const ref = asked[position - 1] as PlanRef;
+    found.set(keyOf(ref), isDeprecated ? { id, name, refusal: deprecated(ref, name) } : { id, name });
+  }
+  const names = found.size < distinct.size ? await registeredNames(db) : [];
+  let suggestions = 0;
+  return refs.map((ref) => found.get(keyOf(ref)) ?? unknownPlan(ref, suggestions++ < MAX_SUGGESTIONS ? names : []));
+}
+
+async function registeredNames({ orm }: Queryable): Promise<string[]> {
+  const rows = await orm
+    .selectDistinct({ name: plans.name })
+    .from(plans)
+    .where(isNotNull(plans.version))
+    .limit(MAX_NAMES_COMPARED);
+  return rows.map((row) => row.name);
+}
+
+function deprecated(ref: PlanRef, name: string): Refusal {
+  const message =
+    'id' in ref || ref.version !== undefined
+      ? `That version of plan ${quote(name)} is deprecated. Ask for the plan by name to get its newest live version.`
+      : `Every version of plan ${quote(name)} is deprecated. Register a new version to start it again.`;
+  return new Refusal('PLAN_DEPRECATED', message);
 }

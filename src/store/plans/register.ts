@@ -4,7 +4,7 @@ import { newId } from '../../common/new-id.ts';
 import { digest, type RequestKey } from '../../rules/idempotency.ts';
 import { claimIdempotencyKey } from '../coordination/idempotency.ts';
 import type { Database, Queryable } from '../database/index.ts';
-import { addFileKeys } from '../files/references.ts';
+import { addFileKeys } from '../files/files.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import { lookups, plans } from '../schema/index.ts';
 import { lockPlanName, syncPlanTriggers } from './triggers.ts';
@@ -30,12 +30,12 @@ const BODIES_READ_AT_ONCE = 20;
 const versionsOf = (name: string, condition?: SQL) => and(eq(plans.name, name), isNotNull(plans.version), condition);
 
 /**
- * Stores the name's next version, unless the draft equals a stored one. That holds for a deprecated one too: a program
+ * Stores the name's next version, unless it equals a stored one, even a deprecated one: a program
  * that registers its plans at each start must not undo an operator's deprecation.
  */
-export function registerPlan(database: Database, draft: NewVersion, requestKey?: RequestKey): Promise<Registration> {
-  const { name } = draft;
-  const draftDigest = digest(draft.description, draft.definition);
+export function registerPlan(database: Database, wanted: NewVersion, requestKey?: RequestKey): Promise<Registration> {
+  const { name } = wanted;
+  const wantedDigest = digest(wanted.description, wanted.definition);
   return database.transaction(async (tx) => {
     await lockPlanName(tx, name);
     await fillDigests(tx, name);
@@ -43,7 +43,9 @@ export function registerPlan(database: Database, draft: NewVersion, requestKey?:
     const [equal] = await tx.orm
       .select({ id: plans.id })
       .from(plans)
-      .where(and(versionsOf(name, draft.ifNew ? undefined : eq(plans.version, latest)), eq(plans.digest, draftDigest)))
+      .where(
+        and(versionsOf(name, wanted.ifNew ? undefined : eq(plans.version, latest)), eq(plans.digest, wantedDigest)),
+      )
       // Of several equal versions, one that can still be started.
       .orderBy(plans.isDeprecated, desc(plans.version))
       .limit(1);
@@ -55,12 +57,12 @@ export function registerPlan(database: Database, draft: NewVersion, requestKey?:
         id,
         name,
         version: latest + 1,
-        description: stringifyJson(draft.description),
-        definition: stringifyJson(draft.definition),
-        digest: draftDigest,
+        description: stringifyJson(wanted.description),
+        definition: stringifyJson(wanted.definition),
+        digest: wantedDigest,
         createdAt: tx.now(),
       });
-      await keepFiles(tx, id, draft.definition);
+      await keepFiles(tx, id, wanted.definition);
       await syncPlanTriggers(tx, name);
     }
     const plan = (await findPlan(tx, firstId)) as PlanRow;
@@ -68,7 +70,7 @@ export function registerPlan(database: Database, draft: NewVersion, requestKey?:
   });
 }
 
-/** A plan refers to a file as a pipeline does, and is never deleted. */
+/** Keeps the files that a definition names, for ever: a plan is never purged. */
 async function keepFiles({ orm }: Queryable, planId: string, definition: Json): Promise<void> {
   const keys = new Set<string>();
   addFileKeys(keys, stringifyJson(definition));

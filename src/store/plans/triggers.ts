@@ -1,14 +1,14 @@
-/** What starts each plan name's newest live version by itself. See the table in `../schema/plans.ts`. */
+/** The stored triggers: the schedules, events, queues and MCP tool that start each plan name's newest live version. */
+
 import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
-import { validate } from '../../api/validate.ts';
-import { parseJson, stringifyJson } from '../../common/json.ts';
+import { stringifyJson } from '../../common/json.ts';
 import { nextTick } from '../../plan/cron.ts';
-import { type CronTrigger, type PlanDefinition, planDefinitionSchema } from '../../plan/schema.ts';
+import type { CronTrigger, PlanDefinition } from '../../plan/schema.ts';
 import { digest } from '../../rules/idempotency.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { arrayOf, distinctValues, selectList } from '../database/sql-parts.ts';
+import { arrayOf, distinctValues, fromDue, param, type Queryable, selectList, statement } from '../database/index.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
 import { plans, planTriggers } from '../schema/index.ts';
+import { parseDefinition } from './catalog.ts';
 
 export type PlanTrigger = typeof planTriggers.$inferSelect;
 const TICK_PAGE = 200;
@@ -31,10 +31,11 @@ function planTriggersOf({ triggers = [], mcp }: PlanDefinition, now: number) {
     if (event !== undefined) add('event', event);
     if (queue !== undefined) add('queue', queue);
     if (cron === undefined) continue;
-    let twins = 0;
-    while (found.has(`cron ${digest(cron, timeZone, twins)}`)) twins += 1;
+    // Equal schedules in one plan are numbered, so that each has a key of its own.
+    let copy = 0;
+    while (found.has(`cron ${digest(cron, timeZone, copy)}`)) copy += 1;
     const tickAt = nextTick({ ...trigger, cron } satisfies CronTrigger, now) ?? null;
-    add('cron', digest(cron, timeZone, twins), { trigger: stringifyJson(trigger), tickAt, dueAt: tickAt });
+    add('cron', digest(cron, timeZone, copy), { trigger: stringifyJson(trigger), tickAt, dueAt: tickAt });
   }
   return [...found.values()];
 }
@@ -48,7 +49,7 @@ export async function syncPlanTriggers({ orm, now }: Queryable, planName: string
     .orderBy(desc(plans.version))
     .limit(1);
   const ofName = eq(planTriggers.planName, planName);
-  const wanted = live ? planTriggersOf(validate(planDefinitionSchema, parseJson(live.definition)), now()) : [];
+  const wanted = live ? planTriggersOf(parseDefinition(live.definition), now()) : [];
   if (live && wanted.length > 0) {
     await orm
       .insert(planTriggers)
@@ -64,7 +65,7 @@ export async function syncPlanTriggers({ orm, now }: Queryable, planName: string
 
 const selectByKeys = statement(sql`
   select ${selectList(planTriggers, 'e')} from ${planTriggers} e
-  where kind = ${sql.placeholder('kind')} and key = any(${arrayOf('keys', 'text')}) order by key, plan_name`);
+  where kind = ${param('kind')} and key = any(${arrayOf('keys', 'text')}) order by key, plan_name`);
 
 export function findPlanTriggers(
   database: Queryable,
@@ -86,10 +87,8 @@ export async function readAgenda(database: Queryable): Promise<{ queues: string[
 }
 
 const takeDue = statement(sql`
-  update ${planTriggers} e set due_at = ${sql.placeholder('leasedUntil')}
-  from (
-    select kind, key, plan_name from ${planTriggers} where due_at <= ${sql.placeholder('now')}
-    order by due_at limit ${sql.raw(`${TICK_PAGE}`)} for update skip locked) due
+  update ${planTriggers} e set due_at = ${param('leasedUntil')}
+  from (select kind, key, plan_name ${fromDue(planTriggers.dueAt, TICK_PAGE)}) due
   where (e.kind, e.key, e.plan_name) = (due.kind, due.key, due.plan_name)
   returning ${selectList(planTriggers, 'e')}`);
 
@@ -97,7 +96,7 @@ export function takeDueTicks(database: Queryable, now: number): Promise<PlanTrig
   return database.run(takeDue, { now, leasedUntil: now + LEASE_MS });
 }
 
-/** Does nothing where another replica has taken the tick over, and passed it first. */
+/** Moves a schedule on to its next tick, unless another replica has already done so. */
 export async function passTick(
   { orm }: Queryable,
   tick: PlanTrigger,

@@ -3,20 +3,14 @@
 import { sql } from 'drizzle-orm';
 import { timeOfId } from '../../common/ids.ts';
 import { MINUTE_MS } from '../../common/units.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { distinctValues } from '../database/sql-parts.ts';
+import { distinctValues, param, type Queryable, statement } from '../database/index.ts';
 import { byMinute, THROUGHPUT_MINUTES } from '../housekeeping/count-deltas.ts';
 import { countDeltas, plans, tasks, throughput } from '../schema/index.ts';
+import type { PlanRow } from './plans.ts';
 
-const MAX_COUNTED = sql.raw('10000');
+const MAX_COUNTED = 10_000;
 
-interface Minute {
-  minute: number;
-  started: number;
-  completed: number;
-  failed: number;
-  cancelled: number;
-}
+type Minute = typeof throughput.$inferSelect;
 
 const selectMinutes = statement(sql`
   select minute, sum(started)::int as started, sum(completed)::int as completed, sum(failed)::int as failed,
@@ -44,11 +38,11 @@ const selectUnsent = statement(sql`
   select value as name, count, "releasedAt", "createdId" from queues, lateral (
     select count(*), min(released_at) as "releasedAt",
       min(id::text collate "C") filter (where released_at is null) as "createdId"
-    from (select id, released_at from ${tasks} where queue_name = value and send_at <= ${sql.placeholder('now')}
+    from (select id, released_at from ${tasks} where queue_name = value and send_at <= ${param('now')}
       order by send_at limit ${MAX_COUNTED}) due) figures
   where value is not null order by value`);
 
-/** By queue: the messages that no replica or poller has in hand, and when the oldest was released. */
+/** By queue: the messages that no replica or poller has leased, and when the oldest was released. */
 export async function readUnsent(database: Queryable, now: number) {
   type Row = { name: string; count: number; releasedAt: number | null; createdId: string | null };
   return (await database.run<Row>(selectUnsent, { now })).map(({ name, count, releasedAt, createdId }) => ({
@@ -59,16 +53,9 @@ export async function readUnsent(database: Queryable, now: number) {
   }));
 }
 
-interface PlanVersion {
-  id: string;
-  name: string;
-  /** Null for a child plan written inside another. */
-  version: number | null;
-}
-
 const selectVersions = statement(sql`select id, name, version from ${plans} order by name, version nulls first`);
 
-/** By name, oldest first. */
-export function readPlanVersions(database: Queryable): Promise<PlanVersion[]> {
-  return database.run(selectVersions, {});
+/** By name, oldest first. A child plan written inside another has no version. */
+export function readPlanVersions(database: Queryable) {
+  return database.run<Pick<PlanRow, 'id' | 'name' | 'version'>>(selectVersions, {});
 }

@@ -1,6 +1,7 @@
 /** Keyset paging: a page costs the same however deep it lies, and rows that arrive meanwhile shift nothing. */
-import { and, asc, desc, lt, type SQL, sql } from 'drizzle-orm';
+import { and, asc, desc, getTableColumns, lt, type SQL, sql } from 'drizzle-orm';
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
+import { NIL } from 'uuid';
 import type { Page } from '../../api/answers.ts';
 import { Refusal } from '../../common/errors.ts';
 import { isUuid } from '../../common/ids.ts';
@@ -22,18 +23,29 @@ export interface Listing<Row> {
   keys: PgColumn[];
   direction: 'ascending' | 'descending';
   /** The text columns that can be large. */
-  bulk: PgColumn[];
+  large: PgColumn[];
+}
+
+export function listing<Table extends PgTable>(
+  table: Table,
+  direction: Listing<unknown>['direction'],
+  keys: PgColumn[],
+  large: PgColumn[],
+) {
+  return { table, columns: getTableColumns(table), keys, direction, large } as unknown as Listing<
+    Table['$inferSelect']
+  >;
 }
 
 export async function readPage<Row>(
   { orm }: Queryable,
-  { table, columns, keys, direction, bulk }: Listing<Row>,
+  { table, columns, keys, direction, large }: Listing<Row>,
   filters: (SQL | undefined)[],
   { limit, cursor }: PageRequest,
 ): Promise<Page<Row>> {
   const order = keys.map(direction === 'ascending' ? asc : desc);
   const inOrder = sql`order by ${sql.join(order, sql`, `)}`;
-  const sizes = bulk.map((column) => sql`octet_length(${column})`);
+  const sizes = large.map((column) => sql`octet_length(${column})`);
   const size = sql.join(sizes, sql` + `);
   const pastCursor = cursor
     ? sql`${keys} ${direction === 'ascending' ? sql`>` : sql`<`} ${keyValuesOf(cursor, keys)}`
@@ -90,4 +102,21 @@ export function idInCursor(cursor: string | undefined, key: PgColumn): string | 
 
 export function isAmong(column: PgColumn, ids: SQL): SQL {
   return sql`${column} = any(array(${ids}))`;
+}
+
+/**
+ * A query for the highest `count` ids among many index ranges. `ranges` is a query with a row for each, which
+ * `idsIn(limit, floor)` sees as `range`, and reads downwards as far as `floor`. A first pass takes a few from each to
+ * learn how far down the answer can reach, so that 200 ranges do not each give a whole page.
+ */
+export function newestAmong(ranges: SQL, count: number, idsIn: (limit: SQL, floor: SQL) => SQL): SQL {
+  const lowest = sql.raw(`'${NIL}'::uuid`);
+  const few = sql`(select 2 * ${count}::int / greatest(count(*), 1) + 1 from ranges)`;
+  return sql`
+    with ranges as materialized (${ranges}),
+    floor as materialized (
+      select coalesce((select found.id from ranges range, lateral (${idsIn(few, lowest)}) found
+        order by found.id desc offset ${count - 1} limit 1), ${lowest}) as id)
+    select found.id from ranges range, lateral (${idsIn(sql`${count}`, sql`(select id from floor)`)}) found
+    order by found.id desc limit ${count}`;
 }

@@ -8,8 +8,7 @@ import type { Phase } from '../../common/statuses.ts';
 import { places } from '../housekeeping/count-deltas.ts';
 import { parentKey, searchKeys } from '../pipelines/lookups.ts';
 import { lookups, pipelines, plans } from '../schema/index.ts';
-import { newestAmong } from './newest.ts';
-import { given } from './page.ts';
+import { given, newestAmong } from './page.ts';
 
 export interface PlanState {
   planId: string;
@@ -98,7 +97,7 @@ export function newestIds(filter: PipelineFilter, count: number, beforeId?: stri
   if ([planName, planId, state, phase, phases, runningIn].every((part) => part === undefined)) {
     return sql`select id from ${pipelines} where ${span} order by id desc limit ${count}`;
   }
-  // The places are read in the same snapshot as the pipelines, so none is missed on its way from one to the next.
+  // The places are read in the same snapshot as the pipelines, so one that is changing state is not missed.
   return newestAmong(
     sql`select * from ${places} place where ${inPlace(sql`place`, filter)}`,
     count,
@@ -109,7 +108,7 @@ export function newestIds(filter: PipelineFilter, count: number, beforeId?: stri
   );
 }
 
-/** Enough to tell a business key from a category. */
+/** Matches are counted up to this many: enough to tell a rare value, such as an order id, from a common one. */
 const SAMPLED = 2000;
 
 /** Walks the rarest of the lists of keys, and tries the rest of the filter on each pipeline. */

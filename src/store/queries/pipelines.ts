@@ -1,20 +1,18 @@
-import { getTableColumns } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { Phase } from '../../common/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
-import { type PipelineRow, pipelineFromRow } from '../rows.ts';
+import { pipelineFromRow } from '../rows.ts';
 import { pipelines } from '../schema/index.ts';
-import { idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import { idInCursor, isAmong, listing, mapPage, type PageRequest, readPage } from './page.ts';
 import { newestIds, type PipelineFilter } from './pipeline-filter.ts';
 
-const NEWEST_FIRST: Listing<PipelineRow> = {
-  table: pipelines,
-  columns: getTableColumns(pipelines),
-  keys: [pipelines.id],
-  direction: 'descending',
-  bulk: [pipelines.params, pipelines.results, pipelines.detail],
-};
+const NEWEST_FIRST = listing(
+  pipelines,
+  'descending',
+  [pipelines.id],
+  [pipelines.params, pipelines.results, pipelines.detail],
+);
 
 /** The id of the newest child in that phase. */
 export async function findChildIn(db: Queryable, parentId: string, phase: Phase): Promise<string | undefined> {

@@ -1,18 +1,14 @@
 /** How many pipelines are where. A place is a plan's version, a state and a phase. */
+
 import { sql } from 'drizzle-orm';
 import { PHASES, type Phase } from '../../common/statuses.ts';
 import { hasForm } from '../../plan/compile.ts';
-import { type Queryable, statement } from '../database/index.ts';
+import { param, type Queryable, statement } from '../database/index.ts';
 import { places } from '../housekeeping/count-deltas.ts';
 import type { PlanCatalog } from '../plans/catalog.ts';
-import { pipelines } from '../schema/index.ts';
+import { type counts, pipelines } from '../schema/index.ts';
 
-interface Place {
-  planId: string;
-  state: string;
-  phase: Phase;
-  pipelines: number;
-}
+type Place = typeof counts.$inferSelect;
 
 const columns = sql`plan_id as "planId", state, phase, pipelines`;
 const selectAll = statement(sql`select ${columns} from ${places} place`);
@@ -25,9 +21,9 @@ const selectOfPlan = statement(sql`
   select ${columns}, case when phase not in ('completed', 'failed', 'cancelled') then (
     select entered_at from ${pipelines} where plan_id = place.plan_id and state = place.state and ended_at is null
     order by entered_at limit 1) end as "firstEnteredAt"
-  from ${places} place where plan_id = ${sql.placeholder('planId')}`);
+  from ${places} place where plan_id = ${param('planId')}`);
 
-/** `firstEnteredAt` is of the live pipelines in the state, whatever their phase. */
+/** `firstEnteredAt` is when the longest-waiting live pipeline entered the state, whatever its phase. */
 export function readPlacesOfPlan(database: Queryable, planId: string) {
   return database.run<Place & { firstEnteredAt: number | null }>(selectOfPlan, { planId });
 }

@@ -1,20 +1,14 @@
 /** Plans as rows, uncached, because `isDeprecated` can change. */
-import { eq, getTableColumns, isNotNull } from 'drizzle-orm';
+import { eq, isNotNull } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { Queryable } from '../database/index.ts';
 import { plans } from '../schema/index.ts';
-import { given, type Listing, type PageRequest, readPage } from './page.ts';
+import { given, listing, type PageRequest, readPage } from './page.ts';
 
 export type PlanRow = typeof plans.$inferSelect;
 
-const NEWEST_FIRST: Listing<PlanRow> = {
-  table: plans,
-  columns: getTableColumns(plans),
-  keys: [plans.id],
-  direction: 'descending',
-  bulk: [plans.description, plans.definition],
-};
-const BY_VERSION: Listing<PlanRow> = { ...NEWEST_FIRST, keys: [plans.version] };
+const NEWEST_FIRST = listing(plans, 'descending', [plans.id], [plans.description, plans.definition]);
+const BY_VERSION = { ...NEWEST_FIRST, keys: [plans.version] };
 
 export async function findPlan({ orm }: Queryable, id: string): Promise<PlanRow | undefined> {
   const [row] = await orm.select().from(plans).where(eq(plans.id, id));

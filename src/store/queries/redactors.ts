@@ -40,6 +40,6 @@ export async function readRedactors(db: Queryable, rows: readonly { pipelineId: 
     const { secrets } = parseStored<Pipeline>(row.detail);
     redactors.set(row.id, redactorOf({ secrets, params: parseStored(row.params), results: parseStored(row.results) }));
   }
-  // A pipeline that was purged between the reads has taken with it the knowledge of what to hide.
+  // If a pipeline was purged between the two reads, its secrets are unknown, so everything is hidden.
   return (pipelineId) => redactors.get(pipelineId) ?? Redactor.ALL;
 }

@@ -1,22 +1,15 @@
 /** The signals that wait at a key, as people look them up. */
-import { eq, getTableColumns, like } from 'drizzle-orm';
-import type { Page } from '../../api/answers.ts';
+import { eq, like } from 'drizzle-orm';
 import { actionsOf, inlinePlanOf } from '../../plan/compile.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import { declaredPaths, mergeAll, mergePaths, type SensitivePaths } from '../../plan/sensitive-paths.ts';
-import { isWaiting, type SignalRow, signalAddress, signalFromRow } from '../coordination/signals.ts';
+import { isWaiting, signalAddress, signalFromRow } from '../coordination/signals.ts';
 import type { Queryable } from '../database/index.ts';
 import type { PlanCatalog } from '../plans/catalog.ts';
 import { plans, signals } from '../schema/index.ts';
-import { given, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import { given, listing, mapPage, type PageRequest, readPage } from './page.ts';
 
-const OLDEST_FIRST: Listing<SignalRow> = {
-  table: signals,
-  columns: getTableColumns(signals),
-  keys: [signals.id],
-  direction: 'ascending',
-  bulk: [signals.payload],
-};
+const OLDEST_FIRST = listing(signals, 'ascending', [signals.id], [signals.payload]);
 
 export async function listSignals(
   database: Queryable,
@@ -28,7 +21,7 @@ export async function listSignals(
     name !== undefined && key !== undefined
       ? [eq(signals.address, signalAddress(name, key))]
       : [given(eq, signals.name, name), given(eq, signals.key, key)];
-  const page: Page<SignalRow> = await readPage(database, OLDEST_FIRST, [...filters, isWaiting(now)], request);
+  const page = await readPage(database, OLDEST_FIRST, [...filters, isWaiting(now)], request);
   return mapPage(page, (row) => ({ ...signalFromRow(row), name: row.name ?? undefined, key: row.key ?? undefined }));
 }
 
@@ -38,9 +31,9 @@ export async function readSensitiveOfPlans(
   catalog: PlanCatalog,
 ): Promise<SensitivePaths | undefined> {
   const rows = await orm.select({ id: plans.id }).from(plans).where(like(plans.definition, '%"sensitive"%'));
-  let marks: SensitivePaths | undefined;
-  for (const { id } of rows) marks = mergePaths(marks, sensitiveWithChildren((await catalog.get(id)).definition));
-  return marks;
+  let paths: SensitivePaths | undefined;
+  for (const { id } of rows) paths = mergePaths(paths, sensitiveWithChildren((await catalog.get(id)).definition));
+  return paths;
 }
 
 function sensitiveWithChildren(definition: PlanDefinition): SensitivePaths | undefined {

@@ -2,12 +2,11 @@ import { desc, eq, getTableColumns, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { TaskStatus } from '../../common/statuses.ts';
 import type { Task } from '../../engine/model.ts';
-import type { Queryable } from '../database/index.ts';
-import { distinctValues } from '../database/sql-parts.ts';
+import { distinctValues, type Queryable } from '../database/index.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';
 import { tasks } from '../schema/index.ts';
-import { newestAmong } from './newest.ts';
-import { given, idInCursor, isAmong, type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import type { Listing } from './page.ts';
+import { given, idInCursor, isAmong, listing, mapPage, newestAmong, type PageRequest, readPage } from './page.ts';
 
 interface TaskFilter {
   pipelineId?: string;
@@ -19,11 +18,8 @@ interface TaskFilter {
 const withoutPayload = { ...getTableColumns(tasks), payload: sql<null>`null`.as('payload') };
 
 const NEWEST_FIRST: Listing<TaskRow> = {
-  table: tasks,
+  ...listing(tasks, 'descending', [tasks.id], [tasks.detail]),
   columns: withoutPayload,
-  keys: [tasks.id],
-  direction: 'descending',
-  bulk: [tasks.detail],
 };
 // No index has this order, so the planner cannot be tempted to walk all tasks in search of one pipeline's.
 const BY_VISIT: Listing<TaskRow> = { ...NEWEST_FIRST, keys: [tasks.sequence, tasks.id], direction: 'ascending' };
@@ -50,9 +46,7 @@ export async function listTasks(db: Queryable, filter: TaskFilter, page: PageReq
   return mapPage(await rows, taskFromRow);
 }
 
-/**
- * An index of finished tasks by queue would cost every commit. So a page looks at this many, and may come out short.
- */
+/** Finished tasks have no index by queue, which would slow every commit. A page scans this many, and may be short. */
 const MAX_WALKED = 50_000;
 
 async function walk(db: Queryable, filters: (SQL | undefined)[], page: PageRequest): Promise<Page<TaskRow>> {
@@ -68,9 +62,7 @@ async function walk(db: Queryable, filters: (SQL | undefined)[], page: PageReque
   return { items, nextCursor: nextCursor ?? last?.id ?? null };
 }
 
-/**
- * No index has the unsent tasks in order. Up to this many are sorted; more are soon met on a walk through all tasks.
- */
+/** No index orders unsent tasks by id. Up to this many are sorted. With more, scanning all tasks soon fills a page. */
 const MAX_SORTED = 5000;
 
 /** A query for the ids of a page, or undefined where walking through all tasks is the way to find them. */

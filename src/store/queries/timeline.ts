@@ -1,20 +1,28 @@
 /** All that happened to a pipeline, merged from three tables in the order of their ids, which is that of time. */
+
 import { sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import type { Page } from '../../api/answers.ts';
 import type { JournalEntry, Task, Transaction } from '../../engine/model.ts';
-import { type Queryable, statement } from '../database/index.ts';
-import { selectList } from '../database/sql-parts.ts';
-import { parseStored, type TaskRow, type TransactionRow, taskFromRow, transactionFromRow } from '../rows.ts';
+import { param, type Queryable, selectList, statement } from '../database/index.ts';
+import {
+  type JournalRow,
+  journalEntryFromRow,
+  type TaskRow,
+  type TransactionRow,
+  taskFromRow,
+  transactionFromRow,
+} from '../rows.ts';
 import { journal, tasks, transactions } from '../schema/index.ts';
 import { idInCursor, PAGE_BYTES, type PageRequest } from './page.ts';
 
-type Happening = { transaction: Transaction } | { entry: JournalEntry } | { task: Task };
+type TimelineRecord = { transaction: Transaction } | { entry: JournalEntry } | { task: Task };
 
-const pipelineId = sql`${sql.placeholder('pipelineId')}::uuid`;
-const limit = sql`${sql.placeholder('limit')}::int`;
+const pipelineId = param('pipelineId', 'uuid');
+const limit = param('limit', 'int');
 
-// A failed attempt is in the journal. A task's row tells of its latest one, and sorts by when that was released.
+// A failed attempt is in the journal. A task's row describes only its latest attempt, so it is sorted by an id made
+// from the time that this attempt was released.
 const select = statement(sql`
   with found as (
     select * from (
@@ -26,7 +34,7 @@ const select = statement(sql`
         octet_length(detail)
       from ${tasks} where pipeline_id = ${pipelineId} and status in ('open', 'done', 'abandoned') and attempt > 0
       offset 0) everything
-    where position > ${sql.placeholder('after')}::uuid order by position limit ${limit} + 1),
+    where position > ${param('after')}::uuid order by position limit ${limit} + 1),
   sized as (
     select *, sum(bytes) over up_to_here - bytes as bytes_before, lead(true) over up_to_here as "hasNext"
     from found window up_to_here as (order by position rows unbounded preceding))
@@ -37,23 +45,23 @@ const select = statement(sql`
       where pipeline_id = ${pipelineId} and id = sized.id) stored)
     else (select to_json(stored) from (select ${selectList(tasks, 't', ['payload'])}, null as payload from ${tasks} t
       where id = sized.id) stored) end as stored
-  from sized where bytes_before < ${sql.raw(`${PAGE_BYTES}`)} order by position limit ${limit}`);
+  from sized where bytes_before < ${PAGE_BYTES} order by position limit ${limit}`);
 
 type Row = { position: string; hasNext: true | null } & (
   | { source: 'transaction'; stored: TransactionRow }
-  | { source: 'journal'; stored: typeof journal.$inferSelect }
+  | { source: 'journal'; stored: JournalRow }
   | { source: 'task'; stored: TaskRow }
 );
 
-export async function readTimeline(database: Queryable, id: string, page: PageRequest): Promise<Page<Happening>> {
+export async function readTimeline(database: Queryable, id: string, page: PageRequest): Promise<Page<TimelineRecord>> {
   const after = idInCursor(page.cursor, journal.id) ?? NIL;
   const rows = await database.run<Row>(select, { pipelineId: id, after, limit: page.limit });
   const last = rows.at(-1);
-  return { items: rows.map(happeningOf), nextCursor: last?.hasNext ? last.position : null };
+  return { items: rows.map(recordOf), nextCursor: last?.hasNext ? last.position : null };
 }
 
-function happeningOf({ source, stored }: Row): Happening {
+function recordOf({ source, stored }: Row): TimelineRecord {
   if (source === 'transaction') return { transaction: transactionFromRow(stored) };
   if (source === 'task') return { task: taskFromRow(stored) };
-  return { entry: { ...parseStored<JournalEntry>(stored.detail), id: stored.id, pipelineId: stored.pipelineId } };
+  return { entry: journalEntryFromRow(stored) };
 }

@@ -1,18 +1,12 @@
-import { eq, getTableColumns } from 'drizzle-orm';
+import { eq } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { Transaction } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
-import { type TransactionRow, transactionFromRow } from '../rows.ts';
+import { transactionFromRow } from '../rows.ts';
 import { transactions } from '../schema/index.ts';
-import { type Listing, mapPage, type PageRequest, readPage } from './page.ts';
+import { listing, mapPage, type PageRequest, readPage } from './page.ts';
 
-const OLDEST_FIRST: Listing<TransactionRow> = {
-  table: transactions,
-  columns: getTableColumns(transactions),
-  keys: [transactions.sequence],
-  direction: 'ascending',
-  bulk: [transactions.detail],
-};
+const OLDEST_FIRST = listing(transactions, 'ascending', [transactions.sequence], [transactions.detail]);
 
 export async function listTransactions(
   db: Queryable,

@@ -3,7 +3,7 @@ import { index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
 import { BULK_STATUSES } from '../../common/statuses.ts';
 import { millis, shiftline } from './shared.ts';
 
-/** One act over many pipelines. Any replica takes its next page, so nothing of it lives in memory alone. */
+/** One act over many pipelines. Any replica takes its next page, so all its progress is stored here. */
 export const bulkJobs = shiftline.table(
   'bulk_jobs',
   {
@@ -26,7 +26,7 @@ export const bulkSelections = shiftline.table(
   'bulk_selections',
   {
     id: uuid('id').primaryKey(),
-    /** Of the op and the filter that it was counted for. */
+    /** A hash of the op and the filter that it was counted for. */
     fingerprint: text('fingerprint').notNull(),
     size: integer('size').notNull(),
     jobId: uuid('job_id')

@@ -43,11 +43,11 @@ export const signals = shiftline.table(
   ],
 );
 
-/** Pipelines that have stopped listening to a key, whose late signals must not move the key's next pipeline. */
+/** Pipelines that have stopped listening to a key. A late signal for one must not reach the key's next listener. */
 export const pastListeners = shiftline.table(
   'past_listeners',
   {
-    /** A hash of the next two. */
+    /** A hash of `address` and `originId`. */
     id: text('id').primaryKey(),
     address: text('address').notNull(),
     originId: uuid('origin_id').notNull(),
@@ -59,7 +59,7 @@ export const pastListeners = shiftline.table(
   ],
 );
 
-/** Places under a concurrency or rate limit: asked for by a held task, then granted in order. */
+/** Permission to run under a concurrency or rate limit. A held task asks for one, and they are granted in order. */
 export const permits = shiftline.table(
   'permits',
   {
@@ -79,4 +79,27 @@ export const permits = shiftline.table(
     index('permits_granted').on(table.key).where(sql`${table.granted}`),
     index('permits_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`),
   ],
+);
+
+/** The outbox for work across pipelines. An outbox message is written with its cause, and deleted with its effect. */
+export const outboxMessages = shiftline.table(
+  'letters',
+  {
+    id: uuid('id').primaryKey(),
+    /** The outbox message that must be delivered before this one. */
+    afterId: uuid('after_id'),
+    /** The pipeline that wrote it, which is not purged before it has been delivered. */
+    senderId: uuid('sender_id'),
+    /** When any replica may deliver it, if the one that wrote it has not done so by then. */
+    dueAt: millis('due_at').notNull(),
+    body: text('body').notNull(),
+  },
+  (table) => [index('letters_due').on(table.dueAt)],
+);
+
+/** Events that the broker has not confirmed. */
+export const unsentEvents = shiftline.table(
+  'unsent_events',
+  { id: uuid('id').primaryKey(), dueAt: millis('due_at').notNull(), body: text('body').notNull() },
+  (table) => [index('unsent_events_due').on(table.dueAt)],
 );

@@ -5,10 +5,7 @@
  */
 export * from './bulk-jobs.ts';
 export * from './coordination.ts';
-export * from './counts.ts';
-export * from './files.ts';
-export * from './history.ts';
-export * from './outboxes.ts';
 export * from './pipelines.ts';
 export * from './plans.ts';
 export { shiftline } from './shared.ts';
+export * from './uploads.ts';

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { boolean, index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
+import { bigint, bigserial, boolean, index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
 import { PHASES, TASK_STATUSES } from '../../common/statuses.ts';
 import { millis, shiftline } from './shared.ts';
 
@@ -7,11 +7,11 @@ export const pipelines = shiftline.table(
   'pipelines',
   {
     id: uuid('id').primaryKey(),
-    /** Raised by every commit that touches the pipeline or its tasks; a commit that read an older one is void. */
+    /** Raised by every commit that touches the pipeline or its tasks; one that read an older version writes nothing. */
     version: integer('version').notNull(),
-    /** No task last written before this version can still matter, so loading skips a long loop's past. */
+    /** Tasks last written before this version no longer matter, so loading a long loop skips its earlier rounds. */
     tasksFromVersion: integer('tasks_from_version').notNull(),
-    /** Closed tasks matter from this visit on. */
+    /** Finished tasks of visits before this one no longer matter, unless they are `pinned`. */
     tasksFromSequence: integer('tasks_from_sequence').notNull(),
     planId: uuid('plan_id').notNull(),
     planName: text('plan_name').notNull(),
@@ -31,7 +31,7 @@ export const pipelines = shiftline.table(
     detail: text('detail').notNull(),
   },
   (table) => [
-    // No id is null. The primary key cannot give this order, so the planner never walks it in this index's stead.
+    // No id is null: `nullsFirst` is only an order that the primary key lacks, so that the planner must use this index.
     index('pipelines_by_place').on(table.planId, table.state, table.phase, table.id.nullsFirst()),
     index('pipelines_waiting').on(table.planId, table.state, table.enteredAt).where(sql`${table.endedAt} is null`),
     index('pipelines_expiring').on(table.purgeAt).where(sql`${table.purgeAt} is not null`),
@@ -84,7 +84,80 @@ export const lookups = shiftline.table(
   },
   (table) => [
     primaryKey({ columns: [table.key, table.pipelineId] }),
-    // A hash has no order, so the planner never walks it for a key's pipelines.
+    // A hash index has no order, so the planner cannot choose it over the primary key to list one key's pipelines.
     index('lookups_by_pipeline').using('hash', table.pipelineId),
   ],
 );
+
+export const transactions = shiftline.table(
+  'transactions',
+  {
+    id: uuid('id').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    sequence: integer('sequence').notNull(),
+    createdAt: millis('created_at').notNull(),
+    detail: text('detail').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.sequence] })],
+);
+
+export const journal = shiftline.table(
+  'journal',
+  {
+    id: uuid('id').notNull(),
+    pipelineId: uuid('pipeline_id').notNull(),
+    detail: text('detail').notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.id] })],
+);
+
+/** The order in which transactions were committed, a batch to a row. See `appendToFeed` in `../commit`. */
+export const feed = shiftline.table(
+  'feed',
+  {
+    position: bigint('position', { mode: 'number' }).notNull(),
+    serial: bigserial('serial', { mode: 'number' }).notNull(),
+    createdAt: millis('created_at').notNull(),
+    pipelineIds: uuid('pipeline_ids').array().notNull(),
+    sequences: integer('sequences').array().notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.position, table.serial] })],
+);
+
+/** How far the feed has been dropped, so that a reader who comes too late is told. */
+export const feedTrims = shiftline.table('feed_trims', {
+  position: bigint('position', { mode: 'number' }).primaryKey(),
+});
+
+/** What each commit adds to `counts` and `throughput`. Commits only append here, so none waits for another. */
+export const countDeltas = shiftline.table('tallies', {
+  planId: uuid('plan_id').notNull(),
+  state: text('state').notNull(),
+  phase: text('phase', { enum: PHASES }).notNull(),
+  change: integer('change').notNull(),
+  started: integer('started').notNull(),
+  /** Pipelines that came into the phase from another, or began in it. */
+  arrived: integer('arrived').notNull(),
+  at: millis('at').notNull(),
+});
+
+/** How many pipelines each plan version has, by state and phase. Add `countDeltas` for the current figure. */
+export const counts = shiftline.table(
+  'counts',
+  {
+    planId: uuid('plan_id').notNull(),
+    state: text('state').notNull(),
+    phase: text('phase', { enum: PHASES }).notNull(),
+    pipelines: bigint('pipelines', { mode: 'number' }).notNull(),
+  },
+  (table) => [primaryKey({ columns: [table.planId, table.state, table.phase] })],
+);
+
+/** The last hour, by minute. */
+export const throughput = shiftline.table('throughput', {
+  minute: millis('minute').primaryKey(),
+  started: integer('started').notNull(),
+  completed: integer('completed').notNull(),
+  failed: integer('failed').notNull(),
+  cancelled: integer('cancelled').notNull(),
+});

@@ -20,7 +20,10 @@ export const plans = shiftline.table(
   (table) => [uniqueIndex('plans_name_version').on(table.name, table.version)],
 );
 
-/** The triggers and the MCP tool of each plan name's newest live version, rewritten with every change of versions. */
+/**
+ * What can start each plan name's newest live version: its `triggers`, and its MCP tool. The rows are rewritten whenever
+ * a version is added or deprecated. They have nothing to do with SQL triggers, or with the `on` of a plan's items.
+ */
 export const planTriggers = shiftline.table(
   'entrances',
   {
@@ -29,10 +32,10 @@ export const planTriggers = shiftline.table(
     key: text('key').notNull(),
     planName: text('plan_name').notNull(),
     planId: uuid('plan_id').notNull(),
-    /** The rest is a schedule's. */
+    /** The columns from here on are only for schedules. This one is the plan's cron trigger, as JSON. */
     trigger: text('trigger'),
     tickAt: millis('tick_at'),
-    /** The tick, or the end of the lease of the replica that is firing it. */
+    /** Equal to `tickAt`, except while a replica fires the tick: then it is the end of that replica's lease. */
     dueAt: millis('due_at'),
     lastPipelineId: uuid('last_pipeline_id'),
   },

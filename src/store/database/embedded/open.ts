@@ -1,18 +1,21 @@
-import { existsSync, mkdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
+import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
+import { open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { PGlite } from '@electric-sql/pglite';
+import { NodeFS } from '@electric-sql/pglite/nodefs';
+import { sql } from 'drizzle-orm';
 import type { Logger } from 'winston';
 import type { Clock } from '../../../common/clock.ts';
-import { describeFailure } from '../failure.ts';
+import { MIB } from '../../../common/units.ts';
+import { describeFailure, reasonOf } from '../failure.ts';
+import type { Database, Queryable } from '../index.ts';
 import { migrate } from '../migrate.ts';
 import { Pool } from '../pool.ts';
-import type { Database } from '../types.ts';
-import { createDatabase } from './create.ts';
-import { Engine } from './engine.ts';
-import { lockDirectory } from './lock.ts';
-import { EngineSocket } from './socket.ts';
-import { keepUp } from './upkeep.ts';
+import { Engine, EngineSocket } from './engine.ts';
 
-const UPKEEP_EVERY_MS = 3000;
+const MAINTAIN_EVERY_MS = 3000;
+const CHECKPOINT_AFTER_BYTES = 32 * MIB;
 
 /** Opens Postgres inside this process (PGlite), with its files in `dataDir`, and migrates it. */
 export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock): Promise<Database> {
@@ -26,9 +29,9 @@ export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock
   try {
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     cleanUps.push(lockDirectory(directory));
-    const files = join(directory, 'postgres');
-    if (!existsSync(files)) await createDatabase(files);
-    const engine = new Engine(files, logger);
+    const cluster = join(directory, 'postgres');
+    if (!existsSync(cluster)) await createDatabase(cluster);
+    const engine = new Engine(cluster, logger);
     await engine.start();
     cleanUps.push(() => engine.close());
     const pool = new Pool(
@@ -42,7 +45,7 @@ export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock
         idleTimeoutMillis: 0,
         connectionTimeoutMillis: 30_000,
       },
-      // Every connection is PGlite's one session, as the last one left it.
+      // PGlite has one session, so a new connection inherits whatever the last one left in it.
       'rollback; deallocate all;',
       clock,
     );
@@ -50,21 +53,80 @@ export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock
     await migrate(pool);
 
     const { operations } = pool;
-    let upkeep: Promise<unknown> | undefined;
+    let maintenance: Promise<unknown> | undefined;
     const timer = setInterval(() => {
-      upkeep ??= keepUp(operations)
+      maintenance ??= maintain(operations)
         .catch((error) => logger.warn('Vacuuming failed', { reason: describeFailure(error)?.message }))
         .finally(() => {
-          upkeep = undefined;
+          maintenance = undefined;
         });
-    }, UPKEEP_EVERY_MS).unref();
+    }, MAINTAIN_EVERY_MS).unref();
     cleanUps.push(() => {
       clearInterval(timer);
-      return upkeep;
+      return maintenance;
     });
     return { ...operations, description, tellReplicas() {}, onReplicaNews() {}, close };
   } catch (error) {
     await close();
-    throw new Error(`Cannot use the ${description}: ${describeFailure(error)?.message ?? (error as Error).message}.`);
+    throw new Error(`Cannot use the ${description}: ${reasonOf(error)}.`);
   }
+}
+
+// The pinned version has no types.
+const { tryLock } = createRequire(import.meta.url)('fs-native-extensions') as { tryLock(fd: number): boolean };
+
+/**
+ * Two PGlite instances on one directory silently lose each other's commits. The operating system holds this lock,
+ * and drops it when the process ends, however it ends. Returns the function that releases it.
+ */
+function lockDirectory(directory: string): () => void {
+  const descriptor = openSync(join(directory, 'lock'), 'a');
+  if (tryLock(descriptor)) return () => closeSync(descriptor);
+  closeSync(descriptor);
+  throw new Error('another Shiftline process is using it. Stop that one, or set DATA_DIR to another directory');
+}
+
+/** Builds the database in another directory and renames it, so that a crash never leaves half of one in place. */
+async function createDatabase(directory: string): Promise<void> {
+  const temporary = `${directory}.new`;
+  await rm(temporary, { recursive: true, force: true });
+  const postgres = await PGlite.create({ fs: new NodeFS(temporary) });
+  await postgres.close();
+
+  const paths = (await readdir(temporary, { recursive: true })).map((name) => join(temporary, name));
+  while (paths.length > 0) await Promise.all(paths.splice(0, 64).map(sync));
+  await sync(temporary);
+  await rename(temporary, directory);
+  await sync(dirname(directory));
+  await sync(dirname(dirname(directory)));
+}
+
+async function sync(path: string): Promise<void> {
+  // Windows syncs only what is open for writing, which a directory cannot be.
+  if (process.platform === 'win32' && (await stat(path)).isDirectory()) return;
+  const file = await open(path, process.platform === 'win32' ? 'r+' : 'r');
+  await file.sync().finally(() => file.close());
+}
+
+/**
+ * PGlite has no background processes, so this does the work of autovacuum and the checkpointer, by thresholds
+ * like theirs. Without it, dead rows and the write-ahead log would grow for ever.
+ */
+async function maintain(database: Queryable): Promise<void> {
+  const tables = await database.query<{ name: string; vacuum: boolean }>(sql`
+    select name, vacuum from (
+      select relid::regclass::text as name,
+        n_dead_tup > 1000 + 0.2 * reltuples or age(relfrozenxid) > 200000000 as vacuum,
+        n_mod_since_analyze > 1000 + 0.5 * reltuples and relkind = 'r' as analyse_
+      from pg_stat_all_tables join pg_class on oid = relid where relkind in ('r', 't')
+    ) as tables where vacuum or analyse_`);
+  for (const { name, vacuum } of tables) {
+    // `name` was quoted by Postgres.
+    await database.query(sql.raw(`${vacuum ? 'vacuum (analyze)' : 'analyze'} ${name}`));
+  }
+
+  const [log] = await database.query<{ bytes: number }>(
+    sql`select (pg_current_wal_insert_lsn() - redo_lsn)::bigint as bytes from pg_control_checkpoint()`,
+  );
+  if (log && log.bytes > CHECKPOINT_AFTER_BYTES) await database.query(sql`checkpoint`);
 }

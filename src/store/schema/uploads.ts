@@ -8,14 +8,14 @@ export const files = shiftline.table(
   'files',
   {
     id: uuid('id').primaryKey(),
-    /** What its chunks are stored under: a repeatable upload's id is known only at its end. */
+    /** The key of its chunks. It can differ from `id`, which a repeatable upload learns only when it is complete. */
     contentId: uuid('content_id').notNull(),
     name: text('name').notNull(),
     contentType: text('content_type').notNull(),
     /** Null until the upload is whole. */
     size: integer('size'),
     sha256: text('sha256'),
-    /** When it goes, unless `lookups` then has a pipeline that refers to it. A purge of such a pipeline sets it. */
+    /** When it is deleted, unless a pipeline then refers to it. Purging such a pipeline sets this again. */
     expiresAt: millis('expires_at'),
   },
   (table) => [index('files_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
