@@ -4,9 +4,9 @@ import { existsSync, readFileSync, statSync } from 'node:fs';
 import { parseEnv } from 'node:util';
 import { z } from 'zod';
 import { validate } from './api/validate.ts';
-import { name } from './common/fields.ts';
 import { isLoopback, isTamperProof } from './common/loopback.ts';
-import { TOKEN_CALLER_PREFIX } from './common/permissions.ts';
+import { name } from './common/model/fields.ts';
+import { TOKEN_CALLER_PREFIX } from './common/model/permissions.ts';
 
 import { LOG_LEVELS } from './logger.ts';
 import { readTelemetrySettings, type TelemetrySettings } from './telemetry/settings.ts';

@@ -1,5 +1,5 @@
 import winston from 'winston';
-import { isNamedLikeSecret, REDACTED } from './common/redacted.ts';
+import { isNamedLikeSecret, REDACTED } from './common/secrets/redacted.ts';
 
 export const LOG_LEVELS = ['silent', 'error', 'warn', 'info', 'debug'] as const;
 export type LogLevel = (typeof LOG_LEVELS)[number];

@@ -2,7 +2,7 @@
 
 import type { Logger } from 'winston';
 import { createApp } from './app/index.ts';
-import { systemClock } from './common/clock.ts';
+import { systemClock } from './common/time/clock.ts';
 import { type Config, credentialsOf } from './config.ts';
 import { accessFor } from './http/access.ts';
 import { createRouter } from './http/router.ts';

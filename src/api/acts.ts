@@ -1,9 +1,9 @@
 /** The bodies and answers of operators' acts, bulk jobs and rehearsals. */
 import { z } from 'zod';
-import { failure, isoTime, name, numeric } from '../common/fields.ts';
-import { isJsonObject, type Json } from '../common/json.ts';
-import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/limits.ts';
-import { BULK_STATUSES, PHASES } from '../common/statuses.ts';
+import { isJsonObject, type Json } from '../common/json/exact.ts';
+import { failure, isoTime, name, numeric } from '../common/model/fields.ts';
+import { MAX_PAGE_SIZE, MAX_REHEARSED } from '../common/model/limits.ts';
+import { BULK_STATUSES, PHASES } from '../common/model/statuses.ts';
 import { findingAnswer } from './answers.ts';
 import { reason, reasonBody, registerBody, rerun, sequence } from './bodies.ts';
 import { jobId, pipelineId, planId, selectionId, wholeNumber } from './fields.ts';

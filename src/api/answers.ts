@@ -1,8 +1,8 @@
 /** Response bodies. These schemas give types and documentation; nothing is checked against them at run time. */
 import { z } from 'zod';
-import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
-import { failure, isoTime, jsonObject, jsonValue } from '../common/fields.ts';
-import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
+import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/model/errors.ts';
+import { failure, isoTime, jsonObject, jsonValue } from '../common/model/fields.ts';
+import { PHASES, TASK_STATUSES } from '../common/model/statuses.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';
 

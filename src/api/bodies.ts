@@ -1,8 +1,8 @@
 /** Request bodies. */
 import { z } from 'zod';
-import { parseDuration } from '../common/duration.ts';
-import { duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
-import { MAX_BATCH_COMMANDS, MAX_NAME_LENGTH, MAX_POLL_TASKS } from '../common/limits.ts';
+import { duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/model/fields.ts';
+import { MAX_BATCH_COMMANDS, MAX_NAME_LENGTH, MAX_POLL_TASKS } from '../common/model/limits.ts';
+import { parseDuration } from '../common/time/duration.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, wait } from './fields.ts';
 

@@ -1,8 +1,8 @@
 /** Converts commands as users write them into the runtime's requests, in which ids are bare uuids. */
 
 import type { z } from 'zod';
-import { merge } from '../common/merge.ts';
-import { readTraceContext } from '../common/trace-context.ts';
+import { merge } from '../common/json/merge.ts';
+import { readTraceContext } from '../common/tracing/trace-context.ts';
 import { commandSchema, type initBody, type shiftBody, type signalBody } from './bodies.ts';
 import { requireUuid } from './fields.ts';
 import type { Permission } from './routes.ts';

@@ -1,11 +1,11 @@
 /** Fields that several of the API's schemas use. */
 import { z } from 'zod';
-import { parseDuration } from '../common/duration.ts';
-import { Refusal } from '../common/errors.ts';
-import { duration } from '../common/fields.ts';
-import { ID_PREFIX, type IdKind, uuidOf } from '../common/ids.ts';
-import { MAX_WAIT_MS } from '../common/limits.ts';
-import { quote } from '../common/suggest.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { duration } from '../common/model/fields.ts';
+import { ID_PREFIX, type IdKind, uuidOf } from '../common/model/ids.ts';
+import { MAX_WAIT_MS } from '../common/model/limits.ts';
+import { quote } from '../common/text/suggest.ts';
+import { parseDuration } from '../common/time/duration.ts';
 
 /** Accepts any text. A malformed id is reported later by `requireUuid`, as `NOT_FOUND`. */
 function idOf(kind: IdKind) {

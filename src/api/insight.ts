@@ -1,8 +1,8 @@
 /** The schemas of the routes in `routes/insight.ts`. */
 import { z } from 'zod';
-import { DURATION_HINT, TIME_HINT } from '../common/duration.ts';
-import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '../common/fields.ts';
-import { PHASES } from '../common/statuses.ts';
+import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '../common/model/fields.ts';
+import { PHASES } from '../common/model/statuses.ts';
+import { DURATION_HINT, TIME_HINT } from '../common/time/duration.ts';
 import { stepResults } from './answers.ts';
 import { reason } from './bodies.ts';
 import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';

@@ -1,7 +1,7 @@
 /** Turns zod's issues into sentences that name the field and say how to correct it. */
 import type { z } from 'zod';
-import { ExactNumber, isJsonObject, memberOf, own } from '../common/json.ts';
-import { closestName, didYouMean, quote, quoteAll } from '../common/suggest.ts';
+import { ExactNumber, isJsonObject, memberOf, own } from '../common/json/exact.ts';
+import { closestName, didYouMean, quote, quoteAll } from '../common/text/suggest.ts';
 
 type Issue = z.core.$ZodIssue;
 type Problem = { path: PropertyKey[]; complaint: string };

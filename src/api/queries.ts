@@ -1,9 +1,9 @@
 /** Query strings. */
 import { z } from 'zod';
-import { isoTime, jsonObject, name } from '../common/fields.ts';
-import { isJsonObject } from '../common/json.ts';
-import { MAX_PAGE_SIZE } from '../common/limits.ts';
-import { PHASES, TASK_STATUSES } from '../common/statuses.ts';
+import { isJsonObject } from '../common/json/exact.ts';
+import { isoTime, jsonObject, name } from '../common/model/fields.ts';
+import { MAX_PAGE_SIZE } from '../common/model/limits.ts';
+import { PHASES, TASK_STATUSES } from '../common/model/statuses.ts';
 import { pipelineId, planId, wait } from './fields.ts';
 
 // An unescaped "+" before a time's offset arrives as a space.

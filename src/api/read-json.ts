@@ -1,7 +1,7 @@
-import { Refusal } from '../common/errors.ts';
-import { type Json, nestsDeeperThan, parseJson } from '../common/json.ts';
-import { findJsonError, placeAt } from '../common/json-syntax.ts';
-import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
+import { type Json, nestsDeeperThan, parseJson } from '../common/json/exact.ts';
+import { findJsonError, placeAt } from '../common/json/syntax.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_NESTING } from '../common/model/limits.ts';
 
 // It drops a byte order mark by itself.
 const utf8 = new TextDecoder('utf-8', { fatal: true });

@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import { Refusal } from '../common/errors.ts';
-import { ExactNumber, type Json } from '../common/json.ts';
-import { MAX_PLAN_VALUES } from '../common/limits.ts';
-import { summarize } from '../common/suggest.ts';
+import { ExactNumber, type Json } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { MAX_PLAN_VALUES } from '../common/model/limits.ts';
+import { summarize } from '../common/text/suggest.ts';
 import type { Finding } from '../plan/check/index.ts';
 import { registerBody } from './bodies.ts';
 import { validate } from './validate.ts';

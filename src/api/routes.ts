@@ -1,7 +1,7 @@
 /** The one list of routes. Mounting, permission checks, OpenAPI and the client all derive from it. */
 import { z } from 'zod';
-import { jsonValue } from '../common/fields.ts';
-import type { ANY_CALLER } from '../common/permissions.ts';
+import { jsonValue } from '../common/model/fields.ts';
+import type { ANY_CALLER } from '../common/model/permissions.ts';
 import { cancelBody, withExpectations } from './acts.ts';
 import * as answers from './answers.ts';
 import * as bodies from './bodies.ts';

@@ -1,7 +1,7 @@
 import type { z } from 'zod';
-import { Refusal } from '../common/errors.ts';
-import { isJsonObject, parseJson, stringifyJson } from '../common/json.ts';
-import { summarize } from '../common/suggest.ts';
+import { isJsonObject, parseJson, stringifyJson } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { summarize } from '../common/text/suggest.ts';
 import { describeIssue, leafIssues, pathText, problemsOf, valueAt } from './issues.ts';
 
 const MAX_IN_DETAILS = 20;

@@ -1,8 +1,8 @@
 /** The checks of what a caller is permitted to do. */
 import type { Route } from '../api/routes.ts';
-import { Refusal } from '../common/errors.ts';
-import { type Actor, ANY_CALLER, holdsPermission } from '../common/permissions.ts';
-import { quote } from '../common/suggest.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { type Actor, ANY_CALLER, holdsPermission } from '../common/model/permissions.ts';
+import { quote } from '../common/text/suggest.ts';
 import type { Outline } from '../engine/model.ts';
 import type { RevealQuery } from './views.ts';
 

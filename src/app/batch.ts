@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { parseCommand, permissionFor } from '../api/commands.ts';
-import type { Json } from '../common/json.ts';
-import type { Actor } from '../common/permissions.ts';
+import type { Json } from '../common/json/exact.ts';
+import type { Actor } from '../common/model/permissions.ts';
 import type { Answer, Origin, Request } from '../rules/commands.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';

@@ -2,7 +2,7 @@
 
 import type { z } from 'zod';
 import type { OperationId, Routes } from '../api/routes.ts';
-import type { Json, JsonObject } from '../common/json.ts';
+import type { Json, JsonObject } from '../common/json/exact.ts';
 import type { Origin } from '../rules/commands.ts';
 import { type RequestKey, requestKey } from '../rules/idempotency.ts';
 import type { Uploads } from './files.ts';

@@ -1,5 +1,5 @@
 import type { Logger } from 'winston';
-import { Refusal } from '../common/errors.ts';
+import { Refusal } from '../common/model/errors.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeFailure } from '../store/database/index.ts';
 

@@ -2,9 +2,9 @@
 
 import { EventEmitter, once } from 'node:events';
 import { type Context, Loop } from '../background/loop.ts';
-import { Refusal } from '../common/errors.ts';
-import { quote } from '../common/suggest.ts';
-import { MIB } from '../common/units.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { quote } from '../common/text/suggest.ts';
+import { MIB } from '../common/time/units.ts';
 import { type Cursor, compareCursors, type FeedBounds, readFeed, readFeedBounds } from '../store/feed/read.ts';
 import { FEED_DAYS } from '../store/feed/trim.ts';
 import { readRedactors } from '../store/queries/redactors.ts';

@@ -1,7 +1,7 @@
 /** The use cases, one for each route. Each is wrapped in its route's access checks before anyone can call it. */
 import type { CallerAnswer } from '../api/routes/access.ts';
 import { type OperationId, type Route, routes } from '../api/routes.ts';
-import { holdsPermission } from '../common/permissions.ts';
+import { holdsPermission } from '../common/model/permissions.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import type { Database } from '../store/database/index.ts';
 import { requireOutline } from '../store/pipelines/read.ts';

@@ -1,8 +1,8 @@
 import { sql } from 'drizzle-orm';
 import { requireUuid } from '../api/fields.ts';
-import { Refusal } from '../common/errors.ts';
-import { stringifyJson } from '../common/json.ts';
-import { within } from '../common/within.ts';
+import { stringifyJson } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { within } from '../common/time/within.ts';
 import { overview, planStats } from '../runtime/insight/overview.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { timeline } from '../runtime/insight/timeline.ts';

@@ -1,12 +1,12 @@
 import { NIL } from 'uuid';
 import type { BulkBody, JobAnswer } from '../api/acts.ts';
 import { requireUuid } from '../api/fields.ts';
-import { isoTime } from '../common/duration.ts';
-import { notFound, Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import { type Json, stringifyJson } from '../common/json.ts';
-import { PHASES_BY_OPERATION } from '../common/statuses.ts';
-import { quote } from '../common/suggest.ts';
+import { type Json, stringifyJson } from '../common/json/exact.ts';
+import { notFound, Refusal } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
+import { PHASES_BY_OPERATION } from '../common/model/statuses.ts';
+import { quote } from '../common/text/suggest.ts';
+import { isoTime } from '../common/time/duration.ts';
 import { refusalIfChanged } from '../engine/operator/expected.ts';
 import { digest } from '../rules/idempotency.ts';
 import type { Sources } from '../runtime/insight/sources.ts';

@@ -2,11 +2,11 @@
 
 import { type PendingAnswer, RUN_WAIT } from '../api/routes/integrations.ts';
 import { API_PREFIX } from '../api/routes.ts';
-import { HTTP_STATUS_BY_CODE, Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { publicId } from '../common/ids.ts';
-import { own, stringifyJson } from '../common/json.ts';
-import { hasEnded } from '../common/statuses.ts';
+import { own, stringifyJson } from '../common/json/exact.ts';
+import { HTTP_STATUS_BY_CODE, Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { publicId } from '../common/model/ids.ts';
+import { hasEnded } from '../common/model/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { Redactor } from '../redaction/redactor.ts';
 import type { Init, Origin } from '../rules/commands.ts';

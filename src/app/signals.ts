@@ -1,9 +1,9 @@
 import { requireUuid } from '../api/fields.ts';
 import type { SignalAnswer } from '../api/routes/signals.ts';
-import { isoTime } from '../common/duration.ts';
-import { Refusal } from '../common/errors.ts';
-import { publicId, timeOfId } from '../common/ids.ts';
-import { stringifyJson } from '../common/json.ts';
+import { stringifyJson } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { publicId, timeOfId } from '../common/model/ids.ts';
+import { isoTime } from '../common/time/duration.ts';
 import { hide } from '../engine/secrets/paths.ts';
 import { mergeAll, sensitiveAt } from '../plan/sensitive-paths.ts';
 import type { Sources } from '../runtime/insight/sources.ts';

@@ -2,10 +2,10 @@
 
 import { setMaxListeners } from 'node:events';
 import { isReport } from '../api/commands.ts';
-import { durationMs } from '../common/duration.ts';
-import { stringifyJson } from '../common/json.ts';
-import { isAtRest } from '../common/statuses.ts';
-import { MINUTE_MS } from '../common/units.ts';
+import { stringifyJson } from '../common/json/exact.ts';
+import { isAtRest } from '../common/model/statuses.ts';
+import { durationMs } from '../common/time/duration.ts';
+import { MINUTE_MS } from '../common/time/units.ts';
 import { fullMessage } from '../delivery/encode.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { redactorOf } from '../redaction/redactor.ts';

@@ -1,8 +1,8 @@
 import { taskRequest } from '../api/commands.ts';
 import { requireUuid } from '../api/fields.ts';
-import { durationMs } from '../common/duration.ts';
-import { notFound } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
+import { notFound } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
+import { durationMs } from '../common/time/duration.ts';
 import type { Task } from '../engine/model.ts';
 import { retryBy } from '../engine/operator/retry.ts';
 import type { Origin, Request } from '../rules/commands.ts';

@@ -1,8 +1,8 @@
 /** How answers show plans, pages and sensitive values. */
 import type { Page, PlanAnswer } from '../api/answers.ts';
-import { isoTime } from '../common/duration.ts';
-import { publicId } from '../common/ids.ts';
-import { stringifyJson } from '../common/json.ts';
+import { stringifyJson } from '../common/json/exact.ts';
+import { publicId } from '../common/model/ids.ts';
+import { isoTime } from '../common/time/duration.ts';
 import type { Outline, Pipeline } from '../engine/model.ts';
 import type { Finding } from '../plan/check/index.ts';
 import { Redactor, redactorOf } from '../redaction/redactor.ts';

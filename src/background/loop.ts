@@ -2,8 +2,8 @@
 
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
-import type { Clock } from '../common/clock.ts';
-import { Refusal } from '../common/errors.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Clock } from '../common/time/clock.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { type Database, describeFailure } from '../store/database/index.ts';
 

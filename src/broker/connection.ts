@@ -2,8 +2,8 @@ import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChannelModel, connect } from 'amqplib';
-import { KIB } from '../common/units.ts';
-import { within } from '../common/within.ts';
+import { KIB } from '../common/time/units.ts';
+import { within } from '../common/time/within.ts';
 
 const CONNECT_TIMEOUT_MS = 5000;
 /** The pause after every address has been tried. */

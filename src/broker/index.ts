@@ -1,6 +1,6 @@
 import type { Logger } from 'winston';
+import { within } from '../common/time/within.ts';
 import { sparingWarnings } from '../common/warnings.ts';
-import { within } from '../common/within.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { REPLY_QUEUE } from './names.ts';
 import { EVENTS, Publisher } from './publisher.ts';

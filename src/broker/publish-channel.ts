@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { ChannelModel, ConfirmChannel, Message, Options } from 'amqplib';
-import { MIB } from '../common/units.ts';
+import { MIB } from '../common/time/units.ts';
 import { declareQueue, type QueueType } from './queues.ts';
 import type { Settled } from './types.ts';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel, Message, Options } from 'amqplib';
-import { MINUTE_MS } from '../common/units.ts';
+import { MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings, type Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
 import { EVENTS_EXCHANGE, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel, Message } from 'amqplib';
+import { within } from '../common/time/within.ts';
 import type { Warn } from '../common/warnings.ts';
-import { within } from '../common/within.ts';
 import { Acknowledger } from './acknowledger.ts';
 import { Connection, type ConnectionOptions } from './connection.ts';
 import type { Publisher } from './publisher.ts';

@@ -1,9 +1,9 @@
 /** What the commands that call the service have in common. */
 
-import type { Failure } from '../common/fields.ts';
-import { uuidOf } from '../common/ids.ts';
-import type { Phase } from '../common/statuses.ts';
-import { didYouMean, quote } from '../common/suggest.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { uuidOf } from '../common/model/ids.ts';
+import type { Phase } from '../common/model/statuses.ts';
+import { didYouMean, quote } from '../common/text/suggest.ts';
 import { type Client, createClient, type PipelineSummary, type Plan, ShiftlineError } from '../sdk/client/index.ts';
 import { UsageError } from './exit.ts';
 import { type Format, report } from './output.ts';

@@ -1,5 +1,5 @@
 /** How a command ends: its exit code, and the message for a failure. */
-import { stringifyJson } from '../common/json.ts';
+import { stringifyJson } from '../common/json/exact.ts';
 import type { ShiftlineError } from '../sdk/client/index.ts';
 import { type Format, print, printToStderr } from './output.ts';
 

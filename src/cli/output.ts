@@ -1,5 +1,5 @@
 /** All that commands print goes through here, so that text from users cannot control the terminal or forge a line. */
-import { stringifyJson } from '../common/json.ts';
+import { stringifyJson } from '../common/json/exact.ts';
 
 export interface Format {
   json?: boolean;

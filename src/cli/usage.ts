@@ -3,8 +3,8 @@
  * starts quickly, and a command that only calls the service loads neither the server nor the plan checker.
  */
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { DURATION_HINT, parseDuration, TIME_HINT } from '../common/duration.ts';
-import { PHASES } from '../common/statuses.ts';
+import { PHASES } from '../common/model/statuses.ts';
+import { DURATION_HINT, parseDuration, TIME_HINT } from '../common/time/duration.ts';
 
 const pipelines = () => import('./commands/pipelines.ts');
 const history = () => import('./commands/history.ts');

@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { MINUTE_MS } from './units.ts';
+import { MINUTE_MS } from './time/units.ts';
 
 export type Warn = (message: string, details: { queue?: string; reason: string }) => void;
 

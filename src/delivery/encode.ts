@@ -4,10 +4,10 @@
  */
 
 import type { Outgoing } from '../broker/types.ts';
-import { publicId } from '../common/ids.ts';
-import { parseJson } from '../common/json.ts';
-import { stringifyWithData } from '../common/printed.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import { parseJson } from '../common/json/exact.ts';
+import { stringifyWithData } from '../common/json/printed.ts';
+import { publicId } from '../common/model/ids.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { MessageCodec, TaskMessage } from '../engine/message.ts';
 import type { Task } from '../engine/model.ts';
 

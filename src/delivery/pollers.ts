@@ -1,7 +1,7 @@
 /** Hands tasks to consumers that poll. A queue's pollers are served in turn, so all its idle ones share one query. */
 
 import { LRUCache } from 'lru-cache';
-import { MINUTE_MS } from '../common/units.ts';
+import { MINUTE_MS } from '../common/time/units.ts';
 import type { Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';

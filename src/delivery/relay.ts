@@ -5,8 +5,8 @@
 
 import { type Context, Loop, logFailure } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
-import { MIB } from '../common/units.ts';
-import { within } from '../common/within.ts';
+import { MIB } from '../common/time/units.ts';
+import { within } from '../common/time/within.ts';
 import type { Task } from '../engine/model.ts';
 import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
 import { amqpMessage } from './encode.ts';

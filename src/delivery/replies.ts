@@ -7,11 +7,11 @@ import { readJson } from '../api/read-json.ts';
 import { logFailure } from '../background/loop.ts';
 import type { Broker, Delivery } from '../broker/index.ts';
 import { REPLY_QUEUE } from '../broker/names.ts';
-import { INDETERMINATE, Refusal } from '../common/errors.ts';
-import { publicId, uuidOf } from '../common/ids.ts';
-import { isJsonObject, type Json } from '../common/json.ts';
-import { MAX_MESSAGE_BYTES } from '../common/limits.ts';
-import { readTraceContext, type TraceContext } from '../common/trace-context.ts';
+import { isJsonObject, type Json } from '../common/json/exact.ts';
+import { INDETERMINATE, Refusal } from '../common/model/errors.ts';
+import { publicId, uuidOf } from '../common/model/ids.ts';
+import { MAX_MESSAGE_BYTES } from '../common/model/limits.ts';
+import { readTraceContext, type TraceContext } from '../common/tracing/trace-context.ts';
 import { failureOf } from '../engine/phase.ts';
 import type { AnyCommand, CommandSink, Origin } from '../rules/commands.ts';
 

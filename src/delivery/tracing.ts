@@ -1,4 +1,4 @@
-import type { TraceContext } from '../common/trace-context.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Task } from '../engine/model.ts';
 
 export interface SendTracer {

@@ -4,11 +4,11 @@ import { createReadStream } from 'node:fs';
 import { readFile, stat } from 'node:fs/promises';
 import type { z } from 'zod';
 import { validate } from '../api/validate.ts';
-import { Refusal } from '../common/errors.ts';
-import { type Json, parseJson } from '../common/json.ts';
-import { findJsonError, placeAt, TextError } from '../common/json-syntax.ts';
-import { MAX_BODY_BYTES } from '../common/limits.ts';
-import { MIB } from '../common/units.ts';
+import { type Json, parseJson } from '../common/json/exact.ts';
+import { findJsonError, placeAt, TextError } from '../common/json/syntax.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { MAX_BODY_BYTES } from '../common/model/limits.ts';
+import { MIB } from '../common/time/units.ts';
 import { YamlTree } from './yaml-tree.ts';
 
 /** A list of keys, or the text form that refusals and findings use: `items[2].set["first name"]`. */

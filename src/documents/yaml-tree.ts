@@ -2,10 +2,10 @@
 
 import type { Scalar, YAMLError, YAMLMap } from 'yaml';
 import { type Alias, isAlias, isMap, isNode, isScalar, isSeq, type Node, type Pair, parseDocument, visit } from 'yaml';
-import { type Json, parseJson } from '../common/json.ts';
-import { TextError } from '../common/json-syntax.ts';
-import { MAX_BODY_BYTES, MAX_NESTING } from '../common/limits.ts';
-import { quote } from '../common/suggest.ts';
+import { type Json, parseJson } from '../common/json/exact.ts';
+import { TextError } from '../common/json/syntax.ts';
+import { MAX_BODY_BYTES, MAX_NESTING } from '../common/model/limits.ts';
+import { quote } from '../common/text/suggest.ts';
 
 /** The size with aliases expanded: its characters, and one for each value. Only aliases can reach this. */
 const MAX_EXPANDED_SIZE = 3 * MAX_BODY_BYTES;

@@ -1,8 +1,8 @@
 /** The messages between a parent and its children once they have started: a child's end, and a retry or cancel. */
 
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { publicId } from '../common/ids.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { publicId } from '../common/model/ids.ts';
 import type { CancelChild, ChildEnded, RetryChild, UndoChild } from './commands.ts';
 import type { Draft } from './draft.ts';
 import type { OutboxMessage } from './effects.ts';

@@ -1,8 +1,8 @@
 /** Everything that can change a pipeline. */
 
-import type { Failure } from '../common/fields.ts';
-import type { Json, JsonObject } from '../common/json.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import type { Json, JsonObject } from '../common/json/exact.ts';
+import type { Failure } from '../common/model/fields.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { Parent, Secrets, StoredFailure } from './model.ts';
 import type { ActCommand } from './operator/act.ts';

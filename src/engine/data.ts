@@ -1,12 +1,12 @@
 /** The rules for params and results. */
 
-import { jsonEquals } from '../common/canonical-json.ts';
-import { Refusal } from '../common/errors.ts';
-import { type Json, type JsonObject, own, stringifyJson } from '../common/json.ts';
-import { MAX_DATA_BYTES } from '../common/limits.ts';
-import { patch } from '../common/merge.ts';
-import { extend, printOnce } from '../common/printed.ts';
-import { quoteAll } from '../common/suggest.ts';
+import { jsonEquals } from '../common/json/canonical.ts';
+import { type Json, type JsonObject, own, stringifyJson } from '../common/json/exact.ts';
+import { patch } from '../common/json/merge.ts';
+import { extend, printOnce } from '../common/json/printed.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { MAX_DATA_BYTES } from '../common/model/limits.ts';
+import { quoteAll } from '../common/text/suggest.ts';
 import type { Draft } from './draft.ts';
 import { retireResult } from './secrets/taint.ts';
 

@@ -1,6 +1,6 @@
-import { Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import type { Actor } from '../common/permissions.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
+import type { Actor } from '../common/model/permissions.ts';
 import { cancelForParent, handleChildEnded, retryForParent } from './children.ts';
 import type { Command } from './commands.ts';
 import type { Draft } from './draft.ts';

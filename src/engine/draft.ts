@@ -1,7 +1,7 @@
-import { Refusal } from '../common/errors.ts';
-import type { JsonObject } from '../common/json.ts';
-import { patch } from '../common/merge.ts';
-import type { Actor } from '../common/permissions.ts';
+import type { JsonObject } from '../common/json/exact.ts';
+import { patch } from '../common/json/merge.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Actor } from '../common/model/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import type { Effect, OutboxMessage } from './effects.ts';

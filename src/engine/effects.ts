@@ -1,8 +1,8 @@
 /** What a decision asks of the world beyond its own pipeline and tasks. It all commits with them, or not at all. */
 
-import type { JsonObject } from '../common/json.ts';
-import type { Actor } from '../common/permissions.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import type { JsonObject } from '../common/json/exact.ts';
+import type { Actor } from '../common/model/permissions.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { SystemCommand } from './commands.ts';
 import type { ChildPlan, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';

@@ -1,12 +1,12 @@
 /** A plan's expressions, applied to a pipeline. */
 
 import type { z } from 'zod';
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { publicId } from '../common/ids.ts';
-import { type Json, type JsonObject, stringifyJson } from '../common/json.ts';
-import { REDACTED } from '../common/redacted.ts';
-import { quote } from '../common/suggest.ts';
+import { type Json, type JsonObject, stringifyJson } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { publicId } from '../common/model/ids.ts';
+import { REDACTED } from '../common/secrets/redacted.ts';
+import { quote } from '../common/text/suggest.ts';
 import type { CompiledItem } from '../plan/compile.ts';
 import { holds, type Intercept, keyText, render, type Scope } from '../plan/expressions/index.ts';
 import { mergePaths, pathsOfExpression, pathsOfTemplate, type SensitivePaths } from '../plan/sensitive-paths.ts';

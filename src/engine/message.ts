@@ -1,9 +1,9 @@
 /** The message that a queue task sends to its consumer. The engine builds it, and `src/delivery` encodes it. */
 
-import { Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import type { Json, JsonObject } from '../common/json.ts';
-import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/limits.ts';
+import type { Json, JsonObject } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
+import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/model/limits.ts';
 import type { Draft } from './draft.ts';
 import type { Policy } from './model.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';

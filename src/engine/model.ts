@@ -4,11 +4,11 @@
  * optional, which keeps stored rows small.
  */
 
-import type { Failure } from '../common/fields.ts';
-import type { Json, JsonObject } from '../common/json.ts';
-import type { Actor } from '../common/permissions.ts';
-import type { Phase, TaskStatus } from '../common/statuses.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import type { Json, JsonObject } from '../common/json/exact.ts';
+import type { Failure } from '../common/model/fields.ts';
+import type { Actor } from '../common/model/permissions.ts';
+import type { Phase, TaskStatus } from '../common/model/statuses.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 

@@ -1,6 +1,6 @@
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { hasEnded, type Phase } from '../common/statuses.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { hasEnded, type Phase } from '../common/model/statuses.ts';
 import type { Draft } from './draft.ts';
 import type { Outline, Pipeline } from './model.ts';
 

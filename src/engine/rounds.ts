@@ -2,7 +2,7 @@
  * Results in a loop. A step has no result until this round gives it one, and an undo reads the results of its own
  * round. A round ends when the pipeline returns to a state that it has passed.
  */
-import { type Json, type JsonObject, own } from '../common/json.ts';
+import { type Json, type JsonObject, own } from '../common/json/exact.ts';
 import { expressionsIn, inspect } from '../plan/expressions/index.ts';
 import type { Compensation } from '../plan/schema.ts';
 import { removeResult } from './data.ts';

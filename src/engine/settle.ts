@@ -1,9 +1,9 @@
 /** After every command: take automatic items until the pipeline has to wait, then work out its phase. */
 
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { MAX_AUTOMATIC_ITEMS } from '../common/limits.ts';
-import { quote } from '../common/suggest.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { MAX_AUTOMATIC_ITEMS } from '../common/model/limits.ts';
+import { quote } from '../common/text/suggest.ts';
 import { type CompiledItem, isSignalItem } from '../plan/compile.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding } from './ending/begin.ts';

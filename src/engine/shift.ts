@@ -1,9 +1,9 @@
 /** A request to take a manual item. */
 
-import { Refusal } from '../common/errors.ts';
-import { type JsonObject, own } from '../common/json.ts';
-import { holdsPermission } from '../common/permissions.ts';
-import { didYouMean, quote, quoteAll } from '../common/suggest.ts';
+import { type JsonObject, own } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { holdsPermission } from '../common/model/permissions.ts';
+import { didYouMean, quote, quoteAll } from '../common/text/suggest.ts';
 import type { CompiledItem } from '../plan/compile.ts';
 import { assertMatchesSchema, assertMembersMatch } from '../plan/json-schema.ts';
 import { type SensitivePaths, sensitiveAt } from '../plan/sensitive-paths.ts';

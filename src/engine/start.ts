@@ -1,9 +1,9 @@
-import { durationMs } from '../common/duration.ts';
-import { Refusal } from '../common/errors.ts';
-import { isJsonObject } from '../common/json.ts';
-import { MAX_DATA_BYTES } from '../common/limits.ts';
-import type { Actor } from '../common/permissions.ts';
-import { printOnce } from '../common/printed.ts';
+import { isJsonObject } from '../common/json/exact.ts';
+import { printOnce } from '../common/json/printed.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { MAX_DATA_BYTES } from '../common/model/limits.ts';
+import type { Actor } from '../common/model/permissions.ts';
+import { durationMs } from '../common/time/duration.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
 import { INITIAL_STATE } from '../plan/sources.ts';

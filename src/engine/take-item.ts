@@ -1,7 +1,7 @@
 /** Taking an item: the one way from a state to the next. */
 
-import type { JsonObject } from '../common/json.ts';
-import { holdsPermission } from '../common/permissions.ts';
+import type { JsonObject } from '../common/json/exact.ts';
+import { holdsPermission } from '../common/model/permissions.ts';
 import type { CompiledAction, CompiledItem } from '../plan/compile.ts';
 import { addParams, expectLateResult, removeResult, setResult } from './data.ts';
 import type { Draft } from './draft.ts';

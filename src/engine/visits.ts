@@ -3,8 +3,8 @@
  * counts the others. Every step copies and stores both, and a long list is much cheaper than an object with as many
  * keys: this saves about 25 µs a step in a run through 500 states.
  */
-import { own } from '../common/json.ts';
-import { patch } from '../common/merge.ts';
+import { own } from '../common/json/exact.ts';
+import { patch } from '../common/json/merge.ts';
 import type { Pipeline } from './model.ts';
 
 type Visits = Pick<Pipeline, 'entered' | 'visits'>;

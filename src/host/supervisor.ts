@@ -1,8 +1,8 @@
 /** Keeps one module running, in the newest version that loads. */
 
 import { type ChildProcess, fork } from 'node:child_process';
-import { MINUTE_MS } from '../common/units.ts';
-import { within } from '../common/within.ts';
+import { MINUTE_MS } from '../common/time/units.ts';
+import { within } from '../common/time/within.ts';
 import type { Logger } from '../sdk/consumer/handler.ts';
 import { filesOf, fingerprintOf, type ModuleFiles } from './folder.ts';
 import { type Assignment, CLOSE_TIMEOUT_MS, HEARTBEAT_MS, type HostMessage, type ModuleMessage } from './protocol.ts';

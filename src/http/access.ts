@@ -4,10 +4,10 @@ import { hash } from 'node:crypto';
 import type { IncomingHttpHeaders } from 'node:http';
 import { LRUCache } from 'lru-cache';
 import type { Logger } from 'winston';
-import { Refusal } from '../common/errors.ts';
 import { isLoopback } from '../common/loopback.ts';
-import type { Actor } from '../common/permissions.ts';
-import { quote } from '../common/suggest.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Actor } from '../common/model/permissions.ts';
+import { quote } from '../common/text/suggest.ts';
 import type { Credentials } from '../config.ts';
 import type { VerifyToken } from './tokens.ts';
 

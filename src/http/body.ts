@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { bodyTooLarge } from '../api/read-json.ts';
-import { Refusal } from '../common/errors.ts';
-import { MAX_BODY_BYTES } from '../common/limits.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { MAX_BODY_BYTES } from '../common/model/limits.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
 
 /** Bodies up to this size, which most are, do not count toward the load: the limit on commands bounds their memory. */

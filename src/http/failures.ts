@@ -7,8 +7,8 @@ import type { Logger } from 'winston';
 import type { RefusalEnvelope } from '../api/answers.ts';
 import { refusalFor } from '../app/failures.ts';
 import { PipelineFailed } from '../app/run.ts';
-import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
-import { isJsonObject, stringifyJson } from '../common/json.ts';
+import { isJsonObject, stringifyJson } from '../common/json/exact.ts';
+import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/model/errors.ts';
 import type { Metrics } from '../telemetry/metrics.ts';
 import { sendJson } from './send.ts';
 

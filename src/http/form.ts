@@ -5,9 +5,9 @@ import type { Readable } from 'node:stream';
 import busboy from 'busboy';
 import { bodyTooLarge } from '../api/read-json.ts';
 import type { Uploads } from '../app/files.ts';
-import { Refusal } from '../common/errors.ts';
-import type { Json, JsonObject } from '../common/json.ts';
-import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../common/limits.ts';
+import type { Json, JsonObject } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { MAX_BODY_BYTES, MAX_FILES_AT_ONCE } from '../common/model/limits.ts';
 import { assertNotEncoded, incompleteBody } from './body.ts';
 
 const MAX_FIELDS = 1000;

@@ -13,10 +13,10 @@ import {
 import { AjvJsonSchemaValidator } from '@modelcontextprotocol/sdk/validation/ajv';
 import type { Response } from 'express';
 import { type OfferedPlan, type Tools, UnknownTool } from '../app/tools.ts';
-import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../common/json.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../common/json/exact.ts';
 import { packageVersion } from '../common/package-root.ts';
 import { randomToken } from '../common/random.ts';
-import { quoteAll } from '../common/suggest.ts';
+import { quoteAll } from '../common/text/suggest.ts';
 import { actionsOf, compileAction, inlinePlanOf } from '../plan/compile.ts';
 import type { PlanDefinition } from '../plan/schema.ts';
 import { MCP_TOOLS } from '../plan/tool-names.ts';

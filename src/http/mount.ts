@@ -9,8 +9,8 @@ import { fullPath, type OperationId, type Route, routes } from '../api/routes.ts
 import { validate } from '../api/validate.ts';
 import { requireMayCall, requireMayReveal } from '../app/access.ts';
 import type { Call, CallOf } from '../app/call.ts';
-import type { Json } from '../common/json.ts';
-import { readTraceContext } from '../common/trace-context.ts';
+import type { Json } from '../common/json/exact.ts';
+import { readTraceContext } from '../common/tracing/trace-context.ts';
 import type { Origin } from '../rules/commands.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
 import type { Tracing } from '../telemetry/tracing.ts';

@@ -2,7 +2,7 @@
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { MIB } from '../common/units.ts';
+import { MIB } from '../common/time/units.ts';
 
 /** A JSON value, or the members of a JSON list, which are printed only as the client takes them. */
 export type Data = string | IterableIterator<string>;

@@ -3,10 +3,10 @@
 import { createRemoteJWKSet, errors, type JWTPayload, type JWTVerifyGetKey, jwtVerify } from 'jose';
 import type { Logger } from 'winston';
 import { z } from 'zod';
-import { Refusal } from '../common/errors.ts';
-import { isJsonObject, type Json, type JsonObject, own } from '../common/json.ts';
+import { isJsonObject, type Json, type JsonObject, own } from '../common/json/exact.ts';
 import { isTamperProof } from '../common/loopback.ts';
-import { type Actor, TOKEN_CALLER_PREFIX } from '../common/permissions.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { type Actor, TOKEN_CALLER_PREFIX } from '../common/model/permissions.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import type { Issuer } from '../config.ts';
 

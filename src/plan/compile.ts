@@ -1,5 +1,5 @@
 /** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
-import { own } from '../common/json.ts';
+import { own } from '../common/json/exact.ts';
 import { addTo, getOrAdd } from './maps.ts';
 import {
   type Action,

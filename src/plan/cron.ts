@@ -1,5 +1,5 @@
 import { Cron, CronPattern } from 'croner';
-import { DAY_MS } from '../common/units.ts';
+import { DAY_MS } from '../common/time/units.ts';
 import type { CronTrigger } from './schema.ts';
 import { offsetAt } from './time-zones.ts';
 

@@ -1,4 +1,4 @@
-import { clipped } from '../common/suggest.ts';
+import { clipped } from '../common/text/suggest.ts';
 import { compilePlan, resultNameOf, triggerText } from './compile.ts';
 import type { Item, PlanDefinition } from './schema.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';

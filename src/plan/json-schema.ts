@@ -1,8 +1,8 @@
 /** Checks params, forms and payloads against JSON Schemas, and words the mismatches. */
 import type { ErrorObject } from 'ajv';
-import { Refusal } from '../common/errors.ts';
-import { isJsonObject, type Json, type JsonObject, memberOf, parseJson, stringifyJson } from '../common/json.ts';
-import { closestName, didYouMean, quote, summarize } from '../common/suggest.ts';
+import { isJsonObject, type Json, type JsonObject, memberOf, parseJson, stringifyJson } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { closestName, didYouMean, quote, summarize } from '../common/text/suggest.ts';
 import { BadSchema, ONE_OF_TEXTS, type PreparedSchema, prepareSchema } from './json-schema/prepare.ts';
 import { pointerKeys } from './json-schema/references.ts';
 import { assertWellFormed, TooCostly, Validator } from './json-schema/validator.ts';

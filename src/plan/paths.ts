@@ -1,4 +1,4 @@
-import { quote } from '../common/suggest.ts';
+import { quote } from '../common/text/suggest.ts';
 
 /** A path as one would write it in code: `items[2].set.total`, `params["first name"]`. */
 export function childPath(parent: string, ...keys: (string | number)[]): string {

@@ -1,6 +1,15 @@
 /** The shape of a plan. The checker, in `check/`, finds the mistakes that a plan of the right shape can have. */
 import { z } from 'zod';
-import { amqpName, duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/fields.ts';
+import {
+  amqpName,
+  duration,
+  failure,
+  jsonObject,
+  jsonValue,
+  name,
+  numeric,
+  queueName,
+} from '../common/model/fields.ts';
 
 const count = numeric(z.number().int().min(1).max(1_000_000_000));
 /** Text that may hold `${…}`, and so is checked once it is rendered. */

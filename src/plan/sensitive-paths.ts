@@ -1,7 +1,7 @@
 /** Which parts of a value are sensitive, and which parts of what a template makes from it. */
 
 import { LRUCache } from 'lru-cache';
-import { isJsonObject, type Json, own } from '../common/json.ts';
+import { isJsonObject, type Json, own } from '../common/json/exact.ts';
 import { type Inspection, inspect } from './expressions/index.ts';
 import { splitTemplate } from './expressions/template.ts';
 import type { Action, PlanDefinition } from './schema.ts';

@@ -1,6 +1,6 @@
 /** Finds the params and results in which a plan's `set` and `assign` store times and durations, as text. */
 
-import { isJsonObject, type Json, stringifyJson } from '../common/json.ts';
+import { isJsonObject, type Json, stringifyJson } from '../common/json/exact.ts';
 import { actionsOf } from './compile.ts';
 import { Fault } from './expressions/budget.ts';
 import type { TimeSources } from './expressions/scope.ts';

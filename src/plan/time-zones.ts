@@ -1,6 +1,6 @@
 /** Offsets from UTC, for cron schedules and for expressions. */
 import { LRUCache } from 'lru-cache';
-import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../common/units.ts';
+import { HOUR_MS, MINUTE_MS, SECOND_MS } from '../common/time/units.ts';
 import { getOrAdd } from './maps.ts';
 
 const OFFSET = /^(?:GMT)?([+-]?)([01]\d|2[0-3]):([0-5]\d)(?::(\d\d))?$/;

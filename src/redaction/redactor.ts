@@ -3,9 +3,10 @@
  * in what a consumer reported, and in copies of that: in a caller's own input, a match would confirm a guess at a
  * secret. Stored data is never changed, so that a caller with the permission can reveal it.
  */
-import type { Failure } from '../common/fields.ts';
-import { isJsonObject, type Json, type JsonObject } from '../common/json.ts';
-import { REDACTED } from '../common/redacted.ts';
+
+import { isJsonObject, type Json, type JsonObject } from '../common/json/exact.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { REDACTED } from '../common/secrets/redacted.ts';
 import {
   isChildTask,
   type JournalEntry,

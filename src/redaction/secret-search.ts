@@ -1,8 +1,8 @@
 /** The text matching that the engine asks for through its `World`. The interface describes each method. */
 
-import type { Failure } from '../common/fields.ts';
-import type { Json } from '../common/json.ts';
-import { SecretMatcher } from '../common/secret-matcher.ts';
+import type { Json } from '../common/json/exact.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { SecretMatcher } from '../common/secrets/secret-matcher.ts';
 import { WeakMemo } from '../common/weak-memo.ts';
 import type { StoredFailure } from '../engine/model.ts';
 import { differingPaths, textsIn } from '../engine/secrets/paths.ts';

@@ -3,8 +3,8 @@
  * a caller's own input, a match would confirm the caller's guess at a secret.
  */
 
-import { isJsonObject, type Json } from '../common/json.ts';
-import { DISTINCTIVE_LENGTH, SecretMatcher } from '../common/secret-matcher.ts';
+import { isJsonObject, type Json } from '../common/json/exact.ts';
+import { DISTINCTIVE_LENGTH, SecretMatcher } from '../common/secrets/secret-matcher.ts';
 import { WeakMemo } from '../common/weak-memo.ts';
 import type { Provenance } from '../engine/model.ts';
 import { hide, mapKeys, mapMembers, textsIn } from '../engine/secrets/paths.ts';

@@ -1,5 +1,5 @@
-import { notFound, Refusal } from '../common/errors.ts';
-import type { Actor } from '../common/permissions.ts';
+import { notFound, Refusal } from '../common/model/errors.ts';
+import type { Actor } from '../common/model/permissions.ts';
 import { decide } from '../engine/decide.ts';
 import { Draft } from '../engine/draft.ts';
 import type { Pipeline } from '../engine/model.ts';

@@ -1,7 +1,8 @@
 /** A pipeline's records, read as what came from outside in each of its visits. */
-import type { Failure } from '../common/fields.ts';
-import { uuidOf } from '../common/ids.ts';
-import type { Json, JsonObject } from '../common/json.ts';
+
+import type { Json, JsonObject } from '../common/json/exact.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { uuidOf } from '../common/model/ids.ts';
 import type { Cause, History, JournalEntry } from '../engine/model.ts';
 import type { StateMap } from '../engine/operator/migrate.ts';
 

@@ -1,8 +1,8 @@
 /** Plays one visit on the real engine, a move at a time, and stops at the first move that ends it. */
 
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { type JsonObject, own } from '../common/json.ts';
+import { type JsonObject, own } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
 import { setResult } from '../engine/data.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';

@@ -1,8 +1,8 @@
 /** Tries a draft on a plan's stored pipelines. It only reads, a page at a time, and lets other requests in. */
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { RehearsalAnswer } from '../api/acts.ts';
-import { publicId } from '../common/ids.ts';
-import { UNDER_WAY } from '../common/statuses.ts';
+import { publicId } from '../common/model/ids.ts';
+import { UNDER_WAY } from '../common/model/statuses.ts';
 import type { History, Pipeline } from '../engine/model.ts';
 import { isUnderWay } from '../engine/phase.ts';
 import type { CompiledPlan } from '../plan/compile.ts';

@@ -6,9 +6,9 @@
  */
 
 import type { RehearsalAnswer } from '../api/acts.ts';
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { quote } from '../common/suggest.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { quote } from '../common/text/suggest.ts';
 import { messageCodec } from '../delivery/encode.ts';
 import { catchRefusal, type World } from '../engine/draft.ts';
 import type { History, Pipeline } from '../engine/model.ts';

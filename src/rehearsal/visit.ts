@@ -1,6 +1,6 @@
 /** Turns the record of one visit into a script of its outside inputs, and plays that script under a plan. */
-import { jsonEquals } from '../common/canonical-json.ts';
-import { type JsonObject, own } from '../common/json.ts';
+import { jsonEquals } from '../common/json/canonical.ts';
+import { type JsonObject, own } from '../common/json/exact.ts';
 import { addParams } from '../engine/data.ts';
 import type { Draft } from '../engine/draft.ts';
 import { beginEnding } from '../engine/ending/begin.ts';

@@ -3,9 +3,9 @@
  * the test kit both run this; they differ only in where they read and write.
  */
 
-import { notFound, Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import { merge } from '../common/merge.ts';
+import { merge } from '../common/json/merge.ts';
+import { notFound, Refusal } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
 import { answerToRefused } from '../engine/children.ts';
 import type { Command } from '../engine/commands.ts';
 import { decide } from '../engine/decide.ts';

@@ -1,8 +1,8 @@
 /** What can be asked of the runtime, by whom, and what it answers. */
 
-import type { Json } from '../common/json.ts';
-import type { Actor } from '../common/permissions.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import type { Json } from '../common/json/exact.ts';
+import type { Actor } from '../common/model/permissions.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Start, SystemCommand, UserCommand } from '../engine/commands.ts';
 import type { StartChild } from '../engine/effects.ts';
 import type { Pipeline, Task } from '../engine/model.ts';

@@ -1,10 +1,10 @@
 /** An idempotency record is committed with a command's changes, so that a repeat of the command is recognised. */
 import { hash } from 'node:crypto';
-import { canonicalJson } from '../common/canonical-json.ts';
-import { Refusal } from '../common/errors.ts';
-import type { Json } from '../common/json.ts';
-import { TRIGGER_LIFE_MS } from '../common/limits.ts';
-import { DAY_MS } from '../common/units.ts';
+import { canonicalJson } from '../common/json/canonical.ts';
+import type { Json } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { TRIGGER_LIFE_MS } from '../common/model/limits.ts';
+import { DAY_MS } from '../common/time/units.ts';
 import { isHeartbeatOrClaim, type Submission } from './commands.ts';
 
 export const IDEMPOTENCY_KEY_LIFE_MS = DAY_MS;

@@ -1,5 +1,5 @@
-import { notFound, Refusal } from '../common/errors.ts';
-import { didYouMean, quote } from '../common/suggest.ts';
+import { notFound, Refusal } from '../common/model/errors.ts';
+import { didYouMean, quote } from '../common/text/suggest.ts';
 
 export type PlanRef = { id: string } | { name: string; version?: number };
 /** A plan with a `refusal` exists, but may start nothing. */

@@ -1,9 +1,9 @@
 /** How a cron tick, an event or a queue message becomes an init. */
 
-import { Refusal } from '../common/errors.ts';
-import { isJsonObject, type Json, type JsonObject } from '../common/json.ts';
-import { hasEnded } from '../common/statuses.ts';
-import type { TraceContext } from '../common/trace-context.ts';
+import { isJsonObject, type Json, type JsonObject } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { hasEnded } from '../common/model/statuses.ts';
+import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { type TriggerKind, triggerActor } from '../engine/start.ts';
 import type { CronTrigger } from '../plan/schema.ts';

@@ -3,9 +3,9 @@
 import type { Context } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
 import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
-import { Refusal } from '../common/errors.ts';
-import { publicId } from '../common/ids.ts';
-import { isAtRest } from '../common/statuses.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
+import { isAtRest } from '../common/model/statuses.ts';
 import { Pollers } from '../delivery/pollers.ts';
 import { Relay } from '../delivery/relay.ts';
 import { Replies } from '../delivery/replies.ts';

@@ -1,6 +1,6 @@
 /** Back-pressure: what this replica holds in memory for its callers, and whether it can take more. */
-import { Refusal } from '../common/errors.ts';
-import { KIB, MIB } from '../common/units.ts';
+import { Refusal } from '../common/model/errors.ts';
+import { KIB, MIB } from '../common/time/units.ts';
 import type { Pipeline } from '../engine/model.ts';
 
 /** What starts a pipeline is refused first, and what finishes or stops work last. */

@@ -1,5 +1,5 @@
 import { type Context, Loop } from '../background/loop.ts';
-import { isAtRest } from '../common/statuses.ts';
+import { isAtRest } from '../common/model/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { readPipelines } from '../store/pipelines/read.ts';
 

@@ -1,8 +1,8 @@
 /** Between the engine's values and table rows. */
 
-import { parseJson, stringifyJson } from '../common/json.ts';
-import { patch } from '../common/merge.ts';
-import { parsePrinted } from '../common/printed.ts';
+import { parseJson, stringifyJson } from '../common/json/exact.ts';
+import { patch } from '../common/json/merge.ts';
+import { parsePrinted } from '../common/json/printed.ts';
 import type { JournalEntry, Pipeline, Task, Transaction } from '../engine/model.ts';
 import type { journal, pipelines, tasks, transactions } from './schema/index.ts';
 

@@ -1,10 +1,10 @@
 /** The Prometheus metrics. */
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Broker } from '../broker/index.ts';
-import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { hasEnded, PHASES } from '../common/statuses.ts';
-import { within } from '../common/within.ts';
+import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { hasEnded, PHASES } from '../common/model/statuses.ts';
+import { within } from '../common/time/within.ts';
 import type { Draft } from '../engine/draft.ts';
 import { isQueueTask, type Pipeline } from '../engine/model.ts';
 import { hasJustEnded } from '../engine/phase.ts';

@@ -4,14 +4,14 @@
  */
 import type { ServerResponse } from 'node:http';
 import { type Attributes, type Span, SpanKind, SpanStatusCode, type Tracer } from '@opentelemetry/api';
-import { Refusal } from '../common/errors.ts';
-import type { Failure } from '../common/fields.ts';
-import { publicId } from '../common/ids.ts';
-import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json.ts';
-import { isNamedLikeSecret, REDACTED } from '../common/redacted.ts';
-import { spanContextOf, traceContextOf, under } from '../common/span-context.ts';
-import { idsOf, isSampled, type TraceContext } from '../common/trace-context.ts';
-import { KIB } from '../common/units.ts';
+import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json/exact.ts';
+import { Refusal } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
+import { publicId } from '../common/model/ids.ts';
+import { isNamedLikeSecret, REDACTED } from '../common/secrets/redacted.ts';
+import { KIB } from '../common/time/units.ts';
+import { spanContextOf, traceContextOf, under } from '../common/tracing/span-context.ts';
+import { idsOf, isSampled, type TraceContext } from '../common/tracing/trace-context.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { hide } from '../engine/secrets/paths.ts';
 import { redactorOf } from '../redaction/redactor.ts';

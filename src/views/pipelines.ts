@@ -1,10 +1,10 @@
 /** A pipeline, its tasks and its history as users see them. No view of their data can be had without its redactor. */
 
 import type { PipelineSummary, TaskAnswer, TransactionAnswer } from '../api/answers.ts';
-import { isoTime } from '../common/duration.ts';
-import { publicId } from '../common/ids.ts';
-import { stringifyJson } from '../common/json.ts';
-import { stringifyWithData } from '../common/printed.ts';
+import { stringifyJson } from '../common/json/exact.ts';
+import { stringifyWithData } from '../common/json/printed.ts';
+import { publicId } from '../common/model/ids.ts';
+import { isoTime } from '../common/time/duration.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import { type Redactor, redactorOf } from '../redaction/redactor.ts';
 

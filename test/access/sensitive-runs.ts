@@ -1,5 +1,5 @@
 /** Plans with a sensitive value, run on the engine in memory. */
-import { publicId } from '../../src/common/ids.ts';
+import { publicId } from '../../src/common/model/ids.ts';
 import { fullMessage } from '../../src/delivery/encode.ts';
 import { redactorOf } from '../../src/redaction/redactor.ts';
 import { pipelineText, taskText, transactionText } from '../../src/views/pipelines.ts';

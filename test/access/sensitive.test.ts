@@ -1,5 +1,5 @@
-import { parseJson } from '../../src/common/json.ts';
-import { SecretMatcher } from '../../src/common/secret-matcher.ts';
+import { parseJson } from '../../src/common/json/exact.ts';
+import { SecretMatcher } from '../../src/common/secrets/secret-matcher.ts';
 import { fullMessage } from '../../src/delivery/encode.ts';
 import { action, chain, does, given, HIDDEN, sensitive, TOKEN } from './sensitive-runs.ts';
 

@@ -1,5 +1,5 @@
 /** Plans in few words, and one pipeline on the in-memory host with the verbs of its consumers. */
-import { durationMs } from '../../src/common/duration.ts';
+import { durationMs } from '../../src/common/time/duration.ts';
 import { queuedMessage } from '../../src/delivery/encode.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
 import { ANYONE, MemoryService } from './memory-service.ts';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { parseJson, stringifyJson } from '../../src/common/json.ts';
-import { extend, parsePrinted, printOnce, stringifyWithData } from '../../src/common/printed.ts';
+import { parseJson, stringifyJson } from '../../src/common/json/exact.ts';
+import { extend, parsePrinted, printOnce, stringifyWithData } from '../../src/common/json/printed.ts';
 
 test('every spelling of a number comes out as it went in', () => {
   const spelling = fc.stringMatching(/^-?(0|[1-9][09]{0,9}\d{0,8})(\.0{0,8}\d{1,10})?([eE][+-]?\d{1,2})?$/);

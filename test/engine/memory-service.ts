@@ -1,5 +1,5 @@
 /** The test kit's in-memory service, with shorthands for the engine's tests. */
-import { Refusal } from '../../src/common/errors.ts';
+import { Refusal } from '../../src/common/model/errors.ts';
 
 import { ANYONE, MemoryService as Base } from '../../src/sdk/testing/memory-service.ts';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ExactNumber } from '../../src/common/json.ts';
+import { ExactNumber } from '../../src/common/json/exact.ts';
 import { plan } from '../../src/sdk/builder/index.ts';
 import { createTestKit } from '../../src/sdk/testing/index.ts';
 import { given, item, steps, work } from './given.ts';

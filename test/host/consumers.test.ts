@@ -1,6 +1,6 @@
 import { appendFileSync, existsSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import pg from 'pg';
-import { ExactNumber, stringifyJson } from '../../src/common/json.ts';
+import { ExactNumber, stringifyJson } from '../../src/common/json/exact.ts';
 import { plan } from '../../src/sdk/builder/index.ts';
 import { eventually, freshDatabase, onCleanup, onReal, openChannel, query } from '../support/index.ts';
 import { callPlan, folderWith, idlePlan, listen, spawnHost } from './support.ts';

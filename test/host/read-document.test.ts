@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { stringifyJson } from '../../src/common/json.ts';
+import { stringifyJson } from '../../src/common/json/exact.ts';
 import { readDocument } from '../../src/documents/read-document.ts';
 import { readPlanFile } from '../../src/documents/read-plan-file.ts';
 import { tempDirectory } from '../support/index.ts';

@@ -1,7 +1,7 @@
 import { appendFileSync, chmodSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { sender as http } from '../../consumers/http.ts';
-import { durationMs } from '../../src/common/duration.ts';
-import { ExactNumber, stringifyJson } from '../../src/common/json.ts';
+import { ExactNumber, stringifyJson } from '../../src/common/json/exact.ts';
+import { durationMs } from '../../src/common/time/duration.ts';
 import { readConfig } from '../../src/host/module/config.ts';
 import { eventually, freePort, freshDatabase, onReal, openChannel, query, unique } from '../support/index.ts';
 import { callPlan, folderWith, idlePlan, listen, spawnHost } from './support.ts';

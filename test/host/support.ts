@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
-import { stringifyJson } from '../../src/common/json.ts';
+import { stringifyJson } from '../../src/common/json/exact.ts';
 import { eventually, onCleanup, ROOT, type Setup, startProcess, tempDirectory } from '../support/index.ts';
 
 /** A folder outside the checkout, with no node_modules. Objects are saved as JSON, which is YAML too. */

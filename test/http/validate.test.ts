@@ -1,7 +1,7 @@
 import { initBody, registerBody, shiftBody } from '../../src/api/bodies.ts';
 import { parseCommand } from '../../src/api/commands.ts';
 import { validate } from '../../src/api/validate.ts';
-import { parseJson, stringifyJson } from '../../src/common/json.ts';
+import { parseJson, stringifyJson } from '../../src/common/json/exact.ts';
 
 const UUID = '019b7a1e-5c3d-7f20-8a41-6d2e9c0b7f15';
 

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { MAX_AUTOMATIC_ITEMS } from '../../src/common/limits.ts';
+import { MAX_AUTOMATIC_ITEMS } from '../../src/common/model/limits.ts';
 import { compilePlan } from '../../src/plan/compile.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
 import { replay } from '../../src/rehearsal/replay.ts';

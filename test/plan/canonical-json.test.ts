@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { canonicalJson } from '../../src/common/canonical-json.ts';
-import { ExactNumber, parseJson } from '../../src/common/json.ts';
+import { canonicalJson } from '../../src/common/json/canonical.ts';
+import { ExactNumber, parseJson } from '../../src/common/json/exact.ts';
 
 test('the text whose digests are stored stays as it is', () => {
   const given = String.raw`{"b":[1,10,-0,1.10,-2.5,0.25,1e21,1.5e-7,3544790567247868100],"a!":null,"a":true,

@@ -1,8 +1,8 @@
 /** CEL's own conformance cases. Each gives its expected value, or is listed in cel-differences.ts. */
 import { tests as conformance } from '@bufbuild/cel-spec/testdata/conformance.js';
-import { canonicalJson } from '../../src/common/canonical-json.ts';
-import { Refusal } from '../../src/common/errors.ts';
-import { parseJson } from '../../src/common/json.ts';
+import { canonicalJson } from '../../src/common/json/canonical.ts';
+import { parseJson } from '../../src/common/json/exact.ts';
+import { Refusal } from '../../src/common/model/errors.ts';
 import { Budget, inspect, render } from '../../src/plan/expressions/index.ts';
 import { DELIBERATE, UNSUPPORTED } from './cel-differences.ts';
 

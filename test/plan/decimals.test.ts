@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { parseJson, stringifyJson } from '../../src/common/json.ts';
+import { parseJson, stringifyJson } from '../../src/common/json/exact.ts';
 import { Budget, render } from '../../src/plan/expressions/index.ts';
 import { given, item } from '../engine/given.ts';
 

@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from '../../src/common/json.ts';
+import { parseJson, stringifyJson } from '../../src/common/json/exact.ts';
 import { Budget, expressionsIn, holds, inspect, render } from '../../src/plan/expressions/index.ts';
 
 const params = parseJson(`{

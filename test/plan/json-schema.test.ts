@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { z } from 'zod';
-import { parseJson, stringifyJson } from '../../src/common/json.ts';
+import { parseJson, stringifyJson } from '../../src/common/json/exact.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { assertMatchesSchema, schemaProblem } from '../../src/plan/json-schema.ts';
 

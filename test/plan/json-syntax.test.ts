@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { findJsonError } from '../../src/common/json-syntax.ts';
+import { findJsonError } from '../../src/common/json/syntax.ts';
 
 test.each([
   ['{"a": 1,}', 8, 'Expected a double-quoted property name. Remove the comma before it.'],

@@ -2,8 +2,8 @@
 import { readJson } from '../../src/api/read-json.ts';
 import { readRegisterBody } from '../../src/api/read-plan.ts';
 import { fullPath, routes } from '../../src/api/routes.ts';
-import { parseDuration } from '../../src/common/duration.ts';
-import { Refusal } from '../../src/common/errors.ts';
+import { Refusal } from '../../src/common/model/errors.ts';
+import { parseDuration } from '../../src/common/time/duration.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { Budget, holds, render } from '../../src/plan/expressions/index.ts';
 import { eventually, onReal, openChannel } from '../support/index.ts';

@@ -2,8 +2,8 @@
 
 import { sql } from 'drizzle-orm';
 import winston from 'winston';
-import { systemClock as clock } from '../../src/common/clock.ts';
-import { newId } from '../../src/common/new-id.ts';
+import { newId } from '../../src/common/model/new-id.ts';
+import { systemClock as clock } from '../../src/common/time/clock.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { startRuntime } from '../../src/runtime/index.ts';

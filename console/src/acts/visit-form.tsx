@@ -1,5 +1,5 @@
-import { MAX_PAGE_SIZE } from '@service/common/limits.ts';
-import { UNDER_WAY } from '@service/common/statuses.ts';
+import { MAX_PAGE_SIZE } from '@service/common/model/limits.ts';
+import { UNDER_WAY } from '@service/common/model/statuses.ts';
 import { useQuery } from '@tanstack/react-query';
 import { type ReactNode, useEffect } from 'react';
 import type { Phase, Pipeline } from 'shiftline/client';

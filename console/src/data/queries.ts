@@ -1,4 +1,4 @@
-import { hasEnded } from '@service/common/statuses.ts';
+import { hasEnded } from '@service/common/model/statuses.ts';
 import { skipToken, useQuery } from '@tanstack/react-query';
 import type { PipelineSummary } from 'shiftline/client';
 import { client } from '@/session/client.ts';

@@ -1,4 +1,4 @@
-import { uuidOf } from '@service/common/ids.ts';
+import { uuidOf } from '@service/common/model/ids.ts';
 import type { Page, PipelineSummary, QueryOf } from 'shiftline/client';
 import { client } from '@/session/client.ts';
 import { cache, SLOW_REFRESH_MS } from './cache.ts';

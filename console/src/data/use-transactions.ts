@@ -1,4 +1,4 @@
-import { MAX_PAGE_SIZE } from '@service/common/limits.ts';
+import { MAX_PAGE_SIZE } from '@service/common/model/limits.ts';
 import { useQuery } from '@tanstack/react-query';
 import type { Pipeline, Transaction } from 'shiftline/client';
 import { client } from '@/session/client.ts';

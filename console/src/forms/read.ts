@@ -1,4 +1,4 @@
-import { findJsonError } from '@service/common/json-syntax.ts';
+import { findJsonError } from '@service/common/json/syntax.ts';
 import type { SyntheticEvent } from 'react';
 import { type Json, parseJson } from 'shiftline/client';
 

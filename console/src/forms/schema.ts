@@ -1,5 +1,5 @@
 /** From a JSON Schema to the fields of a form, and from the filled form to a value. The service does the validating. */
-import { isJsonObject, NUMBER, own } from '@service/common/json.ts';
+import { isJsonObject, NUMBER, own } from '@service/common/json/exact.ts';
 import { type Json, type JsonObject, stringifyJson } from 'shiftline/client';
 import { jsonOf, textOf } from './read.ts';
 

@@ -2,7 +2,7 @@
  * What a plan's picture shows: its states, and one arrow for each pair that items join. A definition is as it was sent,
  * so an absent field may be null.
  */
-import { own } from '@service/common/json.ts';
+import { own } from '@service/common/json/exact.ts';
 import type { Item } from '@service/plan/schema.ts';
 import { INITIAL_STATE, sourcesOf } from '@service/plan/sources.ts';
 import type { Plan, PlanDefinition } from 'shiftline/client';

@@ -1,5 +1,5 @@
-import { isJsonObject, own } from '@service/common/json.ts';
-import { REDACTED } from '@service/common/redacted.ts';
+import { isJsonObject, own } from '@service/common/json/exact.ts';
+import { REDACTED } from '@service/common/secrets/redacted.ts';
 import type { Json, Pipeline, PipelineSummary, PlanDefinition } from 'shiftline/client';
 import { Link } from 'wouter';
 import { useDefinition } from '@/data/queries.ts';

@@ -1,4 +1,4 @@
-import { holdsPermission } from '@service/common/permissions.ts';
+import { holdsPermission } from '@service/common/model/permissions.ts';
 import { createContext, useContext } from 'react';
 import type { AnswerOf } from 'shiftline/client';
 

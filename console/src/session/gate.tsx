@@ -1,4 +1,4 @@
-import { holdsPermission } from '@service/common/permissions.ts';
+import { holdsPermission } from '@service/common/model/permissions.ts';
 import { useQuery } from '@tanstack/react-query';
 import type { ReactNode } from 'react';
 import { isUnauthenticated } from '@/data/cache.ts';

@@ -1,4 +1,4 @@
-import { uuidOf } from '@service/common/ids.ts';
+import { uuidOf } from '@service/common/model/ids.ts';
 import { Search } from 'lucide-react';
 import { useEffect, useRef } from 'react';
 import { useLocation } from 'wouter';

@@ -1,4 +1,4 @@
-import { PHASES } from '@service/common/statuses.ts';
+import { PHASES } from '@service/common/model/statuses.ts';
 import type { ReactNode } from 'react';
 import type { Phase } from 'shiftline/client';
 import { count } from './format.ts';

@@ -1,4 +1,4 @@
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '@service/common/units.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '@service/common/time/units.ts';
 
 const SPANS = [
   ['d', DAY_MS],

@@ -1,5 +1,5 @@
-import { isJsonObject } from '@service/common/json.ts';
-import { REDACTED } from '@service/common/redacted.ts';
+import { isJsonObject } from '@service/common/json/exact.ts';
+import { REDACTED } from '@service/common/secrets/redacted.ts';
 import { useState } from 'react';
 import type { Json, JsonObject } from 'shiftline/client';
 import { count, counted } from './format.ts';

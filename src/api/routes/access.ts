@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ANY_CALLER } from '../../common/permissions.ts';
+import { ANY_CALLER } from '../../common/model/permissions.ts';
 import type { Route } from '../routes.ts';
 
 const callerAnswer = z

@@ -1,6 +1,6 @@
 /** The routes that act on pipelines, and those that try a plan before it is registered. */
 import { z } from 'zod';
-import { jsonValue } from '../../common/fields.ts';
+import { jsonValue } from '../../common/model/fields.ts';
 import * as acts from '../acts.ts';
 import { pageOf, pipelineAnswer } from '../answers.ts';
 import { emptyBody, reasonBody, registerBody } from '../bodies.ts';

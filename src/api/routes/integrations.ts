@@ -1,8 +1,8 @@
 /** Running a plan as a call, files, the feed and MCP. */
 
 import { z } from 'zod';
-import { jsonObject, jsonValue, name } from '../../common/fields.ts';
-import { PHASES } from '../../common/statuses.ts';
+import { jsonObject, jsonValue, name } from '../../common/model/fields.ts';
+import { PHASES } from '../../common/model/statuses.ts';
 import { transactionAnswer } from '../answers.ts';
 import { fileId, pipelineId, wait } from '../fields.ts';
 import { revealQuery } from '../queries.ts';

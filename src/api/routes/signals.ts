@@ -1,6 +1,6 @@
 /** The signals that wait at a key. */
 import { z } from 'zod';
-import { isoTime, jsonValue, name } from '../../common/fields.ts';
+import { isoTime, jsonValue, name } from '../../common/model/fields.ts';
 import { pageOf } from '../answers.ts';
 import { emptyBody } from '../bodies.ts';
 import { signalId } from '../fields.ts';

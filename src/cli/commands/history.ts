@@ -1,9 +1,9 @@
 /** The commands that list what has happened: `list` and `timeline`. */
 
 import type { TimelineEntry } from '../../api/insight.ts';
-import { type JsonObject, stringifyJson } from '../../common/json.ts';
-import { MAX_PAGE_SIZE } from '../../common/limits.ts';
-import { span } from '../../common/words.ts';
+import { type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { MAX_PAGE_SIZE } from '../../common/model/limits.ts';
+import { span } from '../../common/text/words.ts';
 import { connect, type FilterOptions, failureText, filterOf, findPlan, type ServiceOptions } from '../client.ts';
 import { printTable, printToStderr } from '../output.ts';
 

@@ -3,8 +3,8 @@
 import { createInterface } from 'node:readline';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { BulkBody, JobAnswer } from '../../api/acts.ts';
-import { quote } from '../../common/suggest.ts';
-import { counted } from '../../common/words.ts';
+import { quote } from '../../common/text/suggest.ts';
+import { counted } from '../../common/text/words.ts';
 import type { Client, Plan } from '../../sdk/client/index.ts';
 import {
   connect,

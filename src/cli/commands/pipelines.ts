@@ -1,9 +1,9 @@
 /** The commands for one pipeline, and for signals. */
 
 import type { AllowedShift } from '../../api/insight.ts';
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
-import { hasEnded } from '../../common/statuses.ts';
-import { quote } from '../../common/suggest.ts';
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { hasEnded } from '../../common/model/statuses.ts';
+import { quote } from '../../common/text/suggest.ts';
 import type { PipelineSummary } from '../../sdk/client/index.ts';
 import { connect, failureText, planFields, reportPipeline, type ServiceOptions } from '../client.ts';
 import { EXIT, UsageError } from '../exit.ts';

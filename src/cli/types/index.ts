@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { RE2JS } from 're2js';
 import { z } from 'zod';
-import { didYouMean, quote } from '../../common/suggest.ts';
+import { didYouMean, quote } from '../../common/text/suggest.ts';
 import { readDocument } from '../../documents/read-document.ts';
 import { connect, currentPlans, type ServiceOptions } from '../client.ts';
 import { aligned, report } from '../output.ts';

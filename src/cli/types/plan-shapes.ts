@@ -1,6 +1,6 @@
 /** Infers from a plan the types of its tasks' inputs, and of its output. */
 
-import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json/exact.ts';
 import { actionsOf, compileAction, inlinePlanOf } from '../../plan/compile.ts';
 import { splitTemplate } from '../../plan/expressions/template.ts';
 import type { Compensation, PlanDefinition } from '../../plan/schema.ts';

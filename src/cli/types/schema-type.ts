@@ -1,6 +1,6 @@
 /** A JSON Schema as a TypeScript type. Rules that a type cannot express are left out, so it accepts all valid data. */
 import { unescape as decode } from 'node:querystring';
-import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json/exact.ts';
 import { block, comment, literal, typeKey, union } from './code.ts';
 
 export const ANY = 'unknown';

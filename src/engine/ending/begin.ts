@@ -1,9 +1,9 @@
 /** How a pipeline completes, or begins to fail or to be cancelled. */
 
-import { Refusal } from '../../common/errors.ts';
-import type { Failure } from '../../common/fields.ts';
-import { type Json, stringifyJson } from '../../common/json.ts';
-import { hasEnded } from '../../common/statuses.ts';
+import { type Json, stringifyJson } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { hasEnded } from '../../common/model/statuses.ts';
 import { notifyParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateRedacted, evaluateTracked, type Locals } from '../evaluate.ts';

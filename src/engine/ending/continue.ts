@@ -1,6 +1,6 @@
 /** From failing to failed: wait for the children, undo one task at a time, then send the failure hooks. */
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
 import { resultNameOf } from '../../plan/compile.ts';
 import type { Compensation } from '../../plan/schema.ts';
 import { sensitiveAt } from '../../plan/sensitive-paths.ts';

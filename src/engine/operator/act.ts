@@ -1,6 +1,6 @@
 /** What an operator can do to a pipeline. Each act is journalled, with who and why. */
-import { Refusal } from '../../common/errors.ts';
-import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
 import { hasForm, itemsEntering, stepsOf } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { commitWork } from '../ending/undo-stack.ts';

@@ -1,8 +1,9 @@
 /** What an operator saw of a pipeline, or a bulk job chose it for. It may have changed by the time of the act. */
-import { Refusal } from '../../common/errors.ts';
-import { isJsonObject } from '../../common/json.ts';
-import type { Phase } from '../../common/statuses.ts';
-import { quote } from '../../common/suggest.ts';
+
+import { isJsonObject } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import type { Phase } from '../../common/model/statuses.ts';
+import { quote } from '../../common/text/suggest.ts';
 import type { Pipeline } from '../model.ts';
 
 export type Position = Pick<Pipeline, 'planId' | 'state' | 'phase' | 'sequence'>;

@@ -1,10 +1,10 @@
 /** Puts a pipeline on another version of its plan, in the middle of its visit. */
 
-import { durationMs } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import { own } from '../../common/json.ts';
-import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { own } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import { attachedTo, type CompiledPlan, inlinePlanOf, itemsEntering, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { sourcesOf } from '../../plan/sources.ts';

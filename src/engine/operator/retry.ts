@@ -1,9 +1,9 @@
 /** Retries a dead task, or a pipeline that is stuck or that failed without undoing any work. */
 
-import { durationMs } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import { quote } from '../../common/suggest.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { quote } from '../../common/text/suggest.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { RetryTask } from '../commands.ts';
 import type { Draft } from '../draft.ts';

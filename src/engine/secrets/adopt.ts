@@ -2,7 +2,7 @@
  * A value may become sensitive after it has been passed on unhidden: by a migration, or because a child's plan lists
  * it. The parent and the children that hold the value are then sent its path, and forward it in turn.
  */
-import type { JsonObject } from '../../common/json.ts';
+import type { JsonObject } from '../../common/json/exact.ts';
 import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import {

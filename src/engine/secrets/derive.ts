@@ -5,8 +5,9 @@
  * cannot foresee an echo, and one echo in a list must not hide all that is computed from the list. So the expression is
  * run again on redacted data, and only the parts that then come out differently are sensitive.
  */
-import { Refusal } from '../../common/errors.ts';
-import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
+
+import { isJsonObject, type Json, type JsonObject, own } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
 import { WeakMemo } from '../../common/weak-memo.ts';
 import { type Budget, render, type Scope } from '../../plan/expressions/index.ts';
 import {

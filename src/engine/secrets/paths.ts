@@ -2,9 +2,9 @@
  * Hides values by path. Only this kind of redaction may change a message, an event or an output, because matching texts
  * could damage business data. `Sensitivity` in `model.ts` explains the kinds of paths.
  */
-import { jsonEquals } from '../../common/canonical-json.ts';
-import { isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
-import { REDACTED } from '../../common/redacted.ts';
+import { jsonEquals } from '../../common/json/canonical.ts';
+import { isJsonObject, type Json, type JsonObject, own } from '../../common/json/exact.ts';
+import { REDACTED } from '../../common/secrets/redacted.ts';
 import { mergeAll, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Provenance, Sensitivity } from '../model.ts';
 

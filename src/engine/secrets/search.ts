@@ -1,5 +1,5 @@
-import type { Failure } from '../../common/fields.ts';
-import type { Json, JsonObject } from '../../common/json.ts';
+import type { Json, JsonObject } from '../../common/json/exact.ts';
+import type { Failure } from '../../common/model/fields.ts';
 import type { SensitivePaths } from '../../plan/sensitive-paths.ts';
 import type { Pipeline, Provenance, Sensitivity, StoredFailure } from '../model.ts';
 

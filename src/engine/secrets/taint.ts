@@ -1,12 +1,12 @@
 /** Keeps a pipeline's `secrets` up to date as values are added, reported, computed, replaced and passed on. */
 
-import { Refusal } from '../../common/errors.ts';
-import type { Failure } from '../../common/fields.ts';
-import { type Json, type JsonObject, own } from '../../common/json.ts';
-import { MAX_DATA_BYTES } from '../../common/limits.ts';
-import { type Actor, holdsPermission } from '../../common/permissions.ts';
-import { MIN_SECRET_LENGTH } from '../../common/secret-matcher.ts';
-import { quoteAll } from '../../common/suggest.ts';
+import { type Json, type JsonObject, own } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { MAX_DATA_BYTES } from '../../common/model/limits.ts';
+import { type Actor, holdsPermission } from '../../common/model/permissions.ts';
+import { MIN_SECRET_LENGTH } from '../../common/secrets/secret-matcher.ts';
+import { quoteAll } from '../../common/text/suggest.ts';
 import { type CompiledPlan, isSignalItem, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import {

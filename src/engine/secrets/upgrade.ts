@@ -3,8 +3,8 @@
  * that it started takes another step, the path of each value that it hid is stored.
  */
 
-import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
-import { patch } from '../../common/merge.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../common/json/exact.ts';
+import { patch } from '../../common/json/merge.ts';
 import { mergeAll, pathsOfMembers, type SensitivePaths } from '../../plan/sensitive-paths.ts';
 import type { Draft, World } from '../draft.ts';
 import type { Secrets } from '../model.ts';

@@ -1,10 +1,10 @@
 /** Builds an action's task, which is held until it is released. */
 
-import { Refusal } from '../../common/errors.ts';
-import { amqpName, name as nameField, queueName as queueNameField } from '../../common/fields.ts';
-import { isJsonObject, type Json, type JsonObject } from '../../common/json.ts';
-import { MAX_CHILD_DEPTH } from '../../common/limits.ts';
-import { printOnce } from '../../common/printed.ts';
+import { isJsonObject, type Json, type JsonObject } from '../../common/json/exact.ts';
+import { printOnce } from '../../common/json/printed.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { amqpName, name as nameField, queueName as queueNameField } from '../../common/model/fields.ts';
+import { MAX_CHILD_DEPTH } from '../../common/model/limits.ts';
 import { type ChildAction, inlinePlanOf, type QueueAction, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { childParamsTemplate } from '../../plan/sensitive-paths.ts';

@@ -1,8 +1,8 @@
 /** Runs an item's actions. */
 
-import { Refusal } from '../../common/errors.ts';
-import { type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
-import { MAX_NEW_TASKS } from '../../common/limits.ts';
+import { type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { MAX_NEW_TASKS } from '../../common/model/limits.ts';
 import type { CompiledAction, EmitAction } from '../../plan/compile.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';

@@ -1,7 +1,7 @@
 /** `forEach`. Results stay on their tasks until the last is in, so each report costs the same however long the list. */
 
-import { type Json, own } from '../../common/json.ts';
-import { patch } from '../../common/merge.ts';
+import { type Json, own } from '../../common/json/exact.ts';
+import { patch } from '../../common/json/merge.ts';
 import { assertDataFits, jsonBytes, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';

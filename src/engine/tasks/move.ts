@@ -1,7 +1,7 @@
 /** The one place where a task's status changes, so that every count that follows from statuses stays true. */
 
-import { patch } from '../../common/merge.ts';
-import type { TaskStatus } from '../../common/statuses.ts';
+import { patch } from '../../common/json/merge.ts';
+import type { TaskStatus } from '../../common/model/statuses.ts';
 import type { Draft } from '../draft.ts';
 import type { LimitKind, Task } from '../model.ts';
 import { isLive } from '../working-set.ts';

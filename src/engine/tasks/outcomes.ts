@@ -1,7 +1,8 @@
 /** How an attempt, or a whole task, comes to its end. */
-import type { Failure } from '../../common/fields.ts';
-import { publicId } from '../../common/ids.ts';
-import type { Json } from '../../common/json.ts';
+
+import type { Json } from '../../common/json/exact.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { publicId } from '../../common/model/ids.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { recordWork } from '../ending/undo-stack.ts';

@@ -1,8 +1,8 @@
 /** How an action's tasks are delivered. A task stores its own copy, so a migration does not change it. */
 
-import { durationMs } from '../../common/duration.ts';
-import type { Failure } from '../../common/fields.ts';
 import { ifGiven } from '../../common/if-given.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateKey, type Locals } from '../evaluate.ts';

@@ -1,5 +1,5 @@
 /** Releases a held task: it asks for a permit under each of its limits in turn, and then opens as a new attempt. */
-import { parsePrinted } from '../../common/printed.ts';
+import { parsePrinted } from '../../common/json/printed.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import { type Child, isChildTask, type LimitKind, type Task } from '../model.ts';

@@ -2,9 +2,10 @@
  * Consumers' reports on their tasks. A thrown refusal undoes the command's changes, but a returned one keeps them: a
  * report that comes too late to count still tells whether there is something to undo.
  */
-import { INDETERMINATE, Refusal, UNKNOWN_ADDRESS } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import type { Json } from '../../common/json.ts';
+
+import type { Json } from '../../common/json/exact.ts';
+import { INDETERMINATE, Refusal, UNKNOWN_ADDRESS } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
 import type { Claim, Complete, Fail, Heartbeat, SystemCommand } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import { recordWork, stackForUndo } from '../ending/undo-stack.ts';

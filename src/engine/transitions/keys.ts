@@ -1,9 +1,9 @@
 /** The keys by which signals find a pipeline, and which of the signals at a key are meant for it. */
 
-import { durationMs } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
 import { ifGiven } from '../../common/if-given.ts';
-import { SIGNAL_LIFE_MS } from '../../common/limits.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { SIGNAL_LIFE_MS } from '../../common/model/limits.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateKey } from '../evaluate.ts';
 import type { KeyedSignal, Outline, Visit } from '../model.ts';

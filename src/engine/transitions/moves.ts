@@ -1,5 +1,5 @@
 /** The automatic moves that a pipeline could make now, in the order that they are tried. */
-import type { Failure } from '../../common/fields.ts';
+import type { Failure } from '../../common/model/fields.ts';
 import type { CompiledItem } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { beginEnding } from '../ending/begin.ts';

@@ -1,10 +1,10 @@
 /** Receiving a signal, and the moves that waiting signals make possible. */
 
-import { durationMs } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
-import { MAX_DATA_BYTES, MAX_WAITING_SIGNALS } from '../../common/limits.ts';
-import { holdsPermission } from '../../common/permissions.ts';
-import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { MAX_DATA_BYTES, MAX_WAITING_SIGNALS } from '../../common/model/limits.ts';
+import { holdsPermission } from '../../common/model/permissions.ts';
+import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import type { SignalItem } from '../../plan/compile.ts';
 import { assertMatchesSchema } from '../../plan/json-schema.ts';
 import type { SendSignal } from '../commands.ts';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { DURATION_HINT, durationMs, parseDuration } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
-import { isoTime } from '../../common/fields.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { isoTime } from '../../common/model/fields.ts';
+import { DURATION_HINT, durationMs, parseDuration } from '../../common/time/duration.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateText } from '../evaluate.ts';

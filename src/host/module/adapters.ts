@@ -1,11 +1,11 @@
 /** From a config's `send` and `receive` to open adapters. */
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { durationMs } from '../../common/duration.ts';
-import { Refusal } from '../../common/errors.ts';
-import { jsonObject, name, queueName } from '../../common/fields.ts';
-import { isJsonObject, type Json, own } from '../../common/json.ts';
-import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { isJsonObject, type Json, own } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { jsonObject, name, queueName } from '../../common/model/fields.ts';
+import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import type { Document } from '../../documents/read-document.ts';
 import { assertMatchesSchema, schemaProblem } from '../../plan/json-schema.ts';
 import { type Middleware, TaskFailure, type TaskHandler } from '../../sdk/consumer/handler.ts';

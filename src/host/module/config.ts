@@ -3,9 +3,9 @@
 import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import { jsonObject, jsonValue, name, numeric } from '../../common/fields.ts';
-import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json/exact.ts';
+import { jsonObject, jsonValue, name, numeric } from '../../common/model/fields.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { Document, type Problem, readDocument } from '../../documents/read-document.ts';
 import { period } from '../../sdk/host/index.ts';
 import { findModules } from '../folder.ts';

@@ -1,10 +1,10 @@
 /** What a module does in the background: starting pipelines for its receivers' records, and for `keepRunning`. */
 
 import { hash } from 'node:crypto';
-import { Refusal } from '../../common/errors.ts';
-import { name } from '../../common/fields.ts';
-import { isJsonObject, type Json } from '../../common/json.ts';
-import { hasEnded, PHASES } from '../../common/statuses.ts';
+import { isJsonObject, type Json } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { name } from '../../common/model/fields.ts';
+import { hasEnded, PHASES } from '../../common/model/statuses.ts';
 import { assertMatchesSchema } from '../../plan/json-schema.ts';
 import { type Client, type PipelineSummary, ShiftlineError } from '../../sdk/client/index.ts';
 import { backoffMs, pause } from '../../sdk/client/retry.ts';

@@ -1,6 +1,6 @@
 /** Checks of actions that do not depend on the route that leads to them. */
-import { amqpName, name, queueName } from '../../common/fields.ts';
-import { quote } from '../../common/suggest.ts';
+import { amqpName, name, queueName } from '../../common/model/fields.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { type CompiledAction, resultNameOf } from '../compile.ts';
 import { isComputed, splitTemplate } from '../expressions/template.ts';
 import { addTo } from '../maps.ts';

@@ -1,6 +1,7 @@
 /** Finds items that are never taken because another item that leaves the same state always comes first. */
-import { parseDuration } from '../../common/duration.ts';
-import { quote } from '../../common/suggest.ts';
+
+import { quote } from '../../common/text/suggest.ts';
+import { parseDuration } from '../../common/time/duration.ts';
 import { type CompiledItem, type CompiledState, isSignalItem } from '../compile.ts';
 import { INITIAL_STATE, sourcesOf } from '../sources.ts';
 import { type CheckedPlan, competingGroups } from './context.ts';

@@ -1,7 +1,7 @@
 /** Params are written once, so a second `set` on a route must agree with the first. */
 
-import { canonicalJson } from '../../common/canonical-json.ts';
-import type { Json } from '../../common/json.ts';
+import { canonicalJson } from '../../common/json/canonical.ts';
+import type { Json } from '../../common/json/exact.ts';
 import { type CompiledItem, isSignalItem } from '../compile.ts';
 import { factAbout } from '../expressions/inspect.ts';
 import { isComputed } from '../expressions/template.ts';

@@ -1,4 +1,4 @@
-import type { Json } from '../../common/json.ts';
+import type { Json } from '../../common/json/exact.ts';
 import {
   attachedTo,
   type CompiledAction,

@@ -1,6 +1,6 @@
 /** Finds cycles that never wait, and cycles that collect ever more work to undo. */
-import { MAX_AUTOMATIC_ITEMS } from '../../common/limits.ts';
-import { quote, quoteAll } from '../../common/suggest.ts';
+import { MAX_AUTOMATIC_ITEMS } from '../../common/model/limits.ts';
+import { quote, quoteAll } from '../../common/text/suggest.ts';
 import {
   actionsOf,
   type CompiledAction,

@@ -1,5 +1,5 @@
 /** Checks that the params and results which expressions read exist by the time they are read. */
-import { quote } from '../../common/suggest.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { factAbout } from '../expressions/inspect.ts';
 import { childPath } from '../paths.ts';
 import type { Flow } from './flow.ts';

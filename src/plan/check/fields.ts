@@ -1,8 +1,9 @@
 /** Schemas, timers and state settings that are well shaped but cannot work. */
-import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.ts';
-import { isoTime } from '../../common/fields.ts';
-import { type JsonObject, stringifyJson } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+
+import { type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { isoTime } from '../../common/model/fields.ts';
+import { quote } from '../../common/text/suggest.ts';
+import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/time/duration.ts';
 import { type CompiledItem, isSignalItem } from '../compile.ts';
 import { isComputed } from '../expressions/template.ts';
 import { ignoredKeywordIn, schemaProblem } from '../json-schema.ts';

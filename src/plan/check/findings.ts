@@ -1,4 +1,4 @@
-import { didYouMean } from '../../common/suggest.ts';
+import { didYouMean } from '../../common/text/suggest.ts';
 import { getOrAdd } from '../maps.ts';
 
 export const ERROR_CODES = [

@@ -1,5 +1,5 @@
 /** Builds a plan's control-flow graph, and records the points at which each param and result is written or removed. */
-import { isJsonObject, type Json } from '../../common/json.ts';
+import { isJsonObject, type Json } from '../../common/json/exact.ts';
 import {
   attachedTo,
   type CompiledItem,

@@ -1,5 +1,5 @@
 /** Checks that a plan starts, that each state can be reached and can end, and that failures can be undone. */
-import { closestName, quote } from '../../common/suggest.ts';
+import { closestName, quote } from '../../common/text/suggest.ts';
 import { type CompiledItem, resultNameOf } from '../compile.ts';
 import { INITIAL_STATE, sourcesOf } from '../sources.ts';
 import type { CheckedPlan } from './context.ts';

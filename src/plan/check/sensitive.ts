@@ -1,6 +1,6 @@
 /** Keeps sensitive values out of the places that cannot hide them: events, searches, keys and names. */
-import { isJsonObject, type Json, memberOf } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { isJsonObject, type Json, memberOf } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { type CompiledAction, compileAction, inlinePlanOf, resultNameOf } from '../compile.ts';
 import { childPath } from '../paths.ts';
 import {

@@ -1,7 +1,7 @@
 /** Finds triggers that would never start a pipeline or would start them without end, and unusable MCP tool names. */
 
-import { Refusal } from '../../common/errors.ts';
-import { quote } from '../../common/suggest.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { nextTick } from '../cron.ts';
 import { assertMatchesSchema, schemaProblem } from '../json-schema.ts';
 import type { CronTrigger } from '../schema.ts';

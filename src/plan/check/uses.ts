@@ -1,6 +1,6 @@
 /** Finds every expression in a plan, checks it by itself, and notes where it reads params and results. */
-import type { Json } from '../../common/json.ts';
-import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import type { Json } from '../../common/json/exact.ts';
+import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
 import { type CompiledItem, resultNameOf } from '../compile.ts';
 import { expressionsIn, guardSource, type Read } from '../expressions/index.ts';
 import { type Fact, factAbout } from '../expressions/inspect.ts';

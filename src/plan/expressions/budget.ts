@@ -1,5 +1,5 @@
-import { MAX_NEW_MESSAGE_BYTES } from '../../common/limits.ts';
-import { MIB } from '../../common/units.ts';
+import { MAX_NEW_MESSAGE_BYTES } from '../../common/model/limits.ts';
+import { MIB } from '../../common/time/units.ts';
 
 /** A step is about one operator's work, 20 to 40 ns. */
 const STEPS_PER_COMMAND = 5_000_000;

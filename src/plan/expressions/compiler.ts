@@ -1,6 +1,6 @@
 /** Compiles a CEL syntax tree into closures that charge their work to a budget. */
-import { own } from '../../common/json.ts';
-import { closestName, quote } from '../../common/suggest.ts';
+import { own } from '../../common/json/exact.ts';
+import { closestName, quote } from '../../common/text/suggest.ts';
 import { Fault, fail } from './budget.ts';
 import { FUNCTIONS } from './functions.ts';
 import { checkedInt, decimalLiteral } from './numbers.ts';

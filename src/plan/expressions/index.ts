@@ -1,10 +1,10 @@
 /** Evaluates guards and renders templates. */
 import { LRUCache } from 'lru-cache';
-import { Refusal } from '../../common/errors.ts';
-import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
-import { MAX_MESSAGE_BYTES, MAX_NESTING } from '../../common/limits.ts';
-import { didYouMean, quote } from '../../common/suggest.ts';
-import { MIB } from '../../common/units.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { MAX_MESSAGE_BYTES, MAX_NESTING } from '../../common/model/limits.ts';
+import { didYouMean, quote } from '../../common/text/suggest.ts';
+import { MIB } from '../../common/time/units.ts';
 import { getOrAdd } from '../maps.ts';
 import { type Budget, Fault, fail } from './budget.ts';
 import { asCondition, compileTree, MissingKey } from './compiler.ts';

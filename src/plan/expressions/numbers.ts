@@ -1,6 +1,6 @@
 /** Numbers are decimal. A JavaScript number stands for the decimal that it prints as, so 0.1 is exactly a tenth. */
 import { Decimal } from 'decimal.js';
-import { ExactNumber } from '../../common/json.ts';
+import { ExactNumber } from '../../common/json/exact.ts';
 import { type Budget, fail } from './budget.ts';
 import { isNumeric, type Numeric, type Value } from './values.ts';
 

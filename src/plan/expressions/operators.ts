@@ -1,5 +1,5 @@
 /** CEL's operators. Text may stand for a time or a duration: `time-paths.ts` decides when it does. */
-import { own } from '../../common/json.ts';
+import { own } from '../../common/json/exact.ts';
 import { type Budget, fail } from './budget.ts';
 import { type Arithmetic, calculate, compareNumbers, negateNumber, numberText, wholeNumber } from './numbers.ts';
 import type { Run } from './scope.ts';

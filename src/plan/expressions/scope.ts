@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from '../../common/json.ts';
+import type { Json, JsonObject } from '../../common/json/exact.ts';
 import { type Budget, fail } from './budget.ts';
 import type { StoredTimes } from './time-paths.ts';
 import { Timestamp, type Value } from './values.ts';

@@ -1,4 +1,4 @@
-import { isJsonObject, type Json } from '../../common/json.ts';
+import { isJsonObject, type Json } from '../../common/json/exact.ts';
 
 /** A piece of a template string: plain text, or the source between `${` and `}`. */
 export type Piece = string | { source: string; isClosed: boolean };

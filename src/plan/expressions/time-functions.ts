@@ -1,5 +1,5 @@
 import { Decimal } from 'decimal.js';
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/units.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../../common/time/units.ts';
 import { offsetAt, parseOffset } from '../time-zones.ts';
 import { type Budget, fail } from './budget.ts';
 import { calculate, roundNumber, wholeNumber } from './numbers.ts';

@@ -1,5 +1,5 @@
 /** Reads times and durations from text. JSON has no other way to hold them, so stored ones are text too. */
-import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/duration.ts';
+import { DURATION_HINT, parseDuration, TIME_HINT } from '../../common/time/duration.ts';
 import { type Budget, fail } from './budget.ts';
 import { Duration, Timestamp, type Value } from './values.ts';
 

@@ -1,4 +1,4 @@
-import { ExactNumber } from '../../common/json.ts';
+import { ExactNumber } from '../../common/json/exact.ts';
 import { type Budget, fail } from './budget.ts';
 
 /** Expressions work on the pipeline's JSON as it is. A JSON number is a CEL `double`; a bigint is a CEL `int`. */

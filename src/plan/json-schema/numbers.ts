@@ -1,6 +1,6 @@
 /** The numeric keywords, by exact decimal value. */
 import { Decimal } from 'decimal.js';
-import { ExactNumber, normalNumber } from '../../common/json.ts';
+import { ExactNumber, normalNumber } from '../../common/json/exact.ts';
 
 export type JsonNumber = number | ExactNumber;
 

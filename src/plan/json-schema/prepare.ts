@@ -1,8 +1,8 @@
 /** Rewrites a user's schema into draft 2020-12, and gives each subschema a keyword that charges for validating it. */
 import { z } from 'zod';
-import { canonicalJson } from '../../common/canonical-json.ts';
-import { ExactNumber, isJsonObject, type Json, type JsonObject, own, stringifyJson } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { canonicalJson } from '../../common/json/canonical.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject, own, stringifyJson } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { BadPattern, compilePattern, patternCompileCost } from '../pattern.ts';
 import { NUMERIC_KEYWORDS, toDouble } from './numbers.ts';
 import { BOOLEAN_TARGETS, pointerStep, References, ROOT_URI } from './references.ts';

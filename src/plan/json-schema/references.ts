@@ -3,9 +3,9 @@
  * moves subschemas, and Ajv finds no `$id` or anchor under `prefixItems`.
  */
 
-import { jsonEquals } from '../../common/canonical-json.ts';
-import { type Json, type JsonObject, memberOf } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { jsonEquals } from '../../common/json/canonical.ts';
+import { type Json, type JsonObject, memberOf } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { addTo } from '../maps.ts';
 
 /** Stands for the address of a schema that has no `$id`. */

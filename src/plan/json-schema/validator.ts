@@ -10,9 +10,9 @@ import {
   type ValidateFunction,
 } from 'ajv/dist/2020.js';
 import { fullFormats } from 'ajv-formats/dist/formats.js';
-import { canonicalJson } from '../../common/canonical-json.ts';
-import { ExactNumber, type Json, type JsonObject } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { canonicalJson } from '../../common/json/canonical.ts';
+import { ExactNumber, type Json, type JsonObject } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { compilePattern } from '../pattern.ts';
 import { type JsonNumber, NUMERIC_KEYWORDS, readNumber, toDouble } from './numbers.ts';
 import { BadSchema, LIMIT_TEXTS, METER, ONE_OF_TEXTS, type PreparedSchema } from './prepare.ts';

@@ -1,11 +1,11 @@
 /** Runs a batch within its bounds of memory and time, so that no plan and no command holds up the others. */
 
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
-import type { Clock } from '../../common/clock.ts';
-import { Refusal } from '../../common/errors.ts';
-import { timeOfId } from '../../common/ids.ts';
-import { newId } from '../../common/new-id.ts';
-import { MIB } from '../../common/units.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { timeOfId } from '../../common/model/ids.ts';
+import { newId } from '../../common/model/new-id.ts';
+import type { Clock } from '../../common/time/clock.ts';
+import { MIB } from '../../common/time/units.ts';
 import { messageCodec } from '../../delivery/encode.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';

@@ -3,8 +3,8 @@
  * the pipeline's version, and a command that writes nothing is decided again on a fresh read.
  */
 import { LRUCache } from 'lru-cache';
-import { hasEnded } from '../../common/statuses.ts';
-import { MIB } from '../../common/units.ts';
+import { hasEnded } from '../../common/model/statuses.ts';
+import { MIB } from '../../common/time/units.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';

@@ -1,6 +1,6 @@
 /** The first step of a batch: read all that its commands need. Usually the cache has all of it. */
 
-import { Refusal } from '../../common/errors.ts';
+import { Refusal } from '../../common/model/errors.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import type { BatchItem } from '../../rules/batch.ts';
 import { taskIdOf } from '../../rules/commands.ts';

@@ -5,8 +5,8 @@
 
 import type { Context } from '../../background/loop.ts';
 import { logFailure } from '../../background/loop.ts';
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { OutboxEntry } from '../../engine/effects.ts';
 import { hasJustEnded } from '../../engine/phase.ts';

@@ -3,9 +3,9 @@
 import type { OverviewAnswer, QueueAnswer, StatsAnswer } from '../../api/insight.ts';
 import type { QueueState } from '../../broker/index.ts';
 import { PARKED_QUEUE } from '../../broker/names.ts';
-import { isoTime } from '../../common/duration.ts';
-import { publicId } from '../../common/ids.ts';
-import { hasEnded } from '../../common/statuses.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { hasEnded } from '../../common/model/statuses.ts';
+import { isoTime } from '../../common/time/duration.ts';
 import { actionsOf, type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { Queryable } from '../../store/database/index.ts';

@@ -1,8 +1,8 @@
 /** What a pipeline waits for apart from its tasks. */
 import type { AllowedShift, Reason } from '../../api/insight.ts';
-import { isoTime } from '../../common/duration.ts';
-import { type Actor, holdsPermission } from '../../common/permissions.ts';
-import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/words.ts';
+import { type Actor, holdsPermission } from '../../common/model/permissions.ts';
+import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/text/words.ts';
+import { isoTime } from '../../common/time/duration.ts';
 import type { KeyedSignal, Outline } from '../../engine/model.ts';
 import { isUnderWay } from '../../engine/phase.ts';
 import { isKeptForPaused, isMeantFor } from '../../engine/transitions/keys.ts';

@@ -1,9 +1,9 @@
 /** What a group of unfinished tasks waits for. */
 import type { Reason } from '../../api/insight.ts';
 import type { QueueState } from '../../broker/index.ts';
-import { isoTime } from '../../common/duration.ts';
-import { publicId } from '../../common/ids.ts';
-import { code, counted, fromNow, quotation, span } from '../../common/words.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { code, counted, fromNow, quotation, span } from '../../common/text/words.ts';
+import { isoTime } from '../../common/time/duration.ts';
 import { isChildTask, isQueueTask, type Outline, type Task } from '../../engine/model.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
 import type { Redactor } from '../../redaction/redactor.ts';

@@ -1,9 +1,9 @@
 /** A pipeline's history as users see it. */
 import type { Page } from '../../api/answers.ts';
 import type { TimelineEntry } from '../../api/insight.ts';
-import { isoTime } from '../../common/duration.ts';
-import type { Failure } from '../../common/fields.ts';
-import { firstIdAt, publicId } from '../../common/ids.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { firstIdAt, publicId } from '../../common/model/ids.ts';
+import { isoTime } from '../../common/time/duration.ts';
 import type { JournalEntry, Outline, Task, Transaction } from '../../engine/model.ts';
 import type { Redactor } from '../../redaction/redactor.ts';
 import type { Queryable } from '../../store/database/index.ts';

@@ -1,10 +1,10 @@
 /** Why a pipeline waits, from the database and the broker together. */
 import { REASON_CODES, type Reason, type WhyAnswer } from '../../api/insight.ts';
-import { isoTime } from '../../common/duration.ts';
-import { publicId } from '../../common/ids.ts';
-import type { Actor } from '../../common/permissions.ts';
-import { hasEnded } from '../../common/statuses.ts';
-import { code, quotation, span } from '../../common/words.ts';
+import { publicId } from '../../common/model/ids.ts';
+import type { Actor } from '../../common/model/permissions.ts';
+import { hasEnded } from '../../common/model/statuses.ts';
+import { code, quotation, span } from '../../common/text/words.ts';
+import { isoTime } from '../../common/time/duration.ts';
 import { isQueueTask, type Outline, type Task } from '../../engine/model.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';

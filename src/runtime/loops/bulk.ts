@@ -1,6 +1,6 @@
 import { type Context, Loop } from '../../background/loop.ts';
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
 import { type Expected, isAboutChange } from '../../engine/operator/expected.ts';
 import type { CommandSink } from '../../rules/commands.ts';
 import { advanceJob, type BulkJob, type JobRequest, seenPipelines, takeJob } from '../../store/bulk/jobs.ts';

@@ -1,5 +1,5 @@
 import { type Context, Loop } from '../../background/loop.ts';
-import type { Refusal } from '../../common/errors.ts';
+import type { Refusal } from '../../common/model/errors.ts';
 import { foldCountDeltas } from '../../store/housekeeping/count-deltas.ts';
 import { deleteExpired } from '../../store/housekeeping/expire.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';

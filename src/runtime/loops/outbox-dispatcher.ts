@@ -1,7 +1,7 @@
 /** Delivers outbox messages: from memory straight after their commit, and from the table where that did not happen. */
 
 import { type Context, Loop } from '../../background/loop.ts';
-import { Refusal } from '../../common/errors.ts';
+import { Refusal } from '../../common/model/errors.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { HideInChildren, OutboxEntry } from '../../engine/effects.ts';
 import { hidesForEndedChildren } from '../../engine/secrets/adopt.ts';

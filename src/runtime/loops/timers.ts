@@ -1,5 +1,5 @@
 import { type Context, Loop } from '../../background/loop.ts';
-import { within } from '../../common/within.ts';
+import { within } from '../../common/time/within.ts';
 import { SYSTEM } from '../../engine/draft.ts';
 import type { CommandSink } from '../../rules/commands.ts';
 import { findNextDue, takeDue } from '../../store/pipelines/due.ts';

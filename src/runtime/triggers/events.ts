@@ -6,10 +6,10 @@
 
 import { Loop, logFailure } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
-import { publicId } from '../../common/ids.ts';
-import type { JsonObject } from '../../common/json.ts';
-import { MIB } from '../../common/units.ts';
-import { within } from '../../common/within.ts';
+import type { JsonObject } from '../../common/json/exact.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { MIB } from '../../common/time/units.ts';
+import { within } from '../../common/time/within.ts';
 import type { PlanEvent } from '../../engine/effects.ts';
 import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } from '../../store/outboxes/events.ts';
 import { deleteOutboxMessages } from '../../store/outboxes/messages.ts';

@@ -4,8 +4,8 @@ import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promi
 import { readJson } from '../../api/read-json.ts';
 import { logFailure } from '../../background/loop.ts';
 import type { Broker, Delivery } from '../../broker/index.ts';
-import { Refusal } from '../../common/errors.ts';
-import { readTraceContext } from '../../common/trace-context.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { readTraceContext } from '../../common/tracing/trace-context.ts';
 import { messageFiring } from '../../rules/triggers.ts';
 import { describeFailure } from '../../store/database/index.ts';
 import { findPlanTriggers, type PlanTrigger } from '../../store/plans/triggers.ts';

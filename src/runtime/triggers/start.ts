@@ -1,6 +1,6 @@
 import type { Context } from '../../background/loop.ts';
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { CommandSink } from '../../rules/commands.ts';
 import { type Firing, initFor } from '../../rules/triggers.ts';

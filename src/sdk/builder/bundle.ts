@@ -1,6 +1,6 @@
-import { jsonEquals } from '../../common/canonical-json.ts';
-import type { Json } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { jsonEquals } from '../../common/json/canonical.ts';
+import type { Json } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import type { Handlers, TaskHandler } from '../consumer/handler.ts';
 import { listHandlers } from '../consumer/handler.ts';
 import { PlanError } from './graph.ts';

@@ -1,4 +1,4 @@
-import { isAboutVersion } from '../../common/version-warnings.ts';
+import { isAboutVersion } from '../../common/model/version-warnings.ts';
 import type { AnswerOf, Client, PipelineSummary } from '../client/index.ts';
 import type { Handlers } from '../consumer/handler.ts';
 import type { Consumer, ConsumerOptions } from '../consumer/options.ts';

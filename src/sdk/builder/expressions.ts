@@ -1,6 +1,6 @@
 /** References, which are proxies that record the path by which they were reached, and their printing as JSON or CEL. */
-import { ExactNumber, type Json } from '../../common/json.ts';
-import { MAX_NESTING } from '../../common/limits.ts';
+import { ExactNumber, type Json } from '../../common/json/exact.ts';
+import { MAX_NESTING } from '../../common/model/limits.ts';
 import type { Ref } from './types.ts';
 
 /** A piece of CEL. */

@@ -1,6 +1,6 @@
 /** The fluent builder. Each method returns a new builder, whose type knows the results so far. */
 import type { z } from 'zod';
-import type { Failure } from '../../common/fields.ts';
+import type { Failure } from '../../common/model/fields.ts';
 import type { TaskDefinition } from '../task.ts';
 import type { Part } from './graph.ts';
 import * as control from './parts/control.ts';

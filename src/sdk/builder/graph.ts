@@ -2,8 +2,8 @@
  * A plan's state machine while it is being built. An exit is a transition whose target is not known yet. Each part
  * leads the open exits into its first state, and leaves exits of its own open for the next part.
  */
-import { type Json, type JsonObject, stringifyJson } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from '../../plan/schema.ts';
 import { INITIAL_STATE, sourcesOf } from '../../plan/sources.ts';
 import type { TaskHandler } from '../consumer/handler.ts';

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../../common/json.ts';
+import type { JsonObject } from '../../common/json/exact.ts';
 
 /** Describes the schema's input, not its output: the service checks data, but applies no defaults or transforms. */
 export function jsonSchemaOf(schema: z.ZodType, role: string, unrepresentable: 'throw' | 'any' = 'throw'): JsonObject {

@@ -1,6 +1,6 @@
 /** What `params` and `results` mean in one pipeline, and the callbacks that read them. */
-import type { Json, JsonObject } from '../../common/json.ts';
-import { didYouMean, quote } from '../../common/suggest.ts';
+import type { Json, JsonObject } from '../../common/json/exact.ts';
+import { didYouMean, quote } from '../../common/text/suggest.ts';
 import { embed, member, ref, type Term, termOf, toTemplate, variable } from './expressions.ts';
 
 /** A literal, or a callback that takes a scope. The builder's signatures have checked its types. */

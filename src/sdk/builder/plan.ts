@@ -1,5 +1,5 @@
 import type { z } from 'zod';
-import { parseJson, stringifyJson } from '../../common/json.ts';
+import { parseJson, stringifyJson } from '../../common/json/exact.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { TaskHandler } from '../consumer/handler.ts';
 import { Build, FINAL_STATE, Graph, type Part } from './graph.ts';

@@ -1,7 +1,7 @@
 /** What the compiler knows about the values in a plan. Nothing here exists at run time. */
 import type { z } from 'zod';
-import type { Failure } from '../../common/fields.ts';
-import type { ExactNumber } from '../../common/json.ts';
+import type { ExactNumber } from '../../common/json/exact.ts';
+import type { Failure } from '../../common/model/fields.ts';
 import type { TaskDefinition } from '../task.ts';
 
 declare const TYPE: unique symbol;

@@ -1,6 +1,6 @@
 /** Sends the commands that are waiting in one request, and settles each as soon as its own answer arrives. */
 import type { Envelope } from '../../api/answers.ts';
-import { MAX_BATCH_COMMANDS } from '../../common/limits.ts';
+import { MAX_BATCH_COMMANDS } from '../../common/model/limits.ts';
 import { PREFIX, queryText } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Requester } from './requester.ts';

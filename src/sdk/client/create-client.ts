@@ -1,9 +1,9 @@
 /** Turns each route into a method, which picks the idempotency key, joins a batch if it can, retries and waits. */
 import type { Page } from '../../api/answers.ts';
-import { own } from '../../common/json.ts';
+import { own } from '../../common/json/exact.ts';
+import { isAtRest, type Phase } from '../../common/model/statuses.ts';
 import { randomToken } from '../../common/random.ts';
-import { activeTraceContext } from '../../common/span-context.ts';
-import { isAtRest, type Phase } from '../../common/statuses.ts';
+import { activeTraceContext } from '../../common/tracing/span-context.ts';
 import { Batcher } from './batcher.ts';
 import { encodeJson } from './encode.ts';
 import { BATCH_OPS, ENDPOINTS, PREFIX, queryText, segment } from './endpoints.ts';

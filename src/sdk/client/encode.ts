@@ -1,5 +1,5 @@
-import { ExactNumber, stringifyJson } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { ExactNumber, stringifyJson } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { ShiftlineError } from './error.ts';
 
 /** JSON text with every digit of a `bigint`. Throws `BAD_REQUEST` for what `JSON.stringify` would silently lose. */

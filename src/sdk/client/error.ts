@@ -1,7 +1,7 @@
 import type { RefusalEnvelope } from '../../api/answers.ts';
-import type { ErrorCode } from '../../common/errors.ts';
-import type { Failure } from '../../common/fields.ts';
-import type { Json } from '../../common/json.ts';
+import type { Json } from '../../common/json/exact.ts';
+import type { ErrorCode } from '../../common/model/errors.ts';
+import type { Failure } from '../../common/model/fields.ts';
 
 /** The service's codes, `UNREACHABLE` if it gave no answer, and `STILL_RUNNING` if a run outlasts its wait. */
 export type ShiftlineErrorCode = ErrorCode | 'UNREACHABLE' | 'STILL_RUNNING';

@@ -10,9 +10,9 @@ export type {
   TransactionAnswer as Transaction,
 } from '../../api/answers.ts';
 export type { FileAnswer as StoredFile } from '../../api/routes/integrations.ts';
-export type { Failure } from '../../common/fields.ts';
-export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json.ts';
-export type { Phase, TaskStatus } from '../../common/statuses.ts';
+export { ExactNumber, type Json, type JsonObject, parseJson, stringifyJson } from '../../common/json/exact.ts';
+export type { Failure } from '../../common/model/fields.ts';
+export type { Phase, TaskStatus } from '../../common/model/statuses.ts';
 export type { PlanDefinition } from '../../plan/schema.ts';
 export { createClient } from './create-client.ts';
 export { ShiftlineError, type ShiftlineErrorCode } from './error.ts';

@@ -1,7 +1,7 @@
 /** The calls that are more than JSON in and JSON out: running a plan, files and the feed. */
 import type { TransactionAnswer } from '../../api/answers.ts';
 import type { FileAnswer, PendingAnswer } from '../../api/routes/integrations.ts';
-import { parseJson } from '../../common/json.ts';
+import { parseJson } from '../../common/json/exact.ts';
 import { randomToken } from '../../common/random.ts';
 
 import { encodeJson } from './encode.ts';

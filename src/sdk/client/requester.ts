@@ -2,11 +2,11 @@
 
 import type { Envelope } from '../../api/answers.ts';
 import type { PendingAnswer } from '../../api/routes/integrations.ts';
-import { parseDuration } from '../../common/duration.ts';
-import { parseJson } from '../../common/json.ts';
-import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_WAIT_MS } from '../../common/limits.ts';
-import { activeTraceContext } from '../../common/span-context.ts';
-import type { TraceContext } from '../../common/trace-context.ts';
+import { parseJson } from '../../common/json/exact.ts';
+import { BODY_TOO_LARGE, MAX_BODY_BYTES, MAX_WAIT_MS } from '../../common/model/limits.ts';
+import { parseDuration } from '../../common/time/duration.ts';
+import { activeTraceContext } from '../../common/tracing/span-context.ts';
+import type { TraceContext } from '../../common/tracing/trace-context.ts';
 import { PREFIX } from './endpoints.ts';
 import { errorOf, ShiftlineError } from './error.ts';
 import type { Settings } from './settings.ts';

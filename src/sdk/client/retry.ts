@@ -1,5 +1,5 @@
 /** Retries after transient errors, and waits that span several requests. */
-import { parseDuration } from '../../common/duration.ts';
+import { parseDuration } from '../../common/time/duration.ts';
 import { ShiftlineError } from './error.ts';
 import { readDuration, type Settings } from './settings.ts';
 import type { CallOptions } from './types.ts';

@@ -1,5 +1,5 @@
-import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
-import { DAY_MS } from '../../common/units.ts';
+import { DURATION_HINT, parseDuration } from '../../common/time/duration.ts';
+import { DAY_MS } from '../../common/time/units.ts';
 import type { ClientOptions } from './types.ts';
 
 export type Settings = ReturnType<typeof readSettings>;

@@ -3,7 +3,7 @@
 import type { z } from 'zod';
 import type { healthAnswer, Page } from '../../api/answers.ts';
 import type { OperationId, Routes } from '../../api/routes.ts';
-import type { Json, JsonObject } from '../../common/json.ts';
+import type { Json, JsonObject } from '../../common/json/exact.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { BATCH_OPS, PlainOperationId } from './endpoints.ts';
 import type { IntegrationMethods } from './integrations.ts';

@@ -5,8 +5,8 @@ import { CANCELLATIONS_EXCHANGE, PARKED_QUEUE } from '../../broker/names.ts';
 import { Publisher } from '../../broker/publisher.ts';
 import { Subscriber } from '../../broker/subscriber.ts';
 import type { Delivery } from '../../broker/types.ts';
-import { isJsonObject, type Json, parseJson } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import { isJsonObject, type Json, parseJson } from '../../common/json/exact.ts';
+import { quote } from '../../common/text/suggest.ts';
 import type { ConsumerSettings } from './settings.ts';
 import type { Source, Worker } from './worker.ts';
 

@@ -1,7 +1,7 @@
 import type { Message } from '../../api/answers.ts';
-import { ExactNumber } from '../../common/json.ts';
-import { MAX_NESTING } from '../../common/limits.ts';
-import { SecretMatcher } from '../../common/secret-matcher.ts';
+import { ExactNumber } from '../../common/json/exact.ts';
+import { MAX_NESTING } from '../../common/model/limits.ts';
+import { SecretMatcher } from '../../common/secrets/secret-matcher.ts';
 import { type Logger, Shift, type ShiftData, type TaskContext } from './handler.ts';
 
 const shift = (toState: string, data?: ShiftData) => new Shift(toState, data);

@@ -1,7 +1,7 @@
 /** Runs a message's handler, and returns the report. It knows no transport, so the test kit uses it too. */
 import type { Message } from '../../api/answers.ts';
-import { UNKNOWN_ADDRESS } from '../../common/errors.ts';
-import { didYouMean, quote, quoteAll } from '../../common/suggest.ts';
+import { UNKNOWN_ADDRESS } from '../../common/model/errors.ts';
+import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
 import { Context } from './context.ts';
 import { type Handler, type Handlers, type Logger, listHandlers, type Middleware } from './handler.ts';

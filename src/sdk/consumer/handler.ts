@@ -1,7 +1,7 @@
 /** What a handler is given, and how it answers. */
 import type { z } from 'zod';
 import type { Message } from '../../api/answers.ts';
-import type { JsonObject } from '../../common/json.ts';
+import type { JsonObject } from '../../common/json/exact.ts';
 
 type Log = (message: string, fields?: Record<string, unknown>) => void;
 

@@ -1,8 +1,8 @@
 /** The middleware that comes ready-made. */
 import type { z } from 'zod';
 import { pathText, valueAt } from '../../api/issues.ts';
-import { INDETERMINATE } from '../../common/errors.ts';
-import { ExactNumber, isJsonObject } from '../../common/json.ts';
+import { ExactNumber, isJsonObject } from '../../common/json/exact.ts';
+import { INDETERMINATE } from '../../common/model/errors.ts';
 import { isShift, type Middleware, Shift, type TaskContext, TaskFailure } from './handler.ts';
 
 const MAX_ISSUES = 10;

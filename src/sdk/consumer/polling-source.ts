@@ -1,8 +1,8 @@
 /** Tasks from the service itself, where there is no broker. */
 
-import { MAX_POLL_TASKS } from '../../common/limits.ts';
-import { quote } from '../../common/suggest.ts';
-import { within } from '../../common/within.ts';
+import { MAX_POLL_TASKS } from '../../common/model/limits.ts';
+import { quote } from '../../common/text/suggest.ts';
+import { within } from '../../common/time/within.ts';
 import { backoffMs, pause } from '../client/retry.ts';
 import type { AckHandle } from './attempt.ts';
 import type { ConsumerSettings } from './settings.ts';

@@ -1,6 +1,6 @@
 /** What a consumer tells the service about a task, in the form of a batch's commands. */
 import type { Message } from '../../api/answers.ts';
-import { INDETERMINATE } from '../../common/errors.ts';
+import { INDETERMINATE } from '../../common/model/errors.ts';
 import { isShift, isTaskFailure, type ShiftData } from './handler.ts';
 
 const MAX_ERROR_LENGTH = 10_000;

@@ -1,8 +1,8 @@
 /** A consumer's options, checked and completed from the environment. */
 
 import { parseAmqpUrls } from '../../broker/addresses.ts';
-import { queueName } from '../../common/fields.ts';
-import { quote } from '../../common/suggest.ts';
+import { queueName } from '../../common/model/fields.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
 import { createLogger, LOG_LEVELS } from '../../logger.ts';
 import { createClient } from '../client/index.ts';

@@ -1,6 +1,6 @@
 import { describeBroker } from '../../broker/addresses.ts';
 
-import { within } from '../../common/within.ts';
+import { within } from '../../common/time/within.ts';
 import { brokerSource } from './broker-source.ts';
 import { exposeHealth } from './health.ts';
 import type { Consumer, ConsumerOptions, Health } from './options.ts';

@@ -1,7 +1,7 @@
 /** A span for each task. It needs only OpenTelemetry's API, which does nothing until the program sets up an SDK. */
 import { context, type Span, SpanKind, trace } from '@opentelemetry/api';
-import { under } from '../../common/span-context.ts';
-import { readTraceContext } from '../../common/trace-context.ts';
+import { under } from '../../common/tracing/span-context.ts';
+import { readTraceContext } from '../../common/tracing/trace-context.ts';
 import type { Attempt } from './attempt.ts';
 
 const tracer = trace.getTracer('shiftline');

@@ -1,8 +1,8 @@
 /** `shiftline/host`: what modules and adapters for `shiftline host` are written with. */
 import type { z } from 'zod';
-import { durationMs, parseDuration } from '../../common/duration.ts';
-import { duration } from '../../common/fields.ts';
-import type { Json } from '../../common/json.ts';
+import type { Json } from '../../common/json/exact.ts';
+import { duration } from '../../common/model/fields.ts';
+import { durationMs, parseDuration } from '../../common/time/duration.ts';
 import type { AnyPlan } from '../builder/bundle.ts';
 import type { Client } from '../client/index.ts';
 import type { Handler, Handlers, Logger } from '../consumer/handler.ts';

@@ -1,5 +1,5 @@
 /** The faults that a test injects into some tasks. */
-import { didYouMean, quote } from '../../common/suggest.ts';
+import { didYouMean, quote } from '../../common/text/suggest.ts';
 import type { Task } from '../../engine/model.ts';
 import { actionsOf, inlinePlanOf, resultNameOf } from '../../plan/compile.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';

@@ -3,9 +3,9 @@
  * the outbox messages, moves the clock and takes the released messages, in whatever order it likes.
  */
 
-import { notFound, Refusal } from '../../common/errors.ts';
-import { type JsonObject, parseJson } from '../../common/json.ts';
-import type { Actor } from '../../common/permissions.ts';
+import { type JsonObject, parseJson } from '../../common/json/exact.ts';
+import { notFound, Refusal } from '../../common/model/errors.ts';
+import type { Actor } from '../../common/model/permissions.ts';
 import { messageCodec } from '../../delivery/encode.ts';
 import { type Draft, SYSTEM } from '../../engine/draft.ts';
 import type { OutboxEntry, PlanEvent } from '../../engine/effects.ts';

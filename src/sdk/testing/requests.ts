@@ -1,8 +1,8 @@
 import { parseCommand } from '../../api/commands.ts';
 import { readJson } from '../../api/read-json.ts';
-import { Refusal } from '../../common/errors.ts';
-import type { Json } from '../../common/json.ts';
-import { quote } from '../../common/suggest.ts';
+import type { Json } from '../../common/json/exact.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { quote } from '../../common/text/suggest.ts';
 import { messageFiring } from '../../rules/triggers.ts';
 import { encodeJson } from '../client/encode.ts';
 import { ShiftlineError } from '../client/error.ts';

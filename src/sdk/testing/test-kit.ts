@@ -1,8 +1,8 @@
 import { invalidPlan, readRegisterBody } from '../../api/read-plan.ts';
-import { DURATION_HINT, parseDuration } from '../../common/duration.ts';
-import type { Failure } from '../../common/fields.ts';
-import { parseJson } from '../../common/json.ts';
-import { newId } from '../../common/new-id.ts';
+import { parseJson } from '../../common/json/exact.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { newId } from '../../common/model/new-id.ts';
+import { DURATION_HINT, parseDuration } from '../../common/time/duration.ts';
 import { checkPlan, type Finding } from '../../plan/check/index.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { type AnyPlan, bundle } from '../builder/bundle.ts';

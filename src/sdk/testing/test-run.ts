@@ -1,12 +1,12 @@
 /** One pipeline in the kit: what a test reads of it, and does to it. */
 
 import type { Message, PipelineSummary, TaskAnswer, TransactionAnswer } from '../../api/answers.ts';
-import type { Failure } from '../../common/fields.ts';
-import { publicId } from '../../common/ids.ts';
-import { type JsonObject, parseJson } from '../../common/json.ts';
-import type { Actor } from '../../common/permissions.ts';
-import { isAtRest, type Phase, type TaskStatus } from '../../common/statuses.ts';
-import { quote } from '../../common/suggest.ts';
+import { type JsonObject, parseJson } from '../../common/json/exact.ts';
+import type { Failure } from '../../common/model/fields.ts';
+import { publicId } from '../../common/model/ids.ts';
+import type { Actor } from '../../common/model/permissions.ts';
+import { isAtRest, type Phase, type TaskStatus } from '../../common/model/statuses.ts';
+import { quote } from '../../common/text/suggest.ts';
 import type { UserCommand } from '../../engine/commands.ts';
 import type { Task } from '../../engine/model.ts';
 import { Redactor, redactorOf } from '../../redaction/redactor.ts';

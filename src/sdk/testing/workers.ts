@@ -1,7 +1,7 @@
 /** The kit's consumers: they run released tasks through the same dispatcher as real ones do. */
 import { setImmediate } from 'node:timers/promises';
 import type { Message } from '../../api/answers.ts';
-import { parseJson } from '../../common/json.ts';
+import { parseJson } from '../../common/json/exact.ts';
 import { fullMessage } from '../../delivery/encode.ts';
 import type { Task } from '../../engine/model.ts';
 import { isOpenAttempt } from '../../engine/tasks/reports.ts';

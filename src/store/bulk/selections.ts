@@ -1,9 +1,9 @@
 /** The pipelines that were counted for a bulk job. They are written down, so that the job can touch no others. */
 import { and, eq, inArray, lt, lte, sql } from 'drizzle-orm';
-import { Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import { newId } from '../../common/new-id.ts';
-import { HOUR_MS } from '../../common/units.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { newId } from '../../common/model/new-id.ts';
+import { HOUR_MS } from '../../common/time/units.ts';
 import type { Position } from '../../engine/operator/expected.ts';
 import type { Queryable } from '../database/index.ts';
 import { given, isAmong } from '../queries/page.ts';

@@ -1,8 +1,8 @@
 /** Turns a batch's decisions into the rows that its commit writes. */
 
-import { stringifyJson } from '../../common/json.ts';
-import { merge } from '../../common/merge.ts';
-import { printOnce } from '../../common/printed.ts';
+import { stringifyJson } from '../../common/json/exact.ts';
+import { merge } from '../../common/json/merge.ts';
+import { printOnce } from '../../common/json/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { Pipeline } from '../../engine/model.ts';

@@ -2,7 +2,7 @@
 
 import { sql } from 'drizzle-orm';
 import type { PgColumn } from 'drizzle-orm/pg-core';
-import { Refusal } from '../../common/errors.ts';
+import { Refusal } from '../../common/model/errors.ts';
 import { IDEMPOTENCY_KEY_LIFE_MS, type RequestKey, type StoredIdempotencyRecord } from '../../rules/idempotency.ts';
 import { arrayOf, type Queryable, statement } from '../database/index.ts';
 import { idempotencyRecords } from '../schema/index.ts';

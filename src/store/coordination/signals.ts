@@ -2,9 +2,9 @@
 
 import { and, eq, gt, or, type SQLWrapper, sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
-import { stringifyJson } from '../../common/json.ts';
-import { SIGNAL_LIFE_MS } from '../../common/limits.ts';
-import { HOUR_MS } from '../../common/units.ts';
+import { stringifyJson } from '../../common/json/exact.ts';
+import { SIGNAL_LIFE_MS } from '../../common/model/limits.ts';
+import { HOUR_MS } from '../../common/time/units.ts';
 import type { KeyedSignal, KeyListeners } from '../../engine/model.ts';
 import type { WaitingSignal } from '../../rules/batch.ts';
 import { digest, type IdempotencyRecord, type RequestKey } from '../../rules/idempotency.ts';

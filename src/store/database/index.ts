@@ -1,7 +1,7 @@
 import type { SQL } from 'drizzle-orm';
 import type { NodePgDatabase } from 'drizzle-orm/node-postgres';
 import type { Logger } from 'winston';
-import { type Clock, systemClock } from '../../common/clock.ts';
+import { type Clock, systemClock } from '../../common/time/clock.ts';
 import { openServer } from './server.ts';
 import type { Statement } from './sql.ts';
 

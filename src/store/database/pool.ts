@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
 import { drizzle } from 'drizzle-orm/node-postgres';
 import pg from 'pg';
-import type { Clock } from '../../common/clock.ts';
+import type { Clock } from '../../common/time/clock.ts';
 import { Client, SESSION_SETTINGS, withNumericInt8 } from './client.ts';
 import { ConnectionError } from './failure.ts';
 import type { Queryable } from './index.ts';

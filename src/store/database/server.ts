@@ -1,8 +1,8 @@
 import { sql } from 'drizzle-orm';
 import pg from 'pg';
 import type { Logger } from 'winston';
-import type { Clock } from '../../common/clock.ts';
-import { MINUTE_MS } from '../../common/units.ts';
+import type { Clock } from '../../common/time/clock.ts';
+import { MINUTE_MS } from '../../common/time/units.ts';
 import { Client } from './client.ts';
 import { asDatabaseError, reasonOf } from './failure.ts';
 import type { Database } from './index.ts';

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { MIB } from '../../common/units.ts';
+import { MIB } from '../../common/time/units.ts';
 import type { Transaction } from '../../engine/model.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
 import { type TransactionRow, transactionFromRow } from '../rows.ts';

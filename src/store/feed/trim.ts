@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { DAY_MS } from '../../common/units.ts';
+import { DAY_MS } from '../../common/time/units.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
 import { feed, feedTrims } from '../schema/index.ts';
 

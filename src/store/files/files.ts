@@ -1,8 +1,8 @@
 /** Uploaded files. They are stored in chunks, so that no statement and no replica ever holds a whole one. */
 
 import { and, eq, sql } from 'drizzle-orm';
-import { ID_PREFIX } from '../../common/ids.ts';
-import { DAY_MS, HOUR_MS, KIB } from '../../common/units.ts';
+import { ID_PREFIX } from '../../common/model/ids.ts';
+import { DAY_MS, HOUR_MS, KIB } from '../../common/time/units.ts';
 import { type Database, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { fileChunks, files, lookups } from '../schema/index.ts';
 

@@ -4,7 +4,7 @@
  */
 
 import { sql } from 'drizzle-orm';
-import { MINUTE_MS } from '../../common/units.ts';
+import { MINUTE_MS } from '../../common/time/units.ts';
 import { type Database, param, statement } from '../database/index.ts';
 import { countDeltas, counts, throughput } from '../schema/index.ts';
 

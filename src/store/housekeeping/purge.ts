@@ -1,9 +1,9 @@
 /** Deleting ended pipelines for good. Retention, the purge route and bulk jobs all come through here. */
 
 import { sql } from 'drizzle-orm';
-import { notFound, Refusal } from '../../common/errors.ts';
-import { publicId } from '../../common/ids.ts';
-import { hasEnded, type Phase } from '../../common/statuses.ts';
+import { notFound, Refusal } from '../../common/model/errors.ts';
+import { publicId } from '../../common/model/ids.ts';
+import { hasEnded, type Phase } from '../../common/model/statuses.ts';
 import type { Parent, Pipeline } from '../../engine/model.ts';
 import { type Expected, type Position, refusalIfChanged } from '../../engine/operator/expected.ts';
 import { correlationKey } from '../../rules/idempotency.ts';

@@ -1,7 +1,7 @@
 /** Finding the pipelines whose retention has run out. */
 
 import { sql } from 'drizzle-orm';
-import { durationMs } from '../../common/duration.ts';
+import { durationMs } from '../../common/time/duration.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { arrayOf, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';

@@ -1,7 +1,7 @@
 /** Events whose subscribing plans have been started, and that have still to be published to the broker. */
 
 import { sql } from 'drizzle-orm';
-import { stringifyJson } from '../../common/json.ts';
+import { stringifyJson } from '../../common/json/exact.ts';
 import type { PlanEvent } from '../../engine/effects.ts';
 import { arrayOf, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';

@@ -1,5 +1,5 @@
 import { sql } from 'drizzle-orm';
-import { stringifyJson } from '../../common/json.ts';
+import { stringifyJson } from '../../common/json/exact.ts';
 import type { OutboxEntry } from '../../engine/effects.ts';
 import { fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';

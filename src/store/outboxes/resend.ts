@@ -2,9 +2,9 @@
 
 import { sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
-import { firstIdAt } from '../../common/ids.ts';
-import { stringifyJson } from '../../common/json.ts';
-import { newId } from '../../common/new-id.ts';
+import { stringifyJson } from '../../common/json/exact.ts';
+import { firstIdAt } from '../../common/model/ids.ts';
+import { newId } from '../../common/model/new-id.ts';
 import { type Database, param, type Queryable, statement } from '../database/index.ts';
 import { journal, pipelines, tasks } from '../schema/index.ts';
 import { bindAttempts, isGivenAttempt } from './tasks.ts';

@@ -3,7 +3,7 @@
  * commit holds, and so never wait for one or deadlock with it.
  */
 import { type SQL, sql } from 'drizzle-orm';
-import { MIB } from '../../common/units.ts';
+import { MIB } from '../../common/time/units.ts';
 import type { Task } from '../../engine/model.ts';
 import {
   arrayOf,

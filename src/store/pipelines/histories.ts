@@ -1,7 +1,7 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
 
 import { sql } from 'drizzle-orm';
-import { MIB } from '../../common/units.ts';
+import { MIB } from '../../common/time/units.ts';
 import type { History, Pipeline } from '../../engine/model.ts';
 import { givenIds, type Queryable, selectList, statement } from '../database/index.ts';
 import { type JournalRow, journalEntryFromRow, type TransactionRow, transactionFromRow } from '../rows.ts';

@@ -1,7 +1,7 @@
 /** Loads pipelines with the tasks that still matter to them, in one statement so that the two agree. */
 
 import { sql } from 'drizzle-orm';
-import { MIB } from '../../common/units.ts';
+import { MIB } from '../../common/time/units.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { arrayOf, givenIds, type Queryable, selectList, statement } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow, type TaskRow, taskFromRow } from '../rows.ts';

@@ -1,4 +1,4 @@
-import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/json.ts';
+import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/json/exact.ts';
 import type { Outline, Pipeline } from '../../engine/model.ts';
 import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';

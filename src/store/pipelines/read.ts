@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { requireUuid } from '../../api/fields.ts';
-import { notFound } from '../../common/errors.ts';
-import { isAtRest, PHASES } from '../../common/statuses.ts';
+import { notFound } from '../../common/model/errors.ts';
+import { isAtRest, PHASES } from '../../common/model/statuses.ts';
 import type { Outline, Pipeline } from '../../engine/model.ts';
 import { arrayOf, param, type Queryable, rowsByIds, selectList, statement } from '../database/index.ts';
 import { type PipelineRow, pipelineFromRow } from '../rows.ts';

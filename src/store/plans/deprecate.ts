@@ -1,5 +1,5 @@
 import { eq } from 'drizzle-orm';
-import { Refusal } from '../../common/errors.ts';
+import { Refusal } from '../../common/model/errors.ts';
 import type { RequestKey } from '../../rules/idempotency.ts';
 import { unknownPlan } from '../../rules/plans.ts';
 import { claimIdempotencyKey } from '../coordination/idempotency.ts';

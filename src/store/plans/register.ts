@@ -1,6 +1,6 @@
 import { and, desc, eq, isNotNull, isNull, max, type SQL, sql } from 'drizzle-orm';
-import { type Json, parseJson, stringifyJson } from '../../common/json.ts';
-import { newId } from '../../common/new-id.ts';
+import { type Json, parseJson, stringifyJson } from '../../common/json/exact.ts';
+import { newId } from '../../common/model/new-id.ts';
 import { digest, type RequestKey } from '../../rules/idempotency.ts';
 import { claimIdempotencyKey } from '../coordination/idempotency.ts';
 import type { Database, Queryable } from '../database/index.ts';

@@ -1,7 +1,7 @@
 /** The stored triggers: the schedules, events, queues and MCP tool that start each plan name's newest live version. */
 
 import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
-import { stringifyJson } from '../../common/json.ts';
+import { stringifyJson } from '../../common/json/exact.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger, PlanDefinition } from '../../plan/schema.ts';
 import { digest } from '../../rules/idempotency.ts';

@@ -1,8 +1,8 @@
 /** The figures of the overview that are not counts of pipelines. None reads more than a bounded number of rows. */
 
 import { sql } from 'drizzle-orm';
-import { timeOfId } from '../../common/ids.ts';
-import { MINUTE_MS } from '../../common/units.ts';
+import { timeOfId } from '../../common/model/ids.ts';
+import { MINUTE_MS } from '../../common/time/units.ts';
 import { distinctValues, param, type Queryable, statement } from '../database/index.ts';
 import { byMinute, THROUGHPUT_MINUTES } from '../housekeeping/count-deltas.ts';
 import { countDeltas, plans, tasks, throughput } from '../schema/index.ts';

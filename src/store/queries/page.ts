@@ -3,9 +3,9 @@ import { and, asc, desc, getTableColumns, lt, type SQL, sql } from 'drizzle-orm'
 import type { PgColumn, PgTable } from 'drizzle-orm/pg-core';
 import { NIL } from 'uuid';
 import type { Page } from '../../api/answers.ts';
-import { Refusal } from '../../common/errors.ts';
-import { isUuid } from '../../common/ids.ts';
-import { MIB } from '../../common/units.ts';
+import { Refusal } from '../../common/model/errors.ts';
+import { isUuid } from '../../common/model/ids.ts';
+import { MIB } from '../../common/time/units.ts';
 import type { Queryable } from '../database/index.ts';
 
 /** A page of large rows ends early: a thousand rows of 4 MiB would not fit in memory. */

@@ -1,10 +1,10 @@
 /** From a filter to the ids of its newest pipelines, by whichever index suits it. */
 
 import { and, eq, type SQL, sql } from 'drizzle-orm';
-import { firstIdAt } from '../../common/ids.ts';
 import { ifGiven } from '../../common/if-given.ts';
-import type { JsonObject } from '../../common/json.ts';
-import type { Phase } from '../../common/statuses.ts';
+import type { JsonObject } from '../../common/json/exact.ts';
+import { firstIdAt } from '../../common/model/ids.ts';
+import type { Phase } from '../../common/model/statuses.ts';
 import { places } from '../housekeeping/count-deltas.ts';
 import { parentKey, searchKeys } from '../pipelines/lookups.ts';
 import { lookups, pipelines, plans } from '../schema/index.ts';

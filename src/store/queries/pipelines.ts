@@ -1,5 +1,5 @@
 import type { Page } from '../../api/answers.ts';
-import type { Phase } from '../../common/statuses.ts';
+import type { Phase } from '../../common/model/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import type { Queryable } from '../database/index.ts';
 import { pipelineFromRow } from '../rows.ts';

@@ -1,7 +1,7 @@
 /** How many pipelines are where. A place is a plan's version, a state and a phase. */
 
 import { sql } from 'drizzle-orm';
-import { PHASES, type Phase } from '../../common/statuses.ts';
+import { PHASES, type Phase } from '../../common/model/statuses.ts';
 import { hasForm } from '../../plan/compile.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
 import { places } from '../housekeeping/count-deltas.ts';

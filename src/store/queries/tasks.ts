@@ -1,6 +1,6 @@
 import { desc, eq, getTableColumns, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
-import type { TaskStatus } from '../../common/statuses.ts';
+import type { TaskStatus } from '../../common/model/statuses.ts';
 import type { Task } from '../../engine/model.ts';
 import { distinctValues, type Queryable } from '../database/index.ts';
 import { type TaskRow, taskFromRow } from '../rows.ts';

@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
-import { BULK_STATUSES } from '../../common/statuses.ts';
+import { BULK_STATUSES } from '../../common/model/statuses.ts';
 import { millis, shiftline } from './shared.ts';
 
 /** One act over many pipelines. Any replica takes its next page, so all its progress is stored here. */

@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { bigint, bigserial, boolean, index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
-import { PHASES, TASK_STATUSES } from '../../common/statuses.ts';
+import { PHASES, TASK_STATUSES } from '../../common/model/statuses.ts';
 import { millis, shiftline } from './shared.ts';
 
 export const pipelines = shiftline.table(

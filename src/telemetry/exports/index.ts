@@ -2,8 +2,8 @@
 import { setGlobalErrorHandler } from '@opentelemetry/core';
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import type { Logger } from 'winston';
+import { within } from '../../common/time/within.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
-import { within } from '../../common/within.ts';
 import type { Metrics } from '../metrics.ts';
 import type { ExportSettings } from '../settings.ts';
 

@@ -2,7 +2,7 @@
  * What must always hold. It goes by the plans, by what consumers were sent and answered, and by what the API shows:
  * never by the engine's own counters, stacks or flags.
  */
-import { durationMs } from '../../../src/common/duration.ts';
+import { durationMs } from '../../../src/common/time/duration.ts';
 import { LIMITS } from './plans.ts';
 
 export const hasEnded = ({ phase }) => ['completed', 'failed', 'cancelled'].includes(phase);

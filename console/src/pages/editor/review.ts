@@ -1,4 +1,4 @@
-import { findJsonError } from '@service/common/json-syntax.ts';
+import { findJsonError } from '@service/common/json/syntax.ts';
 import { type BodyOf, parseJson, ShiftlineError } from 'shiftline/client';
 import { client } from '@/session/client.ts';
 

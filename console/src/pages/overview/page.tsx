@@ -1,4 +1,4 @@
-import { PHASES } from '@service/common/statuses.ts';
+import { PHASES } from '@service/common/model/statuses.ts';
 import type { AnswerOf } from 'shiftline/client';
 import { Link } from 'wouter';
 import { useOverview } from '@/data/queries.ts';

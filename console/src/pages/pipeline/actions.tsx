@@ -1,4 +1,4 @@
-import { PHASES_BY_OPERATION, UNDER_WAY } from '@service/common/statuses.ts';
+import { PHASES_BY_OPERATION, UNDER_WAY } from '@service/common/model/statuses.ts';
 import { Radio } from 'lucide-react';
 import type { CallOptions, Pipeline } from 'shiftline/client';
 import { useLocation } from 'wouter';

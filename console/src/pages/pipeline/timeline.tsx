@@ -1,4 +1,4 @@
-import { hasEnded } from '@service/common/statuses.ts';
+import { hasEnded } from '@service/common/model/statuses.ts';
 import { type ReactNode, useMemo, useState } from 'react';
 import { paceOf } from '@/data/queries.ts';
 import { usePages } from '@/data/use-pages.ts';

@@ -1,5 +1,5 @@
-import { PHASES } from '@service/common/statuses.ts';
-import { DAY_MS, HOUR_MS } from '@service/common/units.ts';
+import { PHASES } from '@service/common/model/statuses.ts';
+import { DAY_MS, HOUR_MS } from '@service/common/time/units.ts';
 import { Search, X } from 'lucide-react';
 import { useOverview, useVersions } from '@/data/queries.ts';
 import { onSubmit, textOf } from '@/forms/read.ts';

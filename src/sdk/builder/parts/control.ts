@@ -1,5 +1,5 @@
 /** The parts that branch, loop, run in parallel, keep data or end the pipeline. */
-import { isJsonObject, type Json } from '../../../common/json.ts';
+import { isJsonObject, type Json } from '../../../common/json/exact.ts';
 import type { Action, Item, PlanDefinition, StateDefinition } from '../../../plan/schema.ts';
 import { embed, member, termOf } from '../expressions.ts';
 import { FINAL_STATE, Graph, type Part } from '../graph.ts';

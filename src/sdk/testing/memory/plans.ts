@@ -1,5 +1,5 @@
-import type { Refusal } from '../../../common/errors.ts';
-import { stringifyJson } from '../../../common/json.ts';
+import { stringifyJson } from '../../../common/json/exact.ts';
+import type { Refusal } from '../../../common/model/errors.ts';
 import type { ChildPlan } from '../../../engine/model.ts';
 import { type CompiledPlan, compilePlan } from '../../../plan/compile.ts';
 import type { PlanDefinition } from '../../../plan/schema.ts';

@@ -1,5 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import { MAX_NAME_LENGTH } from './limits.ts';
+import { MAX_NAME_LENGTH } from '../model/limits.ts';
 
 const MAX_LISTED = 20;
 const MAX_IN_SUMMARY = 3;

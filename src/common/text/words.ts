@@ -1,8 +1,8 @@
 /** Numbers, times and names as a person would say them. */
 
-import type { Failure } from './fields.ts';
+import type { Failure } from '../model/fields.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../time/units.ts';
 import { clipped } from './suggest.ts';
-import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from './units.ts';
 
 const UNITS = [
   ['d', DAY_MS],

@@ -1,4 +1,4 @@
-import { DAY_MS, HOUR_MS, MIB } from './units.ts';
+import { DAY_MS, HOUR_MS, MIB } from '../time/units.ts';
 
 export const MAX_BODY_BYTES = 4 * MIB;
 export const BODY_TOO_LARGE = `The body is larger than ${MAX_BODY_BYTES / MIB} MiB. Send a reference to large data instead.`;

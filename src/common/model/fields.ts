@@ -1,7 +1,7 @@
 /** The zod building blocks that plans and the API share. */
 import { z } from 'zod';
-import { DURATION_HINT, parseDuration, TIME_HINT } from './duration.ts';
-import { ExactNumber, isJsonObject, type Json, type JsonObject } from './json.ts';
+import { ExactNumber, isJsonObject, type Json, type JsonObject } from '../json/exact.ts';
+import { DURATION_HINT, parseDuration, TIME_HINT } from '../time/duration.ts';
 import { MAX_NAME_LENGTH } from './limits.ts';
 
 // `z.json()` and `z.record()` copy their input and drop `__proto__`; these two pass it through untouched.

@@ -1,6 +1,6 @@
 /** Converts between a stored trace context and OpenTelemetry's own. */
 import { type Context, createTraceState, ROOT_CONTEXT, type SpanContext, trace } from '@opentelemetry/api';
-import { merge } from './merge.ts';
+import { merge } from '../json/merge.ts';
 import { idsOf, type TraceContext } from './trace-context.ts';
 
 export function spanContextOf(given: TraceContext): SpanContext {

@@ -1,5 +1,5 @@
 /** One text for each JSON value. Digests of these texts are stored, so not a byte of them may ever change. */
-import { ExactNumber, type Json, type JsonObject, normalNumber } from './json.ts';
+import { ExactNumber, type Json, type JsonObject, normalNumber } from './exact.ts';
 
 const NEEDS_ESCAPES = /[^ !#-[\]-\ud7ff\ue000-\uffff]/;
 const JOINED_AT_ONCE = 100;

@@ -1,5 +1,5 @@
 /** JSON whose numbers keep their exact digits. `JSON.parse` and `JSON.stringify` do all the other work. */
-import { randomToken } from './random.ts';
+import { randomToken } from '../random.ts';
 
 export type Json = null | boolean | number | string | ExactNumber | Json[] | JsonObject;
 export interface JsonObject {

@@ -1,7 +1,7 @@
 /** Finds and explains the first mistake in a JSON text. A message never quotes a value, which may be a secret. */
 import { type JSONVisitor, printParseErrorCode, visit } from 'jsonc-parser';
-import { MAX_NESTING } from './limits.ts';
-import { quote } from './suggest.ts';
+import { MAX_NESTING } from '../model/limits.ts';
+import { quote } from '../text/suggest.ts';
 
 /** Something wrong at one offset in a text. The offset is the text's length if the text is only cut off. */
 export class TextError extends Error {

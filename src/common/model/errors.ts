@@ -1,5 +1,5 @@
+import type { Json } from '../json/exact.ts';
 import { type IdKind, publicId } from './ids.ts';
-import type { Json } from './json.ts';
 
 export const HTTP_STATUS_BY_CODE = {
   BAD_REQUEST: 400,

@@ -3,9 +3,9 @@
  * So a large object keeps the text that it was read from or first printed as, for as long as it lives.
  */
 
-import { type JsonObject, parseJson, stringifyJson } from './json.ts';
+import { randomToken } from '../random.ts';
+import { type JsonObject, parseJson, stringifyJson } from './exact.ts';
 import { patch } from './merge.ts';
-import { randomToken } from './random.ts';
 
 /** A small object costs less to print again than to keep: weak entries slow the garbage collector. */
 const LARGE_CHARACTERS = 4096;
