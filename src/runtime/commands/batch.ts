@@ -8,10 +8,10 @@ import type { Clock } from '../../common/time/clock.ts';
 import { MIB } from '../../common/time/units.ts';
 import { messageCodec } from '../../delivery/encode.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
+import { NotRead } from '../../store/not-read.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
 import { roughSize, weightOf } from './cache.ts';
 import type { Gathered, Item } from './gather.ts';
-import { SignalsNotRead } from './keyed-signals.ts';
 import type { PendingCommand } from './scheduler.ts';
 
 const MAX_BYTES = 32 * MIB;
@@ -75,8 +75,8 @@ export async function decideBatch(gathered: Gathered, clock: Clock) {
     if (isOutOfTime) postponed += 1;
     // A bound that is reached stays reached, so the commands for each pipeline keep their order.
     let outcome = isOutOfTime || bytes > MAX_BYTES ? 'later' : applyAndCount(item, planName);
-    while (outcome instanceof SignalsNotRead) {
-      await signals.readMore(outcome.address);
+    while (outcome instanceof NotRead) {
+      await outcome.read();
       outcome = applyAndCount(item, planName);
     }
     // A refusal writes nothing, so no commit would check that the assumed plan is the newest. Read it, and try again.

@@ -7,13 +7,7 @@ import {
   signalAddress,
 } from '../../store/coordination/signals.ts';
 import type { Queryable } from '../../store/database/index.ts';
-
-/** The engine cannot wait for a query. It is stopped with this, and asked again once the signals are read. */
-export class SignalsNotRead extends Error {
-  constructor(readonly address: string) {
-    super('Signals have not been read');
-  }
-}
+import { NotRead } from '../../store/not-read.ts';
 
 /** The keyed signals that one batch has read. */
 export class KeyedSignals {
@@ -25,7 +19,7 @@ export class KeyedSignals {
     const address = signalAddress(name, key);
     const known = this.byAddress.get(address);
     for (const row of known?.rows ?? []) if (!used.has(row.id)) yield keyedSignalOf(name, row);
-    if (!known || known.rows.length === known.asked) throw new SignalsNotRead(address);
+    if (!known || known.rows.length === known.asked) throw new NotRead(() => this.readMore(address));
   }
 
   /** Reads up to `limit` more signals at each address. */
@@ -39,7 +33,7 @@ export class KeyedSignals {
   }
 
   /** Doubles the number read. The command starts again from the first signal, so smaller steps would be quadratic. */
-  readMore(address: string): Promise<void> {
+  private readMore(address: string): Promise<void> {
     return this.read([address], this.byAddress.get(address)?.asked);
   }
 }

@@ -1,0 +1,9 @@
+/**
+ * The engine cannot wait for a query. Where a command needs something that has not been read, this is thrown through
+ * it, which undoes the command. Whoever catches it awaits `read`, and runs the command again.
+ */
+export class NotRead extends Error {
+  constructor(readonly read: () => Promise<void>) {
+    super('A command needs data that has not been read');
+  }
+}
