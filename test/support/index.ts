@@ -1,7 +1,7 @@
 /**
  * What tests import. Everything runs on loopback, on free ports, in temporary directories.
  *
- *   onBothSetups('orders', (setup) => {            // or onReal, onEmbedded; a third argument adds settings
+ *   onBothSetups('orders', (setup) => {            // or onReal, onEmbedded; further arguments: settings, options
  *     test('ships', async () => {
  *       const queue = unique('stock');             // a suite's tests share one service
  *       const { received } = await setup.work(queue, (task) => setup.api.send('/task/complete', { taskId: task.taskId }));
@@ -16,6 +16,8 @@
  *           TEST_POSTGRES_BIN and TEST_RABBITMQ_BIN name the directories of other versions; TEST_CHROMIUM, a browser.
  * Service   startService(env), startReplicas(n, env): the built service as a child process, with url, api, logs(),
  *           stop(), kill(), start(changes) and restart(changes). spawnService(env) is for one that must not start.
+ * Time      With the option {clock: true}, a service or a set of replicas also has now() and advance('2d'). Its clock
+ *           runs at real speed in between. {clock: service.clock} puts another service on the same one.
  * HTTP      api.get and api.post → {http, headers, text, data, status, error}; a string body is sent as it is.
  *           api.read and api.send → data, or throw. api.list gathers all pages.
  * Workers   consume(amqpUrl, queue, handle) and poll(api, queue, handle) → {received, errors, stop}; setup.work picks
@@ -30,15 +32,17 @@ import { cleanUp, cleanupMark } from './resources.js';
 
 export { consume, openChannel } from './amqp.js';
 export { apiAt } from './api.js';
+export { startClock } from './clock.ts';
 export { eventually } from './eventually.js';
 export { poll } from './polling.js';
 export { query, startPostgres } from './postgres.js';
 export { run, startProcess } from './process.js';
 export { startRabbitmq } from './rabbitmq.js';
 export { freePort, onCleanup, tempDirectory } from './resources.js';
-export { ROOT, spawnService, startReplicas, startService } from './service.js';
+export { ROOT, spawnService } from './service.js';
 export { freshDatabase, freshEmbedded, freshVhost, realEnv } from './shared.ts';
 export { describeReal, describeWith, onBothSetups, onEmbedded, onReal, type Setup } from './suites.ts';
+export { NODE, startReplicas, startService } from './test-service.ts';
 
 /** A name that no other test uses. */
 export const unique = (prefix: string) => `${prefix}-${randomBytes(4).toString('hex')}`;

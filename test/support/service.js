@@ -53,6 +53,3 @@ export async function startService(env = {}, { cwd = tempDirectory('service'), c
   await service.start();
   return service;
 }
-
-/** Starts several services at the same moment, on the same settings. */
-export const startReplicas = (count, env) => Promise.all(Array.from({ length: count }, () => startService(env)));

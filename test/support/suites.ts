@@ -1,8 +1,8 @@
 import { consume } from './amqp.js';
 import { poll } from './polling.js';
 import { installLine, missingServers } from './programs.js';
-import { startService } from './service.js';
-import { freshEmbedded, realEnv } from './shared.ts';
+import { realEnv } from './shared.ts';
+import { startService } from './test-service.ts';
 
 type Server =
   'postgres' | 'rabbitmq' | 'chromium' | 'pgbouncer' | 'prometheus' | 'openssl' | 'bash' | 'curl' | 'grep' | 'sed';
@@ -20,7 +20,7 @@ export function describeWith(servers: Server[], name: string, body: () => void) 
 
 export const describeReal = (name: string, body: () => void) => describeWith(['postgres', 'rabbitmq'], name, body);
 
-function setUp(hasBroker: boolean, env: object) {
+function setUp(hasBroker: boolean, env: object, options: { clock?: boolean }) {
   const setup = {
     hasBroker,
     service: undefined,
@@ -29,9 +29,7 @@ function setUp(hasBroker: boolean, env: object) {
       hasBroker ? consume(setup.service.env.AMQP_URL, queueName, handle) : poll(setup.api, queueName, handle),
   };
   beforeAll(async () => {
-    setup.service = hasBroker
-      ? await startService({ ...(await realEnv()), ...env })
-      : await startService(env, { cwd: await freshEmbedded() });
+    setup.service = await startService({ ...(hasBroker && (await realEnv())), ...env }, options);
     setup.api = setup.service.api;
   }, 120_000);
   afterAll(() => setup.service?.kill());
@@ -41,16 +39,16 @@ function setUp(hasBroker: boolean, env: object) {
 export type Setup = ReturnType<typeof setUp>;
 
 /** A suite with one service on Postgres and RabbitMQ. */
-export function onReal(name: string, body: (setup: Setup) => void, env = {}) {
-  describeReal(`${name}, on Postgres and RabbitMQ`, () => body(setUp(true, env)));
+export function onReal(name: string, body: (setup: Setup) => void, env = {}, options = {}) {
+  describeReal(`${name}, on Postgres and RabbitMQ`, () => body(setUp(true, env, options)));
 }
 
 /** A suite with one service on the embedded store, without a broker. */
-export function onEmbedded(name: string, body: (setup: Setup) => void, env = {}) {
-  describe(`${name}, embedded and polling`, () => body(setUp(false, env)));
+export function onEmbedded(name: string, body: (setup: Setup) => void, env = {}, options = {}) {
+  describe(`${name}, embedded and polling`, () => body(setUp(false, env, options)));
 }
 
-export function onBothSetups(name: string, body: (setup: Setup) => void, env = {}) {
-  onEmbedded(name, body, env);
-  onReal(name, body, env);
+export function onBothSetups(name: string, body: (setup: Setup) => void, env = {}, options = {}) {
+  onEmbedded(name, body, env, options);
+  onReal(name, body, env, options);
 }

@@ -1,0 +1,4 @@
+import { behaviourOf } from './suite.ts';
+import { kitTarget } from './targets/kit.ts';
+
+describe('behaviour, in the test kit', () => behaviourOf(kitTarget));
