@@ -6,9 +6,6 @@ import { startRabbitmq } from './rabbitmq.js';
 import { cleanUp, onCleanup } from './resources.js';
 import { startService } from './service.js';
 
-/** No test crashes the shared Postgres. Those that need a crash start their own, with stock durability. */
-const NO_DISK_WAITS = { fsync: 'off', full_page_writes: 'off' };
-
 /** Hands out databases and virtual hosts to the test files. Each shared server starts when it is first asked for. */
 export default async function setUp() {
   let postgres;
@@ -16,7 +13,7 @@ export default async function setUp() {
   let embedded;
   const makers = {
     async '/database'() {
-      postgres ??= startPostgres({ settings: NO_DISK_WAITS });
+      postgres ??= startPostgres();
       return (await postgres).createDatabase();
     },
     '/embedded'() {
