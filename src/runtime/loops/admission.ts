@@ -40,7 +40,7 @@ export class Admission {
     for (const key of keys) this.dueAt.delete(key);
 
     const { outboxMessages, lookAgainAt } = await grantPermits(this.context.database, keys, now);
-    for (const [key, time] of Object.entries(lookAgainAt)) if (time !== null) this.lookAt(key, time);
+    for (const [key, time] of lookAgainAt) if (time !== null) this.lookAt(key, time);
     await Promise.all(outboxMessages.map((outboxMessage) => this.outboxDispatcher.deliver(outboxMessage)));
   }
 
