@@ -23,11 +23,12 @@ import { resendTasks } from '../store/outboxes/resend.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { type Call, requestKeyOf, type UseCases } from './call.ts';
+import type { Reads } from './reads.ts';
 import { fullPipelineText, submit } from './submit.ts';
 
-export function actUseCases({ runtime, database, broker, logger }: Sources) {
-  async function perform({ id, origin }: Call, act: Act): Promise<string> {
-    const { pipeline } = await submit(runtime, { ...act, pipelineId: requireUuid('pipeline', id) }, origin);
+export function actUseCases({ runtime, database, broker, logger }: Sources, reads: Reads) {
+  async function perform(call: Call, act: Act): Promise<string> {
+    const { pipeline } = await submit(runtime, { ...act, pipelineId: requireUuid('pipeline', call.id) }, call);
     return fullPipelineText(runtime, pipeline);
   }
 
@@ -57,7 +58,9 @@ export function actUseCases({ runtime, database, broker, logger }: Sources) {
       const act = { ...body, op: 'migrate' as const, planId: target.id };
       if (!isDryRun) return perform(call, act);
       const command = { ...act, pipelineId: requireUuid('pipeline', call.id) };
-      return fullPipelineText(runtime, await dryRun(database, runtime.plans, command, call.origin.actor));
+      return reads.answer('page', call.connection, async () =>
+        fullPipelineText(runtime, await dryRun(database, runtime.plans, command, call.origin.actor)),
+      );
     },
 
     async resendTasks(call) {

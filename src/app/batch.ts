@@ -1,18 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import { parseCommand, permissionFor } from '../api/commands.ts';
 import type { Json } from '../common/json/exact.ts';
+import type { Refusal } from '../common/model/errors.ts';
+import { publicId } from '../common/model/ids.ts';
 import type { Actor } from '../common/model/permissions.ts';
-import type { Answer, Origin, Request } from '../rules/commands.ts';
+import type { Origin, Request } from '../rules/commands.ts';
+import { weightOf } from '../runtime/commands/cache.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
+import { Reservation } from '../runtime/request-memory.ts';
 import { claimIdempotencyKey } from '../store/coordination/idempotency.ts';
+import { requirePipeline } from '../store/pipelines/read.ts';
+import { pipelineText } from '../views/pipelines.ts';
 import { requireAnyOf } from './access.ts';
-import { requestKeyOf, type UseCases } from './call.ts';
-import { loadOf, type Waiter, waiterFor } from './submit.ts';
+import { BatchOutcomes, type Outcome, type Postponed } from './batch-outcomes.ts';
+import { type CallOf, requestKeyOf, type UseCases } from './call.ts';
+import { answerText, loadOf, type Waiter, waiterFor } from './submit.ts';
 
 type Refused = { error: unknown };
 type Accepted = { request: Request; idempotencyKey: string | undefined; trace: Origin['trace'] };
-export type Outcome = Refused | { request: Request; answer: Answer };
 
 function accept(json: Json, actor: Actor): Accepted | Refused {
   try {
@@ -34,29 +40,65 @@ function admit(commands: (Accepted | Refused)[], loadShedder: LoadShedder): (Acc
   return error ? commands.map((command, index) => (loads[index] === 'starts' ? { error } : command)) : commands;
 }
 
-export function batchUseCases({ runtime, database }: Sources) {
-  async function run(
-    command: Accepted | Refused,
-    origin: Origin,
-    waitFor: Waiter,
-    defaultKey?: string,
-  ): Promise<Outcome> {
-    if ('error' in command) return command;
-    const { request, idempotencyKey = defaultKey, trace = origin.trace } = command;
+/** Runs one batch's commands. Their answers can come to gigabytes, so those that do not fit in memory are postponed. */
+class BatchRun {
+  /** Once one command is postponed, all that are decided after it are too, so that each pipeline's keep their order. */
+  private noRoom: Refusal | undefined;
+
+  constructor(
+    private readonly sources: Sources,
+    private readonly call: CallOf<'batch'>,
+    private readonly waitFor: Waiter,
+  ) {}
+
+  /** Never rejects. With `isNext`, the command was postponed, and the answers before it have now been sent. */
+  async run(command: Accepted, isNext = false): Promise<Outcome | Postponed> {
+    const { origin, query, connection } = this.call;
+    const { request, idempotencyKey, trace = origin.trace } = command;
+    const isBrief = query.brief === 'true';
+    const reservation = new Reservation(connection.memory);
+    const reserveAnswer = (bytes: number) => {
+      if (isNext) return reservation.reserveAlone(bytes, 'command');
+      this.noRoom ??= reservation.reserve(bytes, 'command');
+      return this.noRoom;
+    };
     try {
-      const answer = await runtime.submit(request, { actor: origin.actor, idempotencyKey, trace });
-      if (request.op !== 'init' || !answer.pipeline) return { request, answer };
-      return { request, answer: { pipeline: await waitFor(answer.pipeline) } };
+      const from = { actor: origin.actor, idempotencyKey, trace, reserveAnswer: isBrief ? undefined : reserveAnswer };
+      const answer = await this.sources.runtime.submit(request, from);
+      reservation.set(0);
+      const { pipeline } = answer;
+      const rested = request.op === 'init' && pipeline ? await this.waitFor(pipeline) : pipeline;
+      if (isBrief || connection.memory.isClosed) return { text: 'null' };
+      if (!rested || rested === pipeline) return { text: answerText(request, answer) };
+      const fits = isNext || !reservation.reserve(weightOf(rested), 'command');
+      return fits ? { text: pipelineText(rested) } : this.readLater(rested.id);
     } catch (error) {
-      return { error };
+      return !isNext && error === this.noRoom ? this.runLater(command) : { error };
+    } finally {
+      reservation.set(0);
     }
   }
 
+  private runLater(command: Accepted): Postponed {
+    return () => this.run(command, true) as Promise<Outcome>;
+  }
+
+  private readLater(id: string): Postponed {
+    return () =>
+      requirePipeline(this.sources.database, publicId('pipeline', id)).then(
+        (pipeline) => ({ text: pipelineText(pipeline) }),
+        (error) => ({ error }),
+      );
+  }
+}
+
+export function batchUseCases(sources: Sources) {
+  const { runtime, database } = sources;
+
   return {
-    /** Gives the outcome of each command as a promise, which never rejects. */
     async batch(call) {
       const { actor } = call.origin;
-      const waitFor = waiterFor(runtime, call.query.wait, call.connection);
+      const batch = new BatchRun(sources, call, waiterFor(runtime, call.query.wait, call.connection));
       const commands = admit(
         call.body.commands.map((json) => accept(json, actor)),
         runtime.loadShedder,
@@ -67,7 +109,16 @@ export function batchUseCases({ runtime, database }: Sources) {
       const requestKey = requestKeyOf(call, 'batch');
       const batchId = requestKey && (await claimIdempotencyKey(database, requestKey, randomUUID()));
 
-      return commands.map((command, index) => run(command, call.origin, waitFor, batchId && `${batchId}:${index}`));
+      const outcomes = new BatchOutcomes(commands.length, call.query.stream !== 'true', call.connection.memory);
+      for (const [index, command] of commands.entries()) {
+        if ('error' in command) {
+          outcomes.add(index, command);
+          continue;
+        }
+        command.idempotencyKey ??= batchId && `${batchId}:${index}`;
+        void batch.run(command).then((outcome) => outcomes.add(index, outcome));
+      }
+      return outcomes.groups();
     },
   } satisfies Partial<UseCases>;
 }

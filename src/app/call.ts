@@ -5,17 +5,18 @@ import type { OperationId, Routes } from '../api/routes.ts';
 import type { Json, JsonObject } from '../common/json/exact.ts';
 import type { Origin } from '../rules/commands.ts';
 import { type RequestKey, requestKey } from '../rules/idempotency.ts';
+import type { RequestMemory } from '../runtime/request-memory.ts';
 import type { Uploads } from './files.ts';
 
 type Part<Route, Name extends string, Otherwise = undefined> =
   Route extends Record<Name, infer Schema extends z.ZodType> ? z.output<Schema> : Otherwise;
 
-/** The connection to the caller, for use cases that take long. */
+/** The connection to the caller, for use cases that take long or give large answers. */
 export interface Connection {
-  /** Aborts when the caller stops waiting for its answer. */
+  isClosed(): boolean;
+  /** Aborts when the connection ends before it has taken the whole answer. */
   disconnectSignal(): AbortSignal;
-  /** Stops counting the body toward the load. Call it before a wait, which counts the same data itself. */
-  releaseBody(): void;
+  memory: RequestMemory;
 }
 
 export type FormReader = (uploads: Uploads) => Promise<JsonObject>;

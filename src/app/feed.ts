@@ -1,10 +1,12 @@
 /** The feed of all transactions, as server-sent events. */
 
 import { EventEmitter, once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { type Context, Loop } from '../background/loop.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { quote } from '../common/text/suggest.ts';
 import { MIB } from '../common/time/units.ts';
+import { Reservation } from '../runtime/request-memory.ts';
 import { type Cursor, compareCursors, type FeedBounds, readFeed, readFeedBounds } from '../store/feed/read.ts';
 import { FEED_DAYS } from '../store/feed/trim.ts';
 import { readRedactors } from '../store/queries/redactors.ts';
@@ -26,21 +28,32 @@ export function feedUseCases(context: Context) {
   const pages = new FeedPages(context);
 
   return {
-    async readFeed({ query: { after } }) {
+    async readFeed({ query: { after }, connection }) {
       const bounds = await readFeedBounds(database);
       const present: Cursor = [bounds.horizon, 0, 0];
       let cursor = after ? readCursor(after, bounds) : present;
       const earlierSerials = new Set(after ? [] : bounds.unsettled);
+
+      const reservation = new Reservation(connection.memory);
+
+      /** The next events. If there is no memory to hold them until they are sent, it gives their size instead. */
+      async function next(signal: AbortSignal): Promise<Buffer | number> {
+        const page = await pages.after(cursor, signal);
+        const bytes = unseenIn(page, cursor, earlierSerials);
+        if (reservation.reserve(bytes.length, 'read')) return bytes.length;
+        cursor = page.end;
+        return bytes;
+      }
 
       /** A slow reader holds only one page in memory, and later reads what it has missed from the database. */
       async function* follow(signal: AbortSignal) {
         const leave = pages.join(present);
         try {
           while (!signal.aborted) {
-            const page = await pages.after(cursor, signal);
-            const bytes = unseenIn(page, cursor, earlierSerials);
-            cursor = page.end;
-            if (bytes.length > 0) yield bytes;
+            const events = await next(signal);
+            if (typeof events !== 'number') yield events;
+            else while (reservation.reserve(events, 'read')) await sleep(POLL_MS, undefined, { signal });
+            reservation.set(0);
           }
         } finally {
           leave();

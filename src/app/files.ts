@@ -10,6 +10,7 @@ import { MAX_FILE_BYTES } from '../common/model/limits.ts';
 import { newId } from '../common/model/new-id.ts';
 import { MIB, MINUTE_MS } from '../common/time/units.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
+import { Reservation } from '../runtime/request-memory.ts';
 import { claimIdempotencyKey } from '../store/coordination/idempotency.ts';
 import type { Database } from '../store/database/index.ts';
 import {
@@ -39,17 +40,19 @@ export function fileUseCases({ database }: Sources) {
       return JSON.stringify(file);
     },
 
-    async downloadFile({ id }) {
+    async downloadFile({ id, connection }) {
       const file = await findFile(database, requireUuid('file', id));
       const gone = () => new Refusal('NOT_FOUND', `There is no file ${id}. A file goes with its last pipeline.`);
       if (!file) throw gone();
       const { name, contentType, contentId } = file;
       const size = file.size ?? 0;
+      const chunkBytes = Math.min(size, CHUNK_BYTES);
+      new Reservation(connection.memory).require(chunkBytes, 'read');
 
       /** The chunks share one buffer: finish with each before taking the next. */
-      async function* chunks(signal: AbortSignal) {
-        const chunk = Buffer.allocUnsafe(Math.min(size, CHUNK_BYTES));
-        for (let position = 0, left = size; left > 0 && !signal.aborted; position++) {
+      async function* chunks() {
+        const chunk = Buffer.allocUnsafe(chunkBytes);
+        for (let position = 0, left = size; left > 0; position++) {
           const length = await readChunk(database, contentId, position, chunk);
           if (length === 0) throw gone();
           left -= length;

@@ -1,4 +1,5 @@
 /** The use cases, one for each route. Each is wrapped in its route's access checks before anyone can call it. */
+
 import type { CallerAnswer } from '../api/routes/access.ts';
 import { type OperationId, type Route, routes } from '../api/routes.ts';
 import { holdsPermission } from '../common/model/permissions.ts';
@@ -15,6 +16,7 @@ import { insightUseCases, readinessCheck } from './insight.ts';
 import { jobUseCases } from './jobs.ts';
 import { pipelineUseCases } from './pipelines.ts';
 import { planUseCases } from './plans.ts';
+import { READ_KINDS, Reads } from './reads.ts';
 import { runUseCases } from './run.ts';
 import { signalUseCases } from './signals.ts';
 import { taskUseCases } from './tasks.ts';
@@ -26,20 +28,21 @@ type UseCase = (call: Call) => Promise<unknown>;
 type Guarded<All extends UseCases> = { [Id in OperationId]: (call: UseCaseCall<Id>) => ReturnType<All[Id]> };
 
 export function createApp(sources: Sources, needsCredentials: boolean) {
+  const reads = new Reads(sources.runtime.loadShedder);
   const insight = insightUseCases(sources);
   const useCases = {
-    ...pipelineUseCases(sources),
+    ...pipelineUseCases(sources, reads),
     ...taskUseCases(sources),
     ...batchUseCases(sources),
     ...runUseCases(sources),
-    ...actUseCases(sources),
+    ...actUseCases(sources, reads),
     ...jobUseCases(sources),
     ...planUseCases(sources),
     ...signalUseCases(sources),
     ...fileUseCases(sources),
     ...feedUseCases(sources),
     ...insight,
-    ...toolUseCases(sources, insight.explainPipeline),
+    ...toolUseCases(sources, reads, insight.explainPipeline),
 
     async getCaller({ origin: { actor } }) {
       const answer: CallerAnswer = { name: actor.name, permissions: [...actor.permissions], needsCredentials };
@@ -49,12 +52,22 @@ export function createApp(sources: Sources, needsCredentials: boolean) {
 
   const guarded = Object.entries<Route>(routes).map(([id, route]) => [
     id,
-    guard(route, useCases[id as OperationId] as UseCase, sources.database),
+    guard(route, takingTurns(id as OperationId, useCases[id as OperationId] as UseCase, reads), sources.database),
   ]);
   return {
     ...(Object.fromEntries(guarded) as Guarded<typeof useCases>),
     checkReadiness: readinessCheck(sources),
   };
+}
+
+function takingTurns(id: OperationId, useCase: UseCase, reads: Reads): UseCase {
+  const kind = READ_KINDS[id];
+  if (!kind) return useCase;
+  return (call) =>
+    reads.answer(kind, call.connection, () => {
+      const query = kind === 'page' ? { ...(call.query as object), maxBytes: reads.maxPageBytes } : call.query;
+      return useCase({ ...call, query }) as Promise<string>;
+    });
 }
 
 function guard(route: Route, useCase: UseCase, database: Database): UseCase {

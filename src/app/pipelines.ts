@@ -1,7 +1,9 @@
 import { initRequest, permissionFor, shiftRequest, signalRequest } from '../api/commands.ts';
 import { requireUuid } from '../api/fields.ts';
 import type { Pipeline } from '../engine/model.ts';
+import { weightOf } from '../runtime/commands/cache.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
+import { Reservation } from '../runtime/request-memory.ts';
 import { requirePipeline } from '../store/pipelines/read.ts';
 import { listPipelines } from '../store/queries/pipelines.ts';
 import { readPipelineFilter } from '../store/queries/read-filter.ts';
@@ -9,33 +11,39 @@ import { listTransactions } from '../store/queries/transactions.ts';
 import { pipelineText, transactionText } from '../views/pipelines.ts';
 import { requireAnyOf } from './access.ts';
 import type { UseCases } from './call.ts';
-import { answerText, fullPipelineText, submit, waiterFor } from './submit.ts';
+import type { Reads } from './reads.ts';
+import { answerText, fullPipelineText, submit, waitAfterStart, waiterFor } from './submit.ts';
 import { pageText, type RevealQuery, redactorFor } from './views.ts';
 
-export function pipelineUseCases({ runtime, database }: Sources) {
+export function pipelineUseCases({ runtime, database }: Sources, reads: Reads) {
   const fullText = (pipeline: Pipeline | undefined, query?: RevealQuery) => fullPipelineText(runtime, pipeline, query);
 
   return {
-    async initPipeline({ body, query, origin, connection }) {
+    async initPipeline(call) {
+      const { body, query, connection } = call;
       const waitFor = waiterFor(runtime, query.wait, connection);
-      const { pipeline } = await submit(runtime, initRequest(body), origin);
-      return fullText(pipeline && (await waitFor(pipeline)), query);
+      const { pipeline } = await submit(runtime, initRequest(body), call);
+      return fullText(pipeline && (await waitAfterStart(waitFor, pipeline, connection)), query);
     },
 
-    async shiftPipeline({ body, origin }) {
-      requireAnyOf(origin.actor, [permissionFor(body)]);
-      return fullText((await submit(runtime, shiftRequest(body), origin)).pipeline);
+    async shiftPipeline(call) {
+      requireAnyOf(call.origin.actor, [permissionFor(call.body)]);
+      return fullText((await submit(runtime, shiftRequest(call.body), call)).pipeline);
     },
 
-    async signalPipeline({ body, origin }) {
-      const request = signalRequest(body);
-      const answer = await submit(runtime, request, origin);
+    async signalPipeline(call) {
+      const request = signalRequest(call.body);
+      const answer = await submit(runtime, request, call);
       return request.op === 'signal' ? fullText(answer.pipeline) : answerText(request, answer);
     },
 
     async getPipeline({ id, query, connection }) {
-      const pipeline = await requirePipeline(database, id);
-      return fullText(await waiterFor(runtime, query.wait, connection)(pipeline), query);
+      const found = await reads.run('record', connection, () => requirePipeline(database, id));
+      const pipeline = await waiterFor(runtime, query.wait, connection)(found);
+      // Reserved before it is printed, since one commit can end thousands of waits.
+      const { definitionText } = await runtime.plans.get(pipeline.planId);
+      new Reservation(connection.memory).require(weightOf(pipeline) + definitionText.length, 'read');
+      return fullText(pipeline, query);
     },
 
     async listPipelines({ query }) {

@@ -6,6 +6,7 @@ import { validate } from '../api/validate.ts';
 import { type Json, stringifyJson } from '../common/json/exact.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { holdsPermission } from '../common/model/permissions.ts';
+import { Semaphore } from '../common/semaphore.ts';
 import { checkPlan, type Finding } from '../plan/check/index.ts';
 import { compilePlan } from '../plan/compile.ts';
 import { planGraph } from '../plan/graph.ts';
@@ -13,6 +14,7 @@ import type { PlanDefinition } from '../plan/schema.ts';
 import { Rehearsal } from '../rehearsal/rehearse.ts';
 import { unknownPlan } from '../rules/plans.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
+import { Reservation } from '../runtime/request-memory.ts';
 import { deprecatePlan } from '../store/plans/deprecate.ts';
 import { registerPlan } from '../store/plans/register.ts';
 import { findPlan, listPlans, type PlanRow } from '../store/queries/plans.ts';
@@ -52,6 +54,9 @@ function requireValidPlan(definition: PlanDefinition, name: string): Finding[] {
 }
 
 export function planUseCases({ database, runtime: { plans } }: Sources) {
+  // A page of a rehearsal holds up to 40 MiB of history, so concurrent rehearsals take turns.
+  const rehearsing = new Semaphore(1);
+
   return {
     async registerPlan(call) {
       const { name, description = null, planDefinition, ifNew = false } = readRegisterBody(call.sent);
@@ -78,8 +83,13 @@ export function planUseCases({ database, runtime: { plans } }: Sources) {
       assertStateMapFits(draft, stateMap);
       const maySeeSensitive = holdsPermission(origin.actor, 'sensitive:read');
       const rehearsal = new Rehearsal(database, plans, { draft, stateMap }, maySeeSensitive);
-      const report = await rehearsal.run(limit, connection.disconnectSignal());
-      return stringifyJson({ ...report, warnings: rehearsal.hasHidden ? [...warnings, SENSITIVE_HIDDEN] : warnings });
+      const report = await rehearsal.run(limit, connection.disconnectSignal(), rehearsing);
+      const text = stringifyJson({
+        ...report,
+        warnings: rehearsal.hasHidden ? [...warnings, SENSITIVE_HIDDEN] : warnings,
+      });
+      new Reservation(connection.memory).require(text.length, 'read');
+      return text;
     },
 
     async getPlanGraph(call) {
@@ -88,7 +98,9 @@ export function planUseCases({ database, runtime: { plans } }: Sources) {
     },
 
     async deprecatePlan(call) {
-      return planText(await deprecatePlan(database, requireUuid('plan', call.id), requestKeyOf(call, 'deprecatePlan')));
+      const id = requireUuid('plan', call.id);
+      new Reservation(call.connection.memory).require((await plans.get(id)).definitionText.length, 'command');
+      return planText(await deprecatePlan(database, id, requestKeyOf(call, 'deprecatePlan')));
     },
 
     async getPlan(call) {

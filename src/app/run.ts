@@ -9,16 +9,17 @@ import { publicId } from '../common/model/ids.ts';
 import { hasEnded } from '../common/model/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { Redactor } from '../redaction/redactor.ts';
-import type { Init, Origin } from '../rules/commands.ts';
+import type { Init } from '../rules/commands.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { requireMayRead } from './access.ts';
-import type { FormReader, UseCases } from './call.ts';
+import type { Call, FormReader, UseCases } from './call.ts';
 import { Uploads } from './files.ts';
-import { submit, waiterFor } from './submit.ts';
+import { submit, waitAfterStart, waiterFor } from './submit.ts';
 import { redactorFor } from './views.ts';
 
 export function runUseCases({ runtime, database }: Sources) {
-  async function startWithForm(init: Init & { plan: { name: string } }, origin: Origin, readForm: FormReader) {
+  async function startWithForm(init: Init & { plan: { name: string } }, call: Call, readForm: FormReader) {
+    const { origin } = call;
     // Refuse an unknown plan before storing any file. A deprecated one passes, as the request may be a repeat.
     const [plan] = await runtime.plans.resolve([init.plan]);
     if (plan instanceof Refusal) throw plan;
@@ -27,7 +28,7 @@ export function runUseCases({ runtime, database }: Sources) {
       : origin.idempotencyKey !== undefined && ['idempotency', origin.actor.name, origin.idempotencyKey];
     const uploads = new Uploads(database, requestIdentity || undefined);
     try {
-      return await submit(runtime, { ...init, params: await readForm(uploads) }, origin);
+      return await submit(runtime, { ...init, params: await readForm(uploads) }, call);
     } catch (error) {
       await uploads.discard();
       throw error;
@@ -35,16 +36,17 @@ export function runUseCases({ runtime, database }: Sources) {
   }
 
   return {
-    async runPlan({ id: planName, body, query, origin, connection }) {
+    async runPlan(call) {
+      const { id: planName, body, query, origin, connection } = call;
       const waitFor = waiterFor(runtime, query.wait ?? RUN_WAIT, connection);
       const init = { op: 'init', plan: { name: planName }, correlationId: query.correlationId } as const;
       const answer =
         'readForm' in body
-          ? await startWithForm(init, origin, body.readForm)
-          : await submit(runtime, { ...init, params: await body.readJson() }, origin);
+          ? await startWithForm(init, call, body.readForm)
+          : await submit(runtime, { ...init, params: await body.readJson() }, call);
       // A repeated correlationId may name a pipeline that someone else started, with other permissions.
       requireMayRead(origin.actor, answer.pipeline as Pipeline);
-      const pipeline = await waitFor(answer.pipeline as Pipeline);
+      const pipeline = await waitAfterStart(waitFor, answer.pipeline as Pipeline, connection);
       return {
         pipelineId: publicId('pipeline', pipeline.id),
         outcome: runOutcome(pipeline, redactorFor(query, pipeline)),

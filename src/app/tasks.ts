@@ -5,19 +5,19 @@ import { publicId } from '../common/model/ids.ts';
 import { durationMs } from '../common/time/duration.ts';
 import type { Task } from '../engine/model.ts';
 import { retryBy } from '../engine/operator/retry.ts';
-import type { Origin, Request } from '../rules/commands.ts';
+import type { Request } from '../rules/commands.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
 import { findTask, listTasks } from '../store/queries/tasks.ts';
 import { taskText } from '../views/pipelines.ts';
-import type { UseCases } from './call.ts';
+import type { Call, UseCases } from './call.ts';
 import { answerText, submit } from './submit.ts';
 import { pageText, redactorsFor } from './views.ts';
 
 export function taskUseCases({ runtime, database }: Sources) {
-  async function report(command: Extract<Request, { taskId: string }>, origin: Origin): Promise<string> {
+  async function report(command: Extract<Request, { taskId: string }>, call: Call): Promise<string> {
     const request = taskRequest(command);
-    return answerText(request, await submit(runtime, request, origin));
+    return answerText(request, await submit(runtime, request, call));
   }
 
   async function wayToRetry(task: Task) {
@@ -27,17 +27,15 @@ export function taskUseCases({ runtime, database }: Sources) {
   }
 
   return {
-    completeTask: ({ body, origin }) => report({ ...body, op: 'complete' }, origin),
-    failTask: ({ body, origin }) => report({ ...body, op: 'fail' }, origin),
-    heartbeatTask: ({ body, origin }) => report({ ...body, op: 'heartbeat' }, origin),
-    claimTask: ({ body, origin }) => report({ ...body, op: 'claim' }, origin),
-    retryTask: ({ body, origin }) => report({ ...body, op: 'retryTask' }, origin),
+    completeTask: (call) => report({ ...call.body, op: 'complete' }, call),
+    failTask: (call) => report({ ...call.body, op: 'fail' }, call),
+    heartbeatTask: (call) => report({ ...call.body, op: 'heartbeat' }, call),
+    claimTask: (call) => report({ ...call.body, op: 'claim' }, call),
+    retryTask: (call) => report({ ...call.body, op: 'retryTask' }, call),
 
     async pollTasks({ body: { queueName, max, wait, lease }, connection }) {
       const options = { queueName, max, waitMs: durationMs(wait), leaseMs: durationMs(lease) };
-      // Stop waiting if the poller disconnects, or a task would be leased to nobody until the lease ran out.
-      const messages = await runtime.poll(options, options.waitMs > 0 ? connection.disconnectSignal() : undefined);
-      return messages.values();
+      return `[${(await runtime.poll(options, connection.disconnectSignal())).join()}]`;
     },
 
     async getTask({ id, query }) {

@@ -19,8 +19,9 @@ import { findPlanTriggers } from '../store/plans/triggers.ts';
 import { pipelineText } from '../views/pipelines.ts';
 import { requireAnyOf, requireMayRead } from './access.ts';
 import type { Call, CallOf, UseCases } from './call.ts';
+import type { Reads } from './reads.ts';
 import { runOutcome } from './run.ts';
-import { submit, waiterFor } from './submit.ts';
+import { submit, waitAfterStart, waiterFor } from './submit.ts';
 
 const RUN_PERMISSIONS = routes.runPlan.permissions;
 
@@ -34,7 +35,8 @@ export type OfferedPlan = Pick<StoredPlan, 'name' | 'description' | 'definition'
 
 /** One caller's tools. */
 export interface Tools {
-  plans(): Promise<OfferedPlan[]>;
+  /** `print` gives the text of the whole list. */
+  list(print: (plans: OfferedPlan[]) => string): Promise<string>;
   call(name: string, params: JsonObject, meta: unknown): Promise<string>;
 }
 
@@ -42,6 +44,7 @@ export class UnknownTool extends Error {}
 
 export function toolUseCases(
   { runtime, database }: Sources,
+  reads: Reads,
   explainPipeline: (call: CallOf<'explainPipeline'>) => Promise<string>,
 ) {
   async function offeredPlans({ origin }: Call): Promise<OfferedPlan[]> {
@@ -54,10 +57,12 @@ export function toolUseCases(
     const { actor } = call.origin;
     if (name === MCP_TOOLS.status || name === MCP_TOOLS.why) {
       const id = validate(aboutPipeline, params, 'The arguments').pipelineId;
-      const pipeline = await requirePipeline(database, id);
-      requireMayRead(actor, pipeline);
-      if (name === MCP_TOOLS.status) return pipelineText(pipeline);
-      return explainPipeline({ ...call, id, body: undefined, query: {} as never });
+      return reads.answer(name === MCP_TOOLS.status ? 'record' : 'summary', call.connection, async () => {
+        const pipeline = await requirePipeline(database, id);
+        requireMayRead(actor, pipeline);
+        if (name === MCP_TOOLS.status) return pipelineText(pipeline);
+        return explainPipeline({ ...call, id, body: undefined, query: {} as never });
+      });
     }
 
     requireAnyOf(actor, RUN_PERMISSIONS);
@@ -68,15 +73,17 @@ export function toolUseCases(
     const settings = validate(runSettings, meta ?? {}, 'The _meta');
     const origin = { actor, trace: call.origin.trace, idempotencyKey: settings['shiftline/idempotencyKey'] };
     const waitFor = waiterFor(runtime, settings['shiftline/wait'] ?? RUN_WAIT, call.connection);
-    const started = await submit(runtime, { op: 'init', plan: { name }, params }, origin);
-    const pipeline = await waitFor(started.pipeline as Pipeline);
+    const started = await submit(runtime, { op: 'init', plan: { name }, params }, { ...call, origin });
+    const pipeline = await waitAfterStart(waitFor, started.pipeline as Pipeline, call.connection);
     const outcome = runOutcome(pipeline, redactorOf(pipeline));
-    return typeof outcome === 'string' ? outcome : JSON.stringify(outcome);
+    if (typeof outcome !== 'string') return JSON.stringify(outcome);
+    call.connection.memory.countAnswer(outcome.length);
+    return outcome;
   }
 
   return {
     callMcp: async (call): Promise<Tools> => ({
-      plans: () => offeredPlans(call),
+      list: (print) => reads.answer('page', call.connection, async () => print(await offeredPlans(call))),
       call: (name, params, meta) => callTool(call, name, params, meta),
     }),
   } satisfies Partial<UseCases>;

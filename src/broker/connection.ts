@@ -35,6 +35,9 @@ interface ConnectionInternals {
   stream: Socket;
   heartbeat: number;
   sendHeartbeat(): void;
+  /** False where no whole frame has arrived. */
+  recvFrame(): unknown;
+  recvSinceLastCheck: boolean;
 }
 
 /**
@@ -47,13 +50,27 @@ export class Connection {
   private readonly closing = new AbortController();
   private attempt = new AbortController();
   private readonly running: Promise<void>;
+  /** The connection that `pause` was called on. A new one starts unpaused, as it must read to set itself up. */
+  private paused: ConnectionInternals | undefined;
 
   constructor(options: ConnectionOptions) {
     this.running = this.keepConnected(options);
   }
 
+  /** Reads nothing more, so that TCP holds the broker back. Acknowledgements and heartbeats still go out. */
+  pause(): void {
+    this.paused = this.model?.connection as unknown as ConnectionInternals | undefined;
+  }
+
+  resume(): void {
+    const { paused } = this;
+    this.paused = undefined;
+    if (paused) setImmediate(() => paused.stream.destroyed || paused.stream.emit('readable'));
+  }
+
   async close(): Promise<void> {
     this.closing.abort();
+    this.resume();
     if (this.model) await within(CLOSE_TIMEOUT_MS, this.model.close());
     this.attempt.abort();
     await within(CLOSE_TIMEOUT_MS, this.running);
@@ -93,7 +110,11 @@ export class Connection {
     const ended = new Promise<Error | undefined>((resolve) => model.once('close', resolve));
     const internals = model.connection as unknown as ConnectionInternals;
     batchWrites(internals.stream);
-    if (internals.heartbeat > 0) tightenHeartbeats(model, internals);
+    const isPaused = () => this.paused === internals;
+    // amqplib reads on 'readable', which pausing the socket does not stop.
+    const recvFrame = internals.recvFrame.bind(internals);
+    internals.recvFrame = () => !isPaused() && recvFrame();
+    if (internals.heartbeat > 0) tightenHeartbeats(model, internals, isPaused);
     this.model = model;
     await opened?.(model);
     return ended;
@@ -117,13 +138,15 @@ function batchWrites(socket: Socket): void {
  * amqplib sends one heartbeat an interval, so RabbitMQ may drop a process whose event loop blocks for just one more.
  * Sending them often leaves it nearly two. This also gives up on a silent broker after two intervals, not up to three.
  */
-function tightenHeartbeats(model: ChannelModel, connection: ConnectionInternals): void {
+function tightenHeartbeats(model: ChannelModel, connection: ConnectionInternals, isPaused: () => boolean): void {
   const { stream, heartbeat } = connection;
   let bytesRead = stream.bytesRead;
   // Counted in ticks, so that time for which this process was blocked does not count as the broker's silence.
   let silentMs = 0;
   const timer = setInterval(() => {
-    silentMs = stream.bytesRead === bytesRead ? silentMs + HEARTBEAT_TICK_MS : 0;
+    // A paused connection cannot hear the broker, so neither this check nor amqplib's may take that for silence.
+    connection.recvSinceLastCheck ||= isPaused();
+    silentMs = stream.bytesRead === bytesRead && !isPaused() ? silentMs + HEARTBEAT_TICK_MS : 0;
     bytesRead = stream.bytesRead;
     if (silentMs >= 2000 * heartbeat) stream.destroy(new Error('Heartbeat timeout'));
     else connection.sendHeartbeat();

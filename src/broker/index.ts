@@ -1,4 +1,5 @@
 import type { Logger } from 'winston';
+import { MIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
@@ -17,6 +18,8 @@ const INSPECT_TIMEOUT_MS = 2000;
  * If it drops a live replica by mistake, some reports are only delivered again.
  */
 const CONSUMER_HEARTBEAT_SECONDS = 2;
+/** Reports and triggers' messages that are being handled. Parsed and stored, each takes several times its size. */
+const MAX_DELIVERED_BYTES = 16 * MIB;
 const contentType = 'application/json';
 
 interface BrokerOptions {
@@ -35,7 +38,7 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
   const publisher = new Publisher(urls, queueType, logger, confirmTimeoutMs);
   const lost = (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason });
   const connection = { urls, name: 'shiftline consumer', heartbeatSeconds: CONSUMER_HEARTBEAT_SECONDS, lost };
-  const subscriber = new Subscriber(connection, queueType, () => publisher, warn);
+  const subscriber = new Subscriber(connection, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
 
   return {
     /** Where the broker is, without a password. */

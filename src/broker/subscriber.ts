@@ -16,6 +16,7 @@ const CONSUMER_TAG = 'shiftline';
 export class Subscriber {
   readonly connection: Connection;
   private subscriptions: Subscription[] = [];
+  private heldBytes = 0;
 
   constructor(
     options: ConnectionOptions,
@@ -23,6 +24,8 @@ export class Subscriber {
     /** Called only when a message is to be parked. */
     readonly getPublisher: () => Publisher,
     readonly warn: Warn,
+    /** For the messages of all queues that are being handled. RabbitMQ limits a prefetch only by count. */
+    private readonly maxHeldBytes = Infinity,
   ) {
     const opened = async (model: ChannelModel) => {
       await options.opened?.(model);
@@ -37,6 +40,18 @@ export class Subscriber {
     this.subscriptions = [...this.subscriptions.filter((other) => !other.isFinished), subscription];
     subscription.start();
     return subscription;
+  }
+
+  /** Counts a message as held. Returns the function that ends this, which may be called more than once. */
+  hold({ content }: Message): () => void {
+    let bytes = content.length;
+    this.heldBytes += bytes;
+    if (this.heldBytes >= this.maxHeldBytes) this.connection.pause();
+    return () => {
+      this.heldBytes -= bytes;
+      bytes = 0;
+      if (this.heldBytes < this.maxHeldBytes) this.connection.resume();
+    };
   }
 
   async close(): Promise<void> {
@@ -126,14 +141,21 @@ class Subscription {
         );
       } else if (!this.isStopped) {
         acknowledger.track(message);
+        const release = this.subscriber.hold(message);
         this.handler({
           body: message.content,
           messageId: message.properties.messageId,
           headers: message.properties.headers,
           redelivered: message.fields.redelivered,
-          requeue: () => acknowledger.requeue(message),
-          ack: () => acknowledger.ack(message),
-          park: (reason) => this.park(message, reason, acknowledger),
+          requeue() {
+            acknowledger.requeue(message);
+            release();
+          },
+          ack() {
+            acknowledger.ack(message);
+            release();
+          },
+          park: (reason) => this.park(message, reason, acknowledger).finally(release),
         });
       }
     };

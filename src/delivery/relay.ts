@@ -5,12 +5,14 @@
 
 import { type Context, Loop, logFailure } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
+import { Semaphore } from '../common/semaphore.ts';
 import { MIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
 import type { Task } from '../engine/model.ts';
-import { findQueuesWithUnsent, LEASE_MS, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
+import { findQueuesWithUnsent, LEASE_MS, MAX_BYTES_AT_ONCE, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
 import { amqpMessage } from './encode.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
+import { Unconfirmed } from './unconfirmed.ts';
 
 const RECOVERY_MS = 1000;
 const RECOVERY_PAGE = 500;
@@ -20,7 +22,10 @@ const RECORD_EVERY_MS = 250;
 const MARK_SENT_AFTER_MS = 250;
 /** By then, every replica has marked a confirmed message as sent. */
 export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * RECORD_EVERY_MS;
-const MAX_UNCONFIRMED_CHARACTERS = 64 * MIB;
+/** The queues that are being recovered share this, each taking a page of its part at a time. */
+const RECOVERY_BYTES = 16 * MIB;
+const MAX_READS_AT_ONCE = 2;
+const MESSAGE_OVERHEAD_BYTES = 512;
 
 interface Sending {
   id: string;
@@ -32,12 +37,13 @@ interface Sending {
 
 export class Relay {
   private readonly sending = new Map<string, Sending>();
-  /** Messages that the broker refused, and that this replica still holds the lease on. */
-  private readonly refused: Sending[] = [];
+  /** Messages that the broker refused or that found no memory, and that this replica still holds the lease on. */
+  private readonly refused: Pick<Task, 'id' | 'attempt'>[] = [];
   private readonly recovering = new Set<string>();
   private readonly recovery: Loop;
   private readonly recording: Loop;
-  private readonly unconfirmed = { characters: 0, onNone: () => {} };
+  private readonly unconfirmed = new Unconfirmed();
+  private readonly reading = new Semaphore(MAX_READS_AT_ONCE);
   private isStopping = false;
 
   constructor(
@@ -58,7 +64,9 @@ export class Relay {
   }
 
   send(task: Task): void {
-    if (this.canSend) this.publish(task);
+    if (!this.broker.canPublish) return;
+    if (this.canSend && this.unconfirmed.isWithinShare(task.queueName ?? '')) this.publish(task);
+    else this.refused.push({ id: task.id, attempt: task.attempt });
   }
 
   /** The task's attempt is over, and the commit that ended it has cleared its outbox entry. */
@@ -73,24 +81,23 @@ export class Relay {
 
   /** Records what the broker confirms within `timeoutMs`. The rest stays in the outbox. */
   async close(timeoutMs: number): Promise<void> {
-    if (this.unconfirmed.characters > 0) {
-      await within(timeoutMs, new Promise<void>((resolve) => (this.unconfirmed.onNone = resolve)));
-    }
+    await within(timeoutMs, this.unconfirmed.untilEmpty());
     await this.recording.stop();
     await this.recordSent(0).catch((error) => logFailure(this.context.logger, 'clearing the outbox', error));
   }
 
   private get canSend(): boolean {
-    return this.broker.canPublish && this.unconfirmed.characters < MAX_UNCONFIRMED_CHARACTERS;
+    return this.broker.canPublish && !this.unconfirmed.isFull;
   }
 
   private publish(task: Task, settled?: (delivered: boolean) => void): void {
     const span = this.tracing?.send(task, 'rabbitmq');
     const message = amqpMessage(task, span?.trace ?? task.trace ?? unsampledTrace(task));
-    const size = message.body.length;
+    const { queue } = message;
+    const size = Buffer.byteLength(message.body) + MESSAGE_OVERHEAD_BYTES;
     const entry = { id: task.id, attempt: task.attempt, since: this.context.clock.now(), isConfirmed: false };
     this.sending.set(entry.id, entry);
-    this.unconfirmed.characters += size;
+    this.unconfirmed.count(queue, size);
     this.broker.publish(message, (delivered) => {
       span?.end(delivered);
       entry.isConfirmed = delivered;
@@ -98,8 +105,7 @@ export class Relay {
         this.sending.delete(entry.id);
         this.refused.push(entry);
       }
-      this.unconfirmed.characters -= size;
-      if (this.unconfirmed.characters === 0) this.unconfirmed.onNone();
+      this.unconfirmed.count(queue, -size);
       settled?.(delivered);
     });
   }
@@ -138,17 +144,25 @@ export class Relay {
   }
 
   private async recoverQueue(queueName: string): Promise<void> {
-    let max = RECOVERY_PAGE;
-    while (this.canSend && !this.isStopping) {
-      const request = { queueName, max, leaseMs: LEASE_MS, now: this.context.clock.now() };
-      const tasks = await takeUnsent(this.context.database, request);
-      const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
-      const outcomes = await Promise.all(unsent.map((task) => new Promise((settled) => this.publish(task, settled))));
-      const refusals = outcomes.filter((delivered) => !delivered).length;
+    for (let max = RECOVERY_PAGE; ; ) {
+      const { taken, confirms } = await this.reading.run(() => this.publishPage(queueName, max));
+      const refusals = (await Promise.all(confirms)).filter((delivered) => !delivered).length;
       await this.releaseRefused();
-      if (refusals === tasks.length) return;
+      if (refusals === taken) return;
       // A full queue accepts only as many as its consumers have taken, so offer at most twice what it last accepted.
-      max = Math.min(RECOVERY_PAGE, Math.max(MIN_PAGE, 2 * (tasks.length - refusals)));
+      max = Math.min(RECOVERY_PAGE, Math.max(MIN_PAGE, 2 * (taken - refusals)));
     }
+  }
+
+  /** Does not wait for the confirms, so that the next queue can have its turn to read. */
+  private async publishPage(queueName: string, max: number) {
+    await this.unconfirmed.untilNotFull();
+    const mayRead = this.broker.canPublish && !this.isStopping && this.unconfirmed.isWithinShare(queueName);
+    const maxBytes = Math.min(MAX_BYTES_AT_ONCE, Math.ceil(RECOVERY_BYTES / this.recovering.size));
+    const request = { queueName, max, maxBytes, leaseMs: LEASE_MS, now: this.context.clock.now() };
+    const tasks = mayRead ? await takeUnsent(this.context.database, request) : [];
+    const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
+    const confirms = unsent.map((task) => new Promise<boolean>((settled) => this.publish(task, settled)));
+    return { taken: tasks.length, confirms };
   }
 }

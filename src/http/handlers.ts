@@ -5,22 +5,23 @@ import type { IncomingMessage } from 'node:http';
 import { readJson } from '../api/read-json.ts';
 import { routes } from '../api/routes.ts';
 import { requireMayCall } from '../app/access.ts';
-import type { Outcome } from '../app/batch.ts';
+import type { Outcome } from '../app/batch-outcomes.ts';
 import { fileTooLarge, type Uploads } from '../app/files.ts';
 import type { App } from '../app/index.ts';
-import { answerText } from '../app/submit.ts';
 import { isJsonObject, type JsonObject, stringifyJson } from '../common/json/exact.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { MAX_FILE_BYTES } from '../common/model/limits.ts';
-import type { LoadShedder } from '../runtime/load-shedder.ts';
+import { SMALL_ANSWER_BYTES } from '../runtime/load-shedder.ts';
 import type { Access } from './access.ts';
 import { assertNotEncoded, incompleteBody, readBody } from './body.ts';
 import type { Failures } from './failures.ts';
 import { isForm, readForm } from './form.ts';
 import type { Handlers, RouteDependencies } from './mount.ts';
-import { disconnectSignal, sendJson, success, writeAndWait } from './send.ts';
+import { JSON_TYPE, sendJson, success, whenClosed, writeAndWait } from './send.ts';
 
 const HEARTBEAT_MS = 15_000;
+/** `X-Accel-Buffering` asks nginx, and proxies that follow it, to pass each line on at once. */
+const BATCH_HEADERS = { 'Content-Type': JSON_TYPE, 'X-Accel-Buffering': 'no' };
 const FEED_HEADERS = { 'Content-Type': 'text/event-stream', 'Cache-Control': 'no-store', 'X-Accel-Buffering': 'no' };
 /** Whatever its type says, a browser must save a file, and never show or run it on this origin. */
 const DOWNLOAD_HEADERS = {
@@ -30,13 +31,13 @@ const DOWNLOAD_HEADERS = {
 };
 
 export function createHandlers(app: App, dependencies: RouteDependencies, stopping: AbortSignal): Handlers {
-  const { access, failures, loadShedder } = dependencies;
+  const { access, failures } = dependencies;
   return {
     // A use case that takes JSON and gives JSON is its own handler.
     ...app,
     ...fileHandlers(app),
     batch: batchHandler(app, failures),
-    runPlan: runHandler(app, loadShedder),
+    runPlan: runHandler(app),
     readFeed: feedHandler(app, access, stopping),
     async callMcp(call, _request, response) {
       const { serveMcp } = await import('./mcp.ts');
@@ -46,30 +47,36 @@ export function createHandlers(app: App, dependencies: RouteDependencies, stoppi
 }
 
 function batchHandler(app: App, failures: Failures): Handlers['batch'] {
-  return async (call, request) => {
-    const running = await app.batch(call);
+  return async (call, request, response) => {
     const envelope = (outcome: Outcome, index: number) =>
       'error' in outcome
         ? stringifyJson(failures.envelope(outcome.error, request, call.body.commands[index]))
-        : success(call.query.brief === 'true' ? 'null' : answerText(outcome.request, outcome.answer));
+        : success(outcome.text);
+    // In a stream each answer has a line of its own. The whole is still one JSON envelope.
+    const isStream = call.query.stream === 'true';
+    let printed = 0;
 
-    if (call.query.stream === 'true') {
-      return running.map((pending, index) =>
-        pending.then((outcome) => () => `{"index":${index},${envelope(outcome, index).slice(1)}`),
-      );
+    for await (const { members, isLast } of await app.batch(call)) {
+      let text = response.headersSent ? '' : `{"data":[${isStream ? '\n' : ''}`;
+      for (const { index, outcome } of members) {
+        const member = envelope(outcome, index);
+        text += (printed++ === 0 ? '' : ',') + (isStream ? `{"index":${index},${member.slice(1)}\n` : member);
+      }
+      if (isLast) text += '],"status":null}';
+      if (isLast && !response.headersSent) return void sendJson(response, 200, text);
+      if (!response.headersSent) response.writeHead(200, BATCH_HEADERS);
+      if (isLast && text.length <= SMALL_ANSWER_BYTES) return void response.end(text);
+      if (!(await writeAndWait(response, Buffer.from(text)))) return;
     }
-    const outcomes = await Promise.all(running);
-    return (function* envelopes() {
-      for (const [index, outcome] of outcomes.entries()) yield envelope(outcome, index);
-    })();
+    response.end();
   };
 }
 
-function runHandler(app: App, loadShedder: LoadShedder): Handlers['runPlan'] {
+function runHandler(app: App): Handlers['runPlan'] {
   return async (call, request, response) => {
     const body = isForm(request)
       ? { readForm: (uploads: Uploads) => readForm(request, uploads) }
-      : { readJson: async () => paramsIn(await readBody(response, loadShedder, true)) };
+      : { readJson: async () => paramsIn(await readBody(request, call.connection.memory, true)) };
     const { pipelineId, outcome } = await app.runPlan({ ...call, body });
     const headers = { 'Shiftline-Pipeline-Id': pipelineId };
     if (typeof outcome === 'string') sendJson(response, 200, success(outcome), headers);
@@ -105,8 +112,7 @@ function fileHandlers(app: App): Pick<Handlers, 'uploadFile' | 'downloadFile'> {
       response.attachment(name);
       response.writeHead(200, { ...DOWNLOAD_HEADERS, 'Content-Type': contentType, 'Content-Length': size });
       if (request.method !== 'HEAD') {
-        const disconnected = disconnectSignal(response);
-        for await (const chunk of chunks(disconnected)) await writeAndWait(response, chunk, disconnected);
+        for await (const chunk of chunks()) if (!(await writeAndWait(response, chunk))) return;
       }
       response.end();
     },
@@ -144,20 +150,28 @@ function feedHandler(app: App, access: Access, stopping: AbortSignal): Handlers[
     const ending = new AbortController();
     const { signal } = ending;
     const end = () => ending.abort();
-    response.once('close', end);
+    whenClosed(response, end);
     stopping.addEventListener('abort', end);
-    if (response.destroyed || stopping.aborted || request.method === 'HEAD') end();
+    if (stopping.aborted || request.method === 'HEAD') end();
+    // A reader that is behind is cut off, rather than waited for. Its last whole event tells it where to resume.
+    let isWriting = false;
+    signal.addEventListener('abort', () => isWriting && response.destroy());
     const heartbeat = setInterval(async () => {
       try {
         // The caller's token may have expired since it connected.
         requireMayCall(await access.identify(request.headers), routes.readFeed);
-        if (!signal.aborted && !response.writableNeedDrain) sendBookmark();
+        if (!signal.aborted && !isWriting) sendBookmark();
       } catch {
         end();
       }
     }, HEARTBEAT_MS);
     try {
-      for await (const bytes of feed.follow(signal)) await writeAndWait(response, bytes, signal);
+      for await (const bytes of feed.follow(signal)) {
+        if (signal.aborted) break;
+        isWriting = true;
+        await writeAndWait(response, bytes);
+        isWriting = false;
+      }
     } catch (error) {
       if (!signal.aborted) throw error;
     } finally {
@@ -165,7 +179,6 @@ function feedHandler(app: App, access: Access, stopping: AbortSignal): Handlers[
       clearInterval(heartbeat);
       stopping.removeEventListener('abort', end);
     }
-    if (response.writableNeedDrain) response.destroy();
-    else response.end();
+    response.end();
   };
 }

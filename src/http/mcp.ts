@@ -36,11 +36,11 @@ export async function serveMcp(tools: Tools, sent: Json, response: Response, fai
   const server = new Server(INFO, OPTIONS);
   let toolsText = '';
   server.setRequestHandler(ListToolsRequestSchema, async () => {
-    const plans = await tools.plans().catch((error) => {
+    const print = (plans: OfferedPlan[]) => stringifyJson([...plans.map(toolOf), ...READING_TOOLS]);
+    toolsText = await tools.list(print).catch((error) => {
       // The SDK would send the error's own message, and a database's may quote a query.
       throw new McpError(ErrorCode.InternalError, failures.envelope(error, response.req).error.message);
     });
-    toolsText = stringifyJson([...plans.map(toolOf), ...READING_TOOLS]);
     return { tools: TOOLS_PLACEHOLDER };
   });
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { requestId }): Promise<CallToolResult> => {

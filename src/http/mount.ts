@@ -13,18 +13,15 @@ import type { Json } from '../common/json/exact.ts';
 import { readTraceContext } from '../common/tracing/trace-context.ts';
 import type { Origin } from '../rules/commands.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
+import { RequestMemory } from '../runtime/request-memory.ts';
 import type { Tracing } from '../telemetry/tracing.ts';
 import type { Access } from './access.ts';
-import { readBody, releaseBody } from './body.ts';
+import { readBody } from './body.ts';
 import { type Failures, logFields } from './failures.ts';
-import { type Data, disconnectSignal, type PendingMembers, sendData } from './send.ts';
+import { disconnectSignal, isClosed, sendData, whenClosed } from './send.ts';
 
 /** A handler that returns undefined has sent its own answer. */
-type Handler<Given = Call> = (
-  call: Given,
-  request: Request,
-  response: Response,
-) => Promise<Data | PendingMembers | undefined>;
+type Handler<Given = Call> = (call: Given, request: Request, response: Response) => Promise<string | undefined>;
 export type Handlers = { [Id in OperationId]: Handler<CallOf<Id>> };
 
 export interface RouteDependencies {
@@ -59,6 +56,8 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
 
   return async (request: Request, response: Response): Promise<void> => {
     let sent: Json = null;
+    const memory = new RequestMemory(loadShedder);
+    response.locals.memory = memory;
     try {
       const actor = access.identify(request.headers);
       const origin: Origin = { actor: actor instanceof Promise ? await actor : actor };
@@ -77,7 +76,7 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
       if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
       if (startsPipeline) loadShedder.assertFor(1, 'starts');
       if (bodySchema) {
-        const bytes = await readBody(response, loadShedder, startsPipeline);
+        const bytes = await readBody(request, memory, startsPipeline);
         if (route === routes.batch && looksLikeStarts(bytes)) assertCanStart(loadShedder, bytes.length);
         sent = bytes.length === 0 ? {} : readJson(bytes);
         body = validate(bodySchema, sent);
@@ -85,13 +84,18 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
       const id = String(request.params.id ?? request.params.planName ?? '');
       const connection = {
         disconnectSignal: () => disconnectSignal(response),
-        releaseBody: () => releaseBody(response),
+        isClosed: () => isClosed(response),
+        memory,
       };
       const data = await handle({ body, sent, query, id, origin, connection }, request, response);
       if (data !== undefined) sendData(response, data);
       if (logsRequests) logger.debug('Request answered', { ...logFields(request, sent), actor: origin.actor.name });
     } catch (error) {
       failures.send(error, request, response, sent);
+    } finally {
+      memory.releaseBody();
+      if (response.writableEnded) memory.close();
+      else whenClosed(response, () => memory.close());
     }
   };
 }

@@ -1,119 +1,71 @@
 /** Answers are built as JSON text, so that stored JSON goes out without being parsed. */
-import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { Readable } from 'node:stream';
-import { pipeline } from 'node:stream/promises';
-import { MIB } from '../common/time/units.ts';
+import type { OutgoingHttpHeaders } from 'node:http';
+import type { Response } from 'express';
+import { KIB } from '../common/time/units.ts';
+import { SMALL_ANSWER_BYTES } from '../runtime/load-shedder.ts';
+import type { RequestMemory } from '../runtime/request-memory.ts';
 
-/** A JSON value, or the members of a JSON list, which are printed only as the client takes them. */
-export type Data = string | IterableIterator<string>;
-
-/**
- * The members of a JSON list that become ready in any order. Each promise gives a function that prints its member,
- * which is called only once the client can take more text. No promise may reject.
- */
-export type PendingMembers = Promise<() => string>[];
-
-const JSON_TYPE = 'application/json; charset=utf-8';
-/** The length at which text is written out, rather than joined with more. */
-const WRITE_CHARACTERS = MIB;
-const LIST_OPENING = '{"data":[';
-const LIST_CLOSING = '],"status":null}';
+export const JSON_TYPE = 'application/json; charset=utf-8';
+/** A socket shows progress only as a write ends, so a long answer is written in pieces. See `dropStalledReaders`. */
+const WRITE_BYTES = 128 * KIB;
 
 export const success = (data: string) => `{"data":${data},"status":null}`;
 
-export function sendJson(response: ServerResponse, status: number, text: string, more?: OutgoingHttpHeaders): void {
-  response.writeHead(status, { 'Content-Type': JSON_TYPE, 'Content-Length': Buffer.byteLength(text), ...more });
-  response.end(text);
+/** Set for the routes of the route table. The others give only small or shared answers. */
+const memoryOf = (response: Response): RequestMemory | undefined => response.locals.memory;
+
+export function sendJson(response: Response, status: number, text: string, more?: OutgoingHttpHeaders): void {
+  const length = Buffer.byteLength(text);
+  response.writeHead(status, { 'Content-Type': JSON_TYPE, 'Content-Length': length, ...more });
+  // The kernel takes a small answer at once, unless it must wait behind another on a pipelined connection.
+  if (length <= SMALL_ANSWER_BYTES && response.socket) return void response.end(text);
+  const memory = memoryOf(response);
+  memory?.countAnswer(length - memory.answerBytes);
+  void writeAndWait(response, Buffer.from(text)).then((isTaken) => isTaken && response.end());
 }
 
-export function sendData(response: ServerResponse, data: Data | PendingMembers): void {
-  if (typeof data === 'string') sendJson(response, 200, success(data));
-  else if (Array.isArray(data)) sendAsReady(response, data);
-  else sendList(response, data);
+export function sendData(response: Response, data: string): void {
+  sendJson(response, 200, success(data));
 }
 
-/** One write, unless the list is long: a thousand large pipelines would not fit in one string. */
-function sendList(response: ServerResponse, list: IterableIterator<string>): void {
-  let members = '';
-  let next = list.next();
-  for (; !next.done; next = list.next()) {
-    members += members ? `,${next.value}` : next.value;
-    if (members.length > WRITE_CHARACTERS) break;
+export const isClosed = (response: Response): boolean => response.destroyed || response.req.socket.destroyed;
+
+/** Calls `listener` once the answer has been sent, or the connection has ended. Returns the function that cancels it. */
+export function whenClosed(response: Response, listener: () => void): () => void {
+  // An answer that waits behind another on a pipelined connection is not told when that connection ends.
+  const emitters = response.socket ? [response] : [response, response.req.socket.setMaxListeners(0)];
+  function cancel(): void {
+    for (const emitter of emitters) emitter.off('close', close);
   }
-  if (next.done) sendJson(response, 200, success(`[${members}]`));
-  else streamList(response, members, list);
-}
-
-function streamList(response: ServerResponse, first: string, rest: Iterable<string>): void {
-  function* parts() {
-    yield LIST_OPENING + first;
-    for (const member of rest) yield `,${member}`;
-    yield LIST_CLOSING;
+  function close(): void {
+    cancel();
+    listener();
   }
-  response.writeHead(200, { 'Content-Type': JSON_TYPE });
-  // This fails only when the client has disconnected, so there is nobody to send an error to.
-  pipeline(Readable.from(parts(), { highWaterMark: 1 }), response).catch(() => {});
+  if (isClosed(response)) listener();
+  else for (const emitter of emitters) emitter.on('close', close);
+  return cancel;
 }
 
-/** Aborts when the client stops waiting for its answer. */
-export function disconnectSignal(response: ServerResponse): AbortSignal {
-  if (response.destroyed) return AbortSignal.abort();
+/** Aborts when the connection ends before it has taken the whole answer. */
+export function disconnectSignal(response: Response): AbortSignal {
   const controller = new AbortController();
-  response.once('close', () => response.writableEnded || controller.abort());
+  whenClosed(response, () => response.writableEnded || controller.abort());
   return controller.signal;
 }
 
-/** Resolves once the socket has taken the bytes, whose buffer may then be used again, or the signal aborts. */
-export function writeAndWait(response: ServerResponse, bytes: Buffer, signal: AbortSignal): Promise<void> {
+/** True once the socket has taken the bytes, whose buffer may then be used again. False if the connection ends first. */
+export function writeAndWait(response: Response, bytes: Buffer): Promise<boolean> {
   return new Promise((resolve) => {
-    const finish = () => {
-      signal.removeEventListener('abort', finish);
-      resolve();
-    };
-    if (signal.aborted) return resolve();
-    signal.addEventListener('abort', finish);
-    response.write(bytes, finish);
-  });
-}
-
-/** Sends each member as it becomes ready, on a line of its own. The whole answer is still one JSON envelope. */
-function sendAsReady(response: ServerResponse, members: PendingMembers): void {
-  const ready: (() => string)[] = [];
-  let printed = 0;
-  let isScheduled = false;
-
-  function write(): void {
-    isScheduled = false;
-    if (response.destroyed || response.writableEnded || response.writableNeedDrain) return;
-    let text = response.headersSent ? '' : `${LIST_OPENING}\n`;
-    try {
-      for (let print = ready.shift(); print; print = text.length < WRITE_CHARACTERS ? ready.shift() : undefined) {
-        text += `${printed++ === 0 ? '' : ','}${print()}\n`;
+    const cancel = whenClosed(response, () => resolve(false));
+    function writeFrom(start: number): void {
+      if (isClosed(response)) return;
+      if (start < bytes.length) {
+        response.write(bytes.subarray(start, start + WRITE_BYTES), (error) => error || writeFrom(start + WRITE_BYTES));
+        return;
       }
-    } catch (error) {
-      response.destroy(error as Error);
-      return;
+      cancel();
+      resolve(true);
     }
-    if (printed < members.length) {
-      // The header asks nginx, and proxies that follow it, to pass each line on at once.
-      if (!response.headersSent) response.writeHead(200, { 'Content-Type': JSON_TYPE, 'X-Accel-Buffering': 'no' });
-      if (response.write(text) && ready.length > 0) schedule();
-    } else if (response.headersSent) response.end(text + LIST_CLOSING);
-    else sendJson(response, 200, text + LIST_CLOSING);
-  }
-
-  // Waits a tick, so that the members that one commit makes ready go out in one write.
-  function schedule(): void {
-    if (!isScheduled) process.nextTick(write);
-    isScheduled = true;
-  }
-
-  response.on('drain', schedule);
-  if (members.length === 0) schedule();
-  for (const member of members) {
-    void member.then((print) => {
-      ready.push(print);
-      schedule();
-    });
-  }
+    writeFrom(0);
+  });
 }

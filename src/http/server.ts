@@ -8,6 +8,12 @@ const KEEP_ALIVE_MS = 620_000;
 const BACKLOG = 4096;
 const STOP_TIMEOUT_MS = 10_000;
 const IDLE_SWEEP_MS = 25;
+/**
+ * Linux asks for more only once a third of a socket's send buffer is free, and that buffer grows to 4 MiB. So a reader
+ * that takes 50 KiB a second may show no progress for nearly this long.
+ */
+const STALL_MS = 30_000;
+const STALL_SWEEP_MS = 1000;
 
 interface Listener {
   url: string;
@@ -27,8 +33,27 @@ export async function listen(router: Express, host: string, port: number): Promi
       code === 'EADDRINUSE' ? 'another program uses it. Set PORT to a free port' : `${message}. Check HOST and PORT`;
     throw new Error(`Cannot listen on port ${port} of ${host}: ${reason}.`);
   }
+  server.once('close', dropStalledReaders(sockets));
   const url = `http://${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
   return { url, stop: () => stop(server, sockets) };
+}
+
+/** Ends each connection that has bytes to send, and takes none of them. Returns the function that stops watching. */
+function dropStalledReaders(sockets: Set<Socket>): () => void {
+  const stalls = new WeakMap<Socket, { taken: number; ms: number }>();
+  const sweep = setInterval(() => {
+    for (const socket of sockets) {
+      if (socket.writableLength === 0) continue;
+      const taken = socket.bytesWritten - socket.writableLength;
+      const stall = stalls.get(socket);
+      // Counted in sweeps, so that time for which this process was blocked does not count against the reader.
+      const ms = stall?.taken === taken ? stall.ms + STALL_SWEEP_MS : 0;
+      // A reset also frees the kernel's buffer, which a plain close would go on trying to send.
+      if (ms >= STALL_MS) socket.resetAndDestroy();
+      else stalls.set(socket, { taken, ms });
+    }
+  }, STALL_SWEEP_MS);
+  return () => clearInterval(sweep);
 }
 
 /**

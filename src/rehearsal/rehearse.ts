@@ -1,8 +1,10 @@
 /** Tries a draft on a plan's stored pipelines. It only reads, a page at a time, and lets other requests in. */
+
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { RehearsalAnswer } from '../api/acts.ts';
 import { publicId } from '../common/model/ids.ts';
 import { UNDER_WAY } from '../common/model/statuses.ts';
+import type { Semaphore } from '../common/semaphore.ts';
 import type { History, Pipeline } from '../engine/model.ts';
 import { isUnderWay } from '../engine/phase.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
@@ -45,20 +47,24 @@ export class Rehearsal {
   }
 
   /** Replays the newest `limit` pipelines, and tries to take over every live one. */
-  async run(limit: number, signal: AbortSignal) {
+  async run(limit: number, signal: AbortSignal, semaphore: Semaphore) {
     let cursor: string | undefined;
-    do {
-      const left = limit - this.report.replayed;
-      const readAt = this.database.now();
-      const request = { limit: left > 0 ? Math.min(left, PAGE) : PAGE, cursor };
-      const filter = { planName: this.trial.draft.name, phases: left > 0 ? undefined : UNDER_WAY };
-      const page = await listPipelines(this.database, filter, request);
-      if (left > 0)
-        for await (const history of readHistories(this.database, page.items, readAt)) await this.replay(history);
-      for (const pipeline of page.items.filter(isUnderWay)) await this.takeOver(pipeline);
-      cursor = page.nextCursor ?? undefined;
-    } while (cursor !== undefined && !signal.aborted);
+    do cursor = await semaphore.run(async () => (signal.aborted ? undefined : this.runPage(limit, cursor)));
+    while (cursor !== undefined);
     return this.report;
+  }
+
+  /** Returns the cursor of the next page. */
+  private async runPage(limit: number, cursor: string | undefined): Promise<string | undefined> {
+    const left = limit - this.report.replayed;
+    const readAt = this.database.now();
+    const request = { limit: left > 0 ? Math.min(left, PAGE) : PAGE, cursor };
+    const filter = { planName: this.trial.draft.name, phases: left > 0 ? undefined : UNDER_WAY };
+    const page = await listPipelines(this.database, filter, request);
+    if (left > 0)
+      for await (const history of readHistories(this.database, page.items, readAt)) await this.replay(history);
+    for (const pipeline of page.items.filter(isUnderWay)) await this.takeOver(pipeline);
+    return page.nextCursor ?? undefined;
   }
 
   private async replay(history: History | undefined): Promise<void> {

@@ -1,6 +1,7 @@
 /** What can be asked of the runtime, by whom, and what it answers. */
 
 import type { Json } from '../common/json/exact.ts';
+import type { Refusal } from '../common/model/errors.ts';
 import type { Actor } from '../common/model/permissions.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Start, SystemCommand, UserCommand } from '../engine/commands.ts';
@@ -25,6 +26,11 @@ export interface Origin {
   once?: string;
   /** The caller's span. Null means that the command is not to be traced. */
   trace?: TraceContext | null;
+  /**
+   * Called before each try of the command, with about the size of its answer, and the plan if the answer shows the
+   * pipeline. A refusal becomes the command's outcome.
+   */
+  reserveAnswer?(bytes: number, planId?: string): Refusal | undefined;
 }
 
 export interface Submission {

@@ -36,7 +36,9 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
   const plans = new PlanCatalog(database);
   const cache = new PipelineCache();
   const relay = broker && new Relay(context, broker, telemetry.tracing);
-  const pollers = broker ? undefined : new Pollers(database, telemetry.tracing);
+  const pollers = broker
+    ? undefined
+    : new Pollers(database, telemetry.tracing, () => loadShedder.maxAnswerBytes('command'));
   const queue: CommandQueue = new CommandQueue({
     ...context,
     plans,
@@ -102,12 +104,13 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     loadShedder,
     submit: (request, origin) => loadShedder.holdCommand(queue.submit(request, origin)),
 
-    waitForRest(pipeline, waitMs, signal) {
-      const rested = waiters.wait(pipeline, waitMs, signal);
-      // If the caller's copy is not the latest, the pipeline may have ended before the wait began.
-      if (cache.get(pipeline.id)?.pipeline !== pipeline) waiters.check(pipeline.id);
-      return loadShedder.holdWait(pipeline, rested);
-    },
+    waitForRest: (pipeline, waitMs, signal) =>
+      loadShedder.holdWait(pipeline, () => {
+        const rested = waiters.wait(pipeline, waitMs, signal);
+        // If the caller's copy is not the latest, the pipeline may have ended before the wait began.
+        if (cache.get(pipeline.id)?.pipeline !== pipeline) waiters.check(pipeline.id);
+        return rested;
+      }),
 
     async poll(options, signal) {
       if (pollers) return pollers.poll(options, signal);

@@ -1,7 +1,9 @@
 /** Back-pressure: what this replica holds in memory for its callers, and whether it can take more. */
+
 import { Refusal } from '../common/model/errors.ts';
 import { KIB, MIB } from '../common/time/units.ts';
 import type { Pipeline } from '../engine/model.ts';
+import { weightOf } from './commands/cache.ts';
 
 /** What starts a pipeline is refused first, and what finishes or stops work last. */
 export type Load = 'starts' | 'moves' | 'reports';
@@ -10,6 +12,18 @@ const MAX_PENDING: Record<Load, number> = { starts: 5000, moves: 10_000, reports
 /** Parsed, stored and answered, a body takes about ten times its size. */
 const MAX_BODY_BYTES = { largeStarts: 16 * MIB, large: 32 * MIB, small: 48 * MIB };
 const LARGE_BODY_BYTES = 256 * KIB;
+
+/** The answer to a read can be refused once it is built. That to a command is reserved before the command is applied. */
+export type AnswerKind = 'read' | 'command';
+
+/** Reads are refused first, so that those who do not take their pages cannot keep commands out. */
+const MAX_ANSWER_BYTES = {
+  read: { large: 64 * MIB, medium: 96 * MIB, small: 192 * MIB },
+  command: { large: 128 * MIB, medium: 160 * MIB, small: 192 * MIB },
+};
+export const SMALL_ANSWER_BYTES = 64 * KIB;
+const MEDIUM_ANSWER_BYTES = MIB;
+
 const MAX_WAIT_BYTES = 128 * MIB;
 /** A held request, with its socket. */
 const WAIT_OVERHEAD_BYTES = 8 * KIB;
@@ -23,14 +37,16 @@ const SLOW_REVIEWS = 4;
 const SHORT_QUEUE = 64;
 
 /** Most answers of an overloaded service are this one, and a stack trace for each would be most of their cost. */
-const overloaded = (what: string) => new Refusal('OVERLOADED', `The service has ${what}. Try again shortly.`);
+export const overloaded = (what: string) => new Refusal('OVERLOADED', `The service has ${what}. Try again shortly.`);
 const TOO_MANY_COMMANDS = overloaded('more commands waiting than it can take');
 const TOO_MANY_BYTES = overloaded('more large requests under way than it can hold');
+const TOO_MANY_ANSWERS = overloaded('more large answers waiting to be read than it can hold');
 const TOO_MANY_WAITS = overloaded('as many requests waiting for pipelines as it can hold');
 
 export class LoadShedder {
   private pending = 0;
   private bodyBytes = 0;
+  private answerBytes = 0;
   private waitBytes = 0;
   /**
    * While shedding, starts are accepted only when the command queue is short. With only a cap on the queue, they would
@@ -64,7 +80,25 @@ export class LoadShedder {
   /** The refusal for a body of `size` bytes, of which `held` are counted already. */
   refusalForBody(size: number, held: number, startsPipelines: boolean): Refusal | undefined {
     const kind = size < LARGE_BODY_BYTES ? 'small' : startsPipelines ? 'largeStarts' : 'large';
-    return this.bodyBytes - held + size > MAX_BODY_BYTES[kind] ? TOO_MANY_BYTES : undefined;
+    if (this.bodyBytes - held + size > MAX_BODY_BYTES[kind]) return TOO_MANY_BYTES;
+    // Most answers repeat their body's data.
+    return this.refusalForAnswer(size, 'command');
+  }
+
+  /** The size of the largest answer that is accepted now. */
+  maxAnswerBytes(kind: AnswerKind): number {
+    const { large, medium, small } = MAX_ANSWER_BYTES[kind];
+    if (this.answerBytes < large) return Infinity;
+    if (this.answerBytes < medium) return MEDIUM_ANSWER_BYTES;
+    return this.answerBytes < small ? SMALL_ANSWER_BYTES : 0;
+  }
+
+  refusalForAnswer(bytes: number, kind: AnswerKind): Refusal | undefined {
+    return bytes > this.maxAnswerBytes(kind) ? TOO_MANY_ANSWERS : undefined;
+  }
+
+  countAnswerBytes(change: number): void {
+    this.answerBytes += change;
   }
 
   countBodyBytes(change: number): void {
@@ -86,11 +120,14 @@ export class LoadShedder {
     }
   }
 
-  async holdWait(pipeline: Pipeline, rested: Promise<Pipeline>): Promise<Pipeline> {
-    const bytes = WAIT_OVERHEAD_BYTES + pipeline.dataBytes;
+  /** A wait that was admitted before the limit was reached, and finds no room now, ends at once. */
+  async holdWait(pipeline: Pipeline, wait: () => Promise<Pipeline>): Promise<Pipeline> {
+    if (this.waitBytes >= MAX_WAIT_BYTES) return pipeline;
+    // The data is held both parsed and as text.
+    const bytes = WAIT_OVERHEAD_BYTES + 2 * weightOf(pipeline);
     this.waitBytes += bytes;
     try {
-      return await rested;
+      return await wait();
     } finally {
       this.waitBytes -= bytes;
     }

@@ -10,6 +10,7 @@ import { messageCodec } from '../../delivery/encode.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
 import { NotRead } from '../../store/not-read.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
+import { reserveAnswer } from './answer-size.ts';
 import { roughSize, weightOf } from './cache.ts';
 import type { Gathered, Item } from './gather.ts';
 import type { PendingCommand } from './scheduler.ts';
@@ -52,7 +53,7 @@ export async function decideBatch(gathered: Gathered, clock: Clock) {
   function applyAndCount(item: Item, planName: string): Outcome {
     const [startedAt, pipelinesBefore] = [performance.now(), batch.decisions.size];
     batch.world.now = clock.now();
-    const outcome = batch.apply(item);
+    const outcome = reserveAnswer(item, batch, gathered) ?? batch.apply(item);
     const { draft, before } = batch.decisionOf(item) ?? {};
     const isFirstForPipeline = batch.decisions.size > pipelinesBefore;
     if (draft && isFirstForPipeline) bytes += weightOf((before ?? draft).pipeline);

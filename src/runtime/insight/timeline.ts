@@ -20,13 +20,13 @@ export async function timeline(
   database: Queryable,
   pipeline: Outline,
   readRedactor: () => Promise<Redactor>,
-  { limit, cursor }: PageRequest,
+  { limit, cursor, maxBytes }: PageRequest,
 ): Promise<Page<TimelineEntry>> {
   const { id, createdAt, initiator, parent } = pipeline;
   const detail = { parentId: parent ? publicId('pipeline', parent.pipelineId) : null };
   const init = { kind: 'init', at: isoTime(createdAt), sequence: 0, actor: initiator.name, detail } as const;
   const room = cursor ? limit : limit - 1;
-  const { items, nextCursor } = await readTimeline(database, id, { limit: Math.max(room, 1), cursor });
+  const { items, nextCursor } = await readTimeline(database, id, { limit: Math.max(room, 1), cursor, maxBytes });
   if (room === 0) return { items: [init], nextCursor: items.length > 0 ? firstIdAt(0) : null };
 
   const redactor = await readRedactor();

@@ -21,12 +21,15 @@ const IDLE_MS = 2000;
 const PAGE = 1000;
 const MAX_CHARACTERS_AT_ONCE = 16 * MIB;
 /** Past this, an event is left in its table, to be read again when its lease ends. */
-const MAX_WAITING = { events: 100_000, characters: 128 * MIB };
+const MAX_WAITING = { events: 100_000, characters: 32 * MIB };
 const CONFIRM_TIMEOUT_MS = 1000;
+/** Past this, an event is not published now, and waits in the table of unsent ones. */
+const MAX_UNCONFIRMED_CHARACTERS = 24 * MIB;
 
 export class Events {
   private readonly waiting = new Map<string, PlanEvent>();
   private waitingCharacters = 0;
+  private unconfirmedCharacters = 0;
   private readonly delivering: Loop;
   private readonly resending: Loop | undefined;
 
@@ -104,16 +107,19 @@ export class Events {
     if (!broker?.canPublish) return sent;
     const confirms = page.map(async (posted) => {
       const { name, data, sourceId, planName } = posted.event;
+      if (this.unconfirmedCharacters >= MAX_UNCONFIRMED_CHARACTERS) return;
+      this.unconfirmedCharacters += data.length;
       const headers = { pipelineId: publicId('pipeline', sourceId), planName };
       const message = { type: name, body: data, messageId: publicId('event', posted.id), headers };
       if (await new Promise((settled) => broker.publishEvent(message, settled))) sent.add(posted);
+      this.unconfirmedCharacters -= data.length;
     });
     await within(CONFIRM_TIMEOUT_MS, Promise.all(confirms));
     return sent;
   }
 
   private async resend(): Promise<void> {
-    if (!this.broker?.canPublish) return;
+    if (!this.broker?.canPublish || this.unconfirmedCharacters >= MAX_UNCONFIRMED_CHARACTERS) return;
     const sent = await this.publish(await takeUnsentEvents(this.context.database, this.context.clock.now()));
     await deleteUnsentEvents(this.context.database, [...sent]);
     if (sent.size > 0) this.resending?.runSoon();

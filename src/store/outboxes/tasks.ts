@@ -20,15 +20,16 @@ import { tasks } from '../schema/index.ts';
 
 /** How long work is left to the replica that took it, before any other may. */
 export const LEASE_MS = 5000;
-const MAX_BYTES_AT_ONCE = 16 * MIB;
+/** A read of an outbox ends with the message that passes this size. */
+export const MAX_BYTES_AT_ONCE = 4 * MIB;
 
 const now = param('now', 'bigint');
 
 /** A query for the first ids of `due`, a query of `(id, bytes)`, that fit in memory together. It gives at least one. */
-export const idsThatFit = (due: SQL) => sql`
+export const idsThatFit = (due: SQL, maxBytes: SQL | number = MAX_BYTES_AT_ONCE) => sql`
   with due as (${due})
   select id from (select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from due) sized
-  where bytes_before < ${MAX_BYTES_AT_ONCE}`;
+  where bytes_before < ${maxBytes}`;
 
 const selectDueQueues = statement(sql`
   with recursive ${distinctValues('queues', tasks.queueName, sql`send_at is not null`)}
@@ -42,17 +43,28 @@ export async function findQueuesWithUnsent(database: Queryable, now: number): Pr
 const dueInQueue = fromDue(tasks.sendAt, param('max'), sql`queue_name = ${param('queueName')}`);
 const leaseMs = param('leaseMs', 'bigint');
 
+const sized = sql`
+  select * from (select id, octet_length(payload) as bytes ${dueInQueue}) oldest
+  where coalesce(bytes <= ${param('maxMessageBytes', 'int')}, true)`;
+
 const take = statement(sql`
   update ${tasks} t set send_at = ${now} + ${leaseMs}, lease_ms = ${leaseMs}
-  where id = any(array(${idsThatFit(sql`select id, octet_length(payload) as bytes ${dueInQueue}`)}))
+  where id = any(array(${idsThatFit(sized, param('maxBytes', 'int'))}))
   returning ${selectList(tasks, 't')}`);
 
+interface UnsentRequest {
+  queueName: string;
+  max: number;
+  leaseMs: number;
+  now: number;
+  maxBytes: number;
+  /** Larger messages are left where they are. */
+  maxMessageBytes?: number;
+}
+
 /** Leases up to `max` of a queue's due tasks, oldest first; fewer where they are large. */
-export async function takeUnsent(
-  database: Queryable,
-  request: { queueName: string; max: number; leaseMs: number; now: number },
-): Promise<Task[]> {
-  return (await database.run<TaskRow>(take, request)).map(taskFromRow);
+export async function takeUnsent(database: Queryable, request: UnsentRequest): Promise<Task[]> {
+  return (await database.run<TaskRow>(take, { maxMessageBytes: null, ...request })).map(taskFromRow);
 }
 
 type Attempt = Pick<Task, 'id' | 'attempt'>;

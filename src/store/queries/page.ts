@@ -14,6 +14,8 @@ export const PAGE_BYTES = 8 * MIB;
 export interface PageRequest {
   limit: number;
   cursor?: string;
+  /** In place of `PAGE_BYTES`. */
+  maxBytes?: number;
 }
 
 export interface Listing<Row> {
@@ -41,7 +43,7 @@ export async function readPage<Row>(
   { orm }: Queryable,
   { table, columns, keys, direction, large }: Listing<Row>,
   filters: (SQL | undefined)[],
-  { limit, cursor }: PageRequest,
+  { limit, cursor, maxBytes = PAGE_BYTES }: PageRequest,
 ): Promise<Page<Row>> {
   const order = keys.map(direction === 'ascending' ? asc : desc);
   const inOrder = sql`order by ${sql.join(order, sql`, `)}`;
@@ -66,7 +68,7 @@ export async function readPage<Row>(
   const rows = await orm
     .select()
     .from(candidates)
-    .where(lt(candidates.bytesBefore, PAGE_BYTES))
+    .where(lt(candidates.bytesBefore, maxBytes))
     .orderBy(candidates.bytesBefore);
 
   return {

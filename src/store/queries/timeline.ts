@@ -45,7 +45,7 @@ const select = statement(sql`
       where pipeline_id = ${pipelineId} and id = sized.id) stored)
     else (select to_json(stored) from (select ${selectList(tasks, 't', ['payload'])}, null as payload from ${tasks} t
       where id = sized.id) stored) end as stored
-  from sized where bytes_before < ${PAGE_BYTES} order by position limit ${limit}`);
+  from sized where bytes_before < ${param('maxBytes', 'int')} order by position limit ${limit}`);
 
 type Row = { position: string; hasNext: true | null } & (
   | { source: 'transaction'; stored: TransactionRow }
@@ -55,7 +55,8 @@ type Row = { position: string; hasNext: true | null } & (
 
 export async function readTimeline(database: Queryable, id: string, page: PageRequest): Promise<Page<TimelineRecord>> {
   const after = idInCursor(page.cursor, journal.id) ?? NIL;
-  const rows = await database.run<Row>(select, { pipelineId: id, after, limit: page.limit });
+  const { limit, maxBytes = PAGE_BYTES } = page;
+  const rows = await database.run<Row>(select, { pipelineId: id, after, limit, maxBytes });
   const last = rows.at(-1);
   return { items: rows.map(recordOf), nextCursor: last?.hasNext ? last.position : null };
 }
