@@ -2,11 +2,21 @@
 import { readFileSync } from 'node:fs';
 import { query } from '../test/support/postgres.js';
 
+const latest = (scope) => `(
+  select ('{' || coalesce(string_agg(value, ',' order by revision), '') || '}')::json from (
+    select distinct on (name) revision, value from shiftline.pipeline_data
+    where pipeline_id = p.id and scope = '${scope}' order by name, revision desc) entries)`;
+
+// A large `detail` is a log of deltas. The error is set whole, in the last entry that has one.
+const errorCode = `case when detail_from is null then detail::json #>> '{error,code}' else (
+  select substring(value from '"error"[:,](?:\\{"set":)?\\{.*?"code":"([^"]*)"') from shiftline.pipeline_data
+  where pipeline_id = p.id and scope = 'details' and value ~ '"error"[:,]\\{' order by revision desc limit 1) end`;
+
 const HISTORY = {
   pipelines: `
     select 'PPLN-' || id as id, plan_name as "planName", state, phase, sequence, correlation_id as "correlationId",
-      params::json, results::json, detail::json #>> '{error,code}' as "errorCode"
-    from shiftline.pipelines`,
+      ${latest('params')} as params, ${latest('results')} as results, ${errorCode} as "errorCode"
+    from shiftline.pipelines p`,
   transactions: `
     select 'PPLN-' || pipeline_id as "pipelineId", sequence, created_at::float8 as at,
       detail::json ->> 'toState' as "toState", detail::json -> 'params' as params

@@ -57,6 +57,7 @@ export async function fillStore(service, count, endedShare) {
     from generate_series(1, ${count}) n) copies`;
   const times = { created_at: 'at', updated_at: 'at', entered_at: 'at', ended_at: 'at + 0 * t.ended_at' };
   await copy(database, 'pipelines', copies, 'id', { id: idAt(''), correlation_id: "'order-' || n", ...times });
+  await copy(database, 'pipeline_data', copies, 'pipeline_id', { pipeline_id: idAt('') });
   await copy(database, 'tasks', copies, 'pipeline_id', { id: idAt('task'), pipeline_id: idAt(''), send_at: 'null' });
   await database.query(`insert into shiftline.lookups select md5(n::text), ${idAt('')} from ${copies}`);
   await database.query(`

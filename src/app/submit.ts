@@ -8,7 +8,7 @@ import { isAtRest } from '../common/model/statuses.ts';
 import { durationMs } from '../common/time/duration.ts';
 import { MINUTE_MS } from '../common/time/units.ts';
 import { fullMessage } from '../delivery/encode.ts';
-import type { Pipeline, Task } from '../engine/model.ts';
+import type { Pipeline, TaskWithOutcome } from '../engine/model.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { Answer, Request } from '../rules/commands.ts';
 import { weightOf } from '../runtime/commands/cache.ts';
@@ -62,9 +62,9 @@ export function answerText(request: Request, { pipeline, task }: Answer): string
     case 'signalByKey':
       return stringifyJson({ key: request.key, name: request.name });
     case 'claim':
-      return fullMessage(task as Task);
+      return fullMessage(task as TaskWithOutcome);
     default:
-      return taskText(task as Task, redactorOf(pipeline as Pipeline));
+      return taskText(task as TaskWithOutcome, redactorOf(pipeline as Pipeline));
   }
 }
 

@@ -1,39 +1,34 @@
 /**
- * The formats of a task's message. It is printed once, as the task's stored `payload`. Each attempt's fields are then
- * joined to that text, so that publishing neither parses nor prints the message's data.
+ * The formats of a task's message. Its large parts were printed once, and each attempt's fields are joined to that
+ * text, so that publishing neither parses nor prints the message's data.
  */
 
 import type { Outgoing } from '../broker/types.ts';
-import { parseJson } from '../common/json/exact.ts';
-import { stringifyWithData } from '../common/json/printed.ts';
 import { publicId } from '../common/model/ids.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
-import type { MessageCodec, TaskMessage } from '../engine/message.ts';
-import type { Task } from '../engine/model.ts';
+import type { TaskMessage } from '../engine/message.ts';
+import { printMessage } from '../engine/message.ts';
+import type { Sendable } from '../engine/model.ts';
+import { Unread } from '../engine/unread.ts';
 
-export const messageCodec: MessageCodec = {
-  encode: stringifyWithData,
-  decode: (payload) => parseJson(payload) as unknown as TaskMessage,
-  decodeIfSensitive(payload) {
-    // The text can also occur in the message's data, so a match is confirmed by parsing.
-    const message = payload.includes('"sensitive":true') ? messageCodec.decode(payload) : undefined;
-    return message?.sensitive ? message : undefined;
-  },
-};
+/** The message without the fields of its attempt. */
+export function payloadText({ id, payload }: Sendable): string {
+  if (payload === null || payload instanceof Unread) throw new Error(`Task ${id} has no message at hand`);
+  return typeof payload === 'string' ? payload : printMessage(payload as TaskMessage);
+}
 
-export function fullMessage({ id, attempt, payload }: Task): string {
-  if (payload === null) throw new Error(`Task ${id} has no message`);
-  return `{"taskId":"${publicId('task', id)}","attempt":${attempt},${payload.slice(1)}`;
+export function fullMessage(task: Sendable): string {
+  return `{"taskId":"${publicId('task', task.id)}","attempt":${task.attempt},${payloadText(task).slice(1)}`;
 }
 
 /** What goes on the queue. A task that must be claimed shows no data until it is. */
-export function queuedMessage(task: Task): string {
+export function queuedMessage(task: Sendable): string {
   if (!task.policy?.mustClaim) return fullMessage(task);
   const { params, results, input, undo, ...envelope } = JSON.parse(fullMessage(task));
   return JSON.stringify({ ...envelope, mustClaim: true });
 }
 
-export function amqpMessage(task: Task, { traceparent, tracestate }: TraceContext): Outgoing {
+export function amqpMessage(task: Sendable, { traceparent, tracestate }: TraceContext): Outgoing {
   return {
     queue: task.queueName ?? '',
     body: queuedMessage(task),
@@ -44,7 +39,7 @@ export function amqpMessage(task: Task, { traceparent, tracestate }: TraceContex
 }
 
 /** A polled message has no headers, so its trace context is among its fields. */
-export function polledMessage(task: Task, trace: TraceContext | undefined): string {
+export function polledMessage(task: Sendable, trace: TraceContext | undefined): string {
   const message = queuedMessage(task);
   return trace ? `${message.slice(0, -1)},${JSON.stringify(trace).slice(1)}` : message;
 }

@@ -3,7 +3,7 @@
 import { LRUCache } from 'lru-cache';
 import { Semaphore } from '../common/semaphore.ts';
 import { MINUTE_MS } from '../common/time/units.ts';
-import type { Task } from '../engine/model.ts';
+import type { Sendable, Task } from '../engine/model.ts';
 import type { Database } from '../store/database/index.ts';
 import { MAX_BYTES_AT_ONCE, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
 import { polledMessage } from './encode.ts';
@@ -140,7 +140,7 @@ export class Pollers {
     };
   }
 
-  private messageOf(task: Task): string {
+  private messageOf(task: Sendable): string {
     const span = this.tracing?.send(task, 'shiftline');
     span?.end(true);
     const trace = span?.trace ?? task.trace ?? (this.tracing && unsampledTrace(task));

@@ -8,7 +8,8 @@ import type { Broker } from '../broker/index.ts';
 import { Semaphore } from '../common/semaphore.ts';
 import { MIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
-import type { Task } from '../engine/model.ts';
+import type { Sendable, Task } from '../engine/model.ts';
+import { Unread } from '../engine/unread.ts';
 import { findQueuesWithUnsent, LEASE_MS, MAX_BYTES_AT_ONCE, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
 import { amqpMessage } from './encode.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
@@ -65,7 +66,8 @@ export class Relay {
 
   send(task: Task): void {
     if (!this.broker.canPublish) return;
-    if (this.canSend && this.unconfirmed.isWithinShare(task.queueName ?? '')) this.publish(task);
+    if (task.payload instanceof Unread) this.recovery.runSoon();
+    else if (this.canSend && this.unconfirmed.isWithinShare(task.queueName ?? '')) this.publish(task);
     else this.refused.push({ id: task.id, attempt: task.attempt });
   }
 
@@ -90,7 +92,7 @@ export class Relay {
     return this.broker.canPublish && !this.unconfirmed.isFull;
   }
 
-  private publish(task: Task, settled?: (delivered: boolean) => void): void {
+  private publish(task: Sendable, settled?: (delivered: boolean) => void): void {
     const span = this.tracing?.send(task, 'rabbitmq');
     const message = amqpMessage(task, span?.trace ?? task.trace ?? unsampledTrace(task));
     const { queue } = message;

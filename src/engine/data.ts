@@ -1,18 +1,16 @@
 /** The rules for params and results. */
 
 import { jsonEquals } from '../common/json/canonical.ts';
-import { type Json, type JsonObject, own, stringifyJson } from '../common/json/exact.ts';
+import { type Json, type JsonObject, own } from '../common/json/exact.ts';
 import { patch } from '../common/json/merge.ts';
 import { extend, printOnce } from '../common/json/printed.ts';
+import { jsonBytes } from '../common/json/size.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { MAX_DATA_BYTES } from '../common/model/limits.ts';
 import { quoteAll } from '../common/text/suggest.ts';
 import type { Draft } from './draft.ts';
+import type { Pipeline } from './model.ts';
 import { retireResult } from './secrets/taint.ts';
-
-export function jsonBytes(value: unknown): number {
-  return Buffer.byteLength(stringifyJson(value));
-}
 
 export function assertDataFits(bytes: number): void {
   if (bytes <= MAX_DATA_BYTES) return;
@@ -21,6 +19,16 @@ export function assertDataFits(bytes: number): void {
     `The pipeline's params and results would take ${bytes} bytes, and the limit is ${MAX_DATA_BYTES}. ` +
       'Store large values elsewhere and pass a reference.',
   );
+}
+
+type Change = { scope: 'params'; value: JsonObject } | { scope: 'results'; name: string; value?: Json };
+
+/** Every change to params or results goes through here, so that the store can keep them as a log. */
+export function recordChange(draft: Draft, change: Change, changed: Partial<Pipeline> = {}): void {
+  const { sequence } = draft.pipeline;
+  const revision = draft.pipeline.revision + 1;
+  draft.effects.push({ kind: 'data', change: Object.assign(change, { revision, sequence, createdAt: draft.now }) });
+  draft.update(Object.assign(changed, { revision }));
 }
 
 /** Adds the new keys, and returns them. */
@@ -42,7 +50,7 @@ export function addParams(draft: Draft, given: JsonObject): JsonObject {
     // Joining the new members to the old drops their two braces, and adds a comma.
     const dataBytes = draft.pipeline.dataBytes + Buffer.byteLength(printOnce(newParams)) - 1;
     assertDataFits(dataBytes);
-    draft.update({ params: extend(params, newParams), dataBytes });
+    recordChange(draft, { scope: 'params', value: newParams }, { params: extend(params, newParams), dataBytes });
   }
   return newParams;
 }
@@ -69,12 +77,22 @@ export function setResult(
   if (mustFit) assertDataFits(dataBytes);
   retireResult(draft, name);
   const newResults = visit.newResults ?? [];
-  draft.update({
-    results: (previous === undefined ? extend : patch)(results, { [name]: value }),
-    resultSequences: keepsAge ? patch(resultSequences, { [name]: sequence }) : resultSequences,
-    visit: newResults.includes(name) ? visit : patch(visit, { newResults: [...newResults, name] }),
-    dataBytes,
-  });
+  recordChange(
+    draft,
+    { scope: 'results', name, value },
+    {
+      // A result that is replaced moves to the end, so that their order is that of the log.
+      results: extend(previous === undefined ? results : without(results, name), { [name]: value }),
+      resultSequences: keepsAge ? patch(resultSequences, { [name]: sequence }) : resultSequences,
+      visit: newResults.includes(name) ? visit : patch(visit, { newResults: [...newResults, name] }),
+      dataBytes,
+    },
+  );
+}
+
+function without(results: JsonObject, name: string): JsonObject {
+  const { [name]: _, ...others } = results;
+  return others;
 }
 
 /** A task of an earlier visit that reports later does not bring the result back. */
@@ -85,12 +103,15 @@ export function removeResult(draft: Draft, name: string): void {
   const previous = own(results, name);
   if (previous === undefined) return;
   retireResult(draft, name);
-  const { [name]: _, ...others } = results;
-  draft.update({
-    results: others,
-    visit: patch(visit, { newResults: visit.newResults?.filter((other) => other !== name) }),
-    dataBytes: dataBytes - jsonBytes(previous) - jsonBytes(name) - 2,
-  });
+  recordChange(
+    draft,
+    { scope: 'results', name },
+    {
+      results: without(results, name),
+      visit: patch(visit, { newResults: visit.newResults?.filter((other) => other !== name) }),
+      dataBytes: dataBytes - jsonBytes(previous) - jsonBytes(name) - 2,
+    },
+  );
 }
 
 /** Starts recording which visit set this result. Doing so for every result would slow down long plans. */

@@ -5,9 +5,9 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
-import type { MessageCodec } from './message.ts';
-import type { JournalEntry, KeyedSignal, Pipeline, Task, Visit } from './model.ts';
+import type { JournalEntry, KeyedSignal, Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
 import type { SecretHolder, SecretSearch } from './secrets/search.ts';
+import { type Lazy, type LazyStore, Unread } from './unread.ts';
 import { isLive } from './working-set.ts';
 
 /** All that the engine may learn from outside. */
@@ -24,7 +24,8 @@ export interface World {
   keyedSignals(name: string, key: string): Iterable<KeyedSignal>;
   /** The version that a migration names. */
   plan?(id: string): CompiledPlan | undefined;
-  messageCodec: MessageCodec;
+  /** Absent where drafts are given all their tasks, whole. */
+  lazyStore?: LazyStore;
   secretSearchOf(pipeline: SecretHolder): SecretSearch;
 }
 
@@ -57,7 +58,7 @@ export class Draft {
   allowance = new Allowance();
   private readonly overwritten: [id: string, task: Task | undefined][] = [];
 
-  /** `storedTasks` holds the tasks that still matter (see `working-set.ts`), and any that a command names. */
+  /** `storedTasks` holds any task that a command names, and gains those that still matter as they are asked for. */
   constructor(
     public plan: CompiledPlan,
     public pipeline: Pipeline,
@@ -108,19 +109,53 @@ export class Draft {
     return this.changedTasks.get(id) ?? this.storedTasks.get(id);
   }
 
-  task(id: string): Task {
+  /** Like `findTask`, for one that no command names, and that may have to be read. */
+  lookUpTask(id: string): Task | undefined {
     const task = this.findTask(id);
+    if (!task) this.world.lazyStore?.requireTask(this.pipeline.id, id);
+    return task;
+  }
+
+  task(id: string): Task {
+    const task = this.lookUpTask(id);
     if (!task) throw new Error(`Task ${id} is missing from the working set of pipeline ${this.pipeline.id}`);
     return task;
   }
 
-  /** This scans all the tasks. Call it once per visit at most: once per report would make a fan-out quadratic. */
-  tasksWhere(matches: (task: Task) => unknown): Task[] {
+  /**
+   * Looks among the tasks that still matter (see `working-set.ts`), and may have to read them. A loop can leave any
+   * number, so an ordinary step gives `fromSequence`. Call it once per visit at most: once per report would make a
+   * fan-out quadratic.
+   */
+  tasksWhere(matches: (task: Task) => unknown, fromSequence = 0): Task[] {
+    this.world.lazyStore?.requireTasks(this.pipeline.id, fromSequence);
+    const isWanted = (task: Task) => task.sequence >= fromSequence && matches(task);
     const found: Task[] = [];
     for (const task of this.storedTasks.values())
-      if (!this.changedTasks.has(task.id) && matches(task)) found.push(task);
-    for (const task of this.changedTasks.values()) if (matches(task)) found.push(task);
+      if (!this.changedTasks.has(task.id) && isWanted(task)) found.push(task);
+    for (const task of this.changedTasks.values()) if (isWanted(task)) found.push(task);
     return found;
+  }
+
+  /** `tasksWhere`, for the current visit. */
+  tasksOfVisit(matches: (task: Task) => unknown): Task[] {
+    return this.tasksWhere(matches, this.pipeline.sequence);
+  }
+
+  read<Value>(value: Lazy<Value>): Value {
+    return value instanceof Unread ? (this.readAhead([value])[0] as Value) : value;
+  }
+
+  /** Call it before reading many values one by one, since each read that needs a query starts the command again. */
+  readAhead(values: unknown[]): unknown[] {
+    const unread = values.filter((value) => value instanceof Unread);
+    return (unread.length > 0 && this.world.lazyStore?.valuesOf(this.pipeline.id, unread)) || [];
+  }
+
+  withOutcome(task: Task): TaskWithOutcome {
+    const { result, error } = task;
+    const isRead = this.readAhead([result, error]).length === 0;
+    return (isRead ? task : { ...task, result: this.read(result), error: this.read(error) }) as TaskWithOutcome;
   }
 
   putTask(task: Task): Task {

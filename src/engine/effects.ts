@@ -5,7 +5,7 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { SystemCommand } from './commands.ts';
-import type { ChildPlan, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
+import type { ChildPlan, DataChange, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
 
 export interface StartChild {
   op: 'startChild';
@@ -50,6 +50,7 @@ export interface OutboxEntry {
 export type Effect =
   | { kind: 'transaction'; transaction: Transaction }
   | { kind: 'journal'; entry: JournalEntry }
+  | { kind: 'data'; change: DataChange }
   | ({ kind: 'outbox' } & OutboxEntry)
   | { kind: 'permitAsked'; id: string; taskId: string; limit: Limit }
   /** A rate permit that was `used` goes on counting for the length of its window. */

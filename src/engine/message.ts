@@ -1,12 +1,17 @@
 /** The message that a queue task sends to its consumer. The engine builds it, and `src/delivery` encodes it. */
 
 import type { Json, JsonObject } from '../common/json/exact.ts';
+import { printOnce, stringifyWithData } from '../common/json/printed.ts';
+import { roughSize } from '../common/json/size.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/model/limits.ts';
 import type { Draft } from './draft.ts';
-import type { Policy } from './model.ts';
+import type { Pipeline, Policy } from './model.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
+
+/** A symbol, so that the field is never printed. */
+export const DATA_SOURCE = Symbol('data source');
 
 /** Every field but the two that name the attempt. `messageAnswer` in `src/api/answers.ts` describes them for users. */
 export interface TaskMessage {
@@ -25,26 +30,25 @@ export interface TaskMessage {
   input?: Json;
   undo?: JsonObject;
   sensitive?: true;
+  /** What `params` and `results` were made from, so that the store can refer to them instead of keeping a copy. */
+  [DATA_SOURCE]?: Pick<Pipeline, 'revision' | 'dataBytes' | 'secrets'>;
 }
 
-/** Between a message and the `payload` that its task stores. */
-export interface MessageCodec {
-  encode(message: TaskMessage): string;
-  decode(payload: string): TaskMessage;
-  /** Undefined unless the message is `sensitive`. For any other message this is much cheaper than `decode`. */
-  decodeIfSensitive(payload: string): TaskMessage | undefined;
-}
+/** About what a message's field names, ids and names take. */
+const ENVELOPE_BYTES = 300;
 
+/** Builds a message, and counts it against the limits. */
 export function buildMessage(
   draft: Draft,
   addressName: string,
   policy: Policy | undefined,
   data: Pick<TaskMessage, 'input' | 'undo' | 'sensitive'>,
 ): TaskMessage {
-  const { id, planName, correlationId, sequence, visit, state, params, results, ending, secrets } = draft.pipeline;
+  const { id, planName, correlationId, sequence, visit, state, ending } = draft.pipeline;
+  const { params, results, revision, dataBytes, secrets } = draft.pipeline;
   // An explicit input takes the place of params and results, and is the one thing that is never redacted.
   const hasInput = data.input !== undefined;
-  return {
+  const message: TaskMessage = {
     addressName,
     pipelineId: publicId('pipeline', id),
     planName,
@@ -60,12 +64,22 @@ export function buildMessage(
     input: data.input,
     undo: data.undo,
     sensitive: data.sensitive,
+    [DATA_SOURCE]: hasInput ? undefined : { revision, dataBytes, secrets },
   };
+  const isSizeKnown = message.params === params && message.results === results && !data.undo;
+  chargeMessage(
+    draft,
+    isSizeKnown ? ENVELOPE_BYTES + roughSize(message.nextStates) + dataBytes : Buffer.byteLength(printMessage(message)),
+  );
+  return message;
 }
 
-/** Counts a payload against the size limits of one message and of one command, and returns it. */
-export function chargePayload(draft: Draft, payload: string): string {
-  const bytes = Buffer.byteLength(payload);
+export function printMessage(message: TaskMessage): string {
+  return message.input === undefined ? stringifyWithData(message) : printOnce(message as unknown as JsonObject);
+}
+
+/** Counts a message, an event or a child's params against the size limits of one message and of one command. */
+export function chargeMessage(draft: Draft, bytes: number): void {
   draft.allowance.newMessageBytes += bytes;
   if (bytes > MAX_MESSAGE_BYTES || draft.allowance.newMessageBytes > MAX_NEW_MESSAGE_BYTES) {
     throw new Refusal(
@@ -74,5 +88,4 @@ export function chargePayload(draft: Draft, payload: string): string {
         'Give the actions an `input` with only what they need.',
     );
   }
-  return payload;
 }

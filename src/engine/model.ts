@@ -11,6 +11,8 @@ import type { Phase, TaskStatus } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
+import type { TaskMessage } from './message.ts';
+import type { Lazy } from './unread.ts';
 
 export interface Pipeline {
   id: string;
@@ -21,6 +23,8 @@ export interface Pipeline {
   sequence: number;
   params: JsonObject;
   results: JsonObject;
+  /** How many changes params and results have had. The store can give them as they were after any change. */
+  revision: number;
   correlationId: string | null;
   createdAt: number;
   updatedAt: number;
@@ -115,7 +119,7 @@ export interface Visit {
   /** How many tasks it awaits, and how many of those are done, or optional and dead. */
   awaited?: number;
   finished?: number;
-  /** How many of its tasks are dead, detached and optional ones aside, and the latest of them. */
+  /** How many of its tasks are dead, detached and optional ones aside, and the one whose error is shown. */
   dead?: number;
   deadTaskId?: string;
   /** How many of the dead wait for a person. */
@@ -248,8 +252,12 @@ export interface Task {
   role: TaskRole;
   createdAt: number;
   updatedAt: number;
-  /** Its encoded `TaskMessage`, or a child's params as JSON text. Dropped once it is done. */
-  payload: string | null;
+  /** Its message, or its child's params. Dropped once it is done. */
+  payload: Lazy<TaskMessage | JsonObject> | null;
+  /** False where its message is known not to be `sensitive`, so that a report need not read it. */
+  mayBeSensitive?: false;
+  /** More has become sensitive since its message was stored, and must be hidden whenever that is read. */
+  mustRedactAgain?: true;
   policy?: Policy;
   optional?: true;
   heldBy?: 'retry' | 'handler' | 'maxParallel' | 'pause' | LimitKind;
@@ -279,12 +287,12 @@ export interface Task {
   /** Attempts that ended with no report, and are since known to have done nothing. */
   voided?: number[];
   succeeded?: true;
-  result?: Json;
+  result?: Lazy<Json>;
   /** The places in its result that repeat a secret. */
   echoes?: SensitivePaths;
   /** Of its child's output. Any other task's result is reported as a whole. */
   provenance?: Provenance;
-  error?: StoredFailure;
+  error?: Lazy<StoredFailure>;
   /** Where its report shifted the pipeline. */
   shiftedTo?: string;
   element?: { fanOutId: string; index: number; nextId?: string };
@@ -297,6 +305,12 @@ export interface Task {
   /** A copy of its pipeline's trace context, because its message is sent without loading the pipeline. */
   trace?: TraceContext;
 }
+
+/** A task with what its attempts gave read, for showing it. */
+export type TaskWithOutcome = Omit<Task, 'result' | 'error'> & { result?: Json; error?: StoredFailure };
+
+/** A task on its way to a consumer. One that comes from the outbox has its message as JSON text. */
+export type Sendable = Omit<Task, 'payload'> & { payload: Task['payload'] | string };
 
 /** Tasks are stored without a tag. An `onFailure` action that failed before it had a target is of neither kind. */
 export const isQueueTask = (task: Task): task is Task & { queueName: string } => task.queueName !== null;
@@ -320,10 +334,11 @@ export interface Limit {
   perMs?: number;
 }
 
-export type ChildPlan = { name: string; version?: number } | { name: string; definition: PlanDefinition };
+export type ChildPlan<Definition = PlanDefinition> =
+  { name: string; version?: number } | { name: string; definition: Definition };
 
 export interface Child {
-  plan: ChildPlan;
+  plan: ChildPlan<Lazy<PlanDefinition>>;
   /** Set at its release. */
   pipelineId?: string;
   /** Started, and the parent has not yet been told of its end. */
@@ -344,13 +359,13 @@ export interface Child {
 
 export interface Undo {
   action?: Compensation;
-  input?: Json;
-  item?: Json;
+  input?: Lazy<Json>;
+  item?: Lazy<Json>;
   /** The `marks` and `echoes` of `item`. */
   itemMarks?: SensitivePaths;
   itemEchoes?: SensitivePaths;
   /** In a loop: the results that its action reads, as they were when the task was made. */
-  results?: JsonObject;
+  results?: Lazy<JsonObject>;
   stacked?: true;
   /** The task below it on the stack. */
   belowId?: string;
@@ -366,6 +381,8 @@ export interface Transaction {
   toState: string;
   /** The keys that this shift added. */
   params: JsonObject;
+  /** The pipeline's `revision` as it left `fromState`. Version 0.1.0 recorded none. */
+  revision?: number;
   cause: Cause;
   actor: string;
   createdAt: number;
@@ -376,6 +393,12 @@ export interface Transaction {
   origins?: Origins;
   error?: Failure;
 }
+
+/** One change to a pipeline's data: params that were added, or a result that was set, or removed if it has no value. */
+export type DataChange = { revision: number; sequence: number; createdAt: number } & (
+  | { scope: 'params'; value: JsonObject }
+  | { scope: 'results'; name: string; value?: Json }
+);
 
 /** What happened to a pipeline between its transactions. */
 export interface JournalEntry {

@@ -68,6 +68,6 @@ export function keepResultsForUndo(draft: Draft, taskId: string): void {
 
 /** The first task of a fan-out keeps them for all. */
 export function resultsForUndo(draft: Draft, task: Task): JsonObject {
-  const keeper = task.element ? draft.findTask(task.element.fanOutId) : task;
-  return { ...draft.pipeline.results, ...keeper?.undo?.results };
+  const keeper = task.element ? draft.lookUpTask(task.element.fanOutId) : task;
+  return { ...draft.pipeline.results, ...draft.read(keeper?.undo?.results) };
 }

@@ -1,5 +1,6 @@
 import { isJsonObject } from '../common/json/exact.ts';
 import { printOnce } from '../common/json/printed.ts';
+import { jsonBytes } from '../common/json/size.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { MAX_DATA_BYTES } from '../common/model/limits.ts';
 import type { Actor } from '../common/model/permissions.ts';
@@ -8,7 +9,7 @@ import type { CompiledPlan } from '../plan/compile.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
 import { INITIAL_STATE } from '../plan/sources.ts';
 import type { Start } from './commands.ts';
-import { assertDataFits, jsonBytes } from './data.ts';
+import { assertDataFits, recordChange } from './data.ts';
 import { catchRefusal, Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
 import { failureOf } from './phase.ts';
@@ -21,14 +22,19 @@ import { beginVisit } from './take-item.ts';
 /** Creates a pipeline, and runs it until it has to wait. Throws a `Refusal` where it may not start. */
 export function startPipeline(plan: CompiledPlan, id: string, start: Start, initiator: Actor, world: World): Draft {
   const { params = {}, toState } = start;
-  const pipeline = newPipeline(plan, id, start, initiator, world);
-  const draft = new Draft(plan, pipeline, new Map(), world);
+  const draft = firstDraft(plan, newPipeline(plan, id, start, initiator, world), world);
   draft.beginCommand(initiator);
   sendMarksToParent(draft, start.secrets?.marks);
   if (toState === undefined) beginVisit(draft);
   // The params are already stored. They are passed again so that the item's own schema checks them.
   else shift(draft, { toState, params });
   settle(draft);
+  return draft;
+}
+
+function firstDraft(plan: CompiledPlan, pipeline: Pipeline, world: World): Draft {
+  const draft = new Draft(plan, pipeline, new Map(), world);
+  if (Object.keys(pipeline.params).length > 0) recordChange(draft, { scope: 'params', value: pipeline.params });
   return draft;
 }
 
@@ -50,6 +56,7 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
     sequence: 0,
     params,
     results: {},
+    revision: 0,
     correlationId,
     createdAt: start.createdAt ?? now,
     updatedAt: now,
@@ -90,7 +97,7 @@ export const startOrFail: typeof startPipeline = (plan, id, start, initiator, wo
   const kept = jsonBytes(given) <= MAX_DATA_BYTES ? given : {};
   const unchecked = { ...plan, definition: { items: [] } };
   const pipeline = newPipeline(unchecked, id, { ...start, params: kept }, initiator, world);
-  const draft = new Draft(plan, pipeline, new Map(), world);
+  const draft = firstDraft(plan, pipeline, world);
   draft.update({
     phase: 'failed',
     endedAt: world.now,

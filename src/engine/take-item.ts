@@ -88,7 +88,7 @@ export function changeState(
   { cause, trigger, error }: ItemCause,
   params: JsonObject,
 ): void {
-  const { id: pipelineId, state: fromState, visit, results } = draft.pipeline;
+  const { id: pipelineId, state: fromState, visit, results, revision } = draft.pipeline;
   leaveTasks(draft);
   leaveKeys(draft);
   trackRound(draft, toState);
@@ -102,6 +102,7 @@ export function changeState(
       fromState,
       toState,
       params,
+      revision,
       cause,
       actor: cause === 'timer' ? 'system' : draft.actor.name,
       createdAt: draft.now,
@@ -118,8 +119,7 @@ export function changeState(
 
 /** Abandons the tasks that the visit still awaited. Its other tasks keep running, or may be retried if dead. */
 function leaveTasks(draft: Draft): void {
-  const { sequence } = draft.pipeline;
-  for (const task of draft.tasksWhere((task) => task.sequence === sequence && task.status !== 'done')) {
+  for (const task of draft.tasksOfVisit((task) => task.status !== 'done')) {
     if (task.role !== 'awaited') expectLateResult(draft, task.name);
     else if (isLive(task)) abandon(draft, task);
   }

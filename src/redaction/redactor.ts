@@ -7,6 +7,7 @@
 import { isJsonObject, type Json, type JsonObject } from '../common/json/exact.ts';
 import type { Failure } from '../common/model/fields.ts';
 import { REDACTED } from '../common/secrets/redacted.ts';
+import type { TaskWithOutcome } from '../engine/model.ts';
 import {
   isChildTask,
   type JournalEntry,
@@ -14,7 +15,6 @@ import {
   type Provenance,
   type Secrets,
   type StoredFailure,
-  type Task,
   type Transaction,
 } from '../engine/model.ts';
 import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from '../engine/secrets/paths.ts';
@@ -49,7 +49,7 @@ export class Redactor {
     return this.members('results', results, from === 'current' ? secrets : { reported: secrets?.reportedEarlier });
   }
 
-  taskResult(task: Task): Json {
+  taskResult(task: TaskWithOutcome): Json {
     const { name, result = null, echoes, provenance, createdAt } = task;
     const hidden = hide(result, { marks: sensitiveAt(this.secrets?.marks, 'results', name), echoes });
     // A child's output may hold a caller's input, so only its reported parts are searched.
@@ -115,6 +115,13 @@ export class Redactor {
     return this.secrets !== undefined && storedAt < (this.secrets.tracksOriginsSince ?? Infinity);
   }
 }
+
+/** One that does not keep the pipeline's data in memory, for holding many at once. */
+export function standaloneRedactorOf(pipeline: SecretHolder): Redactor {
+  return pipeline.secrets ? redactorWith(pipeline.secrets, SecretTexts.of(pipeline)) : Redactor.NONE;
+}
+
+const redactorWith = (secrets: Secrets, texts: SecretTexts) => new Redactor(secrets, () => texts.all);
 
 export function redactorOf(pipeline: SecretHolder): Redactor {
   return pipeline.secrets ? new Redactor(pipeline.secrets, () => SecretTexts.of(pipeline).all) : Redactor.NONE;

@@ -7,9 +7,13 @@ import type { ActCommand } from '../engine/operator/act.ts';
 import { migrate } from '../engine/operator/migrate.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import type { Queryable } from '../store/database/index.ts';
+import { NotRead } from '../store/not-read.ts';
 import { loadPipelines } from '../store/pipelines/load.ts';
+import { OnDemandReads } from '../store/pipelines/on-demand.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { closedWorld, type Trial } from './replay.ts';
+
+const MAX_TRIES = 10;
 
 /** The pipeline as a migration would leave it. The draft is never committed. */
 export async function dryRun(
@@ -17,17 +21,28 @@ export async function dryRun(
   plans: PlanCatalog,
   command: Extract<ActCommand, { op: 'migrate' }>,
   actor: Actor,
+  triesLeft = MAX_TRIES,
 ): Promise<Pipeline> {
   const { pipelineId, planId } = command;
-  const found = (await loadPipelines(database, new Map([[pipelineId, { known: undefined, taskIds: [] }]]))).get(
-    pipelineId,
-  );
+  const loaded = await loadPipelines(database, new Map([[pipelineId, { known: undefined, taskIds: [] }]]));
+  const found = loaded.get(pipelineId);
   if (typeof found !== 'object') throw notFound('pipeline', pipelineId);
   const [plan, target] = [await plans.get(found.pipeline.planId), await plans.get(planId)];
-  const draft = new Draft(plan, found.pipeline, found.tasks, { ...closedWorld(database.now()), plan: () => target });
-  const refusal = decide(draft, command, actor);
-  if (refusal) throw refusal;
-  return draft.pipeline;
+  const lazyStore = new OnDemandReads(database, loaded);
+  const world = { ...closedWorld(database.now()), lazyStore, plan: () => target };
+  const draft = new Draft(plan, found.pipeline, found.tasks, world);
+  for (let reads = 0; !lazyStore.isOutdated(pipelineId); reads++) {
+    try {
+      const refusal = decide(draft, command, actor);
+      if (refusal) throw refusal;
+      return draft.pipeline;
+    } catch (error) {
+      if (!(error instanceof NotRead)) throw error;
+      await error.read(reads);
+    }
+  }
+  if (triesLeft > 1) return dryRun(database, plans, command, actor, triesLeft - 1);
+  throw new Refusal('UNAVAILABLE', 'The pipeline kept changing while it was read. Pause it, or try again.');
 }
 
 /** What migrating the pipeline to the draft would be refused for. Tasks never cause that, so none are loaded. */

@@ -9,7 +9,6 @@ import type { RehearsalAnswer } from '../api/acts.ts';
 import { Refusal } from '../common/model/errors.ts';
 import type { Failure } from '../common/model/fields.ts';
 import { quote } from '../common/text/suggest.ts';
-import { messageCodec } from '../delivery/encode.ts';
 import { catchRefusal, type World } from '../engine/draft.ts';
 import type { History, Pipeline } from '../engine/model.ts';
 import { mapState, type StateMap } from '../engine/operator/migrate.ts';
@@ -37,7 +36,7 @@ type Verdict = 'same' | 'inconclusive' | (Divergence & { sequence: number; state
 export function closedWorld(now: number): World {
   let count = 0;
   const newId = () => String(++count).padStart(12, '0');
-  return { now, newId, random: () => 0, keyedSignals: () => [], messageCodec, secretSearchOf };
+  return { now, newId, random: () => 0, keyedSignals: () => [], secretSearchOf };
 }
 
 /** Yields after each visit that it plays, so that a long history need not be replayed in one go. */

@@ -12,6 +12,7 @@ import { decide } from '../engine/decide.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { OutboxEntry, OutboxMessage, StartChild } from '../engine/effects.ts';
 import { isChildTask, type KeyedSignal, type KeyListeners, type Pipeline, type Task } from '../engine/model.ts';
+import { messageOf } from '../engine/secrets/messages.ts';
 import { mayRepeatInit } from '../engine/secrets/taint.ts';
 import { startOrFail, startPipeline } from '../engine/start.ts';
 import { signalLife } from '../engine/transitions/keys.ts';
@@ -35,7 +36,7 @@ export interface BatchItem<Given = Submission> {
 export type StoredPipeline = { pipeline: Pipeline; tasks: ReadonlyMap<string, Task> };
 export type WaitingSignal = Omit<KeyedSignal, keyof KeyListeners>;
 
-export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random' | 'messageCodec'> {
+export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random' | 'lazyStore'> {
   idempotencyRecord(key: string): StoredIdempotencyRecord | undefined;
   /** `deferred` leaves the pipeline's commands for a later batch. */
   pipeline(id: string): Stored | 'deferred' | undefined;
@@ -80,9 +81,9 @@ export class Batch<Stored extends StoredPipeline> {
     private readonly reads: BatchReads<Stored>,
     now: number,
   ) {
-    const { newId, random, plan, messageCodec } = reads;
+    const { newId, random, plan, lazyStore } = reads;
     const keyedSignals: World['keyedSignals'] = (name, key) => reads.keyedSignals(name, key, this.usedSignals);
-    this.world = { now, newId, random, plan, keyedSignals, messageCodec, secretSearchOf };
+    this.world = { now, newId, random, plan, keyedSignals, lazyStore, secretSearchOf };
   }
 
   /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */
@@ -122,6 +123,9 @@ export class Batch<Stored extends StoredPipeline> {
     const { draft } = decision;
     if (command.op === 'init' && command.correlationId && !mayRepeatInit(draft.pipeline, origin.actor))
       return usedBefore('correlation id');
+    // What the answer shows is read now, as a read after the decision would make the command run twice.
+    const named = taskId === undefined ? undefined : draft.findTask(taskId);
+    if (named) draft.readAhead([named.result, named.error, command.op === 'claim' && named.payload]);
     if (!first && command.op !== 'startChild') {
       const effectsBefore = draft.effects.length;
       const refusal = decide(draft, command as Command, origin.actor);
@@ -129,7 +133,9 @@ export class Batch<Stored extends StoredPipeline> {
       if (refusal) return refusal;
     }
     this.addRecords(item, draft.pipeline.id);
-    return { pipeline: draft.pipeline, task: taskId === undefined ? undefined : draft.findTask(taskId) };
+    const task = named && draft.withOutcome(draft.task(named.id));
+    const isClaim = task && command.op === 'claim';
+    return { pipeline: draft.pipeline, task: isClaim ? { ...task, payload: messageOf(draft, task) } : task };
   }
 
   private open(pipelineId: string): Decision<Stored> | 'deferred' | undefined {

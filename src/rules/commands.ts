@@ -6,7 +6,7 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Start, SystemCommand, UserCommand } from '../engine/commands.ts';
 import type { StartChild } from '../engine/effects.ts';
-import type { Pipeline, Task } from '../engine/model.ts';
+import type { Pipeline, TaskWithOutcome } from '../engine/model.ts';
 
 export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
   op: 'init';
@@ -43,7 +43,8 @@ export interface Submission {
 /** The pipeline as the command left it (absent for a signal by key), and the task that the command named. */
 export interface Answer {
   pipeline?: Pipeline;
-  task?: Task;
+  /** For a claim, its `payload` has been read too. */
+  task?: TaskWithOutcome;
 }
 
 export interface CommandSink {

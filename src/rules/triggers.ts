@@ -31,7 +31,11 @@ export function messageFiring(queue: string, body: Json, messageId: string | und
 }
 
 /** Undefined where the tick is skipped, because the schedule's last run has not ended. */
-export function tickFiring(trigger: CronTrigger, once: string, lastRun: Pipeline | undefined): Firing | undefined {
+export function tickFiring(
+  trigger: CronTrigger,
+  once: string,
+  lastRun: Pick<Pipeline, 'id' | 'phase'> | undefined,
+): Firing | undefined {
   if (lastRun && trigger.overlap !== 'allow' && !hasEnded(lastRun.phase)) return undefined;
   return { kind: 'cron', params: trigger.params, once };
 }

@@ -1,7 +1,7 @@
 import { type Context, Loop } from '../background/loop.ts';
 import { isAtRest } from '../common/model/statuses.ts';
 import type { Pipeline } from '../engine/model.ts';
-import { readInPages } from '../store/queries/pipelines.ts';
+import { readPipelines } from '../store/pipelines/read.ts';
 
 /** Notifications from other replicas can be lost, so the awaited pipelines are also read this often. */
 const RECHECK_MS = 1000;
@@ -81,7 +81,7 @@ export class Waiters {
     const [ids, due] = [[...this.toAnswer], new Set(waiters)];
     this.toAnswer = new Set();
     try {
-      for await (const pipeline of readInPages(this.context.database, ids, 'all')) {
+      for await (const pipeline of readPipelines(this.context.database, ids, 'all')) {
         for (const waiter of this.byPipeline.get(pipeline.id) ?? []) if (due.delete(waiter)) waiter.finish(pipeline);
       }
     } catch {
@@ -98,6 +98,6 @@ export class Waiters {
       this.recheckedAt = now;
       for (const [id, [oldest]] of this.byPipeline) if (oldest && now - oldest.since > RECHECK_MS / 2) ids.add(id);
     }
-    for await (const pipeline of readInPages(this.context.database, [...ids], 'atRest')) this.cameToRest(pipeline);
+    for await (const pipeline of readPipelines(this.context.database, [...ids], 'atRest')) this.cameToRest(pipeline);
   }
 }

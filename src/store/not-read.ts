@@ -3,7 +3,8 @@
  * it, which undoes the command. Whoever catches it awaits `read`, and runs the command again.
  */
 export class NotRead extends Error {
-  constructor(readonly read: () => Promise<void>) {
+  /** `earlierReads` is how often the same command has been interrupted before. */
+  constructor(readonly read: (earlierReads: number) => Promise<unknown>) {
     super('A command needs data that has not been read');
   }
 }

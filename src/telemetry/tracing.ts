@@ -2,6 +2,7 @@
  * The service's spans. A pipeline and its tasks store the context of the span that started it, so any replica can
  * add to the trace at any later time, and no span stays open in memory while the pipeline waits.
  */
+
 import type { ServerResponse } from 'node:http';
 import { type Attributes, type Span, SpanKind, SpanStatusCode, type Tracer } from '@opentelemetry/api';
 import { type Json, type JsonObject, parseJson, stringifyJson } from '../common/json/exact.ts';
@@ -12,7 +13,8 @@ import { isNamedLikeSecret, REDACTED } from '../common/secrets/redacted.ts';
 import { KIB } from '../common/time/units.ts';
 import { spanContextOf, traceContextOf, under } from '../common/tracing/span-context.ts';
 import { idsOf, isSampled, type TraceContext } from '../common/tracing/trace-context.ts';
-import type { Pipeline, Task } from '../engine/model.ts';
+import { payloadText } from '../delivery/encode.ts';
+import type { Pipeline, Sendable, TaskWithOutcome } from '../engine/model.ts';
 import { hide } from '../engine/secrets/paths.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { Answer, AnyCommand, Origin } from '../rules/commands.ts';
@@ -43,7 +45,7 @@ export class Tracing implements WorkTracer {
   }
 
   /** Opens the span for sending a task's message. It starts at the task's release, so that time in the outbox shows. */
-  send(task: Task, system: string): ReturnType<WorkTracer['send']> {
+  send(task: Sendable, system: string): ReturnType<WorkTracer['send']> {
     if (!isSampled(task.trace)) return undefined;
     const attributes = {
       ...aboutTask(task),
@@ -129,7 +131,7 @@ function endRefused(span: Span, error: unknown): void {
   span.end();
 }
 
-function describe(span: Span, command: AnyCommand, pipeline: Pipeline, task: Task | undefined): void {
+function describe(span: Span, command: AnyCommand, pipeline: Pipeline, task: TaskWithOutcome | undefined): void {
   if ('attempt' in command && command.attempt !== undefined)
     span.setAttribute('shiftline.task.attempt', command.attempt);
   if (command.op === 'shift' && command.params) addParams(span, pipeline, command.params, task);
@@ -153,7 +155,7 @@ function aboutPipeline({ id, planName, state, phase, sequence, parent }: Pipelin
   };
 }
 
-function aboutTask({ id, pipelineId, addressName, attempt }: Task): Attributes {
+function aboutTask({ id, pipelineId, addressName, attempt }: Sendable): Attributes {
   return {
     'shiftline.pipeline.id': publicId('pipeline', pipelineId),
     'shiftline.task.id': publicId('task', id),
@@ -180,12 +182,12 @@ function addData(span: Span, event: 'input' | 'output' | 'error', value: Json, t
 }
 
 /** Pass `task` if the params came in the report of that task's consumer. */
-function addParams(span: Span, pipeline: Pipeline, params: JsonObject, task?: Task): void {
+function addParams(span: Span, pipeline: Pipeline, params: JsonObject, task?: TaskWithOutcome): void {
   const redactor = redactorOf(pipeline);
   addData(span, 'input', task ? redactor.report(redactor.params(params)) : redactor.params(params));
 }
 
-function addTaskResult(span: Span, pipeline: Pipeline, task: Task, result: Json): void {
+function addTaskResult(span: Span, pipeline: Pipeline, task: TaskWithOutcome, result: Json): void {
   const shown = isNamedLikeSecret(task.name) ? REDACTED : redactorOf(pipeline).taskResult({ ...task, result });
   addData(span, 'output', shown);
 }
@@ -200,12 +202,12 @@ function addOutput(span: Span, pipeline: Pipeline): void {
 }
 
 /** A message was redacted when it was made, except for an explicit input. `sensitive` says if that holds a secret. */
-function addMessage(span: Span, { payload, reportedParts }: Task): void {
-  const { params, results, input, undo, sensitive } = parseJson(payload ?? '{}') as JsonObject;
+function addMessage(span: Span, task: Sendable): void {
+  const { params, results, input, undo, sensitive } = parseJson(payloadText(task)) as JsonObject;
   addData(
     span,
     'input',
-    sensitive ? REDACTED : hide({ params, results, input, undo } as Json, { marks: reportedParts }),
+    sensitive ? REDACTED : hide({ params, results, input, undo } as Json, { marks: task.reportedParts }),
   );
 }
 

@@ -5,7 +5,7 @@ import { stringifyJson } from '../common/json/exact.ts';
 import { stringifyWithData } from '../common/json/printed.ts';
 import { publicId } from '../common/model/ids.ts';
 import { isoTime } from '../common/time/duration.ts';
-import type { Pipeline, Task, Transaction } from '../engine/model.ts';
+import type { Pipeline, TaskWithOutcome, Transaction } from '../engine/model.ts';
 import { type Redactor, redactorOf } from '../redaction/redactor.ts';
 
 export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf(pipeline)): string {
@@ -29,7 +29,7 @@ export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf
   } satisfies PipelineSummary);
 }
 
-export function taskText(task: Task, redactor: Redactor, more?: Pick<TaskAnswer, 'retryBy'>): string {
+export function taskText(task: TaskWithOutcome, redactor: Redactor, more?: Pick<TaskAnswer, 'retryBy'>): string {
   return stringifyJson({
     id: publicId('task', task.id),
     pipelineId: publicId('pipeline', task.pipelineId),

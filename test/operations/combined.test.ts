@@ -100,8 +100,8 @@ describeWith(['postgres'], 'operations, combined', () => {
     const [{ taskId }] = await poll();
     await api.send('/task/complete', { taskId });
     await sql(`
-      insert into shiftline.tasks (id, pipeline_id, version, sequence, pinned, queue_name, status, attempt, detail)
-      select ('f' || lpad(to_hex(n), 31, '0'))::uuid, gen_random_uuid(), 1, 1, false, 'busy', 'done', 1, '{}'
+      insert into shiftline.tasks (id, pipeline_id, sequence, pinned, queue_name, status, attempt, detail)
+      select ('f' || lpad(to_hex(n), 31, '0'))::uuid, gen_random_uuid(), 1, false, 'busy', 'done', 1, '{}'
       from generate_series(1, 50000) n`);
     expect(await api.read(`/task?queueName=${name}`)).toEqual({ items: [], nextCursor: expect.any(String) });
     expect(await api.list(`/task?queueName=${name}`)).toMatchObject([{ id: taskId }]);

@@ -76,7 +76,7 @@ export function cancel(draft: Draft, { reason, undo = true }: ActOf<'cancel'>): 
 function stopUndoing(draft: Draft, ending: Ending): void {
   draft.update({ ending: { ...ending, skipsUndo: true, undoTaskId: undefined } });
   for (const task of draft.tasksWhere(({ child }) => child?.cancelling)) cancelChild(draft, task);
-  for (const task of draft.tasksWhere((task) => task.id === ending.undoTaskId && isLive(task))) abandon(draft, task);
+  for (const task of draft.tasksOfVisit((task) => task.id === ending.undoTaskId && isLive(task))) abandon(draft, task);
 }
 
 /** A completed child is cancelled after all, when its parent undoes its own work. */

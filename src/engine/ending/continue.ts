@@ -20,7 +20,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
   const busyPhase = ending.reached ? ending.phase : 'compensating';
   const undo = ending.undoTaskId === undefined ? undefined : draft.task(ending.undoTaskId);
   if (undo?.status === 'dead') {
-    setPhase(draft, 'stuck', undo.error);
+    setPhase(draft, 'stuck', draft.read(undo.error));
     return;
   }
   if (ending.openChildren > 0 || (undo && undo.status !== 'done')) {
@@ -73,16 +73,17 @@ function startNextUndo(draft: Draft): string | undefined {
 
 function startUndoAction(draft: Draft, task: Task, action: Compensation): string {
   const { error } = draft.pipeline;
+  const { input = null, item, itemMarks, itemEchoes } = task.undo ?? {};
+  draft.readAhead([task.result, task.undo?.results, input, item]);
   const results = resultsForUndo(draft, task);
-  const result = task.result ?? null;
+  const result = draft.read(task.result ?? null);
   // A late result, or that of an element which was never gathered, is not in `results`, where secrets are read from.
   rememberSecretsIn(draft, result, { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'results', task.name) });
-  const undone = { taskId: publicId('task', task.id), input: task.undo?.input ?? null, result };
+  const undone = { taskId: publicId('task', task.id), input: draft.read(input), result };
   // In a loop, `results` has moved on; the undo must see what its own task returned.
-  const { item, itemMarks, itemEchoes } = task.undo ?? {};
   const itemSensitivity = { marks: itemMarks, echoes: itemEchoes };
   const locals = task.element
-    ? { error, results, item, itemSensitivity, index: task.element.index }
+    ? { error, results, item: draft.read(item), itemSensitivity, index: task.element.index }
     : { error, results: { ...results, [task.name]: result }, resultOf: task };
   const { id } = draft.putTask(buildTask(draft, { ...action, kind: 'queue' }, 'undo', locals, undone));
   release(draft, id);

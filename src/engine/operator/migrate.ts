@@ -154,10 +154,7 @@ function renamedNextStates({ state, pipeline }: Draft, stateMap: StateMap): Stat
 /** Otherwise a state that has gained `on: "done"` would be left while its tasks are still out. */
 function recountAwaited(draft: Draft): void {
   const role = roleOnEntering(draft);
-  const { sequence } = draft.pipeline;
-  const tasks = draft.tasksWhere(
-    (task) => task.sequence === sequence && (task.role === 'awaited' || task.role === 'unawaited'),
-  );
+  const tasks = draft.tasksOfVisit((task) => task.role === 'awaited' || task.role === 'unawaited');
   if (tasks.every((task) => task.role === role)) return;
   for (const { id } of tasks) draft.updateTask(id, { role });
   const awaited = role === 'awaited' ? tasks : [];

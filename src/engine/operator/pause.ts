@@ -8,7 +8,7 @@ import type { Draft } from '../draft.ts';
 import { assertUnderWay, setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
-import { release } from '../tasks/release.ts';
+import { readAheadForRelease, release } from '../tasks/release.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
 import type { ActOf } from './act.ts';
@@ -69,6 +69,7 @@ export function endPause(draft: Draft): void {
     const newDueAt = attemptDueAt(policy, draft.now, restartedAt);
     if (newDueAt !== undefined) draft.updateTask(id, { startedAt: restartedAt, dueAt: newDueAt });
   }
-  const held = draft.tasksWhere((task) => task.heldBy === 'pause').map(({ id }) => id);
-  for (const id of held.sort()) release(draft, id);
+  const held = draft.tasksWhere((task) => task.heldBy === 'pause');
+  readAheadForRelease(draft, held);
+  for (const id of held.map(({ id }) => id).sort()) release(draft, id);
 }

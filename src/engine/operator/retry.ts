@@ -12,7 +12,7 @@ import { cannotBe } from '../phase.ts';
 import { waitForSlot } from '../tasks/fan-out.ts';
 import { isBlocking, moveTask } from '../tasks/move.ts';
 import { succeed } from '../tasks/outcomes.ts';
-import { release } from '../tasks/release.ts';
+import { readAheadForRelease, release } from '../tasks/release.ts';
 import { listenToKeys } from '../transitions/keys.ts';
 import type { ActOf } from './act.ts';
 
@@ -34,10 +34,13 @@ export function retry(draft: Draft, { rerun, reason }: ActOf<'retry'>): void {
 export function resendUnfinished(draft: Draft, rerun: boolean | undefined): void {
   const { ending } = draft.pipeline;
   const tasks = ending
-    ? draft.tasksWhere(({ id, status }) => id === ending.undoTaskId && status === 'dead')
+    ? draft.tasksOfVisit(({ id, status }) => id === ending.undoTaskId && status === 'dead')
     : unfinishedTasks(draft);
-  for (const { id, result } of tasks.filter((task) => task.succeeded)) succeed(draft, id, result ?? null);
+  const succeeded = tasks.filter((task) => task.succeeded);
   const unfinished = tasks.filter((task) => !task.succeeded);
+  draft.readAhead(succeeded.map(({ result }) => result));
+  readAheadForRelease(draft, unfinished);
+  for (const { id, result } of succeeded) succeed(draft, id, draft.read(result ?? null));
   for (const task of inSendingOrder(draft, unfinished)) sendAgain(draft, task, rerun);
 
   const { spent } = draft.pipeline.visit;
@@ -56,10 +59,11 @@ export function retryBy(current: PipelineInState, task: Task): 'task' | 'pipelin
 
 /** Oldest first. */
 export function unfinishedTasks(draft: Draft): Task[] {
-  const { sequence } = draft.pipeline;
+  const { sequence, parent } = draft.pipeline;
   const wanted = (task: Task) =>
     task.interrupted || (task.sequence === sequence && (isBlocking(task) || task.status === 'abandoned'));
-  return draft.tasksWhere(wanted).sort((left, right) => (left.id < right.id ? -1 : 1));
+  // Only a child has interrupted tasks.
+  return draft.tasksWhere(wanted, parent ? 0 : sequence).sort((left, right) => (left.id < right.id ? -1 : 1));
 }
 
 /** An element that gets no slot under `maxParallel` is queued at the front, so those are sent in reverse order. */
@@ -122,7 +126,7 @@ function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined): void {
   if (obstacle) throw cannotRetry(task, obstacle);
   if (task.succeeded) {
     // Its success came too late to count. A new attempt's would be taken for a repeat of that one.
-    succeed(draft, task.id, task.result ?? null);
+    succeed(draft, task.id, draft.read(task.result ?? null));
     return;
   }
   const child = task.child && { ...task.child, rerun: rerun || undefined };

@@ -2,7 +2,7 @@
  * A value may become sensitive after it has been passed on unhidden: by a migration, or because a child's plan lists
  * it. The parent and the children that hold the value are then sent its path, and forward it in turn.
  */
-import type { JsonObject } from '../../common/json/exact.ts';
+
 import { type CompiledPlan, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import {
@@ -20,9 +20,12 @@ import {
 import type { Hide } from '../commands.ts';
 import type { Draft } from '../draft.ts';
 import type { HideInChildren } from '../effects.ts';
+import type { TaskMessage } from '../message.ts';
 import { isChildTask, isQueueTask, type Task } from '../model.ts';
-import { hideMembers, marksCovering, pathsAt } from './paths.ts';
-import { addSensitivity, reportedParts, updateSecrets } from './taint.ts';
+import { Unread } from '../unread.ts';
+import { echoesAmong, redactAgain } from './messages.ts';
+import { marksCovering } from './paths.ts';
+import { addSensitivity, reportedParts, resultsOnTasks, updateSecrets } from './taint.ts';
 import { pathsOfCopies } from './upgrade.ts';
 
 /** Handles a `hide` command from the parent, or from the child of `task`. */
@@ -49,14 +52,6 @@ export function adoptMarks(draft: Draft, more: SensitivePaths | undefined, isFro
   sendMarksToChildren(draft, known);
 }
 
-/** The paths at which `data` repeats a long secret. Only the members that `searched` names are looked at. */
-function echoesAmong(draft: Draft, data: JsonObject, searched: SensitivePaths | undefined): SensitivePaths | undefined {
-  const { echoesIn } = draft.secretSearch;
-  return pathsOfMembers(
-    Object.entries(data).map(([name, value]) => [name, sensitiveAt(searched, name) && echoesIn(value)]),
-  );
-}
-
 /**
  * Until now every message carried the value unhidden. So any report may repeat it, as may what was computed from one.
  */
@@ -65,38 +60,35 @@ function findEarlierEchoes(draft: Draft): void {
   const { definition } = draft.plan;
   // A child will send the paths of the copies in its output, but too late for the next step, or never if it was purged.
   const fromChildren = pathsOfMembers(childActionsOf(draft.plan).map((action) => [resultNameOf(action), true]));
-  addSensitivity(draft, 'results', { marks: marksCovering(results, echoesAmong(draft, results, fromChildren)) });
+  addSensitivity(draft, 'results', {
+    marks: marksCovering(results, echoesAmong(draft.secretSearch, results, fromChildren)),
+  });
 
   const sources = mergePaths(secrets?.reported, fromChildren && { results: fromChildren });
   const searched = spreadPaths({ items: definition.items }, sources);
-  addSensitivity(draft, 'params', { echoes: echoesAmong(draft, params, sensitiveAt(searched, 'params')) });
-  addSensitivity(draft, 'results', { echoes: echoesAmong(draft, results, sensitiveAt(searched, 'results')) });
+  addSensitivity(draft, 'params', { echoes: echoesAmong(draft.secretSearch, params, sensitiveAt(searched, 'params')) });
+  addSensitivity(draft, 'results', {
+    echoes: echoesAmong(draft.secretSearch, results, sensitiveAt(searched, 'results')),
+  });
   const { echoesIn } = draft.secretSearch;
   if (output !== undefined && pathsOfTemplate(draft.state.output ?? definition.output, searched))
     addSensitivity(draft, 'output', { echoes: echoesIn(output) });
   // A result that is stored on its task may yet be copied to `results`, as a fan-out's are at the join.
-  for (const task of draft.tasksWhere((task) => task.result !== undefined && !isChildTask(task))) {
-    const echoes = mergePaths(task.echoes, echoesIn(task.result ?? null));
+  for (const [task, result] of resultsOnTasks(draft)) {
+    const echoes = isChildTask(task) ? task.echoes : mergePaths(task.echoes, echoesIn(result));
     if (echoes !== task.echoes) draft.updateTask(task.id, { echoes });
   }
 }
 
-/** Messages were built before a value became sensitive, and a retry would send them again. */
+/** Unread messages may not fit in memory together, so they are redacted later, as each is read. */
 function redactStoredMessages(draft: Draft): void {
-  const { secrets } = draft.pipeline;
-  const { messageCodec } = draft.world;
   for (const { id, payload } of draft.tasksWhere(isQueueTask)) {
     if (payload === null) continue;
-    const message = messageCodec.decode(payload);
-    const { params, results, input = null } = message;
-    if (params && results) {
-      // Its results may be older than the pipeline's, and have other echoes.
-      const searched = sensitiveAt(mergePaths(secrets?.reported, secrets?.echoes), 'results');
-      const echoes = echoesAmong(draft, results, searched);
-      message.params = hideMembers(params, pathsAt(secrets, 'params'));
-      message.results = hideMembers(results, { marks: sensitiveAt(secrets?.marks, 'results'), echoes });
-    } else if (draft.secretSearch.echoesIn(input)) message.sensitive = true;
-    draft.updateTask(id, { payload: messageCodec.encode(message), reportedParts: reportedParts(draft) });
+    const redacted =
+      payload instanceof Unread
+        ? { mustRedactAgain: true as const }
+        : { payload: redactAgain(payload as TaskMessage, draft.pipeline.secrets, draft.secretSearch) };
+    draft.updateTask(id, { ...redacted, mayBeSensitive: undefined, reportedParts: reportedParts(draft) });
   }
 }
 

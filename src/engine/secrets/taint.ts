@@ -27,6 +27,8 @@ import {
   type StoredFailure,
   type Task,
 } from '../model.ts';
+import { Unread } from '../unread.ts';
+import { messageOf } from './messages.ts';
 import {
   type HiddenPaths,
   hasPaths,
@@ -187,11 +189,27 @@ export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, pa
 }
 
 /** The paths at which a report repeats a long secret from the task's own input. */
-export function echoesInReport(draft: Draft, { payload }: Task, report: Json | undefined): SensitivePaths | undefined {
-  if (!draft.pipeline.secrets || report === undefined || payload === null) return undefined;
+export function echoesInReport(draft: Draft, task: Task, report: Json | undefined): SensitivePaths | undefined {
+  if (!draft.pipeline.secrets || report === undefined || task.mayBeSensitive === false) return undefined;
+  const message = messageOf(draft, task);
   // Any other input holds a secret only if a caller guessed it, and a match would confirm that guess.
-  const message = draft.world.messageCodec.decodeIfSensitive(payload);
-  return message && draft.secretSearch.echoesOfInput([message.input ?? null, message.undo ?? null], report);
+  if (!message?.sensitive) return undefined;
+  return draft.secretSearch.echoesOfInput([message.input ?? null, message.undo ?? null], report);
+}
+
+/**
+ * The results that tasks hold. Unread ones are given only if they may yet be copied to `results`: a long loop's would
+ * not fit in memory, and they are searched for secrets whenever they are shown.
+ */
+export function resultsOnTasks(draft: Draft): [Task, Json][] {
+  const { sequence, fanOuts } = draft.pipeline;
+  const mayBeCopied = (task: Task) =>
+    task.element ? fanOuts?.[task.element.fanOutId] : task.sequence === sequence && task.status !== 'done';
+  const tasks = draft.tasksWhere((task) =>
+    task.result instanceof Unread ? mayBeCopied(task) : task.result !== undefined,
+  );
+  draft.readAhead(tasks.map(({ result }) => result));
+  return tasks.map((task) => [task, draft.read(task.result ?? null)]);
 }
 
 /** Call it once a task's result has been set, with the task, or with the finished elements of its fan-out. */

@@ -9,6 +9,7 @@ import { mergeAll, pathsOfMembers, type SensitivePaths } from '../../plan/sensit
 import type { Draft, World } from '../draft.ts';
 import type { Secrets } from '../model.ts';
 import { marksCovering, textsIn, withMember } from './paths.ts';
+import { resultsOnTasks } from './taint.ts';
 
 /** It leaves `updatedAt` alone, since nothing has happened to the pipeline or its tasks. */
 export function upgradeSecrets(draft: Draft): void {
@@ -17,8 +18,8 @@ export function upgradeSecrets(draft: Draft): void {
   if (!secrets || secrets.tracksOriginsSince !== undefined) return;
   const { legacyEchoesIn } = draft.secretSearch;
 
-  for (const task of draft.tasksWhere((task) => task.result !== undefined)) {
-    const echoes = legacyEchoesIn(task.result ?? null);
+  for (const [task, result] of resultsOnTasks(draft)) {
+    const echoes = legacyEchoesIn(result);
     if (echoes) draft.putTask(patch(task, { echoes }));
   }
   const inSignals = signals.map(({ name, payload }) =>

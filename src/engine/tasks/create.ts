@@ -18,7 +18,7 @@ import {
   sensitivityOf,
   wrongValue,
 } from '../evaluate.ts';
-import { buildMessage, chargePayload } from '../message.ts';
+import { buildMessage, chargeMessage } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { marksOfChild } from '../secrets/adopt.ts';
 import { hasPaths, provenanceAt, provenanceOfMembers, sensitivityUnder } from '../secrets/paths.ts';
@@ -67,13 +67,14 @@ export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, loca
     task.policy = policyOf(draft, action, task.queueName, locals);
     const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
     task.reportedParts = reportedParts(draft, action);
-    const message = buildMessage(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
-    task.payload = chargePayload(draft, draft.world.messageCodec.encode(message));
+    task.payload = buildMessage(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
+    if (draft.pipeline.secrets && !sensitive) task.mayBeSensitive = false;
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
     const params = childParams(draft, action, input);
-    task.payload = chargePayload(draft, printOnce(params));
+    chargeMessage(draft, Buffer.byteLength(printOnce(params)));
+    task.payload = params;
     if (draft.pipeline.secrets) {
       const resultName = task.name.includes('${') ? task.child.plan.name : task.name;
       task.childSecrets = secretsOfChild(draft, action, resultName, params, locals);

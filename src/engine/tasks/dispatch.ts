@@ -8,7 +8,7 @@ import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { markIrreversible } from '../ending/undo-stack.ts';
 import { evaluateElements, evaluateRedacted, guardHolds, type Locals } from '../evaluate.ts';
-import { chargePayload } from '../message.ts';
+import { chargeMessage } from '../message.ts';
 import type { Task, TaskRole } from '../model.ts';
 import { hideMembers, pathsAt } from '../secrets/paths.ts';
 import { buildTask, resultNameFor } from './create.ts';
@@ -72,5 +72,7 @@ function postEvent(draft: Draft, name: string, data: Json): void {
   countAgainstLimit(draft, 1, `send ${MAX_NEW_TASKS} events`);
   if (!draft.pipeline.ending) markIrreversible(draft);
   const { id: sourceId, planName } = draft.pipeline;
-  draft.post({ op: 'event', name, data: chargePayload(draft, stringifyJson(data)), sourceId, planName });
+  const text = stringifyJson(data);
+  chargeMessage(draft, Buffer.byteLength(text));
+  draft.post({ op: 'event', name, data: text, sourceId, planName });
 }

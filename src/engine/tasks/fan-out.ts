@@ -2,7 +2,8 @@
 
 import { type Json, own } from '../../common/json/exact.ts';
 import { patch } from '../../common/json/merge.ts';
-import { assertDataFits, jsonBytes, setResult } from '../data.ts';
+import { jsonBytes } from '../../common/json/size.ts';
+import { assertDataFits, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';
 import { setTaskResultOrigins } from '../secrets/taint.ts';
@@ -42,7 +43,7 @@ export function closeElement(draft: Draft, task: Task, freesSlot: boolean): void
   if (!id || !fanOut) return;
 
   // Only a report that brings a result is refused for size. A refused death or timeout would leave its task open.
-  const result = task.status === 'done' ? (task.result ?? null) : null;
+  const result = task.status === 'done' ? draft.read(task.result ?? null) : null;
   const bringsResult = result !== null;
   const addedBytes = jsonBytes(result) + 1;
   if (bringsResult) assertDataFits(bytesOnceGathered(draft) + addedBytes);
@@ -91,8 +92,9 @@ function bytesOnceGathered({ pipeline: { dataBytes, fanOuts = {} } }: Draft): nu
 
 function gather(draft: Draft, id: string, { name, sequence, total }: FanOut, mustFit = true): void {
   const results: Json[] = new Array(total).fill(null);
-  const done = draft.tasksWhere((task) => task.element?.fanOutId === id && task.status === 'done');
-  for (const { element, result } of done) if (element) results[element.index] = result ?? null;
+  const done = draft.tasksWhere((task) => task.element?.fanOutId === id && task.status === 'done', sequence);
+  draft.readAhead(done.map(({ result }) => result));
+  for (const { element, result } of done) if (element) results[element.index] = draft.read(result ?? null);
   setResult(draft, name, results, sequence, mustFit);
   setTaskResultOrigins(draft, name, results, done);
 }

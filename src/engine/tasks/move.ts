@@ -58,10 +58,15 @@ function countInVisit(draft: Draft, before: Task, after: Task): void {
   if (finished !== 0) draft.updateVisit({ finished: (visit.finished ?? 0) + finished });
   const awaiting = change((task) => task.awaitsPerson === true && isBlocking(task), before, after);
   if (awaiting !== 0) draft.updateVisit({ deadAwaitingPerson: (visit.deadAwaitingPerson ?? 0) + awaiting });
-  if (dead !== 0) {
-    const latest = dead > 0 ? after : draft.tasksWhere((task) => task.sequence === sequence && isBlocking(task)).at(-1);
-    draft.updateVisit({ dead: (visit.dead ?? 0) + dead, deadTaskId: latest?.id });
-  }
+  if (dead === 0) return;
+  const deadTaskId = dead > 0 ? after.id : visit.deadTaskId === after.id ? anotherDeadTask(draft) : visit.deadTaskId;
+  draft.updateVisit({ dead: (visit.dead ?? 0) + dead, deadTaskId });
+}
+
+/** The middle one, so that retrying them all in order, or in reverse, needs only a few of these scans. */
+function anotherDeadTask(draft: Draft): string | undefined {
+  const ids = draft.tasksOfVisit(isBlocking).map(({ id }) => id);
+  return ids.sort()[ids.length >> 1];
 }
 
 function countInFanOut(draft: Draft, before: Task, after: Task): void {

@@ -1,5 +1,5 @@
 /** Releases a held task: it asks for a permit under each of its limits in turn, and then opens as a new attempt. */
-import { parsePrinted } from '../../common/json/printed.ts';
+import type { JsonObject } from '../../common/json/exact.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import { type Child, isChildTask, type LimitKind, type Task } from '../model.ts';
@@ -26,6 +26,12 @@ export function release(draft: Draft, taskId: string): void {
     return;
   }
   open(draft, taskId);
+}
+
+/** Call it before releasing many stored tasks. */
+export function readAheadForRelease(draft: Draft, tasks: Task[]): void {
+  const starting = tasks.filter(({ child }) => child && (child.pipelineId === undefined || child.neverStarted));
+  draft.readAhead(starting.flatMap(({ payload, child }) => [payload, ...Object.values(child?.plan ?? {})]));
 }
 
 export function admit(draft: Draft, task: Task, { permitId }: { taskId: string; permitId: string }): void {
@@ -61,14 +67,25 @@ export function startChild(draft: Draft, task: Task, { plan }: Child): void {
   const { id, initiator } = draft.pipeline;
   const pipelineId = draft.world.newId();
   const parent = { pipelineId: id, taskId: task.id, depth: childDepth(draft, task) };
-  const params = parsePrinted(task.payload ?? '{}');
+  const params = draft.read(task.payload ?? {}) as JsonObject;
+  const whole = 'definition' in plan ? { name: plan.name, definition: draft.read(plan.definition) } : plan;
   draft.updateTask(task.id, { child: { plan, pipelineId, running: true } });
   // A plan that continues as new would otherwise make one endless trace.
   const trace = parent.depth > 0 ? task.trace : undefined;
   const originId = continuesParent(draft, task, plan) ? originOf(draft.pipeline) : task.id;
   // The outbox message gets the child's id, so that a later cancel can name it in `afterId`.
   draft.post(
-    { op: 'startChild', pipelineId, plan, params, secrets: task.childSecrets, parent, originId, initiator, trace },
+    {
+      op: 'startChild',
+      pipelineId,
+      plan: whole,
+      params,
+      secrets: task.childSecrets,
+      parent,
+      originId,
+      initiator,
+      trace,
+    },
     { id: pipelineId },
   );
 }

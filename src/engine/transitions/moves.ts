@@ -51,7 +51,7 @@ const hasFailed = (draft: Draft, dead: number) => (draft.pipeline.visit.awaited 
 
 export function errorOfDeadTask(draft: Draft): Failure | undefined {
   const { deadTaskId } = draft.pipeline.visit;
-  return deadTaskId === undefined ? undefined : draft.task(deadTaskId).error;
+  return deadTaskId === undefined ? undefined : draft.read(draft.task(deadTaskId).error);
 }
 
 function takeDone(draft: Draft): boolean {
@@ -62,16 +62,19 @@ function takeDone(draft: Draft): boolean {
 }
 
 function takeFailed(draft: Draft): boolean {
-  const { sequence, visit } = draft.pipeline;
+  const { visit } = draft.pipeline;
   // Tasks that wait for a person may yet succeed, so it takes the others to make the visit fail.
   if (!hasFailed(draft, (visit.dead ?? 0) - (visit.deadAwaitingPerson ?? 0))) return false;
-  const dead = draft.tasksWhere((task) => task.sequence === sequence && isBlocking(task) && !task.awaitsPerson);
-  const error = (dead.find(({ id }) => id === visit.deadTaskId) ?? dead.at(-1))?.error;
-  if (!error) return false;
+  const allDead = () => draft.tasksOfVisit((task) => isBlocking(task) && !task.awaitsPerson);
+  // Every command to a stuck pipeline comes here, so the other dead tasks are looked at only if this one does not decide.
+  const shown = visit.deadTaskId === undefined ? undefined : draft.task(visit.deadTaskId);
+  const cause = shown && !shown.awaitsPerson ? shown : allDead().at(-1);
+  const error = draft.read(cause?.error);
+  if (!cause || !error) return false;
 
   const item = firstThatHolds(draft, draft.state.failed, { error });
   if (item) takeOutcome(draft, item, 'failed', error);
-  else if (dead.some(needsPerson)) return false;
+  else if (needsPerson(cause) || allDead().some(needsPerson)) return false;
   else beginEnding(draft, 'failed', error);
   return true;
 }

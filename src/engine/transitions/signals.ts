@@ -1,5 +1,6 @@
 /** Receiving a signal, and the moves that waiting signals make possible. */
 
+import { jsonBytes } from '../../common/json/size.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { MAX_DATA_BYTES, MAX_WAITING_SIGNALS } from '../../common/model/limits.ts';
 import { holdsPermission } from '../../common/model/permissions.ts';
@@ -8,7 +9,7 @@ import { durationMs } from '../../common/time/duration.ts';
 import type { SignalItem } from '../../plan/compile.ts';
 import { assertMatchesSchema } from '../../plan/json-schema.ts';
 import type { SendSignal } from '../commands.ts';
-import { jsonBytes, setResult } from '../data.ts';
+import { setResult } from '../data.ts';
 import { catchRefusal, type Draft } from '../draft.ts';
 import { firstThatHolds } from '../evaluate.ts';
 import type { Outline, Signal, SignalKey } from '../model.ts';

@@ -1,11 +1,15 @@
+import { roughSize } from '../../common/json/size.ts';
 import { Refusal } from '../../common/model/errors.ts';
+import { Unread } from '../../engine/unread.ts';
 import type { Batch } from '../../rules/batch.ts';
 import { taskIdOf } from '../../rules/commands.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
-import { roughSize, weightOf } from './cache.ts';
+import { weightOf } from './cache.ts';
 import type { Gathered, Item } from './gather.ts';
 
 const PIPELINE_FIELDS_BYTES = 400;
+
+const sizeOf = (value: unknown) => (value instanceof Unread ? value.bytes : roughSize(value));
 
 /**
  * Asks a command's caller for the memory that its answer will take. This is the last moment at which the command can
@@ -26,9 +30,9 @@ export function reserveAnswer(item: Item, batch: Batch<Snapshot>, { snapshots }:
     case 'heartbeat':
     case 'retryTask':
       // Only a task that has been reported before has an outcome that the command itself did not bring.
-      return origin.reserveAnswer(task?.result || task?.error ? roughSize([task.result, task.error]) : 0);
+      return origin.reserveAnswer(task?.result || task?.error ? sizeOf(task.result) + sizeOf(task.error) : 0);
     case 'claim':
-      return origin.reserveAnswer(Math.max(roughSize(task?.payload), pipeline?.dataBytes ?? 0));
+      return origin.reserveAnswer(Math.max(sizeOf(task?.payload), pipeline?.dataBytes ?? 0));
     default: {
       const planId = pipeline?.planId ?? (item.planToStart instanceof Refusal ? undefined : item.planToStart?.id);
       return origin.reserveAnswer(PIPELINE_FIELDS_BYTES + (pipeline ? weightOf(pipeline) : 0), planId);

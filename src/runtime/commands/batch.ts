@@ -1,17 +1,18 @@
 /** Runs a batch within its bounds of memory and time, so that no plan and no command holds up the others. */
 
 import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { roughSize } from '../../common/json/size.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { timeOfId } from '../../common/model/ids.ts';
 import { newId } from '../../common/model/new-id.ts';
-import type { Clock } from '../../common/time/clock.ts';
 import { MIB } from '../../common/time/units.ts';
-import { messageCodec } from '../../delivery/encode.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
+import type { Queryable } from '../../store/database/index.ts';
 import { NotRead } from '../../store/not-read.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
+import { OnDemandReads } from '../../store/pipelines/on-demand.ts';
 import { reserveAnswer } from './answer-size.ts';
-import { roughSize, weightOf } from './cache.ts';
+import { weightOf } from './cache.ts';
 import type { Gathered, Item } from './gather.ts';
 import type { PendingCommand } from './scheduler.ts';
 
@@ -30,13 +31,14 @@ export interface Verdict {
 }
 
 /** `postponed` counts the commands that were left for the next batch because their plan had used up its time. */
-export async function decideBatch(gathered: Gathered, clock: Clock) {
+export async function decideBatch(gathered: Gathered, database: Queryable) {
   const { idempotencyRecords, snapshots, plans, signals } = gathered;
+  const lazyStore = new OnDemandReads(database, snapshots);
   const batch = new Batch<Snapshot>(
     {
-      newId: () => newId(clock.now()),
+      newId: () => newId(database.now()),
       random: Math.random,
-      messageCodec,
+      lazyStore,
       idempotencyRecord: (key) => idempotencyRecords.get(key),
       pipeline: (id) => snapshots.get(id),
       plan: (id) => plans.get(id),
@@ -44,7 +46,7 @@ export async function decideBatch(gathered: Gathered, clock: Clock) {
       // Lists find a range of creation times as a range of ids.
       createdAt: timeOfId,
     },
-    clock.now(),
+    database.now(),
   );
   const verdicts: Verdict[] = [];
   const msByPlan = new Map<string, number>();
@@ -52,7 +54,7 @@ export async function decideBatch(gathered: Gathered, clock: Clock) {
 
   function applyAndCount(item: Item, planName: string): Outcome {
     const [startedAt, pipelinesBefore] = [performance.now(), batch.decisions.size];
-    batch.world.now = clock.now();
+    batch.world.now = database.now();
     const outcome = reserveAnswer(item, batch, gathered) ?? batch.apply(item);
     const { draft, before } = batch.decisionOf(item) ?? {};
     const isFirstForPipeline = batch.decisions.size > pipelinesBefore;
@@ -75,10 +77,12 @@ export async function decideBatch(gathered: Gathered, clock: Clock) {
     const isOutOfTime = (msByPlan.get(planName) ?? 0) >= MAX_MS_PER_PLAN;
     if (isOutOfTime) postponed += 1;
     // A bound that is reached stays reached, so the commands for each pipeline keep their order.
-    let outcome = isOutOfTime || bytes > MAX_BYTES ? 'later' : applyAndCount(item, planName);
-    while (outcome instanceof NotRead) {
-      await outcome.read();
-      outcome = applyAndCount(item, planName);
+    const isLeft = isOutOfTime || bytes + lazyStore.bytes > MAX_BYTES || lazyStore.isOutdated(item.pipelineId);
+    let outcome = isLeft ? 'later' : applyAndCount(item, planName);
+    for (let reads = 0; outcome instanceof NotRead; reads++) {
+      await outcome.read(reads);
+      if (!lazyStore.isOutdated(item.pipelineId)) outcome = applyAndCount(item, planName);
+      else [pending.mustRead, pending.losses, outcome] = [true, pending.losses + 1, 'later'];
     }
     // A refusal writes nothing, so no commit would check that the assumed plan is the newest. Read it, and try again.
     if (item.isPlanAssumed && outcome instanceof Error) [pending.mustRead, outcome] = [true, 'later'];

@@ -2,21 +2,26 @@
  * Pipelines that this replica has lately read or written. An entry may be stale. That is safe, because a commit checks
  * the pipeline's version, and a command that writes nothing is decided again on a fresh read.
  */
+
 import { LRUCache } from 'lru-cache';
+import { patch } from '../../common/json/merge.ts';
+import { roughSize } from '../../common/json/size.ts';
 import { hasEnded } from '../../common/model/statuses.ts';
 import { MIB } from '../../common/time/units.ts';
-import type { Draft } from '../../engine/draft.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
 import type { AnyCommand } from '../../rules/commands.ts';
-import type { Snapshot, Versions } from '../../store/pipelines/load.ts';
+import type { Written } from '../../store/commit/add-draft.ts';
+import type { Snapshot } from '../../store/pipelines/load.ts';
 
 const MAX_BYTES = 48 * MIB;
+/** The tasks of a larger fan-out are read as their reports come. */
+const MAX_BYTES_OF_TASKS = MAX_BYTES / 4;
+/** Each step looks through the tasks in memory, and a loop can leave any number behind. */
+const MAX_TASKS_KEPT_AFTER_VISIT = 64;
 const MAX_OWNERS = 100_000;
 const PIPELINE_OVERHEAD = 2000;
-const TASK_OVERHEAD = 600;
-const VALUE_OVERHEAD = 8;
-const TASKS_SAMPLED = 8;
+const TASK_OVERHEAD = 400;
 
 export class PipelineCache {
   private readonly snapshots = new LRUCache<string, Snapshot>({ maxSize: MAX_BYTES, sizeCalculation: estimateBytes });
@@ -33,8 +38,16 @@ export class PipelineCache {
     return 'taskId' in command ? this.ownersOfTasks.get(command.taskId) : undefined;
   }
 
+  /** For a snapshot into which a batch may have read more tasks. */
+  measureAgain(snapshot: Snapshot): void {
+    if (this.snapshots.peek(snapshot.pipeline.id)?.version === snapshot.version) this.remember(snapshot);
+  }
   remember(snapshot: Snapshot): void {
-    this.snapshots.set(snapshot.pipeline.id, snapshot);
+    const { pipeline } = snapshot;
+    const fits = bytesOfTasks(snapshot) <= MAX_BYTES_OF_TASKS;
+    const tasks = fits ? undefined : { tasks: new Map(), tasksFromSequence: pipeline.sequence + 1, largestTask: 0 };
+    // The cache measures only a value that it does not hold yet, hence the copy.
+    this.snapshots.set(pipeline.id, patch(snapshot, tasks ?? {}));
   }
 
   forget(id: string): void {
@@ -45,31 +58,29 @@ export class PipelineCache {
     this.snapshots.clear();
   }
 
-  rememberCommit({ pipeline, changedTasks }: Draft, before: Snapshot | undefined, versions: Versions): void {
+  rememberCommit(written: Written, before: Snapshot | undefined): void {
+    const { pipeline, version, detailFrom, referencedBytes } = written;
     const tasks = before?.tasks ?? new Map<string, Task>();
+    let tasksFromSequence = before?.tasksFromSequence ?? 0;
     if (this.ownersOfTasks.size > MAX_OWNERS) this.ownersOfTasks.clear();
     let hasLiveTask = false;
-    for (const task of changedTasks.values()) {
+    for (const task of written.tasks) {
       tasks.set(task.id, task);
       hasLiveTask ||= isLive(task);
       if (isLive(task)) this.ownersOfTasks.set(task.id, pipeline.id);
       else this.ownersOfTasks.delete(task.id);
     }
-    if (versions.tasksFromSequence !== before?.tasksFromSequence) dropHistory(pipeline, tasks);
+    if (pipeline.sequence !== before?.pipeline.sequence) {
+      dropHistory(pipeline, tasks);
+      if (tasks.size > MAX_TASKS_KEPT_AFTER_VISIT) {
+        for (const task of tasks.values()) if (task.sequence < pipeline.sequence) tasks.delete(task.id);
+        tasksFromSequence = pipeline.sequence;
+      }
+    }
+    const largestTask = Math.max(written.largestTask, before?.largestTask ?? 0);
     if (hasEnded(pipeline.phase) && !hasLiveTask && tasks.size <= 1) this.forget(pipeline.id);
-    else this.remember({ pipeline, tasks, ...versions });
+    else this.remember({ pipeline, version, detailFrom, referencedBytes, tasks, tasksFromSequence, largestTask });
   }
-}
-
-/** About the length of its JSON, without printing it. */
-export function roughSize(value: unknown): number {
-  if (typeof value === 'string') return VALUE_OVERHEAD + value.length;
-  let size = VALUE_OVERHEAD;
-  if (Array.isArray(value)) for (const member of value) size += roughSize(member);
-  else if (typeof value === 'object' && value !== null) {
-    for (const key in value) size += key.length + roughSize(value[key as keyof typeof value]);
-  }
-  return size;
 }
 
 /** The size of all that users can make large. `dataBytes` counts only params and results. */
@@ -77,14 +88,9 @@ export function weightOf({ dataBytes, signals, output, error, visit }: Pipeline)
   return dataBytes + roughSize(signals) + roughSize(output) + roughSize(error) + roughSize(visit.keptShift);
 }
 
-/** From a sample of its tasks, as adding them all up on each commit would make a fan-out quadratic. */
-function estimateBytes({ pipeline, tasks }: Snapshot): number {
-  let [sampled, largest] = [0, 0];
-  for (const task of tasks.values()) {
-    largest = Math.max(largest, (task.payload?.length ?? 0) + roughSize(task.result) + roughSize(task.error));
-    if (++sampled === TASKS_SAMPLED) break;
-  }
-  const bytes = PIPELINE_OVERHEAD + 3 * weightOf(pipeline) + tasks.size * (TASK_OVERHEAD + largest);
-  // The largest fan-out must still fit, or it would be read whole for every batch.
-  return Math.min(bytes, MAX_BYTES / 4);
+const bytesOfTasks = ({ tasks, largestTask }: Snapshot) => tasks.size * (TASK_OVERHEAD + largestTask);
+
+/** Parsed, and with the text that it keeps, JSON takes about three times its length. */
+function estimateBytes(snapshot: Snapshot): number {
+  return PIPELINE_OVERHEAD + 3 * snapshot.referencedBytes + bytesOfTasks(snapshot);
 }

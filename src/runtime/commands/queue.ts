@@ -96,7 +96,7 @@ export class CommandQueue implements CommandSink {
     metrics?.batchCommitted(input.commands.length, performance.now() - startedAt);
     this.scheduler.postponed = postponed;
     let leftSignalUnused = false;
-    for (const [{ draft, before }, versions] of attempted) {
+    for (const [{ draft, before }, stored] of attempted) {
       if (!written.has(draft.pipeline.id)) {
         leftSignalUnused ||= draft.effects.some(({ kind }) => kind === 'signalUsed');
         continue;
@@ -104,8 +104,9 @@ export class CommandQueue implements CommandSink {
       onCommitted(draft);
       metrics?.committed(draft, before?.pipeline);
       if (tracing && hasJustEnded(draft.pipeline, before?.pipeline)) tracing.ended(draft.pipeline);
-      cache.rememberCommit(draft, before, versions);
+      cache.rememberCommit(stored, before);
     }
+    for (const { before } of batch.decisions.values()) if (before) cache.measureAgain(before);
     batch.newOutboxMessages.forEach(onOutboxMessage);
 
     const again: PendingCommand[] = [];
@@ -125,7 +126,7 @@ export class CommandQueue implements CommandSink {
   private async decideAndCommit(input: BatchInput, database: Queryable, lock: boolean) {
     const { cache, plans, isPolled, clock } = this.options;
     const gathered = await gather(input, { database, cache, plans }, lock);
-    const decided = await decideBatch(gathered, clock);
+    const decided = await decideBatch(gathered, database);
     const { writes, attempted } = writesOf(decided.batch, this.options.sendAt());
     if (isPolled) await renewPollLeases(database, decided.verdicts.flatMap(taskKeptAlive), clock.now());
     input.committing(gathered.items.map(({ pipelineId }) => pipelineId));

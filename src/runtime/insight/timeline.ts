@@ -4,7 +4,7 @@ import type { TimelineEntry } from '../../api/insight.ts';
 import type { Failure } from '../../common/model/fields.ts';
 import { firstIdAt, publicId } from '../../common/model/ids.ts';
 import { isoTime } from '../../common/time/duration.ts';
-import type { JournalEntry, Outline, Task, Transaction } from '../../engine/model.ts';
+import type { JournalEntry, Outline, TaskWithOutcome, Transaction } from '../../engine/model.ts';
 import type { Redactor } from '../../redaction/redactor.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import type { PageRequest } from '../../store/queries/page.ts';
@@ -79,7 +79,7 @@ function fromJournal(entry: JournalEntry, redactor: Redactor): TimelineEntry {
   return { kind: 'attempt', ...when, ...which, ...outcome, error: redactor.failure(error) };
 }
 
-function fromTask(task: Task, redactor: Redactor): TimelineEntry[] {
+function fromTask(task: TaskWithOutcome, redactor: Redactor): TimelineEntry[] {
   const { name, queueName, attempt, status, sequence, child, releasedAt = task.createdAt } = task;
   const wasOut = child || task.unreported?.includes(attempt) || task.voided?.includes(attempt) || task.succeeded;
   // Abandoned while it waited for a retry: its last attempt is in the journal.

@@ -6,7 +6,7 @@ import type { Pipeline } from '../../engine/model.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
 import { tickFiring } from '../../rules/triggers.ts';
-import { readPipelines } from '../../store/pipelines/read.ts';
+import { readPhases } from '../../store/pipelines/read.ts';
 import { type PlanTrigger, passTick, readAgenda, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
 import { QueueTriggers } from './queues.ts';
@@ -24,7 +24,7 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
   async function fireDueTicks(): Promise<void> {
     const ticks = await takeDueTicks(database, clock.now());
     const lastIds = ticks.flatMap(({ lastPipelineId }) => lastPipelineId ?? []);
-    const lastRuns = new Map((await readPipelines(database, lastIds, 'all')).map((run) => [run.id, run]));
+    const lastRuns = new Map((await readPhases(database, lastIds)).map((run) => [run.id, run]));
     await Promise.all(
       ticks.map((tick) =>
         fire(tick, lastRuns.get(tick.lastPipelineId ?? '')).catch((error) =>
@@ -35,7 +35,7 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
   }
 
   /** After a crash between the start and `passTick`, the tick fires again, and its idempotency record stops a second run. */
-  async function fire(tick: PlanTrigger, lastRun: Pipeline | undefined): Promise<void> {
+  async function fire(tick: PlanTrigger, lastRun: Pick<Pipeline, 'id' | 'phase'> | undefined): Promise<void> {
     const { planName, key } = tick;
     const tickAt = tick.tickAt ?? 0;
     const trigger = parseStored<CronTrigger>(tick.trigger ?? '');

@@ -6,7 +6,6 @@
 import { type JsonObject, parseJson } from '../../common/json/exact.ts';
 import { notFound, Refusal } from '../../common/model/errors.ts';
 import type { Actor } from '../../common/model/permissions.ts';
-import { messageCodec } from '../../delivery/encode.ts';
 import { type Draft, SYSTEM } from '../../engine/draft.ts';
 import type { OutboxEntry, PlanEvent } from '../../engine/effects.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
@@ -49,7 +48,7 @@ export class MemoryService {
     this.reads = {
       newId,
       random: evenlySpread(),
-      messageCodec,
+
       createdAt: () => this.now,
       plan: (id) => this.plans.find(id),
       keyedSignals: (name, key, used) => store.signals.waitingAt(name, key, used),

@@ -8,7 +8,7 @@ import type { Actor } from '../../common/model/permissions.ts';
 import { isAtRest, type Phase, type TaskStatus } from '../../common/model/statuses.ts';
 import { quote } from '../../common/text/suggest.ts';
 import type { UserCommand } from '../../engine/commands.ts';
-import type { Task } from '../../engine/model.ts';
+import type { Task, TaskWithOutcome } from '../../engine/model.ts';
 import { Redactor, redactorOf } from '../../redaction/redactor.ts';
 import { pipelineText, taskText, transactionText } from '../../views/pipelines.ts';
 import type { Driver } from './driver.ts';
@@ -92,7 +92,9 @@ export class TestRun<Output = unknown> {
   }
 
   get tasks(): TaskAnswer[] {
-    return [...this.record.tasks.values()].map((task) => read(taskText(task, redactorOf(this.record.pipeline))));
+    return [...this.record.tasks.values()].map((task) =>
+      read(taskText(task as TaskWithOutcome, redactorOf(this.record.pipeline))),
+    );
   }
 
   get children(): TestRun[] {

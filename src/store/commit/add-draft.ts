@@ -1,24 +1,35 @@
 /** Turns a batch's decisions into the rows that its commit writes. */
 
+import type { JsonObject } from '../../common/json/exact.ts';
 import { stringifyJson } from '../../common/json/exact.ts';
-import { merge } from '../../common/json/merge.ts';
-import { printOnce } from '../../common/json/printed.ts';
+import { merge, patch } from '../../common/json/merge.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
+import type { TaskMessage } from '../../engine/message.ts';
 import type { Pipeline } from '../../engine/model.ts';
+import { isQueueTask, type Task, type Transaction } from '../../engine/model.ts';
 import { originOf } from '../../engine/transitions/keys.ts';
 import { wakeAt } from '../../engine/transitions/timers.ts';
-import { isPinned, oldestSequenceNeeded } from '../../engine/working-set.ts';
+import { Unread } from '../../engine/unread.ts';
+import { isPinned } from '../../engine/working-set.ts';
 import { type Batch, type Decision, isNewlyReleased } from '../../rules/batch.ts';
 import { digest } from '../../rules/idempotency.ts';
 import { pastListenerRow, signalAddress, signalRow, usedSignalRecord } from '../coordination/signals.ts';
+import { blanking, type Known, writeDetail } from '../data/details.ts';
+import { DataWriter } from '../data/writer.ts';
 import { addFileKeys, fileIdsIn } from '../files/files.ts';
 import { retentionEnd } from '../housekeeping/retention.ts';
 import { outboxRow } from '../outboxes/messages.ts';
-import type { Snapshot, Versions } from '../pipelines/load.ts';
+import type { Snapshot } from '../pipelines/load.ts';
 import { lookupKeys, newLastingKeys, withdrawnKeys } from '../pipelines/lookups.ts';
-import { pipelineDetail, taskDetail, transactionDetail } from '../rows.ts';
+import { MAX_PAYLOAD_READ_AT_ONCE, TASK_FIELDS, TRANSACTION_FIELDS, unreadPayload } from '../rows.ts';
 import { noWrites, type Writes } from './index.ts';
+
+/** A pipeline and its changed tasks as they would be loaded after the commit. */
+export type Written = Known & Pick<Snapshot, 'largestTask'> & { tasks: Task[] };
+
+const TASK_COLUMNS = blanking<Task>('id', 'pipelineId', 'sequence', 'queueName', 'status', 'attempt', 'payload');
+const TRANSACTION_COLUMNS = blanking<Transaction>('id', 'pipelineId', 'sequence', 'createdAt');
 
 /** `attempted` holds the pipelines to be written. From `sendAt` on, any replica may send the new messages. */
 export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
@@ -32,7 +43,7 @@ export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
     writes.newSignals.push({ ...row, owner: null });
     for (const id of fileIdsIn(row.payload)) writes.keptFiles.push({ id, expiresAt: row.expiresAt });
   }
-  const attempted = new Map<Decision<Snapshot>, Versions>();
+  const attempted = new Map<Decision<Snapshot>, Written>();
   for (const decision of batch.decisions.values()) {
     const { draft, before, hasDependents } = decision;
     const isChanged = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
@@ -41,64 +52,42 @@ export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
   return { writes, attempted };
 }
 
-function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number): Versions {
+function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number): Written {
   const { draft, before } = decision;
-  const versions = nextVersions(draft, before);
-  const fileKeys = new Set<string>();
-  addPipeline(writes, decision, versions, fileKeys);
-  addLookups(writes, draft, before?.pipeline);
-  for (const task of draft.changedTasks.values()) {
-    const { id, pipelineId, sequence, queueName, status, attempt, payload } = task;
-    const row = {
-      id,
-      owner: pipelineId,
-      pipelineId,
-      version: versions.version,
-      sequence,
-      pinned: isPinned(task),
-      queueName,
-      status,
-      attempt,
-      sendAt: isNewlyReleased(draft, task) ? sendAt : null,
-      leaseMs: null,
-      dueAt: task.dueAt ?? null,
-      releasedAt: task.releasedAt ?? null,
-      payload: payload === draft.storedTasks.get(id)?.payload ? null : payload,
-      detail: taskDetail(task),
-    };
-    addFileKeys(fileKeys, row.detail);
-    (draft.storedTasks.has(id) ? writes.changedTasks : writes.newTasks).push(row);
-  }
-  const { id } = draft.pipeline;
-  for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id, owner: id });
-  addEffects(writes, draft);
-  return versions;
-}
-
-function nextVersions(draft: Draft, before: Snapshot | undefined): Versions {
   const version = (before?.version ?? 0) + 1;
-  const tasksFromSequence = oldestSequenceNeeded(draft.pipeline);
-  const keepsOlderRows = before && (before.tasksFromSequence === tasksFromSequence || needsUnwrittenTask(draft));
-  return { version, tasksFromSequence, tasksFromVersion: keepsOlderRows ? before.tasksFromVersion : version };
-}
+  const writer = new DataWriter(draft, before?.pipeline, version);
+  const fileKeys = new Set<string>();
+  const { detailFrom, referencedBytes, detail } = addPipeline(writes, writer, decision, version);
+  addFileKeys(fileKeys, detail);
+  addLookups(writes, draft, before?.pipeline);
+  const written: Written = {
+    pipeline: draft.pipeline,
+    version,
+    detailFrom,
+    referencedBytes,
+    tasks: [],
+    largestTask: 0,
+  };
+  for (const task of draft.changedTasks.values())
+    addFileKeys(fileKeys, addTask(writes, writer, draft, task, sendAt, written));
+  addEffects(writes, writer, draft);
 
-function needsUnwrittenTask(draft: Draft): boolean {
-  const oldest = oldestSequenceNeeded(draft.pipeline);
-  for (const task of draft.storedTasks.values()) {
-    if (!draft.changedTasks.has(task.id) && (task.sequence >= oldest || isPinned(task))) return true;
+  const { id } = draft.pipeline;
+  for (const row of writer.rows) {
+    addFileKeys(fileKeys, row.value);
+    writes.data.push(Object.assign(row, { owner: id }));
   }
-  return false;
+  for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id, owner: id });
+  return written;
 }
 
-function addPipeline(writes: Writes, decision: Decision<Snapshot>, versions: Versions, fileKeys: Set<string>): void {
+function addPipeline(writes: Writes, writer: DataWriter, decision: Decision<Snapshot>, version: number) {
   const { pipeline, plan } = decision.draft;
-  const before = decision.before?.pipeline;
-  const { id, planId, planName, state, phase, sequence, correlationId, params, results } = pipeline;
+  const { id, planId, planName, state, phase, sequence, revision, correlationId } = pipeline;
+  const { detailFrom, referencedBytes, detail } = writeDetail(writer, pipeline, version, decision.before);
   const row = {
     id,
-    version: versions.version,
-    tasksFromVersion: versions.tasksFromVersion,
-    tasksFromSequence: versions.tasksFromSequence,
+    version,
     planId,
     planName,
     state,
@@ -111,14 +100,59 @@ function addPipeline(writes: Writes, decision: Decision<Snapshot>, versions: Ver
     updatedAt: pipeline.updatedAt,
     endedAt: pipeline.endedAt,
     purgeAt: retentionEnd(pipeline, plan),
-    params: params === before?.params ? null : printOnce(params),
-    results: results === before?.results ? null : printOnce(results),
-    detail: pipelineDetail(pipeline),
+    revision,
+    detailFrom,
+    referencedBytes,
+    detail,
     assumed: decision.isPlanAssumed,
   };
-  for (const text of [row.params, row.results, row.detail]) addFileKeys(fileKeys, text);
-  if (before) writes.changedPipelines.push(row);
-  else writes.newPipelines.push(row as Writes['newPipelines'][number]);
+  (decision.before ? writes.changedPipelines : writes.newPipelines).push(row);
+  return row;
+}
+
+/** Adds the task to `written` too, and returns its row's `detail`. */
+function addTask(writes: Writes, writer: DataWriter, draft: Draft, task: Task, sendAt: number, written: Written) {
+  const { id, pipelineId, sequence, queueName, status, attempt } = task;
+  const stored = draft.storedTasks.get(id);
+  const detail = writer.printDetail(patch(task, TASK_COLUMNS), TASK_FIELDS);
+  const payload =
+    task.payload === null || task.payload === stored?.payload
+      ? undefined
+      : isQueueTask(task)
+        ? writer.printMessage(task.payload as TaskMessage)
+        : writer.printChildParams(task.payload as JsonObject);
+  // A message that is not in memory is left to the relay's next look at the outbox.
+  const firstSendAt = task.payload instanceof Unread ? draft.now : sendAt;
+  const row = {
+    id,
+    owner: pipelineId,
+    pipelineId,
+    sequence,
+    pinned: isPinned(task),
+    queueName,
+    status,
+    attempt,
+    sendAt: isNewlyReleased(draft, task) ? firstSendAt : null,
+    leaseMs: null,
+    dueAt: task.dueAt ?? null,
+    releasedAt: task.releasedAt ?? null,
+    payload: payload?.text ?? null,
+    payloadReferencedBytes: payload?.referencedBytes ?? 0,
+    referencedBytes: detail.referencedBytes,
+    detail: detail.text,
+  };
+  (stored ? writes.changedTasks : writes.newTasks).push(row);
+
+  const payloadBytes = payload ? payload.text.length + payload.referencedBytes : 0;
+  const isKept = payloadBytes <= MAX_PAYLOAD_READ_AT_ONCE;
+  const columns = { id, pipelineId, sequence, queueName, status, attempt };
+  written.tasks.push(
+    isKept && detail.referencedBytes === 0
+      ? task
+      : { ...detail.record, ...columns, payload: isKept ? task.payload : unreadPayload(id, payloadBytes) },
+  );
+  written.largestTask = Math.max(written.largestTask, detail.text.length + (isKept ? payloadBytes : 0));
+  return detail.text;
 }
 
 function addLookups(writes: Writes, { pipeline, plan }: Draft, before: Pipeline | undefined): void {
@@ -130,7 +164,7 @@ function addLookups(writes: Writes, { pipeline, plan }: Draft, before: Pipeline 
   for (const key of withdrawnKeys(pipeline, before)) writes.oldLookups.push(row(key));
 }
 
-function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
+function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now }: Draft): void {
   const { id: pipelineId, id: owner } = pipeline;
   // The parts of one statement cannot see each other's rows, so a permit that is asked for and returned in the same
   // commit could not be deleted. It is left out instead.
@@ -139,10 +173,16 @@ function addEffects(writes: Writes, { effects, pipeline, now }: Draft): void {
     switch (effect.kind) {
       case 'transaction': {
         const { id, sequence, createdAt } = effect.transaction;
-        const detail = transactionDetail(effect.transaction);
-        writes.transactions.push({ id, owner, pipelineId, sequence, createdAt, detail });
+        const { text, referencedBytes } = writer.printDetail(
+          patch(effect.transaction, TRANSACTION_COLUMNS),
+          TRANSACTION_FIELDS,
+        );
+        writes.transactions.push({ id, owner, pipelineId, sequence, createdAt, referencedBytes, detail: text });
         break;
       }
+      case 'data':
+        // The writer has made its rows.
+        break;
       case 'journal': {
         const { id, pipelineId: _, ...detail } = effect.entry;
         writes.journal.push({ id, owner, pipelineId, detail: stringifyJson(detail) });

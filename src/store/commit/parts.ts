@@ -14,6 +14,7 @@ import {
   outboxMessages,
   pastListeners,
   permits,
+  pipelineData,
   pipelines,
   signals,
   tasks,
@@ -74,11 +75,9 @@ function deleteFrom<T extends Table, Key extends KeyOf<T>>(table: T, ...keys: Ke
 }
 
 const PIPELINE_CHANGES = [
-  ...['version', 'tasksFromVersion', 'tasksFromSequence', 'planId', 'state', 'phase', 'sequence'],
+  ...['version', 'revision', 'detailFrom', 'referencedBytes', 'planId', 'state', 'phase', 'sequence'],
   ...['wakeAt', 'enteredAt', 'updatedAt', 'endedAt', 'purgeAt', 'detail'],
 ] as const;
-/** Null leaves them as they are, which spares rewriting megabytes for a change of state. */
-type PipelineData = { params: string | null; results: string | null };
 
 /**
  * These two check for a race, and every other part depends on their result. Each returns the pipelines that it wrote,
@@ -94,11 +93,10 @@ export const PIPELINE_PARTS = {
       on conflict (id) do nothing returning id, updated_at, plan_id, state, phase,
         null::uuid as old_plan_id, null::text as old_state, null::text as old_phase`,
   ),
-  changedPipelines: part<RowOf<typeof pipelines, 'id' | (typeof PIPELINE_CHANGES)[number]> & PipelineData>(
-    pick(pipelines, ['id', ...PIPELINE_CHANGES, 'params', 'results']),
+  changedPipelines: part<RowOf<typeof pipelines, 'id' | (typeof PIPELINE_CHANGES)[number]>>(
+    pick(pipelines, ['id', ...PIPELINE_CHANGES]),
     (source) => sql`
-      update ${pipelines} stored set ${assignments(pipelines, PIPELINE_CHANGES)},
-        params = coalesce(given.params, stored.params), results = coalesce(given.results, stored.results)
+      update ${pipelines} stored set ${assignments(pipelines, PIPELINE_CHANGES)}
       from ${source}, lateral (select plan_id, state, phase from ${pipelines} where id = given.id offset 0) was
       where stored.id = given.id and stored.version = given.version - 1
       returning stored.id, stored.updated_at, stored.plan_id, stored.state, stored.phase,
@@ -106,18 +104,22 @@ export const PIPELINE_PARTS = {
   ),
 };
 
-const TASK_CHANGES = ['version', 'pinned', 'status', 'attempt', 'dueAt', 'releasedAt', 'detail'] as const;
+const TASK_CHANGES = ['pinned', 'status', 'attempt', 'dueAt', 'releasedAt', 'referencedBytes', 'detail'] as const;
+const TASK_INPUTS = ['id', 'sendAt', 'payload', 'payloadReferencedBytes', ...TASK_CHANGES] as const;
 
 export const DEPENDENT_PARTS = {
+  data: insertInto(pipelineData),
   newTasks: insertInto(tasks),
   // While an attempt stays open, only the relay and the pollers change its `send_at`. A null payload means unchanged.
-  changedTasks: part<Owned<RowOf<typeof tasks, 'id' | 'sendAt' | 'payload' | (typeof TASK_CHANGES)[number]>>>(
-    withOwner(tasks, ['id', 'sendAt', 'payload', ...TASK_CHANGES]),
+  changedTasks: part<Owned<RowOf<typeof tasks, (typeof TASK_INPUTS)[number]>>>(
+    withOwner(tasks, TASK_INPUTS),
     (source) => sql`
       update ${tasks} stored set ${assignments(tasks, TASK_CHANGES)},
         send_at = case when given.status = 'open' and given.attempt = stored.attempt
           then stored.send_at else given.send_at end,
-        payload = case when given.status <> 'done' then coalesce(given.payload, stored.payload) end
+        payload = case when given.status <> 'done' then coalesce(given.payload, stored.payload) end,
+        payload_referenced_bytes = case when given.payload is null
+          then stored.payload_referenced_bytes else given.payload_referenced_bytes end
       from ${source} where stored.id = given.id and ${ownerWasWritten}`,
   ),
   transactions: insertInto(transactions, sql`returning pipeline_id, sequence, created_at`),

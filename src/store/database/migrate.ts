@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { sql } from 'drizzle-orm';
 import { readMigrationFiles } from 'drizzle-orm/migrator';
 import { packageRoot } from '../../common/package-root.ts';
+import { moveDataToLog } from '../data/upgrade.ts';
 import type { Pool } from './pool.ts';
 
 const CREATE_SCHEMA = 'CREATE SCHEMA "shiftline";';
@@ -29,7 +30,10 @@ export async function migrate(pool: Pool): Promise<void> {
     const [latest] = await tx.query<{ at: number | null }>(sql`select max(created_at) as at from shiftline.migrations`);
     for (const { sql: steps, hash, folderMillis } of migrations) {
       if (folderMillis <= (latest?.at ?? 0)) continue;
-      for (const step of steps) if (step.trim() !== CREATE_SCHEMA) await tx.query(sql.raw(step));
+      for (const step of steps) {
+        if (step.includes('DROP COLUMN "params"')) await moveDataToLog(tx);
+        if (step.trim() !== CREATE_SCHEMA) await tx.query(sql.raw(step));
+      }
       await tx.query(sql`insert into shiftline.migrations (hash, created_at) values (${hash}, ${folderMillis})`);
     }
   });

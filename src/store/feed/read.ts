@@ -2,7 +2,7 @@ import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/time/units.ts';
 import type { Transaction } from '../../engine/model.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
-import { type TransactionRow, transactionFromRow } from '../rows.ts';
+import { type TransactionRow, transactionsFromRows } from '../rows.ts';
 import { feed, feedTrims, transactions } from '../schema/index.ts';
 
 /** The last transaction read: its batch's position and serial, and its place in that batch, counted from 1. */
@@ -29,7 +29,7 @@ const batchKey = sql`${param('position')}::bigint, ${param('serial')}::bigint`;
 const selectPage = statement(sql`
   select ${horizon} as horizon, page.* from (select) always left join (
     select position, serial, place, pipeline_id as "pipelineId", sequence, id, created_at as "createdAt",
-      case when coalesce(sum(octet_length(detail)) over earlier, 0) < ${MAX_BYTES} then detail end as detail
+      case when coalesce(sum(octet_length(detail) + referenced_bytes) over earlier, 0) < ${MAX_BYTES} then detail end as detail
     from (
       select position, serial, entry.* from (
         select * from ${feed} where (position, serial) >= (${batchKey}) and position < ${horizon}
@@ -38,7 +38,7 @@ const selectPage = statement(sql`
       where (position, serial, place) > (${batchKey}, ${param('place')}::bigint)
       order by position, serial, place limit ${PAGE}) entry
     left join lateral (
-      select id, created_at, detail from ${transactions}
+      select id, created_at, referenced_bytes, detail from ${transactions}
       where pipeline_id = entry.pipeline_id and sequence = entry.sequence offset 0) stored on true
     window earlier as (order by position, serial, place rows between unbounded preceding and 1 preceding)
   ) page on true order by position, serial, place`);
@@ -49,13 +49,19 @@ type Row = { horizon: number; position: number | null; serial: number; place: nu
 export async function readFeed(database: Queryable, after: Cursor): Promise<FeedPage> {
   const [position, serial, place] = after;
   const rows = await database.run<Row>(selectPage, { position, serial, place });
+  const read = await transactionsFromRows(
+    database,
+    rows.filter(({ detail }) => detail !== null),
+  );
+  const byId = new Map(read.map((transaction) => [transaction.id, transaction]));
   const entries: FeedPage['entries'] = [];
   let end = after;
   for (const row of rows) {
     if (row.position === null) break;
     if (row.id !== null && row.detail === null) return { entries, end, hasMore: true };
     end = [row.position, row.serial, row.place];
-    if (row.id !== null) entries.push({ cursor: end, transaction: transactionFromRow(row) });
+    const transaction = byId.get(row.id);
+    if (transaction) entries.push({ cursor: end, transaction });
   }
   if (rows.length === PAGE) return { entries, end, hasMore: true };
   const settled: Cursor = [rows[0]?.horizon ?? 0, 0, 0];

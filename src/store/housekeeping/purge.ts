@@ -17,6 +17,7 @@ import {
   journal,
   lookups,
   outboxMessages,
+  pipelineData,
   pipelines,
   tasks,
   transactions,
@@ -41,7 +42,7 @@ interface Candidate extends Position, Pick<Pipeline, 'id' | 'planName' | 'correl
 // Any other open task is not, because a consumer need never report a pipeline's last tasks.
 const selectCandidates = statement(sql`
   select p.id, p.phase, p.plan_name as "planName", p.correlation_id as "correlationId", p.detail,
-    p.plan_id as "planId", p.state, p.sequence, p.sequence + t.count as rows, t.busy as "hasTaskToSend",
+    p.plan_id as "planId", p.state, p.sequence, p.sequence + p.revision + t.count as rows, t.busy as "hasTaskToSend",
     coalesce(p.id in (select sender_id from ${outboxMessages} where sender_id = any(${givenIds})), false) as "hasOutboxMessage"
   from ${rowsByIds(pipelines, 'p')},
   lateral (
@@ -56,6 +57,7 @@ const remove = statement(sql`
   with deleted as (delete from ${pipelines} where id = any(${givenIds}) returning plan_id, state, phase),
     tasks_gone as (delete from ${tasks} where pipeline_id = any(${givenIds})),
     transactions_gone as (delete from ${transactions} where pipeline_id = any(${givenIds})),
+    data_gone as (delete from ${pipelineData} where pipeline_id = any(${givenIds})),
     journal_gone as (delete from ${journal} where pipeline_id = any(${givenIds})),
     lookups_gone as (delete from ${lookups} using unnest(${givenIds}) as gone(id) where pipeline_id = gone.id returning key),
     files_let_go as (update ${files} set expires_at = 0 where size is not null and id = any(array(

@@ -2,21 +2,14 @@
  * Open tasks whose message has not reached the broker, or waits for a poller. These statements skip rows that a
  * commit holds, and so never wait for one or deadlock with it.
  */
+
 import { type SQL, sql } from 'drizzle-orm';
 import { MIB } from '../../common/time/units.ts';
-import type { Task } from '../../engine/model.ts';
-import {
-  arrayOf,
-  distinctValues,
-  fromDue,
-  givenIds,
-  param,
-  type Queryable,
-  selectList,
-  statement,
-} from '../database/index.ts';
-import { type TaskRow, taskFromRow } from '../rows.ts';
+import type { Sendable, Task } from '../../engine/model.ts';
+import { arrayOf, distinctValues, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
+import { payloadBytes, type TaskRow, taskColumns } from '../rows.ts';
 import { tasks } from '../schema/index.ts';
+import { withMessages } from './payloads.ts';
 
 /** How long work is left to the replica that took it, before any other may. */
 export const LEASE_MS = 5000;
@@ -44,13 +37,13 @@ const dueInQueue = fromDue(tasks.sendAt, param('max'), sql`queue_name = ${param(
 const leaseMs = param('leaseMs', 'bigint');
 
 const sized = sql`
-  select * from (select id, octet_length(payload) as bytes ${dueInQueue}) oldest
+  select * from (select id, ${payloadBytes} as bytes ${dueInQueue}) oldest
   where coalesce(bytes <= ${param('maxMessageBytes', 'int')}, true)`;
 
 const take = statement(sql`
   update ${tasks} t set send_at = ${now} + ${leaseMs}, lease_ms = ${leaseMs}
   where id = any(array(${idsThatFit(sized, param('maxBytes', 'int'))}))
-  returning ${selectList(tasks, 't')}`);
+  returning ${taskColumns('always')}`);
 
 interface UnsentRequest {
   queueName: string;
@@ -63,8 +56,8 @@ interface UnsentRequest {
 }
 
 /** Leases up to `max` of a queue's due tasks, oldest first; fewer where they are large. */
-export async function takeUnsent(database: Queryable, request: UnsentRequest): Promise<Task[]> {
-  return (await database.run<TaskRow>(take, { maxMessageBytes: null, ...request })).map(taskFromRow);
+export async function takeUnsent(database: Queryable, request: UnsentRequest): Promise<Sendable[]> {
+  return withMessages(database, await database.run<TaskRow>(take, { maxMessageBytes: null, ...request }));
 }
 
 type Attempt = Pick<Task, 'id' | 'attempt'>;

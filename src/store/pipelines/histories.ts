@@ -4,17 +4,18 @@ import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/time/units.ts';
 import type { History, Pipeline } from '../../engine/model.ts';
 import { givenIds, type Queryable, selectList, statement } from '../database/index.ts';
-import { type JournalRow, journalEntryFromRow, type TransactionRow, transactionFromRow } from '../rows.ts';
+import { type JournalRow, journalEntryFromRow, type TransactionRow, transactionsFromRows } from '../rows.ts';
 import { journal, transactions } from '../schema/index.ts';
 
 /** How much is read at once. A history that is larger by itself is never read. */
 const MAX_BYTES = 32 * MIB;
 
 const wanted = sql`unnest(${givenIds}) as wanted(id)`;
-const bytesIn = (table: typeof journal | typeof transactions) =>
-  sql`(select coalesce(sum(octet_length(detail)), 0) from ${table} where pipeline_id = wanted.id)`;
-
-const selectSizes = statement(sql`select id, ${bytesIn(transactions)} + ${bytesIn(journal)} as bytes from ${wanted}`);
+const selectSizes = statement(sql`
+  select id, (
+    select coalesce(sum(octet_length(detail) + referenced_bytes), 0) from ${transactions} where pipeline_id = wanted.id
+  ) + (select coalesce(sum(octet_length(detail)), 0) from ${journal} where pipeline_id = wanted.id) as bytes
+  from ${wanted}`);
 const selectTransactions = statement(sql`
   select ${selectList(transactions, 't')} from ${wanted},
     lateral (select * from ${transactions} where pipeline_id = wanted.id order by sequence offset 0) t`);
@@ -52,9 +53,9 @@ async function readGroup(database: Queryable, group: Pipeline[], readAt: number)
     group.map((pipeline): [string, History] => [pipeline.id, { pipeline, transactions: [], journal: [], readAt }]),
   );
   const ids = [...histories.keys()];
-  for (const row of await database.run<TransactionRow>(selectTransactions, { ids })) {
-    histories.get(row.pipelineId)?.transactions.push(transactionFromRow(row));
-  }
+  const rows = await database.run<TransactionRow>(selectTransactions, { ids });
+  for (const each of await transactionsFromRows(database, rows))
+    histories.get(each.pipelineId)?.transactions.push(each);
   for (const row of await database.run<JournalRow>(selectJournal, { ids })) {
     histories.get(row.pipelineId)?.journal.push(journalEntryFromRow(row));
   }

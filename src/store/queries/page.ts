@@ -24,7 +24,7 @@ export interface Listing<Row> {
   /** The uuid and integer columns that order the rows, and tell them apart. */
   keys: PgColumn[];
   direction: 'ascending' | 'descending';
-  /** The text columns that can be large. */
+  /** The text columns that can be large, and those that count the bytes that a row refers to. */
   large: PgColumn[];
 }
 
@@ -47,7 +47,7 @@ export async function readPage<Row>(
 ): Promise<Page<Row>> {
   const order = keys.map(direction === 'ascending' ? asc : desc);
   const inOrder = sql`order by ${sql.join(order, sql`, `)}`;
-  const sizes = large.map((column) => sql`octet_length(${column})`);
+  const sizes = large.map((column) => (column.dataType === 'string' ? sql`octet_length(${column})` : column));
   const size = sql.join(sizes, sql` + `);
   const pastCursor = cursor
     ? sql`${keys} ${direction === 'ascending' ? sql`>` : sql`<`} ${keyValuesOf(cursor, keys)}`
@@ -82,6 +82,15 @@ function keyValuesOf(cursor: string, keys: PgColumn[]): string[] {
   const fits = (key: PgColumn, value = '') => (key.getSQLType() === 'uuid' ? isUuid(value) : /^\d{1,9}$/.test(value));
   if (values.length === keys.length && keys.every((key, index) => fits(key, values[index]))) return values;
   throw new Refusal('BAD_REQUEST', 'cursor must be the nextCursor of an earlier page of the same list.');
+}
+
+/** `read` makes the page's items from its rows. */
+export async function readItems<Row, Item>(
+  db: Queryable,
+  { items, nextCursor }: Page<Row>,
+  read: (db: Queryable, rows: Row[]) => Promise<Item[]>,
+): Promise<Page<Item>> {
+  return { items: await read(db, items), nextCursor };
 }
 
 export function mapPage<Row, Item>(page: Page<Row>, convert: (row: Row) => Item): Page<Item> {

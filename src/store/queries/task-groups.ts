@@ -1,16 +1,17 @@
 /** A pipeline's unfinished tasks, with those that are alike counted together: a fan-out of 10,000 is a few rows. */
 
 import { sql } from 'drizzle-orm';
-import type { Task } from '../../engine/model.ts';
-import { param, type Queryable, selectList, statement } from '../database/index.ts';
-import { type TaskRow, taskFromRow } from '../rows.ts';
+import type { TaskWithOutcome } from '../../engine/model.ts';
+import { param, type Queryable, statement } from '../database/index.ts';
+import { type TaskRow, taskColumns, tasksWithOutcomes } from '../rows.ts';
 import { pipelines, tasks } from '../schema/index.ts';
+import { PAGE_BYTES } from './page.ts';
 
 const MAX_GROUPS = 100;
 
 export interface TaskGroup {
   /** The oldest, which stands for them all. */
-  task: Task;
+  task: TaskWithOutcome;
   count: number;
   firstDueAt: number | null;
   /** Whether the broker has its message. */
@@ -22,11 +23,10 @@ export interface TaskGroup {
 // Tasks are grouped by `name`, the first field of `detail`, and by `heldBy`. Both are cut out of the text, because Postgres's
 // JSON operators fail on a `\u0000` anywhere in it. User data that imitates `heldBy` can only split a group in two.
 const select = statement(sql`
-  select ${selectList(tasks, 't', ['payload'])}, null as payload, alike.count, alike."firstDueAt"
+  select ${taskColumns()}, alike.count, alike."firstDueAt"
   from ${pipelines} p, lateral (
     select min(id::text collate "C") as first_id, count(*), min(due_at) as "firstDueAt" from ${tasks}
-    where pipeline_id = p.id and version >= p.tasks_from_version
-      and (status in ('held', 'open') or (status = 'dead' and sequence = p.sequence))
+    where pipeline_id = p.id and (status in ('held', 'open') or (status = 'dead' and sequence = p.sequence))
     group by status, sequence = p.sequence, queue_name, send_at is null, lease_ms is not null and send_at > ${param('now')},
       split_part(detail, '","', 1) collate "C",
       case when status = 'held' then left(split_part(detail, '"heldBy":"', 2), 3) end
@@ -36,11 +36,15 @@ const select = statement(sql`
 
 export async function readTaskGroups(database: Queryable, pipelineId: string, now: number): Promise<TaskGroup[]> {
   const rows = await database.run<TaskRow & Pick<TaskGroup, 'count' | 'firstDueAt'>>(select, { pipelineId, now });
-  return rows.map((row) => ({
-    task: taskFromRow(row),
-    count: row.count,
-    firstDueAt: row.firstDueAt,
-    isSent: row.sendAt === null,
-    leasedUntil: row.leaseMs !== null && (row.sendAt ?? 0) > now ? row.sendAt : null,
-  }));
+  let bytes = 0;
+  const fitting = rows.filter((row) => {
+    bytes += row.referencedBytes;
+    return bytes - row.referencedBytes < PAGE_BYTES;
+  });
+  const byId = new Map((await tasksWithOutcomes(database, fitting)).map((task) => [task.id, task]));
+  return fitting.flatMap(({ id, count, firstDueAt, sendAt, leaseMs }) => {
+    const task = byId.get(id);
+    const leasedUntil = leaseMs !== null && (sendAt ?? 0) > now ? sendAt : null;
+    return task ? { task, count, firstDueAt, isSent: sendAt === null, leasedUntil } : [];
+  });
 }

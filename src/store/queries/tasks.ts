@@ -1,12 +1,12 @@
 import { desc, eq, getTableColumns, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { TaskStatus } from '../../common/model/statuses.ts';
-import type { Task } from '../../engine/model.ts';
+import type { TaskWithOutcome } from '../../engine/model.ts';
 import { distinctValues, type Queryable } from '../database/index.ts';
-import { type TaskRow, taskFromRow } from '../rows.ts';
+import { payloadBytes, type TaskRow, tasksWithOutcomes } from '../rows.ts';
 import { tasks } from '../schema/index.ts';
 import type { Listing } from './page.ts';
-import { given, idInCursor, isAmong, listing, mapPage, newestAmong, type PageRequest, readPage } from './page.ts';
+import { given, idInCursor, isAmong, listing, newestAmong, type PageRequest, readItems, readPage } from './page.ts';
 
 interface TaskFilter {
   pipelineId?: string;
@@ -15,35 +15,34 @@ interface TaskFilter {
 }
 
 /** A task's message is for its consumer alone, and can be large. */
-const withoutPayload = { ...getTableColumns(tasks), payload: sql<null>`null`.as('payload') };
+const withoutPayload = {
+  ...getTableColumns(tasks),
+  payload: sql<null>`null`.as('payload'),
+  payloadBytes: payloadBytes.as('payload_bytes'),
+};
 
 const NEWEST_FIRST: Listing<TaskRow> = {
-  ...listing(tasks, 'descending', [tasks.id], [tasks.detail]),
+  ...listing(tasks, 'descending', [tasks.id], [tasks.referencedBytes, tasks.detail]),
   columns: withoutPayload,
 };
-// No index has this order, so the planner cannot be tempted to walk all tasks in search of one pipeline's.
+
 const BY_VISIT: Listing<TaskRow> = { ...NEWEST_FIRST, keys: [tasks.sequence, tasks.id], direction: 'ascending' };
 
-/** Its `payload` is empty, or null where it has none. */
-export async function findTask({ orm }: Queryable, id: string): Promise<Task | undefined> {
-  const payload = sql<string | null>`case when ${tasks.payload} is not null then '' end`;
-  const [row] = await orm
-    .select({ ...withoutPayload, payload })
-    .from(tasks)
-    .where(eq(tasks.id, id));
-  return row && taskFromRow(row);
+export async function findTask(db: Queryable, id: string): Promise<TaskWithOutcome | undefined> {
+  return (await tasksWithOutcomes(db, await db.orm.select(withoutPayload).from(tasks).where(eq(tasks.id, id))))[0];
 }
 
-export async function listTasks(db: Queryable, filter: TaskFilter, page: PageRequest): Promise<Page<Task>> {
+export async function listTasks(db: Queryable, filter: TaskFilter, page: PageRequest): Promise<Page<TaskWithOutcome>> {
   const filters = [
     given(eq, tasks.pipelineId, filter.pipelineId),
     given(eq, tasks.queueName, filter.queueName),
     given(eq, tasks.status, filter.status),
   ];
-  if (filter.pipelineId !== undefined) return mapPage(await readPage(db, BY_VISIT, filters, page), taskFromRow);
+  if (filter.pipelineId !== undefined)
+    return readItems(db, await readPage(db, BY_VISIT, filters, page), tasksWithOutcomes);
   const ids = await newestUnfinished(db, filter, page);
   const rows = ids ? readPage(db, NEWEST_FIRST, [isAmong(tasks.id, ids)], page) : walk(db, filters, page);
-  return mapPage(await rows, taskFromRow);
+  return readItems(db, await rows, tasksWithOutcomes);
 }
 
 /** Finished tasks have no index by queue, which would slow every commit. A page scans this many, and may be short. */

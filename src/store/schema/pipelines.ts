@@ -3,16 +3,16 @@ import { bigint, bigserial, boolean, index, integer, primaryKey, text, uuid } fr
 import { PHASES, TASK_STATUSES } from '../../common/model/statuses.ts';
 import { millis, shiftline } from './shared.ts';
 
+/** About how much must be read from `pipelineData` to make a row whole. Reads are bounded by it. */
+const referencedBytes = (name: string) => integer(name).notNull().default(0);
+
 export const pipelines = shiftline.table(
   'pipelines',
   {
     id: uuid('id').primaryKey(),
     /** Raised by every commit that touches the pipeline or its tasks; one that read an older version writes nothing. */
     version: integer('version').notNull(),
-    /** Tasks last written before this version no longer matter, so loading a long loop skips its earlier rounds. */
-    tasksFromVersion: integer('tasks_from_version').notNull(),
-    /** Finished tasks of visits before this one no longer matter, unless they are `pinned`. */
-    tasksFromSequence: integer('tasks_from_sequence').notNull(),
+
     planId: uuid('plan_id').notNull(),
     planName: text('plan_name').notNull(),
     state: text('state').notNull(),
@@ -26,8 +26,11 @@ export const pipelines = shiftline.table(
     endedAt: millis('ended_at'),
     /** When retention next looks at it. Null unless it has ended, under a plan with a `retention`. */
     purgeAt: millis('purge_at'),
-    params: text('params').notNull(),
-    results: text('results').notNull(),
+    /** The latest revision of its params and results, which are in `pipelineData`. */
+    revision: integer('revision').notNull().default(0),
+    /** Null while `detail` is whole. A large one is in `pipelineData`, from this version on: see `../data/details.ts`. */
+    detailFrom: integer('detail_from'),
+    referencedBytes: referencedBytes('referenced_bytes'),
     detail: text('detail').notNull(),
   },
   (table) => [
@@ -40,14 +43,32 @@ export const pipelines = shiftline.table(
   ],
 );
 
+/** All that is large, or grows, in a pipeline. Rows are only added, and other tables refer to them: see `../data`. */
+export const pipelineData = shiftline.table(
+  'pipeline_data',
+  {
+    pipelineId: uuid('pipeline_id').notNull(),
+    /** `values` are large parts of tasks and transactions that are neither a param nor a result. */
+    scope: text('scope', { enum: ['params', 'results', 'values', 'details'] }).notNull(),
+    name: text('name').notNull(),
+    /** The order of changes to params and results; 0 for what version 0.1.0 stored. In other scopes, a `version`. */
+    revision: integer('revision').notNull(),
+    /** The order within one revision. */
+    position: integer('position').notNull(),
+    sequence: integer('sequence').notNull(),
+    createdAt: millis('created_at').notNull(),
+    /** Null where a result was removed. */
+    value: text('value'),
+  },
+  (table) => [primaryKey({ columns: [table.pipelineId, table.scope, table.name, table.revision] })],
+);
+
 /** A task is also its own outbox entry: see `sendAt`. */
 export const tasks = shiftline.table(
   'tasks',
   {
     id: uuid('id').primaryKey(),
     pipelineId: uuid('pipeline_id').notNull(),
-    /** The pipeline's version that last wrote it, so that a replica can load only what it has missed. */
-    version: integer('version').notNull(),
     sequence: integer('sequence').notNull(),
     /** It matters to the engine even after its visit. */
     pinned: boolean('pinned').notNull(),
@@ -62,10 +83,13 @@ export const tasks = shiftline.table(
     /** When its latest attempt began, unless that was the moment that it was made. */
     releasedAt: millis('released_at'),
     payload: text('payload'),
+    payloadReferencedBytes: referencedBytes('payload_referenced_bytes'),
+    referencedBytes: referencedBytes('referenced_bytes'),
     detail: text('detail').notNull(),
   },
   (table) => [
-    index('tasks_by_pipeline').on(table.pipelineId, table.version),
+    // Without `id`: while the table is small, the planner would as soon scan this whole index for one id, and keep that plan.
+    index('tasks_by_visit').on(table.pipelineId, table.sequence),
     index('tasks_unsent').on(table.queueName, table.sendAt).where(sql`${table.sendAt} is not null`),
     index('tasks_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
     // A task that is reported before it has been marked as sent, as most are, never enters this one.
@@ -96,6 +120,7 @@ export const transactions = shiftline.table(
     pipelineId: uuid('pipeline_id').notNull(),
     sequence: integer('sequence').notNull(),
     createdAt: millis('created_at').notNull(),
+    referencedBytes: referencedBytes('referenced_bytes'),
     detail: text('detail').notNull(),
   },
   (table) => [primaryKey({ columns: [table.pipelineId, table.sequence] })],

@@ -209,7 +209,7 @@ export class Oracle {
     const { id, pipelineId } = task;
     const entry = this.ledger.get(id) ?? {
       ...{ id, pipelineId, action, sentAt: this.commits, runsLeft: 1, results: [] },
-      ...{ unknown: new Set(), claims: new Set(), undoes: JSON.parse(task.payload).undo?.taskId.slice(5) },
+      ...{ unknown: new Set(), claims: new Set(), undoes: task.payload.undo?.taskId.slice(5) },
     };
     this.ledger.set(id, entry);
     if (action.idempotent !== false) entry.unknown.add(task.attempt);

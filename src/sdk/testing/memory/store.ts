@@ -116,6 +116,8 @@ export class MemoryStore {
       case 'journal':
         record.journal.push(effect.entry);
         break;
+      case 'data':
+        break;
       case 'outbox':
         this.post(effect);
         break;

@@ -1,0 +1,40 @@
+/** Messages that were built before a value became sensitive, and that a retry would send again. */
+
+import type { JsonObject } from '../../common/json/exact.ts';
+import { mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
+import type { Draft } from '../draft.ts';
+import { DATA_SOURCE, type TaskMessage } from '../message.ts';
+import type { Secrets, Task } from '../model.ts';
+import { hideMembers, pathsAt } from './paths.ts';
+import type { SecretSearch } from './search.ts';
+
+/** The paths at which `data` repeats a long secret. Only the members that `searched` names are looked at. */
+export function echoesAmong(
+  { echoesIn }: SecretSearch,
+  data: JsonObject,
+  searched: SensitivePaths | undefined,
+): SensitivePaths | undefined {
+  return pathsOfMembers(
+    Object.entries(data).map(([name, value]) => [name, sensitiveAt(searched, name) && echoesIn(value)]),
+  );
+}
+
+/** The message as it would have been built under these secrets. */
+export function redactAgain(message: TaskMessage, secrets: Secrets | undefined, search: SecretSearch): TaskMessage {
+  const { params, results, input = null } = message;
+  if (!params || !results) return search.echoesIn(input) ? { ...message, sensitive: true } : message;
+  // Its results may be older than the pipeline's, and have other echoes.
+  const echoes = echoesAmong(search, results, sensitiveAt(mergePaths(secrets?.reported, secrets?.echoes), 'results'));
+  return {
+    ...message,
+    params: hideMembers(params, pathsAt(secrets, 'params')),
+    results: hideMembers(results, { marks: sensitiveAt(secrets?.marks, 'results'), echoes }),
+    [DATA_SOURCE]: undefined,
+  };
+}
+
+/** A queue task's message, or null once the task is done. */
+export function messageOf(draft: Draft, { payload, mustRedactAgain }: Task): TaskMessage | null {
+  const message = draft.read(payload) as TaskMessage | null;
+  return message && mustRedactAgain ? redactAgain(message, draft.pipeline.secrets, draft.secretSearch) : message;
+}

@@ -1,0 +1,24 @@
+/** The store leaves a task's large values, and tasks that are rarely needed, unread until a decision asks for them. */
+
+/** Stands for a value that has not been read. `Draft.read` gives the value. Only the store understands `reference`. */
+export class Unread<Value = unknown> {
+  declare private readonly value: Value;
+
+  constructor(
+    readonly reference: string,
+    /** About how much it takes to read. */
+    readonly bytes: number,
+  ) {}
+}
+
+export type Lazy<Value> = Value | Unread<Value>;
+
+/**
+ * Each method throws if it must read first. The command is then undone, and is run again once the read is done.
+ */
+export interface LazyStore {
+  /** Ensures that the draft's `storedTasks` hold all the tasks that still matter, from this visit on. */
+  requireTasks(pipelineId: string, fromSequence: number): void;
+  requireTask(pipelineId: string, taskId: string): void;
+  valuesOf(pipelineId: string, unread: Unread[]): unknown[];
+}

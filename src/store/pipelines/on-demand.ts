@@ -1,0 +1,96 @@
+/** Reads the tasks and large values that commands turn out to need, beyond what `loadPipelines` gave. */
+
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { type SQL, sql } from 'drizzle-orm';
+import type { LazyStore, Unread } from '../../engine/unread.ts';
+import { oldestSequenceNeeded } from '../../engine/working-set.ts';
+import { resolveReferences } from '../data/references.ts';
+import { param, type Queryable, type Statement, statement } from '../database/index.ts';
+import { NotRead } from '../not-read.ts';
+import { parseStored, type TaskRow, taskColumns } from '../rows.ts';
+import { pipelines, tasks } from '../schema/index.ts';
+import { addTasks, type Snapshot } from './load.ts';
+
+/** Each read starts the command again. So one that keeps needing tasks, as on a walk down the undo stack, gets all. */
+const MAX_SINGLE_READS = 8;
+const ROWS_WITHOUT_YIELDING = 2000;
+
+/** Gives no row if the pipeline has changed, and a row of nulls if no task matches. */
+const selectTasks = (condition: SQL, payload?: 'ifSmall') =>
+  statement(sql`
+    select found.* from ${pipelines} p left join lateral (
+      select ${taskColumns(payload)} from ${tasks} t where ${condition} offset 0) found on found."pipelineId" = p.id
+    where p.id = ${param('pipelineId')} and p.version = ${param('version')}`);
+
+const selectOne = selectTasks(sql`t.id = ${param('id')}`, 'ifSmall');
+const selectMany = selectTasks(sql`
+  t.pipeline_id = p.id and t.sequence >= ${param('fromSequence')} and t.sequence < ${param('endSequence')}
+  and (t.pinned or t.sequence >= ${param('oldestNeeded')})`);
+
+export class OnDemandReads implements LazyStore {
+  /** About how much has been read. */
+  bytes = 0;
+  private readonly outdated = new Set<string>();
+  private readonly values = new Map<string, unknown>();
+
+  constructor(
+    private readonly database: Queryable,
+    private readonly snapshots: ReadonlyMap<string, Snapshot | 'deferred'>,
+  ) {}
+
+  /** Whether a read found that the pipeline has been written since it was loaded. Its commands must wait for a new load. */
+  isOutdated(pipelineId = ''): boolean {
+    return this.outdated.has(pipelineId);
+  }
+
+  requireTasks(pipelineId: string, fromSequence: number): void {
+    const snapshot = this.snapshots.get(pipelineId);
+    if (typeof snapshot !== 'object' || fromSequence >= snapshot.tasksFromSequence) return;
+    throw new NotRead(() => this.readTasks(snapshot, fromSequence));
+  }
+
+  requireTask(pipelineId: string, id: string): void {
+    const snapshot = this.snapshots.get(pipelineId);
+    if (typeof snapshot !== 'object' || snapshot.tasksFromSequence === 0) return;
+    throw new NotRead((earlierReads) =>
+      earlierReads < MAX_SINGLE_READS ? this.readRows(snapshot, selectOne, { id }) : this.readTasks(snapshot, 0),
+    );
+  }
+
+  valuesOf(pipelineId: string, unread: Unread[]): unknown[] {
+    const missing = new Map(unread.map((each) => [pipelineId + each.reference, each]));
+    for (const key of missing.keys()) if (this.values.has(key)) missing.delete(key);
+    if (missing.size > 0) throw new NotRead(() => this.readValues(pipelineId, [...missing.values()]));
+    return unread.map(({ reference }) => this.values.get(pipelineId + reference));
+  }
+
+  private async readTasks(snapshot: Snapshot, fromSequence: number): Promise<void> {
+    const bounds = { endSequence: snapshot.tasksFromSequence, oldestNeeded: oldestSequenceNeeded(snapshot.pipeline) };
+    await this.readRows(snapshot, selectMany, { ...bounds, fromSequence });
+    if (!this.isOutdated(snapshot.pipeline.id)) snapshot.tasksFromSequence = fromSequence;
+  }
+
+  private async readRows(snapshot: Snapshot, select: Statement, values: object): Promise<void> {
+    const { pipeline, version } = snapshot;
+    const rows = await this.database.run<TaskRow>(select, { ...values, pipelineId: pipeline.id, version });
+    if (rows.length === 0) this.outdated.add(pipeline.id);
+    // Ids are in the order of creation, which is the order that a replica that made the tasks has them in.
+    const found = rows.filter(({ id }) => id !== null).sort((left, right) => (left.id < right.id ? -1 : 1));
+    for (let start = 0; start < found.length; start += ROWS_WITHOUT_YIELDING) {
+      if (start > 0) await yieldToOthers();
+      addTasks(snapshot, found.slice(start, start + ROWS_WITHOUT_YIELDING));
+    }
+    this.bytes += found.length * snapshot.largestTask;
+  }
+
+  private async readValues(pipelineId: string, unread: Unread[]): Promise<void> {
+    const stored = unread.map(({ reference }) => ({ pipelineId, text: reference }));
+    const texts = await resolveReferences(this.database, stored);
+    for (const [index, { reference, bytes }] of unread.entries()) {
+      const text = texts[index];
+      if (text === undefined) this.outdated.add(pipelineId);
+      else this.values.set(pipelineId + reference, parseStored(text));
+      this.bytes += bytes;
+    }
+  }
+}
