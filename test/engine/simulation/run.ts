@@ -1,6 +1,6 @@
 /** Drives the in-memory host as unreliable consumers, callers and replicas would, while the oracle watches. */
 import fc from 'fast-check';
-import { pipelineDetail, pipelineFromRow, taskDetail, taskFromRow } from '../../../src/store/rows.ts';
+
 import { MemoryService } from '../memory-service.ts';
 import { ensure, hasEnded, Oracle } from './oracle.ts';
 import { buildPlans } from './plans.ts';
@@ -196,15 +196,9 @@ export function simulate(outlines, events, seen?: Map<string, number>) {
 /** As if another replica had read the pipeline from the database. */
 function throughRows(record) {
   const { pipeline, tasks, workingSet } = record;
-  const { id, planId, planName, state, phase, sequence, correlationId, enteredAt, createdAt, updatedAt, endedAt } =
-    pipeline;
-  record.pipeline = pipelineFromRow({
-    ...{ id, planId, planName, state, phase, sequence, correlationId, enteredAt, createdAt, updatedAt, endedAt },
-    params: JSON.stringify(pipeline.params),
-    results: JSON.stringify(pipeline.results),
-    detail: pipelineDetail(pipeline),
-  });
-  for (const task of tasks.values()) tasks.set(task.id, taskFromRow({ ...task, detail: taskDetail(task) }));
+  const copyOf = (value) => JSON.parse(JSON.stringify(value));
+  record.pipeline = copyOf(pipeline);
+  for (const task of tasks.values()) tasks.set(task.id, copyOf(task));
   // Rows come back in no particular order.
   record.workingSet = new Map([...workingSet.keys()].reverse().map((id) => [id, tasks.get(id)]));
 }
