@@ -1,6 +1,6 @@
 /** One demo serves every test here: it is a whole service, and its own shop is left alone. */
 import { readdirSync } from 'node:fs';
-import { apiAt, eventually, freePort, startProcess, tempDirectory, unique } from '../support/index.ts';
+import { apiAt, eventually, freePort, SHORT_RUN_FLAGS, startProcess, tempDirectory, unique } from '../support/index.ts';
 import { CONTROLS, cli, folderWith, MAIN, startCli } from './support.ts';
 
 const BIG = '3544790567247868102';
@@ -18,7 +18,7 @@ beforeAll(async () => {
   const env = { TMPDIR: scratch, DATABASE_URL: 'nonsense', AMQP_URL: 'nonsense', SHIFTLINE_URL: 'nonsense' };
   url = `http://127.0.0.1:${port}`;
   api = apiAt(url);
-  demo = startProcess(process.execPath, [MAIN, 'demo', '--port', String(port)], { cwd: home, env });
+  demo = startProcess(process.execPath, [...SHORT_RUN_FLAGS, MAIN, 'demo', '--port', String(port)], { cwd: home, env });
   await demo.until(() => demo.logs().includes(url));
 });
 

@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { onCleanup, ROOT, tempDirectory } from '../support/index.ts';
+import { onCleanup, ROOT, SHORT_RUN_FLAGS, tempDirectory } from '../support/index.ts';
 
 export const MAIN = join(ROOT, 'dist/cli/main.js');
 /** Anything that a terminal would obey, but the ends of lines. */
@@ -11,8 +11,11 @@ export const CONTROLS = /(?!\n)[\p{Cc}\p{Zl}\p{Zp}\p{Bidi_Control}]/u;
 export function startCli(args: string[], { cwd = undefined, env = {} } = {}) {
   let child: ReturnType<typeof execFile>;
   const ended = new Promise<{ code: number; stdout: string; stderr: string }>((resolve) => {
-    child = execFile(process.execPath, [MAIN, ...args], { cwd, env, maxBuffer: 2 ** 26 }, (_error, stdout, stderr) =>
-      resolve({ code: child.exitCode, stdout, stderr }),
+    child = execFile(
+      process.execPath,
+      [...SHORT_RUN_FLAGS, MAIN, ...args],
+      { cwd, env, maxBuffer: 2 ** 26 },
+      (_error, stdout, stderr) => resolve({ code: child.exitCode, stdout, stderr }),
     );
   });
   onCleanup(() => child.kill('SIGKILL'));

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { jest } from '@jest/globals';
 import { sql } from 'drizzle-orm';
 import type { Database } from '../../src/store/database/index.ts';
-import { eventually, onCleanup, ROOT, startProcess, tempDirectory } from '../support/index.ts';
+import { eventually, onCleanup, ROOT, SHORT_RUN_FLAGS, startProcess, tempDirectory } from '../support/index.ts';
 import { testQueries } from './queries.ts';
 import { failureOf, open } from './support.ts';
 
@@ -16,7 +16,8 @@ describe('the embedded database', () => {
   // Creating a database is slow, so one life story serves every test: killed while it is made, then while it writes.
   beforeAll(async () => {
     dataDir = join(tempDirectory(), 'my data');
-    const startWriter = () => startProcess(process.execPath, [`${ROOT}test/drivers/embedded-writer.js`, dataDir]);
+    const startWriter = () =>
+      startProcess(process.execPath, [...SHORT_RUN_FLAGS, `${ROOT}test/drivers/embedded-writer.js`, dataDir]);
     const creator = startWriter();
     await eventually(() => existsSync(join(dataDir, 'postgres.new/base')), { interval: 2, timeout: 50_000 });
     await creator.kill();

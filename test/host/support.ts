@@ -3,7 +3,15 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { dirname, join } from 'node:path';
 import { stringifyJson } from '../../src/common/json/exact.ts';
-import { eventually, onCleanup, ROOT, type Setup, startProcess, tempDirectory } from '../support/index.ts';
+import {
+  eventually,
+  onCleanup,
+  ROOT,
+  type Setup,
+  SHORT_RUN_FLAGS,
+  startProcess,
+  tempDirectory,
+} from '../support/index.ts';
 
 /** A folder outside the checkout, with no node_modules. Objects are saved as JSON, which is YAML too. */
 export function folderWith(files: Record<string, unknown> = {}) {
@@ -22,7 +30,7 @@ export function folderWith(files: Record<string, unknown> = {}) {
 }
 
 export function spawnHost({ service }: Setup, directory: string, env = {}) {
-  const host = startProcess(process.execPath, [`${ROOT}dist/cli/main.js`, 'host', directory], {
+  const host = startProcess(process.execPath, [...SHORT_RUN_FLAGS, `${ROOT}dist/cli/main.js`, 'host', directory], {
     env: { PATH: process.env.PATH, SHIFTLINE_URL: service.url, AMQP_URL: service.env.AMQP_URL, ...env },
   });
   const said = (message: string, module?: string) =>

@@ -20,7 +20,7 @@ describeReal('two replicas', () => {
   let api: (typeof replicas)[number];
   beforeAll(async () => {
     env = await realEnv();
-    replicas = await startReplicas(2, env);
+    replicas = await startReplicas(2, env, { clock: true });
     api = replicas[0].api;
   }, 120_000);
 
@@ -76,7 +76,7 @@ describeReal('two replicas', () => {
     await channel.consume('shiftline.parked', ({ properties }) => reasons.push(properties.headers.reason), {
       noAck: true,
     });
-    await eventually(async () => expect((await channel.checkQueue(queue)).consumerCount).toBe(2));
+    await replicas[0].hurry(async () => expect((await channel.checkQueue(queue)).consumerCount).toBe(2));
     const send = (body: string, messageId?: string) => channel.sendToQueue(queue, Buffer.from(body), { messageId });
     for (let repeat = 0; repeat < 4; repeat++) send('{"n":1}', 'one');
     for (const body of ['{"n":2}', '{"n":2}', '{}', '[]', 'text']) send(body);
@@ -87,7 +87,7 @@ describeReal('two replicas', () => {
     const codes = reasons.map((reason) => reason.split(':')[0]).sort();
     expect(codes).toEqual(['BAD_REQUEST', 'BAD_REQUEST', 'IDEMPOTENCY_CONFLICT', 'INVALID_PARAMS']);
     await register(api, echo(), name);
-    await eventually(async () =>
+    await replicas[0].hurry(async () =>
       expect(await channel.checkQueue(queue)).toMatchObject({ consumerCount: 0, messageCount: 0 }),
     );
     expect((await pipelinesOf(api, name)).map(({ output }) => output.n).sort()).toEqual([1, 2, 2]);

@@ -153,7 +153,7 @@ describeReal('a bulk migration', () => {
   test('outlives its replica, moves each pipeline once while consumers work, and all finish', async () => {
     const COUNT = 600;
     const env = await realEnv();
-    const [doomed, survivor] = await startReplicas(2, env);
+    const [doomed, survivor] = await startReplicas(2, env, { clock: true });
     const client = createClient({ url: survivor.url });
     const version = (working, waiting) => ({
       name: 'order',
@@ -180,6 +180,8 @@ describeReal('a bulk migration', () => {
       stateMap,
     });
     await doomed.kill();
+    // Past the leases that the dead replica may hold.
+    await survivor.advance('5s');
     expect(await finished(client, job)).toMatchObject({ matched: COUNT, succeeded: COUNT, refused: 0 });
 
     await consume(env.AMQP_URL, 'later', report);

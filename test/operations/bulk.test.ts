@@ -177,7 +177,7 @@ describeReal('bulk jobs on replicas', () => {
   const bare = (id: string) => id.slice('PPLN-'.length);
   beforeAll(async () => {
     env = await realEnv();
-    replicas = await startReplicas(2, env);
+    replicas = await startReplicas(2, env, { clock: true });
   }, 120_000);
 
   test('a count outlives its replica, and so does a job of many pages', async () => {
@@ -189,6 +189,8 @@ describeReal('bulk jobs on replicas', () => {
     await Promise.all([shift(joining, 'REVIEW'), shift(leaving, 'APPROVED')]);
     const job = await doomed.api.send('/pipeline/bulk', { ...body, selectionId });
     await doomed.kill();
+    // Past the lease that the dead replica may hold.
+    await survivor.advance('5s');
     expect(await finished(job)).toMatchObject({ matched: 5100, succeeded: 5099, skipped: 1, refused: 0 });
     expect(await read('phase', [joining, leaving])).toEqual(['running', 'running']);
   }, 90_000);
@@ -197,7 +199,7 @@ describeReal('bulk jobs on replicas', () => {
     const { api } = replicas[0];
     const { planName, start, shift, read, finished } = await casesOn(api);
     const [[joining], [ahead, inHand, actedOn]] = [await start(1), await start(3, 'REVIEW')];
-    const [id, createdAt] = [v7(), Date.now()];
+    const [id, createdAt] = [v7({ msecs: replicas[0].now() }), replicas[0].now()];
     await api.send(`/pipeline/${actedOn}/cancel`, {}, { headers: { 'idempotency-key': `${id}:${bare(actedOn)}` } });
     await shift(joining, 'REVIEW');
     const filter = { planName, state: 'REVIEW' };
@@ -209,6 +211,7 @@ describeReal('bulk jobs on replicas', () => {
        values ($1, 'running', 1, $2, $2, $2, $3, $4)`,
       [id, createdAt, JSON.stringify(request), JSON.stringify(progress)],
     );
+    await replicas[0].advance('2s');
     expect(await finished({ id: `BULK-${id}` })).toMatchObject({ matched: 253, succeeded: 253, refused: 0 });
     expect(await read('phase', [inHand, ahead, joining])).toEqual(['cancelled', 'cancelled', 'running']);
   }, 60_000);
@@ -217,9 +220,9 @@ describeReal('bulk jobs on replicas', () => {
     const { planName, start, count } = await casesOn(replicas[0].api);
     await start(1);
     const { selectionId, run } = await count({ op: 'pause', filter: { planName } });
-    await sql('update shiftline.bulk_selections set expires_at = expires_at - 3600000');
+    await replicas[0].advance('1h');
     await expect(run()).rejects.toThrow(/lasts an hour/);
     const pages = () => sql('select from shiftline.bulk_pages where selection_id = $1', [bare(selectionId)]);
-    await eventually(async () => expect(await pages()).toEqual([]), { timeout: 30_000 });
-  }, 40_000);
+    await replicas[0].hurry(async () => expect(await pages()).toEqual([]));
+  });
 });

@@ -15,7 +15,7 @@ describeWith(['postgres'], 'operations, combined', () => {
   let api: typeof service.api;
   let name: string;
   beforeAll(async () => {
-    service = await startService({ DATABASE_URL: await freshDatabase(), API_KEYS });
+    service = await startService({ DATABASE_URL: await freshDatabase(), API_KEYS }, { clock: true });
     api = service.api.withKey('admin-key');
   }, 120_000);
   beforeEach(() => {
@@ -113,8 +113,6 @@ describeWith(['postgres'], 'operations, combined', () => {
       const job = await api.send('/pipeline/bulk', { op: 'cancel', filter: { planName: name } });
       await sql('update shiftline.bulk_jobs set id = $1 where id = $2', [id, job.id.replace('BULK-', '')]);
     }
-    await eventually(async () => expect(await api.list('/job')).toMatchObject([{ id: `BULK-${recent}` }]), {
-      timeout: 30_000,
-    });
-  }, 40_000);
+    await service.hurry(async () => expect(await api.list('/job')).toMatchObject([{ id: `BULK-${recent}` }]));
+  });
 });

@@ -1,10 +1,11 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
+import { SHORT_RUN_FLAGS } from './node.js';
 import { startPostgres } from './postgres.js';
 import { installLine, missingServers } from './programs.js';
 import { startRabbitmq } from './rabbitmq.js';
 import { cleanUp, onCleanup } from './resources.js';
-import { startService } from './service.js';
+import { ROOT, startService } from './service.js';
 
 /** Hands out databases and virtual hosts to the test files. Each shared server starts when it is first asked for. */
 export default async function setUp() {
@@ -17,7 +18,8 @@ export default async function setUp() {
       return (await postgres).createDatabase();
     },
     '/embedded'() {
-      embedded ??= startService().then((service) => service.stop().then(() => service.cwd));
+      const command = [process.execPath, ...SHORT_RUN_FLAGS, `${ROOT}dist/cli/main.js`];
+      embedded ??= startService({}, { command }).then((service) => service.stop().then(() => service.cwd));
       return embedded;
     },
     async '/vhost'() {

@@ -18,6 +18,8 @@
  *           stop(), kill(), start(changes) and restart(changes). spawnService(env) is for one that must not start.
  * Time      With the option {clock: true}, a service or a set of replicas also has now() and advance('2d'). Its clock
  *           runs at real speed in between. {clock: service.clock} puts another service on the same one.
+ *           hurry(check) is `eventually` with the clock running fast, for work that a periodic loop or a lease delays.
+ *           clock.pause() stops it for the rest of a test.
  * HTTP      api.get and api.post → {http, headers, text, data, status, error}; a string body is sent as it is.
  *           api.read and api.send → data, or throw. api.list gathers all pages.
  * Workers   consume(amqpUrl, queue, handle) and poll(api, queue, handle) → {received, errors, stop}; setup.work picks
@@ -34,6 +36,7 @@ export { consume, openChannel } from './amqp.js';
 export { apiAt } from './api.js';
 export { startClock } from './clock.ts';
 export { eventually } from './eventually.js';
+export { SHORT_RUN_FLAGS } from './node.js';
 export { poll } from './polling.js';
 export { query, startPostgres } from './postgres.js';
 export { run, startProcess } from './process.js';
@@ -42,7 +45,7 @@ export { freePort, onCleanup, tempDirectory } from './resources.js';
 export { ROOT, spawnService } from './service.js';
 export { freshDatabase, freshEmbedded, freshVhost, realEnv } from './shared.ts';
 export { describeReal, describeWith, onBothSetups, onEmbedded, onReal, type Setup } from './suites.ts';
-export { NODE, startReplicas, startService } from './test-service.ts';
+export { startReplicas, startService } from './test-service.ts';
 
 /** A name that no other test uses. */
 export const unique = (prefix: string) => `${prefix}-${randomBytes(4).toString('hex')}`;

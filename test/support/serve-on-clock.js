@@ -6,11 +6,11 @@ import { loadConfig } from '../../dist/config.js';
 import { createLogger } from '../../dist/logger.js';
 import { startService } from '../../dist/service.js';
 
-let offsetMs = 0;
+let state = { offsetMs: 0 };
 const timers = new Set();
 
 const clock = {
-  now: () => Date.now() + offsetMs,
+  now: () => (state.pausedAt ?? Date.now()) + state.offsetMs,
   after(ms, callback) {
     const timer = { dueAt: clock.now() + ms, callback };
     timers.add(timer);
@@ -21,7 +21,8 @@ const clock = {
 
 function schedule(timer) {
   clearTimeout(timer.timeout);
-  timer.timeout = setTimeout(fire, Math.max(0, timer.dueAt - clock.now()), timer);
+  const ms = Math.max(0, timer.dueAt - clock.now());
+  if (ms === 0 || !state.pausedAt) timer.timeout = setTimeout(fire, ms, timer);
 }
 
 function cancel(timer) {
@@ -35,8 +36,8 @@ function fire(timer) {
 }
 
 const socket = connect({ host: '127.0.0.1', port: Number(process.argv[2]), noDelay: true });
-const offsets = createInterface({ input: socket }).on('line', (line) => {
-  offsetMs = Number(line);
+const states = createInterface({ input: socket }).on('line', (line) => {
+  state = JSON.parse(line);
   for (const timer of [...timers].sort((a, b) => a.dueAt - b.dueAt)) {
     // An earlier callback may have cancelled it.
     if (!timers.has(timer)) continue;
@@ -45,7 +46,7 @@ const offsets = createInterface({ input: socket }).on('line', (line) => {
   }
   socket.write(`${line}\n`);
 });
-await once(offsets, 'line');
+await once(states, 'line');
 
 const config = loadConfig();
 const service = await startService(config, createLogger(config.LOG_LEVEL), clock);

@@ -1,10 +1,8 @@
 /** The service as jest's tests start it. The benchmark and the chaos run use service.js, which takes no short cuts. */
 import { startClock } from './clock.ts';
+import { SHORT_RUN_FLAGS } from './node.js';
 import { ROOT, startService as startBuiltService } from './service.js';
 import { freshEmbedded } from './shared.ts';
-
-// Optimizing PGlite's WebAssembly takes more CPU time than it gives back in a test's few seconds.
-export const NODE = [process.execPath, '--no-wasm-tier-up', '--no-wasm-dynamic-tiering'];
 
 interface Options {
   /** Default: a new directory, which for an embedded service holds a copy of an empty store. */
@@ -21,8 +19,11 @@ export async function startService(env = {}, options: Options = {}) {
   const entry = clock ? [`${ROOT}test/support/serve-on-clock.js`, String(clock.port)] : [`${ROOT}dist/cli/main.js`];
   const takesCopy = !options.command && !env.DATABASE_URL && !env.DATA_DIR;
   const cwd = options.cwd ?? (takesCopy ? await freshEmbedded() : undefined);
-  const service = await startBuiltService(env, { cwd, command: options.command ?? [...NODE, ...entry] });
-  return Object.assign(service, clock && { clock, now: clock.now, advance: clock.advance });
+  const service = await startBuiltService(env, {
+    cwd,
+    command: options.command ?? [process.execPath, ...SHORT_RUN_FLAGS, ...entry],
+  });
+  return Object.assign(service, clock && { clock, now: clock.now, advance: clock.advance, hurry: clock.hurry });
 }
 
 /** Starts several services at the same moment, on the same settings and the same clock. */

@@ -36,7 +36,13 @@ async function startPrometheus(target: string, credentials: string) {
   writeFileSync(`${cwd}/config.yml`, JSON.stringify({ scrape_configs: [job] }));
   startProcess(
     'prometheus',
-    ['--config.file=config.yml', '--storage.tsdb.path=data', `--web.listen-address=${address}`],
+    [
+      '--config.file=config.yml',
+      '--storage.tsdb.path=data',
+      `--web.listen-address=${address}`,
+      // By default it takes up its targets only after five seconds.
+      '--scrape.discovery-reload-interval=100ms',
+    ],
     { cwd },
   );
   return async (query: string) => {

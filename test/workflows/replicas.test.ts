@@ -1,10 +1,9 @@
-/** OUTAGE_SECONDS=60 makes the outage as long as a real one. */
 import { setTimeout as delay } from 'node:timers/promises';
 import { work as action, item, steps } from '../engine/given.ts';
 import { consume, describeReal, eventually, onCleanup, realEnv, startReplicas } from '../support/index.ts';
 import { prepareStorm } from './storm.ts';
 
-const OUTAGE_MS = 1000 * Number(process.env.OUTAGE_SECONDS ?? 2);
+const OUTAGE_MS = 60_000;
 
 describeReal('plans that drive themselves, on two replicas', () => {
   let [env, replicas, api] = [];
@@ -13,7 +12,7 @@ describeReal('plans that drive themselves, on two replicas', () => {
 
   beforeAll(async () => {
     env = await realEnv();
-    replicas = await startReplicas(2, env);
+    replicas = await startReplicas(2, env, { clock: true });
     api = replicas[0].api;
     onCleanup(() => (isOver = true));
   }, 120_000);
@@ -69,49 +68,42 @@ describeReal('plans that drive themselves, on two replicas', () => {
     expect(replicas.map(({ logs }) => logs()).join()).not.toMatch(/error/i);
   }, 120_000);
 
-  test(
-    `after an outage of ${OUTAGE_MS} ms, all that fell due fires`,
-    async () => {
-      const during = `${OUTAGE_MS * 0.75}ms`;
-      const plans = {
-        sleeping: { items: [item('INIT', 'END', { after: during })] },
-        late: { items: [item('INIT', 'END')], deadline: during },
-        silent: steps(action('a', { timeout: during, retry: { maxAttempts: 1 } })),
-        retried: steps({ queueName: 'retried', addressName: 'a', retry: { delay: during } }),
-      };
-      const { received } = await consume(env.AMQP_URL, 'retried');
-      for (const [name, plan] of Object.entries(plans)) await register(name, plan);
-      const { id } = await api.send('/pipeline/init', { planName: 'retried' });
-      const [{ id: taskId }] = await api.list(`/task?pipelineId=${id}`);
-      const inits = ['late', 'silent', ...Array(200).fill('sleeping')].map((planName) => ({ op: 'init', planName }));
-      await api.send('/batch', {
-        commands: [{ op: 'fail', taskId, attempt: 1, error: { message: 'busy' } }, ...inits],
-      });
+  test(`after an outage of ${OUTAGE_MS} ms, all that fell due fires`, async () => {
+    const during = `${OUTAGE_MS * 0.75}ms`;
+    const plans = {
+      sleeping: { items: [item('INIT', 'END', { after: during })] },
+      late: { items: [item('INIT', 'END')], deadline: during },
+      silent: steps(action('a', { timeout: during, retry: { maxAttempts: 1 } })),
+      retried: steps({ queueName: 'retried', addressName: 'a', retry: { delay: during } }),
+    };
+    const { received } = await consume(env.AMQP_URL, 'retried');
+    for (const [name, plan] of Object.entries(plans)) await register(name, plan);
+    const { id } = await api.send('/pipeline/init', { planName: 'retried' });
+    const [{ id: taskId }] = await api.list(`/task?pipelineId=${id}`);
+    const inits = ['late', 'silent', ...Array(200).fill('sleeping')].map((planName) => ({ op: 'init', planName }));
+    await api.send('/batch', {
+      commands: [{ op: 'fail', taskId, attempt: 1, error: { message: 'busy' } }, ...inits],
+    });
 
-      await Promise.all(replicas.map((replica) => replica.kill()));
-      const killedAt = Date.now();
-      await delay(OUTAGE_MS);
-      await Promise.all(replicas.map((replica) => replica.start()));
+    await Promise.all(replicas.map((replica) => replica.kill()));
+    const killedAt = replicas[0].now();
+    await replicas[0].advance(OUTAGE_MS);
+    await Promise.all(replicas.map((replica) => replica.start()));
 
-      const endsOf = async (planName) => {
-        const pipelines = await api.list(`/pipeline?planName=${planName}`);
-        return pipelines.map(({ phase, sequence, error, updatedAt }) => [
-          error?.code ?? phase,
-          sequence,
-          Date.parse(updatedAt) > killedAt,
-        ]);
-      };
-      await eventually(async () => {
-        expect(await endsOf('sleeping')).toEqual(Array(200).fill(['completed', 1, true]));
-        expect([await endsOf('late'), await endsOf('silent')]).toEqual([
-          [['DEADLINE', 0, true]],
-          [['TIMEOUT', 1, true]],
-        ]);
-        expect(received.map(({ task }) => task.attempt)).toContain(2);
-      });
-    },
-    OUTAGE_MS + 60_000,
-  );
+    const endsOf = async (planName) => {
+      const pipelines = await api.list(`/pipeline?planName=${planName}`);
+      return pipelines.map(({ phase, sequence, error, updatedAt }) => [
+        error?.code ?? phase,
+        sequence,
+        Date.parse(updatedAt) > killedAt,
+      ]);
+    };
+    await eventually(async () => {
+      expect(await endsOf('sleeping')).toEqual(Array(200).fill(['completed', 1, true]));
+      expect([await endsOf('late'), await endsOf('silent')]).toEqual([[['DEADLINE', 0, true]], [['TIMEOUT', 1, true]]]);
+      expect(received.map(({ task }) => task.attempt)).toContain(2);
+    });
+  });
 
   describe('what is expensive on purpose', () => {
     const list = Array.from({ length: 1000 }, (_, index) => index);
