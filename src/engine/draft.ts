@@ -5,8 +5,10 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
-import type { JournalEntry, KeyedSignal, Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
+import type { JournalEntry, Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
 import type { SecretHolder, SecretSearch } from './secrets/search.ts';
+import type { SignalWork } from './transitions/catch-up.ts';
+import type { KeyedSignal } from './transitions/keys.ts';
 import { type Lazy, type LazyStore, Unread } from './unread.ts';
 import { isLive } from './working-set.ts';
 
@@ -18,10 +20,10 @@ export interface World {
   /** From 0 up to 1. */
   random(): number;
   /**
-   * The unused signals sent to a key, oldest first. It may throw if it must read more of them first; the command is
-   * then undone, and can be run again.
+   * The signals that wait at a key behind the position `after`, oldest first. It may throw if it must read more of them
+   * first; the command is then undone, and can be run again.
    */
-  keyedSignals(name: string, key: string): Iterable<KeyedSignal>;
+  keyedSignals(name: string, key: string, after: number): Iterable<KeyedSignal>;
   /** The version that a migration names. */
   plan?(id: string): CompiledPlan | undefined;
   /** Absent where drafts are given all their tasks, whole. */
@@ -41,6 +43,7 @@ class Allowance {
   readonly provenanceReruns = new Budget();
   newTasks = 0;
   newMessageBytes = 0;
+  signals: SignalWork | undefined;
   /** Added to the pipeline's `secrets` when the command ends, so that a fan-out does not rebuild a matcher per task. */
   readonly computedSecrets: string[] = [];
 }

@@ -19,8 +19,11 @@ export interface StartChild {
   trace?: TraceContext;
 }
 
-/** Wake the pipelines that listen to this key: a signal and a listener that commit together do not see each other. */
-export type OfferSignals = { op: 'offerSignals'; name: string; key: string };
+/**
+ * Wake the pipelines that listen to this key: a signal and a listener that commit together do not see each other. With
+ * `youngerThan`, only those that started after that pipeline.
+ */
+export type OfferSignals = { op: 'offerSignals'; name: string; key: string; youngerThan?: string };
 
 /** `data` is JSON text, and `sourceId` the pipeline that emitted it. The event's id is its outbox message's. */
 export type PlanEvent = { op: 'event'; name: string; data: string; sourceId: string; planName: string };

@@ -12,6 +12,8 @@ import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { TaskMessage } from './message.ts';
+import type { CatchUp } from './transitions/catch-up.ts';
+import type { StoredScan } from './transitions/scans.ts';
 import type { Lazy } from './unread.ts';
 
 export interface Pipeline {
@@ -57,6 +59,10 @@ export interface Pipeline {
   dataBytes: number;
   /** Signals sent to its id that no item has used yet, oldest first. */
   signals?: Signal[];
+  /** How far each state has got through the signals that its guards reject. */
+  signalScans?: Record<string, StoredScan>;
+  /** Set while it has waiting signals left to examine. */
+  catchUp?: CatchUp;
   /** Fan-outs whose results are still to be gathered, by the id of their first task. */
   fanOuts?: Record<string, FanOut>;
   /** The top of the stack of tasks to undo. Each names the one below it, so the stack costs nothing to store. */
@@ -196,20 +202,6 @@ export interface Signal {
   payload: Json;
   sender?: Actor;
   expiresAt?: number;
-}
-
-/** A signal that waits at a key, with what is known of that key's pipelines. */
-export interface KeyedSignal extends Signal, KeyListeners {
-  expiresAt: number;
-  /** Its sender said how long it is to wait, and so means it for whichever pipeline comes. */
-  hasOwnTtl: boolean;
-}
-
-export interface KeyListeners {
-  oldestListenerId?: string;
-  oldestPausedListenerId?: string;
-  /** The last two to stop listening. Two are kept because one may be the pipeline that is asking. */
-  pastListeners: { originId: string; leftAt: number }[];
 }
 
 export interface FanOut {

@@ -8,24 +8,31 @@ import { type CompiledItem, isSignalItem } from '../plan/compile.ts';
 import type { Draft } from './draft.ts';
 import { beginEnding } from './ending/begin.ts';
 import { continueEnding } from './ending/continue.ts';
-import { endPause, stayPaused } from './operator/pause.ts';
+import { endPause, staysPaused } from './operator/pause.ts';
 import { failureOf, isUnderWay, setPhase } from './phase.ts';
 import { rememberTexts, verbatim } from './secrets/taint.ts';
+import {
+  countMove,
+  hasDoneItsShare,
+  hasStopped,
+  noticeDueTimers,
+  saveProgress,
+  signalWork,
+} from './transitions/catch-up.ts';
 import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './transitions/moves.ts';
 
 export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };
 
 export function settle(draft: Draft): void {
+  noticeDueTimers(draft);
   runUntilWaiting(draft);
+  saveProgress(draft);
   rememberTexts(draft, draft.allowance.computedSecrets);
 }
 
 function runUntilWaiting(draft: Draft): void {
   if (draft.pipeline.pausedAt !== undefined) {
-    if (isUnderWay(draft.pipeline)) {
-      stayPaused(draft);
-      return;
-    }
+    if (isUnderWay(draft.pipeline) && staysPaused(draft)) return;
     endPause(draft);
   }
   const { deadlineAt = Infinity } = draft.pipeline;
@@ -34,7 +41,7 @@ function runUntilWaiting(draft: Draft): void {
   if (draft.pipeline.ending) continueEnding(draft, draft.pipeline.ending);
   else if (isUnderWay(draft.pipeline)) {
     // Whether it is stuck is worked out each time, so that any command that removes the cause also ends the phase.
-    const problem = refused ?? findProblem(draft);
+    const problem = refused ?? (hasStopped(draft) ? undefined : findProblem(draft));
     setPhase(draft, problem ? 'stuck' : 'running', problem);
   }
 }
@@ -46,17 +53,26 @@ function passDeadline(draft: Draft, deadlineAt: number): void {
     draft.updateVisit({ timers });
     advance(draft);
   }
-  if (!isUnderWay(draft.pipeline)) return;
+  if (!isUnderWay(draft.pipeline) || hasStopped(draft)) return;
   beginEnding(draft, 'failed', DEADLINE_PASSED);
 }
 
-/** Makes automatic moves until none applies. If one was refused in the state where it stops, returns that failure. */
+/**
+ * Makes automatic moves until none applies, or the command has done its share of the signals. If a move was refused in
+ * the state where it stops, returns that failure.
+ */
 export function advance(draft: Draft, isAllowed?: (move: Move) => boolean): Failure | undefined {
-  let lastAllowed = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS;
-  visits: while (isUnderWay(draft.pipeline) && !draft.pipeline.visit.halted) {
+  const { sequence, catchUp } = draft.pipeline;
+  let lastAllowed = sequence + MAX_AUTOMATIC_ITEMS - (catchUp?.sequence === sequence ? catchUp.automaticItems : 0);
+  visits: while (isUnderWay(draft.pipeline) && !draft.pipeline.visit.halted && !hasStopped(draft)) {
     let refusal: Refusal | undefined;
     for (const move of possibleMoves(draft)) {
       if (isAllowed && !isAllowed(move)) continue;
+      if (move.usesSignal && (move.yields || hasDoneItsShare(draft))) {
+        const automaticItems = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS - lastAllowed;
+        signalWork(draft).stop = { automaticItems, yields: move.yields || undefined };
+        break;
+      }
       if (draft.pipeline.sequence >= lastAllowed && !move.usesSignal) {
         draft.updateVisit({ halted: true });
         return undefined;
@@ -67,6 +83,7 @@ export function advance(draft: Draft, isAllowed?: (move: Move) => boolean): Fail
         move.onRefusal?.();
       } else if (made) {
         if (move.usesSignal) lastAllowed = draft.pipeline.sequence + MAX_AUTOMATIC_ITEMS;
+        countMove(draft);
         continue visits;
       }
     }

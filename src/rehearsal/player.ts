@@ -9,6 +9,7 @@ import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
 import { advance } from '../engine/settle.ts';
 import { moveTask } from '../engine/tasks/move.ts';
+import { saveProgress } from '../engine/transitions/catch-up.ts';
 import type { Move } from '../engine/transitions/moves.ts';
 import { isLive } from '../engine/working-set.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
@@ -71,9 +72,12 @@ export class Player {
   /** Makes the moves that need no timer, and the timer named. */
   move(timer?: string): void {
     const isAllowed = (move: Move) => !this.isOver && (move.timer === undefined || move.timer === timer);
-    this.draft.beginCommand(this.draft.actor);
-    const refusal = advance(this.draft, isAllowed);
-    if (!this.isOver) this.refusal = refusal;
+    do {
+      this.draft.beginCommand(this.draft.actor);
+      const refusal = advance(this.draft, isAllowed);
+      saveProgress(this.draft);
+      if (!this.isOver) this.refusal = refusal;
+    } while (this.draft.pipeline.catchUp);
   }
 
   /** Moves the clock, and on the way fires each timer that is not held back. */

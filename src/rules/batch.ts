@@ -11,7 +11,7 @@ import type { Command } from '../engine/commands.ts';
 import { decide } from '../engine/decide.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { OutboxEntry, OutboxMessage, StartChild } from '../engine/effects.ts';
-import { isChildTask, type KeyedSignal, type KeyListeners, type Pipeline, type Task } from '../engine/model.ts';
+import { isChildTask, type Pipeline, type Task } from '../engine/model.ts';
 import { messageOf } from '../engine/secrets/messages.ts';
 import { mayRepeatInit } from '../engine/secrets/taint.ts';
 import { startOrFail, startPipeline } from '../engine/start.ts';
@@ -21,6 +21,7 @@ import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Answer, type Init, type SignalByKey, type Submission, taskIdOf } from './commands.ts';
 import { type LabelledRecord, type StoredIdempotencyRecord, usedBefore } from './idempotency.ts';
 import type { ResolvedPlan } from './plans.ts';
+import { BatchSignals, type SignalReads } from './signals.ts';
 
 /** A command, and what has been found out about it. */
 export interface BatchItem<Given = Submission> {
@@ -34,15 +35,13 @@ export interface BatchItem<Given = Submission> {
 }
 
 export type StoredPipeline = { pipeline: Pipeline; tasks: ReadonlyMap<string, Task> };
-export type WaitingSignal = Omit<KeyedSignal, keyof KeyListeners>;
 
 export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random' | 'lazyStore'> {
   idempotencyRecord(key: string): StoredIdempotencyRecord | undefined;
   /** `deferred` leaves the pipeline's commands for a later batch. */
   pipeline(id: string): Stored | 'deferred' | undefined;
   plan(id: string): CompiledPlan | undefined;
-  /** As `World.keyedSignals`, without those that this batch has `used`. */
-  keyedSignals(name: string, key: string, used: ReadonlySet<string>): Iterable<KeyedSignal>;
+  signals: SignalReads;
   /** When the pipeline that is given this id counts as created. */
   createdAt(id: string): number;
 }
@@ -73,16 +72,16 @@ export class Batch<Stored extends StoredPipeline> {
   readonly deliveredOutboxMessages: Owned<{ id: string }>[] = [];
   /** Those that belong to no draft. */
   readonly newOutboxMessages: OutboxEntry[] = [];
-  readonly newSignals: { key: string; signal: WaitingSignal }[] = [];
+  readonly signals: BatchSignals;
   readonly world: World;
-  private readonly usedSignals = new Set<string>();
 
   constructor(
     private readonly reads: BatchReads<Stored>,
     now: number,
   ) {
     const { newId, random, plan, lazyStore } = reads;
-    const keyedSignals: World['keyedSignals'] = (name, key) => reads.keyedSignals(name, key, this.usedSignals);
+    this.signals = new BatchSignals(reads.signals);
+    const keyedSignals: World['keyedSignals'] = (name, key, after) => this.signals.waitingAt(name, key, after);
     this.world = { now, newId, random, plan, keyedSignals, lazyStore, secretSearchOf };
   }
 
@@ -129,7 +128,7 @@ export class Batch<Stored extends StoredPipeline> {
     if (!first && command.op !== 'startChild') {
       const effectsBefore = draft.effects.length;
       const refusal = decide(draft, command as Command, origin.actor);
-      this.noteUsedSignals(draft, effectsBefore);
+      this.signals.noteCommand(draft, effectsBefore);
       if (refusal) return refusal;
     }
     this.addRecords(item, draft.pipeline.id);
@@ -176,20 +175,16 @@ export class Batch<Stored extends StoredPipeline> {
         ? start(this.plan(plan.id), id, merge(command, { createdAt, idempotencyKey, trace }), actor, world)
         : start(this.plan(plan.id), id, merge(command, { createdAt, trace }), command.initiator, world);
     item.pipelineId = id;
-    this.noteUsedSignals(draft, 0);
+    this.signals.noteCommand(draft, 0);
     this.addDecision(draft, undefined, item.isPlanAssumed);
     this.addRecords(item, id);
     return { pipeline: draft.pipeline };
   }
 
-  private noteUsedSignals({ effects }: Draft, from: number): void {
-    for (const effect of effects.slice(from)) if (effect.kind === 'signalUsed') this.usedSignals.add(effect.id);
-  }
-
   private storeSignal(item: BatchItem, { name, key, payload = null, ttl }: SignalByKey): Answer {
     const id = this.world.newId();
     const sender = item.submission.origin.actor;
-    this.newSignals.push({ key, signal: { id, name, payload, sender, ...signalLife(ttl, this.world.now) } });
+    this.signals.add(key, { id, name, payload, sender, ...signalLife(ttl, this.world.now) });
     this.addRecords(item, id);
     this.post({ op: 'offerSignals', name, key });
     return {};

@@ -62,7 +62,7 @@ describeWith(['postgres'], 'the runtime', () => {
     };
     const pipeline = await start().finally(() => Object.assign(database, { run }));
     expect(pipeline).toMatchObject({ phase: 'completed', results: { tick: 1000 } });
-    expect(reads).toBe(7);
+    expect(reads).toBe(3);
   });
 
   test("fires a plan's timer while another's slow ones are still in line", async () => {

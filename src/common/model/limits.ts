@@ -20,6 +20,9 @@ export const MAX_NEW_MESSAGE_BYTES = 64 * MIB;
 export const MAX_MESSAGE_BYTES = 15 * MIB;
 export const MAX_AUTOMATIC_ITEMS = 100;
 export const MAX_WAITING_SIGNALS = 1000;
+/** The signals of one name that wait at one key, and their payloads. A constraint of the database repeats both. */
+export const MAX_SIGNALS_AT_KEY = 25_000;
+export const MAX_BYTES_AT_KEY = 1024 * MIB;
 /** How long a signal sent to a key waits by default, and how long a key stays tied to its last listener. */
 export const SIGNAL_LIFE_MS = 7 * DAY_MS;
 /** How long a tick, an event or a message is remembered, so that it starts a plan once. */

@@ -9,53 +9,79 @@ import { assertUnderWay, setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
 import { readAheadForRelease, release } from '../tasks/release.ts';
+import { endCatchUp, hasStopped, isResuming, signalWork } from '../transitions/catch-up.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
 import type { ActOf } from './act.ts';
 
+/** These sort before and after every id. */
+const [FIRST_ID, LAST_ID] = ['-', '~'];
+
 export function pause(draft: Draft, { reason }: ActOf<'pause'>): void {
-  if (draft.pipeline.pausedAt !== undefined) return;
+  const { pausedAt = draft.now } = draft.pipeline;
+  if (draft.pipeline.pausedAt !== undefined && !isResuming(draft.pipeline)) return;
   assertUnderWay(draft, 'paused');
   draft.journal('pause', { reason: reason ?? null });
-  draft.update({ pausedAt: draft.now });
+  endCatchUp(draft);
+  draft.update({ pausedAt });
 }
 
-/** What `settle` does for a paused pipeline: it only records when the awaited tasks reached their outcome. */
-export function stayPaused(draft: Draft): void {
-  const hasOutcome = visitOutcome(draft) !== undefined;
-  if (hasOutcome !== (draft.pipeline.visit.outcomeId !== undefined)) {
-    draft.updateVisit({ outcomeId: hasOutcome ? draft.world.newId() : undefined });
-  }
-  setPhase(draft, 'paused');
-}
-
+/** `settle` then makes the kept moves. The pipeline stays paused until it has, which may take several commands. */
 export function resume(draft: Draft, { reason }: ActOf<'resume'>): void {
   assertUnderWay(draft, 'resumed');
-  if (draft.pipeline.pausedAt === undefined) return;
+  const { pipeline, now } = draft;
+  if (pipeline.pausedAt === undefined || isResuming(pipeline)) return;
   draft.journal('resume', { reason: reason ?? null });
-  makeKeptMoves(draft);
-  draft.updateVisit({ outcomeId: undefined });
-  endPause(draft);
+  draft.update({
+    catchUp: { resumesBefore: '', automaticItems: 0, sequence: pipeline.sequence, since: now, wakeAt: now },
+  });
 }
 
-function makeKeptMoves(draft: Draft): void {
+/** What `settle` does for a paused pipeline. Returns false once a resume has made all the kept moves. */
+export function staysPaused(draft: Draft): boolean {
+  noteOutcome(draft, () => draft.world.newId());
+  const resumesBefore = draft.pipeline.catchUp?.resumesBefore;
+  if (resumesBefore !== undefined) {
+    makeKeptMoves(draft, resumesBefore);
+    if (!hasStopped(draft)) {
+      draft.updateVisit({ outcomeId: undefined });
+      return false;
+    }
+    // An outcome that the kept moves brought about waits for no later arrival.
+    noteOutcome(draft, () => FIRST_ID);
+  }
+  setPhase(draft, 'paused');
+  return true;
+}
+
+/** Records when the awaited tasks reached their outcome. */
+function noteOutcome(draft: Draft, newId: () => string): void {
+  const hasOutcome = visitOutcome(draft) !== undefined;
+  if (hasOutcome !== (draft.pipeline.visit.outcomeId !== undefined))
+    draft.updateVisit({ outcomeId: hasOutcome ? newId() : undefined });
+}
+
+/** Makes the moves that arrived before each of a rising series of bounds, from the bound `first` on. */
+function makeKeptMoves(draft: Draft, first: string): void {
   const { signals = [], visit } = draft.pipeline;
   const arrivals = [...signals.map(({ id }) => id), visit.keptShift?.id ?? [], visit.outcomeId ?? []].flat().sort();
+  // Signals sent to keys are not listed, as there may be any number. They are tried before each arrival, and at the end.
+  const bounds = [...arrivals.flatMap((id) => [id, id + LAST_ID]), LAST_ID].filter((bound) => bound > first);
   let previous = '';
-  const makeMoves = (hasArrived: (id: string) => boolean) => {
+  for (const bound of first === '' ? bounds : [first, ...bounds]) {
+    if (!bound.endsWith(LAST_ID) && !draft.pipeline.visit.signalKeys) continue;
     const effectCount = draft.effects.length;
-    // What did not apply before is tried again only once something has changed.
-    const isDue = (id: string) => hasArrived(id) && (id > previous || draft.effects.length > effectCount);
-    advance(draft, ({ timer, arrivalId }: Move) => !timer && (arrivalId === undefined || isDue(arrivalId)));
-  };
-  // Signals sent to keys are not listed, as there may be any number. They are tried before each arrival, and at the
-  // end.
-  for (const arrival of arrivals) {
-    if (draft.pipeline.visit.signalKeys) makeMoves((id) => id < arrival);
-    makeMoves((id) => id <= arrival);
-    previous = arrival;
+    // What did not apply before is tried again only once something has changed. The scans see to that for signals.
+    const isDue = (id: string, { usesSignal }: Move) =>
+      id < bound && (usesSignal || id >= previous || draft.effects.length > effectCount);
+    advance(draft, (move) => !move.timer && (move.arrivalId === undefined || isDue(move.arrivalId, move)));
+    const { stop } = signalWork(draft);
+    if (stop) {
+      stop.resumesBefore = bound;
+      return;
+    }
+    previous = bound;
   }
-  if (draft.pipeline.visit.signalKeys) makeMoves(() => true);
 }
 
 /** Also for a paused pipeline that is cancelled, or forced to its end. */

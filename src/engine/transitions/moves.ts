@@ -10,13 +10,15 @@ import { takeItem } from '../take-item.ts';
 import { gatherSoFar } from '../tasks/fan-out.ts';
 import { isBlocking } from '../tasks/move.ts';
 import { mayHaveRun } from '../tasks/outcomes.ts';
-import { signalMoves } from './signals.ts';
+import { signalMoves } from './signal-moves.ts';
 
 export interface Move {
   /** Returns false where the move turns out not to apply; its changes are then undone. */
   make(): boolean;
   /** It uses up something that came from outside, and so cannot be part of an endless loop. */
   usesSignal?: true;
+  /** An older listener has yet to examine its signal. */
+  yields?: boolean;
   /** The trigger, where it is a timer's. */
   timer?: string;
   /** Orders the moves that waited during a pause. */

@@ -1,5 +1,6 @@
-/** Receiving a signal, and the moves that waiting signals make possible. */
+/** Receiving a signal, and choosing the item that it takes. */
 
+import { patch } from '../../common/json/merge.ts';
 import { jsonBytes } from '../../common/json/size.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { MAX_DATA_BYTES, MAX_WAITING_SIGNALS } from '../../common/model/limits.ts';
@@ -8,71 +9,17 @@ import { didYouMean, quote, quoteAll } from '../../common/text/suggest.ts';
 import { durationMs } from '../../common/time/duration.ts';
 import type { SignalItem } from '../../plan/compile.ts';
 import { assertMatchesSchema } from '../../plan/json-schema.ts';
+import { getOrAdd } from '../../plan/maps.ts';
 import type { SendSignal } from '../commands.ts';
-import { setResult } from '../data.ts';
 import { catchRefusal, type Draft } from '../draft.ts';
 import { firstThatHolds } from '../evaluate.ts';
-import type { Outline, Signal, SignalKey } from '../model.ts';
+import type { Outline, Signal } from '../model.ts';
 import { refusalIfChanged } from '../operator/expected.ts';
 import { isUnderWay } from '../phase.ts';
-import { takeItem } from '../take-item.ts';
-import { isKeptForPaused, isMeantFor } from './keys.ts';
-import type { Move } from './moves.ts';
 
-type SignalMove = Move & { arrivalId: string };
+const sizes = new WeakMap<Signal, number>();
 
-/** Oldest first, whatever their names and however they were sent. A key's signals are read only as far as needed. */
-export function* signalMoves(draft: Draft): Generator<Move> {
-  const keyed = (draft.pipeline.visit.signalKeys ?? []).map((listened) => movesAtKey(draft, listened));
-  const queues = [movesById(draft), ...keyed].map((rest) => ({ rest, first: rest.next().value }));
-  for (;;) {
-    let oldest: (typeof queues)[number] | undefined;
-    for (const queue of queues)
-      if (queue.first && queue.first.arrivalId < (oldest?.first?.arrivalId ?? '~')) oldest = queue;
-    if (!oldest?.first) return;
-    yield oldest.first;
-    oldest.first = oldest.rest.next().value;
-  }
-}
-
-function* movesById(draft: Draft): Generator<SignalMove, undefined> {
-  const { signals = [] } = draft.pipeline;
-  for (const signal of signals) {
-    const items = itemsListeningFor(draft, signal.name);
-    const useUp = () => draft.update({ signals: signals.filter((other) => other !== signal) });
-    if (items.length > 0 && !isExpired(draft, signal)) yield signalMove(draft, signal, items, useUp);
-  }
-}
-
-function* movesAtKey(draft: Draft, { trigger, name, key }: SignalKey): Generator<SignalMove, undefined> {
-  const { pipeline } = draft;
-  const used = new Set(draft.effects.map((effect) => effect.kind === 'signalUsed' && effect.id));
-  for (const signal of draft.world.keyedSignals(name, key)) {
-    if (isKeptForPaused(pipeline, signal)) return;
-    if (used.has(signal.id) || isExpired(draft, signal) || !isMeantFor(pipeline, signal)) continue;
-    yield signalMove(draft, signal, draft.state.signals.get(trigger)?.items ?? [], () => {
-      draft.effects.push({ kind: 'signalUsed', id: signal.id });
-      draft.journal('signal', { name, key, payload: signal.payload });
-    });
-  }
-}
-
-function signalMove(draft: Draft, signal: Signal, items: SignalItem[], useUp: () => void): SignalMove {
-  return {
-    usesSignal: true,
-    arrivalId: signal.id,
-    make() {
-      const item = chooseItem(draft, items, signal);
-      // A sender who lacks the permission must not fall through to a later item.
-      if (!item || !maySend(draft, item, signal)) return false;
-      draft.onBehalfOf(signal.sender ?? draft.actor, () => {
-        useUp();
-        takeItem(draft, item, { cause: 'signal', trigger: signal.name });
-      });
-      return true;
-    },
-  };
-}
+export const bytesOfSignal = (signal: Signal) => getOrAdd(sizes, signal, jsonBytes);
 
 function itemsListeningFor({ state }: Draft, name: string): SignalItem[] {
   return [...state.signals.values()].flatMap(({ on, items }) => (on.signal === name ? items : []));
@@ -84,12 +31,11 @@ export const isExpired = (
   { expiresAt = Infinity }: Pick<Signal, 'expiresAt'>,
 ) => expiresAt <= (pipeline.pausedAt ?? now);
 
-/** Puts the payload in `results`, for the guards to read. */
-function chooseItem(draft: Draft, items: SignalItem[], signal: Signal): SignalItem | undefined {
+/** The guards find the payload in `results`. It is not stored there, which would cost printing it. */
+export function chooseItem(draft: Draft, items: SignalItem[], signal: Signal): SignalItem | undefined {
   const fitting = items.filter((item) => !payloadRefusal(item, signal));
   if (fitting.length === 0) return undefined;
-  setResult(draft, signal.name, signal.payload);
-  return firstThatHolds(draft, fitting);
+  return firstThatHolds(draft, fitting, { results: patch(draft.pipeline.results, { [signal.name]: signal.payload }) });
 }
 
 function payloadRefusal(item: SignalItem | undefined, { payload }: Signal): Refusal | undefined {
@@ -139,14 +85,9 @@ function assertUsable(draft: Draft, signal: Signal): void {
   const fitting = items.filter((item) => !payloadRefusal(item, signal));
   if (fitting.length === 0) throw payloadRefusal(itemsListeningFor(draft, name)[0] ?? items[0], signal);
 
-  let chosen: (typeof items)[number] | undefined;
-  if (fitting.some((item) => !maySend(draft, item, signal))) {
-    draft.attempt(() => {
-      chosen = chooseItem(draft, itemsListeningFor(draft, name), signal);
-      return false;
-    });
-  }
-  const candidates = chosen ? [chosen] : fitting;
+  const isRestricted = fitting.some((item) => !maySend(draft, item, signal));
+  const chosen = isRestricted && catchRefusal(() => chooseItem(draft, itemsListeningFor(draft, name), signal));
+  const candidates = chosen && !(chosen instanceof Refusal) ? [chosen] : fitting;
   if (candidates.some((item) => maySend(draft, item, signal))) return;
   const permission = candidates[0]?.requires ?? '';
   throw new Refusal('FORBIDDEN', `The signal ${quote(name)} needs the permission ${quote(permission)}.`, {
@@ -156,7 +97,8 @@ function assertUsable(draft: Draft, signal: Signal): void {
 
 /** Checked after settling, so that a full queue never keeps out the signal that the pipeline waits for. */
 export function assertSignalsFit({ pipeline: { signals = [] } }: Draft): void {
-  if (signals.length <= MAX_WAITING_SIGNALS && jsonBytes(signals) <= MAX_DATA_BYTES) return;
+  const bytes = signals.reduce((sum, signal) => sum + bytesOfSignal(signal), 0);
+  if (signals.length <= MAX_WAITING_SIGNALS && bytes <= MAX_DATA_BYTES) return;
   throw new Refusal(
     'TOO_LARGE',
     `A pipeline keeps at most ${MAX_WAITING_SIGNALS} unused signals, of ${MAX_DATA_BYTES} bytes together.`,

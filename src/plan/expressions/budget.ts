@@ -25,6 +25,14 @@ export class Budget {
   private outputSize = MAX_NEW_MESSAGE_BYTES;
   private paidFor: Set<string> | undefined;
 
+  get stepsSpent(): number {
+    return STEPS_PER_COMMAND - this.steps;
+  }
+
+  get isSpent(): boolean {
+    return this.steps < 0;
+  }
+
   spend(steps: number): void {
     this.steps -= steps;
     if (this.steps < 0) throw new Fault('it takes more work than one command may do; let a consumer do it', true);

@@ -42,7 +42,7 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
       idempotencyRecord: (key) => idempotencyRecords.get(key),
       pipeline: (id) => snapshots.get(id),
       plan: (id) => plans.get(id),
-      keyedSignals: (name, key, used) => signals.waitingAt(name, key, used),
+      signals,
       // Lists find a range of creation times as a range of ids.
       createdAt: timeOfId,
     },
@@ -77,7 +77,8 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
     const isOutOfTime = (msByPlan.get(planName) ?? 0) >= MAX_MS_PER_PLAN;
     if (isOutOfTime) postponed += 1;
     // A bound that is reached stays reached, so the commands for each pipeline keep their order.
-    const isLeft = isOutOfTime || bytes + lazyStore.bytes > MAX_BYTES || lazyStore.isOutdated(item.pipelineId);
+    const isLeft =
+      isOutOfTime || bytes + lazyStore.bytes + signals.bytes > MAX_BYTES || lazyStore.isOutdated(item.pipelineId);
     let outcome = isLeft ? 'later' : applyAndCount(item, planName);
     for (let reads = 0; outcome instanceof NotRead; reads++) {
       await outcome.read(reads);

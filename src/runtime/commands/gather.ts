@@ -1,6 +1,7 @@
 /** The first step of a batch: read all that its commands need. Usually the cache has all of it. */
 
 import { Refusal } from '../../common/model/errors.ts';
+import type { Outline } from '../../engine/model.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import type { BatchItem } from '../../rules/batch.ts';
 import { taskIdOf } from '../../rules/commands.ts';
@@ -15,7 +16,6 @@ import {
   type Snapshot,
   type Wanted,
 } from '../../store/pipelines/load.ts';
-import { listenedAddresses } from '../../store/pipelines/lookups.ts';
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
 import type { PipelineCache } from './cache.ts';
 
@@ -91,16 +91,16 @@ export async function gather({ commands, busy }: BatchInput, sources: Sources, l
   }
 
   const planIds = new Set<string>();
-  const addresses = new Set<string>();
+  const listeners: Outline[] = [];
   for (const { planToStart: plan } of items) if (plan && !(plan instanceof Refusal)) planIds.add(plan.id);
   for (const { command } of commands) if (command.op === 'migrate') planIds.add(command.planId);
   for (const snapshot of snapshots.values()) {
     if (snapshot === 'deferred') continue;
     planIds.add(snapshot.pipeline.planId);
-    for (const address of listenedAddresses(snapshot.pipeline)) addresses.add(address);
+    if (snapshot.pipeline.visit.signalKeys) listeners.push(snapshot.pipeline);
   }
   const signals = new KeyedSignals(database);
-  await signals.read(addresses);
+  await signals.readAhead(listeners, commands);
   const plans: Gathered['plans'] = new Map();
   for (const id of planIds) plans.set(id, sources.plans.peek(id) ?? (await sources.plans.get(id)));
   return { items, idempotencyRecords, snapshots, read, signals, plans };

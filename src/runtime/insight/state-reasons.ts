@@ -3,13 +3,14 @@ import type { AllowedShift, Reason } from '../../api/insight.ts';
 import { type Actor, holdsPermission } from '../../common/model/permissions.ts';
 import { code, counted, eitherOf, fromNow, quotation, span } from '../../common/text/words.ts';
 import { isoTime } from '../../common/time/duration.ts';
-import type { KeyedSignal, Outline } from '../../engine/model.ts';
+import type { Outline } from '../../engine/model.ts';
 import { isUnderWay } from '../../engine/phase.ts';
-import { isKeptForPaused, isMeantFor } from '../../engine/transitions/keys.ts';
+import { isResuming } from '../../engine/transitions/catch-up.ts';
+import { isKeptForPaused, isMeantFor, type SignalHead } from '../../engine/transitions/keys.ts';
 import { isExpired } from '../../engine/transitions/signals.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
-import { keyedSignalOf, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
+import { SIGNAL_PAGE } from '../../store/coordination/signals.ts';
 import type { Situation } from './task-reasons.ts';
 
 export function allowedShifts(state: CompiledState, { pipeline }: Situation, actor: Actor): AllowedShift[] {
@@ -24,7 +25,9 @@ export function* reasonsInState(state: CompiledState, situation: Situation, hasD
   const { pipeline, redactor, now } = situation;
   const here = code(state.name);
   if (pipeline.phase === 'paused') {
-    const message = `Paused in ${here}. Reports are kept, but nothing moves or goes out until it is resumed.`;
+    const message = isResuming(pipeline)
+      ? `Resuming in ${here}. It stays paused until it has examined the signals that wait.`
+      : `Paused in ${here}. Reports are kept, but nothing moves or goes out until it is resumed.`;
     yield { code: 'PAUSED', message };
   }
   if (pipeline.phase === 'stuck' && !hasDeadTask) {
@@ -70,19 +73,17 @@ function shiftWords({ manual }: CompiledState): string {
   return `a shift to ${targets}${holder && ` by a caller${holder}`}`;
 }
 
-function unusedAtKey(name: string, key: string, situation: Situation): string {
-  const address = signalAddress(name, key);
-  const rows = situation.keyedSignals.filter((row) => row.address === address && !isExpired(situation, row));
+function unusedAtKey(trigger: string, situation: Situation): string {
+  const index = situation.pipeline.visit.signalKeys?.findIndex((each) => each.trigger === trigger) ?? -1;
+  const rows = situation.keyedSignals[index]?.filter((row) => !isExpired(situation, row)) ?? [];
   if (rows.length === 0) return '';
   const count = `${rows.length === SIGNAL_PAGE ? 'At least ' : ''}${counted(rows.length, 'such signal')}`;
-  const cause = whyUnused(
-    situation.pipeline,
-    rows.map((row) => keyedSignalOf(name, row)),
-  );
+  const cause = whyUnused(situation.pipeline, rows);
   return ` ${count} ${rows.length === 1 ? 'waits' : 'wait'} at that key ${cause}.`;
 }
 
-function whyUnused(pipeline: Outline, signals: KeyedSignal[]): string {
+function whyUnused(pipeline: Outline, signals: SignalHead[]): string {
+  if (pipeline.catchUp) return pipeline.catchUp.yields ? 'for an older pipeline to examine first' : 'to be examined';
   const own = signals.find((signal) => isMeantFor(pipeline, signal));
   if (!own) return 'unused, as meant for an earlier pipeline. Send it again if it is meant for this one';
   if (pipeline.phase === 'paused') return 'until it is resumed';
@@ -97,9 +98,10 @@ function* signalReasons(state: CompiledState, situation: Situation, waiting: str
     const keyed = key === undefined ? '' : ` with the key ${code(key)}`;
     const unused =
       pipeline.signals?.filter((signal) => signal.name === on.signal && !isExpired(situation, signal)).length ?? 0;
-    const fate = pipeline.phase === 'paused' ? 'during the pause' : 'that no guard let through';
+    const rejected = pipeline.catchUp ? 'to examine' : 'that no guard let through';
+    const fate = pipeline.phase === 'paused' ? 'during the pause' : rejected;
     const seen = unused > 0 ? ` It keeps ${counted(unused, 'such signal')} ${fate}.` : '';
-    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}${key === undefined ? '' : unusedAtKey(on.signal, key, situation)}`;
+    const message = `${waiting} for the signal ${code(on.signal)}${keyed}.${seen}${unusedAtKey(trigger, situation)}`;
     yield { code: 'AWAITING_SIGNAL', message, signal: on.signal };
   }
 }

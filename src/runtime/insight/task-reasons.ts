@@ -17,7 +17,8 @@ export interface Situation {
   /** Undefined without a broker. */
   broker: { canPublish: boolean; queues: Map<string, QueueState> } | undefined;
   /** The signals that wait at its keys, up to a page for each. */
-  keyedSignals: FoundSignal[];
+  /** The first signals at each of the visit's `signalKeys`. */
+  keyedSignals: FoundSignal[][];
   /** Whether a consumer has lately polled this replica for the queue. */
   isPolled(queueName: string): boolean;
 }

@@ -9,9 +9,8 @@ import { isQueueTask, type Outline, type Task } from '../../engine/model.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';
 import type { Redactor } from '../../redaction/redactor.ts';
-import { findSignals, SIGNAL_PAGE } from '../../store/coordination/signals.ts';
+import { findSignals, SIGNAL_PAGE, signalAddress } from '../../store/coordination/signals.ts';
 import type { Queryable } from '../../store/database/index.ts';
-import { listenedAddresses } from '../../store/pipelines/lookups.ts';
 import { findChildIn } from '../../store/queries/pipelines.ts';
 import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.ts';
 import { inspectQueues, type Sources } from './sources.ts';
@@ -41,8 +40,9 @@ export async function explain(
     broker: broker && queues && { canPublish: broker.canPublish, queues },
     keyedSignals: await findSignals(
       database,
-      listenedAddresses(pipeline).map((address) => ({ address })),
+      (pipeline.visit.signalKeys ?? []).map(({ name, key }) => ({ address: signalAddress(name, key), after: 0 })),
       SIGNAL_PAGE,
+      0,
     ),
     isPolled: (queueName) => runtime.isPolled(queueName),
   };

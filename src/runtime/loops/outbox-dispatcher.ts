@@ -18,8 +18,8 @@ const ORIGIN = { actor: SYSTEM };
 
 export class OutboxDispatcher {
   private readonly underWay = new Set<string>();
-  /** The signal addresses whose listeners are to be woken, by the id of the outbox message that asked for it. */
-  private offers = new Map<string, string>();
+  /** The listeners that are to be woken, by the id of the outbox message that asked for it. */
+  private offers = new Map<string, Cursor>();
   private readonly recovery: Loop;
   private readonly offering: Loop;
   private isStopping = false;
@@ -44,7 +44,8 @@ export class OutboxDispatcher {
     if (this.isStopping || this.underWay.has(id)) return;
     if (outboxMessage.op === 'event') return this.events.take(id, outboxMessage);
     if (outboxMessage.op === 'offerSignals') {
-      this.offers.set(id, signalAddress(outboxMessage.name, outboxMessage.key));
+      const { name, key, youngerThan } = outboxMessage;
+      this.offers.set(id, { address: signalAddress(name, key), afterId: youngerThan });
       this.offering.runSoon();
       return;
     }
@@ -94,7 +95,12 @@ export class OutboxDispatcher {
     const { offers } = this;
     if (offers.size === 0) return;
     this.offers = new Map();
-    let cursors: Cursor[] = [...new Set(offers.values())].map((address) => ({ address }));
+    const earliest = new Map<string, Cursor>();
+    for (const offer of offers.values()) {
+      const known = earliest.get(offer.address);
+      if (!known || (offer.afterId ?? '') < (known.afterId ?? '')) earliest.set(offer.address, offer);
+    }
+    let cursors = [...earliest.values()];
     while (cursors.length > 0) {
       const pages = await findListeners(this.context.database, cursors);
       const listeners = pages.flatMap(({ pipelineIds }) => pipelineIds);

@@ -33,7 +33,7 @@ export class MemoryService {
   /** Epoch milliseconds. Setting it fires nothing: see `fireNextDue` and `advanceTo`. */
   now: number;
   readonly plans: MemoryPlans;
-  readonly store = new MemoryStore();
+  readonly store = new MemoryStore(() => this.now);
   /** The events delivered so far, by id, oldest first. */
   readonly events = new Map<string, PlanEvent>();
   private readonly reads: BatchReads<StoredPipeline>;
@@ -51,7 +51,7 @@ export class MemoryService {
 
       createdAt: () => this.now,
       plan: (id) => this.plans.find(id),
-      keyedSignals: (name, key, used) => store.signals.waitingAt(name, key, used),
+      signals: store.signals,
       idempotencyRecord: (key) => {
         const record = store.idempotencyRecords.get(key);
         return (record?.expiresAt ?? Infinity) > this.now ? record : undefined;
@@ -133,7 +133,8 @@ export class MemoryService {
       const tasks = [...this.record(command.pipelineId).tasks.values()];
       for (const hide of hidesForEndedChildren(command, tasks)) this.submit(hide, SYSTEM);
     } else if (command.op === 'offerSignals') {
-      const listeners = this.store.signals.listenersOf(command.name, command.key);
+      const { name, key, youngerThan = '' } = command;
+      const listeners = this.store.signals.listenersOf(name, key).filter((id) => id > youngerThan);
       for (const pipelineId of listeners) this.submit({ op: 'wake', pipelineId }, SYSTEM);
     } else {
       if (command.op === 'startChild') this.origins.set(command.pipelineId, this.originOf(command.parent.pipelineId));

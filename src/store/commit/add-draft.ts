@@ -38,9 +38,10 @@ export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
   writes.deliveredOutboxMessages = batch.deliveredOutboxMessages;
   for (const entry of batch.newOutboxMessages)
     writes.newOutboxMessages.push({ ...outboxRow(entry, batch.world.now), owner: null });
-  for (const { key, signal } of batch.newSignals) {
+  for (const { key, signal, bytes } of batch.signals.added) {
     const row = signalRow(key, signal);
-    writes.newSignals.push({ ...row, owner: null });
+    writes.newSignals.push(row);
+    writes.signalKeys.push({ address: row.address, sentBytes: bytes, expiresAt: row.expiresAt });
     for (const id of fileIdsIn(row.payload)) writes.keptFiles.push({ id, expiresAt: row.expiresAt });
   }
   const attempted = new Map<Decision<Snapshot>, Written>();

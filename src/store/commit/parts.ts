@@ -16,6 +16,7 @@ import {
   permits,
   pipelineData,
   pipelines,
+  signalKeys,
   signals,
   tasks,
   transactions,
@@ -107,6 +108,8 @@ export const PIPELINE_PARTS = {
 const TASK_CHANGES = ['pinned', 'status', 'attempt', 'dueAt', 'releasedAt', 'referencedBytes', 'detail'] as const;
 const TASK_INPUTS = ['id', 'sendAt', 'payload', 'payloadReferencedBytes', ...TASK_CHANGES] as const;
 
+const SIGNAL_FIELDS = ['id', 'address', 'name', 'key', 'sender', 'payload', 'expiresAt', 'hasOwnTtl'] as const;
+
 export const DEPENDENT_PARTS = {
   data: insertInto(pipelineData),
   newTasks: insertInto(tasks),
@@ -127,7 +130,21 @@ export const DEPENDENT_PARTS = {
   idempotencyRecords: insertInto(idempotencyRecords),
   newOutboxMessages: insertInto(outboxMessages),
   deliveredOutboxMessages: deleteFrom(outboxMessages, 'id'),
-  newSignals: insertInto(signals),
+  // The order of the addresses is that of the locks, which keeps replicas from deadlocking.
+  signalKeys: part<RowOf<typeof signalKeys, 'address' | 'sentBytes' | 'expiresAt'>>(
+    pick(signalKeys, ['address', 'sentBytes', 'expiresAt']),
+    (source) => sql`
+      insert into ${signalKeys} as stored (address, sent_count, sent_bytes, expires_at)
+      select address, count(*), sum(sent_bytes), max(expires_at) from ${source} group by address order by address
+      on conflict (address) do update set sent_count = stored.sent_count + excluded.sent_count,
+        sent_bytes = stored.sent_bytes + excluded.sent_bytes, expires_at = greatest(stored.expires_at, excluded.expires_at)
+      returning address`,
+  ),
+  // The condition makes Postgres lock the keys before it draws the first position.
+  newSignals: part<RowOf<typeof signals, (typeof SIGNAL_FIELDS)[number]>>(pick(signals, SIGNAL_FIELDS), (source) => {
+    const fields = eachColumn(signals, SIGNAL_FIELDS, (name) => name);
+    return sql`insert into ${signals} (${fields}) select ${fields} from ${source} where (select count(*) from "signalKeys") > 0`;
+  }),
   usedSignals: deleteFrom(signals, 'id'),
   // Two children of one origin may stop listening in one batch, and an upsert may change a row only once: hence `distinct`.
   pastListeners: part<Owned<RowOf<typeof pastListeners>>>(

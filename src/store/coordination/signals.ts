@@ -5,10 +5,10 @@ import { NIL } from 'uuid';
 import { stringifyJson } from '../../common/json/exact.ts';
 import { SIGNAL_LIFE_MS } from '../../common/model/limits.ts';
 import { HOUR_MS } from '../../common/time/units.ts';
-import type { KeyedSignal, KeyListeners } from '../../engine/model.ts';
-import type { WaitingSignal } from '../../rules/batch.ts';
+import type { KeyListeners, SignalHead } from '../../engine/transitions/keys.ts';
 import { digest, type IdempotencyRecord, type RequestKey } from '../../rules/idempotency.ts';
-import { arrayOf, type Database, param, type Queryable, selectList, statement } from '../database/index.ts';
+import type { WaitingSignal } from '../../rules/signals.ts';
+import { arrayOf, type Database, param, type Queryable, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { idempotencyRecords, lookups, pastListeners, signals } from '../schema/index.ts';
 import { claimIdempotencyKey, findIdempotencyRecords } from './idempotency.ts';
@@ -16,22 +16,23 @@ import { claimIdempotencyKey, findIdempotencyRecords } from './idempotency.ts';
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
 const USE_REMEMBERED_MS = HOUR_MS;
 export const SIGNAL_PAGE = 20;
-/** In `lookups`, this goes before an address to find its paused listeners. */
+/** In `lookups`, these go before an address to find its paused listeners, and those that are catching up. */
 export const PAUSED_KEY = 'paused ';
+export const BUSY_KEY = 'busy ';
 
-const pausedListeners = (address: SQLWrapper) =>
-  sql`${lookups} where ${lookups.key} = ${PAUSED_KEY} || ${address}`.inlineParams();
+const listeners = (prefix: string, address: SQLWrapper) =>
+  sql`${lookups} where ${lookups.key} = ${prefix} || ${address}`.inlineParams();
 
 /** A condition on `signals`. Such a signal does not expire, so that its listener gets it when resumed. */
-export const hasPausedListener = sql`exists (select from ${pausedListeners(sql`signals.address`)} offset 0)`;
+export const hasPausedListener = sql`exists (select from ${listeners(PAUSED_KEY, sql`signals.address`)} offset 0)`;
 
 /** A late signal can arrive one signal lifetime after its listener has left, and then wait for one more. */
 const PAST_LISTENER_LIFE_MS = 2 * SIGNAL_LIFE_MS;
 
-export type SignalRow = typeof signals.$inferSelect;
+type SignalRow = Omit<typeof signals.$inferSelect, 'position'>;
 export const isWaiting = (now: number) => or(gt(signals.expiresAt, now), hasPausedListener);
 
-/** Where to go on reading the signals or listeners of one address. */
+/** Where to go on reading the listeners of one address. */
 export type Cursor = { address: string; afterId?: string };
 
 export function signalAddress(name: string, key: string): string {
@@ -43,7 +44,13 @@ export function signalRow(key: string, { sender, payload, ...signal }: WaitingSi
   return { ...signal, address, key, sender: stringifyJson(sender), payload: stringifyJson(payload) };
 }
 
-export function signalFromRow({ id, sender, payload, expiresAt, hasOwnTtl }: SignalRow): Omit<WaitingSignal, 'name'> {
+export function signalFromRow({
+  id,
+  sender,
+  payload,
+  expiresAt,
+  hasOwnTtl,
+}: Omit<SignalRow, 'address' | 'name' | 'key'>): Omit<WaitingSignal, 'name'> {
   return {
     id,
     sender: sender === null ? undefined : parseStored(sender),
@@ -62,42 +69,52 @@ export function usedSignalRecord(id: string, now: number): IdempotencyRecord {
   return { key: digest('usedSignal', id), fingerprint: '', expiresAt: now + USE_REMEMBERED_MS };
 }
 
-const cursors = sql`unnest(${arrayOf('addresses', 'text')}, ${arrayOf('afterIds', 'uuid')}) as wanted(address, after_id)`;
+const oldest = (prefix: string) =>
+  sql`(select pipeline_id from ${listeners(prefix, sql`wanted.address`)} order by pipeline_id limit 1)`;
 
-const bind = (wanted: Cursor[]) => ({
-  addresses: wanted.map(({ address }) => address),
-  afterIds: wanted.map(({ afterId }) => afterId ?? NIL),
-});
-
-// One statement, so that a listener that leaves meanwhile is seen either as present or as past.
+// One statement, so that a listener that leaves meanwhile is seen either as present or as past. `octet_length` does
+// not fetch a large value, so a payload beyond `maxBytes` costs nothing.
 const selectSignals = statement(sql`
-  select ${selectList(signals, 'found')},
-    (select pipeline_id from ${lookups} where key = wanted.address order by pipeline_id limit 1) as "oldestListenerId",
-    (select pipeline_id from ${pausedListeners(sql`wanted.address`)} order by pipeline_id limit 1) as "oldestPausedListenerId",
-    (select json_agg(latest) from (
-      select origin_id as "originId", expires_at - ${PAST_LISTENER_LIFE_MS} as "leftAt"
-      from ${pastListeners} where address = wanted.address order by expires_at desc limit 2) latest) as "pastListeners"
-  from ${cursors}, lateral (
-    select * from ${signals} where address = wanted.address and id > wanted.after_id
-    order by id limit ${param('limit')}
-  ) found`);
+  select wanted.number, id, position, sender, expires_at as "expiresAt", has_own_ttl as "hasOwnTtl", bytes,
+    case when sum(bytes) over earlier - bytes < ${param('maxBytes')} then payload end as payload,
+    case when lag(wanted.number) over earlier is distinct from wanted.number then json_strip_nulls(json_build_object(
+      'oldestListenerId', ${oldest('')},
+      'oldestPausedListenerId', ${oldest(PAUSED_KEY)},
+      'oldestBusyListenerId', ${oldest(BUSY_KEY)},
+      'pastListeners', array(
+        select json_build_object('originId', origin_id, 'leftAt', expires_at - ${PAST_LISTENER_LIFE_MS})
+        from ${pastListeners} where address = wanted.address order by expires_at desc limit 2))) end as listeners
+  from unnest(${arrayOf('addresses', 'text')}, ${arrayOf('afters', 'bigint')}) with ordinality as wanted(address, after, number),
+    lateral (
+      select *, octet_length(payload) as bytes from ${signals} where address = wanted.address and position > wanted.after
+      order by position limit ${param('limit')}) found
+  window earlier as (order by wanted.number, position rows unbounded preceding)
+  order by wanted.number, position`);
 
-export type FoundSignal = SignalRow & { [Field in keyof KeyListeners]-?: KeyListeners[Field] | null };
+/** Its payload is null where it was not read. */
+export type FoundSignal = SignalHead & { sender: string | null; payload: string | null };
 
-/** The next `limit` signals at each address, oldest first. */
-export async function findSignals(database: Queryable, wanted: Cursor[], limit: number): Promise<FoundSignal[]> {
-  return wanted.length === 0 ? [] : database.run(selectSignals, { ...bind(wanted), limit });
-}
-
-export function keyedSignalOf(name: string, row: FoundSignal): KeyedSignal {
-  const { oldestListenerId, oldestPausedListenerId, pastListeners } = row;
-  return {
-    ...signalFromRow(row),
-    name,
-    oldestListenerId: oldestListenerId ?? undefined,
-    oldestPausedListenerId: oldestPausedListenerId ?? undefined,
-    pastListeners: pastListeners ?? [],
-  };
+/**
+ * For each start, the next `limit` signals behind its position, oldest first. Payloads are read until they come to
+ * `maxBytes` in all.
+ */
+export async function findSignals(
+  database: Queryable,
+  starts: { address: string; after: number }[],
+  limit: number,
+  maxBytes: number,
+): Promise<FoundSignal[][]> {
+  if (starts.length === 0) return [];
+  type Row = Omit<FoundSignal, keyof KeyListeners> & { number: number; listeners: KeyListeners | null };
+  const values = { addresses: starts.map(({ address }) => address), afters: starts.map(({ after }) => after) };
+  const pages = starts.map((): FoundSignal[] => []);
+  // Only the first row of each page carries its key's listeners.
+  let known: KeyListeners = { pastListeners: [] };
+  for (const { number, listeners, ...row } of await database.run<Row>(selectSignals, { ...values, limit, maxBytes })) {
+    known = listeners ?? known;
+    pages[number - 1]?.push(Object.assign(row, known));
+  }
+  return pages;
 }
 
 /** Returns whether it was still waiting, or this request has deleted it before. */
@@ -125,9 +142,13 @@ const selectListeners = statement(sql`
   select wanted.address, array(
     select pipeline_id::text from ${lookups} where key = wanted.address and pipeline_id > wanted.after_id
     order by ${lookups.pipelineId} limit ${SIGNAL_PAGE}) as "pipelineIds"
-  from ${cursors}, lateral (select from ${signals} where address = wanted.address limit 1) waiting`);
+  from unnest(${arrayOf('addresses', 'text')}, ${arrayOf('afterIds', 'uuid')}) as wanted(address, after_id),
+    lateral (select from ${signals} where address = wanted.address limit 1) waiting`);
 
 /** The next page of listeners, oldest first, for each address at which a signal waits. */
 export function findListeners(database: Queryable, wanted: Cursor[]) {
-  return database.run<{ address: string; pipelineIds: string[] }>(selectListeners, bind(wanted));
+  return database.run<{ address: string; pipelineIds: string[] }>(selectListeners, {
+    addresses: wanted.map(({ address }) => address),
+    afterIds: wanted.map(({ afterId }) => afterId ?? NIL),
+  });
 }

@@ -1,5 +1,6 @@
 import { DrizzleQueryError } from 'drizzle-orm';
 import pg from 'pg';
+import { KEY_HAS_ROOM } from '../schema/index.ts';
 
 interface Failure {
   /**
@@ -42,7 +43,8 @@ export function describeFailure(error: unknown): Failure | undefined {
   // Postgres quotes the offending value in the message of a data exception.
   const text = code.startsWith('22') ? `a value was refused by ${error.routine}` : error.message;
   const message = `${text} (SQLSTATE ${code})`;
-  if (CONFLICT.test(code) || isOutdatedStatement(error)) return { kind: 'conflict', message };
+  if (CONFLICT.test(code) || error.constraint === KEY_HAS_ROOM || isOutdatedStatement(error))
+    return { kind: 'conflict', message };
   return { kind: UNAVAILABLE.test(code) || endsSession(error) ? 'unavailable' : 'rejected', message };
 }
 

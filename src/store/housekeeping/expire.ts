@@ -1,11 +1,12 @@
 import { type Column, not, type SQL, sql } from 'drizzle-orm';
 import { deleteOldJobs } from '../bulk/jobs.ts';
 import { deleteUnusedSelections } from '../bulk/selections.ts';
+import { hasNoSignals } from '../coordination/signal-keys.ts';
 import { hasPausedListener } from '../coordination/signals.ts';
 import { type Database, fromDue, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
-import { idempotencyRecords, pastListeners, permits, signals } from '../schema/index.ts';
+import { idempotencyRecords, pastListeners, permits, signalKeys, signals } from '../schema/index.ts';
 
 const PAGE = 5000;
 
@@ -18,6 +19,7 @@ const deleteExpiredBy = (key: Column, expiresAt: Column, condition?: SQL) =>
 
 const DELETIONS = [
   deleteExpiredBy(signals.id, signals.expiresAt, not(hasPausedListener)),
+  deleteExpiredBy(signalKeys.address, signalKeys.expiresAt, hasNoSignals),
   deleteExpiredBy(idempotencyRecords.key, idempotencyRecords.expiresAt),
   deleteExpiredBy(pastListeners.id, pastListeners.expiresAt),
   deleteExpiredBy(permits.id, permits.expiresAt),

@@ -1,14 +1,16 @@
 import { ExactNumber, isJsonObject, type Json, NUMBER, own } from '../../common/json/exact.ts';
 import type { Outline, Pipeline } from '../../engine/model.ts';
 import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
+import { isBusy } from '../../engine/transitions/catch-up.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { digest } from '../../rules/idempotency.ts';
-import { PAUSED_KEY, signalAddress } from '../coordination/signals.ts';
+import { BUSY_KEY, PAUSED_KEY, signalAddress } from '../coordination/signals.ts';
 
 /** The keys that change as a pipeline moves: the signal addresses that it listens to. Each commit writes the difference. */
 export function lookupKeys(pipeline: Outline): string[] {
   const addresses = listenedAddresses(pipeline);
-  return pipeline.pausedAt === undefined ? addresses : addresses.flatMap((address) => [address, PAUSED_KEY + address]);
+  const prefix = pipeline.pausedAt !== undefined ? PAUSED_KEY : isBusy(pipeline) && BUSY_KEY;
+  return prefix ? addresses.flatMap((address) => [address, prefix + address]) : addresses;
 }
 
 export function listenedAddresses({ visit: { signalKeys } }: Outline): string[] {

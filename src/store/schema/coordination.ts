@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
-import { boolean, index, integer, text, uuid } from 'drizzle-orm/pg-core';
+import { bigint, boolean, check, index, integer, text, uuid } from 'drizzle-orm/pg-core';
+import { MAX_BYTES_AT_KEY, MAX_SIGNALS_AT_KEY } from '../../common/model/limits.ts';
 import { millis, shiftline } from './shared.ts';
 
 /**
@@ -20,6 +21,8 @@ export const idempotencyRecords = shiftline.table(
   (table) => [index('receipts_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
 );
 
+const total = (name: string) => bigint(name, { mode: 'number' });
+
 /** Signals sent to a key, until a pipeline uses them. */
 export const signals = shiftline.table(
   'signals',
@@ -34,12 +37,41 @@ export const signals = shiftline.table(
     payload: text('payload').notNull(),
     expiresAt: millis('expires_at').notNull(),
     hasOwnTtl: boolean('has_own_ttl').notNull().default(false),
+    /** Drawn while its row in `signalKeys` is locked, so at one key it grows in the order of the commits. */
+    position: total('position').generatedByDefaultAsIdentity(),
   },
   (table) => [
     index('signals_by_address').on(table.address, table.id),
+    index('signals_in_order').on(table.address, table.position),
     index('signals_by_name').on(table.name, table.id),
     index('signals_by_key').on(table.key, table.id),
     index('signals_expiring').on(table.expiresAt),
+  ],
+);
+
+export const KEY_HAS_ROOM = 'signal_keys_have_room';
+
+/**
+ * What has been sent to each key, and how much of that is known to have gone. Of two replicas that race for a key's
+ * last place, the second fails on the check, and is decided again.
+ */
+export const signalKeys = shiftline.table(
+  'signal_keys',
+  {
+    address: text('address').primaryKey(),
+    sentCount: total('sent_count').notNull(),
+    sentBytes: total('sent_bytes').notNull(),
+    goneCount: total('gone_count').notNull().default(0),
+    goneBytes: total('gone_bytes').notNull().default(0),
+    /** When the last of its signals expires. */
+    expiresAt: millis('expires_at').notNull(),
+  },
+  (table) => [
+    index('signal_keys_expiring').on(table.expiresAt),
+    check(
+      KEY_HAS_ROOM,
+      sql.raw(`sent_count - gone_count <= ${MAX_SIGNALS_AT_KEY} and sent_bytes - gone_bytes <= ${MAX_BYTES_AT_KEY}`),
+    ),
   ],
 );
 

@@ -1,56 +1,85 @@
-import type { KeyedSignal, Pipeline } from '../../../engine/model.ts';
-import type { WaitingSignal } from '../../../rules/batch.ts';
+import { merge } from '../../../common/json/merge.ts';
+import type { Pipeline } from '../../../engine/model.ts';
+import { isBusy } from '../../../engine/transitions/catch-up.ts';
+import type { KeyedSignal } from '../../../engine/transitions/keys.ts';
+import { getOrAdd } from '../../../plan/maps.ts';
+import { indexBehind, type KeyUsage, keyName, type SignalReads, type WaitingSignal } from '../../../rules/signals.ts';
 
-const addressOf = (name: string, key: string) => JSON.stringify([name, key]);
+type Stored = Pick<KeyedSignal, 'id' | 'position' | 'bytes' | 'expiresAt' | 'hasOwnTtl' | 'read'>;
+type Queue = { signals: Stored[]; bytes: number };
 
 /** Signals sent to a key, and the pipelines that listen or have listened to each key. */
-export class MemorySignals {
-  private readonly waiting = new Map<string, Map<string, WaitingSignal>>();
-  private readonly addressById = new Map<string, string>();
+export class MemorySignals implements SignalReads {
+  private readonly queues = new Map<string, Queue>();
+  private readonly placeById = new Map<string, { queue: Queue; position: number }>();
   private readonly listeners = new Map<string, Set<string>>();
   private readonly paused = new Set<string>();
+  private readonly busy = new Set<string>();
   private readonly pastListeners = new Map<string, KeyedSignal['pastListeners']>();
+  private lastPosition = 0;
 
-  add(key: string, signal: WaitingSignal): void {
-    const address = addressOf(signal.name, key);
-    this.waiting.set(address, (this.waiting.get(address) ?? new Map()).set(signal.id, signal));
-    this.addressById.set(signal.id, address);
+  constructor(private readonly now: () => number) {}
+
+  add(key: string, signal: WaitingSignal, bytes: number): void {
+    const { id, name, expiresAt, hasOwnTtl } = signal;
+    const queue = getOrAdd(this.queues, keyName(name, key), (): Queue => ({ signals: [], bytes: 0 }));
+    const position = ++this.lastPosition;
+    queue.signals.push({ id, position, bytes, expiresAt, hasOwnTtl, read: () => signal });
+    queue.bytes += bytes;
+    this.placeById.set(id, { queue, position });
   }
 
-  *waitingAt(name: string, key: string, used: ReadonlySet<string>): Generator<KeyedSignal> {
-    const address = addressOf(name, key);
-    const signals = this.waiting.get(address);
-    if (!signals?.size) return;
-    const listeners = this.listenersOf(name, key);
-    const [oldestListenerId, oldestPausedListenerId] = [listeners[0], listeners.find((id) => this.paused.has(id))];
-    const pastListeners = this.pastListeners.get(address) ?? [];
-    for (const signal of signals.values())
-      if (!used.has(signal.id)) yield { ...signal, oldestListenerId, oldestPausedListenerId, pastListeners };
+  *waitingAt(name: string, key: string, after: number): Generator<KeyedSignal> {
+    const signals = this.queues.get(keyName(name, key))?.signals;
+    if (!signals?.length) return;
+    const ids = this.listenersOf(name, key);
+    const listeners = {
+      oldestListenerId: ids[0],
+      oldestPausedListenerId: ids.find((id) => this.paused.has(id)),
+      oldestBusyListenerId: ids.find((id) => this.busy.has(id)),
+      pastListeners: this.pastListeners.get(keyName(name, key)) ?? [],
+    };
+    for (let index = indexBehind(signals, after); index < signals.length; index += 1)
+      yield merge(signals[index], listeners);
+  }
+
+  usageAt(name: string, key: string, isExact: boolean): KeyUsage {
+    const { signals = [], bytes = 0 } = this.queues.get(keyName(name, key)) ?? {};
+    if (!isExact || this.listenersOf(name, key).some((id) => this.paused.has(id)))
+      return { count: signals.length, bytes };
+    const waiting = signals.filter(({ expiresAt }) => expiresAt > this.now());
+    return { count: waiting.length, bytes: waiting.reduce((sum, signal) => sum + signal.bytes, 0) };
   }
 
   use(id: string): void {
-    this.waiting.get(this.addressById.get(id) ?? '')?.delete(id);
-    this.addressById.delete(id);
+    const place = this.placeById.get(id);
+    if (!place) return;
+    const { queue, position } = place;
+    queue.bytes -= queue.signals.splice(indexBehind(queue.signals, position - 1), 1)[0]?.bytes ?? 0;
+    this.placeById.delete(id);
   }
 
   /** The oldest pipeline first. */
   listenersOf(name: string, key: string): string[] {
-    return [...(this.listeners.get(addressOf(name, key)) ?? [])].sort();
+    return [...(this.listeners.get(keyName(name, key)) ?? [])].sort();
   }
 
   noteLeft(name: string, key: string, originId: string, leftAt: number): void {
-    const address = addressOf(name, key);
+    const address = keyName(name, key);
     const other = this.pastListeners.get(address)?.find((each) => each.originId !== originId);
     this.pastListeners.set(address, [{ originId, leftAt }, ...(other ? [other] : [])]);
   }
 
-  track(before: Pipeline | undefined, { id, visit, pausedAt }: Pipeline): void {
+  track(before: Pipeline | undefined, pipeline: Pipeline): void {
+    const { id, visit, pausedAt } = pipeline;
+    if (isBusy(pipeline)) this.busy.add(id);
+    else this.busy.delete(id);
     if (pausedAt === undefined) this.paused.delete(id);
     else this.paused.add(id);
     if (before?.visit.signalKeys === visit.signalKeys) return;
-    for (const { name, key } of before?.visit.signalKeys ?? []) this.listeners.get(addressOf(name, key))?.delete(id);
+    for (const { name, key } of before?.visit.signalKeys ?? []) this.listeners.get(keyName(name, key))?.delete(id);
     for (const { name, key } of visit.signalKeys ?? []) {
-      const address = addressOf(name, key);
+      const address = keyName(name, key);
       this.listeners.set(address, (this.listeners.get(address) ?? new Set<string>()).add(id));
     }
   }

@@ -39,16 +39,20 @@ export class MemoryStore {
   readonly released: Task[] = [];
   readonly agenda = new Agenda<Due>();
   readonly idempotencyRecords = new Map<string, StoredIdempotencyRecord>();
-  readonly signals = new MemorySignals();
+  readonly signals: MemorySignals;
   readonly permits = new MemoryPermits((permit) =>
     this.post({ id: permit.permitId, outboxMessage: { op: 'admit', ...permit } }),
   );
+
+  constructor(now: () => number) {
+    this.signals = new MemorySignals(now);
+  }
 
   /** `loaded` are the tasks that were put in a working set only because a command named them. */
   commit(batch: Batch<StoredPipeline>, loaded: Task[]): void {
     for (const [key, record] of batch.idempotencyRecords) this.idempotencyRecords.set(key, record);
 
-    for (const { key, signal } of batch.newSignals) this.signals.add(key, signal);
+    for (const { key, signal, bytes } of batch.signals.added) this.signals.add(key, signal, bytes);
     for (const { draft } of batch.decisions.values()) this.commitDraft(draft, loaded);
     for (const entry of batch.newOutboxMessages) this.post(entry);
   }
