@@ -39,7 +39,7 @@ export class Replies {
 
   private async handle(delivery: Delivery): Promise<void> {
     try {
-      await this.report(await this.read(delivery.body), readTraceContext(delivery.headers));
+      await this.report(await this.read(delivery.body), readTraceContext(delivery.headers), delivery.redelivered);
       delivery.ack();
     } catch (error) {
       // Left unacknowledged by a service that is stopping, it goes to the next one.
@@ -61,13 +61,13 @@ export class Replies {
     }
   }
 
-  private async report(json: Json, sender: TraceContext | undefined): Promise<void> {
+  private async report(json: Json, sender: TraceContext | undefined, isRetaken: boolean): Promise<void> {
     const { op, taskId } = headOf(json);
     if (taskId === undefined) throw new Refusal('BAD_REQUEST', 'A report needs the `taskId` of its message.');
     try {
       if (!REPORTS.includes(op)) throw new Refusal('BAD_REQUEST', `\`op\` must be one of ${REPORTS.join(', ')}.`);
       const { request, idempotencyKey, trace = sender } = parseCommand(json);
-      await this.submit(request, { idempotencyKey, trace });
+      await this.submit(request, { idempotencyKey, trace, isRetaken });
     } catch (error) {
       if (!(error instanceof Refusal) || error.code === 'UNAVAILABLE' || error.code === 'INTERNAL') throw error;
       if (error.code === 'STALE_TASK') return;

@@ -19,6 +19,8 @@ export interface Start {
   /** The time in the pipeline's id, where ids hold one: lists find a span of time by its ids. */
   createdAt?: number;
   trace?: TraceContext;
+  /** Why it is to be set aside before its first move. */
+  setAsideFor?: StoredFailure;
 }
 
 export interface Shift {

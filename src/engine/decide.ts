@@ -10,6 +10,7 @@ import { asAct, force } from './operator/act.ts';
 import { migrateToPlan } from './operator/migrate.ts';
 import { pause, resume } from './operator/pause.ts';
 import { retry, retryTask } from './operator/retry.ts';
+import { handleWhileSetAside } from './operator/set-aside.ts';
 import { hideForRelative } from './secrets/adopt.ts';
 import { redactRefusal } from './secrets/taint.ts';
 import { upgradeSecrets } from './secrets/upgrade.ts';
@@ -66,10 +67,12 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
   const refusal = draft.attempt(() => {
     try {
       upgradeSecrets(draft);
-      const outcome = (HANDLERS[command.op] as Handler<Command>)(draft, command);
+      const { setAside } = draft.pipeline;
+      const handle = (given: Command) => (HANDLERS[given.op] as Handler<Command>)(draft, given);
+      const outcome = setAside ? handleWhileSetAside(draft, command, setAside, handle) : handle(command);
       // A heartbeat or a claim changes nothing that the pipeline waits for.
       if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
-      settle(draft);
+      if (!(setAside && command.op === 'retry')) settle(draft);
       if (command.op === 'signal') assertSignalsFit(draft);
       return outcome instanceof Refusal ? outcome : undefined;
     } catch (error) {

@@ -41,7 +41,10 @@ export type OutboxMessage =
   | OfferSignals
   | PlanEvent
   | HideInChildren
-  | Extract<SystemCommand, { op: 'cancelChild' | 'undoChild' | 'retryChild' | 'childEnded' | 'hide' | 'admit' }>;
+  | Extract<
+      SystemCommand,
+      { op: 'cancelChild' | 'undoChild' | 'retryChild' | 'childEnded' | 'hide' | 'admit' | 'wake' }
+    >;
 
 export interface OutboxEntry {
   id: string;

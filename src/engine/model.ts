@@ -38,6 +38,8 @@ export interface Pipeline {
   error?: StoredFailure;
   /** Why it is stuck. */
   problem?: StoredFailure;
+  /** Its work kept killing replicas. It shows as stuck for this cause, and `phase` is the one that it returns to. */
+  setAside?: { phase: Phase; cause: StoredFailure };
   initiator: Actor;
   idempotencyKey?: string;
   parent?: Parent;

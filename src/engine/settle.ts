@@ -24,9 +24,11 @@ import { errorOfDeadTask, type Move, possibleMoves, visitOutcome } from './trans
 export const DEADLINE_PASSED: Failure = { message: 'The pipeline did not end before its deadline.', code: 'DEADLINE' };
 
 export function settle(draft: Draft): void {
-  noticeDueTimers(draft);
-  runUntilWaiting(draft);
-  saveProgress(draft);
+  if (!draft.pipeline.setAside) {
+    noticeDueTimers(draft);
+    runUntilWaiting(draft);
+    saveProgress(draft);
+  }
   rememberTexts(draft, draft.allowance.computedSecrets);
 }
 

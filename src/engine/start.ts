@@ -12,6 +12,7 @@ import type { Start } from './commands.ts';
 import { assertDataFits, recordChange } from './data.ts';
 import { catchRefusal, Draft, type World } from './draft.ts';
 import type { Pipeline } from './model.ts';
+import { setAside } from './operator/set-aside.ts';
 import { failureOf } from './phase.ts';
 import { sendMarksToParent } from './secrets/adopt.ts';
 import { secretsAtStart, verbatim } from './secrets/taint.ts';
@@ -28,6 +29,7 @@ export function startPipeline(plan: CompiledPlan, id: string, start: Start, init
   if (toState === undefined) beginVisit(draft);
   // The params are already stored. They are passed again so that the item's own schema checks them.
   else shift(draft, { toState, params });
+  if (start.setAsideFor) setAside(draft, start.setAsideFor);
   settle(draft);
   return draft;
 }

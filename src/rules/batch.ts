@@ -164,7 +164,8 @@ export class Batch<Stored extends StoredPipeline> {
     if (plan instanceof Refusal) return plan;
     if (plan.refusal) return plan.refusal;
     const { world } = this;
-    const { actor, idempotencyKey, trace: callersTrace } = item.submission.origin;
+    const { origin, setAsideFor } = item.submission;
+    const { actor, idempotencyKey, trace: callersTrace } = origin;
     const id = command.op === 'init' ? world.newId() : command.pipelineId;
     const createdAt = this.reads.createdAt(id);
     const trace = callersTrace ?? (command.op === 'init' ? undefined : command.trace);
@@ -172,8 +173,8 @@ export class Batch<Stored extends StoredPipeline> {
     const start = command.op === 'init' && command.keepsRefusal ? startOrFail : startPipeline;
     const draft =
       command.op === 'init'
-        ? start(this.plan(plan.id), id, merge(command, { createdAt, idempotencyKey, trace }), actor, world)
-        : start(this.plan(plan.id), id, merge(command, { createdAt, trace }), command.initiator, world);
+        ? start(this.plan(plan.id), id, merge(command, { createdAt, idempotencyKey, trace, setAsideFor }), actor, world)
+        : start(this.plan(plan.id), id, merge(command, { createdAt, trace, setAsideFor }), command.initiator, world);
     item.pipelineId = id;
     this.signals.noteCommand(draft, 0);
     this.addDecision(draft, undefined, item.isPlanAssumed);

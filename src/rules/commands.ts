@@ -6,7 +6,7 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Start, SystemCommand, UserCommand } from '../engine/commands.ts';
 import type { StartChild } from '../engine/effects.ts';
-import type { Pipeline, TaskWithOutcome } from '../engine/model.ts';
+import type { Pipeline, StoredFailure, TaskWithOutcome } from '../engine/model.ts';
 
 export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
   op: 'init';
@@ -31,6 +31,8 @@ export interface Origin {
    * pipeline. A refusal becomes the command's outcome.
    */
   reserveAnswer?(bytes: number, planId?: string): Refusal | undefined;
+  /** It is stored work that a replica has taken before, and has not finished. */
+  isRetaken?: boolean;
 }
 
 export interface Submission {
@@ -38,6 +40,8 @@ export interface Submission {
   origin: Origin;
   /** The outbox message that carried the command. The same commit deletes it. */
   outboxMessage?: { id: string; afterId?: string };
+  /** For a start: why its pipeline is to be stored as stuck, without making a move. */
+  setAsideFor?: StoredFailure;
 }
 
 /** The pipeline as the command left it (absent for a signal by key), and the task that the command named. */

@@ -9,18 +9,18 @@ import { type TriggerKind, triggerActor } from '../engine/start.ts';
 import type { CronTrigger } from '../plan/schema.ts';
 import type { Init, Origin } from './commands.ts';
 
-export interface Firing extends Pick<Origin, 'once'> {
+export interface Firing extends Pick<Origin, 'once' | 'isRetaken'> {
   kind: TriggerKind;
   params: JsonObject | undefined;
   trace?: TraceContext;
 }
 
-export function initFor(planName: string, { kind, params, once, trace }: Firing): { command: Init; origin: Origin } {
+export function initFor(planName: string, { kind, params, ...origin }: Firing): { command: Init; origin: Origin } {
   // A refused queue message is parked, where its sender can find it. Nobody would hear of a tick's or event's refusal.
   const keepsRefusal = kind !== 'queue';
   return {
     command: { op: 'init', plan: { name: planName }, params, keepsRefusal },
-    origin: { actor: triggerActor(kind), once, trace },
+    origin: { actor: triggerActor(kind), ...origin },
   };
 }
 

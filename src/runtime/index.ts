@@ -69,8 +69,8 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     const { pipeline } = draft;
     onTasksCommitted(draft);
     for (const effect of draft.effects) {
-      if (effect.kind === 'outbox') outboxDispatcher.post(effect);
-      else if ('limit' in effect) admission.lookAt(digest(effect.limit.key));
+      if (effect.kind === 'outbox') outboxDispatcher.post(effect, pipeline.planName);
+      else if ('limit' in effect) admission.lookAt(digest(effect.limit.key), pipeline.planName);
     }
     timers.runBy(wakeAt(pipeline) ?? Infinity);
     if (isAtRest(pipeline.phase)) {
@@ -132,7 +132,7 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
 
     async close() {
       loadShedder.close();
-      await queue.idle();
+      await queue.close();
       replicas.close();
       await relay?.close(CONFIRM_TIMEOUT_MS);
     },

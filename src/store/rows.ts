@@ -72,6 +72,7 @@ export async function pipelinesFromRows(
       results: withEntries(known?.pipeline.results, results),
       ...{ id, planId, planName, state, phase, sequence, revision, correlationId },
       ...{ enteredAt, createdAt, updatedAt, endedAt },
+      setAside: row.setAside ? parseStored<Pipeline['setAside']>(row.setAside) : undefined,
     });
   });
 }

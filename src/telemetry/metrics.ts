@@ -12,7 +12,7 @@ import { wakeAt } from '../engine/transitions/timers.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { CommitObserver } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
-import { findNextDue } from '../store/pipelines/due.ts';
+import { findNextTimers } from '../store/pipelines/due.ts';
 import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';
 import { readPlaces } from '../store/queries/places.ts';
 
@@ -166,7 +166,8 @@ async function readStore(database: Database) {
   const deadTasks = await countDeadTasks(database);
   const now = database.now();
   const unsent = await readUnsent(database, now);
-  return { places, versions, deadTasks, unsent, now, nextDueAt: await findNextDue(database) };
+  const nextDueAt = (await findNextTimers(database)).reduce((first, { dueAt }) => Math.min(first, dueAt), Infinity);
+  return { places, versions, deadTasks, unsent, now, nextDueAt };
 }
 
 /**

@@ -21,7 +21,7 @@ export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf
     output: pipeline.parent
       ? redactor.searchedOutput(pipeline.output ?? null)
       : redactor.output(pipeline.output ?? null),
-    error: redactor.failure(pipeline.problem ?? pipeline.error ?? null),
+    error: redactor.failure(pipeline.setAside?.cause ?? pipeline.problem ?? pipeline.error ?? null),
     correlationId: pipeline.correlationId,
     parentId: pipeline.parent ? publicId('pipeline', pipeline.parent.pipelineId) : null,
     createdAt: isoTime(pipeline.createdAt),

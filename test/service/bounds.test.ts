@@ -7,7 +7,7 @@ import { systemClock as clock } from '../../src/common/time/clock.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { startRuntime } from '../../src/runtime/index.ts';
-import { MAX_UNDER_WAY, OutboxDispatcher } from '../../src/runtime/loops/outbox-dispatcher.ts';
+import { OUTBOX_LIMIT, OutboxDispatcher } from '../../src/runtime/loops/outbox-dispatcher.ts';
 import { type Database, openDatabase } from '../../src/store/database/index.ts';
 import { registerPlan } from '../../src/store/plans/register.ts';
 import { describeWith, eventually, freshDatabase, onCleanup, unique } from '../support/index.ts';
@@ -88,9 +88,11 @@ describeWith(['postgres'], 'the runtime', () => {
     let submitted = 0;
     const stalledQueue = { submit: () => new Promise(() => (submitted += 1)) };
     const outboxDispatcher = new OutboxDispatcher({ database, clock, logger }, stalledQueue, undefined);
-    await times(MAX_UNDER_WAY + 10, () => outboxDispatcher.post({ id: newId(), outboxMessage: { op: 'cancelChild' } }));
+    await times(OUTBOX_LIMIT.count + 10, () =>
+      outboxDispatcher.post({ id: newId(), outboxMessage: { op: 'cancelChild' } }),
+    );
     await outboxDispatcher.stop();
-    expect(submitted).toBe(MAX_UNDER_WAY);
+    expect(submitted).toBe(OUTBOX_LIMIT.count);
   });
 });
 

@@ -25,10 +25,14 @@ export type ActCommand = Act & { pipelineId: string; expected?: Expected };
 /** Makes a handler that first checks that the pipeline is still as the operator expects. */
 export function asAct<Handled>(handle: (draft: Draft, command: Handled) => void) {
   return (draft: Draft, command: Handled & ActCommand): void => {
-    const changed = refusalIfChanged(draft.pipeline, command.expected ?? {}, hasForm(draft.state));
-    if (changed) throw changed;
+    assertAsExpected(draft, command);
     handle(draft, command);
   };
+}
+
+export function assertAsExpected(draft: Draft, { expected = {} }: ActCommand): void {
+  const changed = refusalIfChanged(draft.pipeline, expected, hasForm(draft.state));
+  if (changed) throw changed;
 }
 
 /** Enters a state without taking an item. A paused pipeline stays paused, unless the state ends it. */

@@ -27,6 +27,7 @@ import type { Observers } from '../types.ts';
 import { decideBatch, type Verdict } from './batch.ts';
 import type { PipelineCache } from './cache.ts';
 import { gather } from './gather.ts';
+import { Isolation } from './isolation.ts';
 import { type BatchInput, type PendingCommand, Scheduler } from './scheduler.ts';
 
 /** Without a lock, a command could lose for ever to another replica that keeps writing its pipeline. */
@@ -48,10 +49,13 @@ interface QueueOptions extends Context {
 
 export class CommandQueue implements CommandSink {
   private readonly scheduler: Scheduler;
+  private readonly isolation: Isolation;
 
   constructor(private readonly options: QueueOptions) {
+    this.isolation = new Isolation(options, (pending) => this.scheduler.add(pending));
+    const process = (input: BatchInput) => this.process(input);
     this.scheduler = new Scheduler(options.cache, (input) =>
-      this.process(input).catch((error) => this.afterFailure(input.commands, error)),
+      this.isolation.run(input, process).catch((error) => this.afterFailure(input.commands, error)),
     );
   }
 
@@ -78,8 +82,9 @@ export class CommandQueue implements CommandSink {
   }
 
   /** Resolves once nothing waits. */
-  idle(): Promise<void> {
-    return this.scheduler.idle();
+  async close(): Promise<void> {
+    await this.scheduler.idle();
+    await this.isolation.stop();
   }
 
   /** Returns the commands to decide again, in their order. */

@@ -22,7 +22,7 @@ export interface PendingCommand extends Submission {
   mustRead: boolean;
   /** How often another commit got to its pipeline first. */
   losses: number;
-  /** It was in a batch that the database rejected, and may be the cause. */
+  /** It was in a batch that the database rejected, or whose replica died, and may be the cause. */
   isSuspect: boolean;
   resolve(answer: Answer): void;
   reject(error: unknown): void;
@@ -105,7 +105,10 @@ export class Scheduler {
   private countToTake(busy: BatchInput['busy']): number {
     const { waiting } = this;
     const most = this.postponed + Math.min(MAX_COMMANDS, Math.max(COMMANDS_TAKEN_WHOLE, waiting.length >> 1));
-    if (this.underWay.size === 0) return waiting[0]?.isSuspect ? 1 : most;
+    if (this.underWay.size === 0) {
+      const firstSuspect = waiting.findIndex((pending, index) => pending.isSuspect || index === most);
+      return firstSuspect < 0 ? most : Math.max(firstSuspect, 1);
+    }
     if (waiting.length < FEWEST_COMMANDS_ALONGSIDE) return 0;
     const candidates = waiting.slice(0, most);
     const firstBlocked = candidates.findIndex((pending) => {

@@ -30,8 +30,9 @@ export function* reasonsInState(state: CompiledState, situation: Situation, hasD
       : `Paused in ${here}. Reports are kept, but nothing moves or goes out until it is resumed.`;
     yield { code: 'PAUSED', message };
   }
-  if (pipeline.phase === 'stuck' && !hasDeadTask) {
-    yield { code: 'STUCK', message: `Stuck in ${here}: ${quotation(redactor.failure(pipeline.problem))}` };
+  const cause = pipeline.setAside?.cause;
+  if (cause || (pipeline.phase === 'stuck' && !hasDeadTask)) {
+    yield { code: 'STUCK', message: `Stuck in ${here}: ${quotation(redactor.failure(cause ?? pipeline.problem))}` };
   }
   if (pipeline.ending && !pipeline.ending.reached) {
     const cause = pipeline.ending.phase === 'failed' ? 'it failed' : 'it was cancelled';

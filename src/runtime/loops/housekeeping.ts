@@ -1,5 +1,6 @@
 import { type Context, Loop } from '../../background/loop.ts';
 import type { Refusal } from '../../common/model/errors.ts';
+import { releaseHeldCommands } from '../../store/coordination/set-aside.ts';
 import { foldCountDeltas } from '../../store/housekeeping/count-deltas.ts';
 import { deleteExpired } from '../../store/housekeeping/expire.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';
@@ -8,6 +9,7 @@ import type { PlanCatalog } from '../../store/plans/catalog.ts';
 
 const EXPIRY_MS = 10_000;
 const FOLD_MS = 2000;
+const RELEASE_MS = 1000;
 const RETENTION_MS = 1000;
 /** A pipeline that cannot be purged yet is checked again after a tenth of the time that it has been overdue. */
 const RECHECK = { share: 0.1, minMs: 1000, maxMs: 600_000 };
@@ -18,6 +20,9 @@ export function startHousekeeping(context: Context, plans: PlanCatalog) {
   const expiry: Loop = new Loop(context, 'deleting what has expired', EXPIRY_MS, async () => {
     if (await deleteExpired(database, clock.now())) expiry.runSoon();
   });
+  const release = new Loop(context, 'releasing held work', RELEASE_MS, () =>
+    releaseHeldCommands(database, clock.now()),
+  );
   let size = FIRST_BATCH_SIZE;
 
   const retention: Loop = new Loop(context, 'purging by retention', RETENTION_MS, async () => {
@@ -49,5 +54,5 @@ export function startHousekeeping(context: Context, plans: PlanCatalog) {
     return now + Math.round(Math.min(Math.max(overdueMs * RECHECK.share, RECHECK.minMs), RECHECK.maxMs));
   }
 
-  return { stop: () => Promise.all([folding.stop(), expiry.stop(), retention.stop()]) };
+  return { stop: () => Promise.all([folding.stop(), expiry.stop(), release.stop(), retention.stop()]) };
 }

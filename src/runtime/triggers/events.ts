@@ -4,101 +4,72 @@
  * messages.
  */
 
-import { Loop, logFailure } from '../../background/loop.ts';
+import { coalesce, inGroups } from '../../background/coalesce.ts';
+import { Loop } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
 import type { JsonObject } from '../../common/json/exact.ts';
 import { publicId } from '../../common/model/ids.ts';
 import { MIB } from '../../common/time/units.ts';
 import { within } from '../../common/time/within.ts';
-import type { PlanEvent } from '../../engine/effects.ts';
 import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } from '../../store/outboxes/events.ts';
-import { deleteOutboxMessages } from '../../store/outboxes/messages.ts';
 import { findPlanTriggers } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
 import { startTriggered, type TriggerContext } from './start.ts';
 
 const IDLE_MS = 2000;
-const PAGE = 1000;
-const MAX_CHARACTERS_AT_ONCE = 16 * MIB;
-/** Past this, an event is left in its table, to be read again when its lease ends. */
-const MAX_WAITING = { events: 100_000, characters: 32 * MIB };
+/** The params of the starts that one event has in the command queue at once. */
+const MAX_CHARACTERS_AT_ONCE = 4 * MIB;
 const CONFIRM_TIMEOUT_MS = 1000;
 /** Past this, an event is not published now, and waits in the table of unsent ones. */
 const MAX_UNCONFIRMED_CHARACTERS = 24 * MIB;
 
 export class Events {
-  private readonly waiting = new Map<string, PlanEvent>();
-  private waitingCharacters = 0;
   private unconfirmedCharacters = 0;
-  private readonly delivering: Loop;
   private readonly resending: Loop | undefined;
 
   constructor(
     private readonly context: TriggerContext,
     private readonly broker: Broker | undefined,
   ) {
-    this.delivering = new Loop(context, 'delivering events', IDLE_MS, () => this.deliver());
     this.resending = broker && new Loop(context, 'publishing events', IDLE_MS, () => this.resend());
     broker?.onReady(() => this.resending?.runSoon());
   }
 
-  take(id: string, event: PlanEvent): void {
-    const isFull = this.waiting.size >= MAX_WAITING.events || this.waitingCharacters >= MAX_WAITING.characters;
-    if (isFull || this.waiting.has(id)) return;
-    this.waiting.set(id, event);
-    this.waitingCharacters += event.data.length;
-    this.delivering.runSoon();
+  /** Once this resolves, the outbox message may be deleted. `atOnce` tells how many plans to start together. */
+  async deliver(posted: PostedEvent, atOnce: () => number, isRetaken?: boolean): Promise<void> {
+    const [sent] = await Promise.all([this.publish([posted]), this.startSubscribers(posted, atOnce, isRetaken)]);
+    if (this.broker && sent.size === 0) await this.shelve(posted);
   }
 
   async stop(): Promise<void> {
-    await Promise.all([this.delivering.stop(), this.resending?.stop()]);
+    await this.resending?.stop();
   }
 
-  private async deliver(): Promise<void> {
-    const page: PostedEvent[] = [];
-    let characters = 0;
-    for (const [id, event] of this.waiting) {
-      if (page.length === PAGE || characters > MAX_CHARACTERS_AT_ONCE) break;
-      page.push({ id, event });
-      characters += event.data.length;
-    }
-    if (page.length === 0) return;
-    try {
-      const { database } = this.context;
-      const [started, sent] = await Promise.all([this.startSubscribers(page), this.publish(page)]);
-      const unsent = this.broker ? started.filter((each) => !sent.has(each)) : [];
-      await shelveEvents(database, unsent, this.context.clock.now());
-      await deleteOutboxMessages(
-        database,
-        started.map(({ id }) => id),
-      );
-    } finally {
-      // An event that failed is still in the outbox table, and is read from there again.
-      for (const { id } of page) this.waiting.delete(id);
-      this.waitingCharacters -= characters;
-      if (this.waiting.size > 0) this.delivering.runSoon();
-    }
+  private async startSubscribers({ id, event }: PostedEvent, atOnce: () => number, isRetaken?: boolean) {
+    const plans = (await this.findSubscribers(event.name)).get(event.name);
+    if (!plans) return;
+    const params = parseStored<JsonObject>(event.data);
+    const firing = { kind: 'event', params, once: publicId('event', id), isRetaken } as const;
+    const failures: unknown[] = [];
+    await inGroups(
+      plans,
+      () => Math.min(atOnce(), MAX_CHARACTERS_AT_ONCE / event.data.length),
+      // A plan that fails to start must not keep the later ones from starting.
+      (planName) => startTriggered(this.context, planName, firing).catch((error) => failures.push(error)),
+    );
+    if (failures.length > 0) throw failures[0];
   }
 
-  /** Returns the events whose subscribers have all been started. */
-  private async startSubscribers(page: PostedEvent[]): Promise<PostedEvent[]> {
-    const { database, logger } = this.context;
-    const subscribers = await findPlanTriggers(database, 'event', [...new Set(page.map(({ event }) => event.name))]);
-    const outcomes = page.map(async (posted) => {
-      const { id, event } = posted;
-      const plans = subscribers.filter(({ key }) => key === event.name);
-      const params = plans.length > 0 ? parseStored<JsonObject>(event.data) : undefined;
-      const firing = { kind: 'event', params, once: publicId('event', id) } as const;
-      try {
-        await Promise.all(plans.map(({ planName }) => startTriggered(this.context, planName, firing)));
-        return [posted];
-      } catch (error) {
-        logFailure(logger, 'starting a plan from an event', error, { eventId: firing.once });
-        return [];
-      }
-    });
-    return (await Promise.all(outcomes)).flat();
-  }
+  private readonly findSubscribers = coalesce(async (names: string[]) => {
+    const plans = new Map<string, string[]>();
+    for (const { key, planName } of await findPlanTriggers(this.context.database, 'event', [...new Set(names)]))
+      plans.get(key)?.push(planName) ?? plans.set(key, [planName]);
+    return plans;
+  });
+
+  private readonly shelve = coalesce((events: PostedEvent[]) =>
+    shelveEvents(this.context.database, events, this.context.clock.now()),
+  );
 
   /** Returns those that the broker confirmed in time. */
   private async publish(page: PostedEvent[]): Promise<Set<PostedEvent>> {

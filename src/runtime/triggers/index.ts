@@ -2,12 +2,10 @@
 
 import { Loop, logFailure } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
-import type { Pipeline } from '../../engine/model.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
 import { tickFiring } from '../../rules/triggers.ts';
-import { readPhases } from '../../store/pipelines/read.ts';
-import { type PlanTrigger, passTick, readAgenda, takeDueTicks } from '../../store/plans/triggers.ts';
+import { type DueTick, passTick, readAgenda, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
 import { QueueTriggers } from './queues.ts';
 import { startTriggered, type TriggerContext } from './start.ts';
@@ -23,11 +21,9 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
 
   async function fireDueTicks(): Promise<void> {
     const ticks = await takeDueTicks(database, clock.now());
-    const lastIds = ticks.flatMap(({ lastPipelineId }) => lastPipelineId ?? []);
-    const lastRuns = new Map((await readPhases(database, lastIds)).map((run) => [run.id, run]));
     await Promise.all(
       ticks.map((tick) =>
-        fire(tick, lastRuns.get(tick.lastPipelineId ?? '')).catch((error) =>
+        fire(tick).catch((error) =>
           logFailure(logger, 'starting a plan on schedule', error, { planName: tick.planName }),
         ),
       ),
@@ -35,15 +31,16 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
   }
 
   /** After a crash between the start and `passTick`, the tick fires again, and its idempotency record stops a second run. */
-  async function fire(tick: PlanTrigger, lastRun: Pick<Pipeline, 'id' | 'phase'> | undefined): Promise<void> {
-    const { planName, key } = tick;
+  async function fire(tick: DueTick): Promise<void> {
+    const { planName, key, isRetaken, lastPipelineId: id, lastPhase: phase } = tick;
+    const lastRun = id && phase ? { id, phase } : undefined;
     const tickAt = tick.tickAt ?? 0;
     const trigger = parseStored<CronTrigger>(tick.trigger ?? '');
     // Counted from now, so that all the ticks missed during an outage cause just this one run.
     const next = nextTick(trigger, Math.max(tickAt, clock.now())) ?? null;
     const firing = tickFiring(trigger, `${key} ${tickAt}`, lastRun);
     if (!firing) logger.info('Skipped a tick: the last run has not ended', { planName, cron: trigger.cron });
-    const run = firing ? await startTriggered(context, planName, firing) : lastRun;
+    const run = firing ? await startTriggered(context, planName, { ...firing, isRetaken }) : lastRun;
     await passTick(database, tick, { tickAt: next, lastPipelineId: run?.id ?? null });
   }
 

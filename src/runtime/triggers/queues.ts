@@ -1,14 +1,15 @@
 /** Queue triggers. A message is acknowledged once its pipelines are committed, and parked if one is refused. */
 
-import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readJson } from '../../api/read-json.ts';
+import { coalesce } from '../../background/coalesce.ts';
 import { logFailure } from '../../background/loop.ts';
 import type { Broker, Delivery } from '../../broker/index.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { readTraceContext } from '../../common/tracing/trace-context.ts';
 import { messageFiring } from '../../rules/triggers.ts';
 import { describeFailure } from '../../store/database/index.ts';
-import { findPlanTriggers, type PlanTrigger } from '../../store/plans/triggers.ts';
+import { findPlanTriggers } from '../../store/plans/triggers.ts';
 import { startTriggered, type TriggerContext } from './start.ts';
 
 const PREFETCH = 100;
@@ -22,7 +23,6 @@ const isTransient = (error: unknown) =>
 
 export class QueueTriggers {
   private readonly consumers = new Map<string, ReturnType<Broker['consume']>>();
-  private readonly lookUps = new Map<string, Promise<PlanTrigger[]>>();
 
   constructor(
     private readonly context: TriggerContext,
@@ -56,12 +56,13 @@ export class QueueTriggers {
   }
 
   /** False where no plan wants the queue any more. */
-  private async start(queue: string, { body, messageId, headers }: Delivery): Promise<boolean> {
-    const plans = await this.plansOf(queue);
+  private async start(queue: string, { body, messageId, headers, redelivered }: Delivery): Promise<boolean> {
+    const plans = await this.plansOf(null, queue);
     if (plans.length === 0) return false;
-    const firing = { ...messageFiring(queue, readJson(body), messageId), trace: readTraceContext(headers) };
+    const trace = readTraceContext(headers);
+    const firing = { ...messageFiring(queue, readJson(body), messageId), trace, isRetaken: redelivered };
     const outcomes = await Promise.allSettled(
-      plans.map(({ planName }) => startTriggered(this.context, planName, firing)),
+      plans.map(async ({ planName }) => void (await startTriggered(this.context, planName, firing))),
     );
     const errors = outcomes.flatMap((outcome) => (outcome.status === 'rejected' ? [outcome.reason] : []));
     if (errors.length > 0) throw errors.find(isTransient) ?? errors[0];
@@ -69,16 +70,7 @@ export class QueueTriggers {
   }
 
   /** Messages that arrive together share one query. It starts after they have all arrived, so it misses no new plan. */
-  private plansOf(queue: string): Promise<PlanTrigger[]> {
-    const lookUp =
-      this.lookUps.get(queue) ??
-      nextTurn().then(() => {
-        this.lookUps.delete(queue);
-        return findPlanTriggers(this.context.database, 'queue', [queue]);
-      });
-    this.lookUps.set(queue, lookUp);
-    return lookUp;
-  }
+  private readonly plansOf = coalesce((_: null[], queue) => findPlanTriggers(this.context.database, 'queue', [queue]));
 
   private park(queue: string, delivery: Delivery, error: unknown): Promise<void> {
     const { logger } = this.context;

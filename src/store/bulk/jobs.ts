@@ -12,7 +12,8 @@ import type { Act } from '../../engine/operator/act.ts';
 import type { Expected } from '../../engine/operator/expected.ts';
 import type { RequestKey } from '../../rules/idempotency.ts';
 import { claimIdempotencyKey } from '../coordination/idempotency.ts';
-import { type Database, fromDue, param, type Queryable, selectList, statement } from '../database/index.ts';
+import { isRetaken, startLease } from '../coordination/leases.ts';
+import { type Database, fromDue, givenIds, type Queryable, selectList, statement } from '../database/index.ts';
 import { listing, mapPage, type PageRequest, readPage } from '../queries/page.ts';
 import { parseStored } from '../rows.ts';
 import { bulkJobs } from '../schema/index.ts';
@@ -68,6 +69,7 @@ export function newJob(id: string, request: JobRequest, now: number): BulkJob {
   return {
     id,
     version: 0,
+    leasedUntil: null,
     ...(request.matched > 0 ? { status: 'running', dueAt: now } : { status: 'done', dueAt: null }),
     createdAt: now,
     updatedAt: now,
@@ -108,14 +110,19 @@ export async function listJobs(database: Queryable, page: PageRequest): Promise<
   return mapPage(await readPage(database, NEWEST_FIRST, [], page), fromRow);
 }
 
+const isNotUnderWay = sql`id <> all(${givenIds})`;
 const lease = statement(sql`
-  update ${bulkJobs} job set due_at = ${param('leasedUntil')} where id = (select id ${fromDue(bulkJobs.dueAt, 1)})
-  returning ${selectList(bulkJobs, 'job')}`);
+  update ${bulkJobs} job set ${startLease(bulkJobs.dueAt)}
+  from (select id, ${isRetaken(bulkJobs.dueAt)} ${fromDue(bulkJobs.dueAt, 1, isNotUnderWay)}) due where job.id = due.id
+  returning ${selectList(bulkJobs, 'job')}, due."isRetaken"`);
+
+export type TakenJob = BulkJob & { isRetaken: boolean };
 
 /** The job that has waited longest, so that jobs take turns page by page. */
-export async function takeJob(database: Queryable, now: number): Promise<BulkJob | undefined> {
-  const [row] = await database.run<JobRow>(lease, { now, leasedUntil: now + LEASE_MS });
-  return row && fromRow(row);
+export async function takeJob(database: Queryable, exceptIds: string[], now: number): Promise<TakenJob | undefined> {
+  const values = { ids: exceptIds, now, leasedUntil: now + LEASE_MS };
+  const [row] = await database.run<JobRow & { isRetaken: boolean }>(lease, values);
+  return row && { ...fromRow(row), isRetaken: row.isRetaken };
 }
 
 /**

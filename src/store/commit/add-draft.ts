@@ -96,6 +96,8 @@ function addPipeline(writes: Writes, writer: DataWriter, decision: Decision<Snap
     sequence,
     correlationId,
     wakeAt: wakeAt(pipeline),
+    leasedUntil: null,
+    setAside: pipeline.setAside ? stringifyJson(pipeline.setAside) : null,
     enteredAt: pipeline.enteredAt,
     createdAt: pipeline.createdAt,
     updatedAt: pipeline.updatedAt,
@@ -136,6 +138,8 @@ function addTask(writes: Writes, writer: DataWriter, draft: Draft, task: Task, s
     sendAt: isNewlyReleased(draft, task) ? firstSendAt : null,
     leaseMs: null,
     dueAt: task.dueAt ?? null,
+    leasedUntil: null,
+    planName: draft.pipeline.planName,
     releasedAt: task.releasedAt ?? null,
     payload: payload?.text ?? null,
     payloadReferencedBytes: payload?.referencedBytes ?? 0,
@@ -190,7 +194,9 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
         break;
       }
       case 'outbox':
-        writes.newOutboxMessages.push(merge(outboxRow(effect, now), { senderId: pipelineId, owner }));
+        writes.newOutboxMessages.push(
+          merge(outboxRow(effect, now, pipeline.planName), { senderId: pipelineId, owner }),
+        );
         break;
       case 'signalUsed':
         writes.usedSignals.push({ id: effect.id, owner });

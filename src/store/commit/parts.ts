@@ -77,7 +77,7 @@ function deleteFrom<T extends Table, Key extends KeyOf<T>>(table: T, ...keys: Ke
 
 const PIPELINE_CHANGES = [
   ...['version', 'revision', 'detailFrom', 'referencedBytes', 'planId', 'state', 'phase', 'sequence'],
-  ...['wakeAt', 'enteredAt', 'updatedAt', 'endedAt', 'purgeAt', 'detail'],
+  ...['wakeAt', 'enteredAt', 'updatedAt', 'endedAt', 'purgeAt', 'setAside', 'detail'],
 ] as const;
 
 /**

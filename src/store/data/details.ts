@@ -22,7 +22,7 @@ export const blanking = <Value>(...keys: (keyof Value)[]) =>
 
 const COLUMNS = blanking<Pipeline>(
   ...(['id', 'planId', 'planName', 'state', 'phase', 'sequence', 'correlationId'] as const),
-  ...(['params', 'results', 'revision', 'enteredAt', 'createdAt', 'updatedAt', 'endedAt'] as const),
+  ...(['params', 'results', 'revision', 'enteredAt', 'createdAt', 'updatedAt', 'endedAt', 'setAside'] as const),
 );
 const detailOf = (pipeline: Pipeline) => patch(pipeline, COLUMNS) as unknown as JsonObject;
 

@@ -3,6 +3,7 @@ import { deleteOldJobs } from '../bulk/jobs.ts';
 import { deleteUnusedSelections } from '../bulk/selections.ts';
 import { hasNoSignals } from '../coordination/signal-keys.ts';
 import { hasPausedListener } from '../coordination/signals.ts';
+import { deleteOldTrials } from '../coordination/trials.ts';
 import { type Database, fromDue, statement } from '../database/index.ts';
 import { trimFeed } from '../feed/trim.ts';
 import { sweepFiles } from '../files/files.ts';
@@ -33,6 +34,7 @@ export async function deleteExpired(database: Database, now: number): Promise<bo
     more ||= row?.count === PAGE;
   }
   await deleteOldJobs(database, now);
+  await deleteOldTrials(database, now);
   if (await deleteUnusedSelections(database, now)) more = true;
   return [more, await trimFeed(database, now), await sweepFiles(database, now)].includes(true);
 }

@@ -1,30 +1,63 @@
 import { sql } from 'drizzle-orm';
 import { stringifyJson } from '../../common/json/exact.ts';
-import type { OutboxEntry } from '../../engine/effects.ts';
-import { fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
+import type { OutboxEntry, OutboxMessage } from '../../engine/effects.ts';
+import type { Submission } from '../../rules/commands.ts';
+import { isRetaken, type NextDue, nextDueByPlan, type Room, rowsThatFit, startLease } from '../coordination/leases.ts';
+import { givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
 import { outboxMessages } from '../schema/index.ts';
+import { NO_PLAN } from '../schema/shared.ts';
 import { LEASE_MS } from './tasks.ts';
 
-export const OUTBOX_PAGE = 200;
+/** A command that was set aside with its pipeline, and had no outbox message of its own. */
+export type HeldCommand = { op: 'held' } & Pick<Submission, 'command' | 'origin'>;
 
-export function outboxRow(
-  { id, afterId, outboxMessage }: OutboxEntry,
-  now: number,
-): typeof outboxMessages.$inferSelect {
-  return { id, afterId: afterId ?? null, senderId: null, dueAt: now + LEASE_MS, body: stringifyJson(outboxMessage) };
+export interface StoredOutboxEntry extends Omit<OutboxEntry, 'outboxMessage'> {
+  outboxMessage: OutboxMessage | HeldCommand;
+  isRetaken?: boolean;
 }
 
-const isNext = sql`(select id from ${outboxMessages} earlier where earlier.id = ${outboxMessages.afterId}) is null`;
-const takeOverdue = statement(sql`
-  update ${outboxMessages} set due_at = ${param('leasedUntil')}
-  where id = any(array(select id ${fromDue(outboxMessages.dueAt, OUTBOX_PAGE, isNext)}))
-  returning id, body`);
+export function outboxRow(
+  { id, afterId, outboxMessage }: StoredOutboxEntry,
+  now: number,
+  planName = NO_PLAN,
+): typeof outboxMessages.$inferSelect {
+  const [dueAt, body] = [now + LEASE_MS, stringifyJson(outboxMessage)];
+  return { id, afterId: afterId ?? null, senderId: null, planName, dueAt, leasedUntil: null, heldFor: null, body };
+}
 
-/** Outbox messages whose writer has not delivered them, and that no longer wait behind another. */
-export async function takeOverdueOutboxMessages(database: Queryable, now: number): Promise<OutboxEntry[]> {
-  const rows = await database.run<{ id: string; body: string }>(takeOverdue, { now, leasedUntil: now + LEASE_MS });
-  return rows.map(({ id, body }) => ({ id, outboxMessage: parseStored(body) }));
+const { dueAt } = outboxMessages;
+const isNext = sql`(select id from ${outboxMessages} earlier where earlier.id = ${outboxMessages.afterId}) is null`;
+const selectNextDue = statement(nextDueByPlan(outboxMessages, dueAt, isNext));
+
+export function findNextOutboxMessages(database: Queryable): Promise<NextDue[]> {
+  return database.run(selectNextDue, {});
+}
+
+const due = sql`
+  select id, due_at, octet_length(body) as bytes, ${isRetaken(dueAt)} from ${outboxMessages}
+  where plan_name = ${param('planName')} and due_at <= ${param('now')} and ${isNext}
+  order by due_at, id limit ${param('count')} for update skip locked`;
+const take = statement(sql`
+  with taken as (
+    update ${outboxMessages} stored set ${startLease(dueAt)} from (${rowsThatFit(due, param('bytes'))}) due
+    where stored.id = due.id returning due.*, stored.body)
+  select id, body, bytes, "isRetaken" from taken order by due_at, id`);
+
+/** A plan's oldest outbox messages that their writer has not delivered, and that no longer wait behind another. */
+export async function takeOutboxMessages(database: Queryable, planName: string, room: Room, now: number) {
+  type Row = { id: string; body: string; bytes: number; isRetaken: boolean };
+  const rows = await database.run<Row>(take, { planName, ...room, now, leasedUntil: now + LEASE_MS });
+  return rows.map(({ body, ...row }) => ({ ...row, outboxMessage: parseStored<OutboxMessage | HeldCommand>(body) }));
+}
+
+const release = statement(sql`
+  update ${outboxMessages} set due_at = ${param('now')} where id = any(array(
+    select id from ${outboxMessages} where id = any(${givenIds}) and leased_until is null for update skip locked))`);
+
+/** For new outbox messages that their writer has no room for: any replica may take them at once. */
+export async function releaseOutboxMessages(database: Queryable, ids: string[], now: number): Promise<void> {
+  await database.run(release, { ids, now });
 }
 
 const remove = statement(sql`delete from ${outboxMessages} where id = any(${givenIds})`);

@@ -6,6 +6,7 @@
 import { type SQL, sql } from 'drizzle-orm';
 import { MIB } from '../../common/time/units.ts';
 import type { Sendable, Task } from '../../engine/model.ts';
+import { rowsThatFit } from '../coordination/leases.ts';
 import { arrayOf, distinctValues, fromDue, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { payloadBytes, type TaskRow, taskColumns } from '../rows.ts';
 import { tasks } from '../schema/index.ts';
@@ -19,10 +20,8 @@ export const MAX_BYTES_AT_ONCE = 4 * MIB;
 const now = param('now', 'bigint');
 
 /** A query for the first ids of `due`, a query of `(id, bytes)`, that fit in memory together. It gives at least one. */
-export const idsThatFit = (due: SQL, maxBytes: SQL | number = MAX_BYTES_AT_ONCE) => sql`
-  with due as (${due})
-  select id from (select id, sum(bytes) over (rows unbounded preceding) - bytes as bytes_before from due) sized
-  where bytes_before < ${maxBytes}`;
+export const idsThatFit = (due: SQL, maxBytes: SQL | number = MAX_BYTES_AT_ONCE) =>
+  sql`select id from (${rowsThatFit(due, maxBytes)}) fitting`;
 
 const selectDueQueues = statement(sql`
   with recursive ${distinctValues('queues', tasks.queueName, sql`send_at is not null`)}

@@ -1,34 +1,41 @@
 /** Pipelines and tasks whose time has come. */
 
-import { type Column, sql } from 'drizzle-orm';
+import { type Column, type SQL, sql } from 'drizzle-orm';
+import { isRetaken, type NextDue, nextDueByPlan, startLease } from '../coordination/leases.ts';
 import { fromDue, param, type Queryable, statement } from '../database/index.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
 import { pipelines, tasks } from '../schema/index.ts';
 
-const PAGE = 1000;
-
-const earliest = (column: Column) =>
-  sql`(select ${column} from ${column.table} where ${column} is not null order by ${column} limit 1)`;
-
-const selectNextDue = statement(sql`select least(${earliest(pipelines.wakeAt)}, ${earliest(tasks.dueAt)}) as "dueAt"`);
-
-export async function findNextDue(database: Queryable): Promise<number> {
-  const [row] = await database.run<{ dueAt: number | null }>(selectNextDue, {});
-  return row?.dueAt ?? Infinity;
+export interface Due {
+  pipelineId: string;
+  taskId: string | null;
+  isRetaken: boolean;
 }
 
-const lease = (column: Column) => sql`
-  update ${column.table} set ${sql.identifier(column.name)} = ${param('leasedUntil')}
-  where id = any(array(select id ${fromDue(column, PAGE)}))`;
+const selectNextDue = statement(sql`
+  select "planName", min("dueAt") as "dueAt"
+  from ((${nextDueByPlan(pipelines, pipelines.wakeAt)}) union all (${nextDueByPlan(tasks, tasks.dueAt)})) next
+  group by 1`);
+
+export function findNextTimers(database: Queryable): Promise<NextDue[]> {
+  return database.run(selectNextDue, {});
+}
+
+const ofPlan = sql`plan_name = ${param('planName')}`;
+const lease = (column: Column, ids: SQL) => sql`
+  update ${column.table} stored set ${startLease(column)}
+  from (select id, ${isRetaken(column)} ${fromDue(column, param('count'), ofPlan)}) due
+  where stored.id = due.id returning ${ids}, due."isRetaken"`;
 
 const leaseDue = statement(sql`
-  with woken as (${lease(pipelines.wakeAt)} returning id), due as (${lease(tasks.dueAt)} returning id, pipeline_id)
-  select id as "pipelineId", null::uuid as "taskId" from woken union all select pipeline_id, id from due`);
+  with woken as (${lease(pipelines.wakeAt, sql`stored.id as "pipelineId", null::uuid as "taskId"`)}),
+    due_tasks as (${lease(tasks.dueAt, sql`stored.pipeline_id, stored.id`)})
+  select * from woken union all select * from due_tasks`);
 
 /**
- * Leases them by postponing their due time, so that other replicas skip them, and one that keeps failing does not block
- * the rest. The commit that handles each one writes its real next due time.
+ * Leases up to `count` of a plan's pipelines, and as many of its tasks. One that keeps failing thus does not block the
+ * rest. The commit that handles each one writes its real next due time.
  */
-export function takeDue(database: Queryable, now: number) {
-  return database.run<{ pipelineId: string; taskId: string | null }>(leaseDue, { now, leasedUntil: now + LEASE_MS });
+export function takeDue(database: Queryable, planName: string, count: number, now: number): Promise<Due[]> {
+  return database.run(leaseDue, { planName, count, now, leasedUntil: now + LEASE_MS });
 }

@@ -26,10 +26,6 @@ export async function* readPipelines(database: Queryable, ids: string[], which: 
   }
 }
 
-export function readPhases(database: Queryable, ids: string[]): Promise<Pick<Pipeline, 'id' | 'phase'>[]> {
-  return readRows(database, ids);
-}
-
 export async function findPipeline(database: Queryable, uuid: string): Promise<Pipeline | undefined> {
   return (await pipelinesFromRows(database, await readRows(database, [uuid])))[0];
 }

@@ -2,16 +2,20 @@
 
 import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
 import { stringifyJson } from '../../common/json/exact.ts';
+import type { Phase } from '../../common/model/statuses.ts';
+import { MIB } from '../../common/time/units.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger, PlanDefinition } from '../../plan/schema.ts';
 import { digest } from '../../rules/idempotency.ts';
+import { rowsThatFit } from '../coordination/leases.ts';
 import { arrayOf, distinctValues, fromDue, param, type Queryable, selectList, statement } from '../database/index.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
-import { plans, planTriggers } from '../schema/index.ts';
+import { pipelines, plans, planTriggers } from '../schema/index.ts';
 import { parseDefinition } from './catalog.ts';
 
 export type PlanTrigger = typeof planTriggers.$inferSelect;
 const TICK_PAGE = 200;
+const TICK_PAGE_BYTES = 8 * MIB;
 
 /** Keeps these advisory locks apart from those of other programs that share the database. */
 const LOCK_CLASS = 0x504c414e;
@@ -86,13 +90,19 @@ export async function readAgenda(database: Queryable): Promise<{ queues: string[
   return row ?? { queues: [], dueAt: null };
 }
 
+const due = sql`
+  select kind, key, plan_name, due_at <> tick_at as "isRetaken", octet_length(trigger) as bytes
+  ${fromDue(planTriggers.dueAt, TICK_PAGE)}`;
 const takeDue = statement(sql`
-  update ${planTriggers} e set due_at = ${param('leasedUntil')}
-  from (select kind, key, plan_name ${fromDue(planTriggers.dueAt, TICK_PAGE)}) due
+  update ${planTriggers} e set due_at = ${param('leasedUntil')} from (${rowsThatFit(due, TICK_PAGE_BYTES)}) due
   where (e.kind, e.key, e.plan_name) = (due.kind, due.key, due.plan_name)
-  returning ${selectList(planTriggers, 'e')}`);
+  returning ${selectList(planTriggers, 'e')}, due."isRetaken",
+    (select phase from ${pipelines} where id = e.last_pipeline_id) as "lastPhase"`);
 
-export function takeDueTicks(database: Queryable, now: number): Promise<PlanTrigger[]> {
+/** `lastPhase` is that of the schedule's last run, if it has one. */
+export type DueTick = PlanTrigger & { isRetaken: boolean; lastPhase: Phase | null };
+
+export function takeDueTicks(database: Queryable, now: number): Promise<DueTick[]> {
   return database.run(takeDue, { now, leasedUntil: now + LEASE_MS });
 }
 

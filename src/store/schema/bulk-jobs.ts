@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
 import { BULK_STATUSES } from '../../common/model/statuses.ts';
-import { millis, shiftline } from './shared.ts';
+import { leasedUntil, millis, shiftline } from './shared.ts';
 
 /** One act over many pipelines. Any replica takes its next page, so all its progress is stored here. */
 export const bulkJobs = shiftline.table(
@@ -13,6 +13,7 @@ export const bulkJobs = shiftline.table(
     version: integer('version').notNull(),
     /** When any replica may take it up. Null once it has ended. */
     dueAt: millis('due_at'),
+    leasedUntil: leasedUntil(),
     createdAt: millis('created_at').notNull(),
     updatedAt: millis('updated_at').notNull(),
     request: text('request').notNull(),

@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
-import { bigint, boolean, check, index, integer, text, uuid } from 'drizzle-orm/pg-core';
+import { bigint, boolean, check, index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
 import { MAX_BYTES_AT_KEY, MAX_SIGNALS_AT_KEY } from '../../common/model/limits.ts';
-import { millis, shiftline } from './shared.ts';
+import { leasedUntil, millis, planOfWork, shiftline } from './shared.ts';
 
 /**
  * Things that may happen once: an idempotency key, a correlation id, the use of a keyed signal. The loser of a race
@@ -124,9 +124,39 @@ export const outboxMessages = shiftline.table(
     senderId: uuid('sender_id'),
     /** When any replica may deliver it, if the one that wrote it has not done so by then. */
     dueAt: millis('due_at').notNull(),
+    leasedUntil: leasedUntil(),
+    planName: planOfWork(),
+    /** The pipeline with which it has been set aside. It is not due until that one is taken up again. */
+    heldFor: uuid('held_for'),
     body: text('body').notNull(),
   },
-  (table) => [index('letters_due').on(table.dueAt)],
+  (table) => [
+    index('letters_due').on(table.planName, table.dueAt, table.id),
+    index('letters_held').on(table.heldFor).where(sql`${table.heldFor} is not null`),
+  ],
+);
+
+/**
+ * Work that an earlier taker did not finish is recorded here while a replica runs it. A row that outlives its lease
+ * shows that the replica died meanwhile.
+ */
+export const trials = shiftline.table(
+  'trials',
+  {
+    /** Shared by the commands of one batch. */
+    id: uuid('id').notNull(),
+    /** The id of the command's pipeline, or a hash that stands for a start or a bulk job's act. */
+    subject: text('subject').notNull(),
+    /** Tells the commands of one subject apart. */
+    work: text('work').notNull(),
+    /** The replica ran no other command at the time. */
+    isAlone: boolean('is_alone').notNull(),
+    leasedUntil: leasedUntil().notNull(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.id, table.subject, table.work] }),
+    index('trials_by_subject').on(table.subject, table.work),
+  ],
 );
 
 /** Events that the broker has not confirmed. */

@@ -1,7 +1,7 @@
 import { sql } from 'drizzle-orm';
 import { bigint, bigserial, boolean, index, integer, primaryKey, text, uuid } from 'drizzle-orm/pg-core';
 import { PHASES, TASK_STATUSES } from '../../common/model/statuses.ts';
-import { millis, shiftline } from './shared.ts';
+import { leasedUntil, millis, planOfWork, shiftline } from './shared.ts';
 
 /** About how much must be read from `pipelineData` to make a row whole. Reads are bounded by it. */
 const referencedBytes = (name: string) => integer(name).notNull().default(0);
@@ -20,6 +20,9 @@ export const pipelines = shiftline.table(
     sequence: integer('sequence').notNull(),
     correlationId: text('correlation_id'),
     wakeAt: millis('wake_at'),
+    leasedUntil: leasedUntil(),
+    /** The model's `setAside`, as JSON. It has a column so that it can be set without reading the pipeline. */
+    setAside: text('set_aside'),
     enteredAt: millis('entered_at').notNull(),
     createdAt: millis('created_at').notNull(),
     updatedAt: millis('updated_at').notNull(),
@@ -39,7 +42,7 @@ export const pipelines = shiftline.table(
     index('pipelines_waiting').on(table.planId, table.state, table.enteredAt).where(sql`${table.endedAt} is null`),
     index('pipelines_expiring').on(table.purgeAt).where(sql`${table.purgeAt} is not null`),
     index('pipelines_by_correlation').on(table.correlationId).where(sql`${table.correlationId} is not null`),
-    index('pipelines_due').on(table.wakeAt).where(sql`${table.wakeAt} is not null`),
+    index('pipelines_due').on(table.planName, table.wakeAt).where(sql`${table.wakeAt} is not null`),
   ],
 );
 
@@ -80,6 +83,8 @@ export const tasks = shiftline.table(
     /** The lease that its poller asked for, which a heartbeat renews. */
     leaseMs: millis('lease_ms'),
     dueAt: millis('due_at'),
+    leasedUntil: leasedUntil(),
+    planName: planOfWork(),
     /** When its latest attempt began, unless that was the moment that it was made. */
     releasedAt: millis('released_at'),
     payload: text('payload'),
@@ -91,7 +96,7 @@ export const tasks = shiftline.table(
     // Without `id`: while the table is small, the planner would as soon scan this whole index for one id, and keep that plan.
     index('tasks_by_visit').on(table.pipelineId, table.sequence),
     index('tasks_unsent').on(table.queueName, table.sendAt).where(sql`${table.sendAt} is not null`),
-    index('tasks_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+    index('tasks_due').on(table.planName, table.dueAt).where(sql`${table.dueAt} is not null`),
     // A task that is reported before it has been marked as sent, as most are, never enters this one.
     index('tasks_unfinished')
       .on(table.status, table.queueName, table.id.nullsFirst())
