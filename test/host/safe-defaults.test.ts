@@ -1,4 +1,13 @@
-import { appendFileSync, chmodSync, mkdirSync, readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  appendFileSync,
+  chmodSync,
+  mkdirSync,
+  readdirSync,
+  rmSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { sender as http } from '../../consumers/http.ts';
 import { ExactNumber, stringifyJson } from '../../src/common/json/exact.ts';
 import { durationMs } from '../../src/common/time/duration.ts';
@@ -198,6 +207,8 @@ onReal('ready-made consumers with default settings', (setup) => {
     const receiver = { url: database, plan: 'files', query: 'select 1 as id, 10 as total, 99 as total' };
     folder.save('join.config.json', { receive: { sql: receiver } });
     expect((await host.says('cannot start', 'join')).reason).toContain('Two columns are named "total"');
+    // Or the host would go on trying it, each time in a new process.
+    rmSync(folder.path('join.config.json'));
   });
 
   test('a script passes a long decimal on as a number, and cannot mistake it for text or round it unasked', async () => {

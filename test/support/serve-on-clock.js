@@ -50,6 +50,8 @@ await once(states, 'line');
 
 const config = loadConfig();
 const service = await startService(config, createLogger(config.LOG_LEVEL), clock);
-await once(process, 'SIGTERM');
+const stopRequested = once(process, 'SIGTERM');
+console.log(`Shiftline is listening on ${service.url}`);
+await stopRequested;
 await service.stop();
 process.exit();

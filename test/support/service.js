@@ -42,6 +42,8 @@ export async function startService(env = {}, { cwd = tempDirectory('service'), c
     async start(changes = {}) {
       service.env = { ...service.env, ...changes };
       current = serve({ ...service.env, PORT: String(port) }, cwd, command);
+      // Reading its output costs far less than trying its port again and again.
+      await current.until(() => current.logs().includes('is listening'));
       await current.until(async () => (await service.api.get('/health/live', { root: true })).http === 200);
     },
     async restart(changes) {
