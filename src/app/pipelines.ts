@@ -5,7 +5,7 @@ import { weightOf } from '../runtime/commands/cache.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { Reservation } from '../runtime/request-memory.ts';
 import { requirePipeline } from '../store/pipelines/read.ts';
-import { listPipelines } from '../store/queries/pipelines.ts';
+import { listPipelines, pipelineBytes } from '../store/queries/pipelines.ts';
 import { readPipelineFilter } from '../store/queries/read-filter.ts';
 import { listTransactions } from '../store/queries/transactions.ts';
 import { pipelineText, transactionText } from '../views/pipelines.ts';
@@ -38,11 +38,18 @@ export function pipelineUseCases({ runtime, database }: Sources, reads: Reads) {
     },
 
     async getPipeline({ id, query, connection }) {
-      const found = await reads.run('record', connection, () => requirePipeline(database, id));
+      const reservation = new Reservation(connection.memory);
+      const found = await reads.run('record', connection, async () => {
+        // Reading large pipelines only to refuse them would keep the small ones waiting.
+        if (reads.isShortOfMemory)
+          reservation.require(await pipelineBytes(database, requireUuid('pipeline', id)), 'read');
+        return requirePipeline(database, id);
+      });
+      reservation.set(0);
       const pipeline = await waiterFor(runtime, query.wait, connection)(found);
       // Reserved before it is printed, since one commit can end thousands of waits.
       const { definitionText } = await runtime.plans.get(pipeline.planId);
-      new Reservation(connection.memory).require(weightOf(pipeline) + definitionText.length, 'read');
+      reservation.require(weightOf(pipeline) + definitionText.length, 'read');
       return fullText(pipeline, query);
     },
 

@@ -64,8 +64,13 @@ export class Reads {
     });
   }
 
+  /** Whether large answers are being refused. */
+  get isShortOfMemory(): boolean {
+    return this.loadShedder.maxAnswerBytes('read') < Infinity;
+  }
+
   /** While large answers are refused, a page ends early enough to be a small one. */
   get maxPageBytes(): number | undefined {
-    return this.loadShedder.maxAnswerBytes('read') < Infinity ? SHORT_PAGE_BYTES : undefined;
+    return this.isShortOfMemory ? SHORT_PAGE_BYTES : undefined;
   }
 }

@@ -2,13 +2,13 @@
 import type { Page } from '../../api/answers.ts';
 import type { TimelineEntry } from '../../api/insight.ts';
 import type { Failure } from '../../common/model/fields.ts';
-import { firstIdAt, publicId } from '../../common/model/ids.ts';
+import { publicId } from '../../common/model/ids.ts';
 import { isoTime } from '../../common/time/duration.ts';
 import type { JournalEntry, Outline, TaskWithOutcome, Transaction } from '../../engine/model.ts';
 import type { Redactor } from '../../redaction/redactor.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import type { PageRequest } from '../../store/queries/page.ts';
-import { readTimeline } from '../../store/queries/timeline.ts';
+import { readTimeline, TIMELINE_START } from '../../store/queries/timeline.ts';
 
 type Attempt = Extract<TimelineEntry, { kind: 'attempt' }>;
 type FailedAttempt = Pick<Attempt, 'taskId' | 'name' | 'queueName' | 'childId' | 'attempt'> & {
@@ -27,7 +27,7 @@ export async function timeline(
   const init = { kind: 'init', at: isoTime(createdAt), sequence: 0, actor: initiator.name, detail } as const;
   const room = cursor ? limit : limit - 1;
   const { items, nextCursor } = await readTimeline(database, id, { limit: Math.max(room, 1), cursor, maxBytes });
-  if (room === 0) return { items: [init], nextCursor: items.length > 0 ? firstIdAt(0) : null };
+  if (room === 0) return { items: [init], nextCursor: items.length > 0 ? TIMELINE_START : null };
 
   const redactor = await readRedactor();
   const entries = items.flatMap((each) => {

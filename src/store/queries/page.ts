@@ -77,7 +77,7 @@ export async function readPage<Row>(
   };
 }
 
-function keyValuesOf(cursor: string, keys: PgColumn[]): string[] {
+export function keyValuesOf(cursor: string, keys: PgColumn[]): string[] {
   const values = cursor.split('.');
   const fits = (key: PgColumn, value = '') => (key.getSQLType() === 'uuid' ? isUuid(value) : /^\d{1,9}$/.test(value));
   if (values.length === keys.length && keys.every((key, index) => fits(key, values[index]))) return values;

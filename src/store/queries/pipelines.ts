@@ -1,3 +1,4 @@
+import { eq } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { Phase } from '../../common/model/statuses.ts';
 import type { Pipeline } from '../../engine/model.ts';
@@ -17,4 +18,10 @@ export async function findChildIn(db: Queryable, parentId: string, phase: Phase)
 export async function listPipelines(db: Queryable, filter: PipelineFilter, page: PageRequest): Promise<Page<Pipeline>> {
   const ids = newestIds(filter, page.limit + 1, idInCursor(page.cursor, pipelines.id));
   return readItems(db, await readPage(db, NEWEST_FIRST, [isAmong(pipelines.id, ids)], page), pipelinesFromRows);
+}
+
+/** About how much `requirePipeline` would read. */
+export async function pipelineBytes({ orm }: Queryable, id: string): Promise<number> {
+  const [row] = await orm.select({ bytes: pipelines.referencedBytes }).from(pipelines).where(eq(pipelines.id, id));
+  return row?.bytes ?? 0;
 }

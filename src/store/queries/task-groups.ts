@@ -8,6 +8,8 @@ import { pipelines, tasks } from '../schema/index.ts';
 import { PAGE_BYTES } from './page.ts';
 
 const MAX_GROUPS = 100;
+/** Tasks of earlier visits hold nothing up. An index that found the unfinished ones would slow every commit. */
+const MAX_VISITS = 1000;
 
 export interface TaskGroup {
   /** The oldest, which stands for them all. */
@@ -26,7 +28,8 @@ const select = statement(sql`
   select ${taskColumns()}, alike.count, alike."firstDueAt"
   from ${pipelines} p, lateral (
     select min(id::text collate "C") as first_id, count(*), min(due_at) as "firstDueAt" from ${tasks}
-    where pipeline_id = p.id and (status in ('held', 'open') or (status = 'dead' and sequence = p.sequence))
+    where pipeline_id = p.id and sequence > p.sequence - ${MAX_VISITS}
+      and (status in ('held', 'open') or (status = 'dead' and sequence = p.sequence))
     group by status, sequence = p.sequence, queue_name, send_at is null, lease_ms is not null and send_at > ${param('now')},
       split_part(detail, '","', 1) collate "C",
       case when status = 'held' then left(split_part(detail, '"heldBy":"', 2), 3) end

@@ -1,4 +1,4 @@
-import { desc, eq, getTableColumns, gte, lt, type SQL, sql } from 'drizzle-orm';
+import { and, desc, eq, getTableColumns, gte, lt, type SQL, sql } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
 import type { TaskStatus } from '../../common/model/statuses.ts';
 import type { TaskWithOutcome } from '../../engine/model.ts';
@@ -6,7 +6,19 @@ import { distinctValues, type Queryable } from '../database/index.ts';
 import { payloadBytes, type TaskRow, tasksWithOutcomes } from '../rows.ts';
 import { tasks } from '../schema/index.ts';
 import type { Listing } from './page.ts';
-import { given, idInCursor, isAmong, listing, newestAmong, type PageRequest, readItems, readPage } from './page.ts';
+import {
+  given,
+  idInCursor,
+  isAmong,
+  keyValuesOf,
+  listing,
+  newestAmong,
+  type PageRequest,
+  readItems,
+  readPage,
+} from './page.ts';
+
+const MAX_INTEGER = 2 ** 31 - 1;
 
 interface TaskFilter {
   pipelineId?: string;
@@ -39,10 +51,21 @@ export async function listTasks(db: Queryable, filter: TaskFilter, page: PageReq
     given(eq, tasks.status, filter.status),
   ];
   if (filter.pipelineId !== undefined)
-    return readItems(db, await readPage(db, BY_VISIT, filters, page), tasksWithOutcomes);
+    return readItems(
+      db,
+      await readPage(db, BY_VISIT, [...filters, isInVisitsOf(page, filters)], page),
+      tasksWithOutcomes,
+    );
   const ids = await newestUnfinished(db, filter, page);
   const rows = ids ? readPage(db, NEWEST_FIRST, [isAmong(tasks.id, ids)], page) : walk(db, filters, page);
   return readItems(db, await rows, tasksWithOutcomes);
+}
+
+/** No index has a visit's tasks in order. This ends the search at the page's last visit, so that no later ones are sorted. */
+function isInVisitsOf({ limit, cursor }: PageRequest, filters: (SQL | undefined)[]): SQL {
+  const pastCursor = cursor ? sql`${BY_VISIT.keys} > ${keyValuesOf(cursor, BY_VISIT.keys)}` : undefined;
+  const last = sql`select sequence from ${tasks} where ${and(...filters, pastCursor)} order by sequence offset ${limit} limit 1`;
+  return sql`${tasks.sequence} <= coalesce((${last}), ${MAX_INTEGER})`;
 }
 
 /** Finished tasks have no index by queue, which would slow every commit. A page scans this many, and may be short. */

@@ -66,6 +66,9 @@ export const pipelineData = shiftline.table(
   (table) => [primaryKey({ columns: [table.pipelineId, table.scope, table.name, table.revision] })],
 );
 
+/** An id made from the time of a task's release, which sorts it among the journal's entries. */
+export const releaseId = sql`((lpad(to_hex(released_at), 12, '0') || 'ffff' || right(replace(id::text, '-', ''), 16))::uuid)`;
+
 /** A task is also its own outbox entry: see `sendAt`. */
 export const tasks = shiftline.table(
   'tasks',
@@ -95,6 +98,8 @@ export const tasks = shiftline.table(
   (table) => [
     // Without `id`: while the table is small, the planner would as soon scan this whole index for one id, and keep that plan.
     index('tasks_by_visit').on(table.pipelineId, table.sequence),
+    // For the timeline. Most tasks are released as they are made, and never enter it.
+    index('tasks_by_release').on(table.pipelineId, releaseId).where(sql`${table.releasedAt} is not null`),
     index('tasks_unsent').on(table.queueName, table.sendAt).where(sql`${table.sendAt} is not null`),
     index('tasks_due').on(table.planName, table.dueAt).where(sql`${table.dueAt} is not null`),
     // A task that is reported before it has been marked as sent, as most are, never enters this one.
