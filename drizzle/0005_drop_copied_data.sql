@@ -1,5 +1,1 @@
-ALTER TABLE "shiftline"."pipelines" DROP COLUMN "params";--> statement-breakpoint
-ALTER TABLE "shiftline"."pipelines" DROP COLUMN "results";--> statement-breakpoint
-ALTER TABLE "shiftline"."pipelines" DROP COLUMN "tasks_from_version";--> statement-breakpoint
-ALTER TABLE "shiftline"."pipelines" DROP COLUMN "tasks_from_sequence";--> statement-breakpoint
-ALTER TABLE "shiftline"."tasks" DROP COLUMN "version";
+DROP TABLE "shiftline"."old_pipelines", "shiftline"."old_tasks", "shiftline"."migration_progress";

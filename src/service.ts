@@ -5,7 +5,7 @@ import { createApp } from './app/index.ts';
 import { systemClock } from './common/time/clock.ts';
 import { type Config, credentialsOf } from './config.ts';
 import { accessFor } from './http/access.ts';
-import { createRouter } from './http/router.ts';
+import { createMigrationRouter, createRouter } from './http/router.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { openDatabase } from './store/database/index.ts';
@@ -27,7 +27,14 @@ export async function startService(config: Config, logger: Logger, clock = syste
   }
 
   try {
-    const database = await openDatabase({ databaseUrl: config.DATABASE_URL, dataDir: config.DATA_DIR, logger, clock });
+    let whileMigrating: Pick<Service, 'stop'> | undefined;
+    const onUpgrade = async () => {
+      whileMigrating = await listen(createMigrationRouter(logger), config.HOST, config.PORT);
+    };
+    const { DATABASE_URL: databaseUrl, DATA_DIR: dataDir } = config;
+    const database = await openDatabase({ databaseUrl, dataDir, logger, clock, onUpgrade }).finally(() =>
+      whileMigrating?.stop(),
+    );
     closers.push(() => database.close());
 
     const broker = await brokerFor(config, logger);

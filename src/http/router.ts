@@ -35,6 +35,18 @@ interface Dependencies {
   telemetry: Telemetry;
 }
 
+const answerLive = (_request: Request, response: Response) => sendData(response, '{"live":true}');
+
+/** Serves while the database is migrated, so that a liveness probe does not take a long migration for a hang. */
+export function createMigrationRouter(logger: Logger): Express {
+  const failures = new Failures(logger, undefined);
+  const refusal = new Refusal('UNAVAILABLE', 'The database is being migrated. Repeat the request later.');
+  return express()
+    .disable('x-powered-by')
+    .get('/health/live', answerLive)
+    .use((request, response) => failures.send(refusal, request, response));
+}
+
 export function createRouter(app: App, { runtime, access, logger, telemetry }: Dependencies): Express {
   const { metrics, tracing } = telemetry;
   const router = express().disable('x-powered-by').disable('etag');
@@ -46,7 +58,7 @@ export function createRouter(app: App, { runtime, access, logger, telemetry }: D
     access.admit(request.headers);
     next();
   });
-  router.get('/health/live', (_request, response) => sendData(response, '{"live":true}'));
+  router.get('/health/live', answerLive);
   router.get('/health/ready', async (_request, response) => sendData(response, await app.checkReadiness()));
   router.get('/metrics', async (request, response) => {
     requireAnyOf(await access.identify(request.headers), ['read']);

@@ -18,7 +18,7 @@ export function spawnService(env = {}, { cwd = tempDirectory('service'), command
   return started;
 }
 
-/** Starts a service and waits until it listens. Without DATABASE_URL it is embedded, in a directory of its own. */
+/** Starts a service and waits until it is ready. Without DATABASE_URL it is embedded, in a directory of its own. */
 export async function startService(env = {}, { cwd = tempDirectory('service'), command } = {}) {
   const port = await freePort();
   const url = `http://127.0.0.1:${port}`;
@@ -44,7 +44,7 @@ export async function startService(env = {}, { cwd = tempDirectory('service'), c
       current = serve({ ...service.env, PORT: String(port) }, cwd, command);
       // Reading its output costs far less than trying its port again and again.
       await current.until(() => current.logs().includes('is listening'));
-      await current.until(async () => (await service.api.get('/health/live', { root: true })).http === 200);
+      await current.until(async () => (await service.api.get('/health/ready', { root: true })).http === 200);
     },
     async restart(changes) {
       await service.stop();

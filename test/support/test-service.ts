@@ -13,7 +13,7 @@ interface Options {
   clock?: Awaited<ReturnType<typeof startClock>> | boolean;
 }
 
-/** Starts a service and waits until it listens. Without DATABASE_URL it is embedded. */
+/** Starts a service and waits until it is ready. Without DATABASE_URL it is embedded. */
 export async function startService(env = {}, options: Options = {}) {
   const clock = options.clock === true ? await startClock() : options.clock || undefined;
   const entry = clock ? [`${ROOT}test/support/serve-on-clock.js`, String(clock.port)] : [`${ROOT}dist/cli/main.js`];

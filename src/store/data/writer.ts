@@ -34,11 +34,12 @@ export class DataWriter {
   private readonly changes: DataChange[] = [];
   private knownSources: Map<unknown, Source> | undefined;
 
-  /** `version` is the one that the commit gives the pipeline. */
+  /** `version` is the one that the commit gives the pipeline. Writers that share a version differ in `keyPrefix`. */
   constructor(
-    private readonly draft: Draft,
+    private readonly draft: Pick<Draft, 'pipeline' | 'effects' | 'now'>,
     private readonly before: Pipeline | undefined,
     private readonly version: number,
+    private readonly keyPrefix = '',
   ) {
     for (const effect of draft.effects) {
       if (effect.kind !== 'data') continue;
@@ -93,7 +94,7 @@ export class DataWriter {
     const { text, referencedBytes } = this.withReferences(value);
     const bytes = Buffer.byteLength(text) + referencedBytes;
     if (text.length <= MAX_COPIED_LENGTH) return referencedBytes > 0 ? new Unread(text, bytes) : undefined;
-    const key = String(this.rows.length);
+    const key = this.keyPrefix + this.rows.length;
     const reference = { scope: 'values', key, revision: this.version } as const;
     this.addRow('values', key, memberText(key, text));
     this.sources.set(value, { reference });

@@ -1,7 +1,7 @@
 import type { SQL } from 'drizzle-orm';
 import type { NodePgDatabase } from 'drizzle-orm/node-postgres';
-import type { Logger } from 'winston';
 import { type Clock, systemClock } from '../../common/time/clock.ts';
+import type { MigrationOptions } from './migrate.ts';
 import { openServer } from './server.ts';
 import type { Statement } from './sql.ts';
 
@@ -31,10 +31,9 @@ export interface Database extends Queryable {
   close(): Promise<void>;
 }
 
-interface DatabaseOptions {
+interface DatabaseOptions extends MigrationOptions {
   databaseUrl?: string | undefined;
   dataDir: string;
-  logger: Logger;
   clock?: Clock;
   /** How long a server may take over one statement. The other time limits are shares of it. */
   timeoutMs?: number;
@@ -42,9 +41,9 @@ interface DatabaseOptions {
 
 /** Opens the Postgres server at `databaseUrl`, or else the embedded one in `dataDir`, and migrates it. */
 export async function openDatabase(options: DatabaseOptions): Promise<Database> {
-  const { databaseUrl, dataDir, logger, clock = systemClock, timeoutMs = 10_000 } = options;
-  if (databaseUrl) return openServer(databaseUrl, timeoutMs, logger, clock);
+  const { databaseUrl, dataDir, clock = systemClock, timeoutMs = 10_000 } = options;
+  if (databaseUrl) return openServer(databaseUrl, timeoutMs, clock, options);
   // Loaded on demand: with a server, none of PGlite takes up memory.
   const { openEmbedded } = await import('./embedded/open.ts');
-  return openEmbedded(dataDir, logger, clock);
+  return openEmbedded(dataDir, clock, options);
 }

@@ -1,19 +1,24 @@
 import { sql } from 'drizzle-orm';
 import pg from 'pg';
-import type { Logger } from 'winston';
 import type { Clock } from '../../common/time/clock.ts';
 import { MINUTE_MS } from '../../common/time/units.ts';
 import { Client } from './client.ts';
 import { asDatabaseError, reasonOf } from './failure.ts';
 import type { Database } from './index.ts';
-import { migrate } from './migrate.ts';
+import { type MigrationOptions, migrate, readMigrations } from './migrate.ts';
 import { Pool } from './pool.ts';
 import { ReplicaNews } from './replica-news.ts';
+import { guardSession, NAME_SESSION, NEWER_DATABASE } from './version-guard.ts';
 
 const MAX_CONNECTIONS = 10;
 
 /** Connects to a Postgres server, and migrates it. */
-export async function openServer(url: string, timeoutMs: number, logger: Logger, clock: Clock): Promise<Database> {
+export async function openServer(
+  url: string,
+  timeoutMs: number,
+  clock: Clock,
+  options: MigrationOptions,
+): Promise<Database> {
   const config: pg.ClientConfig = {
     connectionString: url,
     fallback_application_name: 'shiftline',
@@ -22,19 +27,19 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger,
     keepAliveInitialDelayMillis: timeoutMs,
   };
   const description = describe(config);
-  // A replica that freezes inside a transaction must lose its locks before those who wait for them give up.
-  const idleLimit = `set idle_in_transaction_session_timeout = ${timeoutMs / 2};`;
+  const idleLimit = (ms: number) => `set idle_in_transaction_session_timeout = ${ms};`;
 
-  // A migration, or the wait for another replica's, takes as long as it takes.
-  const untimed = new Pool(config, `${idleLimit} set statement_timeout = 0; set lock_timeout = 0;`, clock);
+  // A migration, or the wait for another replica's, takes as long as it takes, unless that replica freezes.
+  const noTimeouts = 'set statement_timeout = 0; set lock_timeout = 0;';
+  const untimed = new Pool(config, NAME_SESSION + idleLimit(MINUTE_MS) + noTimeouts, clock);
   try {
     await requireOwnSession({ ...config, query_timeout: timeoutMs });
     await requireUnicode(untimed);
-    await migrate(untimed);
+    await migrate(untimed, options, true);
   } catch (error) {
-    throw new Error(
-      `Cannot use ${description}: ${reasonOf(error)}. Check DATABASE_URL, and that the server is running.`,
-    );
+    const reason = reasonOf(error);
+    const advice = reason === NEWER_DATABASE ? '' : ' Check DATABASE_URL, and that the server is running.';
+    throw new Error(`Cannot use ${description}: ${reason}.${advice}`);
   } finally {
     await untimed.close();
   }
@@ -42,12 +47,13 @@ export async function openServer(url: string, timeoutMs: number, logger: Logger,
   // A live server cancels a slow statement itself. The client's longer limit is for a server that has stopped answering.
   const pool = new Pool(
     { ...config, query_timeout: timeoutMs * 1.2, max: MAX_CONNECTIONS, idleTimeoutMillis: MINUTE_MS },
-    `${idleLimit} set statement_timeout = ${timeoutMs};`,
+    // A replica that freezes inside a transaction must lose its locks before those who wait for them give up.
+    `${idleLimit(timeoutMs / 2)} set statement_timeout = ${timeoutMs}; ${guardSession(readMigrations().length)}`,
     clock,
   );
   // Notifications wait for no lock and no disk, so their connection can tell much sooner that the server is gone.
   const shortTimeouts = { ...config, query_timeout: timeoutMs * 0.3, connectionTimeoutMillis: timeoutMs * 0.3 };
-  const news = new ReplicaNews(shortTimeouts, logger, () => pool.watchForSilence());
+  const news = new ReplicaNews(shortTimeouts, options.logger, () => pool.watchForSilence());
   await news.start();
   return {
     ...pool.operations,

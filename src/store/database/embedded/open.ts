@@ -5,12 +5,11 @@ import { dirname, join, resolve } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 import { sql } from 'drizzle-orm';
-import type { Logger } from 'winston';
 import type { Clock } from '../../../common/time/clock.ts';
 import { MIB } from '../../../common/time/units.ts';
 import { describeFailure, reasonOf } from '../failure.ts';
 import type { Database, Queryable } from '../index.ts';
-import { migrate } from '../migrate.ts';
+import { type MigrationOptions, migrate } from '../migrate.ts';
 import { Pool } from '../pool.ts';
 import { Engine, EngineSocket } from './engine.ts';
 
@@ -18,7 +17,8 @@ const MAINTAIN_EVERY_MS = 3000;
 const CHECKPOINT_AFTER_BYTES = 32 * MIB;
 
 /** Opens Postgres inside this process (PGlite), with its files in `dataDir`, and migrates it. */
-export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock): Promise<Database> {
+export async function openEmbedded(dataDir: string, clock: Clock, options: MigrationOptions): Promise<Database> {
+  const { logger } = options;
   const directory = resolve(dataDir);
   const description = `embedded Postgres in ${directory}`;
   const cleanUps: (() => unknown)[] = [];
@@ -50,7 +50,6 @@ export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock
       clock,
     );
     cleanUps.push(() => pool.close());
-    await migrate(pool);
 
     const { operations } = pool;
     let maintenance: Promise<unknown> | undefined;
@@ -65,6 +64,7 @@ export async function openEmbedded(dataDir: string, logger: Logger, clock: Clock
       clearInterval(timer);
       return maintenance;
     });
+    await migrate(pool, options, false);
     return { ...operations, description, tellReplicas() {}, onReplicaNews() {}, close };
   } catch (error) {
     await close();
