@@ -23,8 +23,14 @@ export const nextDueByPlan = (table: WorkTable, dueAt: Column, condition?: SQL) 
     select ${dueAt} as "dueAt" from ${table} where ${and(sql`plan_name = value`, isNotNull(dueAt), condition)}
     order by ${dueAt} limit 1) next`;
 
-/** For the select list of due rows, before they are leased. */
-export const isRetaken = (dueAt: Column) => sql`coalesce(${dueAt} = leased_until, false) as "isRetaken"`;
+const lastTakenAt = sql`leased_until - (${param('leasedUntil', 'bigint')} - ${param('now', 'bigint')})`;
+
+/**
+ * For the select list of due rows, before they are leased. Either the last lease has run out, or another command, such
+ * as a heartbeat, has written the old due time over it.
+ */
+export const isRetaken = (dueAt: Column) =>
+  sql`coalesce(${dueAt} = leased_until or ${dueAt} < ${lastTakenAt}, false) as "isRetaken"`;
 
 /** The assignments that postpone a row until its lease ends, so that other replicas skip it. */
 export const startLease = (dueAt: Column) =>

@@ -17,13 +17,14 @@ export interface StoredOutboxEntry extends Omit<OutboxEntry, 'outboxMessage'> {
   isRetaken?: boolean;
 }
 
+/** Its writer has the first lease. */
 export function outboxRow(
   { id, afterId, outboxMessage }: StoredOutboxEntry,
   now: number,
   planName = NO_PLAN,
 ): typeof outboxMessages.$inferSelect {
   const [dueAt, body] = [now + LEASE_MS, stringifyJson(outboxMessage)];
-  return { id, afterId: afterId ?? null, senderId: null, planName, dueAt, leasedUntil: null, heldFor: null, body };
+  return { id, afterId: afterId ?? null, senderId: null, planName, dueAt, leasedUntil: dueAt, heldFor: null, body };
 }
 
 const { dueAt } = outboxMessages;
@@ -52,8 +53,8 @@ export async function takeOutboxMessages(database: Queryable, planName: string, 
 }
 
 const release = statement(sql`
-  update ${outboxMessages} set due_at = ${param('now')} where id = any(array(
-    select id from ${outboxMessages} where id = any(${givenIds}) and leased_until is null for update skip locked))`);
+  update ${outboxMessages} set due_at = ${param('now')}, leased_until = null where id = any(array(
+    select id from ${outboxMessages} where id = any(${givenIds}) and held_for is null for update skip locked))`);
 
 /** For new outbox messages that their writer has no room for: any replica may take them at once. */
 export async function releaseOutboxMessages(database: Queryable, ids: string[], now: number): Promise<void> {

@@ -10,5 +10,5 @@ export const NO_PLAN = '-';
 /** Due work is found plan by plan, so that one plan's backlog does not hide another's. */
 export const planOfWork = () => text('plan_name').notNull().default(NO_PLAN);
 
-/** The end of the row's last lease. If the row is still due at that very time, its last taker did not finish it. */
+/** The end of the row's last lease. It shows whether due work has been taken before: see `isRetaken`. */
 export const leasedUntil = () => millis('leased_until');
