@@ -6,7 +6,7 @@ import type { RequestMemory } from '../runtime/request-memory.ts';
 /** The length at which outcomes are sent, rather than joined with more. */
 const GROUP_CHARACTERS = MIB;
 
-/** `text` is the command's `data`. */
+/** `text` is the command's `data`. It must be counted in the request's memory, and is released here once sent. */
 export type Outcome = { error: unknown } | { text: string };
 /** For an answer that did not fit in memory. It is called once the answers before it have been sent. */
 export type Postponed = () => Promise<Outcome>;
@@ -15,8 +15,6 @@ export interface OutcomeGroup {
   members: { index: number; outcome: Outcome }[];
   isLast: boolean;
 }
-
-const lengthOf = (outcome: Outcome | Postponed) => ('text' in outcome ? outcome.text.length : 0);
 
 export class BatchOutcomes {
   private readonly ready: { index: number; outcome: Outcome | Postponed }[] = [];
@@ -34,7 +32,6 @@ export class BatchOutcomes {
   add(index: number, outcome: Outcome | Postponed): void {
     this.unknown -= 1;
     if (this.memory.isClosed) return;
-    this.memory.countAnswer(lengthOf(outcome));
     this.ready.push({ index, outcome });
     if (this.unknown === 0) this.memory.countBodyAsAnswer();
     if (this.isInOrder && this.unknown > 0) return;
@@ -59,16 +56,13 @@ export class BatchOutcomes {
 
   private async takeGroup() {
     const [first] = this.ready;
-    if (typeof first?.outcome === 'function') {
-      first.outcome = await first.outcome();
-      this.memory.countAnswer(lengthOf(first.outcome));
-    }
+    if (typeof first?.outcome === 'function') first.outcome = await first.outcome();
     const members: OutcomeGroup['members'] = [];
     let length = 0;
     for (const { index, outcome } of this.ready) {
       if (typeof outcome === 'function' || length > GROUP_CHARACTERS) break;
       members.push({ index, outcome });
-      length += lengthOf(outcome);
+      if ('text' in outcome) length += outcome.text.length;
     }
     this.ready.splice(0, members.length);
     return { members, length };

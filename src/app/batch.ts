@@ -68,15 +68,21 @@ class BatchRun {
       reservation.set(0);
       const { pipeline } = answer;
       const rested = request.op === 'init' && pipeline ? await this.waitFor(pipeline) : pipeline;
-      if (isBrief || connection.memory.isClosed) return { text: 'null' };
-      if (!rested || rested === pipeline) return { text: answerText(request, answer) };
+      if (isBrief || connection.memory.isClosed) return this.printed('null');
+      if (!rested || rested === pipeline) return this.printed(answerText(request, answer));
       const fits = isNext || !reservation.reserve(weightOf(rested), 'command');
-      return fits ? { text: pipelineText(rested) } : this.readLater(rested.id);
+      return fits ? this.printed(pipelineText(rested)) : this.readLater(rested.id);
     } catch (error) {
       return !isNext && error === this.noRoom ? this.runLater(command) : { error };
     } finally {
       reservation.set(0);
     }
+  }
+
+  /** Counts the text at once, since the waits that one commit ends all go on before any of their outcomes is collected. */
+  private printed(text: string): Outcome {
+    this.call.connection.memory.countAnswer(text.length);
+    return { text };
   }
 
   private runLater(command: Accepted): Postponed {
@@ -86,7 +92,7 @@ class BatchRun {
   private readLater(id: string): Postponed {
     return () =>
       requirePipeline(this.sources.database, publicId('pipeline', id)).then(
-        (pipeline) => ({ text: pipelineText(pipeline) }),
+        (pipeline) => this.printed(pipelineText(pipeline)),
         (error) => ({ error }),
       );
   }
