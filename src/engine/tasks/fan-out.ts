@@ -78,11 +78,16 @@ export function gatherSoFar(draft: Draft): void {
   }
 }
 
-/** Drops the fan-outs of past visits that have no live task, since they can never finish. */
+/**
+ * Drops the fan-outs of past visits that have nothing left to do, or a loop would collect one in each round: those that
+ * can never finish, and those that hold back no element and whose result a later visit has replaced.
+ */
 export function forgetIdleFanOuts(draft: Draft): void {
-  const { fanOuts, sequence } = draft.pipeline;
+  const { fanOuts, sequence, resultSequences } = draft.pipeline;
   for (const [id, fanOut] of Object.entries(fanOuts ?? {})) {
-    if (fanOut.live === 0 && fanOut.sequence !== sequence) putFanOut(draft, id, undefined);
+    const isReplaced = (own(resultSequences, fanOut.name) ?? 0) > fanOut.sequence;
+    const isIdle = fanOut.live === 0 || (isReplaced && fanOut.maxParallel >= fanOut.total);
+    if (isIdle && fanOut.sequence !== sequence) putFanOut(draft, id, undefined);
   }
 }
 

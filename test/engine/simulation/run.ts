@@ -26,10 +26,10 @@ export const events = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(999)),
 
 const MAX_ROUNDS = 5000;
 
-export function simulate(outlines, events, seen?: Map<string, number>) {
+export function simulate(outlines, events, seen?: Map<string, number>, makeService = (options) => new MemoryService(options)) {
   const { plans, actions } = buildPlans(outlines);
   const oracle = new Oracle(actions, seen);
-  const service = new MemoryService({ onCommit: (draft) => oracle.committed(draft) });
+  const service = makeService({ onCommit: (draft) => oracle.committed(draft) });
   for (const [name, definition] of Object.entries(plans)) service.plans.register(name, definition);
 
   const [messages, accepted, outboxMessages] = [[], [], []];
