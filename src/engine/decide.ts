@@ -4,7 +4,7 @@ import type { Actor } from '../common/model/permissions.ts';
 import { cancelForParent, handleChildEnded, retryForParent } from './children.ts';
 import type { Command } from './commands.ts';
 import type { Draft } from './draft.ts';
-import { cancel, undoForParent } from './ending/begin.ts';
+import { cancel, stopMoreTasks, undoForParent } from './ending/begin.ts';
 import type { Task } from './model.ts';
 import { asAct, force } from './operator/act.ts';
 import { migrateToPlan } from './operator/migrate.ts';
@@ -54,8 +54,8 @@ const HANDLERS: { [Op in Command['op']]: Handler<Extract<Command, { op: Op }>> }
   hide: (draft, command) =>
     hideForRelative(draft, command, command.taskId === undefined ? undefined : namedTask(draft, command.taskId)),
 
-  // `settle` follows the handler, and does all that a wake-up asks for.
-  wake: () => {},
+  // `settle` follows the handler, and does all else that a wake-up asks for.
+  wake: stopMoreTasks,
 };
 
 /**

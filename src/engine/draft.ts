@@ -132,7 +132,11 @@ export class Draft {
    */
   tasksWhere(matches: (task: Task) => unknown, fromSequence = 0): Task[] {
     this.world.lazyStore?.requireTasks(this.pipeline.id, fromSequence);
-    const isWanted = (task: Task) => task.sequence >= fromSequence && matches(task);
+    return this.tasksAtHand((task) => task.sequence >= fromSequence && matches(task));
+  }
+
+  /** Looks only among the tasks that have been read. */
+  tasksAtHand(isWanted: (task: Task) => unknown): Task[] {
     const found: Task[] = [];
     for (const task of this.storedTasks.values())
       if (!this.changedTasks.has(task.id) && isWanted(task)) found.push(task);

@@ -183,6 +183,8 @@ export interface Ending {
   beganAt: number;
   /** The timers that had not fired, for a retry to start again. */
   timers?: Visit['timers'];
+  /** The tasks of the visits before this one have still to be stopped: there were too many for one command. */
+  stopsBefore?: number;
   /** It gave up tasks of earlier visits, which a retry could not find again. */
   stoppedEarlierWork?: true;
   /** The undo under way, or dead. */

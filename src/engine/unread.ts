@@ -19,6 +19,11 @@ export type Lazy<Value> = Value | Unread<Value>;
 export interface LazyStore {
   /** Ensures that the draft's `storedTasks` hold all the tasks that still matter, from this visit on. */
   requireTasks(pipelineId: string, fromSequence: number): void;
+  /**
+   * The same for the tasks that are live or have a child running, of as many visits before `endSequence` as one command
+   * can take on. Returns the earliest of those visits.
+   */
+  requireLiveTasks(pipelineId: string, endSequence: number): number;
   requireTask(pipelineId: string, taskId: string): void;
   valuesOf(pipelineId: string, unread: Unread[]): unknown[];
 }

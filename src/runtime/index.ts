@@ -6,6 +6,7 @@ import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { isAtRest } from '../common/model/statuses.ts';
+import type { TimeSlice } from '../common/time/time-slice.ts';
 import { Pollers } from '../delivery/pollers.ts';
 import { Relay } from '../delivery/relay.ts';
 import { Replies } from '../delivery/replies.ts';
@@ -65,10 +66,11 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
   const shutdown = new AbortController();
   const loadShedder = new LoadShedder(() => queue.length);
 
-  function onCommitted(draft: Draft): void {
+  async function onCommitted(draft: Draft, slice: TimeSlice): Promise<void> {
     const { pipeline } = draft;
-    onTasksCommitted(draft);
+    await onTasksCommitted(draft, slice);
     for (const effect of draft.effects) {
+      if (slice.isOver) await slice.next();
       if (effect.kind === 'outbox') outboxDispatcher.post(effect, pipeline.planName);
       else if ('limit' in effect) admission.lookAt(digest(effect.limit.key), pipeline.planName);
     }
@@ -79,9 +81,10 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     }
   }
 
-  function onTasksCommitted(draft: Draft): void {
+  async function onTasksCommitted(draft: Draft, slice: TimeSlice): Promise<void> {
     const taskIds: string[] = [];
     for (const task of draft.changedTasks.values()) {
+      if (slice.isOver) await slice.next();
       timers.runBy(task.dueAt ?? Infinity);
       if (!isQueueTask(task)) continue;
       if (task.status !== 'open') {

@@ -25,7 +25,9 @@ async function startCountingLink(target) {
 
 export async function startMetered() {
   // A vacuum or a checkpoint would add to the WAL.
-  const postgres = await startPostgres({ settings: { autovacuum: 'off', checkpoint_timeout: '1d', max_wal_size: '20GB' } });
+  const postgres = await startPostgres({
+    settings: { autovacuum: 'off', checkpoint_timeout: '1d', max_wal_size: '20GB' },
+  });
   const url = await postgres.createDatabase();
   const link = await startCountingLink(url);
   const env = { DATABASE_URL: link.url, NODE_OPTIONS: '--max-old-space-size=512' };
@@ -61,7 +63,8 @@ export async function startMetered() {
       let isOver = false;
       const working = work().finally(() => (isOver = true));
       const probing = (async () => {
-        for (; !isOver; await delay(100)) expect((await service.api.get('/health/live', { root: true })).http).toBe(200);
+        for (; !isOver; await delay(100))
+          expect((await service.api.get('/health/live', { root: true })).http).toBe(200);
       })();
       return (await Promise.all([working, probing]))[0];
     },
@@ -71,5 +74,8 @@ export async function startMetered() {
 /** Text that does not compress, the same for the same seed. */
 export function noise(bytes, seed) {
   const key = createHash('sha256').update(String(seed)).digest();
-  return createCipheriv('aes-256-ctr', key, Buffer.alloc(16)).update(Buffer.alloc(bytes)).toString('base64').slice(0, bytes);
+  return createCipheriv('aes-256-ctr', key, Buffer.alloc(16))
+    .update(Buffer.alloc(bytes))
+    .toString('base64')
+    .slice(0, bytes);
 }

@@ -12,7 +12,7 @@ import { taskIdOf } from '../../src/rules/commands.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { writesOf } from '../../src/store/commit/add-draft.ts';
 import { commit } from '../../src/store/commit/index.ts';
-import { openDatabase } from '../../src/store/database/index.ts';
+import { type Database, openDatabase } from '../../src/store/database/index.ts';
 import { NotRead } from '../../src/store/not-read.ts';
 import { takeUnsent } from '../../src/store/outboxes/tasks.ts';
 import { loadPipelines } from '../../src/store/pipelines/load.ts';
@@ -37,7 +37,8 @@ function enlarge(definition, hasSecret) {
   let count = 0;
   const revise = (_, value) => {
     if (value?.queueName) return { ...value, input: INPUTS[count++ % INPUTS.length] };
-    if (value?.plan) return { ...value, input: count++ % 2 ? undefined : { n: '${params.n}', order: '${params.order}' } };
+    if (value?.plan)
+      return { ...value, input: count++ % 2 ? undefined : { n: '${params.n}', order: '${params.order}' } };
     return value;
   };
   const revised = plain(JSON.parse(JSON.stringify(definition), revise));
@@ -92,7 +93,7 @@ const shown = (outcome) => {
 };
 
 describeWith(['postgres'], 'the simulation, through the store', () => {
-  let database;
+  let database: Database;
   let readsOnDemand = 0;
   beforeAll(async () => {
     const logger = winston.createLogger({ silent: true });
@@ -128,19 +129,21 @@ describeWith(['postgres'], 'the simulation, through the store', () => {
       let outcome = batch.apply(item);
       for (let count = 0; outcome instanceof NotRead; count++) {
         expect(count).toBeLessThan(30);
-        await outcome.read(count); readsOnDemand += 1;
+        await outcome.read(count);
+        readsOnDemand += 1;
         next = first;
         outcome = batch.apply(item);
       }
       expect(shown(outcome)).toEqual(shown(outcomes[index]));
     }
 
-    const { writes, attempted } = writesOf(batch, now);
+    const { writes, attempted } = await writesOf(batch, now);
     expect((await commit(database, writes)).size).toBe(attempted.size);
     for (const [{ before }, written] of attempted) cache.rememberCommit(written, before);
     if (messages.length === 0) return;
     const sent = await takeUnsent(database, { queueName: 'q', max: 1000, leaseMs: 1e12, now, maxBytes: 1e9 });
-    const byId = (texts) => Object.fromEntries(texts.map((text) => JSON.parse(text)).map((each) => [each.taskId, each]));
+    const byId = (texts) =>
+      Object.fromEntries(texts.map((text) => JSON.parse(text)).map((each) => [each.taskId, each]));
     expect(byId(sent.map(fullMessage))).toEqual(byId(messages));
   }
 
@@ -157,12 +160,17 @@ describeWith(['postgres'], 'the simulation, through the store', () => {
   test(`agrees with memory for ${numRuns} generated plans, from seed ${seed}`, async () => {
     const replicas = fc.infiniteStream(fc.nat(3));
     const holds = fc.asyncProperty(outlines, events, fc.boolean(), replicas, async (plans, all, hasSecret, turns) => {
-      let service;
+      let service: RecordingService;
       const makeService = (options) => {
         service = Object.assign(new RecordingService(options), { hasSecret });
         return service;
       };
-      simulate(plans, all.filter(([kind]) => kind !== 'signalByKey' && kind !== 'reload'), undefined, makeService);
+      simulate(
+        plans,
+        all.filter(([kind]) => kind !== 'signalByKey' && kind !== 'reload'),
+        undefined,
+        makeService,
+      );
       const caches = [new PipelineCache(), new PipelineCache()];
       for (const batch of service.batches) {
         const turn = turns.next().value;
@@ -170,7 +178,8 @@ describeWith(['postgres'], 'the simulation, through the store', () => {
       }
       for (const record of service.store.pipelines.values()) await compare(record);
     });
-    await fc.assert(holds, { numRuns, seed, endOnFailure: true, reporter }); expect(readsOnDemand).toBeGreaterThan(numRuns);
+    await fc.assert(holds, { numRuns, seed, endOnFailure: true, reporter });
+    expect(readsOnDemand).toBeGreaterThan(numRuns);
   }, 3_600_000);
 });
 

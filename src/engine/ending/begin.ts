@@ -7,7 +7,7 @@ import { hasEnded } from '../../common/model/statuses.ts';
 import { notifyParent } from '../children.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateRedacted, evaluateTracked, type Locals } from '../evaluate.ts';
-import type { Ending, Outline } from '../model.ts';
+import type { Ending, Outline, Task } from '../model.ts';
 import type { ActOf } from '../operator/act.ts';
 import { stopsWithPipeline } from '../operator/retry.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
@@ -75,7 +75,8 @@ export function cancel(draft: Draft, { reason, undo = true }: ActOf<'cancel'>): 
 
 function stopUndoing(draft: Draft, ending: Ending): void {
   draft.update({ ending: { ...ending, skipsUndo: true, undoTaskId: undefined } });
-  for (const task of draft.tasksWhere(({ child }) => child?.cancelling)) cancelChild(draft, task);
+  if (ending.openChildren > 0)
+    for (const task of draft.tasksWhere(({ child }) => child?.cancelling)) cancelChild(draft, task);
   for (const task of draft.tasksOfVisit((task) => task.id === ending.undoTaskId && isLive(task))) abandon(draft, task);
 }
 
@@ -93,12 +94,27 @@ export function beginEnding(
   error: Failure,
   how: Pick<Ending, 'undoneForTaskId' | 'skipsUndo'> = {},
 ): void {
-  const { sequence, visit, parent } = draft.pipeline;
+  const { sequence, visit } = draft.pipeline;
   const ending: Ending = { phase, openChildren: 0, beganAt: draft.now, timers: visit.timers, ...how };
   draft.update({ error, ending });
-  let openChildren = 0;
-  let stoppedEarlierWork: true | undefined;
-  for (const task of draft.tasksWhere((task) => stopsWithPipeline(task, phase))) {
+  stopTasks(draft, ending, sequence + 1);
+  leaveAllKeys(draft);
+  draft.updateVisit({ timers: undefined, keptShift: undefined });
+}
+
+/** For a wake-up. */
+export function stopMoreTasks(draft: Draft): void {
+  const { ending } = draft.pipeline;
+  if (ending?.stopsBefore) stopTasks(draft, ending, ending.stopsBefore);
+}
+
+/** Stops the tasks of the visits before `endSequence`: all of them, unless a long loop has left very many. */
+function stopTasks(draft: Draft, ending: Ending, endSequence: number): void {
+  const { id, sequence, parent } = draft.pipeline;
+  const from = draft.world.lazyStore?.requireLiveTasks(id, endSequence) ?? 0;
+  const isInPage = (task: Task) => task.sequence >= from && task.sequence < endSequence;
+  let { openChildren, stoppedEarlierWork } = ending;
+  for (const task of draft.tasksAtHand((task) => isInPage(task) && stopsWithPipeline(task, ending.phase))) {
     if (isLive(task)) abandon(draft, task);
     else cancelChild(draft, task);
     if (isLive(task) && task.sequence !== sequence) {
@@ -110,7 +126,5 @@ export function beginEnding(
     draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
     openChildren += 1;
   }
-  leaveAllKeys(draft);
-  draft.updateVisit({ timers: undefined, keptShift: undefined });
-  draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork } });
+  draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork, stopsBefore: from || undefined } });
 }

@@ -23,7 +23,7 @@ export function continueEnding(draft: Draft, ending: Ending): void {
     setPhase(draft, 'stuck', draft.read(undo.error));
     return;
   }
-  if (ending.openChildren > 0 || (undo && undo.status !== 'done')) {
+  if (ending.stopsBefore || ending.openChildren > 0 || (undo && undo.status !== 'done')) {
     setPhase(draft, busyPhase);
     return;
   }

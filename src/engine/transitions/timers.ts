@@ -51,7 +51,8 @@ export function firedTimes(draft: Draft, next: CompiledState | undefined): numbe
 
 /** When the pipeline next needs a `wake`. Its tasks have their own `dueAt`. */
 export function wakeAt(pipeline: Pipeline): number | null {
-  if (!isUnderWay(pipeline) || pipeline.setAside) return null;
+  if (pipeline.setAside) return null;
+  if (!isUnderWay(pipeline)) return pipeline.ending?.stopsBefore ? pipeline.updatedAt : null;
   if (pipeline.catchUp) return pipeline.catchUp.wakeAt;
   if (pipeline.pausedAt !== undefined) return null;
   const { visit, deadlineAt } = pipeline;

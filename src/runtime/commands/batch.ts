@@ -1,10 +1,10 @@
 /** Runs a batch within its bounds of memory and time, so that no plan and no command holds up the others. */
 
-import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { roughSize } from '../../common/json/size.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { timeOfId } from '../../common/model/ids.ts';
 import { newId } from '../../common/model/new-id.ts';
+import { TimeSlice } from '../../common/time/time-slice.ts';
 import { MIB } from '../../common/time/units.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
 import type { Queryable } from '../../store/database/index.ts';
@@ -17,7 +17,7 @@ import type { Gathered, Item } from './gather.ts';
 import type { PendingCommand } from './scheduler.ts';
 
 const MAX_BYTES = 32 * MIB;
-const MAX_MS_WITHOUT_YIELDING = 20;
+
 /** Ordinary commands take microseconds, and do not count against their plan however many there are. */
 const SLOW_COMMAND_MS = 5;
 /** One command's expressions are bounded, but a thousand slow commands would keep other plans waiting for a minute. */
@@ -50,7 +50,8 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
   );
   const verdicts: Verdict[] = [];
   const msByPlan = new Map<string, number>();
-  let [bytes, postponed, yieldedAt] = [0, 0, performance.now()];
+  const slice = new TimeSlice();
+  let [bytes, postponed] = [0, 0];
 
   function applyAndCount(item: Item, planName: string): Outcome {
     const [startedAt, pipelinesBefore] = [performance.now(), batch.decisions.size];
@@ -68,10 +69,6 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
   }
 
   for (const item of gathered.items) {
-    if (performance.now() - yieldedAt > MAX_MS_WITHOUT_YIELDING) {
-      await yieldToOthers();
-      yieldedAt = performance.now();
-    }
     const { submission: pending } = item;
     const planName = planNameOf(item, gathered);
     const isOutOfTime = (msByPlan.get(planName) ?? 0) >= MAX_MS_PER_PLAN;
@@ -88,6 +85,7 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
     // A refusal writes nothing, so no commit would check that the assumed plan is the newest. Read it, and try again.
     if (item.isPlanAssumed && outcome instanceof Error) [pending.mustRead, outcome] = [true, 'later'];
     verdicts.push({ pending, decision: batch.decisionOf(item), outcome });
+    if (slice.isOver) await slice.next();
   }
   return { batch, verdicts, postponed };
 }

@@ -7,6 +7,7 @@ import type { Context } from '../../background/loop.ts';
 import { logFailure } from '../../background/loop.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { publicId } from '../../common/model/ids.ts';
+import { TimeSlice } from '../../common/time/time-slice.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { OutboxEntry } from '../../engine/effects.ts';
 import { hasJustEnded } from '../../engine/phase.ts';
@@ -43,7 +44,7 @@ interface QueueOptions extends Context {
   /** The time from which other replicas may send a message that is released now. */
   sendAt(): number;
   /** Called after the commit, before the answers, while the draft's `storedTasks` are still as they were. */
-  onCommitted(draft: Draft): void;
+  onCommitted(draft: Draft, slice: TimeSlice): Promise<void>;
   onOutboxMessage(outboxMessage: OutboxEntry): void;
 }
 
@@ -101,12 +102,13 @@ export class CommandQueue implements CommandSink {
     metrics?.batchCommitted(input.commands.length, performance.now() - startedAt);
     this.scheduler.postponed = postponed;
     let leftSignalUnused = false;
+    const slice = new TimeSlice();
     for (const [{ draft, before }, stored] of attempted) {
       if (!written.has(draft.pipeline.id)) {
         leftSignalUnused ||= draft.effects.some(({ kind }) => kind === 'signalUsed');
         continue;
       }
-      onCommitted(draft);
+      await onCommitted(draft, slice);
       metrics?.committed(draft, before?.pipeline);
       if (tracing && hasJustEnded(draft.pipeline, before?.pipeline)) tracing.ended(draft.pipeline);
       cache.rememberCommit(stored, before);
@@ -132,7 +134,7 @@ export class CommandQueue implements CommandSink {
     const { cache, plans, isPolled, clock } = this.options;
     const gathered = await gather(input, { database, cache, plans }, lock);
     const decided = await decideBatch(gathered, database);
-    const { writes, attempted } = writesOf(decided.batch, this.options.sendAt());
+    const { writes, attempted } = await writesOf(decided.batch, this.options.sendAt());
     if (isPolled) await renewPollLeases(database, decided.verdicts.flatMap(taskKeptAlive), clock.now());
     input.committing(gathered.items.map(({ pipelineId }) => pipelineId));
     return { ...decided, read: gathered.read, attempted, written: await commit(database, writes) };

@@ -3,6 +3,7 @@
 import type { JsonObject } from '../../common/json/exact.ts';
 import { stringifyJson } from '../../common/json/exact.ts';
 import { merge, patch } from '../../common/json/merge.ts';
+import { TimeSlice } from '../../common/time/time-slice.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { TaskMessage } from '../../engine/message.ts';
@@ -32,7 +33,8 @@ const TASK_COLUMNS = blanking<Task>('id', 'pipelineId', 'sequence', 'queueName',
 const TRANSACTION_COLUMNS = blanking<Transaction>('id', 'pipelineId', 'sequence', 'createdAt');
 
 /** `attempted` holds the pipelines to be written. From `sendAt` on, any replica may send the new messages. */
-export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
+export async function writesOf(batch: Batch<Snapshot>, sendAt: number) {
+  const slice = new TimeSlice();
   const writes = noWrites();
   writes.idempotencyRecords = [...batch.idempotencyRecords.values()];
   writes.deliveredOutboxMessages = batch.deliveredOutboxMessages;
@@ -48,12 +50,12 @@ export function writesOf(batch: Batch<Snapshot>, sendAt: number) {
   for (const decision of batch.decisions.values()) {
     const { draft, before, hasDependents } = decision;
     const isChanged = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
-    if (isChanged || hasDependents) attempted.set(decision, addDraft(writes, decision, sendAt));
+    if (isChanged || hasDependents) attempted.set(decision, await addDraft(writes, decision, sendAt, slice));
   }
   return { writes, attempted };
 }
 
-function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number): Written {
+async function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number, slice: TimeSlice) {
   const { draft, before } = decision;
   const version = (before?.version ?? 0) + 1;
   const writer = new DataWriter(draft, before?.pipeline, version);
@@ -69,8 +71,10 @@ function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number):
     tasks: [],
     largestTask: 0,
   };
-  for (const task of draft.changedTasks.values())
+  for (const task of draft.changedTasks.values()) {
     addFileKeys(fileKeys, addTask(writes, writer, draft, task, sendAt, written));
+    if (slice.isOver) await slice.next();
+  }
   addEffects(writes, writer, draft);
 
   const { id } = draft.pipeline;
@@ -79,6 +83,7 @@ function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number):
     writes.data.push(Object.assign(row, { owner: id }));
   }
   for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id, owner: id });
+  if (slice.isOver) await slice.next();
   return written;
 }
 

@@ -2,6 +2,7 @@
 
 import { sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
+import { TimeSlice } from '../../common/time/time-slice.ts';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
 import { deltasOfWritten } from '../housekeeping/count-deltas.ts';
 import { feed } from '../schema/index.ts';
@@ -65,7 +66,11 @@ export async function commit(database: Queryable, writes: Writes): Promise<Set<s
   // One of each is usual on a service that is not busy, where a commit's fixed cost is most of its time.
   const count = used.every((name) => writes[name].length === 1) ? 'one' : 'many';
   const values = {};
-  for (const name of used) (PARTS[name] as Part<unknown>).rows.bind(writes[name], count, values);
+  const slice = new TimeSlice();
+  for (const name of used) {
+    (PARTS[name] as Part<unknown>).rows.bind(writes[name], count, values);
+    if (slice.isOver) await slice.next();
+  }
   const [row] = await database.run<{ ids: string | null }>(statements[count].memo(used.join()), values);
   return new Set(row?.ids?.split(','));
 }

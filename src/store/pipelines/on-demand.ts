@@ -1,7 +1,7 @@
 /** Reads the tasks and large values that commands turn out to need, beyond what `loadPipelines` gave. */
 
-import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { type SQL, sql } from 'drizzle-orm';
+import { TimeSlice } from '../../common/time/time-slice.ts';
 import type { LazyStore, Unread } from '../../engine/unread.ts';
 import { oldestSequenceNeeded } from '../../engine/working-set.ts';
 import { resolveReferences } from '../data/references.ts';
@@ -13,7 +13,8 @@ import { addTasks, type Snapshot } from './load.ts';
 
 /** Each read starts the command again. So one that keeps needing tasks, as on a walk down the undo stack, gets all. */
 const MAX_SINGLE_READS = 8;
-const ROWS_WITHOUT_YIELDING = 2000;
+/** About how many tasks of earlier visits one command stops. A visit's tasks are never split. */
+const LIVE_TASKS_AT_ONCE = 10_000;
 
 /** Gives no row if the pipeline has changed, and a row of nulls if no task matches. */
 const selectTasks = (condition: SQL, payload?: 'ifSmall') =>
@@ -27,10 +28,19 @@ const selectMany = selectTasks(sql`
   t.pipeline_id = p.id and t.sequence >= ${param('fromSequence')} and t.sequence < ${param('endSequence')}
   and (t.pinned or t.sequence >= ${param('oldestNeeded')})`);
 
+const isLiveBefore = sql`t.sequence < ${param('endSequence')} and t.pinned and t.status <> 'done'`;
+const selectLive = selectTasks(
+  sql`t.pipeline_id = p.id and t.sequence >= ${param('fromSequence')} and ${isLiveBefore}`,
+);
+const selectPageStart = statement(sql`
+  select sequence from ${tasks} t where t.pipeline_id = ${param('pipelineId')} and ${isLiveBefore}
+  order by sequence desc offset ${LIVE_TASKS_AT_ONCE} limit 1`);
+
 export class OnDemandReads implements LazyStore {
   /** About how much has been read. */
   bytes = 0;
   private readonly outdated = new Set<string>();
+  private readonly pageStarts = new Map<string, number>();
   private readonly values = new Map<string, unknown>();
 
   constructor(
@@ -47,6 +57,22 @@ export class OnDemandReads implements LazyStore {
     const snapshot = this.snapshots.get(pipelineId);
     if (typeof snapshot !== 'object' || fromSequence >= snapshot.tasksFromSequence) return;
     throw new NotRead(() => this.readTasks(snapshot, fromSequence));
+  }
+
+  requireLiveTasks(pipelineId: string, endSequence: number): number {
+    const snapshot = this.snapshots.get(pipelineId);
+    if (typeof snapshot !== 'object' || snapshot.tasksFromSequence === 0) return 0;
+    // Those of later visits are in memory already, and may not be stored yet.
+    const page = { pipelineId, endSequence: Math.min(endSequence, snapshot.tasksFromSequence) };
+    const key = `${pipelineId} ${page.endSequence}`;
+    const start = this.pageStarts.get(key);
+    if (start !== undefined) return start;
+    throw new NotRead(async () => {
+      const [last] = await this.database.run<{ sequence: number }>(selectPageStart, page);
+      const fromSequence = last?.sequence ?? 0;
+      await this.readRows(snapshot, selectLive, { ...page, fromSequence });
+      this.pageStarts.set(key, fromSequence);
+    });
   }
 
   requireTask(pipelineId: string, id: string): void {
@@ -76,9 +102,10 @@ export class OnDemandReads implements LazyStore {
     if (rows.length === 0) this.outdated.add(pipeline.id);
     // Ids are in the order of creation, which is the order that a replica that made the tasks has them in.
     const found = rows.filter(({ id }) => id !== null).sort((left, right) => (left.id < right.id ? -1 : 1));
-    for (let start = 0; start < found.length; start += ROWS_WITHOUT_YIELDING) {
-      if (start > 0) await yieldToOthers();
-      addTasks(snapshot, found.slice(start, start + ROWS_WITHOUT_YIELDING));
+    const slice = new TimeSlice();
+    for (const row of found) {
+      addTasks(snapshot, [row]);
+      if (slice.isOver) await slice.next();
     }
     this.bytes += found.length * snapshot.largestTask;
   }

@@ -26,7 +26,12 @@ export const events = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(999)),
 
 const MAX_ROUNDS = 5000;
 
-export function simulate(outlines, events, seen?: Map<string, number>, makeService = (options) => new MemoryService(options)) {
+export function simulate(
+  outlines,
+  events,
+  seen?: Map<string, number>,
+  makeService = (options) => new MemoryService(options),
+) {
   const { plans, actions } = buildPlans(outlines);
   const oracle = new Oracle(actions, seen);
   const service = makeService({ onCommit: (draft) => oracle.committed(draft) });
