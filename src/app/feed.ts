@@ -9,7 +9,7 @@ import { MIB } from '../common/time/units.ts';
 import { Reservation } from '../runtime/request-memory.ts';
 import { type Cursor, compareCursors, type FeedBounds, readFeed, readFeedBounds } from '../store/feed/read.ts';
 import { FEED_DAYS } from '../store/feed/trim.ts';
-import { readRedactors } from '../store/queries/redactors.ts';
+import { showRedacted } from '../store/queries/redactors.ts';
 import { transactionText } from '../views/pipelines.ts';
 import type { UseCases } from './call.ts';
 
@@ -157,13 +157,11 @@ class FeedPages {
 
   private async read(after: Cursor): Promise<Page & { hasMore: boolean }> {
     const { entries, end, hasMore } = await readFeed(this.context.database, after);
-    const redactors = await readRedactors(
-      this.context.database,
-      entries.map(({ transaction }) => transaction),
-    );
+    const transactions = entries.map(({ transaction }) => transaction);
+    const shown = await showRedacted(this.context.database, transactions, transactionText);
     let [text, offset] = ['', 0];
-    const events = entries.map(({ cursor, transaction }) => {
-      const event = `id: ${cursorText(cursor)}\ndata: ${transactionText(transaction, redactors(transaction.pipelineId))}\n\n`;
+    const events = entries.map(({ cursor }, index) => {
+      const event = `id: ${cursorText(cursor)}\ndata: ${shown[index]}\n\n`;
       const start = offset;
       text += event;
       offset += Buffer.byteLength(event);

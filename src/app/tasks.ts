@@ -12,7 +12,7 @@ import { findTask, listTasks } from '../store/queries/tasks.ts';
 import { taskText } from '../views/pipelines.ts';
 import type { Call, UseCases } from './call.ts';
 import { answerText, submit } from './submit.ts';
-import { pageText, redactorsFor } from './views.ts';
+import { pageText, showRows } from './views.ts';
 
 export function taskUseCases({ runtime, database }: Sources) {
   async function report(command: Extract<Request, { taskId: string }>, call: Call): Promise<string> {
@@ -43,14 +43,13 @@ export function taskUseCases({ runtime, database }: Sources) {
       const task = await findTask(database, uuid);
       if (!task) throw notFound('task', uuid);
       const more = task.status === 'dead' ? { retryBy: await wayToRetry(task) } : undefined;
-      return taskText(task, (await redactorsFor(query, database, [task]))(task.pipelineId), more);
+      return (await showRows(query, database, [task], (_, redactor) => taskText(task, redactor, more))).join();
     },
 
     async listTasks({ query }) {
       const pipelineId = query.pipelineId === undefined ? undefined : requireUuid('pipeline', query.pipelineId);
       const page = await listTasks(database, { ...query, pipelineId }, query);
-      const redactors = await redactorsFor(query, database, page.items);
-      return pageText(page, (task) => taskText(task, redactors(task.pipelineId)));
+      return pageText({ ...page, items: await showRows(query, database, page.items, taskText) }, String);
     },
   } satisfies Partial<UseCases>;
 }

@@ -8,7 +8,7 @@ import type { Finding } from '../plan/check/index.ts';
 import { Redactor, redactorOf } from '../redaction/redactor.ts';
 import type { Queryable } from '../store/database/index.ts';
 import type { PlanRow } from '../store/queries/plans.ts';
-import { type Redactors, readRedactors } from '../store/queries/redactors.ts';
+import { type Show, showRedacted } from '../store/queries/redactors.ts';
 import { parseStored } from '../store/rows.ts';
 
 export function withDefinition(objectText: string, definitionText: string): string {
@@ -38,16 +38,17 @@ export function redactorFor({ reveal }: RevealQuery, pipeline: Pipeline): Redact
   return reveal ? Redactor.NONE : redactorOf(pipeline);
 }
 
-/** The redactors for rows that belong to pipelines, such as tasks. Call it after reading the rows. */
-export async function redactorsFor(
+/** For rows that belong to pipelines, such as tasks. */
+export async function showRows<Row extends { pipelineId: string }, Shown>(
   { reveal }: RevealQuery,
   db: Queryable,
-  rows: { pipelineId: string }[],
-): Promise<Redactors> {
-  return reveal ? () => Redactor.NONE : readRedactors(db, rows);
+  rows: Row[],
+  show: Show<Row, Shown>,
+): Promise<Shown[]> {
+  return reveal ? rows.map((row) => show(row, Redactor.NONE)) : showRedacted(db, rows, show);
 }
 
 /** Call the result after reading the pipeline's rows: a redactor that was made earlier may not know their secrets. */
 export function laterRedactor(query: RevealQuery, db: Queryable, { id }: Outline): () => Promise<Redactor> {
-  return async () => (await redactorsFor(query, db, [{ pipelineId: id }]))(id);
+  return async () => (await showRows(query, db, [{ pipelineId: id }], (_, redactor) => redactor))[0] ?? Redactor.ALL;
 }

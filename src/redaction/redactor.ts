@@ -116,13 +116,6 @@ export class Redactor {
   }
 }
 
-/** One that does not keep the pipeline's data in memory, for holding many at once. */
-export function standaloneRedactorOf(pipeline: SecretHolder): Redactor {
-  return pipeline.secrets ? redactorWith(pipeline.secrets, SecretTexts.of(pipeline)) : Redactor.NONE;
-}
-
-const redactorWith = (secrets: Secrets, texts: SecretTexts) => new Redactor(secrets, () => texts.all);
-
 export function redactorOf(pipeline: SecretHolder): Redactor {
   return pipeline.secrets ? new Redactor(pipeline.secrets, () => SecretTexts.of(pipeline).all) : Redactor.NONE;
 }

@@ -79,7 +79,12 @@ describeWith(['postgres'], 'what a step reads and writes', () => {
     ] of steps.entries()) {
       if (signalBytes) {
         // It is kept, and journalled.
-        await check('/pipeline/signal', { pipelineId, name: 'never', payload: noise(signalBytes, at) }, 2 * signalBytes, 0);
+        await check(
+          '/pipeline/signal',
+          { pipelineId, name: 'never', payload: noise(signalBytes, at) },
+          2 * signalBytes,
+          0,
+        );
         waitingBytes += signalBytes;
       }
       const params = addedBytes ? { [`added${at}`]: noise(addedBytes, `${planName} ${at}`), [`small${at}`]: at } : {};
