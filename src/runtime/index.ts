@@ -50,12 +50,13 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     onCommitted,
     onOutboxMessage: (entry) => outboxDispatcher.post(entry),
   });
-  const triggers = startTriggers({ ...context, queue }, broker);
-  const events = new Events({ ...context, queue }, broker);
-  const outboxDispatcher: OutboxDispatcher = new OutboxDispatcher(context, queue, events);
+  const { background } = queue;
+  const triggers = startTriggers({ ...context, queue: background }, broker);
+  const events = new Events({ ...context, queue: background }, broker);
+  const outboxDispatcher: OutboxDispatcher = new OutboxDispatcher(context, background, events);
   const admission = new Admission(context, outboxDispatcher);
-  const timers = startTimers(context, queue);
-  const bulkJobs = startBulkJobs(context, queue);
+  const timers = startTimers(context, background);
+  const bulkJobs = startBulkJobs(context, background);
   const waiters = new Waiters(context);
   const replies = broker && new Replies(broker, queue, logger);
   const replicas = new Replicas(database, {

@@ -58,7 +58,7 @@ export class LoadShedder {
   private reviewedAt = performance.now();
   private readonly reviewing = setInterval(() => this.review(), REVIEW_MS).unref();
 
-  /** `queueLength` counts every uncommitted command: timers' and the reply queue's too. */
+  /** `queueLength` counts the uncommitted commands of callers and of the reply queue. */
   constructor(private readonly queueLength: () => number) {}
 
   /** The refusal for this many more commands, if they do not fit. */

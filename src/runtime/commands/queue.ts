@@ -51,6 +51,7 @@ interface QueueOptions extends Context {
 export class CommandQueue implements CommandSink {
   private readonly scheduler: Scheduler;
   private readonly isolation: Isolation;
+  private backgroundLength = 0;
 
   constructor(private readonly options: QueueOptions) {
     this.isolation = new Isolation(options, (pending) => this.scheduler.add(pending));
@@ -77,9 +78,19 @@ export class CommandQueue implements CommandSink {
     });
   }
 
-  /** Commands that wait or are being committed. */
+  /** For work that the replica takes up by itself. It limits itself, and so is no reason to refuse a caller. */
+  readonly background: CommandSink = {
+    submit: (...submission) => {
+      this.backgroundLength += 1;
+      return this.submit(...submission).finally(() => {
+        this.backgroundLength -= 1;
+      });
+    },
+  };
+
+  /** Commands that wait or are being committed, other than background work. */
   get length(): number {
-    return this.scheduler.length;
+    return Math.max(0, this.scheduler.length - this.backgroundLength);
   }
 
   /** Resolves once nothing waits. */
