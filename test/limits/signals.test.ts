@@ -21,7 +21,7 @@ async function send(api, name, payloads, perBatch = 1000) {
   for (let at = 0; at < payloads.length; at += perBatch) {
     const commands = payloads.slice(at, at + perBatch).map((payload) => ({ op: 'signal', name, key: 'A', payload }));
     const results = await eventually(() => api.send('/batch', { commands }));
-    errors.push(...results.map(({ status, error }) => status && { code: status, message: error }));
+    errors.push(...results.map(({ status, error }) => status && { code: status, message: error.message }));
   }
   return errors;
 }

@@ -18,7 +18,8 @@ import {
 import type { Queryable } from '../../store/database/index.ts';
 import { NotRead } from '../../store/not-read.ts';
 
-/** The payloads that are read before any command has asked for them, for the whole batch. */
+/** The most that a batch reads before any command has asked for it. */
+const SIGNALS_READ_AHEAD = 10_000;
 const BYTES_READ_AHEAD = MIB;
 /** A command starts again after each read, so the pages grow quickly. */
 const PAGE_GROWTH = 15;
@@ -49,7 +50,9 @@ export class KeyedSignals implements SignalReads {
         starts.set(`${keyName(name, key)}${after}`, { name, key, after });
       }
     }
-    await this.read([...starts.values()], SIGNAL_PAGE, BYTES_READ_AHEAD);
+    // A page of two can show that a key's only signal is its last.
+    const wanted = [...starts.values()].slice(0, SIGNALS_READ_AHEAD / 2);
+    await this.read(wanted, Math.min(SIGNAL_PAGE, Math.floor(SIGNALS_READ_AHEAD / wanted.length)), BYTES_READ_AHEAD);
     const sentTo = submissions.flatMap(({ command }) =>
       command.op === 'signalByKey' ? signalAddress(command.name, command.key) : [],
     );
