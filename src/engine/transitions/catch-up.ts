@@ -73,8 +73,8 @@ export function hasDoneItsShare(draft: Draft): boolean {
 
 export const hasStopped = ({ allowance }: Draft) => allowance.signals?.stop !== undefined;
 
-/** Younger listeners of its keys must wait, since it may yet want any of the signals. */
-export const isBusy = ({ catchUp }: Outline) => catchUp !== undefined && !catchUp.yields;
+/** Younger listeners of its keys must wait, since it may yet want any of the signals. Not so if it is set aside. */
+export const isBusy = ({ catchUp, setAside }: Outline) => catchUp !== undefined && !catchUp.yields && !setAside;
 
 export const isResuming = ({ catchUp }: Outline) => catchUp?.resumesBefore !== undefined;
 
