@@ -12,6 +12,9 @@ import type { Move } from './moves.ts';
 import { type Place, Scan } from './scans.ts';
 import { bytesOfSignal, chooseItem, isExpired, maySend } from './signals.ts';
 
+/** A payload that is taken is printed for the result, the transaction and the journal. */
+const COPIES_WHEN_TAKEN = 3;
+
 type SignalMove = Move & { arrivalId: string };
 
 /** A signal in its queue. */
@@ -138,6 +141,7 @@ function* offer(draft: Draft, candidate: Candidate, scan: Scan): Generator<Signa
         takeItem(draft, item, { cause: 'signal', trigger: signal.name });
       });
       work.usedIds.add(id);
+      work.bytes += COPIES_WHEN_TAKEN * candidate.bytes;
       return true;
     },
     onRefusal: () => scan.noteRefusal(draft, place, isBeyondGuard || draft.allowance.expressions.isSpent),
