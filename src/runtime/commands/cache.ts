@@ -9,6 +9,7 @@ import { roughSize } from '../../common/json/size.ts';
 import { hasEnded } from '../../common/model/statuses.ts';
 import { MIB } from '../../common/time/units.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
+import { bytesOfSignal } from '../../engine/transitions/signals.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
 import type { AnyCommand } from '../../rules/commands.ts';
 import type { Written } from '../../store/commit/add-draft.ts';
@@ -85,7 +86,8 @@ export class PipelineCache {
 
 /** The size of all that users can make large. `dataBytes` counts only params and results. */
 export function weightOf({ dataBytes, signals, output, error, visit }: Pipeline): number {
-  return dataBytes + roughSize(signals) + roughSize(output) + roughSize(error) + roughSize(visit.keptShift);
+  const signalBytes = signals?.reduce((sum, signal) => sum + bytesOfSignal(signal), 0) ?? 0;
+  return dataBytes + signalBytes + roughSize(output) + roughSize(error) + roughSize(visit.keptShift);
 }
 
 const bytesOfTasks = ({ tasks, largestTask }: Snapshot) => tasks.size * (TASK_OVERHEAD + largestTask);
