@@ -122,7 +122,11 @@ export class Isolation {
   }
 
   /** Whether the command has been taken out of its batch. */
-  private async divert({ pending, pipelineId }: Retaken, record: TrialRecord, isAlone: boolean): Promise<boolean> {
+  private async divert(
+    { pending, pipelineId, work }: Retaken,
+    record: TrialRecord,
+    isAlone: boolean,
+  ): Promise<boolean> {
     const { database, logger } = this.context;
     const { op } = pending.command;
     const cause = record.deaths >= MAX_DEATHS ? causeOf(pending.command) : undefined;
@@ -137,7 +141,8 @@ export class Isolation {
       pending.setAsideFor = cause;
       return false;
     } else if (cause) pending.reject(new Refusal('INTERNAL', cause.message));
-    else if (record.isOnTrial) pending.reject(new Refusal('UNAVAILABLE', 'Another replica is trying this work.'));
+    else if (record.isOnTrial || record.underWay.includes(work))
+      pending.reject(new Refusal('UNAVAILABLE', 'Another replica is trying this work.'));
     else if (record.isSuspect && !isAlone) this.isolate(pending);
     else return false;
     return true;

@@ -22,6 +22,8 @@ export interface TrialRecord {
   deaths: number;
   /** A replica is running its work alone at this moment. */
   isOnTrial: boolean;
+  /** Its work that replicas are running, or have only just died of. */
+  underWay: string[];
   isSetAside: boolean;
 }
 
@@ -33,7 +35,8 @@ const selectRecords = statement(sql`
   lateral (
     select count(*) filter (where ${hasLapsed}) > 0 as "isSuspect",
       count(*) filter (where is_alone and ${hasLapsed}) as deaths,
-      count(*) filter (where is_alone and not ${hasLapsed}) > 0 as "isOnTrial"
+      count(*) filter (where is_alone and not ${hasLapsed}) > 0 as "isOnTrial",
+      coalesce(array_agg(work) filter (where not ${hasLapsed}), '{}') as "underWay"
     from ${trials} where subject = wanted.subject) found`);
 
 /** `subjects` gives each one's pipeline, if it stands for one. */
