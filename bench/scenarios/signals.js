@@ -1,13 +1,13 @@
 // Many waiting signals: a loop that takes them all, and new ones beside those that a guard rejects.
+
 import { strictEqual } from 'node:assert';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { printTable, printTargets } from '../lib/print.js';
+import { PROBE_MS, probedTable } from '../lib/probed.js';
 import { startService } from '../lib/service.js';
-import { metered } from '../lib/usage.js';
 
 const [FEW, MANY, REJECTED, NEW] = [1000, 10_000, 20_000, 20];
 const BATCH_SIZE = 1000;
-const PROBE_MS = 10;
 
 const ones = (count, payload = 1) => Array(count).fill(payload);
 
@@ -35,24 +35,7 @@ export default async function signals(sitting) {
   const enter = (pipelineId) => service.post('/pipeline/shift', { pipelineId, toState: 'WAITING' });
   const ended = async (id) => strictEqual((await service.get(`/pipeline/${id}?wait=5m`)).phase, 'completed');
 
-  const rows = [];
-  /** Gives the CPU time of the service and Postgres together, in milliseconds. */
-  async function measure(what, job) {
-    let [isOver, slowest] = [false, 0];
-    const probing = (async () => {
-      for (; !isOver; await sleep(PROBE_MS)) {
-        const sentAt = performance.now();
-        await service.client.get('/health/live');
-        slowest = Math.max(slowest, performance.now() - sentAt);
-      }
-    })();
-    const { cpu } = await metered(service.pids, job);
-    isOver = true;
-    await probing;
-    const [serviceMs, postgresMs] = [cpu.service / 1000, cpu.postgres / 1000];
-    rows.push({ what, 'service CPU ms': serviceMs, 'Postgres CPU ms': postgresMs, 'slowest /health/live ms': slowest });
-    return serviceMs + postgresMs;
-  }
+  const { rows, measure, healthTarget } = probedTable(service);
 
   async function takeAll(what, key, payloads, isById = false) {
     const pipelineId = await start(key);
@@ -83,10 +66,10 @@ export default async function signals(sitting) {
   await addBeside('timed');
 
   printTable('Waiting signals', rows.slice(1));
-  const slowest = Math.max(...rows.slice(1).map((row) => row['slowest /health/live ms']));
+
   printTargets([
     { what: `CPU for ${MANY} against ${FEW}`, value: many / few, unit: '×', atMost: 13 },
     { what: `CPU for one beside ${REJECTED} rejected`, value: beside / NEW, unit: 'ms', atMost: 25 },
-    { what: 'Slowest /health/live', value: slowest, unit: 'ms', atMost: 250 },
+    healthTarget(),
   ]);
 }

@@ -2,14 +2,19 @@
 
 import { sql } from 'drizzle-orm';
 import winston from 'winston';
+import { roughSize } from '../../src/common/json/size.ts';
 import { newId } from '../../src/common/model/new-id.ts';
 import { systemClock as clock } from '../../src/common/time/clock.ts';
+import { Draft } from '../../src/engine/draft.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
+import { Batch } from '../../src/rules/batch.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
 import { startRuntime } from '../../src/runtime/index.ts';
 import { OUTBOX_LIMIT, OutboxDispatcher } from '../../src/runtime/loops/outbox-dispatcher.ts';
+import { writesOf } from '../../src/store/commit/add-draft.ts';
 import { type Database, openDatabase } from '../../src/store/database/index.ts';
 import { registerPlan } from '../../src/store/plans/register.ts';
+import { given, steps, work } from '../engine/given.ts';
 import { describeWith, eventually, freshDatabase, onCleanup, unique } from '../support/index.ts';
 import { item, times } from './scenarios.ts';
 
@@ -100,11 +105,25 @@ test.each([
   ['waiting signals', { signals: [{ payload: large }] }, {}],
   ['errors', {}, { error: { message: large } }],
   ['results of tasks', {}, { result: large }],
-])('the cache counts %s against its bound', (_, pipeline, task) => {
+])('the cache counts %s against its bound', async (_, inPipeline, inTask) => {
+  const run = given(steps(work('a')));
   const cache = new PipelineCache();
-  for (let id = 0; id < 20; id++)
-    cache.remember({ pipeline: { id, dataBytes: 4, visit: {}, ...pipeline }, tasks: new Map([['task', task]]) });
-  expect([cache.get(0), cache.get(19)]).toEqual([undefined, expect.anything()]);
+  const ids = Array.from({ length: 20 }, () => newId());
+  for (const id of ids) {
+    const batch = new Batch({}, 0);
+    const draft = new Draft(
+      run.service.record(run.id).plan,
+      { ...run.pipeline, id, ...inPipeline },
+      new Map(),
+      batch.world,
+    );
+    draft.putTask({ ...run.task('a'), ...inTask });
+    batch.decisions.set(id, { draft });
+    for (const written of (await writesOf(batch, 0)).attempted.values()) cache.rememberCommit(written, undefined);
+  }
+  const kept = ids.flatMap((id) => cache.get(id) ?? []).map(({ pipeline, tasks }) => [pipeline, ...tasks.values()]);
+  expect(cache.get(ids[19])).toBeDefined();
+  expect(roughSize(kept)).toBeLessThan(20_000_000);
 });
 
 test('the checker warns of a plan that starts itself without waiting', () => {
