@@ -50,10 +50,14 @@ function runUntilWaiting(draft: Draft): void {
 
 function passDeadline(draft: Draft, deadlineAt: number): void {
   // After an outage, timers that fell due before the deadline still come before it, and later ones never do.
-  const timers = draft.pipeline.visit.timers?.filter(({ dueAt }) => dueAt < deadlineAt);
+  const { sequence, visit } = draft.pipeline;
+  const timers = visit.timers?.filter(({ dueAt }) => dueAt < deadlineAt);
   if (timers?.length) {
     draft.updateVisit({ timers });
     advance(draft);
+    // A retry starts the later ones again.
+    const all = [...(draft.pipeline.visit.timers ?? []), ...(visit.timers?.slice(timers.length) ?? [])];
+    if (draft.pipeline.sequence === sequence && isUnderWay(draft.pipeline)) draft.updateVisit({ timers: all });
   }
   if (!isUnderWay(draft.pipeline) || hasStopped(draft)) return;
   beginEnding(draft, 'failed', DEADLINE_PASSED);
