@@ -5,6 +5,7 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
+import type { ReplayFacts } from './history.ts';
 import type { JournalEntry, Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
 import type { SecretHolder, SecretSearch } from './secrets/search.ts';
 import type { SignalWork } from './transitions/catch-up.ts';
@@ -59,6 +60,7 @@ export class Draft {
   readonly effects: Effect[] = [];
   actor = SYSTEM;
   allowance = new Allowance();
+  private beforeCommand: Pipeline | undefined;
   private readonly overwritten: [id: string, task: Task | undefined][] = [];
 
   /** `storedTasks` holds any task that a command names, and gains those that still matter as they are asked for. */
@@ -86,6 +88,16 @@ export class Draft {
   beginCommand(actor: Actor): void {
     this.actor = actor;
     this.allowance = new Allowance();
+    this.beforeCommand = this.pipeline;
+  }
+
+  /** This command's `arrival` in the current visit, for a record that it leaves. */
+  takeArrival(): number | undefined {
+    const { sequence, visit } = this.pipeline;
+    const arrival = sequence === this.beforeCommand?.sequence ? this.beforeCommand.visit.arrivals : undefined;
+    const arrivals = (arrival ?? 0) + 1;
+    if (visit.arrivals !== arrivals) this.updateVisit({ arrivals });
+    return arrival;
   }
 
   /** For a move that someone asked for earlier, and that history must show under their name. */
@@ -186,10 +198,10 @@ export class Draft {
     this.effects.push({ kind: 'outbox', id, afterId, outboxMessage });
   }
 
-  journal(kind: JournalEntry['kind'], detail: JsonObject): void {
+  journal(kind: JournalEntry['kind'], detail: JsonObject, facts?: ReplayFacts): void {
     const { id: pipelineId, sequence } = this.pipeline;
     const entry = { id: this.world.newId(), pipelineId, sequence, kind, actor: this.actor.name, createdAt: this.now };
-    this.effects.push({ kind: 'journal', entry: { ...entry, detail } });
+    this.effects.push({ kind: 'journal', entry: { ...entry, ...facts, arrival: this.takeArrival(), detail } });
   }
 
   /** Keeps the changes that `work` makes, unless it throws or returns `false`. */

@@ -11,6 +11,7 @@ import type { Phase, TaskStatus } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
+import type { Arrival, ReplayFacts, ShiftArrival, TaskArrival } from './history.ts';
 import type { TaskMessage } from './message.ts';
 import type { CatchUp } from './transitions/catch-up.ts';
 import type { StoredScan } from './transitions/scans.ts';
@@ -29,6 +30,8 @@ export interface Pipeline {
   revision: number;
   correlationId: string | null;
   createdAt: number;
+  /** How long after `createdAt` it began to run, as a child does. */
+  startDelayMs?: number;
   updatedAt: number;
   endedAt: number | null;
   /** When the current visit began. */
@@ -124,6 +127,8 @@ export interface Secrets extends Sensitivity {
 
 export interface Visit {
   fromState?: string;
+  /** How many commands have been given an `arrival`. */
+  arrivals?: number;
   /** How many tasks it awaits, and how many of those are done, or optional and dead. */
   awaited?: number;
   finished?: number;
@@ -154,7 +159,7 @@ export interface Visit {
 
 export type SignalKey = { trigger: string; name: string; key: string };
 
-export interface KeptShift {
+export interface KeptShift extends ShiftArrival {
   id: string;
   toState: string;
   params?: JsonObject;
@@ -233,7 +238,7 @@ export interface FanOut {
 export type TaskRole = 'awaited' | 'unawaited' | 'detached' | 'hook' | 'undo';
 export type LimitKind = 'concurrency' | 'rate';
 
-export interface Task {
+export interface Task extends TaskArrival {
   id: string;
   pipelineId: string;
   name: string;
@@ -369,7 +374,7 @@ export interface Undo {
 
 export type Cause = 'shift' | 'done' | 'failed' | 'timer' | 'signal' | 'force';
 
-export interface Transaction {
+export interface Transaction extends ShiftArrival {
   id: string;
   pipelineId: string;
   sequence: number;
@@ -377,6 +382,8 @@ export interface Transaction {
   toState: string;
   /** The keys that this shift added. */
   params: JsonObject;
+  /** Those of them that the request brought although the item sets them too. */
+  alsoGiven?: string[];
   /** The pipeline's `revision` as it left `fromState`. Version 0.1.0 recorded none. */
   revision?: number;
   cause: Cause;
@@ -397,7 +404,7 @@ export type DataChange = { revision: number; sequence: number; createdAt: number
 );
 
 /** What happened to a pipeline between its transactions. */
-export interface JournalEntry {
+export interface JournalEntry extends Arrival, ReplayFacts {
   id: string;
   pipelineId: string;
   sequence: number;
@@ -405,14 +412,4 @@ export interface JournalEntry {
   actor: string;
   createdAt: number;
   detail: JsonObject;
-}
-
-/** A pipeline with all that is on record of it. */
-export interface History {
-  pipeline: Pipeline;
-  /** Both oldest first. They may hold rows written after the pipeline was read. */
-  transactions: Transaction[];
-  journal: JournalEntry[];
-  /** When the pipeline was read. */
-  readAt: number;
 }

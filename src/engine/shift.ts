@@ -11,6 +11,7 @@ import type { Shift } from './commands.ts';
 import { addParams, setResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import { guardHolds } from './evaluate.ts';
+import type { ShiftArrival } from './history.ts';
 import type { KeptShift, Task } from './model.ts';
 import { forgetLastRound } from './rounds.ts';
 import { assertNoGuess, echoesInReport, recordReportedParams, rememberSecretsIn } from './secrets/taint.ts';
@@ -57,13 +58,21 @@ function keepShift(
     takeManualItem(draft, item, params);
     return false;
   });
-  draft.updateVisit({ keptShift: { id: draft.world.newId(), toState, params, echoes, actor: draft.actor } });
+  const arrived = { arrival: draft.takeArrival(), keptAt: draft.now };
+  draft.updateVisit({
+    keptShift: { id: draft.world.newId(), toState, params, echoes, actor: draft.actor, ...arrived },
+  });
 }
 
-export function takeKeptShift(draft: Draft, { toState, params, echoes, actor }: KeptShift): true {
+export function takeKeptShift(draft: Draft, { toState, params, echoes, actor, arrival, keptAt }: KeptShift): true {
   draft.onBehalfOf(actor, () => {
     recordReportedParams(draft, params, echoes);
-    takeManualItem(draft, requireManualItem(draft, toState), params);
+    takeManualItem(
+      draft,
+      requireManualItem(draft, toState),
+      params,
+      keptAt === undefined ? undefined : { arrival, keptAt },
+    );
   });
   return true;
 }
@@ -111,7 +120,12 @@ export function requireManualItem(draft: Draft, toState: string): CompiledItem {
   throw invalidTransition(draft, `No shift leads from ${quote(draft.state.name)} to ${quote(toState)}.${hint}`);
 }
 
-export function takeManualItem(draft: Draft, item: CompiledItem, given: JsonObject | undefined): void {
+export function takeManualItem(
+  draft: Draft,
+  item: CompiledItem,
+  given: JsonObject | undefined,
+  { arrival, keptAt }: ShiftArrival = { arrival: draft.takeArrival() },
+): void {
   const params = given && addParams(draft, given);
   const schema = draft.plan.definition.params;
   if (schema && params) assertMembersMatch(schema, draft.pipeline.params, params, 'params');
@@ -120,7 +134,8 @@ export function takeManualItem(draft: Draft, item: CompiledItem, given: JsonObje
   if (!guardHolds(draft, item.when)) {
     throw invalidTransition(draft, `The guard of this shift does not hold: ${quote(item.when ?? '')}.`);
   }
-  takeItem(draft, item, { cause: 'shift', params });
+  const inBoth = item.set && params && Object.keys(item.set).filter((key) => own(params, key) !== undefined);
+  takeItem(draft, item, { cause: 'shift', params, alsoGiven: inBoth?.length ? inBoth : undefined, arrival, keptAt });
 }
 
 function invalidTransition({ state, pipeline }: Draft, cause: string): Refusal {

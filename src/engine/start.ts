@@ -61,6 +61,7 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
     revision: 0,
     correlationId,
     createdAt: start.createdAt ?? now,
+    startDelayMs: now - (start.createdAt ?? now) || undefined,
     updatedAt: now,
     endedAt: null,
     enteredAt: now,

@@ -22,7 +22,9 @@ import { withVisit } from './visits.ts';
 import { isLive } from './working-set.ts';
 
 /** Why the item is taken. `params` are those that a shift request has already added. */
-type ItemCause = Pick<Transaction, 'cause' | 'trigger' | 'error'> & { params?: JsonObject };
+type ItemCause = Pick<Transaction, 'cause' | 'trigger' | 'error' | 'alsoGiven' | 'arrival' | 'keptAt'> & {
+  params?: JsonObject;
+};
 
 export function takeItem(draft: Draft, item: CompiledItem, why: ItemCause): void {
   // A shift and a signal have a caller, who has been checked.
@@ -85,7 +87,7 @@ export function beginVisit(draft: Draft, locals: Locals = {}): void {
 export function changeState(
   draft: Draft,
   toState: string,
-  { cause, trigger, error }: ItemCause,
+  { cause, trigger, error, alsoGiven, arrival, keptAt }: ItemCause,
   params: JsonObject,
 ): void {
   const { id: pipelineId, state: fromState, visit, results, revision } = draft.pipeline;
@@ -102,7 +104,10 @@ export function changeState(
       fromState,
       toState,
       params,
+      alsoGiven,
       revision,
+      arrival,
+      keptAt,
       cause,
       actor: cause === 'timer' ? 'system' : draft.actor.name,
       createdAt: draft.now,
@@ -112,8 +117,8 @@ export function changeState(
       origins: originsOfNewResults(draft.pipeline),
     },
   });
-  const arrival = { state: toState, sequence, enteredAt: draft.now, visit: { fromState } };
-  draft.update(Object.assign(arrival, withVisit(draft.pipeline, toState)));
+  const entered = { state: toState, sequence, enteredAt: draft.now, visit: { fromState } };
+  draft.update(Object.assign(entered, withVisit(draft.pipeline, toState)));
   if (draft.pipeline.fanOuts) forgetIdleFanOuts(draft);
 }
 

@@ -11,7 +11,8 @@ import { NotRead } from '../store/not-read.ts';
 import { loadPipelines } from '../store/pipelines/load.ts';
 import { OnDemandReads } from '../store/pipelines/on-demand.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
-import { closedWorld, type Trial } from './replay.ts';
+import { closedWorld } from './player.ts';
+import type { Trial } from './replay.ts';
 
 const MAX_TRIES = 10;
 

@@ -1,116 +1,160 @@
-/** Plays one visit on the real engine, a move at a time, and stops at the first move that ends it. */
+/** One pipeline on the real engine, whose commands are committed to memory. */
 
-import { type JsonObject, own } from '../common/json/exact.ts';
 import { Refusal } from '../common/model/errors.ts';
 import type { Failure } from '../common/model/fields.ts';
-import { setResult } from '../engine/data.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { Pipeline, Task, Transaction } from '../engine/model.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
-import { advance } from '../engine/settle.ts';
-import { moveTask } from '../engine/tasks/move.ts';
-import { saveProgress } from '../engine/transitions/catch-up.ts';
-import type { Move } from '../engine/transitions/moves.ts';
+import { settle } from '../engine/settle.ts';
+import { endAsDead, succeed } from '../engine/tasks/outcomes.ts';
+import type { KeyedSignal } from '../engine/transitions/keys.ts';
 import { isLive } from '../engine/working-set.ts';
-import type { CompiledPlan } from '../plan/compile.ts';
-import type { Unpaused, VisitEvent } from './history.ts';
+import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
+import { secretSearchOf } from '../redaction/secret-search.ts';
+import { type Script, TaskKeys, type UsedSignal } from './script.ts';
 
-/** Where a replay stands between two visits. */
-export interface Checkpoint {
-  plan: CompiledPlan;
-  pipeline: Pipeline;
-  tasks: Map<string, Task>;
-  /** The signals that came after the move that ended the previous visit. */
-  leftOver: VisitEvent[];
+/** A world for decisions that are never committed. It has no waiting signals, and its ids are a counter. */
+export function closedWorld(now: number): World {
+  let count = 0;
+  const newId = () => String(++count).padStart(12, '0');
+  return { now, newId, random: () => 0, keyedSignals: () => [], secretSearchOf };
 }
 
+export type Work = (draft: Draft) => unknown;
+
 export class Player {
-  readonly draft: Draft;
-  /** Why the latest move that should have been made was not. */
-  refusal: Failure | undefined;
-  private readonly sequence: number;
+  readonly transactions: Pick<Transaction, 'toState' | 'cause' | 'revision'>[] = [];
+  /** How many reminders each visit has had. */
+  readonly reminders: number[] = [];
+  /** Why it was stuck, or refused an input, when it last ran. */
+  problem: Failure | undefined;
+  private readonly world: World;
+  private readonly workingSet = new Map<string, Task>();
+  private readonly keys = new TaskKeys();
+  /** Only the tasks that are on record have these. */
+  private readonly keyById = new Map<string, string>();
+  private readonly taskByKey = new Map<string, Task>();
+  private readonly unusedSignals = new Map<string, UsedSignal>();
+  /** The signals behind this position belong to the command being played, and wait for their turn in it. */
+  private signalsReleased = 0;
 
   constructor(
-    { plan, pipeline, tasks }: Checkpoint,
-    private readonly world: World,
-    readonly unpaused: Unpaused,
+    public plan: CompiledPlan,
+    public pipeline: Pipeline,
+    private readonly script: Script,
   ) {
-    world.now = pipeline.enteredAt;
-    this.sequence = pipeline.sequence;
-    // A fan-out's results come whole from the record, and must not be gathered from its tasks.
-    this.draft = new Draft(plan, { ...pipeline, fanOuts: undefined }, tasks, world);
-    this.draft.actor = pipeline.initiator;
+    this.world = closedWorld(pipeline.enteredAt);
   }
 
-  get isOver(): boolean {
-    return this.draft.pipeline.sequence > this.sequence || !isUnderWay(this.draft.pipeline);
+  get now(): number {
+    return this.world.now;
   }
 
-  get transaction(): Transaction | undefined {
-    return this.draft.effects.find((effect) => effect.kind === 'transaction')?.transaction;
+  get state(): CompiledState {
+    return this.plan.states.get(this.pipeline.state) as CompiledState;
   }
 
-  get reminders(): number {
-    return this.draft.effects.filter((effect) => effect.kind === 'journal' && effect.entry.kind === 'reminder').length;
-  }
-
-  checkpoint(leftOver: VisitEvent[]): Checkpoint {
-    const { plan, pipeline, changedTasks } = this.draft;
-    const tasks = new Map<string, Task>();
-    for (const task of changedTasks.values()) if (task.sequence === pipeline.sequence) tasks.set(task.id, task);
-    return { plan, pipeline: { ...pipeline, undoTop: undefined }, tasks, leftOver };
-  }
-
-  /** Runs `work` with the limits of a new command. Returns whether it was accepted. */
-  command(work: (draft: Draft) => void): boolean {
-    this.draft.beginCommand(this.draft.actor);
-    const outcome = this.draft.attempt(() => work(this.draft));
-    if (outcome instanceof Refusal) this.refusal = failureOf(outcome);
-    return !(outcome instanceof Refusal);
-  }
-
-  /** Makes the moves that need no timer, and the timer named. */
-  move(timer?: string): void {
-    const isAllowed = (move: Move) => !this.isOver && (move.timer === undefined || move.timer === timer);
+  /** Plays one command, and the wake-ups that it asks for at once. A refused part is left out. */
+  *play(at: number, parts: Work[] = [], signals: UsedSignal[] = []): Generator<void> {
+    // These ids sort before all others, so each signal is taken as soon as its turn has come.
+    for (const signal of signals) this.unusedSignals.set(`!${String(signal.position).padStart(12, '0')}`, signal);
+    let left = parts;
     do {
-      this.draft.beginCommand(this.draft.actor);
-      const refusal = advance(this.draft, isAllowed);
-      saveProgress(this.draft);
-      if (!this.isOver) this.refusal = refusal;
-    } while (this.draft.pipeline.catchUp);
+      const draft = this.newDraft(at);
+      const refusal = left.map((part) => draft.attempt(() => part(draft))).find((each) => each instanceof Refusal);
+      const { sequence } = draft.pipeline;
+      settle(draft);
+      this.commit(draft);
+      if (refusal && this.pipeline.sequence === sequence) this.problem = failureOf(refusal);
+      left = [];
+      yield;
+    } while (this.pipeline.catchUp);
+    this.signalsReleased = signals.at(-1)?.position ?? this.signalsReleased;
   }
 
-  /** Moves the clock, and on the way fires each timer that is not held back. */
-  waitUntil(time: number, isHeld: (trigger: string) => boolean): void {
-    for (const { trigger, dueAt } of this.draft.pipeline.visit.timers ?? []) {
-      const firesAt = Math.max(this.unpaused(dueAt), this.world.now);
-      if (this.isOver || firesAt >= time) break;
-      if (isHeld(trigger)) continue;
-      this.world.now = firesAt;
-      this.move(trigger);
+  private commit({ plan, pipeline, changedTasks, effects, now }: Draft): void {
+    this.world.now = now;
+    for (const effect of effects) {
+      if (effect.kind === 'signalUsed') this.unusedSignals.delete(effect.id);
+      else if (effect.kind === 'transaction') {
+        const { toState, cause, revision } = effect.transaction;
+        this.transactions.push({ toState, cause, revision });
+      } else if (effect.kind === 'journal' && effect.entry.kind === 'reminder')
+        this.reminders[effect.entry.sequence] = (this.reminders[effect.entry.sequence] ?? 0) + 1;
     }
-    if (!this.isOver) this.world.now = Math.max(this.world.now, time);
+    for (const task of changedTasks.values()) this.keep(task);
+    const hasMoved = pipeline.sequence !== this.pipeline.sequence;
+    if (hasMoved || (isUnderWay(pipeline) && pipeline.pausedAt === undefined)) this.problem = pipeline.problem;
+    this.plan = plan;
+    // Undoing cannot change the route, so nothing is ever undone.
+    const ending = pipeline.ending && { ...pipeline.ending, undoTaskId: undefined, openChildren: 0 };
+    this.pipeline = { ...pipeline, undoTop: undefined, ending };
+    if (hasMoved) this.dropPastTasks();
   }
 
-  /** Sets results, and closes the tasks whose names are among `finished`. */
-  report(results: JsonObject, finished: JsonObject): void {
-    this.command((draft) => {
-      for (const [name, value] of Object.entries(results)) setResult(draft, name, value);
-    });
-    for (const task of this.openTasks())
-      if (own(finished, task.name) !== undefined) moveTask(this.draft, task.id, 'done');
+  /** The replay's counterpart of a recorded task, if it has one that can still be reported. */
+  unfinishedTask(draft: Draft, key: string): Task | undefined {
+    const stored = this.taskByKey.get(key);
+    if (!stored) return undefined;
+    this.workingSet.set(stored.id, stored);
+    const task = draft.task(stored.id);
+    const isTooLate = task.role === 'awaited' && (task.sequence !== draft.pipeline.sequence || draft.pipeline.ending);
+    return isTooLate || task.status === 'done' || task.status === 'abandoned' ? undefined : task;
   }
 
-  /** Closes the tasks that are still open, those that history never ran included. */
-  conclude(error: Failure | undefined): void {
-    for (const { id, name, optional, element } of this.openTasks()) {
-      moveTask(this.draft, id, error ? 'dead' : 'done', { error });
-      if (error && optional && !element) setResult(this.draft, name, null);
+  /** Ends the tasks that the visit still awaits, or only those that history never ran. */
+  conclude(draft: Draft, which: 'all' | 'new', error: Failure | undefined): void {
+    for (const { id } of draft.tasksOfVisit((task) => task.role === 'awaited' && isLive(task))) {
+      const recorded = this.script.tasks.get(this.keyById.get(id) ?? '');
+      if (recorded && which === 'new') continue;
+      if (error) endAsDead(draft, id, { error });
+      else succeed(draft, draft.updateTask(id, { result: recorded?.result }).id, recorded?.result);
     }
   }
 
-  private openTasks(): Task[] {
-    if (this.isOver || !this.draft.pipeline.visit.awaited) return [];
-    return this.draft.tasksWhere((task) => task.role === 'awaited' && isLive(task));
+  newDraft(now = this.now): Draft {
+    const keyedSignals: World['keyedSignals'] = (name, key, after) => this.signalsAt(draft, name, key, after);
+    const draft: Draft = new Draft(this.plan, this.pipeline, this.workingSet, { ...this.world, now, keyedSignals });
+    draft.beginCommand(this.pipeline.initiator);
+    return draft;
+  }
+
+  private *signalsAt(draft: Draft, name: string, key: string, after: number): Generator<KeyedSignal> {
+    for (const [id, signal] of this.unusedSignals) {
+      const { position, payload } = signal;
+      if (position <= after || signal.name !== name || signal.key !== key) continue;
+      if (position > this.signalsReleased && !this.isItsTurn(draft, signal)) return;
+      const read = () => ({ id, name, payload, sender: { name: '', permissions: ['*'] } });
+      yield { id, position, bytes: 0, expiresAt: Infinity, hasOwnTtl: true, pastListeners: [], read };
+    }
+  }
+
+  private isItsTurn({ pipeline, effects }: Draft, { sequence, reminders }: UsedSignal): boolean {
+    if (pipeline.sequence !== sequence) return pipeline.sequence > sequence;
+    const made = effects.filter(
+      (each) => each.kind === 'journal' && each.entry.kind === 'reminder' && each.entry.sequence === sequence,
+    );
+    return (this.reminders[sequence] ?? 0) + made.length >= reminders;
+  }
+
+  /** Its outcome comes from the record, so all that concerns running or undoing it is dropped. */
+  private keep(changed: Task): void {
+    const policy = changed.policy?.mustClaim && { mustClaim: true as const };
+    const task = { ...changed, payload: {}, policy, child: undefined, undo: undefined };
+    const key = this.workingSet.has(task.id) ? this.keyById.get(task.id) : this.keys.next(task);
+    this.workingSet.set(task.id, task);
+    if (key === undefined || !this.script.tasks.has(key)) return;
+    this.keyById.set(task.id, key);
+    this.taskByKey.set(key, task);
+  }
+
+  /** A fan-out that is on record keeps its tasks until it has gathered their results. */
+  private dropPastTasks(): void {
+    const { sequence, fanOuts: all = {} } = this.pipeline;
+    const kept = Object.entries(all).filter(([id, each]) => each.sequence === sequence || this.keyById.has(id));
+    const fanOuts = kept.length > 0 ? Object.fromEntries(kept) : undefined;
+    this.pipeline = { ...this.pipeline, fanOuts };
+    for (const { id, element, sequence: made } of this.workingSet.values())
+      if (made < sequence && !(element && fanOuts?.[element.fanOutId])) this.workingSet.delete(id);
   }
 }

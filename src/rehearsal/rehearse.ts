@@ -5,7 +5,8 @@ import type { RehearsalAnswer } from '../api/acts.ts';
 import { publicId } from '../common/model/ids.ts';
 import { UNDER_WAY } from '../common/model/statuses.ts';
 import type { Semaphore } from '../common/semaphore.ts';
-import type { History, Pipeline } from '../engine/model.ts';
+import type { History } from '../engine/history.ts';
+import type { Pipeline } from '../engine/model.ts';
 import { isUnderWay } from '../engine/phase.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { redactorOf } from '../redaction/redactor.ts';
@@ -14,8 +15,8 @@ import { readHistories } from '../store/pipelines/histories.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import { listPipelines } from '../store/queries/pipelines.ts';
 import { obstacleToTakeover } from './dry-run.ts';
-import { migrationsIn } from './history.ts';
 import { replay, type Trial } from './replay.ts';
+import { migrationsIn } from './script.ts';
 
 const PAGE = 100;
 /** How long it runs before yielding. Another request may wait this long at each of its many asynchronous steps. */
@@ -77,13 +78,16 @@ export class Rehearsal {
     const earlier = migrationsIn(history.journal).map(({ fromPlanId }) => fromPlanId);
     for (const id of [...earlier, history.pipeline.planId]) await this.version(id);
 
-    const steps = replay(this.hides(history.pipeline) ? redactedHistory(history) : history, this.trial);
+    const { pipeline } = history;
+    const steps = this.hides(pipeline)
+      ? replay({ ...history, pipeline: redactedPipeline(pipeline) }, this.trial, redactorOf(pipeline))
+      : replay(history, this.trial);
     let step = steps.next();
     for (; !step.done; step = steps.next()) if (this.isTurnOver()) await this.endTurn();
     const verdict = step.value;
     if (verdict === 'inconclusive') report.inconclusive += 1;
     else if (verdict !== 'same' && report.divergedCount++ < MAX_LISTED) {
-      report.diverged.push({ pipelineId: publicId('pipeline', history.pipeline.id), ...verdict });
+      report.diverged.push({ pipelineId: publicId('pipeline', pipeline.id), ...verdict });
     }
   }
 
@@ -135,20 +139,5 @@ function redactedPipeline(pipeline: Pipeline): Pipeline {
     signals: pipeline.signals?.map((signal) => ({ ...signal, payload: redactor.payload(signal.name, signal.payload) })),
     // With the remembered texts, a message that quotes a guess would come back redacted where the guess is right.
     secrets: secrets && { marks: secrets.marks, tracksOriginsSince: 0 },
-  };
-}
-
-function redactedHistory({ pipeline, transactions, journal, readAt }: History): History {
-  const redactor = redactorOf(pipeline);
-  return {
-    pipeline: redactedPipeline(pipeline),
-    transactions: transactions.map((transaction) => ({
-      ...transaction,
-      params: redactor.params(transaction.params),
-      results: transaction.results && redactor.results(transaction.results, transaction),
-      error: redactor.failure(transaction.error),
-    })),
-    journal: journal.map((entry) => ({ ...entry, detail: redactor.detail(entry) })),
-    readAt,
   };
 }

@@ -1,26 +1,28 @@
 /**
- * Replays a history under two plans side by side: the one that it ran on, and a draft. The record is incomplete: it
- * does not say when a result came, or how late a timer was. So each visit is first played under the original plan, in
- * one ordering after another, until one gives the recorded outcome. The draft plan is then played in that ordering, so
- * any difference is caused by the plan, and not by the replay.
+ * Plays a history's commands under two plans side by side: the one that it ran on, and a draft. The first must give
+ * the recorded transactions again, so that any difference is caused by the draft, and not by the replay.
  */
 
-import type { RehearsalAnswer } from '../api/acts.ts';
 import { Refusal } from '../common/model/errors.ts';
 import type { Failure } from '../common/model/fields.ts';
-import { quote } from '../common/text/suggest.ts';
-import { catchRefusal, type World } from '../engine/draft.ts';
-import type { History, Pipeline } from '../engine/model.ts';
+import { addParams } from '../engine/data.ts';
+import { catchRefusal, Draft } from '../engine/draft.ts';
+import type { History } from '../engine/history.ts';
+import type { Pipeline, Transaction } from '../engine/model.ts';
 import { mapState, type StateMap } from '../engine/operator/migrate.ts';
-import { failureOf } from '../engine/phase.ts';
+import { failureOf, isUnderWay } from '../engine/phase.ts';
+import { settle } from '../engine/settle.ts';
 import { newPipeline } from '../engine/start.ts';
+import { beginVisit } from '../engine/take-item.ts';
+import { errorOfDeadTask, visitOutcome } from '../engine/transitions/moves.ts';
+import { wakeAt } from '../engine/transitions/timers.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { mergePaths } from '../plan/sensitive-paths.ts';
-import { redactorOf } from '../redaction/redactor.ts';
-import { secretSearchOf } from '../redaction/secret-search.ts';
-import { initialParams, migrationsIn, unpausedBy, visitRecordsOf, withoutLaterRows } from './history.ts';
-import { type Checkpoint, Player } from './player.ts';
-import { type Ordering, orderingsOf, type PlayOptions, playVisit, type Script, scriptOf } from './visit.ts';
+import { Redactor } from '../redaction/redactor.ts';
+import { type Divergence, divergenceOf, refusedStart } from './divergence.ts';
+import { applyInput, type Context, givenParams } from './inputs.ts';
+import { closedWorld, Player } from './player.ts';
+import { initialParams, migrationsIn, type RecordedCommand, type Script, scriptOf } from './script.ts';
 
 export interface Trial {
   draft: CompiledPlan;
@@ -29,158 +31,150 @@ export interface Trial {
   planById(id: string): CompiledPlan;
 }
 
-/** `inconclusive`: it agrees up to a visit that no ordering explains. */
+/** `inconclusive`: it agrees up to a visit that its own plan does not repeat. */
 type Verdict = 'same' | 'inconclusive' | (Divergence & { sequence: number; state: string });
 
-/** A world for decisions that are never committed. It has no waiting signals, and its ids are a counter. */
-export function closedWorld(now: number): World {
-  let count = 0;
-  const newId = () => String(++count).padStart(12, '0');
-  return { now, newId, random: () => 0, keyedSignals: () => [], secretSearchOf };
-}
-
-/** Yields after each visit that it plays, so that a long history need not be replayed in one go. */
-export function* replay(read: History, { draft, stateMap, planById }: Trial): Generator<void, Verdict> {
-  const history = withoutLaterRows(read);
-  const { pipeline, journal } = history;
-  if (history.transactions.length < pipeline.sequence) return 'inconclusive';
-  const world = closedWorld(pipeline.createdAt);
-  const unpaused = unpausedBy(journal);
-  const migrations = migrationsIn(journal);
-
+/** Yields after each row and each command. `redactor` hides values in the records, but not in `history.pipeline`. */
+export function* replay(history: History, trialOf: Trial, redactor = Redactor.NONE): Generator<void, Verdict> {
+  const { draft, stateMap, planById } = trialOf;
+  const { pipeline, transactions } = history;
+  if (transactions.length < pipeline.sequence) return 'inconclusive';
+  const script = yield* scriptOf(history, redactor);
+  const migrations = migrationsIn(history.journal);
   const start = { ...pipeline, params: initialParams(history) };
-  let past = begin(planById(migrations[0]?.fromPlanId ?? pipeline.planId), start, world);
-  let trial = begin(draft, start, world);
+  const past = begin(planById(migrations[0]?.fromPlanId ?? pipeline.planId), start, script);
+  const trial = begin(draft, start, script);
   if (past instanceof Refusal) return 'inconclusive';
   if (trial instanceof Refusal)
     return { ...refusedStart(failureOf(trial), pipeline), sequence: 0, state: past.pipeline.state };
 
-  const original: PlayOptions = { stateName: (name) => name, planById };
-  const stateName = (recorded: string) =>
-    mapState(
+  const stateName = (recorded: string, since: number) => {
+    const later = migrations.filter(({ sequence }) => sequence >= since);
+    return mapState(
       stateMap,
-      migrations.reduce((name, migration) => mapState(migration.stateMap, name), recorded),
+      later.reduce((name, migration) => mapState(migration.stateMap, name), recorded),
     );
+  };
+  const verdictOn = (sequence: number): Verdict | undefined => {
+    if (!repeatsVisit(past, sequence, script)) return 'inconclusive';
+    const divergence = divergenceOf(past, trial, sequence, pipeline, (name) => stateName(name, sequence + 1));
+    return (
+      divergence && {
+        ...divergence,
+        sequence: sequence + 1,
+        state: script.visits[sequence]?.leaving?.fromState ?? pipeline.state,
+      }
+    );
+  };
+  const waitFor = function* (next: Pick<RecordedCommand, 'at' | 'makesMove'>) {
+    const lateFrom = yield* wakeOnTime(past, next, script);
+    const isOnTime = (due: number) => due < lateFrom || due <= past.now;
+    // A draft that is further on than the history ever got has diverged.
+    for (let due = dueAt(trial); isOnTime(due) && trial.pipeline.sequence <= pipeline.sequence; due = dueAt(trial))
+      yield* trial.play(due);
+  };
 
-  for (const visitRecord of visitRecordsOf(history, unpaused)) {
-    // The engine halted it as an endless loop. A replay has no such limit, and would make the next move.
-    if (visitRecord.closing.toState === undefined && pipeline.visit.halted) break;
-    const script = scriptOf(past, visitRecord, planById);
-    let found: { player: Player; next: Checkpoint; ordering: Ordering } | undefined;
-    for (const ordering of orderingsOf(script, unpaused(past.pipeline.enteredAt))) {
-      const player: Player = new Player(past, world, unpaused);
-      const leftOver = playVisit(player, script, ordering, original);
-      yield;
-      if (!agreesWithRecord(player, script)) continue;
-      found = { player, ordering, next: player.checkpoint(leftOver) };
-      break;
+  for (const command of script.commands) {
+    const { sequence: first, ending } = past.pipeline;
+    if (first < command.sequence) return 'inconclusive';
+    if (command !== script.commands[0]) yield* waitFor(command);
+    const before = { state: past.state, hadEnded: ending !== undefined };
+    yield* play(command, { player: past, past: before, stateName: (name) => name, planById });
+    const context = { player: trial, past: before, stateName };
+    yield* play(command, context);
+    for (let sequence = first; sequence < past.pipeline.sequence; sequence++) {
+      if (trial.pipeline.sequence === sequence) yield* helpToLeave(command, context, transactions[sequence], redactor);
+      const verdict = verdictOn(sequence);
+      if (verdict) return verdict;
     }
-    if (!found) return 'inconclusive';
-
-    migrations.splice(0, visitRecord.events.filter(({ kind }) => kind === 'migrate').length);
-    const hasNewDeadline = draft.definition.deadline !== found.next.plan.definition.deadline;
-    const options = { stateName, deadlineAt: hasNewDeadline ? trial.pipeline.deadlineAt : undefined };
-    const player: Player = new Player(trial, world, unpaused);
-    const events = [...trial.leftOver, ...visitRecord.events];
-    const shift = trial.leftOver.length - past.leftOver.length;
-    const { resultsAfter, closesAfter } = found.ordering;
-    const ordering = {
-      ...found.ordering,
-      resultsAfter: Math.max(0, resultsAfter + shift),
-      closesAfter: Math.max(0, closesAfter + shift),
-    };
-    const leftOver = playVisit(player, { ...script, events }, ordering, options);
-
-    const divergence = divergenceOf(found.player, player, pipeline, stateName);
-    if (divergence) return { ...divergence, sequence: past.pipeline.sequence + 1, state: past.pipeline.state };
-    [past, trial] = [found.next, player.checkpoint(leftOver)];
+    yield* concludeNewTasks(past, trial);
   }
-  return 'same';
+  if (isUnderWay(pipeline)) yield* waitFor({ at: history.readAt });
+  return past.pipeline.sequence === pipeline.sequence ? (verdictOn(pipeline.sequence) ?? 'same') : 'inconclusive';
 }
 
-function begin(plan: CompiledPlan, start: History['pipeline'], world: World): Checkpoint | Refusal {
+function begin(plan: CompiledPlan, start: Pipeline, script: Script): Player | Refusal {
   const { id, initiator, secrets, ...rest } = start;
-  const pipeline = catchRefusal(() => newPipeline(plan, id, rest, initiator, world));
-  if (pipeline instanceof Refusal) return pipeline;
-  // A draft plan that drops a path from `sensitive` must not reveal the value.
-  const marks = mergePaths(secrets?.marks, plan.sensitive);
-  if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };
-  return { plan, pipeline, tasks: new Map(), leftOver: [] };
+  const [first] = script.commands as [RecordedCommand];
+  return catchRefusal(() => {
+    const pipeline = newPipeline(plan, id, rest, initiator, closedWorld(first.at));
+    // A draft plan that drops a path from `sensitive` must not reveal the value.
+    const marks = mergePaths(secrets?.marks, plan.sensitive);
+    if (marks !== undefined) pipeline.secrets = { marks, tracksOriginsSince: 0 };
+    const draft = new Draft(plan, pipeline, new Map(), closedWorld(first.at));
+    // An init that names a state leaves `INIT` before its timers and keys are computed.
+    if (first.inputs.length > 0) draft.attempt(() => beginVisit(draft));
+    else beginVisit(draft);
+    return new Player(plan, draft.pipeline, script);
+  });
 }
 
-function agreesWithRecord({ transaction, reminders }: Player, { closing, events }: Script): boolean {
+function play({ at, inputs, usedSignals }: RecordedCommand, context: Context): Generator<void> {
+  const parts = inputs.map((input) => (draft: Draft) => applyInput(draft, input, context));
+  return context.player.play(at, parts, usedSignals);
+}
+
+const dueAt = ({ pipeline, now }: Player) => Math.max(wakeAt(pipeline) ?? Infinity, now);
+
+/**
+ * Fires the timers that fell due before a command and changed nothing, which leaves no record. One that would move the
+ * pipeline, or that fired later, shows that the service was behind. Returns since when, or else the command's time.
+ */
+function* wakeOnTime(past: Player, { at, makesMove }: Pick<RecordedCommand, 'at' | 'makesMove'>, script: Script) {
+  const { sequence, deadlineAt = Infinity } = past.pipeline;
+  const firing = ({ visit }: Pipeline) =>
+    visit.timers?.filter(({ trigger }) => script.visits[sequence]?.triggers.has(trigger)).length;
+  for (let due = dueAt(past); due <= at; due = dueAt(past)) {
+    const woken = past.newDraft(due);
+    settle(woken);
+    yield;
+    const { pipeline, effects } = woken;
+    if (pipeline.ending || firing(pipeline) !== firing(past.pipeline)) return due;
+    if (effects.some(({ kind }) => kind === 'transaction' || kind === 'journal')) return due;
+    // Past its deadline, a pipeline moves only while a timer from before that is still to fire.
+    if (makesMove && at >= deadlineAt && !pipeline.visit.timers?.some((timer) => timer.dueAt < deadlineAt)) return due;
+    yield* past.play(due);
+  }
+  return at;
+}
+
+/** The revisions tell whether its data changed as often as it did then. Version 0.1.0 recorded none. */
+function repeatsVisit(past: Player, sequence: number, { visits }: Script): boolean {
+  const [entered, left] = [past.transactions[sequence - 1], past.transactions[sequence]];
+  const { leaving, reminders } = visits[sequence] ?? {};
+  const changes = Number(leaving?.revision) - Number(visits[sequence - 1]?.leaving?.revision);
   return (
-    transaction?.toState === closing.toState &&
-    (!transaction || transaction.cause === closing.cause) &&
-    reminders === events.filter(({ kind }) => kind === 'reminder').length
+    left?.toState === leaving?.toState &&
+    left?.cause === leaving?.cause &&
+    (past.reminders[sequence] ?? 0) === reminders &&
+    (Number.isNaN(changes) || changes === Number(left?.revision) - Number(entered?.revision))
   );
 }
 
-type Divergence = Pick<RehearsalAnswer['diverged'][number], 'was' | 'wouldBe' | 'message'>;
-type Transition = Divergence['was'];
-
-const BY: Record<string, string> = {
-  shift: 'on a shift',
-  done: 'when its tasks were done',
-  failed: 'when a task had failed',
-  timer: 'on a timer',
-  signal: 'on a signal',
-  force: 'by force',
-};
-
-const endOf = ({ draft: { pipeline } }: Player) =>
-  pipeline.ending ? 'failed' : pipeline.phase === 'completed' ? 'completed' : undefined;
-
-/**
- * A replay does not track where values came from, so the whole error is searched. That confirms no guess at a secret:
- * unless the caller may read them, the secrets were redacted before the replay.
- */
-function redacted(error: Failure | undefined, ...pipelines: Pipeline[]): Failure | undefined {
-  if (!error) return undefined;
-  const hide = (text: string) => pipelines.reduce((left, pipeline) => redactorOf(pipeline).report(left), text);
-  return { message: hide(error.message), code: error.code && hide(error.code) };
+/** The draft may wait for tasks that history did not, or make by itself the move that a consumer used to ask for. */
+function* helpToLeave(
+  { at, inputs }: RecordedCommand,
+  context: Context,
+  leaving: Transaction | undefined,
+  redactor: Redactor,
+) {
+  const { player } = context;
+  const { problem, pipeline } = player;
+  const given = inputs.flatMap((input) => (input.op === 'shift' ? [givenParams(input, context)] : []));
+  const parts = given.map((params) => (draft: Draft) => void addParams(draft, params));
+  const { cause, error } = leaving ?? {};
+  if (cause === 'shift' || cause === 'done' || cause === 'failed')
+    parts.push((draft) => void player.conclude(draft, 'all', redactor.failure(error)));
+  yield* player.play(at, parts);
+  if (cause === 'shift' && player.pipeline.sequence === pipeline.sequence) player.problem = problem ?? player.problem;
 }
 
-function transitionOf(player: Player, stored: Pipeline): Transition {
-  const { transaction } = player;
-  const error = player.draft.pipeline.error ?? (transaction ? undefined : player.refusal);
-  return {
-    toState: transaction?.toState ?? null,
-    cause: transaction?.cause ?? null,
-    error: redacted(error, player.draft.pipeline, stored),
-  };
-}
-
-/** `renamed` gives the draft's name for a state of the original plan. */
-function divergenceOf(
-  original: Player,
-  trial: Player,
-  stored: Pipeline,
-  renamed: (state: string) => string,
-): Divergence | undefined {
-  const [was, wouldBe] = [transitionOf(original, stored), transitionOf(trial, stored)];
-  const [end, trialEnd] = [endOf(original), endOf(trial)];
-  const goesElsewhere = (was.toState && renamed(was.toState)) !== wouldBe.toState;
-  // A state that ends the pipeline in one version only shows in the next step, if it makes a difference.
-  const endsOtherwise = end !== trialEnd && (trialEnd === 'failed' || (end && trialEnd));
-  const isNewlyStuck = wouldBe.error && !was.error;
-  if (!goesElsewhere && !endsOtherwise && !isNewlyStuck) return undefined;
-  return {
-    was,
-    wouldBe,
-    message: `It ${describe(was, end, 'past')}. It would have ${describe(wouldBe, trialEnd, 'participle')}.`,
-  };
-}
-
-function refusedStart(refusal: Failure, stored: Pipeline): Divergence {
-  const error = redacted(refusal, stored);
-  const was = { toState: null, cause: null };
-  return { was, wouldBe: { ...was, error }, message: `It would not have started: ${error?.message}` };
-}
-
-function describe({ toState, cause, error }: Transition, end: string | undefined, form: 'past' | 'participle'): string {
-  const because = error ? ` (${error.message.replace(/\.$/, '')})` : '';
-  if (toState === null) return `${end ?? 'stayed where it was'}${because}`;
-  const move = `${form === 'past' ? 'went' : 'gone'} to ${quote(toState)} ${BY[cause ?? '']}`;
-  return `${move}${end ? `, and ${end} there` : ''}${because}`;
+/** Once the recorded tasks have reached an outcome, the draft's new tasks share it. */
+function* concludeNewTasks(past: Player, trial: Player) {
+  if (past.pipeline.sequence !== trial.pipeline.sequence) return;
+  const [then, now] = [past.newDraft(), trial.newDraft()];
+  const outcome = visitOutcome(then);
+  if (!outcome || visitOutcome(now)) return;
+  const error: Failure | undefined = outcome === 'failed' ? errorOfDeadTask(then) : undefined;
+  yield* trial.play(trial.now, [(draft) => trial.conclude(draft, 'new', error)]);
 }

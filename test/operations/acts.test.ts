@@ -145,7 +145,7 @@ describe('pause', () => {
     run.act('pause');
     const size = JSON.stringify(run.pipeline).length;
     for (const attempt of [...run.attempts]) run.complete(attempt, 'x');
-    expect(JSON.stringify(run.pipeline).length - size).toBeLessThan(20);
+    expect(JSON.stringify(run.pipeline).length - size).toBeLessThan(30);
     expect(run.sent()).toHaveLength(200);
     run.act('resume');
     expect(run.sent()).toHaveLength(200);

@@ -1,23 +1,32 @@
+/** REPLAY_RUNS=10000 REPLAY_SEED=7 npm test -- replay */
 import fc from 'fast-check';
-import { MAX_AUTOMATIC_ITEMS } from '../../src/common/model/limits.ts';
 import { compilePlan } from '../../src/plan/compile.ts';
 import { planDefinitionSchema } from '../../src/plan/schema.ts';
 import { replay } from '../../src/rehearsal/replay.ts';
 import { enter, given, item, work } from '../engine/given.ts';
+import { outlines } from '../engine/simulation/plans.ts';
+import { events, simulate } from '../engine/simulation/run.ts';
 
-const RUNS = Number(process.env.REPLAY_RUNS ?? 300);
+const RUNS = Number(process.env.REPLAY_RUNS ?? 150);
+const SEED = Number(process.env.REPLAY_SEED ?? 6);
 
-function rehearse({ service, id }, plan, stateMap?) {
+function historyOf(service, id) {
+  const record = service.record(id);
+  return { ...record, tasks: [...record.tasks.values()], readAt: service.now };
+}
+
+function verdictOf(service, history, draft, stateMap?) {
+  // An inline child's plan is not registered.
+  const planById = (id) => (id === history.plan.id ? history.plan : service.plans.find(id));
+  const steps = replay(history, { draft, stateMap, planById });
+  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+}
+
+function rehearse({ service, id }, plan, stateMap?, history = historyOf(service, id)) {
   const definition = planDefinitionSchema.parse(
     JSON.parse(JSON.stringify(Array.isArray(plan) ? { items: plan } : plan)),
   );
-  const trial = {
-    draft: compilePlan('draft', 'main', definition),
-    stateMap,
-    planById: (planId) => service.plans.find(planId),
-  };
-  const steps = replay({ ...service.record(id), readAt: service.now }, trial);
-  for (let step = steps.next(); ; step = steps.next()) if (step.done) return step.value;
+  return verdictOf(service, history, compilePlan('draft', 'main', definition), stateMap);
 }
 
 describe('a change', () => {
@@ -114,6 +123,14 @@ describe('a change', () => {
     expect(JSON.stringify(rehearse(run, telling))).toMatch(/^(?!.*very-secret).*redacted/);
   });
 
+  test('that adds an action takes it as done, and one that removes an action loses its result', () => {
+    const [, ...rest] = scored(10);
+    expect(rehearse(reviewed(), [enter('A', work('score'), work('audit')), ...rest])).toBe('same');
+    expect(rehearse(reviewed(), [enter('A', work('audit')), ...rest])).toMatchObject({
+      wouldBe: { toState: null, error: { code: 'EXPRESSION_FAILED' } },
+    });
+  });
+
   test('is judged across a migration', () => {
     const run = given(scored(10));
     const renamed = (limit) => JSON.parse(JSON.stringify(scored(limit)).replaceAll('"A"', '"B"'));
@@ -122,6 +139,130 @@ describe('a change', () => {
     run.complete('score', 20);
     expect([rehearse(run, renamed(10)), rehearse(run, renamed(25)).sequence]).toEqual(['same', 2]);
   });
+});
+
+describe('within one millisecond', () => {
+  const race = (join) => ({
+    items: [
+      enter('A', work('x'), work('y')),
+      item('A', 'X', 'done', { when: 'has(results.x)' }),
+      item('A', 'Y', 'done'),
+    ],
+    states: { A: { join } },
+  });
+
+  test.each([
+    [['x', 'y'], 'same'],
+    [['y', 'x'], { was: { toState: 'X' }, wouldBe: { toState: 'Y' } }],
+  ])('the first of %s decides a join', (order, verdict) => {
+    const run = given(race(2));
+    for (const name of order) run.complete(name, 1);
+    expect([rehearse(run, race(2)), rehearse(run, race(1))]).toMatchObject(['same', verdict]);
+  });
+
+  test.each([
+    [[0, 1], 'same'],
+    [[1, 0], { wouldBe: { toState: 'OTHER' } }],
+  ])('the first of the elements %s decides a partial join', (order, verdict) => {
+    const plan = (join) => ({
+      items: [
+        enter('A', work('x', { forEach: '${[0, 1]}' })),
+        item('A', 'FIRST', 'done', { when: 'results.x[0] != null' }),
+        item('A', 'OTHER', 'done'),
+      ],
+      states: { A: { join } },
+    });
+    const run = given(plan(2));
+    for (const index of order) run.complete(run.attempts[index], index);
+    expect([rehearse(run, plan(2)), rehearse(run, plan(1))]).toMatchObject(['same', verdict]);
+  });
+
+  const guarded = (when?) => [
+    enter('A', work('late', { detached: true })),
+    item('A', 'B', 'done', { itemActions: [work('x')] }),
+    item('B', undefined, { signal: 'note' }, { assign: { noted: '${has(results.late)}' } }),
+    item('B', 'YES', 'done', { when }),
+    item('B', 'NO', 'done'),
+  ];
+  const noted = (isLateFirst, when?) => {
+    const run = given(guarded(when));
+    const inputs = [() => run.complete('late', 1), () => run.signal('note')];
+    for (const input of isLateFirst ? inputs : inputs.reverse()) input();
+    run.complete('x');
+    return run;
+  };
+
+  test('a late result keeps its place before or after a signal', () => {
+    expect(rehearse(noted(true), guarded('results.noted'))).toBe('same');
+    expect(rehearse(noted(false), guarded('results.noted'))).toMatchObject({ wouldBe: { toState: 'NO' } });
+  });
+
+  test('what version 0.1.0 recorded is replayed by its times, or else is inconclusive', () => {
+    const verdictOnOld = (run, plan) => {
+      const history = historyOf(run.service, run.id);
+      const strip = ({ arrival, revision, doneInSequence, dead, ...old }) => old;
+      for (const rows of ['transactions', 'journal', 'tasks']) history[rows] = history[rows].map(strip);
+      history.pipeline = { ...history.pipeline, visit: { ...history.pipeline.visit, arrivals: undefined } };
+      return rehearse(run, plan, undefined, history);
+    };
+    const raced = (gap) => {
+      const run = given(race(2));
+      run.complete('y', 1);
+      run.wait(gap);
+      run.complete('x', 1);
+      return run;
+    };
+    expect(verdictOnOld(raced('1ms'), race(2))).toBe('same');
+    expect(verdictOnOld(raced('1ms'), race(1))).toMatchObject({ wouldBe: { toState: 'Y' } });
+    expect(verdictOnOld(noted(false, '!results.noted'), guarded('!results.noted'))).toBe('inconclusive');
+  });
+});
+
+describe('a signal that was not used', () => {
+  const plan = [
+    enter('A', work('x')),
+    item('A', 'B', 'done'),
+    item('B', 'YES', { signal: 'go' }, { requires: 'approve' }),
+    item('C', 'YES', { signal: 'go' }),
+  ];
+
+  test.each([
+    ['it expired', { ttl: '1s' }, undefined],
+    ['its sender lacked a permission', {}, { name: 'bob', permissions: [] }],
+  ])('because %s is not used in a replay', (_, fields, sender) => {
+    const run = given(plan);
+    expect(run.service.submit({ op: 'signal', pipelineId: run.id, name: 'go', ...fields }, sender)).toBeUndefined();
+    run.wait('1m');
+    run.complete('x');
+    expect([run.status, rehearse(run, plan)]).toEqual(['B running', 'same']);
+  });
+});
+
+test('a signal that was found behind a long backlog comes before the move that waited for it', () => {
+  const plan = [
+    enter('A', work('x')),
+    item('A', 'B', 'done'),
+    item('B', 'YES', { signal: 'go', key: 'k' }, { when: 'results.go == 2100' }),
+    item('B', 'NO', 'done'),
+  ];
+  const run = given(plan);
+  for (let n = 1; n <= 2100; n++) run.service.signalByKey('k', 'go', n);
+  run.service.submit({ op: 'complete', taskId: run.attemptOf('x').id });
+  run.outage('1s');
+  expect([run.status, rehearse(run, plan)]).toEqual(['YES completed', 'same']);
+});
+
+test('a pipeline that an outage took past its deadline, and that was retried, gives the same', () => {
+  const items = [
+    enter('A', work('x')),
+    item('A', 'END', 'done'),
+    item('A', 'NEVER', { after: '1s' }, { when: 'has(params.never)' }),
+    item('A', 'LATE', { after: '1h' }),
+  ];
+  const run = given({ items, deadline: '1m' });
+  run.outage('2h');
+  run.retry();
+  expect([run.status, rehearse(run, { items, deadline: '1m' })]).toEqual(['LATE completed', 'same']);
 });
 
 describe('generated plans and histories', () => {
@@ -192,22 +333,14 @@ describe('generated plans and histories', () => {
     return run;
   }
 
-  test('an unchanged plan never diverges, and nearly every history is followed to its end', () => {
-    const verdicts = fc
-      .sample(fc.tuple(plans, scripts(Object.keys(EVENTS))), { seed: 6, numRuns: RUNS })
-      .map(([plan, script]) => {
-        const run = play(plan, script);
-        const verdict = rehearse(run, plan);
-        // The record does not show where an endless loop was stopped.
-        return verdict === 'inconclusive' && run.pipeline.sequence >= MAX_AUTOMATIC_ITEMS ? 'halted' : verdict;
-      });
-    expect(verdicts.filter((verdict) => typeof verdict !== 'string')).toEqual([]);
-    expect(verdicts.filter((verdict) => verdict === 'inconclusive').length).toBeLessThan(RUNS / 100);
+  test('an unchanged plan gives the same', () => {
+    const isSame = (plan, script) => expect(rehearse(play(plan, script), plan)).toBe('same');
+    fc.assert(fc.property(plans, scripts(Object.keys(EVENTS)), isSame), { seed: SEED, numRuns: RUNS });
   });
 
   test('a changed target diverges at the step where a real run of the changed plan does', () => {
     const samples = fc.sample(fc.tuple(plans, scripts(['kill', 'signal', 'wait', 'force']), fc.nat()), {
-      seed: 6,
+      seed: SEED,
       numRuns: RUNS,
     });
     const path = (run) => run.service.record(run.id).transactions.map(({ toState }) => toState);
@@ -218,11 +351,37 @@ describe('generated plans and histories', () => {
       );
       const run = play(plan, script);
       const verdict = rehearse(run, changed);
-      if (verdict === 'inconclusive' || path(run).includes('END')) continue;
+      if (path(run).includes('END')) continue;
       const step = path(play(changed, script)).indexOf('ELSEWHERE') + 1;
       expect(verdict.wouldBe?.toState === 'ELSEWHERE' ? verdict.sequence : 0).toBe(step);
       if (step > 0) caught += 1;
     }
     expect(caught).toBeGreaterThan(RUNS / 20);
   });
+});
+
+test("every history of the engine's simulation, running or ended, gives the same on its own plan", () => {
+  let count = 0;
+  function assertSame(service, id) {
+    const history = historyOf(service, id);
+    expect(verdictOf(service, history, history.plan)).toBe('same');
+  }
+  /** The simulation itself has no migrations, and no signals that expire. */
+  function afterEvent(service, n?: number) {
+    const ids = [...service.store.pipelines.keys()];
+    if (n === undefined) {
+      for (const id of ids) assertSame(service, id);
+      return;
+    }
+    const pipelineId = ids[n % ids.length];
+    const { plan } = service.record(pipelineId);
+    if (n % 11 === 0 && service.plans.find(plan.id)) {
+      const { id: planId } = service.plans.register(plan.name, { ...plan.definition, description: `${count++}` });
+      service.submit({ op: 'migrate', pipelineId, planId });
+    }
+    if (n % 13 === 0) service.submit({ op: 'signal', pipelineId, name: 'go', payload: `${count++}`, ttl: '4s' });
+    if (n % 7 === 0) assertSame(service, pipelineId);
+  }
+  const run = (outlines, events) => void simulate(outlines, events, undefined, undefined, afterEvent);
+  fc.assert(fc.property(outlines, events, run), { seed: SEED, numRuns: RUNS, includeErrorInReport: true });
 });

@@ -5,7 +5,7 @@ import { decide } from '../../src/engine/decide.ts';
 import { startPipeline } from '../../src/engine/start.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { compilePlan } from '../../src/plan/compile.ts';
-import { closedWorld } from '../../src/rehearsal/replay.ts';
+import { closedWorld } from '../../src/rehearsal/player.ts';
 
 const RUNS = Number(process.env.CHECK_RUNS ?? 800);
 const STATES = ['INIT', 'A', 'B', 'C', 'END'];

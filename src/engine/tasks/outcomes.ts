@@ -6,6 +6,7 @@ import { publicId } from '../../common/model/ids.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { recordWork } from '../ending/undo-stack.ts';
+import type { ReplayFacts } from '../history.ts';
 import { isChildTask, type Task } from '../model.ts';
 import { setTaskResultOrigins } from '../secrets/taint.ts';
 import { isLive } from '../working-set.ts';
@@ -21,10 +22,24 @@ export const withAttempt = (attempts: number[] | undefined, attempt: number) =>
 
 export const mayHaveRun = (task: Task) => Boolean(task.succeeded || task.unreported?.length || task.outcomeUnknown);
 
+/** It may have run, and cannot be undone: a person must find out whether the pipeline really failed. */
+export function needsPerson(task: Task): boolean {
+  return task.policy?.mustClaim === true && !task.undo && mayHaveRun(task);
+}
+
 /** `result` is undefined where the report must leave `results` alone. */
 export function succeed(draft: Draft, taskId: string, result: Json | undefined): void {
   const before = draft.task(taskId);
-  const task = moveTask(draft, taskId, 'done', { succeeded: true, payload: null, error: undefined });
+  const { sequence } = draft.pipeline;
+  const setsResult = result !== undefined;
+  const task = moveTask(draft, taskId, 'done', {
+    succeeded: true,
+    payload: null,
+    error: undefined,
+    arrival: draft.takeArrival(),
+    doneInSequence: sequence === before.sequence ? undefined : sequence,
+    setsResult: setsResult === (before.result !== undefined) ? undefined : setsResult,
+  });
   if (task.element) closeElement(draft, task, isLive(before) && before.heldBy !== 'maxParallel');
   else if (result !== undefined && task.role !== 'undo') {
     setResult(draft, task.name, result, task.sequence);
@@ -32,32 +47,41 @@ export function succeed(draft: Draft, taskId: string, result: Json | undefined):
   }
 }
 
-function recordFailedAttempt(draft: Draft, task: Task, error: Failure): void {
+function recordFailedAttempt(draft: Draft, task: Task, error: Failure, facts?: ReplayFacts): void {
   const { id: taskId, name, queueName, attempt, releasedAt = task.createdAt } = task;
   const childId = task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null;
-  draft.journal('attemptFailed', {
-    taskId: publicId('task', taskId),
-    name,
-    queueName,
-    childId,
-    attempt,
-    releasedAt,
-    error,
-  });
+  draft.journal(
+    'attemptFailed',
+    {
+      taskId: publicId('task', taskId),
+      name,
+      queueName,
+      childId,
+      attempt,
+      releasedAt,
+      error,
+    },
+    facts,
+  );
 }
 
 export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
   const task = draft.task(taskId);
-  recordFailedAttempt(draft, task, error);
   const isTransient = retryable && isRetried(task, error);
   const delayMs = isTransient ? retryDelayMs(task, draft.world.random()) : undefined;
   const failed = { error, unhandledSince: undefined };
   if (delayMs !== undefined) {
+    recordFailedAttempt(draft, task, error);
     moveTask(draft, taskId, 'held', { ...failed, heldBy: 'retry', dueAt: draft.now + delayMs });
     return;
   }
   const awaitsPerson = (isTransient && task.policy?.retry?.exhausted === 'stuck') || undefined;
-  const dead = moveTask(draft, taskId, 'dead', { ...failed, awaitsPerson });
+  recordFailedAttempt(draft, task, error, { dead: { awaitsPerson, needsPerson: needsPerson(task) || undefined } });
+  endAsDead(draft, taskId, { ...failed, awaitsPerson });
+}
+
+export function endAsDead(draft: Draft, taskId: string, changes: Partial<Task>): void {
+  const dead = moveTask(draft, taskId, 'dead', changes);
   // A child that has timed out keeps its slot under `maxParallel` until it has stopped.
   if (dead.element) closeElement(draft, dead, !dead.child?.running);
   else if (isFinished(dead)) setResult(draft, dead.name, null, dead.sequence);

@@ -4,12 +4,11 @@ import type { CompiledItem } from '../../plan/compile.ts';
 import type { Draft } from '../draft.ts';
 import { beginEnding } from '../ending/begin.ts';
 import { firstThatHolds } from '../evaluate.ts';
-import type { Task } from '../model.ts';
 import { takeKeptShift } from '../shift.ts';
 import { takeItem } from '../take-item.ts';
 import { gatherSoFar } from '../tasks/fan-out.ts';
 import { isBlocking } from '../tasks/move.ts';
-import { mayHaveRun } from '../tasks/outcomes.ts';
+import { needsPerson } from '../tasks/outcomes.ts';
 import { signalMoves } from './signal-moves.ts';
 
 export interface Move {
@@ -79,11 +78,6 @@ function takeFailed(draft: Draft): boolean {
   else if (needsPerson(cause) || allDead().some(needsPerson)) return false;
   else beginEnding(draft, 'failed', error);
   return true;
-}
-
-/** It may have run, and cannot be undone: a person must find out whether the pipeline really failed. */
-function needsPerson(task: Task): boolean {
-  return task.policy?.mustClaim === true && !task.undo && mayHaveRun(task);
 }
 
 function takeOutcome(draft: Draft, item: CompiledItem, cause: 'done' | 'failed', error?: Failure): void {

@@ -85,7 +85,7 @@ function queueAtKey(draft: Draft, { name, key }: SignalKey, items: SignalItem[])
   const { usedIds } = signalWork(draft);
   const useUp = ({ id, payload }: Signal) => {
     draft.effects.push({ kind: 'signalUsed', id });
-    draft.journal('signal', { name, key, payload });
+    draft.journal('signal', { name, key, payload }, { wasInBacklog: pipeline.catchUp && true });
   };
   return function* (place = 0, isInclusive = false) {
     for (const signal of draft.world.keyedSignals(name, key, Number(place) - Number(isInclusive))) {

@@ -68,7 +68,11 @@ export function receiveSignal(draft: Draft, { name, payload = null, ttl, expecte
 /** This only stores the signal. `settle` then takes an item for it, if one applies. */
 export function queueSignal(draft: Draft, signal: Signal): void {
   const waiting = draft.pipeline.signals?.filter((each) => !isExpired(draft, each)) ?? [];
-  draft.journal('signal', { name: signal.name, payload: signal.payload });
+  const { name, payload, expiresAt } = signal;
+  const lacks = draft.plan.signals
+    .get(name)
+    ?.flatMap((item) => (maySend(draft, item, signal) ? [] : (item.requires ?? [])));
+  draft.journal('signal', { name, payload }, { expiresAt, lacks: lacks?.length ? lacks : undefined });
   draft.update({ signals: [...waiting, signal] });
 }
 

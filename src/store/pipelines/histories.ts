@@ -1,21 +1,37 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
 
-import { sql } from 'drizzle-orm';
+import { setImmediate as yieldToOthers } from 'node:timers/promises';
+import { sql, type Table } from 'drizzle-orm';
 import { MIB } from '../../common/time/units.ts';
-import type { History, Pipeline } from '../../engine/model.ts';
+import type { History } from '../../engine/history.ts';
+import type { Pipeline } from '../../engine/model.ts';
 import { givenIds, type Queryable, selectList, statement } from '../database/index.ts';
-import { type JournalRow, journalEntryFromRow, type TransactionRow, transactionsFromRows } from '../rows.ts';
-import { journal, transactions } from '../schema/index.ts';
+import {
+  type JournalRow,
+  journalEntryFromRow,
+  type TaskRow,
+  type TransactionRow,
+  taskColumns,
+  tasksWithOutcomes,
+  transactionsFromRows,
+} from '../rows.ts';
+import { journal, tasks, transactions } from '../schema/index.ts';
 
 /** How much is read at once. A history that is larger by itself is never read. */
 const MAX_BYTES = 32 * MIB;
+/** What a row's other columns count as, so that the number of rows is bounded too. */
+const ROW_BYTES = 200;
+const MAX_BYTES_PARSED_AT_ONCE = MIB / 4;
 
 const wanted = sql`unnest(${givenIds}) as wanted(id)`;
+const bytesIn = (table: Table, referenced = sql`referenced_bytes`) => sql`(
+  select coalesce(sum(${sql.raw(`${ROW_BYTES}`)} + octet_length(detail) + ${referenced}), 0)
+  from ${table} where pipeline_id = wanted.id)`;
 const selectSizes = statement(sql`
-  select id, (
-    select coalesce(sum(octet_length(detail) + referenced_bytes), 0) from ${transactions} where pipeline_id = wanted.id
-  ) + (select coalesce(sum(octet_length(detail)), 0) from ${journal} where pipeline_id = wanted.id) as bytes
-  from ${wanted}`);
+  select id, ${bytesIn(transactions)} + ${bytesIn(tasks)} + ${bytesIn(journal, sql`0`)} as bytes from ${wanted}`);
+const selectTasks = statement(sql`
+  select ${taskColumns()} from ${wanted},
+    lateral (select * from ${tasks} where pipeline_id = wanted.id order by sequence, id offset 0) t`);
 const selectTransactions = statement(sql`
   select ${selectList(transactions, 't')} from ${wanted},
     lateral (select * from ${transactions} where pipeline_id = wanted.id order by sequence offset 0) t`);
@@ -50,14 +66,30 @@ export async function* readHistories(
 
 async function readGroup(database: Queryable, group: Pipeline[], readAt: number): Promise<Iterable<History>> {
   const histories = new Map(
-    group.map((pipeline): [string, History] => [pipeline.id, { pipeline, transactions: [], journal: [], readAt }]),
+    group.map((pipeline): [string, History] => [
+      pipeline.id,
+      { pipeline, transactions: [], journal: [], tasks: [], readAt },
+    ]),
   );
   const ids = [...histories.keys()];
-  const rows = await database.run<TransactionRow>(selectTransactions, { ids });
-  for (const each of await transactionsFromRows(database, rows))
-    histories.get(each.pipelineId)?.transactions.push(each);
-  for (const row of await database.run<JournalRow>(selectJournal, { ids })) {
-    histories.get(row.pipelineId)?.journal.push(journalEntryFromRow(row));
-  }
+  for await (const rows of inSlices(await database.run<TransactionRow>(selectTransactions, { ids })))
+    for (const each of await transactionsFromRows(database, rows))
+      histories.get(each.pipelineId)?.transactions.push(each);
+  for await (const rows of inSlices(await database.run<JournalRow>(selectJournal, { ids })))
+    for (const row of rows) histories.get(row.pipelineId)?.journal.push(journalEntryFromRow(row));
+  for await (const rows of inSlices(await database.run<TaskRow>(selectTasks, { ids })))
+    for (const each of await tasksWithOutcomes(database, rows)) histories.get(each.pipelineId)?.tasks.push(each);
   return histories.values();
+}
+
+async function* inSlices<Row extends { detail: string; referencedBytes?: number }>(rows: Row[]): AsyncGenerator<Row[]> {
+  let [start, bytes] = [0, 0];
+  for (const [index, { detail, referencedBytes = 0 }] of rows.entries()) {
+    bytes += ROW_BYTES + detail.length + referencedBytes;
+    if (bytes < MAX_BYTES_PARSED_AT_ONCE) continue;
+    yield rows.slice(start, index + 1);
+    [start, bytes] = [index + 1, 0];
+    await yieldToOthers();
+  }
+  yield rows.slice(start);
 }

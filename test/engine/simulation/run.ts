@@ -26,11 +26,13 @@ export const events = fc.array(fc.tuple(fc.constantFrom(...kinds), fc.nat(999)),
 
 const MAX_ROUNDS = 5000;
 
+/** `afterEvent` is also called, without a number, each time that the run has come to rest. */
 export function simulate(
   outlines,
   events,
   seen?: Map<string, number>,
   makeService = (options) => new MemoryService(options),
+  afterEvent?: (service, n?: number) => void,
 ) {
   const { plans, actions } = buildPlans(outlines);
   const oracle = new Oracle(actions, seen);
@@ -182,10 +184,12 @@ export function simulate(
   for (const [kind, n] of events) {
     messages.push(...service.takeReleased());
     handlers[kind](n);
+    afterEvent?.(service, n);
   }
   for (const { pipeline } of records()) service.submit({ op: 'resume', pipelineId: pipeline.id });
   comeToRest();
   oracle.atRest(records());
+  afterEvent?.(service);
 
   // Ending a pipeline can start others, from its failure hooks, or let one resume that waited for its place.
   for (let left = records(); left.length > 0; ) {
@@ -196,6 +200,7 @@ export function simulate(
   }
   for (const { pipeline } of records()) ensure(hasEnded(pipeline), 'a cancelled pipeline never ends', pipeline);
   oracle.atRest(records());
+  afterEvent?.(service);
 }
 
 /** As if another replica had read the pipeline from the database. */
