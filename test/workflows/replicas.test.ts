@@ -68,6 +68,17 @@ describeReal('plans that drive themselves, on two replicas', () => {
     expect(replicas.map(({ logs }) => logs()).join()).not.toMatch(/error/i);
   }, 120_000);
 
+  test('a batch finds a cached task, though another of its reports makes the replica read the pipeline again', async () => {
+    const [first, second] = replicas.map((replica) => replica.api);
+    await register('wide', steps(action('a', { forEach: '${params.list}' })));
+    const { id } = await first.send('/pipeline/init', { planName: 'wide', params: { list: Array(40).fill(0) } });
+    const [a, b, c] = (await first.list(`/task?pipelineId=${id}`)).map((task) => task.id);
+    await second.send('/task/heartbeat', { taskId: a, attempt: 1 });
+    await first.send('/task/complete', { taskId: b });
+    const answers = await second.send('/batch', { commands: [a, c].map((taskId) => ({ op: 'complete', taskId })) });
+    expect(answers.map(({ status }) => status)).toEqual([null, null]);
+  });
+
   test(`after an outage of ${OUTAGE_MS} ms, all that fell due fires`, async () => {
     const during = `${OUTAGE_MS * 0.75}ms`;
     const plans = {

@@ -75,9 +75,12 @@ export async function gather({ commands, busy }: BatchInput, sources: Sources, l
     const lacksTask = taskId !== undefined && !known?.tasks.has(taskId);
     // A child is assumed not to exist yet. If it does, its insert fails, and the command is decided again.
     if (!(lock || mustRead || lacksTask || (!known && command.op !== 'startChild'))) continue;
-    const wanted = read.get(pipelineId) ?? { known, taskIds: [] };
-    read.set(pipelineId, wanted);
-    if (taskId !== undefined) wanted.taskIds.push(taskId);
+    read.set(pipelineId, { known, taskIds: [] });
+  }
+  // Cached tasks are asked for too, since a read that finds a newer version drops them.
+  for (const { pipelineId = '', submission } of items) {
+    const taskId = taskIdOf(submission.command);
+    if (taskId !== undefined) read.get(pipelineId)?.taskIds.push(taskId);
   }
 
   if (lock) await lockPipelines(database, [...read.keys()]);
