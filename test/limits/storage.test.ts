@@ -128,6 +128,23 @@ describeWith(['postgres'], 'storage', () => {
     LONG_MS,
   );
 
+  test('no task goes out while a cancel is still on its way to it', async () => {
+    const [queueName, charges] = [unique('nobody'), unique('charges')];
+    const { items } = loopOf({ queueName, addressName: 'notify', forEach: '${params.list}' });
+    items[0].itemActions = [{ queueName: charges, addressName: 'charge', retry: { delay: '1h' } }];
+    const pipelineId = await init(await metered.register({ items }), { list: Array(200).fill(0) });
+    const [{ taskId }] = await metered.take(charges);
+    await send('/task/fail', { taskId, attempt: 1, error: { message: 'busy' } });
+    await rounds(pipelineId, 60);
+    await send(`/pipeline/${pipelineId}/pause`, {});
+    await metered.service.advance('2h');
+    await eventually(async () => (await metered.api.read(`/task/${taskId}`)).heldBy === 'pause');
+
+    expect((await send(`/pipeline/${pipelineId}/cancel`, {})).phase).toBe('compensating');
+    expect((await metered.api.read(`/pipeline/${pipelineId}?wait=1m`)).phase).toBe('cancelled');
+    expect(await metered.api.read(`/task/${taskId}`)).toMatchObject({ status: 'abandoned', attempt: 1 });
+  });
+
   /** Each message has its own computed input, which nothing else holds. */
   async function startWide(count, messages, bytes, more = []) {
     const action = {

@@ -9,6 +9,7 @@ import type { Draft } from '../draft.ts';
 import { evaluateRedacted, evaluateTracked, type Locals } from '../evaluate.ts';
 import type { Ending, Outline, Task } from '../model.ts';
 import type { ActOf } from '../operator/act.ts';
+import { resumeTasks } from '../operator/pause.ts';
 import { stopsWithPipeline } from '../operator/retry.ts';
 import { isUnderWay, setPhase } from '../phase.ts';
 import { addSensitivity, verbatim } from '../secrets/taint.ts';
@@ -105,11 +106,20 @@ export function beginEnding(
 /** For a wake-up. */
 export function stopMoreTasks(draft: Draft): void {
   const { ending } = draft.pipeline;
-  if (ending?.stopsBefore) stopTasks(draft, ending, ending.stopsBefore);
+  if (!ending?.stopsBefore) return;
+  const isInPage = stopTasks(draft, ending, ending.stopsBefore);
+  // The pipeline may have been paused. A task with a due time has not been held up by that.
+  resumeTasks(
+    draft,
+    draft.tasksAtHand((task) => isInPage(task) && task.dueAt === undefined),
+  );
 }
 
-/** Stops the tasks of the visits before `endSequence`: all of them, unless a long loop has left very many. */
-function stopTasks(draft: Draft, ending: Ending, endSequence: number): void {
+/**
+ * Stops the tasks of the visits before `endSequence`: all of them, unless a long loop has left very many. Returns the
+ * test for the tasks that it got to.
+ */
+function stopTasks(draft: Draft, ending: Ending, endSequence: number): (task: Task) => boolean {
   const { id, sequence, parent } = draft.pipeline;
   const from = draft.world.lazyStore?.requireLiveTasks(id, endSequence) ?? 0;
   const isInPage = (task: Task) => task.sequence >= from && task.sequence < endSequence;
@@ -127,4 +137,5 @@ function stopTasks(draft: Draft, ending: Ending, endSequence: number): void {
     openChildren += 1;
   }
   draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork, stopsBefore: from || undefined } });
+  return isInPage;
 }

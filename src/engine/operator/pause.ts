@@ -5,6 +5,7 @@
  */
 
 import type { Draft } from '../draft.ts';
+import type { Task } from '../model.ts';
 import { assertUnderWay, setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
@@ -12,6 +13,7 @@ import { readAheadForRelease, release } from '../tasks/release.ts';
 import { endCatchUp, hasStopped, isResuming, signalWork } from '../transitions/catch-up.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
+import { isLive } from '../working-set.ts';
 import type { ActOf } from './act.ts';
 
 /** These sort before and after every id. */
@@ -88,14 +90,19 @@ function makeKeptMoves(draft: Draft, first: string): void {
 export function endPause(draft: Draft): void {
   draft.update({ pausedAt: undefined });
   offerSignals(draft);
-  for (const { id, policy, startedAt, dueAt = 0 } of draft.tasksWhere((task) => task.status === 'open')) {
-    if (dueAt > draft.now) continue;
+  // An ending that has not got to all the tasks yet resumes the rest as it goes.
+  resumeTasks(draft, draft.tasksWhere(isLive, draft.pipeline.ending?.stopsBefore));
+}
+
+export function resumeTasks(draft: Draft, tasks: Task[]): void {
+  for (const { id, status, policy, startedAt, dueAt = 0 } of tasks) {
+    if (status !== 'open' || dueAt > draft.now) continue;
     // Consumers are often stopped along with their pipelines, so an attempt that ran out gets its time again.
     const restartedAt = startedAt === undefined ? undefined : draft.now;
     const newDueAt = attemptDueAt(policy, draft.now, restartedAt);
     if (newDueAt !== undefined) draft.updateTask(id, { startedAt: restartedAt, dueAt: newDueAt });
   }
-  const held = draft.tasksWhere((task) => task.heldBy === 'pause');
+  const held = tasks.filter((task) => task.heldBy === 'pause');
   readAheadForRelease(draft, held);
   for (const id of held.map(({ id }) => id).sort()) release(draft, id);
 }

@@ -1,8 +1,10 @@
 /** Releases a held task: it asks for a permit under each of its limits in turn, and then opens as a new attempt. */
+
 import type { JsonObject } from '../../common/json/exact.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
 import { type Child, isChildTask, type LimitKind, type Task } from '../model.ts';
+import { stopsWithPipeline } from '../operator/retry.ts';
 import { originOf } from '../transitions/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
 import { attemptDueAt } from './policy.ts';
@@ -11,7 +13,9 @@ import { attemptDueAt } from './policy.ts';
 const LIMIT_KINDS: LimitKind[] = ['concurrency', 'rate'];
 
 export function release(draft: Draft, taskId: string): void {
-  if (draft.pipeline.pausedAt !== undefined) {
+  const { pausedAt, ending } = draft.pipeline;
+  const isAboutToBeStopped = ending?.stopsBefore && stopsWithPipeline(draft.task(taskId), ending.phase);
+  if (pausedAt !== undefined || isAboutToBeStopped) {
     // This returns its permits, so that pipelines which are not paused can use them.
     moveTask(draft, taskId, 'held', { heldBy: 'pause' });
     return;
