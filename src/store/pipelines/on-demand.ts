@@ -64,7 +64,7 @@ export class OnDemandReads implements LazyStore {
     if (typeof snapshot !== 'object' || snapshot.tasksFromSequence === 0) return 0;
     // Those of later visits are in memory already, and may not be stored yet.
     const page = { pipelineId, endSequence: Math.min(endSequence, snapshot.tasksFromSequence) };
-    const key = `${pipelineId} ${page.endSequence}`;
+    const key = `${pipelineId} ${endSequence}`;
     const start = this.pageStarts.get(key);
     if (start !== undefined) return start;
     throw new NotRead(async () => {
