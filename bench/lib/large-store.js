@@ -1,4 +1,6 @@
 // Fills a store faster than the API can: a few real pipelines are copied, with their rows, inside Postgres.
+import { readFileSync } from 'node:fs';
+import { gunzipSync } from 'node:zlib';
 import { inputFor } from './workload.js';
 
 const DAY_MS = 86_400_000;
@@ -66,4 +68,25 @@ export async function fillStore(service, count, endedShare) {
   await database.query('VACUUM ANALYZE');
   await database.query('CHECKPOINT');
   return { plan, from };
+}
+
+/**
+ * Makes a store as version 0.1.0 left it, with `count` copies of the pipelines whose `correlationId`s are `templates`,
+ * taken in turn. test/production/upgrade.test.ts describes them.
+ */
+export async function fillOldStore(database, count = 0, templates = []) {
+  const dump = readFileSync(new URL('../../test/production/large-0.1.0.sql.gz', import.meta.url));
+  await database.query(gunzipSync(dump).toString());
+  if (count === 0) return;
+  const found = await database.query('select id, correlation_id as name from shiftline.pipelines');
+  const ids = templates.map((template) => found.find(({ name }) => name === template).id);
+  const copies = `(select n, ${Date.now() - DAY_MS} + n * ${DAY_MS}::bigint / ${count + 1} as at,
+    ('{${ids}}'::uuid[])[1 + n % ${ids.length}] as template from generate_series(1, ${count}) n) copies`;
+  const ofCopy = { id: idAt("' || t.id || '"), pipeline_id: idAt('') };
+  await copy(database, 'pipelines', copies, 'id', { id: idAt(''), correlation_id: "'order-' || n" });
+  await copy(database, 'tasks', copies, 'pipeline_id', { ...ofCopy, send_at: 'null' });
+  await copy(database, 'transactions', copies, 'pipeline_id', ofCopy);
+  await database.query(`
+    insert into shiftline.tallies (plan_id, state, phase, change, started, arrived, at)
+    select plan_id, state, phase, count(*), 0, 0, 0 from shiftline.pipelines where correlation_id like 'order-%' group by 1, 2, 3`);
 }
