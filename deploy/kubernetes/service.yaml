@@ -47,7 +47,7 @@ spec:
             # No CPU limit: a replica has one busy thread, and throttling it delays every command in its batch.
             requests: { cpu: 500m, memory: 512Mi }
             limits: { memory: 1Gi }
-          # It listens once the database is migrated.
+          # It is live, and not ready, for as long as a migration takes.
           startupProbe:
             httpGet: { path: /health/live, port: http }
             periodSeconds: 2

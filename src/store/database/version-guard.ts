@@ -10,8 +10,8 @@ import type { Queryable } from './index.ts';
 
 const LOCK = `hashtextextended('shiftline.version', 0)`;
 const END_AGAIN_MS = 50;
-/** Far longer than a starting replica of version 0.1.0 is without a session. */
-const LOOK_AGAIN_MS = 500;
+/** A replica of version 0.1.0 that has lost its sessions tries again each second. */
+const LOOK_AGAIN_MS = 1200;
 
 export const NEWER_DATABASE =
   'a newer version of Shiftline has migrated it. Run that version, or restore a backup from before the upgrade';
