@@ -32,7 +32,7 @@ const HISTORY = {
 export async function countLeftovers(databaseUrl) {
   const [counts] = await query(
     databaseUrl,
-    `select (select count(*)::int from shiftline.letters) as letters,
+    `select (select count(*)::int from shiftline.outbox_messages) as outbox_messages,
       (select count(*)::int from shiftline.signals) as signals,
       (select count(*)::int from shiftline.permits) as permits`,
   );

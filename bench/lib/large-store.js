@@ -63,7 +63,7 @@ export async function fillStore(service, count, endedShare) {
   await copy(database, 'tasks', copies, 'pipeline_id', { id: idAt('task'), pipeline_id: idAt(''), send_at: 'null' });
   await database.query(`insert into shiftline.lookups select md5(n::text), ${idAt('')} from ${copies}`);
   await database.query(`
-    insert into shiftline.tallies (plan_id, state, phase, change, started, arrived, at)
+    insert into shiftline.count_deltas (plan_id, state, phase, change, started, arrived, at)
     select plan_id, state, phase, count(*), 0, 0, 0 from shiftline.pipelines where correlation_id is not null group by 1, 2, 3`);
   await database.query('VACUUM ANALYZE');
   await database.query('CHECKPOINT');

@@ -18,7 +18,7 @@ function soundEvidence() {
       toState,
     })),
     tasks: steps.map((name) => ({ id: name, pipelineId, status: 'done', addressName: name, result: `${name}!` })),
-    leftovers: { letters: 0, signals: 0 },
+    leftovers: { outbox_messages: 0, signals: 0 },
   };
 }
 
@@ -59,7 +59,7 @@ describe('the chaos checker', () => {
     ['a signal stored twice', 'twice', ({ leftovers }) => leftovers.signals++],
     ['a second charge', 'claimedTwice', ({ runs }) => runs.push(runs[1])],
     ['a pipeline that never ends', 'stranded', ({ pipelines }) => Object.assign(pipelines[0], { phase: 'stuck' })],
-    ['an undelivered outbox message', 'stranded', ({ leftovers }) => leftovers.letters++],
+    ['an undelivered outbox message', 'stranded', ({ leftovers }) => leftovers.outbox_messages++],
     ['a result that no run gave', 'wrong', ({ tasks }) => Object.assign(tasks[2], { result: 'other' })],
     [
       'a failure that undid nothing',

@@ -36,7 +36,7 @@ onReal('registering with ifNew', (setup) => {
     const again = await register(name, 1, old);
     expect([again.id, again.isDeprecated, codesOf(again)]).toEqual([first.id, true, ['PLAN_DEPRECATED']]);
     expect(
-      await query(setup.service.env.DATABASE_URL, `select 1 from shiftline.entrances where key = '${event}'`),
+      await query(setup.service.env.DATABASE_URL, `select 1 from shiftline.plan_triggers where key = '${event}'`),
     ).toEqual([]);
   });
 

@@ -39,12 +39,12 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
     const purge = () => setup.api.post(`/pipeline/${pipeline.id}/purge`, {});
 
     // As a crashed replica leaves it, with its lease still running.
-    await sql(`insert into shiftline.letters (id, sender_id, due_at, body) values ($1, $1, $2, '{}')`, [
+    await sql(`insert into shiftline.outbox_messages (id, sender_id, due_at, body) values ($1, $1, $2, '{}')`, [
       id,
       Date.now() + 3_600_000,
     ]);
     await eventually(async () => expect((await purge()).error.message).toContain('its news for another pipeline'));
-    await sql('delete from shiftline.letters where id = $1', [id]);
+    await sql('delete from shiftline.outbox_messages where id = $1', [id]);
     // The broker has its last message, which no consumer need ever report.
     expect((await purge()).http).toBe(200);
     const owners = {
@@ -52,7 +52,7 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
       transactions: 'pipeline_id',
       journal: 'pipeline_id',
       lookups: 'pipeline_id',
-      receipts: 'subject_id',
+      idempotency_records: 'subject_id',
     };
     for (const [table, column] of Object.entries(owners)) {
       expect(await sql(`select * from shiftline.${table} where ${column} = $1`, [id])).toEqual([]);
@@ -84,7 +84,7 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
     const expected = Object.fromEntries(stored.map(({ phase, count }) => [phase, count]));
     const before = await setup.api.read('/overview');
     expect(before.phases).toMatchObject(expected);
-    await eventually(async () => (await sql('select from shiftline.tallies')).length === 0);
+    await eventually(async () => (await sql('select from shiftline.count_deltas')).length === 0);
     const after = await setup.api.read('/overview');
     expect(after.phases).toEqual(before.phases);
     const sum = ({ throughput }, figure: string) => throughput.reduce((total, minute) => total + minute[figure], 0);

@@ -46,7 +46,7 @@ describeReal('two replicas', () => {
     const strict = await register(api, echo({ triggers, params: { required: ['missing'] } }));
     const messages = await bind('*.placed');
     await Promise.all(Array.from({ length: 20 }, (_, n) => replicas[n % 2].api.send(`/run/${source}`, { n })));
-    await eventually(async () => expect([messages.length >= 20, await countOf('letters')]).toEqual([true, 0]));
+    await eventually(async () => expect([messages.length >= 20, await countOf('outbox_messages')]).toEqual([true, 0]));
 
     const { content, properties, fields } = messages[0];
     expect(fields.routingKey).toBe(event);
@@ -54,8 +54,8 @@ describeReal('two replicas', () => {
     // As after a crash between starting the subscribers and deleting the outbox message.
     const message = { op: 'event', name: event, data: String(content), sourceId: '', planName: source };
     const values = [properties.messageId.slice(5), JSON.stringify(message)];
-    await sql('insert into shiftline.letters (id, due_at, body) values ($1, 0, $2)', values);
-    await eventually(async () => expect(await countOf('letters')).toBe(0));
+    await sql('insert into shiftline.outbox_messages (id, due_at, body) values ($1, 0, $2)', values);
+    await eventually(async () => expect(await countOf('outbox_messages')).toBe(0));
 
     expect((await pipelinesOf(api, lenient)).map(({ output }) => output.n).sort((a, b) => a - b)).toEqual([
       ...Array(20).keys(),
@@ -98,7 +98,7 @@ describeReal('two replicas', () => {
     const every = await register(api, waiting({ triggers: [{ cron, overlap: 'allow', params: { a: 1 } }] }));
     const alone = await register(api, waiting({ triggers: [{ cron }] }));
     const yearly = await register(api, echo({ triggers: [{ cron: '0 0 29 2 *' }] }));
-    await sql('update shiftline.entrances set tick_at = 0, due_at = 0 where plan_name = $1', [yearly]);
+    await sql('update shiftline.plan_triggers set tick_at = 0, due_at = 0 where plan_name = $1', [yearly]);
     await eventually(async () => expect((await pipelinesOf(api, every)).length).toBeGreaterThan(2));
     await deprecate(every);
     await deprecate(alone);
@@ -109,7 +109,7 @@ describeReal('two replicas', () => {
     const seconds = runs.slice(0, -1).map(({ createdAt }) => createdAt.slice(0, 19));
     expect(new Set(seconds).size).toBe(seconds.length);
     expect([(await pipelinesOf(api, alone)).length, (await pipelinesOf(api, yearly)).length]).toEqual([1, 1]);
-    expect(await countOf("entrances where kind = 'cron'")).toBe(1);
+    expect(await countOf("plan_triggers where kind = 'cron'")).toBe(1);
   });
 
   const looping = () =>
@@ -254,7 +254,7 @@ describeReal('two replicas', () => {
     await replicas[0].restart({ AMQP_URL: `amqp://127.0.0.1:${await freePort()}` });
     await api.send(`/run/${source}`, { n: 1 });
     await eventually(async () =>
-      expect([(await pipelinesOf(api, sink)).length, await countOf('letters')]).toEqual([1, 0]),
+      expect([(await pipelinesOf(api, sink)).length, await countOf('outbox_messages')]).toEqual([1, 0]),
     );
     expect(messages).toEqual([]);
 

@@ -116,7 +116,7 @@ describeReal('a backlog larger than the heap', () => {
     const origin = { parent: { pipelineId: 'ID', taskId: 'ID', depth: 0 }, initiator: { name: 'a', permissions: [] } };
     await query(
       service.env.DATABASE_URL,
-      `insert into shiftline.letters (id, due_at, body)
+      `insert into shiftline.outbox_messages (id, due_at, body)
        select id, 0, replace(replace($1, 'ID', id::text), 'TEXT', repeat('x', 3900000)) from unnest($2::uuid[]) as id`,
       [JSON.stringify({ ...start, ...origin }), range(200).map(() => v7())],
     );

@@ -156,7 +156,8 @@ describeReal('innocent work', () => {
       { ...item('WIDE', 'END'), on: 'done' },
     ]);
     const { id } = await api.send('/pipeline/init', { planName: plan, params: { list } });
-    const hasWorkLeft = async () => (await query(env.DATABASE_URL, 'select from shiftline.letters limit 1')).length;
+    const hasWorkLeft = async () =>
+      (await query(env.DATABASE_URL, 'select from shiftline.outbox_messages limit 1')).length;
     for (let kills = 0; kills < 10 && (await hasWorkLeft()); kills++) {
       await sleep(50 + 37 * kills);
       await service.kill();

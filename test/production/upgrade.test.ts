@@ -4,15 +4,7 @@
  * `three-steps` is a finished run of the benchmark's workload, and `two-steps` is at its last step.
  */
 import { fillOldStore } from '../../bench/lib/large-store.js';
-import {
-  consume,
-  describeReal,
-  eventually,
-  openChannel,
-  query,
-  realEnv,
-  startService,
-} from '../support/index.ts';
+import { consume, describeReal, eventually, openChannel, query, realEnv, startService } from '../support/index.ts';
 import { LARGE_JSON } from './large-values.js';
 
 describeReal('a store of version 0.1.0 with large and awkward values', () => {

@@ -64,9 +64,9 @@ onReal(
       const name = unique('plan');
       const planDefinition = { items: [{ ...item('INIT', 'END'), on: 'done' }], triggers: [{ cron: '0 0 1 1 *' }] };
       await setup.api.send('/plan/register', { name, planDefinition });
-      const [{ key }] = await sql('select key from shiftline.entrances where plan_name = $1', [name]);
+      const [{ key }] = await sql('select key from shiftline.plan_triggers where plan_name = $1', [name]);
       await recordDeaths(digest({ name }, `${key} 1`), 3);
-      await sql('update shiftline.entrances set tick_at = 1, due_at = 2 where plan_name = $1', [name]);
+      await sql('update shiftline.plan_triggers set tick_at = 1, due_at = 2 where plan_name = $1', [name]);
       const id = await setup.service.hurry(async () => (await setup.api.list(`/pipeline?planName=${name}`))[0].id);
       await until(id, { ...SET_ASIDE, currentStatus: 'INIT' });
       await setup.api.send(`/pipeline/${id}/retry`, {});

@@ -47,7 +47,7 @@ export const byMinute = (source: unknown) => sql`
   from ${source} where arrived > 0 group by 1`;
 
 const anyCountDelta = statement(sql`select from ${countDeltas} limit 1`);
-const tryLock = statement(sql`select pg_try_advisory_xact_lock(hashtextextended('shiftline.tallies', 0)) as held`);
+const tryLock = statement(sql`select pg_try_advisory_xact_lock(hashtextextended('shiftline.count_deltas', 0)) as held`);
 
 const fold = statement(sql`
   with taken as (delete from ${countDeltas} returning *),

@@ -8,7 +8,7 @@ import { leasedUntil, millis, planOfWork, shiftline } from './shared.ts';
  * for one fails on the primary key, and is decided again.
  */
 export const idempotencyRecords = shiftline.table(
-  'receipts',
+  'idempotency_records',
   {
     /** A hash, whatever the size of what it stands for. */
     key: text('key').primaryKey(),
@@ -18,7 +18,7 @@ export const idempotencyRecords = shiftline.table(
     subjectId: uuid('subject_id').notNull(),
     expiresAt: millis('expires_at'),
   },
-  (table) => [index('receipts_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
+  (table) => [index('idempotency_records_expiring').on(table.expiresAt).where(sql`${table.expiresAt} is not null`)],
 );
 
 const total = (name: string) => bigint(name, { mode: 'number' });
@@ -115,7 +115,7 @@ export const permits = shiftline.table(
 
 /** The outbox for work across pipelines. An outbox message is written with its cause, and deleted with its effect. */
 export const outboxMessages = shiftline.table(
-  'letters',
+  'outbox_messages',
   {
     id: uuid('id').primaryKey(),
     /** The outbox message that must be delivered before this one. */
@@ -131,8 +131,8 @@ export const outboxMessages = shiftline.table(
     body: text('body').notNull(),
   },
   (table) => [
-    index('letters_due').on(table.planName, table.dueAt, table.id),
-    index('letters_held').on(table.heldFor).where(sql`${table.heldFor} is not null`),
+    index('outbox_messages_due').on(table.planName, table.dueAt, table.id),
+    index('outbox_messages_held').on(table.heldFor).where(sql`${table.heldFor} is not null`),
   ],
 );
 

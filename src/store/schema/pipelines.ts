@@ -165,7 +165,8 @@ export const feedTrims = shiftline.table('feed_trims', {
 });
 
 /** What each commit adds to `counts` and `throughput`. Commits only append here, so none waits for another. */
-export const countDeltas = shiftline.table('tallies', {
+export const countDeltas = shiftline.table('count_deltas', {
+  id: bigint('id', { mode: 'number' }).primaryKey().generatedAlwaysAsIdentity(),
   planId: uuid('plan_id').notNull(),
   state: text('state').notNull(),
   phase: text('phase', { enum: PHASES }).notNull(),

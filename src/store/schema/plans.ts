@@ -25,7 +25,7 @@ export const plans = shiftline.table(
  * a version is added or deprecated. They have nothing to do with SQL triggers, or with the `on` of a plan's items.
  */
 export const planTriggers = shiftline.table(
-  'entrances',
+  'plan_triggers',
   {
     kind: text('kind', { enum: ['cron', 'event', 'queue', 'mcp'] }).notNull(),
     /** The event's or the queue's name, or a hash of the schedule. */
@@ -41,7 +41,7 @@ export const planTriggers = shiftline.table(
   },
   (table) => [
     primaryKey({ columns: [table.kind, table.key, table.planName] }),
-    index('entrances_by_plan').on(table.planName),
-    index('entrances_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+    index('plan_triggers_by_plan').on(table.planName),
+    index('plan_triggers_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
   ],
 );

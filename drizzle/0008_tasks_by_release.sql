@@ -1,1 +1,0 @@
-CREATE INDEX "tasks_by_release" ON "shiftline"."tasks" USING btree ("pipeline_id",((lpad(to_hex(released_at), 12, '0') || 'ffff' || right(replace(id::text, '-', ''), 16))::uuid)) WHERE "shiftline"."tasks"."released_at" is not null;
