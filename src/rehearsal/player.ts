@@ -54,7 +54,7 @@ export class Player {
     return this.plan.states.get(this.pipeline.state) as CompiledState;
   }
 
-  /** Plays one command, and the wake-ups that it asks for at once. A refused part is left out. */
+  /** Plays one command, until the pipeline has to wait or has reached its end. A refused part is left out. */
   *play(at: number, parts: Work[] = [], signals: UsedSignal[] = []): Generator<void> {
     // These ids sort before all others, so each signal is taken as soon as its turn has come.
     for (const signal of signals) this.unusedSignals.set(`!${String(signal.position).padStart(12, '0')}`, signal);
@@ -64,15 +64,15 @@ export class Player {
       const refusal = left.map((part) => draft.attempt(() => part(draft))).find((each) => each instanceof Refusal);
       const { sequence } = draft.pipeline;
       settle(draft);
-      this.commit(draft);
+      yield* this.commit(draft);
       if (refusal && this.pipeline.sequence === sequence) this.problem = failureOf(refusal);
       left = [];
       yield;
-    } while (this.pipeline.catchUp);
+    } while (this.pipeline.catchUp || (this.pipeline.ending && !this.pipeline.ending.reached));
     this.signalsReleased = signals.at(-1)?.position ?? this.signalsReleased;
   }
 
-  private commit({ plan, pipeline, changedTasks, effects, now }: Draft): void {
+  private *commit({ plan, pipeline, changedTasks, effects, now }: Draft): Generator<void> {
     this.world.now = now;
     for (const effect of effects) {
       if (effect.kind === 'signalUsed') this.unusedSignals.delete(effect.id);
@@ -82,7 +82,10 @@ export class Player {
       } else if (effect.kind === 'journal' && effect.entry.kind === 'reminder')
         this.reminders[effect.entry.sequence] = (this.reminders[effect.entry.sequence] ?? 0) + 1;
     }
-    for (const task of changedTasks.values()) this.keep(task);
+    for (const task of changedTasks.values()) {
+      yield;
+      this.keep(task);
+    }
     const hasMoved = pipeline.sequence !== this.pipeline.sequence;
     if (hasMoved || (isUnderWay(pipeline) && pipeline.pausedAt === undefined)) this.problem = pipeline.problem;
     this.plan = plan;

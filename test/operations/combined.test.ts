@@ -85,6 +85,25 @@ describeWith(['postgres'], 'operations, combined', () => {
     expect(await rehearse('admin-key', 'params.pin == "4242"')).toMatchObject({ divergedCount: 1, warnings: [] });
   });
 
+  test('nor does it confirm a guess at a result', async () => {
+    const guarded = (when) => ({
+      items: [
+        item('INIT', 'A', 'done', { itemActions: [{ queueName: name, addressName: 'card' }] }),
+        item('A', 'YES', 'done', { when }),
+        item('A', 'NO', 'done'),
+      ],
+      sensitive: ['results.card'],
+    });
+    await register(guarded('has(params.never)'));
+    await init({});
+    const [{ taskId }] = await poll();
+    await api.send('/task/complete', { taskId, result: '4242' });
+    const planDefinition = guarded('results.card == "4242"');
+    const rehearse = (key) => api.withKey(key).send('/plan/rehearse', { name, planDefinition });
+    expect(await rehearse('author-key')).toMatchObject({ inconclusive: 0, divergedCount: 0 });
+    expect(await rehearse('admin-key')).toMatchObject({ divergedCount: 1 });
+  });
+
   test('a bulk filter searches params in either spelling', async () => {
     await register(working({ searchable: ['a', 'b'] }));
     await Promise.all([init({ a: 1, b: 1 }), init({ a: 1, b: 2 }), init({ a: 2, b: 2 })]);

@@ -265,6 +265,24 @@ test('a pipeline that an outage took past its deadline, and that was retried, gi
   expect([run.status, rehearse(run, { items, deadline: '1m' })]).toEqual(['LATE completed', 'same']);
 });
 
+test("a failure hook's result is there after a retry, also where the ending had to wait for a child", () => {
+  const plan = {
+    items: [
+      item('INIT', 'A', { after: '1s' }, { itemActions: [{ name: 'child', plan: 'child' }] }),
+      item('A', 'TOLD', { signal: 'go' }, { when: 'has(results.tell)' }),
+      item('A', 'END', 'done'),
+    ],
+    onFailure: [work('tell')],
+    deadline: '1m',
+  };
+  const run = given(plan, {}, { plans: { child: { items: [enter('BUSY', work('x')), item('BUSY', 'END', 'done')] } } });
+  run.outage('2m');
+  run.complete('tell', 1);
+  run.retry();
+  run.signal('go');
+  expect([run.status, rehearse(run, plan)]).toEqual(['TOLD completed', 'same']);
+});
+
 describe('generated plans and histories', () => {
   const state = fc.constantFrom('A', 'B', 'C');
   const guard = fc.constantFrom(
