@@ -186,10 +186,11 @@ function* tracesOf({ pipeline, transactions, journal, tasks: allTasks }: History
   }
 
   for (const [key, task] of tasks) {
-    const { status, arrival, updatedAt: at, result, setsResult = result !== undefined } = task;
+    const { status, arrival, result, setsResult = result !== undefined } = task;
     if (status !== 'done') continue;
     const input = { op: 'succeed', task: key, result, setsResult } as const;
-    add(task.doneInSequence ?? sequenceAtItsEnd(task, transactions), { arrival, at, input });
+    const { sequence, at } = placeOfSuccess(task, transactions, ending?.beganAt);
+    add(sequence, { arrival, at, input });
     yield;
   }
 
@@ -204,10 +205,15 @@ function* tracesOf({ pipeline, transactions, journal, tasks: allTasks }: History
   return { traces, tasks };
 }
 
-/** The task's own visit, except where version 0.1.0 had left that before the task was done. */
-function sequenceAtItsEnd({ sequence, updatedAt }: TaskWithOutcome, transactions: Transaction[]): number {
-  for (let found = sequence; ; found++) {
-    const leaving = transactions[found];
-    if (!leaving || leaving.revision !== undefined || leaving.createdAt >= updatedAt) return found;
-  }
+/** Version 0.1.0 recorded no visit for a success, and set `updatedAt` again when it undid the task. */
+function placeOfSuccess(task: TaskWithOutcome, transactions: Transaction[], endedAt = Infinity) {
+  const { doneInSequence, sequence, updatedAt, role, name } = task;
+  const leaving = transactions[sequence];
+  if (doneInSequence !== undefined || leaving?.revision !== undefined)
+    return { sequence: doneInSequence ?? sequence, at: updatedAt };
+  if (role === 'awaited' || own(leaving?.results, name) !== undefined)
+    return { sequence, at: Math.min(updatedAt, leaving?.createdAt ?? endedAt) };
+  let found = sequence;
+  while ((transactions[found]?.createdAt ?? Infinity) < updatedAt) found += 1;
+  return { sequence: found, at: updatedAt };
 }

@@ -27,6 +27,14 @@ async function restore(file: string) {
   );
 }
 
+async function expectRehearsalsToAgree(api) {
+  for (const { id } of await api.list('/plan')) {
+    const { name, planDefinition } = await api.read(`/plan/${id}`);
+    const { inconclusive, diverged } = await api.send('/plan/rehearse', { name, planDefinition });
+    expect({ name, inconclusive, diverged }).toEqual({ name, inconclusive: 0, diverged: [] });
+  }
+}
+
 describeReal('a data dump, restored beside an empty broker', () => {
   test.each(readdirSync(DUMPS))(
     '%s finishes its pipelines',
@@ -37,6 +45,7 @@ describeReal('a data dump, restored beside an empty broker', () => {
         Object.fromEntries((await all()).flatMap((each) => (each.correlationId ? [[each.correlationId, each]] : [])));
       const before = await byCondition();
       for (const phase of ['paused', 'stuck', 'compensating']) expect(before[phase].phase).toBe(phase);
+      await expectRehearsalsToAgree(api);
 
       // As docs/operations.md says to do after a restore.
       await api.send('/task/resend', { queueName: QUEUE });
@@ -111,6 +120,7 @@ describeReal('a data dump, restored beside an empty broker', () => {
       expect((await api.send('/pipeline/init', { planName: 'timer', correlationId: 'timer' })).id).toBe(
         before.timer.id,
       );
+      await expectRehearsalsToAgree(api);
       expect(logs()).not.toContain('"level":"error"');
     },
     120_000,
