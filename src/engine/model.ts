@@ -408,7 +408,17 @@ export interface JournalEntry extends Arrival, ReplayFacts {
   id: string;
   pipelineId: string;
   sequence: number;
-  kind: 'attemptFailed' | 'signal' | 'reminder' | 'cancel' | 'retry' | 'pause' | 'resume' | 'force' | 'migrate';
+  kind:
+    | 'attemptFailed'
+    | 'signal'
+    | 'reminder'
+    | 'cancel'
+    | 'retry'
+    | 'pause'
+    | 'resume'
+    | 'force'
+    | 'migrate'
+    | 'resend';
   actor: string;
   createdAt: number;
   detail: JsonObject;

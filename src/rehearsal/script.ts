@@ -161,6 +161,7 @@ function* tracesOf({ pipeline, transactions, journal, tasks: allTasks }: History
 
   for (const entry of journal) {
     const { kind, sequence, arrival, createdAt: at, expiresAt, lacks, wasInBacklog } = entry;
+    if (kind === 'resend') continue;
     const detail = redactor.detail(entry);
     const named = byId.get(entry.detail.taskId);
     // An ending that has begun to undo work is final, and a later retry is one of the undoing.
