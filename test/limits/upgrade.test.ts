@@ -157,6 +157,17 @@ test(
   TIMEOUT_MS,
 );
 
+test('the embedded store does not keep the answers to its queries', async () => {
+  const read = `
+    import { sql } from 'drizzle-orm';
+    import { openDatabase } from './dist/store/database/index.js';
+    const database = await openDatabase({ dataDir: process.argv[1], logger: console });
+    for (let page = 0; page < 200; page++) await database.query(sql.raw("select repeat('x', 1000) from generate_series(1, 1000)"));
+    await database.close();`;
+  const flags = ['--max-old-space-size=128', '--input-type=module'];
+  await run(process.execPath, [...flags, '-e', read, `${await freshEmbedded()}/.shiftline`], { cwd: ROOT });
+});
+
 /** The command of a copy of this build that has one more migration. */
 function newerVersion() {
   const root = tempDirectory('newer');

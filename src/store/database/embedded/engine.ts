@@ -50,12 +50,15 @@ export class Engine {
   }
 
   /** Answers messages of the wire protocol. Throws if Postgres crashed, and must be started again. */
-  exchange(messages: Buffer): Uint8Array {
+  async exchange(messages: Buffer): Promise<Buffer> {
     const postgres = this.running;
     if (!postgres) throw new Error('the embedded database is not running');
     try {
-      const answer = postgres.execProtocolRawSync(messages);
-      if (!this.crash) return answer;
+      // `execProtocolRaw` would also parse every answer, and keep it for ever. The bytes are a view of Postgres's memory.
+      const chunks: Uint8Array[] = [];
+      const onRawData = (bytes: Uint8Array) => chunks.push(bytes.slice());
+      await postgres.execProtocolRawStream(messages, { syncToFs: false, onRawData });
+      if (!this.crash) return Buffer.concat(chunks);
     } catch (error) {
       this.crash ??= (error as Error).message;
     }
@@ -150,9 +153,9 @@ export class EngineSocket extends Duplex {
   /** pg corks the messages of a query, so they come here together. */
   override _writev(writes: { chunk: Buffer }[], done: (error?: Error) => void): void {
     // PGlite computes on this thread. Taking a turn of the event loop keeps a run of queries from starving the rest.
-    setImmediate(() => {
+    setImmediate(async () => {
       try {
-        const answer = this.engine.exchange(Buffer.concat(writes.map(({ chunk }) => chunk)));
+        const answer = await this.engine.exchange(Buffer.concat(writes.map(({ chunk }) => chunk)));
         if (answer.length > 0) this.push(answer);
         done();
       } catch (error) {
