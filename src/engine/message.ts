@@ -1,6 +1,7 @@
 /** The message that a queue task sends to its consumer. The engine builds it, and `src/delivery` encodes it. */
 
 import type { Json, JsonObject } from '../common/json/exact.ts';
+import { own } from '../common/json/exact.ts';
 import { printOnce, stringifyWithData } from '../common/json/printed.ts';
 import { roughSize } from '../common/json/size.ts';
 import { Refusal } from '../common/model/errors.ts';
@@ -8,6 +9,7 @@ import { publicId } from '../common/model/ids.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/model/limits.ts';
 import type { Draft } from './draft.ts';
 import type { Pipeline, Policy } from './model.ts';
+import { hideEarlierResults } from './secrets/messages.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
 
 /** A symbol, so that the field is never printed. */
@@ -37,17 +39,18 @@ export interface TaskMessage {
 /** About what a message's field names, ids and names take. */
 const ENVELOPE_BYTES = 300;
 
-/** Builds a message, and counts it against the limits. */
+/** Builds a message, and counts it against the limits. An undo gives the `results` of its own round. */
 export function buildMessage(
   draft: Draft,
   addressName: string,
   policy: Policy | undefined,
-  data: Pick<TaskMessage, 'input' | 'undo' | 'sensitive'>,
+  data: Pick<TaskMessage, 'input' | 'undo' | 'sensitive' | 'results'>,
 ): TaskMessage {
   const { id, planName, correlationId, sequence, visit, state, ending } = draft.pipeline;
   const { params, results, revision, dataBytes, secrets } = draft.pipeline;
   // An explicit input takes the place of params and results, and is the one thing that is never redacted.
   const hasInput = data.input !== undefined;
+  const earlier = hasInput || !data.results || hasSameMembers(data.results, results) ? undefined : data.results;
   const message: TaskMessage = {
     addressName,
     pipelineId: publicId('pipeline', id),
@@ -64,8 +67,9 @@ export function buildMessage(
     input: data.input,
     undo: data.undo,
     sensitive: data.sensitive,
-    [DATA_SOURCE]: hasInput ? undefined : { revision, dataBytes, secrets },
+    [DATA_SOURCE]: hasInput || earlier ? undefined : { revision, dataBytes, secrets },
   };
+  if (earlier) message.results = hideEarlierResults(earlier, secrets, draft.secretSearch);
   const isSizeKnown = message.params === params && message.results === results && !data.undo;
   chargeMessage(
     draft,
@@ -73,6 +77,10 @@ export function buildMessage(
   );
   return message;
 }
+
+/** A task with no result has a null in `given`, which is no reason to add one. */
+const hasSameMembers = (given: JsonObject, current: JsonObject) =>
+  Object.entries(given).every(([name, value]) => value === (own(current, name) ?? null));
 
 export function printMessage(message: TaskMessage): string {
   return message.input === undefined ? stringifyWithData(message) : printOnce(message as unknown as JsonObject);

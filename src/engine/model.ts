@@ -257,6 +257,8 @@ export interface Task extends TaskArrival {
   payload: Lazy<TaskMessage | JsonObject> | null;
   /** False where its message is known not to be `sensitive`, so that a report need not read it. */
   mayBeSensitive?: false;
+  /** It went out with values that have since become sensitive, so its report may repeat any secret. */
+  mayRepeatSecrets?: true;
   /** More has become sensitive since its message was stored, and must be hidden whenever that is read. */
   mustRedactAgain?: true;
   policy?: Policy;

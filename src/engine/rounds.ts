@@ -43,6 +43,8 @@ export function forgetLastRound(draft: Draft, name: string): void {
 const readsByUndo = new WeakMap<Compensation, string[] | 'all'>();
 
 function resultsReadBy(action: Compensation): string[] | 'all' {
+  // Without an `input`, its message holds them all.
+  if (action.input === undefined) return 'all';
   const known = readsByUndo.get(action);
   if (known) return known;
   const paths = expressionsIn(action as unknown as Json)

@@ -6,22 +6,25 @@
 import { merge } from '../common/json/merge.ts';
 import { notFound, Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
+import type { Actor } from '../common/model/permissions.ts';
+import { SECOND_MS } from '../common/time/units.ts';
 import { answerToRefused } from '../engine/children.ts';
 import type { Command } from '../engine/commands.ts';
 import { decide } from '../engine/decide.ts';
-import { Draft, type World } from '../engine/draft.ts';
+import { Draft, SYSTEM, type World } from '../engine/draft.ts';
 import type { OutboxEntry, OutboxMessage, StartChild } from '../engine/effects.ts';
 import { isChildTask, type Pipeline, type Task } from '../engine/model.ts';
 import { messageOf } from '../engine/secrets/messages.ts';
 import { mayRepeatInit } from '../engine/secrets/taint.ts';
 import { startOrFail, startPipeline } from '../engine/start.ts';
 import { signalLife } from '../engine/transitions/keys.ts';
+import { hasSignalsToExamine } from '../engine/transitions/signal-moves.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Answer, type Init, type SignalByKey, type Submission, taskIdOf } from './commands.ts';
 import { type LabelledRecord, type StoredIdempotencyRecord, usedBefore } from './idempotency.ts';
 import type { ResolvedPlan } from './plans.ts';
-import { BatchSignals, type SignalReads } from './signals.ts';
+import { BatchSignals, SignalNotStored, type SignalReads } from './signals.ts';
 
 /** A command, and what has been found out about it. */
 export interface BatchItem<Given = Submission> {
@@ -66,6 +69,9 @@ export function isNewlyReleased(draft: Draft, task: Task): boolean {
   return task.status === 'open' && !isChildTask(task) && task.attempt !== draft.storedTasks.get(task.id)?.attempt;
 }
 
+/** How long a shift waits for its pipeline to get through the signals that came before it. */
+const MAX_WAIT_FOR_SIGNALS_MS = 10 * SECOND_MS;
+
 export class Batch<Stored extends StoredPipeline> {
   readonly decisions = new Map<string, Decision<Stored>>();
   readonly idempotencyRecords = new Map<string, Owned<StoredIdempotencyRecord>>();
@@ -74,6 +80,10 @@ export class Batch<Stored extends StoredPipeline> {
   readonly newOutboxMessages: OutboxEntry[] = [];
   readonly signals: BatchSignals;
   readonly world: World;
+  /** Set once a command must wait for this batch's commit. Nothing may overtake it. */
+  private isClosed = false;
+  /** The pipelines whose shift waits for them to catch up with their signals. */
+  private readonly catchingUp = new Set<string | undefined>();
 
   constructor(
     private readonly reads: BatchReads<Stored>,
@@ -87,11 +97,14 @@ export class Batch<Stored extends StoredPipeline> {
 
   /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */
   apply(item: BatchItem): Outcome {
+    if (this.isClosed || this.catchingUp.has(item.pipelineId)) return 'later';
     let outcome: Outcome;
+    this.signals.beginCommand(item.submission);
     try {
       outcome = this.decideItem(item);
     } catch (error) {
-      outcome = error as Error;
+      this.isClosed = error instanceof SignalNotStored;
+      outcome = this.isClosed ? 'later' : (error as Error);
     }
     // After a bug, the outbox message stays and is delivered again.
     if (outcome !== 'later' && (outcome instanceof Refusal || !(outcome instanceof Error)))
@@ -126,15 +139,38 @@ export class Batch<Stored extends StoredPipeline> {
     const named = taskId === undefined ? undefined : draft.findTask(taskId);
     if (named) draft.readAhead([named.result, named.error, command.op === 'claim' && named.payload]);
     if (!first && command.op !== 'startChild') {
-      const effectsBefore = draft.effects.length;
-      const refusal = decide(draft, command as Command, origin.actor);
-      this.signals.noteCommand(draft, effectsBefore);
+      const obstacle = command.op === 'shift' && this.takeEarlierSignals(draft, item.submission);
+      const refusal = obstacle || this.decide(draft, command as Command, origin.actor);
       if (refusal) return refusal;
     }
     this.addRecords(item, draft.pipeline.id);
     const task = named && draft.withOutcome(draft.task(named.id));
     const isClaim = task && command.op === 'claim';
     return { pipeline: draft.pipeline, task: isClaim ? { ...task, payload: messageOf(draft, task) } : task };
+  }
+
+  private decide(draft: Draft, command: Command, actor: Actor): Refusal | undefined {
+    const effectsBefore = draft.effects.length;
+    const refusal = decide(draft, command, actor);
+    this.signals.noteCommand(draft, effectsBefore);
+    return refusal;
+  }
+
+  /**
+   * A signal that has been acknowledged comes before a shift, though its wake-up may still be on its way. Returns what
+   * becomes of the shift if the pipeline cannot get through them all at once.
+   */
+  private takeEarlierSignals(draft: Draft, submission: Submission): Refusal | 'later' | undefined {
+    if (!hasSignalsToExamine(draft)) return undefined;
+    this.decide(draft, { op: 'wake', pipelineId: draft.pipeline.id }, SYSTEM);
+    if (!draft.pipeline.catchUp) return undefined;
+    submission.waitsSince ??= draft.now;
+    this.catchingUp.add(draft.pipeline.id);
+    if (submission.outboxMessage || draft.now - submission.waitsSince < MAX_WAIT_FOR_SIGNALS_MS) return 'later';
+    return new Refusal(
+      'UNAVAILABLE',
+      'The pipeline is still taking the signals that came before. Send the shift again.',
+    );
   }
 
   private open(pipelineId: string): Decision<Stored> | 'deferred' | undefined {

@@ -38,6 +38,8 @@ export interface Origin {
 export interface Submission {
   command: AnyCommand;
   origin: Origin;
+  /** For a shift: since when it has waited behind its pipeline's signals. */
+  waitsSince?: number;
   /** The outbox message that carried the command. The same commit deletes it. */
   outboxMessage?: { id: string; afterId?: string };
   /** For a start: why its pipeline is to be stored as stuck, without making a move. */

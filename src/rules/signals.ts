@@ -9,6 +9,7 @@ import type { Signal } from '../engine/model.ts';
 import { isBusy } from '../engine/transitions/catch-up.ts';
 import type { KeyedSignal } from '../engine/transitions/keys.ts';
 import { getOrAdd } from '../plan/maps.ts';
+import type { Submission } from './commands.ts';
 
 export type WaitingSignal = Signal & Pick<KeyedSignal, 'expiresAt' | 'hasOwnTtl'>;
 
@@ -35,6 +36,12 @@ export function indexBehind(signals: readonly { position: number }[], after: num
   return low;
 }
 
+/** A caller's command looked at a key to which the same batch adds a signal. It must run after that is committed. */
+export class SignalNotStored extends Error {}
+
+/** These promise no order, and the signal's own wake-up follows them. */
+const UNORDERED = new Set(['init', 'wake', 'taskDue']);
+
 /** What a batch has done to the keys so far. */
 export class BatchSignals {
   readonly added: { key: string; signal: WaitingSignal; bytes: number }[] = [];
@@ -42,9 +49,16 @@ export class BatchSignals {
   private readonly usersById = new Map<string, string>();
   private readonly oldestBusyByKey = new Map<string, string>();
 
+  private keepsOrder = false;
+
   constructor(private readonly reads: SignalReads) {}
 
+  beginCommand({ command, outboxMessage }: Submission): void {
+    this.keepsOrder = this.added.length > 0 && !outboxMessage && !UNORDERED.has(command.op);
+  }
+
   *waitingAt(name: string, key: string, after: number): Generator<KeyedSignal> {
+    if (this.keepsOrder && this.addedByKey.get(keyName(name, key))?.count) throw new SignalNotStored();
     const busyId = this.oldestBusyByKey.get(keyName(name, key));
     for (const signal of this.reads.waitingAt(name, key, after)) {
       const usedBy = this.usersById.get(signal.id);

@@ -132,6 +132,15 @@ test.each([
   expect(JSON.parse(fullMessage(run.service.findTask(run.message('a').id))).params).toEqual(shown);
 });
 
+test('a report is redacted that repeats a value which became sensitive after its task went out', () => {
+  const steps = [does(action('a')), does(action('b')), {}];
+  const run = given(chain(steps));
+  const { id: planId } = run.service.plans.register('p', chain(steps, { sensitive }));
+  run.submit({ op: 'migrate', pipelineId: run.id, planId });
+  run.complete('a', { note: `paid to ${TOKEN}`, amount: 5 });
+  expect(run.message('b').results).toEqual({ a: { note: HIDDEN, amount: 5 } });
+});
+
 test('a loop that copies a value into itself does not double its marks for ever', () => {
   const items = [
     { fromState: 'INIT', stateName: 'A', on: 'done', assign: { x: 0 } },

@@ -13,6 +13,7 @@ import { readAheadForRelease, release } from '../tasks/release.ts';
 import { endCatchUp, hasStopped, isResuming, signalWork } from '../transitions/catch-up.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
+import { isExpired } from '../transitions/signals.ts';
 import { isLive } from '../working-set.ts';
 import type { ActOf } from './act.ts';
 
@@ -34,9 +35,24 @@ export function resume(draft: Draft, { reason }: ActOf<'resume'>): void {
   const { pipeline, now } = draft;
   if (pipeline.pausedAt === undefined || isResuming(pipeline)) return;
   draft.journal('resume', { reason: reason ?? null });
+  extendSignals(draft, pipeline.pausedAt);
   draft.update({
     catchUp: { resumesBefore: '', automaticItems: 0, sequence: pipeline.sequence, since: now, wakeAt: now },
   });
+}
+
+/** The pause does not count against waiting signals: a loop takes only the first at the resume, and the rest later. */
+function extendSignals(draft: Draft, pausedAt: number): void {
+  const { signals, visit } = draft.pipeline;
+  const ms = draft.now - pausedAt;
+  for (const { name, key } of visit.signalKeys ?? [])
+    draft.effects.push({ kind: 'signalsExtended', name, key, pausedAt, ms });
+  const extended = signals?.map((signal) =>
+    signal.expiresAt === undefined || isExpired(draft, signal)
+      ? signal
+      : { ...signal, expiresAt: signal.expiresAt + ms },
+  );
+  draft.update({ signals: extended });
 }
 
 /** What `settle` does for a paused pipeline. Returns false once a resume has made all the kept moves. */

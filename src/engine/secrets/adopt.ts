@@ -82,13 +82,19 @@ function findEarlierEchoes(draft: Draft): void {
 
 /** Unread messages may not fit in memory together, so they are redacted later, as each is read. */
 function redactStoredMessages(draft: Draft): void {
-  for (const { id, payload } of draft.tasksWhere(isQueueTask)) {
+  for (const { id, payload, attempt } of draft.tasksWhere(isQueueTask)) {
     if (payload === null) continue;
     const redacted =
       payload instanceof Unread
         ? { mustRedactAgain: true as const }
         : { payload: redactAgain(payload as TaskMessage, draft.pipeline.secrets, draft.secretSearch) };
-    draft.updateTask(id, { ...redacted, mayBeSensitive: undefined, reportedParts: reportedParts(draft) });
+    const mayRepeatSecrets = attempt > 0 || undefined;
+    draft.updateTask(id, {
+      ...redacted,
+      mayRepeatSecrets,
+      mayBeSensitive: undefined,
+      reportedParts: reportedParts(draft),
+    });
   }
 }
 

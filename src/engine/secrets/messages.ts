@@ -1,7 +1,7 @@
 /** Messages that were built before a value became sensitive, and that a retry would send again. */
 
 import type { JsonObject } from '../../common/json/exact.ts';
-import { mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
+import { pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
 import { DATA_SOURCE, type TaskMessage } from '../message.ts';
 import type { Secrets, Task } from '../model.ts';
@@ -19,16 +19,28 @@ export function echoesAmong(
   );
 }
 
+/** For results that may be older than the pipeline's. Its `echoes` do not hold for those, so they are searched. */
+export function hideEarlierResults(
+  results: JsonObject,
+  secrets: Secrets | undefined,
+  search: SecretSearch,
+): JsonObject {
+  if (!secrets) return results;
+  return hideMembers(results, {
+    marks: sensitiveAt(secrets.marks, 'results'),
+    echoes: echoesAmong(search, results, true),
+  });
+}
+
 /** The message as it would have been built under these secrets. */
 export function redactAgain(message: TaskMessage, secrets: Secrets | undefined, search: SecretSearch): TaskMessage {
   const { params, results, input = null } = message;
   if (!params || !results) return search.echoesIn(input) ? { ...message, sensitive: true } : message;
-  // Its results may be older than the pipeline's, and have other echoes.
-  const echoes = echoesAmong(search, results, sensitiveAt(mergePaths(secrets?.reported, secrets?.echoes), 'results'));
+
   return {
     ...message,
     params: hideMembers(params, pathsAt(secrets, 'params')),
-    results: hideMembers(results, { marks: sensitiveAt(secrets?.marks, 'results'), echoes }),
+    results: hideEarlierResults(results, secrets, search),
     [DATA_SOURCE]: undefined,
   };
 }

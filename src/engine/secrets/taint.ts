@@ -191,6 +191,7 @@ export function takeSecretsOfOutput(draft: Draft, name: string, output: Json, pa
 /** The paths at which a report repeats a long secret from the task's own input. */
 export function echoesInReport(draft: Draft, task: Task, report: Json | undefined): SensitivePaths | undefined {
   if (!draft.pipeline.secrets || report === undefined || task.mayBeSensitive === false) return undefined;
+  if (task.mayRepeatSecrets) return draft.secretSearch.echoesIn(report);
   const message = messageOf(draft, task);
   // Any other input holds a secret only if a caller guessed it, and a match would confirm that guess.
   if (!message?.sensitive) return undefined;

@@ -67,7 +67,12 @@ export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, loca
     task.policy = policyOf(draft, action, task.queueName, locals);
     const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
     task.reportedParts = reportedParts(draft, action);
-    task.payload = buildMessage(draft, task.addressName, task.policy, { input, undo: undone, sensitive });
+    task.payload = buildMessage(draft, task.addressName, task.policy, {
+      input,
+      undo: undone,
+      sensitive,
+      results: locals.results as JsonObject | undefined,
+    });
     if (draft.pipeline.secrets && !sensitive) task.mayBeSensitive = false;
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };

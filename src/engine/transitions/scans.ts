@@ -42,7 +42,7 @@ const ALL_READS: Read[] = [['params'], ['results'], ['visits'], ['now']];
 const readsByItems = new WeakMap<SignalItem[], Read[]>();
 
 /** Without the payload itself, which a guard finds in `results`. */
-function readsOfGuards(items: SignalItem[]): Read[] {
+export function readsOfGuards(items: SignalItem[]): Read[] {
   const reads = items.flatMap(({ when, on }) =>
     (when === undefined ? [] : inspect(guardSource(when)).reads)
       .map(({ path: [variable = '', member] }): Read => [variable, member])

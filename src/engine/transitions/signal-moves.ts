@@ -4,6 +4,7 @@ import type { CompiledState, SignalItem } from '../../plan/compile.ts';
 import { addTo, getOrAdd } from '../../plan/maps.ts';
 import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
+import { SYSTEM } from '../draft.ts';
 import type { Signal, SignalKey } from '../model.ts';
 import { takeItem } from '../take-item.ts';
 import { signalWork } from './catch-up.ts';
@@ -63,6 +64,15 @@ export function* signalMoves(draft: Draft): Generator<Move> {
     yield oldest.first;
     oldest.first = oldest.rest.next().value;
   }
+}
+
+/** Between commands: whether a wake-up might find a signal to take. */
+export function hasSignalsToExamine(draft: Draft): boolean {
+  const { visit, catchUp, pausedAt, setAside } = draft.pipeline;
+  if (setAside || !(visit.signalKeys || catchUp)) return false;
+  if (catchUp) return true;
+  draft.beginCommand(SYSTEM);
+  return pausedAt === undefined && !signalMoves(draft).next().done;
 }
 
 function queueById(draft: Draft): Queue {

@@ -16,6 +16,7 @@ import { firstThatHolds } from '../evaluate.ts';
 import type { Outline, Signal } from '../model.ts';
 import { refusalIfChanged } from '../operator/expected.ts';
 import { isUnderWay } from '../phase.ts';
+import { readsOfGuards } from './scans.ts';
 
 const sizes = new WeakMap<Signal, number>();
 
@@ -89,6 +90,8 @@ function assertUsable(draft: Draft, signal: Signal): void {
   const fitting = items.filter((item) => !payloadRefusal(item, signal));
   if (fitting.length === 0) throw payloadRefusal(itemsListeningFor(draft, name)[0] ?? items[0], signal);
 
+  assertGuardsCanRead(draft, signal);
+
   const isRestricted = fitting.some((item) => !maySend(draft, item, signal));
   const chosen = isRestricted && catchRefusal(() => chooseItem(draft, itemsListeningFor(draft, name), signal));
   const candidates = chosen && !(chosen instanceof Refusal) ? [chosen] : fitting;
@@ -97,6 +100,15 @@ function assertUsable(draft: Draft, signal: Signal): void {
   throw new Refusal('FORBIDDEN', `The signal ${quote(name)} needs the permission ${quote(permission)}.`, {
     permission,
   });
+}
+
+/** A guard that reads only the payload, and fails on it, would keep the pipeline stuck for as long as the signal waits. */
+function assertGuardsCanRead(draft: Draft, signal: Signal): void {
+  const items = itemsListeningFor(draft, signal.name);
+  if (items.every(({ when }) => when === undefined)) return;
+  const failure = catchRefusal(() => chooseItem(draft, items, signal));
+  if (failure instanceof Refusal && readsOfGuards(items).length === 0)
+    throw new Refusal('INVALID_PARAMS', `A guard fails on this payload. ${failure.message}`, failure.details);
 }
 
 /** Checked after settling, so that a full queue never keeps out the signal that the pipeline waits for. */

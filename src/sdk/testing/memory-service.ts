@@ -63,7 +63,7 @@ export class MemoryService {
     };
   }
 
-  /** Applies the commands in one commit, as a busy server does. */
+  /** Applies the commands in one commit where it can, as a busy server does. */
   submitAll(submissions: Submission[]): (Answer | Refusal)[] {
     const batch = new Batch(this.reads, this.now);
     const loaded: Task[] = [];
@@ -80,11 +80,15 @@ export class MemoryService {
       const idempotencyRecords = recordsOf(submission, planName, this.now);
       const outcome = batch.apply({ submission, pipelineId, planToStart, idempotencyRecords });
       if (outcome instanceof Error && !(outcome instanceof Refusal)) throw outcome;
-      return outcome as Answer | Refusal;
+      return outcome as Answer | Refusal | 'later';
     });
     this.store.commit(batch, loaded);
     for (const { draft } of batch.decisions.values()) this.options.onCommit?.(draft);
-    return outcomes;
+    const later = submissions.filter((_, index) => outcomes[index] === 'later');
+    // A shift may be waiting for its pipeline, or an older one, to get through its signals.
+    while (later.length > 0 && (this.nextDueAt ?? Infinity) <= this.now) this.fireNextDue();
+    const rest = later.length > 0 ? this.submitAll(later) : [];
+    return outcomes.map((outcome) => (outcome === 'later' ? (rest.shift() as Answer | Refusal) : outcome));
   }
 
   /** Returns the refusal, if there is one. */

@@ -52,6 +52,7 @@ export async function writesOf(batch: Batch<Snapshot>, sendAt: number) {
     const isChanged = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
     if (isChanged || hasDependents) attempted.set(decision, await addDraft(writes, decision, sendAt, slice));
   }
+  for (const row of writes.extendedSignals) row.usedIds = writes.usedSignals.map(({ id }) => id).join();
   return { writes, attempted };
 }
 
@@ -206,6 +207,9 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
       case 'signalUsed':
         writes.usedSignals.push({ id: effect.id, owner });
         writes.idempotencyRecords.push({ ...usedSignalRecord(effect.id, now), subjectId: pipelineId, owner });
+        break;
+      case 'signalsExtended':
+        writes.extendedSignals.push({ ...effect, address: signalAddress(effect.name, effect.key), owner });
         break;
       case 'keyLeft': {
         const row = pastListenerRow(signalAddress(effect.name, effect.key), originOf(pipeline), now);

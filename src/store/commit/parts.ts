@@ -146,6 +146,14 @@ export const DEPENDENT_PARTS = {
     return sql`insert into ${signals} (${fields}) select ${fields} from ${source} where (select count(*) from "signalKeys") > 0`;
   }),
   usedSignals: deleteFrom(signals, 'id'),
+  // A statement must not both update and delete a row, so `usedIds` lists the signals that this commit deletes.
+  extendedSignals: part<Owned<{ address: string; pausedAt: number; ms: number; usedIds?: string }>>(
+    { address: 'text', pausedAt: 'bigint', ms: 'bigint', usedIds: 'text', owner: 'uuid' },
+    (source) => sql`
+      update ${signals} stored set expires_at = stored.expires_at + given.ms from ${source}
+      where stored.address = given.address and stored.expires_at - given."pausedAt" > 0 and ${ownerWasWritten}
+        and stored.id::text <> all(string_to_array(given."usedIds", ','))`,
+  ),
   // Two children of one origin may stop listening in one batch, and an upsert may change a row only once: hence `distinct`.
   pastListeners: part<Owned<RowOf<typeof pastListeners>>>(
     withOwner(pastListeners),

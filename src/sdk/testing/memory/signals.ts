@@ -51,6 +51,11 @@ export class MemorySignals implements SignalReads {
     return { count: waiting.length, bytes: waiting.reduce((sum, signal) => sum + signal.bytes, 0) };
   }
 
+  extend({ name, key, pausedAt, ms }: { name: string; key: string; pausedAt: number; ms: number }): void {
+    for (const signal of this.queues.get(keyName(name, key))?.signals ?? [])
+      if (signal.expiresAt > pausedAt) signal.expiresAt += ms;
+  }
+
   use(id: string): void {
     const place = this.placeById.get(id);
     if (!place) return;

@@ -128,6 +128,9 @@ export class MemoryStore {
       case 'signalUsed':
         this.signals.use(effect.id);
         break;
+      case 'signalsExtended':
+        this.signals.extend(effect);
+        break;
       case 'keyLeft':
         this.signals.noteLeft(effect.name, effect.key, originOf(record.pipeline), now);
         break;
