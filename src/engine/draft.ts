@@ -4,6 +4,7 @@ import { Refusal } from '../common/model/errors.ts';
 import type { Actor } from '../common/model/permissions.ts';
 import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { Budget } from '../plan/expressions/index.ts';
+import { changedPipeline, changedTask } from './copies.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
 import type { ReplayFacts } from './history.ts';
 import type { JournalEntry, Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
@@ -112,7 +113,7 @@ export class Draft {
   }
 
   update(changes: Partial<Pipeline>): void {
-    this.pipeline = patch(this.pipeline, changes);
+    this.pipeline = changedPipeline(this.pipeline, changes);
     this.pipeline.updatedAt = this.now;
   }
 
@@ -185,7 +186,7 @@ export class Draft {
 
   /** To change the status, use `moveTask`, which also updates the counts that depend on it. */
   updateTask(id: string, changes: Partial<Omit<Task, 'status'>>): Task {
-    const task = patch<Task>(this.task(id), changes);
+    const task = changedTask(this.task(id), changes);
     // A closed task keeps the time of its end, which the timeline shows.
     if (isLive(task)) task.updatedAt = this.now;
     return this.putTask(task);

@@ -2,7 +2,7 @@
 
 import type { Json, JsonObject } from '../common/json/exact.ts';
 import { own } from '../common/json/exact.ts';
-import { printOnce, stringifyWithData } from '../common/json/printed.ts';
+import { stringifyWithData } from '../common/json/printed.ts';
 import { roughSize } from '../common/json/size.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
@@ -12,8 +12,10 @@ import type { Pipeline, Policy } from './model.ts';
 import { hideEarlierResults } from './secrets/messages.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
 
-/** A symbol, so that the field is never printed. */
+// Symbols, so that these fields are never printed.
 export const DATA_SOURCE = Symbol('data source');
+
+export const TEXT = Symbol('text');
 
 /** Every field but the two that name the attempt. `messageAnswer` in `src/api/answers.ts` describes them for users. */
 export interface TaskMessage {
@@ -34,6 +36,8 @@ export interface TaskMessage {
   sensitive?: true;
   /** What `params` and `results` were made from, so that the store can refer to them instead of keeping a copy. */
   [DATA_SOURCE]?: Pick<Pipeline, 'revision' | 'dataBytes' | 'secrets'>;
+  /** Kept by `printMessage`: a message is printed for its row, and then for the broker. A changed copy must drop it. */
+  [TEXT]?: string;
 }
 
 /** About what a message's field names, ids and names take. */
@@ -68,6 +72,7 @@ export function buildMessage(
     undo: data.undo,
     sensitive: data.sensitive,
     [DATA_SOURCE]: hasInput || earlier ? undefined : { revision, dataBytes, secrets },
+    [TEXT]: undefined,
   };
   if (earlier) message.results = hideEarlierResults(earlier, secrets, draft.secretSearch);
   const isSizeKnown = message.params === params && message.results === results && !data.undo;
@@ -83,7 +88,8 @@ const hasSameMembers = (given: JsonObject, current: JsonObject) =>
   Object.entries(given).every(([name, value]) => value === (own(current, name) ?? null));
 
 export function printMessage(message: TaskMessage): string {
-  return message.input === undefined ? stringifyWithData(message) : printOnce(message as unknown as JsonObject);
+  message[TEXT] ??= stringifyWithData(message);
+  return message[TEXT];
 }
 
 /** Counts a message, an event or a child's params against the size limits of one message and of one command. */

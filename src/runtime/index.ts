@@ -6,11 +6,11 @@ import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { isAtRest } from '../common/model/statuses.ts';
-import type { TimeSlice } from '../common/time/time-slice.ts';
 import { Pollers } from '../delivery/pollers.ts';
 import { Relay } from '../delivery/relay.ts';
 import { Replies } from '../delivery/replies.ts';
 import type { Draft } from '../engine/draft.ts';
+import type { Task } from '../engine/model.ts';
 import { isQueueTask } from '../engine/model.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import { isNewlyReleased } from '../rules/batch.ts';
@@ -48,6 +48,7 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     isPolled: !broker,
     sendAt: () => relay?.sendAt() ?? clock.now(),
     onCommitted,
+    onTaskCommitted,
     onOutboxMessage: (entry) => outboxDispatcher.post(entry),
   });
   const { background } = queue;
@@ -67,11 +68,10 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
   const shutdown = new AbortController();
   const loadShedder = new LoadShedder(() => queue.length);
 
-  async function onCommitted(draft: Draft, slice: TimeSlice): Promise<void> {
+  function onCommitted(draft: Draft): void {
     const { pipeline } = draft;
-    await onTasksCommitted(draft, slice);
+    announceAbandoned(draft);
     for (const effect of draft.effects) {
-      if (slice.isOver) await slice.next();
       if (effect.kind === 'outbox') outboxDispatcher.post(effect, pipeline.planName);
       else if ('limit' in effect) admission.lookAt(digest(effect.limit.key), pipeline.planName);
     }
@@ -82,21 +82,22 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     }
   }
 
-  async function onTasksCommitted(draft: Draft, slice: TimeSlice): Promise<void> {
+  function onTaskCommitted(draft: Draft, task: Task): void {
+    timers.runBy(task.dueAt ?? Infinity);
+    if (!isQueueTask(task)) return;
+    if (task.status !== 'open') relay?.forget(task.id);
+    else if (isNewlyReleased(draft, task)) {
+      relay?.send(task);
+      pollers?.wake(task.queueName);
+      if (pollers) replicas.tell('released', task.queueName);
+    }
+  }
+
+  function announceAbandoned({ changedTasks, storedTasks }: Draft): void {
     const taskIds: string[] = [];
-    for (const task of draft.changedTasks.values()) {
-      if (slice.isOver) await slice.next();
-      timers.runBy(task.dueAt ?? Infinity);
-      if (!isQueueTask(task)) continue;
-      if (task.status !== 'open') {
-        relay?.forget(task.id);
-        const wasOpen = draft.storedTasks.get(task.id)?.status === 'open';
-        if (wasOpen && task.status === 'abandoned') taskIds.push(publicId('task', task.id));
-      } else if (isNewlyReleased(draft, task)) {
-        relay?.send(task);
-        pollers?.wake(task.queueName);
-        if (pollers) replicas.tell('released', task.queueName);
-      }
+    for (const task of changedTasks.values()) {
+      if (task.status === 'abandoned' && isQueueTask(task) && storedTasks.get(task.id)?.status === 'open')
+        taskIds.push(publicId('task', task.id));
     }
     if (taskIds.length > 0) broker?.broadcast(CANCELLATIONS_EXCHANGE, JSON.stringify({ taskIds }));
   }

@@ -4,6 +4,7 @@ import { sql } from 'drizzle-orm';
 import type { JsonObject } from '../common/json/exact.ts';
 import { patch } from '../common/json/merge.ts';
 import { extend, parsePrinted } from '../common/json/printed.ts';
+import { changedPipeline, changedTask } from '../engine/copies.ts';
 import type { JournalEntry, Outline, Pipeline, Task, TaskWithOutcome, Transaction } from '../engine/model.ts';
 import { Unread } from '../engine/unread.ts';
 import { detailFromEntries, detailRange, type Known } from './data/details.ts';
@@ -67,13 +68,16 @@ export async function pipelinesFromRows(
     if (!details || !params || !results) return [];
     const { id, planId, planName, state, phase, sequence, revision, correlationId } = row;
     const { enteredAt, createdAt, updatedAt, endedAt } = row;
-    return patch(row.detailFrom === null ? parseStored<Pipeline>(row.detail) : detailFromEntries(details, known), {
-      params: withEntries(known?.pipeline.params, params),
-      results: withEntries(known?.pipeline.results, results),
-      ...{ id, planId, planName, state, phase, sequence, revision, correlationId },
-      ...{ enteredAt, createdAt, updatedAt, endedAt },
-      setAside: row.setAside ? parseStored<Pipeline['setAside']>(row.setAside) : undefined,
-    });
+    return changedPipeline(
+      row.detailFrom === null ? parseStored<Pipeline>(row.detail) : detailFromEntries(details, known),
+      {
+        params: withEntries(known?.pipeline.params, params),
+        results: withEntries(known?.pipeline.results, results),
+        ...{ id, planId, planName, state, phase, sequence, revision, correlationId },
+        ...{ enteredAt, createdAt, updatedAt, endedAt },
+        setAside: row.setAside ? parseStored<Pipeline['setAside']>(row.setAside) : undefined,
+      },
+    );
   });
 }
 
@@ -98,7 +102,15 @@ export function taskFromRow(row: TaskRow): Task {
   const { id, pipelineId, sequence, queueName, status, attempt, payload: text, payloadBytes: bytes } = row;
   const isRead = text !== null && !hasReferences(text);
   const payload = isRead ? parseStored<JsonObject>(text) : bytes === null ? null : unreadPayload(id, bytes);
-  return patch(parseWithUnread<Task>(row.detail), { id, pipelineId, sequence, queueName, status, attempt, payload });
+  return changedTask(parseWithUnread<Task>(row.detail), {
+    id,
+    pipelineId,
+    sequence,
+    queueName,
+    status,
+    attempt,
+    payload,
+  });
 }
 
 export function tasksWithOutcomes(database: Queryable, rows: TaskRow[]): Promise<TaskWithOutcome[]> {

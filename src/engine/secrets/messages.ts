@@ -3,7 +3,7 @@
 import type { JsonObject } from '../../common/json/exact.ts';
 import { pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft } from '../draft.ts';
-import { DATA_SOURCE, type TaskMessage } from '../message.ts';
+import { DATA_SOURCE, type TaskMessage, TEXT } from '../message.ts';
 import type { Secrets, Task } from '../model.ts';
 import { hideMembers, pathsAt } from './paths.ts';
 import type { SecretSearch } from './search.ts';
@@ -35,13 +35,14 @@ export function hideEarlierResults(
 /** The message as it would have been built under these secrets. */
 export function redactAgain(message: TaskMessage, secrets: Secrets | undefined, search: SecretSearch): TaskMessage {
   const { params, results, input = null } = message;
-  if (!params || !results) return search.echoesIn(input) ? { ...message, sensitive: true } : message;
+  if (!params || !results) return search.echoesIn(input) ? { ...message, sensitive: true, [TEXT]: undefined } : message;
 
   return {
     ...message,
     params: hideMembers(params, pathsAt(secrets, 'params')),
     results: hideEarlierResults(results, secrets, search),
     [DATA_SOURCE]: undefined,
+    [TEXT]: undefined,
   };
 }
 

@@ -1,8 +1,8 @@
 /** `forEach`. Results stay on their tasks until the last is in, so each report costs the same however long the list. */
 
 import { type Json, own } from '../../common/json/exact.ts';
-import { patch } from '../../common/json/merge.ts';
 import { jsonBytes } from '../../common/json/size.ts';
+import { changedTask } from '../copies.ts';
 import { assertDataFits, setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import type { FanOut, Task } from '../model.ts';
@@ -22,7 +22,7 @@ export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.len
   tasks.forEach((task, index) => {
     const waits = index >= maxParallel;
     const element = { fanOutId, index, nextId: waits ? tasks[index + 1]?.id : undefined };
-    draft.putTask(patch(task, { element, heldBy: waits ? 'maxParallel' : undefined }));
+    draft.putTask(changedTask(task, { element, heldBy: waits ? 'maxParallel' : undefined }));
     if (!waits) release(draft, task.id);
   });
 }

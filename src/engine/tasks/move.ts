@@ -1,7 +1,7 @@
 /** The one place where a task's status changes, so that every count that follows from statuses stays true. */
 
-import { patch } from '../../common/json/merge.ts';
 import type { TaskStatus } from '../../common/model/statuses.ts';
+import { changedTask } from '../copies.ts';
 import type { Draft } from '../draft.ts';
 import type { LimitKind, Task } from '../model.ts';
 import { isLive } from '../working-set.ts';
@@ -15,7 +15,7 @@ export function moveTask(draft: Draft, id: string, status: TaskStatus, changes?:
     returnPermit(draft, id, 'rate');
   }
   const after = draft.putTask(
-    patch(draft.task(id), {
+    changedTask(draft.task(id), {
       status,
       heldBy: undefined,
       dueAt: undefined,

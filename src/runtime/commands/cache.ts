@@ -4,7 +4,6 @@
  */
 
 import { LRUCache } from 'lru-cache';
-import { patch } from '../../common/json/merge.ts';
 import { roughSize } from '../../common/json/size.ts';
 import { hasEnded } from '../../common/model/statuses.ts';
 import { MIB } from '../../common/time/units.ts';
@@ -41,14 +40,16 @@ export class PipelineCache {
 
   /** For a snapshot into which a batch may have read more tasks. */
   measureAgain(snapshot: Snapshot): void {
-    if (this.snapshots.peek(snapshot.pipeline.id)?.version === snapshot.version) this.remember(snapshot);
+    // The cache measures only a value that it does not hold yet, hence the copy.
+    if (this.snapshots.peek(snapshot.pipeline.id)?.version === snapshot.version) this.remember({ ...snapshot });
   }
   remember(snapshot: Snapshot): void {
     const { pipeline } = snapshot;
     const fits = bytesOfTasks(snapshot) <= MAX_BYTES_OF_TASKS;
-    const tasks = fits ? undefined : { tasks: new Map(), tasksFromSequence: pipeline.sequence + 1, largestTask: 0 };
-    // The cache measures only a value that it does not hold yet, hence the copy.
-    this.snapshots.set(pipeline.id, patch(snapshot, tasks ?? {}));
+    const kept = fits
+      ? snapshot
+      : { ...snapshot, tasks: new Map(), tasksFromSequence: pipeline.sequence + 1, largestTask: 0 };
+    this.snapshots.set(pipeline.id, kept);
   }
 
   forget(id: string): void {

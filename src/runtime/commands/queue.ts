@@ -10,6 +10,7 @@ import { publicId } from '../../common/model/ids.ts';
 import { TimeSlice } from '../../common/time/time-slice.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { OutboxEntry } from '../../engine/effects.ts';
+import type { Task } from '../../engine/model.ts';
 import { hasJustEnded } from '../../engine/phase.ts';
 import {
   type Answer,
@@ -44,7 +45,9 @@ interface QueueOptions extends Context {
   /** The time from which other replicas may send a message that is released now. */
   sendAt(): number;
   /** Called after the commit, before the answers, while the draft's `storedTasks` are still as they were. */
-  onCommitted(draft: Draft, slice: TimeSlice): Promise<void>;
+  onCommitted(draft: Draft): void;
+  /** Called before that, for each task that the draft changed. */
+  onTaskCommitted(draft: Draft, task: Task): void;
   onOutboxMessage(outboxMessage: OutboxEntry): void;
 }
 
@@ -101,7 +104,7 @@ export class CommandQueue implements CommandSink {
 
   /** Returns the commands to decide again, in their order. */
   private async process(input: BatchInput): Promise<PendingCommand[]> {
-    const { database, cache, onCommitted, onOutboxMessage } = this.options;
+    const { database, cache, onCommitted, onTaskCommitted, onOutboxMessage } = this.options;
     const { metrics, tracing } = this.options.telemetry;
     const startedAt = performance.now();
     const { batch, verdicts, postponed, read, attempted, written } = input.commands.some(
@@ -119,7 +122,11 @@ export class CommandQueue implements CommandSink {
         leftSignalUnused ||= draft.effects.some(({ kind }) => kind === 'signalUsed');
         continue;
       }
-      await onCommitted(draft, slice);
+      for (const task of draft.changedTasks.values()) {
+        onTaskCommitted(draft, task);
+        if (slice.isOver) await slice.next();
+      }
+      onCommitted(draft);
       metrics?.committed(draft, before?.pipeline);
       if (tracing && hasJustEnded(draft.pipeline, before?.pipeline)) tracing.ended(draft.pipeline);
       cache.rememberCommit(stored, before);

@@ -2,13 +2,14 @@
 
 import type { JsonObject } from '../../common/json/exact.ts';
 import { stringifyJson } from '../../common/json/exact.ts';
-import { merge, patch } from '../../common/json/merge.ts';
+import { merge } from '../../common/json/merge.ts';
 import { TimeSlice } from '../../common/time/time-slice.ts';
+import { changedTask } from '../../engine/copies.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { Effect } from '../../engine/effects.ts';
 import type { TaskMessage } from '../../engine/message.ts';
 import type { Pipeline } from '../../engine/model.ts';
-import { isQueueTask, type Task, type Transaction } from '../../engine/model.ts';
+import { isQueueTask, type Task } from '../../engine/model.ts';
 import { originOf } from '../../engine/transitions/keys.ts';
 import { wakeAt } from '../../engine/transitions/timers.ts';
 import { Unread } from '../../engine/unread.ts';
@@ -30,7 +31,6 @@ import { noWrites, type Writes } from './index.ts';
 export type Written = Known & Pick<Snapshot, 'largestTask'> & { tasks: Task[] };
 
 const TASK_COLUMNS = blanking<Task>('id', 'pipelineId', 'sequence', 'queueName', 'status', 'attempt', 'payload');
-const TRANSACTION_COLUMNS = blanking<Transaction>('id', 'pipelineId', 'sequence', 'createdAt');
 
 /** `attempted` holds the pipelines to be written. From `sendAt` on, any replica may send the new messages. */
 export async function writesOf(batch: Batch<Snapshot>, sendAt: number) {
@@ -50,13 +50,29 @@ export async function writesOf(batch: Batch<Snapshot>, sendAt: number) {
   for (const decision of batch.decisions.values()) {
     const { draft, before, hasDependents } = decision;
     const isChanged = draft.pipeline !== before?.pipeline || draft.changedTasks.size + draft.effects.length > 0;
-    if (isChanged || hasDependents) attempted.set(decision, await addDraft(writes, decision, sendAt, slice));
+    if (!isChanged && !hasDependents) continue;
+    const rows = beginDraft(writes, decision);
+    for (const task of draft.changedTasks.values()) {
+      addTask(rows, task, sendAt);
+      if (slice.isOver) await slice.next();
+    }
+    attempted.set(decision, finishDraft(rows));
+    if (slice.isOver) await slice.next();
   }
   for (const row of writes.extendedSignals) row.usedIds = writes.usedSignals.map(({ id }) => id).join();
   return { writes, attempted };
 }
 
-async function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: number, slice: TimeSlice) {
+/** A draft whose rows are being added. */
+interface DraftRows {
+  writes: Writes;
+  draft: Draft;
+  writer: DataWriter;
+  fileKeys: Set<string>;
+  written: Written;
+}
+
+function beginDraft(writes: Writes, decision: Decision<Snapshot>): DraftRows {
   const { draft, before } = decision;
   const version = (before?.version ?? 0) + 1;
   const writer = new DataWriter(draft, before?.pipeline, version);
@@ -64,27 +80,18 @@ async function addDraft(writes: Writes, decision: Decision<Snapshot>, sendAt: nu
   const { detailFrom, referencedBytes, detail } = addPipeline(writes, writer, decision, version);
   addFileKeys(fileKeys, detail);
   addLookups(writes, draft, before?.pipeline);
-  const written: Written = {
-    pipeline: draft.pipeline,
-    version,
-    detailFrom,
-    referencedBytes,
-    tasks: [],
-    largestTask: 0,
-  };
-  for (const task of draft.changedTasks.values()) {
-    addFileKeys(fileKeys, addTask(writes, writer, draft, task, sendAt, written));
-    if (slice.isOver) await slice.next();
-  }
-  addEffects(writes, writer, draft);
+  const written = { pipeline: draft.pipeline, version, detailFrom, referencedBytes, tasks: [], largestTask: 0 };
+  return { writes, draft, writer, fileKeys, written };
+}
 
+function finishDraft({ writes, draft, writer, fileKeys, written }: DraftRows): Written {
+  addEffects(writes, writer, draft);
   const { id } = draft.pipeline;
   for (const row of writer.rows) {
     addFileKeys(fileKeys, row.value);
     writes.data.push(Object.assign(row, { owner: id }));
   }
   for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id, owner: id });
-  if (slice.isOver) await slice.next();
   return written;
 }
 
@@ -119,11 +126,10 @@ function addPipeline(writes: Writes, writer: DataWriter, decision: Decision<Snap
   return row;
 }
 
-/** Adds the task to `written` too, and returns its row's `detail`. */
-function addTask(writes: Writes, writer: DataWriter, draft: Draft, task: Task, sendAt: number, written: Written) {
+function addTask({ writes, draft, writer, fileKeys, written }: DraftRows, task: Task, sendAt: number): void {
   const { id, pipelineId, sequence, queueName, status, attempt } = task;
   const stored = draft.storedTasks.get(id);
-  const detail = writer.printDetail(patch(task, TASK_COLUMNS), TASK_FIELDS);
+  const detail = writer.printDetail(changedTask(task, TASK_COLUMNS), TASK_FIELDS);
   const payload =
     task.payload === null || task.payload === stored?.payload
       ? undefined
@@ -163,7 +169,7 @@ function addTask(writes: Writes, writer: DataWriter, draft: Draft, task: Task, s
       : { ...detail.record, ...columns, payload: isKept ? task.payload : unreadPayload(id, payloadBytes) },
   );
   written.largestTask = Math.max(written.largestTask, detail.text.length + (isKept ? payloadBytes : 0));
-  return detail.text;
+  addFileKeys(fileKeys, detail.text);
 }
 
 function addLookups(writes: Writes, { pipeline, plan }: Draft, before: Pipeline | undefined): void {
@@ -183,11 +189,8 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
   for (const effect of effects) {
     switch (effect.kind) {
       case 'transaction': {
-        const { id, sequence, createdAt } = effect.transaction;
-        const { text, referencedBytes } = writer.printDetail(
-          patch(effect.transaction, TRANSACTION_COLUMNS),
-          TRANSACTION_FIELDS,
-        );
+        const { id, pipelineId: _, sequence, createdAt, ...detail } = effect.transaction;
+        const { text, referencedBytes } = writer.printDetail(detail, TRANSACTION_FIELDS);
         writes.transactions.push({ id, owner, pipelineId, sequence, createdAt, referencedBytes, detail: text });
         break;
       }

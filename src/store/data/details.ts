@@ -6,8 +6,8 @@
 
 import { applyDelta, type Delta, deltaBetween } from '../../common/json/delta.ts';
 import { type JsonObject, stringifyJson } from '../../common/json/exact.ts';
-import { patch } from '../../common/json/merge.ts';
 import { roughSize } from '../../common/json/size.ts';
+import { changedPipeline } from '../../engine/copies.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import { type Entry, MAX_COPIED_LENGTH, type Range } from './entries.ts';
 import { parseStored } from './stored-json.ts';
@@ -24,7 +24,7 @@ const COLUMNS = blanking<Pipeline>(
   ...(['id', 'planId', 'planName', 'state', 'phase', 'sequence', 'correlationId'] as const),
   ...(['params', 'results', 'revision', 'enteredAt', 'createdAt', 'updatedAt', 'endedAt', 'setAside'] as const),
 );
-const detailOf = (pipeline: Pipeline) => patch(pipeline, COLUMNS) as unknown as JsonObject;
+const detailOf = (pipeline: Pipeline) => changedPipeline(pipeline, COLUMNS) as unknown as JsonObject;
 
 /** What a pipeline's row says of where the rest of it is. */
 export interface Layout {

@@ -68,7 +68,7 @@ export class DataWriter {
 
   /** A `detail`. Of `fields`, each that is large becomes an `Unread`, in the text and in the record returned. */
   printDetail<Record extends object>(record: Record, fields: Field[]): Printed & { record: Record } {
-    if (unreadFields(record, fields).length === 0) {
+    if (!fields.some((field) => valueAt(record, field) instanceof Unread)) {
       const text = stringifyJson(record);
       if (text.length <= MAX_COPIED_LENGTH) return { record, text, referencedBytes: 0 };
     }
