@@ -2,6 +2,7 @@ import { createHash } from 'node:crypto';
 import type { ChannelModel, ConfirmChannel, Message, Options } from 'amqplib';
 import { MIB } from '../common/time/units.ts';
 import { declareQueue, type QueueType } from './queues.ts';
+import { withSharedHeaders } from './shared-headers.ts';
 import type { Settled } from './types.ts';
 
 /** The most that a channel holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
@@ -144,7 +145,9 @@ export class PublishChannel {
     const { kind, name } = this.destination;
     const [exchange, routingKey] = kind === 'queue' ? ['', name] : [name, options.type ?? ''];
     try {
-      this.channel?.publish(exchange, routingKey, content, options, (nack) => this.confirmed(message, nack));
+      this.channel?.publish(exchange, routingKey, content, withSharedHeaders(options), (nack) =>
+        this.confirmed(message, nack),
+      );
     } catch (error) {
       this.warn((error as Error).message);
       process.nextTick(() => this.settle(message, false));

@@ -89,9 +89,9 @@ function finishDraft({ writes, draft, writer, fileKeys, written }: DraftRows): W
   const { id } = draft.pipeline;
   for (const row of writer.rows) {
     addFileKeys(fileKeys, row.value);
-    writes.data.push(Object.assign(row, { owner: id }));
+    writes.data.push(row);
   }
-  for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id, owner: id });
+  for (const key of fileKeys) writes.newLookups.push({ key, pipelineId: id });
   return written;
 }
 
@@ -191,7 +191,7 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
       case 'transaction': {
         const { id, pipelineId: _, sequence, createdAt, ...detail } = effect.transaction;
         const { text, referencedBytes } = writer.printDetail(detail, TRANSACTION_FIELDS);
-        writes.transactions.push({ id, owner, pipelineId, sequence, createdAt, referencedBytes, detail: text });
+        writes.transactions.push({ id, pipelineId, sequence, createdAt, referencedBytes, detail: text });
         break;
       }
       case 'data':
@@ -199,7 +199,7 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
         break;
       case 'journal': {
         const { id, pipelineId: _, ...detail } = effect.entry;
-        writes.journal.push({ id, owner, pipelineId, detail: stringifyJson(detail) });
+        writes.journal.push({ id, pipelineId, detail: stringifyJson(detail) });
         break;
       }
       case 'outbox':
@@ -233,6 +233,6 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
   }
   for (const { id, taskId, limit } of asked?.values() ?? []) {
     const terms = { key: digest(limit.key), max: limit.max, perMs: limit.perMs ?? null };
-    writes.newPermits.push({ id, owner, pipelineId, taskId, ...terms, granted: false, expiresAt: null });
+    writes.newPermits.push({ id, pipelineId, taskId, ...terms, granted: false, expiresAt: null });
   }
 }

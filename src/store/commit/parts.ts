@@ -35,7 +35,8 @@ type RowOf<T extends Table, Keys extends keyof T['$inferSelect'] = keyof T['$inf
 type KeyOf<T extends Table> = keyof T['$inferSelect'] & string;
 
 // With the `or`, Postgres hashes `written` once. A bare `in` would become a join that scans it for each row.
-const ownerWasWritten = sql`(given.owner is null or given.owner in (select id from written))`;
+const wasWritten = (id: SQL) => sql`(${id} is null or ${id} in (select id from written))`;
+const ownerWasWritten = wasWritten(sql`given.owner`);
 
 let partCount = 0;
 function part<Row>(columns: Record<string, Field>, statementOn: (source: SQL) => SQL): Part<Row> {
@@ -59,12 +60,16 @@ const assignments = (table: Table, keys: readonly string[]) =>
   eachColumn(table, keys, (name) => `${name} = given.${name}`);
 const withOwner = (table: Table, keys?: readonly string[]) => ({ ...pick(table, keys), owner: 'uuid' });
 
-function insertInto<T extends Table>(table: T, ending = sql``) {
-  return part<Owned<RowOf<T>>>(
-    withOwner(table),
-    (source) =>
-      sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${ownerWasWritten} ${ending}`,
-  );
+const insertion = (table: Table, condition: SQL, ending: SQL) => (source: SQL) =>
+  sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${condition} ${ending}`;
+
+function insertInto<T extends Table>(table: T) {
+  return part<Owned<RowOf<T>>>(withOwner(table), insertion(table, ownerWasWritten, sql``));
+}
+
+/** For rows whose owner is their `pipelineId`. */
+function insertForPipeline<T extends Table>(table: T, ending = sql``) {
+  return part<RowOf<T>>(pick(table), insertion(table, wasWritten(sql`given.pipeline_id`), ending));
 }
 
 function deleteFrom<T extends Table, Key extends KeyOf<T>>(table: T, ...keys: Key[]) {
@@ -111,8 +116,8 @@ const TASK_INPUTS = ['id', 'sendAt', 'payload', 'payloadReferencedBytes', ...TAS
 const SIGNAL_FIELDS = ['id', 'address', 'name', 'key', 'sender', 'payload', 'expiresAt', 'hasOwnTtl'] as const;
 
 export const DEPENDENT_PARTS = {
-  data: insertInto(pipelineData),
-  newTasks: insertInto(tasks),
+  data: insertForPipeline(pipelineData),
+  newTasks: insertForPipeline(tasks),
   // While an attempt stays open, only the relay and the pollers change its `send_at`. A null payload means unchanged.
   changedTasks: part<Owned<RowOf<typeof tasks, (typeof TASK_INPUTS)[number]>>>(
     withOwner(tasks, TASK_INPUTS),
@@ -125,8 +130,8 @@ export const DEPENDENT_PARTS = {
           then stored.payload_referenced_bytes else given.payload_referenced_bytes end
       from ${source} where stored.id = given.id and ${ownerWasWritten}`,
   ),
-  transactions: insertInto(transactions, sql`returning pipeline_id, sequence, created_at`),
-  journal: insertInto(journal),
+  transactions: insertForPipeline(transactions, sql`returning pipeline_id, sequence, created_at`),
+  journal: insertForPipeline(journal),
   idempotencyRecords: insertInto(idempotencyRecords),
   newOutboxMessages: insertInto(outboxMessages),
   deliveredOutboxMessages: deleteFrom(outboxMessages, 'id'),
@@ -169,9 +174,9 @@ export const DEPENDENT_PARTS = {
       from (select id, max(expires_at) as expires_at from ${source} group by id) given
       where stored.id = given.id and stored.size is not null and stored.expires_at < given.expires_at`,
   ),
-  newLookups: insertInto(lookups, sql`on conflict do nothing`),
+  newLookups: insertForPipeline(lookups, sql`on conflict do nothing`),
   oldLookups: deleteFrom(lookups, 'key', 'pipelineId'),
-  newPermits: insertInto(permits),
+  newPermits: insertForPipeline(permits),
   grantedPermits: part<RowOf<typeof permits, 'id'>>(
     pick(permits, ['id']),
     (source) => sql`update ${permits} stored set granted = true from ${source} where stored.id = given.id`,
