@@ -5,7 +5,8 @@ import type { Actor } from '../common/model/permissions.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { SystemCommand } from './commands.ts';
-import type { ChildPlan, DataChange, JournalEntry, Limit, Parent, Secrets, Transaction } from './model.ts';
+import type { DataChange, JournalEntry, Transaction } from './history.ts';
+import type { ChildPlan, Limit, Parent, Secrets } from './model.ts';
 
 export interface StartChild {
   op: 'startChild';

@@ -1,6 +1,60 @@
-/** What a pipeline's records hold so that its commands can be replayed exactly, in the order of their arrival. */
+/** What is on record of a pipeline. It is enough to replay its commands exactly, in the order of their arrival. */
 
-import type { JournalEntry, Pipeline, TaskWithOutcome, Transaction } from './model.ts';
+import type { Json, JsonObject } from '../common/json/exact.ts';
+import type { Failure } from '../common/model/fields.ts';
+import type { Origins, Pipeline, TaskWithOutcome } from './model.ts';
+
+export type Cause = 'shift' | 'done' | 'failed' | 'timer' | 'signal' | 'force';
+
+export interface Transaction extends ShiftArrival {
+  id: string;
+  pipelineId: string;
+  sequence: number;
+  fromState: string;
+  toState: string;
+  /** The keys that this shift added. */
+  params: JsonObject;
+  /** Those of them that the request brought although the item sets them too. */
+  alsoGiven?: string[];
+  /** The pipeline's `revision` as it left `fromState`. Version 0.1.0 recorded none. */
+  revision?: number;
+  cause: Cause;
+  actor: string;
+  createdAt: number;
+  /** What the item's guards saw beyond params, so that history can be replayed. */
+  trigger?: string;
+  results?: JsonObject;
+  /** Of its `results`, where the pipeline had secrets. */
+  origins?: Origins;
+  error?: Failure;
+}
+
+/** One change to a pipeline's data: params that were added, or a result that was set, or removed if it has no value. */
+export type DataChange = { revision: number; sequence: number; createdAt: number } & (
+  | { scope: 'params'; value: JsonObject }
+  | { scope: 'results'; name: string; value?: Json }
+);
+
+/** What happened to a pipeline between its transactions. */
+export interface JournalEntry extends Arrival, ReplayFacts {
+  id: string;
+  pipelineId: string;
+  sequence: number;
+  kind:
+    | 'attemptFailed'
+    | 'signal'
+    | 'reminder'
+    | 'cancel'
+    | 'retry'
+    | 'pause'
+    | 'resume'
+    | 'force'
+    | 'migrate'
+    | 'resend';
+  actor: string;
+  createdAt: number;
+  detail: JsonObject;
+}
 
 export interface Arrival {
   /**

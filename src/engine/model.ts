@@ -11,7 +11,7 @@ import type { Phase, TaskStatus } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
-import type { Arrival, ReplayFacts, ShiftArrival, TaskArrival } from './history.ts';
+import type { ShiftArrival, TaskArrival } from './history.ts';
 import type { TaskMessage } from './message.ts';
 import type { CatchUp } from './transitions/catch-up.ts';
 import type { StoredScan } from './transitions/scans.ts';
@@ -372,56 +372,4 @@ export interface Undo {
   stacked?: true;
   /** The task below it on the stack. */
   belowId?: string;
-}
-
-export type Cause = 'shift' | 'done' | 'failed' | 'timer' | 'signal' | 'force';
-
-export interface Transaction extends ShiftArrival {
-  id: string;
-  pipelineId: string;
-  sequence: number;
-  fromState: string;
-  toState: string;
-  /** The keys that this shift added. */
-  params: JsonObject;
-  /** Those of them that the request brought although the item sets them too. */
-  alsoGiven?: string[];
-  /** The pipeline's `revision` as it left `fromState`. Version 0.1.0 recorded none. */
-  revision?: number;
-  cause: Cause;
-  actor: string;
-  createdAt: number;
-  /** What the item's guards saw beyond params, so that history can be replayed. */
-  trigger?: string;
-  results?: JsonObject;
-  /** Of its `results`, where the pipeline had secrets. */
-  origins?: Origins;
-  error?: Failure;
-}
-
-/** One change to a pipeline's data: params that were added, or a result that was set, or removed if it has no value. */
-export type DataChange = { revision: number; sequence: number; createdAt: number } & (
-  | { scope: 'params'; value: JsonObject }
-  | { scope: 'results'; name: string; value?: Json }
-);
-
-/** What happened to a pipeline between its transactions. */
-export interface JournalEntry extends Arrival, ReplayFacts {
-  id: string;
-  pipelineId: string;
-  sequence: number;
-  kind:
-    | 'attemptFailed'
-    | 'signal'
-    | 'reminder'
-    | 'cancel'
-    | 'retry'
-    | 'pause'
-    | 'resume'
-    | 'force'
-    | 'migrate'
-    | 'resend';
-  actor: string;
-  createdAt: number;
-  detail: JsonObject;
 }

@@ -7,16 +7,9 @@
 import { isJsonObject, type Json, type JsonObject } from '../common/json/exact.ts';
 import type { Failure } from '../common/model/fields.ts';
 import { REDACTED } from '../common/secrets/redacted.ts';
+import type { JournalEntry, Transaction } from '../engine/history.ts';
 import type { TaskWithOutcome } from '../engine/model.ts';
-import {
-  isChildTask,
-  type JournalEntry,
-  type Origins,
-  type Provenance,
-  type Secrets,
-  type StoredFailure,
-  type Transaction,
-} from '../engine/model.ts';
+import { isChildTask, type Origins, type Provenance, type Secrets, type StoredFailure } from '../engine/model.ts';
 import { hide, hideMembers, mapMembers, pathsAt, provenanceAt } from '../engine/secrets/paths.ts';
 import type { SecretHolder } from '../engine/secrets/search.ts';
 import { sensitiveAt } from '../plan/sensitive-paths.ts';

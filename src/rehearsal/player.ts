@@ -3,7 +3,8 @@
 import { Refusal } from '../common/model/errors.ts';
 import type { Failure } from '../common/model/fields.ts';
 import { Draft, type World } from '../engine/draft.ts';
-import type { Pipeline, Task, Transaction } from '../engine/model.ts';
+import type { Transaction } from '../engine/history.ts';
+import type { Pipeline, Task } from '../engine/model.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
 import { settle } from '../engine/settle.ts';
 import { endAsDead, succeed } from '../engine/tasks/outcomes.ts';

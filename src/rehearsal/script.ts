@@ -3,8 +3,8 @@
 import { type Json, type JsonObject, own } from '../common/json/exact.ts';
 import type { Failure } from '../common/model/fields.ts';
 import { publicId, uuidOf } from '../common/model/ids.ts';
-import type { History, ReplayFacts } from '../engine/history.ts';
-import type { JournalEntry, Task, TaskWithOutcome, Transaction } from '../engine/model.ts';
+import type { History, JournalEntry, ReplayFacts, Transaction } from '../engine/history.ts';
+import type { Task, TaskWithOutcome } from '../engine/model.ts';
 import type { StateMap } from '../engine/operator/migrate.ts';
 import type { Redactor } from '../redaction/redactor.ts';
 

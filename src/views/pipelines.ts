@@ -5,7 +5,8 @@ import { stringifyJson } from '../common/json/exact.ts';
 import { stringifyWithData } from '../common/json/printed.ts';
 import { publicId } from '../common/model/ids.ts';
 import { isoTime } from '../common/time/duration.ts';
-import type { Pipeline, TaskWithOutcome, Transaction } from '../engine/model.ts';
+import type { Transaction } from '../engine/history.ts';
+import type { Pipeline, TaskWithOutcome } from '../engine/model.ts';
 import { type Redactor, redactorOf } from '../redaction/redactor.ts';
 
 export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf(pipeline)): string {

@@ -6,7 +6,7 @@
 import { sql } from 'drizzle-orm';
 import { type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
 import { printOnce } from '../../common/json/printed.ts';
-import type { DataChange } from '../../engine/model.ts';
+import type { DataChange } from '../../engine/history.ts';
 import { digest } from '../../rules/idempotency.ts';
 import type { Queryable } from '../database/index.ts';
 import { arrayOf, distinctValues, givenIds, statement } from '../database/sql.ts';

@@ -3,8 +3,9 @@
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
 import { printOnce } from '../../common/json/printed.ts';
 import type { Draft } from '../../engine/draft.ts';
+import type { DataChange } from '../../engine/history.ts';
 import { DATA_SOURCE, printMessage, type TaskMessage } from '../../engine/message.ts';
-import type { DataChange, Pipeline } from '../../engine/model.ts';
+import type { Pipeline } from '../../engine/model.ts';
 import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import { Unread } from '../../engine/unread.ts';
 import { type DataRow, MAX_COPIED_LENGTH, memberText, rowsOfChange, storedName } from './entries.ts';

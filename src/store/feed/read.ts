@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { MIB } from '../../common/time/units.ts';
-import type { Transaction } from '../../engine/model.ts';
+import type { Transaction } from '../../engine/history.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
 import { type TransactionRow, transactionsFromRows } from '../rows.ts';
 import { feed, feedTrims, transactions } from '../schema/index.ts';

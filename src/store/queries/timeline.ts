@@ -9,7 +9,8 @@
 import { sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import type { Page } from '../../api/answers.ts';
-import type { JournalEntry, TaskWithOutcome, Transaction } from '../../engine/model.ts';
+import type { JournalEntry, Transaction } from '../../engine/history.ts';
+import type { TaskWithOutcome } from '../../engine/model.ts';
 import { param, type Queryable, selectList, statement } from '../database/index.ts';
 import {
   type JournalRow,

@@ -1,6 +1,6 @@
 import { eq } from 'drizzle-orm';
 import type { Page } from '../../api/answers.ts';
-import type { Transaction } from '../../engine/model.ts';
+import type { Transaction } from '../../engine/history.ts';
 import type { Queryable } from '../database/index.ts';
 import { transactionsFromRows } from '../rows.ts';
 import { transactions } from '../schema/index.ts';

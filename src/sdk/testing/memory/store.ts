@@ -3,7 +3,8 @@
 import type { SystemCommand } from '../../../engine/commands.ts';
 import type { Draft } from '../../../engine/draft.ts';
 import type { Effect, OutboxEntry } from '../../../engine/effects.ts';
-import type { JournalEntry, Limit, Pipeline, Task, Transaction } from '../../../engine/model.ts';
+import type { JournalEntry, Transaction } from '../../../engine/history.ts';
+import type { Limit, Pipeline, Task } from '../../../engine/model.ts';
 import { originOf } from '../../../engine/transitions/keys.ts';
 import { wakeAt } from '../../../engine/transitions/timers.ts';
 import { dropHistory, isPinned, oldestSequenceNeeded } from '../../../engine/working-set.ts';
