@@ -161,7 +161,9 @@ export class Batch<Stored extends StoredPipeline> {
    * becomes of the shift if the pipeline cannot get through them all at once.
    */
   private takeEarlierSignals(draft: Draft, submission: Submission): Refusal | 'later' | undefined {
-    if (!hasSignalsToExamine(draft)) return undefined;
+    // Guards that read `now` start again at each wake-up, so a shift waits for one pass only.
+    const hasWaited = submission.waitsSince !== undefined && !draft.pipeline.catchUp;
+    if (hasWaited || !hasSignalsToExamine(draft)) return undefined;
     this.decide(draft, { op: 'wake', pipelineId: draft.pipeline.id }, SYSTEM);
     if (!draft.pipeline.catchUp) return undefined;
     submission.waitsSince ??= draft.now;

@@ -260,3 +260,11 @@ test('a signal that the plan never listens for is refused, with the likely spell
     message: expect.stringContaining('Did you mean "approve"?'),
   });
 });
+
+test('a shift gets past thousands of signals that a guard on the time rejects', () => {
+  const on = { signal: 'tick', key: 'k' };
+  const run = given([item('INIT', 'TICKED', on, { when: 'now < pipeline.createdAt' }), item('INIT', 'CLOSED')]);
+  run.service.submitTogether(Array(2500).fill({ op: 'signalByKey', key: 'k', name: 'tick' }));
+  expect(run.shift('CLOSED')).toBeUndefined();
+  expect(run.status).toBe('CLOSED completed');
+});
