@@ -1,10 +1,10 @@
 /** Tries a draft on a plan's stored pipelines. It only reads, a page at a time, and lets other requests in. */
 
-import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import type { RehearsalAnswer } from '../api/acts.ts';
 import { publicId } from '../common/model/ids.ts';
 import { UNDER_WAY } from '../common/model/statuses.ts';
 import type { Semaphore } from '../common/semaphore.ts';
+import { TimeSlice } from '../common/time/time-slice.ts';
 import type { History } from '../engine/history.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { isUnderWay } from '../engine/phase.ts';
@@ -36,7 +36,7 @@ export class Rehearsal {
   };
   private readonly versions = new Map<string, CompiledPlan>();
   private readonly trial: Trial;
-  private turnStartedAt = performance.now();
+  private readonly slice = new TimeSlice(MAX_TURN_MS);
 
   constructor(
     private readonly database: Queryable,
@@ -83,7 +83,7 @@ export class Rehearsal {
       ? replay({ ...history, pipeline: redactedPipeline(pipeline) }, this.trial, redactorOf(pipeline))
       : replay(history, this.trial);
     let step = steps.next();
-    for (; !step.done; step = steps.next()) if (this.isTurnOver()) await this.endTurn();
+    for (; !step.done; step = steps.next()) if (this.slice.isOver) await this.slice.next();
     const verdict = step.value;
     if (verdict === 'inconclusive') report.inconclusive += 1;
     else if (verdict !== 'same' && report.divergedCount++ < MAX_LISTED) {
@@ -92,7 +92,7 @@ export class Rehearsal {
   }
 
   private async takeOver(pipeline: Pipeline): Promise<void> {
-    if (this.isTurnOver()) await this.endTurn();
+    if (this.slice.isOver) await this.slice.next();
     const seen = this.hides(pipeline) ? redactedPipeline(pipeline) : pipeline;
     const obstacle = obstacleToTakeover(seen, await this.version(pipeline.planId), this.trial, this.database.now());
     if (!obstacle || this.report.strandedCount++ >= MAX_LISTED) return;
@@ -110,15 +110,6 @@ export class Rehearsal {
     const plan = this.versions.get(id) ?? (await this.plans.get(id));
     this.versions.set(id, plan);
     return plan;
-  }
-
-  private isTurnOver(): boolean {
-    return performance.now() - this.turnStartedAt > MAX_TURN_MS;
-  }
-
-  private async endTurn(): Promise<void> {
-    await yieldToOthers();
-    this.turnStartedAt = performance.now();
   }
 }
 

@@ -1,13 +1,13 @@
 import { setImmediate } from 'node:timers/promises';
 
-const SLICE_MS = 20;
-
 /** Lets long work share the event loop: `if (slice.isOver) await slice.next()`, between any two of its parts. */
 export class TimeSlice {
   private startedAt = performance.now();
 
+  constructor(private readonly ms = 20) {}
+
   get isOver(): boolean {
-    return performance.now() - this.startedAt > SLICE_MS;
+    return performance.now() - this.startedAt > this.ms;
   }
 
   async next(): Promise<void> {
