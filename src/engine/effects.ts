@@ -63,7 +63,7 @@ export type Effect =
   /** A rate permit that was `used` goes on counting for the length of its window. */
   | { kind: 'permitReturned'; id: string; limit: Limit; used: boolean }
   | { kind: 'signalUsed'; id: string }
-  /** The key's signals that had not expired at `pausedAt` are to wait `ms` longer. */
+  /** The key's signals that expired in a pause of `ms` are to wait that much longer, but not for a later pipeline. */
   | { kind: 'signalsExtended'; name: string; key: string; pausedAt: number; ms: number }
   /** The pipeline no longer listens to the key. */
   | { kind: 'keyLeft'; name: string; key: string };

@@ -74,7 +74,7 @@ export function buildMessage(
     [DATA_SOURCE]: hasInput || earlier ? undefined : { revision, dataBytes, secrets },
     [TEXT]: undefined,
   };
-  if (earlier) message.results = hideEarlierResults(earlier, secrets, draft.secretSearch);
+  if (earlier) message.results = hideEarlierResults(earlier, draft.pipeline, draft.world.secretSearchOf);
   const isSizeKnown = message.params === params && message.results === results && !data.undo;
   chargeMessage(
     draft,
@@ -85,6 +85,7 @@ export function buildMessage(
 
 /** A task with no result has a null in `given`, which is no reason to add one. */
 const hasSameMembers = (given: JsonObject, current: JsonObject) =>
+  Object.keys(current).every((name) => Object.hasOwn(given, name)) &&
   Object.entries(given).every(([name, value]) => value === (own(current, name) ?? null));
 
 export function printMessage(message: TaskMessage): string {

@@ -59,7 +59,7 @@ export interface Pipeline {
   /**
    * In a loop: the states of this round, each with the results that it wrote, and the results left by earlier rounds.
    */
-  round?: { route: { state: string; results: string[] }[]; stale: string[] };
+  round?: { route: { state: string; sequence?: number; results: string[] }[]; stale: string[] };
   /** The size of params plus results. */
   dataBytes: number;
   /** Signals sent to its id that no item has used yet, oldest first. */
@@ -367,8 +367,9 @@ export interface Undo {
   /** The `marks` and `echoes` of `item`. */
   itemMarks?: SensitivePaths;
   itemEchoes?: SensitivePaths;
-  /** In a loop: the results that its action reads, as they were when the task was made. */
+  /** In a loop: the results that its action reads, as they were when the task was made, or else when its round ended. */
   results?: Lazy<JsonObject>;
+  isRoundOver?: true;
   stacked?: true;
   /** The task below it on the stack. */
   belowId?: string;

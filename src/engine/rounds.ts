@@ -2,7 +2,9 @@
  * Results in a loop. A step has no result until this round gives it one, and an undo reads the results of its own
  * round. A round ends when the pipeline returns to a state that it has passed.
  */
+
 import { type Json, type JsonObject, own } from '../common/json/exact.ts';
+import { stepResultsOf } from '../plan/compile.ts';
 import { expressionsIn, inspect } from '../plan/expressions/index.ts';
 import type { Compensation } from '../plan/schema.ts';
 import { removeResult } from './data.ts';
@@ -20,10 +22,11 @@ export function trackRound(draft: Draft, toState: string): void {
   const written = (pipeline.visit.newResults ?? []).filter((name) => plan.stepResults.has(name));
   const without = (names: string[]) => names.filter((name) => !written.includes(name));
   const { route: earlier = [], stale = [] } = pipeline.round ?? {};
-  const route = earlier.map(({ state, results }) => ({ state, results: without(results) }));
-  route.push({ state: pipeline.state, results: written });
+  const route = earlier.map((visit) => ({ ...visit, results: without(visit.results) }));
+  route.push({ state: pipeline.state, sequence: pipeline.sequence, results: written });
   const start = route.findIndex(({ state }) => state === toState);
   const over = start < 0 ? [] : route.splice(start);
+  if (over[0]) endRoundForUndos(draft, over[0].sequence ?? pipeline.sequence);
   draft.update({ round: { route, stale: [...without(stale), ...over.flatMap(({ results }) => results)] } });
 }
 
@@ -56,20 +59,45 @@ function resultsReadBy(action: Compensation): string[] | 'all' {
   return reads;
 }
 
+/** Those of this round's results that the action reads. */
+function resultsOfRound(draft: Draft, action: Compensation): [string, Json][] {
+  const { results } = draft.pipeline;
+  const reads = resultsReadBy(action);
+  return (reads === 'all' ? Object.keys(results) : reads)
+    .filter((name) => own(results, name) !== undefined && !isFromEarlierRound(draft, name))
+    .map((name) => [name, results[name] ?? null]);
+}
+
 /** Keeps on a new task the results that its undo reads, as later rounds will replace them. */
 export function keepResultsForUndo(draft: Draft, taskId: string): void {
   const { undo } = draft.task(taskId);
   if (!undo?.action || !draft.state.isInLoop) return;
-  const { results } = draft.pipeline;
-  const reads = resultsReadBy(undo.action);
-  const kept = (reads === 'all' ? Object.keys(results) : reads)
-    .filter((name) => own(results, name) !== undefined && !isFromEarlierRound(draft, name))
-    .map((name) => [name, results[name]]);
+  const kept = resultsOfRound(draft, undo.action);
   if (kept.length > 0) draft.updateTask(taskId, { undo: { ...undo, results: Object.fromEntries(kept) } });
+}
+
+/** Adds what the round's later steps gave. `fromSequence` is its first visit. */
+function endRoundForUndos(draft: Draft, fromSequence: number): void {
+  const readsResults = (action: Compensation | undefined) => {
+    const reads = action ? resultsReadBy(action) : [];
+    return reads === 'all' || reads.length > 0;
+  };
+  if (!draft.plan.actions.some(({ compensate }) => readsResults(compensate))) return;
+  const keepers = draft.tasksWhere(({ undo, element }) => readsResults(undo?.action) && !element?.index, fromSequence);
+  draft.readAhead(keepers.map(({ undo }) => undo?.results));
+  for (const { id, undo } of keepers) {
+    if (!undo?.action) continue;
+    const results = { ...Object.fromEntries(resultsOfRound(draft, undo.action)), ...draft.read(undo.results) };
+    draft.updateTask(id, { undo: { ...undo, results, isRoundOver: true } });
+  }
 }
 
 /** The first task of a fan-out keeps them for all. */
 export function resultsForUndo(draft: Draft, task: Task): JsonObject {
-  const keeper = task.element ? draft.lookUpTask(task.element.fanOutId) : task;
-  return { ...draft.pipeline.results, ...draft.read(keeper?.undo?.results) };
+  const { undo } = (task.element ? draft.lookUpTask(task.element.fanOutId) : task) ?? {};
+  const { items, states } = draft.plan;
+  const inLoops = undo?.isRoundOver ? items.filter(({ stateName = '' }) => states.get(stateName)?.isInLoop) : [];
+  const ofLaterRounds = stepResultsOf(inLoops);
+  const current = Object.entries(draft.pipeline.results).filter(([name]) => !ofLaterRounds.has(name));
+  return { ...Object.fromEntries(current), ...draft.read(undo?.results) };
 }

@@ -227,7 +227,7 @@ function markLoops(states: Map<string, CompiledState>, items: CompiledItem[]): v
  * Tells for each step's result whether anything else writes it too. The engine needs this to keep the results of one
  * round of a loop apart from another's.
  */
-function stepResultsOf(items: CompiledItem[]): Map<string, 'own' | 'shared'> {
+export function stepResultsOf(items: CompiledItem[]): Map<string, 'own' | 'shared'> {
   const firstWriters = new Map<string, string | CompiledItem>();
   const results = new Map<string, 'own' | 'shared'>();
   for (const item of items) {

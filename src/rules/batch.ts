@@ -24,7 +24,7 @@ import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Answer, type Init, type SignalByKey, type Submission, taskIdOf } from './commands.ts';
 import { type LabelledRecord, type StoredIdempotencyRecord, usedBefore } from './idempotency.ts';
 import type { ResolvedPlan } from './plans.ts';
-import { BatchSignals, SignalNotStored, type SignalReads } from './signals.ts';
+import { BatchSignals, keepsOrder, SignalNotStored, type SignalReads } from './signals.ts';
 
 /** A command, and what has been found out about it. */
 export interface BatchItem<Given = Submission> {
@@ -71,6 +71,7 @@ export function isNewlyReleased(draft: Draft, task: Task): boolean {
 
 /** How long a shift waits for its pipeline to get through the signals that came before it. */
 const MAX_WAIT_FOR_SIGNALS_MS = 10 * SECOND_MS;
+const LEAVES_VISIT = new Set(['shift', 'force', 'cancel']);
 
 export class Batch<Stored extends StoredPipeline> {
   readonly decisions = new Map<string, Decision<Stored>>();
@@ -80,10 +81,10 @@ export class Batch<Stored extends StoredPipeline> {
   readonly newOutboxMessages: OutboxEntry[] = [];
   readonly signals: BatchSignals;
   readonly world: World;
-  /** Set once a command must wait for this batch's commit. Nothing may overtake it. */
+  /** Set once a command must wait for a later batch. No caller's command may overtake it. */
   private isClosed = false;
   /** The pipelines whose shift waits for them to catch up with their signals. */
-  private readonly catchingUp = new Set<string | undefined>();
+  private readonly catchingUp = new Map<string | undefined, Pipeline>();
 
   constructor(
     private readonly reads: BatchReads<Stored>,
@@ -97,14 +98,15 @@ export class Batch<Stored extends StoredPipeline> {
 
   /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */
   apply(item: BatchItem): Outcome {
-    if (this.isClosed || this.catchingUp.has(item.pipelineId)) return 'later';
+    this.isClosed ||= this.wouldOvertakeShift(item.submission);
+    if ((this.isClosed && keepsOrder(item.submission)) || this.catchingUp.has(item.pipelineId)) return 'later';
     let outcome: Outcome;
     this.signals.beginCommand(item.submission);
     try {
       outcome = this.decideItem(item);
     } catch (error) {
-      this.isClosed = error instanceof SignalNotStored;
-      outcome = this.isClosed ? 'later' : (error as Error);
+      this.isClosed ||= error instanceof SignalNotStored;
+      outcome = error instanceof SignalNotStored ? 'later' : (error as Error);
     }
     // After a bug, the outbox message stays and is delivered again.
     if (outcome !== 'later' && (outcome instanceof Refusal || !(outcome instanceof Error)))
@@ -139,7 +141,7 @@ export class Batch<Stored extends StoredPipeline> {
     const named = taskId === undefined ? undefined : draft.findTask(taskId);
     if (named) draft.readAhead([named.result, named.error, command.op === 'claim' && named.payload]);
     if (!first && command.op !== 'startChild') {
-      const obstacle = command.op === 'shift' && this.takeEarlierSignals(draft, item.submission);
+      const obstacle = LEAVES_VISIT.has(command.op) && this.takeEarlierSignals(draft, item.submission);
       const refusal = obstacle || this.decide(draft, command as Command, origin.actor);
       if (refusal) return refusal;
     }
@@ -156,18 +158,24 @@ export class Batch<Stored extends StoredPipeline> {
     return refusal;
   }
 
+  private wouldOvertakeShift({ command }: Submission): boolean {
+    if (command.op !== 'signalByKey') return false;
+    const listens = ({ visit }: Pipeline) => visit.signalKeys?.some(({ key }) => key === command.key);
+    return [...this.catchingUp.values()].some(listens);
+  }
+
   /**
-   * A signal that has been acknowledged comes before a shift, though its wake-up may still be on its way. Returns what
-   * becomes of the shift if the pipeline cannot get through them all at once.
+   * A signal that has been acknowledged comes first, though its wake-up may still be on its way. Returns what becomes
+   * of a shift if the pipeline cannot get through them all at once. An operator's act does not wait for that.
    */
   private takeEarlierSignals(draft: Draft, submission: Submission): Refusal | 'later' | undefined {
     // Guards that read `now` start again at each wake-up, so a shift waits for one pass only.
     const hasWaited = submission.waitsSince !== undefined && !draft.pipeline.catchUp;
     if (hasWaited || !hasSignalsToExamine(draft)) return undefined;
     this.decide(draft, { op: 'wake', pipelineId: draft.pipeline.id }, SYSTEM);
-    if (!draft.pipeline.catchUp) return undefined;
+    if (!draft.pipeline.catchUp || submission.command.op !== 'shift') return undefined;
     submission.waitsSince ??= draft.now;
-    this.catchingUp.add(draft.pipeline.id);
+    this.catchingUp.set(draft.pipeline.id, draft.pipeline);
     if (submission.outboxMessage || draft.now - submission.waitsSince < MAX_WAIT_FOR_SIGNALS_MS) return 'later';
     return new Refusal(
       'UNAVAILABLE',

@@ -42,6 +42,8 @@ export class SignalNotStored extends Error {}
 /** These promise no order, and the signal's own wake-up follows them. */
 const UNORDERED = new Set(['init', 'wake', 'taskDue']);
 
+export const keepsOrder = ({ command, outboxMessage }: Submission) => !outboxMessage && !UNORDERED.has(command.op);
+
 /** What a batch has done to the keys so far. */
 export class BatchSignals {
   readonly added: { key: string; signal: WaitingSignal; bytes: number }[] = [];
@@ -53,8 +55,8 @@ export class BatchSignals {
 
   constructor(private readonly reads: SignalReads) {}
 
-  beginCommand({ command, outboxMessage }: Submission): void {
-    this.keepsOrder = this.added.length > 0 && !outboxMessage && !UNORDERED.has(command.op);
+  beginCommand(submission: Submission): void {
+    this.keepsOrder = this.added.length > 0 && keepsOrder(submission);
   }
 
   *waitingAt(name: string, key: string, after: number): Generator<KeyedSignal> {

@@ -141,6 +141,26 @@ test('a report is redacted that repeats a value which became sensitive after its
   expect(run.message('b').results).toEqual({ a: { note: HIDDEN, amount: 5 } });
 });
 
+test("an undo's results do not repeat its round's secret, though that became sensitive only later", () => {
+  const charge = action('charge', { compensate: action('refund') });
+  const items = [
+    { fromState: 'INIT', stateName: 'AUTH', ...does(action('auth')) },
+    { fromState: 'AUTH', stateName: 'CHARGE', on: 'done', ...does(charge) },
+    { fromState: 'CHARGE', stateName: 'INIT', on: 'done' },
+  ];
+  const run = given({ items }, {});
+  for (const round of [1, 2]) {
+    run.submit({ op: 'shift', pipelineId: run.id, toState: 'AUTH' });
+    run.complete('auth', { token: `tok_of_round_${round}` });
+    run.complete('charge', { note: `used tok_of_round_${round}`, round });
+  }
+  const { id: planId } = run.service.plans.register('p', { items, sensitive: ['results.auth.token'] });
+  run.submit({ op: 'migrate', pipelineId: run.id, planId });
+  run.submit({ op: 'cancel', pipelineId: run.id });
+  run.complete('refund');
+  expect(run.message('refund').results).toEqual({ auth: { token: HIDDEN }, charge: { note: HIDDEN, round: 1 } });
+});
+
 test('a loop that copies a value into itself does not double its marks for ever', () => {
   const items = [
     { fromState: 'INIT', stateName: 'A', on: 'done', assign: { x: 0 } },

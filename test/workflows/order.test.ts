@@ -40,6 +40,33 @@ onBothSetups(
       expect(await read(pipelineId)).toMatchObject({ currentStatus: 'CLOSED', results: { total: 120 } });
     });
 
+    test('usage that stands after a shift is not billed before it, while that waits for a backlog', async () => {
+      const start = await starterOf(item('INIT', 'INIT', byKey('usage'), adding), item('INIT', 'CLOSED'));
+      const { id: pipelineId, key } = await start();
+      const usage = (count) => Array(count).fill({ op: 'signal', name: 'usage', key, payload: 1 });
+      await send('/batch', { commands: [...usage(450), { op: 'shift', pipelineId, toState: 'CLOSED' }, ...usage(5)] });
+      expect(await read(pipelineId)).toMatchObject({ currentStatus: 'CLOSED', results: { total: 450 } });
+    });
+
+    test('a cancel does not overtake a payment', async () => {
+      const start = await starterOf(item('INIT', 'PAID', byKey('paid')));
+      for (let count = 0; count < 10; count++) {
+        const { id, key } = await start();
+        await send('/pipeline/signal', { key, name: 'paid' });
+        expect((await setup.api.post(`/pipeline/${id}/cancel`, {})).status).toBe('WRONG_PHASE');
+      }
+    });
+
+    test("a repeated payment whose ttl ran out in a pause does not settle the key's next invoice", async () => {
+      const start = await starterOf(item('INIT', 'PAID', byKey('paid')));
+      const { id, key } = await start();
+      await send(`/pipeline/${id}/pause`, {});
+      for (const payload of [1, 2]) await send('/pipeline/signal', { key, name: 'paid', payload, ttl: '1h' });
+      await setup.service.advance('2h');
+      expect((await send(`/pipeline/${id}/resume`, {})).currentStatus).toBe('PAID');
+      expect((await start(key)).currentStatus).toBe('INIT');
+    });
+
     test('a shift waits for a backlog of signals', async () => {
       const start = await starterOf(item('INIT', 'INIT', byKey('usage'), adding), item('INIT', 'CLOSED'));
       const key = unique('key');
@@ -84,7 +111,8 @@ onBothSetups(
       const start = await starterOf(
         item('INIT', 'QUOTING', undefined, { itemActions: [{ queueName, addressName: 'quote' }] }),
         item('QUOTING', 'CHARGING', 'done', { itemActions: [{ queueName, addressName: 'charge', compensate }] }),
-        item('CHARGING', 'INIT', 'done'),
+        item('CHARGING', 'BOOKING', 'done', { itemActions: [{ queueName, addressName: 'book' }] }),
+        item('BOOKING', 'INIT', 'done'),
         item('INIT', 'END'),
       );
       const { id: pipelineId } = await start();
@@ -99,7 +127,11 @@ onBothSetups(
       }
       const { received } = await setup.work(refunds, ({ taskId }) => send('/task/complete', { taskId }));
       await send(`/pipeline/${pipelineId}/cancel`, {});
-      const expected = [3, 2, 1].map((each) => ({ quote: resultOf('quote', each), charge: resultOf('charge', each) }));
+      const expected = [3, 2, 1].map((each) => ({
+        quote: resultOf('quote', each),
+        charge: resultOf('charge', each),
+        book: resultOf('book', each),
+      }));
       await eventually(() => expect(received.map(({ task }) => task.results)).toEqual(expected));
     });
   },

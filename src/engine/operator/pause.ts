@@ -13,7 +13,6 @@ import { readAheadForRelease, release } from '../tasks/release.ts';
 import { endCatchUp, hasStopped, isResuming, signalWork } from '../transitions/catch-up.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
-import { isExpired } from '../transitions/signals.ts';
 import { isLive } from '../working-set.ts';
 import type { ActOf } from './act.ts';
 
@@ -41,17 +40,16 @@ export function resume(draft: Draft, { reason }: ActOf<'resume'>): void {
   });
 }
 
-/** The pause does not count against waiting signals: a loop takes only the first at the resume, and the rest later. */
+/** For the signals that expired during the pause: a loop takes only the first at the resume, and the rest later. */
 function extendSignals(draft: Draft, pausedAt: number): void {
   const { signals, visit } = draft.pipeline;
   const ms = draft.now - pausedAt;
   for (const { name, key } of visit.signalKeys ?? [])
     draft.effects.push({ kind: 'signalsExtended', name, key, pausedAt, ms });
-  const extended = signals?.map((signal) =>
-    signal.expiresAt === undefined || isExpired(draft, signal)
-      ? signal
-      : { ...signal, expiresAt: signal.expiresAt + ms },
-  );
+  const extended = signals?.map((signal) => {
+    const { expiresAt = Infinity } = signal;
+    return expiresAt > pausedAt && expiresAt <= draft.now ? { ...signal, expiresAt: expiresAt + ms } : signal;
+  });
   draft.update({ signals: extended });
 }
 

@@ -87,7 +87,7 @@ function redactStoredMessages(draft: Draft): void {
     const redacted =
       payload instanceof Unread
         ? { mustRedactAgain: true as const }
-        : { payload: redactAgain(payload as TaskMessage, draft.pipeline.secrets, draft.secretSearch) };
+        : { payload: redactAgain(payload as TaskMessage, draft.pipeline, draft.world.secretSearchOf) };
     const mayRepeatSecrets = attempt > 0 || undefined;
     draft.updateTask(id, {
       ...redacted,

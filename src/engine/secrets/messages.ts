@@ -1,12 +1,12 @@
 /** Messages that were built before a value became sensitive, and that a retry would send again. */
 
 import type { JsonObject } from '../../common/json/exact.ts';
-import { pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
-import type { Draft } from '../draft.ts';
+import { mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
+import type { Draft, World } from '../draft.ts';
 import { DATA_SOURCE, type TaskMessage, TEXT } from '../message.ts';
-import type { Secrets, Task } from '../model.ts';
+import type { Task } from '../model.ts';
 import { hideMembers, pathsAt } from './paths.ts';
-import type { SecretSearch } from './search.ts';
+import type { SecretHolder, SecretSearch } from './search.ts';
 
 /** The paths at which `data` repeats a long secret. Only the members that `searched` names are looked at. */
 export function echoesAmong(
@@ -19,28 +19,30 @@ export function echoesAmong(
   );
 }
 
-/** For results that may be older than the pipeline's. Its `echoes` do not hold for those, so they are searched. */
-export function hideEarlierResults(
-  results: JsonObject,
-  secrets: Secrets | undefined,
-  search: SecretSearch,
-): JsonObject {
+type SearchOf = World['secretSearchOf'];
+
+/**
+ * For results that may be older than the pipeline's. Its `echoes` do not hold for those, so they are searched: for its
+ * secrets, and for those among them that it no longer has.
+ */
+export function hideEarlierResults(results: JsonObject, pipeline: SecretHolder, searchOf: SearchOf): JsonObject {
+  const { params, secrets } = pipeline;
   if (!secrets) return results;
-  return hideMembers(results, {
-    marks: sensitiveAt(secrets.marks, 'results'),
-    echoes: echoesAmong(search, results, true),
-  });
+  const echoesOf = (holder: SecretHolder) => echoesAmong(searchOf(holder), results, true);
+  const echoes = mergePaths(echoesOf(pipeline), echoesOf({ params, results, secrets }));
+  return hideMembers(results, { marks: sensitiveAt(secrets.marks, 'results'), echoes });
 }
 
 /** The message as it would have been built under these secrets. */
-export function redactAgain(message: TaskMessage, secrets: Secrets | undefined, search: SecretSearch): TaskMessage {
+export function redactAgain(message: TaskMessage, pipeline: SecretHolder, searchOf: SearchOf): TaskMessage {
   const { params, results, input = null } = message;
-  if (!params || !results) return search.echoesIn(input) ? { ...message, sensitive: true, [TEXT]: undefined } : message;
+  if (!params || !results)
+    return searchOf(pipeline).echoesIn(input) ? { ...message, sensitive: true, [TEXT]: undefined } : message;
 
   return {
     ...message,
-    params: hideMembers(params, pathsAt(secrets, 'params')),
-    results: hideEarlierResults(results, secrets, search),
+    params: hideMembers(params, pathsAt(pipeline.secrets, 'params')),
+    results: hideEarlierResults(results, pipeline, searchOf),
     [DATA_SOURCE]: undefined,
     [TEXT]: undefined,
   };
@@ -49,5 +51,5 @@ export function redactAgain(message: TaskMessage, secrets: Secrets | undefined, 
 /** A queue task's message, or null once the task is done. */
 export function messageOf(draft: Draft, { payload, mustRedactAgain }: Task): TaskMessage | null {
   const message = draft.read(payload) as TaskMessage | null;
-  return message && mustRedactAgain ? redactAgain(message, draft.pipeline.secrets, draft.secretSearch) : message;
+  return message && mustRedactAgain ? redactAgain(message, draft.pipeline, draft.world.secretSearchOf) : message;
 }

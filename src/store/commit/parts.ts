@@ -155,8 +155,8 @@ export const DEPENDENT_PARTS = {
   extendedSignals: part<Owned<{ address: string; pausedAt: number; ms: number; usedIds?: string }>>(
     { address: 'text', pausedAt: 'bigint', ms: 'bigint', usedIds: 'text', owner: 'uuid' },
     (source) => sql`
-      update ${signals} stored set expires_at = stored.expires_at + given.ms from ${source}
-      where stored.address = given.address and stored.expires_at - given."pausedAt" > 0 and ${ownerWasWritten}
+      update ${signals} stored set expires_at = stored.expires_at + given.ms, has_own_ttl = false from ${source}
+      where stored.address = given.address and stored.expires_at - given."pausedAt" between 1 and given.ms and ${ownerWasWritten}
         and stored.id::text <> all(string_to_array(given."usedIds", ','))`,
   ),
   // Two children of one origin may stop listening in one batch, and an upsert may change a row only once: hence `distinct`.

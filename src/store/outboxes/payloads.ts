@@ -24,7 +24,7 @@ export async function withMessages(database: Queryable, rows: TaskRow[]): Promis
     for (const task of outdated) {
       if (task.pipelineId !== pipeline.id) continue;
       const message = parseStored<TaskMessage>(task.payload);
-      task.payload = printMessage(redactAgain(message, pipeline.secrets, secretSearchOf(pipeline)));
+      task.payload = printMessage(redactAgain(message, pipeline, secretSearchOf));
       outdated.delete(task);
     }
   }

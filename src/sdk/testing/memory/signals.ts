@@ -53,7 +53,8 @@ export class MemorySignals implements SignalReads {
 
   extend({ name, key, pausedAt, ms }: { name: string; key: string; pausedAt: number; ms: number }): void {
     for (const signal of this.queues.get(keyName(name, key))?.signals ?? [])
-      if (signal.expiresAt > pausedAt) signal.expiresAt += ms;
+      if (signal.expiresAt > pausedAt && signal.expiresAt <= pausedAt + ms)
+        Object.assign(signal, { expiresAt: signal.expiresAt + ms, hasOwnTtl: false });
   }
 
   use(id: string): void {
