@@ -1,5 +1,6 @@
 /** The message that a queue task sends to its consumer. The engine builds it, and `src/delivery` encodes it. */
 
+import { jsonEquals } from '../common/json/canonical.ts';
 import type { Json, JsonObject } from '../common/json/exact.ts';
 import { own } from '../common/json/exact.ts';
 import { stringifyWithData } from '../common/json/printed.ts';
@@ -86,7 +87,7 @@ export function buildMessage(
 /** A task with no result has a null in `given`, which is no reason to add one. */
 const hasSameMembers = (given: JsonObject, current: JsonObject) =>
   Object.keys(current).every((name) => Object.hasOwn(given, name)) &&
-  Object.entries(given).every(([name, value]) => value === (own(current, name) ?? null));
+  Object.entries(given).every(([name, value]) => jsonEquals(value, own(current, name) ?? null));
 
 export function printMessage(message: TaskMessage): string {
   message[TEXT] ??= stringifyWithData(message);

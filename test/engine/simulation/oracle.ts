@@ -203,11 +203,16 @@ export class Oracle {
     if (task.queueName === null) return false;
     if (task.status === 'done')
       ensure(task.result === this.ledger.get(task.id).results[0], 'not the first success', task);
+    const known = this.ledger.get(task.id);
+    if (known && task.status === 'abandoned') known.wasAbandoned = true;
     if (task.status !== 'open' || task.attempt === before?.attempt) return false;
+    // Its pipeline failed before it had done anything, and was retried. Its work dates from now.
+    if (known?.wasAbandoned && known.unknown.size === 0)
+      Object.assign(known, { sentAt: this.commits, wasAbandoned: false });
 
     const action = this.actions.get(task.name);
     const { id, pipelineId } = task;
-    const entry = this.ledger.get(id) ?? {
+    const entry = known ?? {
       ...{ id, pipelineId, action, sentAt: this.commits, runsLeft: 1, results: [] },
       ...{ unknown: new Set(), claims: new Set(), undoes: task.payload.undo?.taskId.slice(5) },
     };
