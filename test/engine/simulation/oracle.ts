@@ -204,11 +204,11 @@ export class Oracle {
     if (task.status === 'done')
       ensure(task.result === this.ledger.get(task.id).results[0], 'not the first success', task);
     const known = this.ledger.get(task.id);
-    if (known && task.status === 'abandoned') known.wasAbandoned = true;
+    if (known && !isLive(task) && !task.undo?.stacked) known.leftUndoStack = true;
     if (task.status !== 'open' || task.attempt === before?.attempt) return false;
     // Its pipeline failed before it had done anything, and was retried. Its work dates from now.
-    if (known?.wasAbandoned && known.unknown.size === 0)
-      Object.assign(known, { sentAt: this.commits, wasAbandoned: false });
+    if (known?.leftUndoStack && known.unknown.size === 0)
+      Object.assign(known, { sentAt: this.commits, leftUndoStack: false });
 
     const action = this.actions.get(task.name);
     const { id, pipelineId } = task;

@@ -101,6 +101,9 @@ export function simulate(
     shiftWithTask(n) {
       const message = messageOf(n);
       if (!mayReport(message)) return;
+      // A signal at its key goes first, and the oracle must see that as a commit of its own.
+      if (service.record(message.pipelineId).pipeline.visit.signalKeys)
+        service.submit({ op: 'wake', pipelineId: message.pipelineId });
       const { pipeline } = service.record(message.pipelineId);
       const shift = {
         op: 'shift',
