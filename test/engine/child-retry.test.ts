@@ -1,6 +1,6 @@
 import { defineTask, plan } from '../../src/sdk/builder/index.ts';
 import { createTestKit } from '../../src/sdk/testing/index.ts';
-import { claimOnce, given, item, steps, undoable, work } from './given.ts';
+import { claimOnce, enter, given, item, steps, undoable, work } from './given.ts';
 
 const child = (name, plan, more = {}) => ({ name, plan, input: {}, ...more });
 const payment = steps(work('charge', claimOnce), work('receipt'));
@@ -166,4 +166,15 @@ describe('a child keeps its place until it has undone its work', () => {
     run.complete('work');
     expect(run.sent().sort()).toEqual(['after', 'un-lock']);
   });
+});
+
+test('a failed child whose detached child still runs is replaced only with `rerun`', () => {
+  const shipping = { plan: 'shipping', detached: true, compensate: work('recall') };
+  const order = { items: [enter('A', shipping), item('A', 'NO', 'done')], states: { NO: { end: 'failed' } } };
+  const run = given(steps({ plan: 'order' }), {}, { plans: { order, shipping: steps(work('ship')) } });
+  expect(run.sent()).toEqual(['ship']);
+  expect(run.retry()).toBe('WRONG_PHASE');
+  expect(run.sent()).toEqual([]);
+  run.retry(true);
+  expect(run.sent()).toEqual(['ship']);
 });

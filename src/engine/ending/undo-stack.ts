@@ -52,6 +52,8 @@ export function recordWork(draft: Draft, task: Task): void {
 export function isReversible(draft: Draft): boolean {
   const { reversible, ending, undoTop } = draft.pipeline;
   if (!reversible || (ending && undoTop !== undefined)) return false;
-  const isLeft = (task: Task) => (task.role === 'undo' ? task.status !== 'done' : isLive(task) && hasNoUndo(task));
+  // A detached child outlives a failure, and its `compensate` runs only once it has completed.
+  const goesOn = (task: Task) => hasNoUndo(task) || (ending !== undefined && task.role === 'detached');
+  const isLeft = (task: Task) => (task.role === 'undo' ? task.status !== 'done' : isLive(task) && goesOn(task));
   return draft.tasksWhere(isLeft).length === 0;
 }
