@@ -95,7 +95,12 @@ export function queueTriggers(scenario: Scenario) {
     await app.publish(queue, { n: 2 }, 'two');
     await expectStarted([1, 2]);
     await app.advance('61m');
-    await app.publish(queue, { n: 3 }, 'one');
+    // A service forgets the id at its next sweep. Repeats after that are recognised again.
+    await app.settled(async () => {
+      await app.advance('10s');
+      await app.publish(queue, { n: 3 }, 'one');
+      for (const name of [main, other]) expect(await app.pipelines(name)).toHaveLength(3);
+    });
     await expectStarted([1, 2, 3]);
   });
 
