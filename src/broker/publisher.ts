@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { ChannelModel, Message, Options } from 'amqplib';
+import type { ChannelModel, Options } from 'amqplib';
 import { MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings, type Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
-import { EVENTS_EXCHANGE, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
+import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
 import { type Destination, PublishChannel } from './publish-channel.ts';
 import { declareQueue, type QueueType } from './queues.ts';
 import type { Settled } from './types.ts';
@@ -12,10 +12,6 @@ const IDLE_CHANNEL_MS = MINUTE_MS;
 /** With more channels than this, idle ones are closed at once: RabbitMQ allows a connection 2,047 by default. */
 const MANY_CHANNELS = 500;
 const DRAIN_TIMEOUT_MS = 1000;
-/** All of a message's properties must fit in one frame. */
-const MAX_REASON_LENGTH = 1000;
-/** The rest would affect a parked copy: `expiration` drops it, `userId` has it refused, a `CC` header forwards it. */
-const PARKED_PROPERTIES = ['messageId', 'correlationId', 'type', 'contentType', 'contentEncoding', 'appId'] as const;
 
 export const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
 
@@ -60,18 +56,6 @@ export class Publisher {
     const channel = this.channelFor(destination);
     if (channel) channel.send(content, options, settled);
     else process.nextTick(settled, false);
-  }
-
-  /** Tries once. Resolves to whether the parked queue has confirmed its copy of the message. */
-  copyToParked({ content, properties }: Message, reason: string): Promise<boolean> {
-    const headers = { reason: reason.slice(0, MAX_REASON_LENGTH) };
-    const options: Options.Publish = { persistent: true, mandatory: true, headers };
-    for (const name of PARKED_PROPERTIES) {
-      const value = properties[name];
-      // Decoding replaces invalid UTF-8 with longer sequences, so a value may now exceed AMQP's 255 bytes.
-      if (value !== undefined && Buffer.byteLength(value) <= 255) options[name] = value;
-    }
-    return new Promise((resolve) => this.publish({ kind: 'queue', name: PARKED_QUEUE }, content, options, resolve));
   }
 
   /** Waits briefly for outstanding confirms, since a message whose confirm is missed will be sent again. */

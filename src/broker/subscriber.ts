@@ -4,6 +4,7 @@ import { within } from '../common/time/within.ts';
 import type { Warn } from '../common/warnings.ts';
 import { Acknowledger } from './acknowledger.ts';
 import { Connection, type ConnectionOptions } from './connection.ts';
+import { copyToParked } from './parking.ts';
 import type { Publisher } from './publisher.ts';
 import { declareQueue, type QueueType } from './queues.ts';
 import type { Delivery } from './types.ts';
@@ -146,6 +147,7 @@ class Subscription {
           body: message.content,
           messageId: message.properties.messageId,
           headers: message.properties.headers,
+          contentEncoding: message.properties.contentEncoding,
           redelivered: message.fields.redelivered,
           requeue() {
             acknowledger.requeue(message);
@@ -164,7 +166,8 @@ class Subscription {
 
   private async park(message: Message, reason: string, acknowledger: Acknowledger): Promise<void> {
     while (this.acknowledger === acknowledger) {
-      if (await this.subscriber.getPublisher().copyToParked(message, reason)) return acknowledger.ack(message);
+      if (await copyToParked(this.subscriber.getPublisher(), message, this.queue, reason))
+        return acknowledger.ack(message);
       if (this.isStopped) return;
       await sleep(RETRY_MS);
     }

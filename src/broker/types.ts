@@ -10,6 +10,7 @@ export interface Delivery {
   body: Buffer;
   messageId: string | undefined;
   headers: Record<string, unknown> | undefined;
+  contentEncoding: string | undefined;
   /** A consumer has had it before, and may have done its work. */
   redelivered: boolean;
   /** Puts it back on its queue, for another consumer. */
@@ -24,4 +25,11 @@ export interface Delivery {
 }
 
 /** Called once, and never synchronously: with true when the broker has the message, and false when it may not. */
-export type Settled = (delivered: boolean) => void;
+export type Settled = (delivered: boolean, outcome?: PublishOutcome) => void;
+
+export interface PublishOutcome {
+  /** Why the broker will not take it, as a clause for people. Absent where only the connection was lost. */
+  refusal?: string;
+  /** Its queue was missing, and was declared for it. */
+  wasQueueMissing?: boolean;
+}
