@@ -10,7 +10,7 @@ export default {
   // Left to test:package, which installs from the registry, and to test:slow, so that the rest take under three minutes.
   testPathIgnorePatterns: [
     '/node_modules/',
-    '<rootDir>/test/(package/|limits/|console/|examples/|service/outages|sdk/consumer-faults|production/connections)',
+    '<rootDir>/test/(package/|limits/|faults/|console/|examples/|service/outages|sdk/consumer-faults|production/connections)',
   ],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
