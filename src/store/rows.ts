@@ -13,13 +13,22 @@ import { type Entry, MAX_COPIED_LENGTH, objectText, type Range, readEntries, sto
 import { hasReferences, referenceText, resolveReferences } from './data/references.ts';
 import { type Field, parseStored, parseWithUnread, unreadFields, valueAt, withValueAt } from './data/stored-json.ts';
 import { type Queryable, selectList } from './database/index.ts';
-import { type journal, type pipelines, tasks, type transactions } from './schema/index.ts';
+import {
+  type journal,
+  type pipelines,
+  tasks,
+  type transactions,
+  WATCH_COLUMNS,
+  type WatchColumn,
+} from './schema/index.ts';
 
 export { parseStored };
 
 export type PipelineRow = typeof pipelines.$inferSelect;
 /** `payload` is null where it was not read. `payloadBytes` is null where there is none. */
-export type TaskRow = Omit<typeof tasks.$inferSelect, 'payloadReferencedBytes'> & { payloadBytes: number | null };
+export type TaskRow = Omit<typeof tasks.$inferSelect, 'payloadReferencedBytes' | WatchColumn> & {
+  payloadBytes: number | null;
+};
 export type TransactionRow = typeof transactions.$inferSelect;
 export type JournalRow = typeof journal.$inferSelect;
 
@@ -42,7 +51,7 @@ export const payloadBytes = sql<number | null>`octet_length(payload) + payload_r
 /** The select list of a `TaskRow`, for tasks that are called `t`. */
 export function taskColumns(payload: 'never' | 'ifSmall' | 'always' = 'never') {
   const ifSmall = sql`case when ${payloadBytes} <= ${sql.raw(`${MAX_PAYLOAD_READ_AT_ONCE}`)} then payload end`;
-  return sql`${selectList(tasks, 't', ['payload', 'payloadReferencedBytes'])}, ${payloadBytes} as "payloadBytes",
+  return sql`${selectList(tasks, 't', ['payload', 'payloadReferencedBytes', ...WATCH_COLUMNS])}, ${payloadBytes} as "payloadBytes",
     ${{ never: sql`null`, ifSmall, always: sql`payload` }[payload]} as payload`;
 }
 

@@ -20,6 +20,7 @@ import {
   signals,
   tasks,
   transactions,
+  WATCH_COLUMNS,
 } from '../schema/index.ts';
 import { type Field, RowSet } from './row-set.ts';
 
@@ -55,21 +56,29 @@ function eachColumn(table: Table, keys: readonly string[] | undefined, write: (n
   );
 }
 
-const names = (table: Table) => eachColumn(table, undefined, (name) => name);
+const names = (table: Table, keys?: readonly string[]) => eachColumn(table, keys, (name) => name);
 const assignments = (table: Table, keys: readonly string[]) =>
   eachColumn(table, keys, (name) => `${name} = given.${name}`);
 const withOwner = (table: Table, keys?: readonly string[]) => ({ ...pick(table, keys), owner: 'uuid' });
 
-const insertion = (table: Table, condition: SQL, ending: SQL) => (source: SQL) =>
-  sql`insert into ${table} (${names(table)}) select ${names(table)} from ${source} where ${condition} ${ending}`;
+const insertion = (table: Table, condition: SQL, ending: SQL, keys?: readonly string[]) => (source: SQL) =>
+  sql`insert into ${table} (${names(table, keys)}) select ${names(table, keys)} from ${source} where ${condition} ${ending}`;
 
 function insertInto<T extends Table>(table: T) {
   return part<Owned<RowOf<T>>>(withOwner(table), insertion(table, ownerWasWritten, sql``));
 }
 
 /** For rows whose owner is their `pipelineId`. */
-function insertForPipeline<T extends Table>(table: T, ending = sql``) {
-  return part<RowOf<T>>(pick(table), insertion(table, wasWritten(sql`given.pipeline_id`), ending));
+function insertForPipeline<T extends Table, Unset extends string = never>(
+  table: T,
+  ending = sql``,
+  unset: Unset[] = [],
+) {
+  const keys = Object.keys(pick(table)).filter((key) => !unset.includes(key as Unset));
+  return part<Omit<RowOf<T>, Unset>>(
+    pick(table, keys),
+    insertion(table, wasWritten(sql`given.pipeline_id`), ending, keys),
+  );
 }
 
 function deleteFrom<T extends Table, Key extends KeyOf<T>>(table: T, ...keys: Key[]) {
@@ -117,7 +126,7 @@ const SIGNAL_FIELDS = ['id', 'address', 'name', 'key', 'sender', 'payload', 'exp
 
 export const DEPENDENT_PARTS = {
   data: insertForPipeline(pipelineData),
-  newTasks: insertForPipeline(tasks),
+  newTasks: insertForPipeline(tasks, sql``, WATCH_COLUMNS),
   // While an attempt stays open, only the relay and the pollers change its `send_at`. A null payload means unchanged.
   changedTasks: part<Owned<RowOf<typeof tasks, (typeof TASK_INPUTS)[number]>>>(
     withOwner(tasks, TASK_INPUTS),
@@ -147,7 +156,7 @@ export const DEPENDENT_PARTS = {
   ),
   // The condition makes Postgres lock the keys before it draws the first position.
   newSignals: part<RowOf<typeof signals, (typeof SIGNAL_FIELDS)[number]>>(pick(signals, SIGNAL_FIELDS), (source) => {
-    const fields = eachColumn(signals, SIGNAL_FIELDS, (name) => name);
+    const fields = names(signals, SIGNAL_FIELDS);
     return sql`insert into ${signals} (${fields}) select ${fields} from ${source} where (select count(*) from "signalKeys") > 0`;
   }),
   usedSignals: deleteFrom(signals, 'id'),

@@ -7,5 +7,6 @@ export * from './bulk-jobs.ts';
 export * from './coordination.ts';
 export * from './pipelines.ts';
 export * from './plans.ts';
+export * from './queues.ts';
 export { shiftline } from './shared.ts';
 export * from './uploads.ts';

@@ -69,6 +69,39 @@ export const pipelineData = shiftline.table(
 /** An id made from the time of a task's release, which sorts it among the journal's entries. */
 export const releaseId = sql`((lpad(to_hex(released_at), 12, '0') || 'ffff' || right(replace(id::text, '-', ''), 16))::uuid)`;
 
+/**
+ * What is known of an attempt that has not been reported.
+ *
+ * - `refused`: the broker will not take its message.
+ * - `sent`: the broker has confirmed its message.
+ * - `taken`: a consumer has polled it, claimed it or sent a heartbeat.
+ * - `resent`: it is back in the outbox.
+ * - `overdue`: it has been silent for too long, and is not waiting its turn.
+ * - `unknown`: it has been silent for too long, and its queue cannot be looked at. It counts as overdue meanwhile.
+ * - `ignored`: it would be overdue, but nothing waits for it.
+ */
+export const WATCH_STATES = ['refused', 'sent', 'taken', 'resent', 'overdue', 'unknown', 'ignored'] as const;
+export type WatchState = (typeof WATCH_STATES)[number];
+
+/** Only `../outboxes` writes these, and a task that is reported quickly never gets them. */
+const watchColumns = {
+  /** The attempt that the others describe. So a commit that starts the next one need not clear them. */
+  watchedAttempt: integer('watched_attempt'),
+  watch: text('watch', { enum: WATCH_STATES }),
+  /** When it was sent, first refused, or last heard of. */
+  silentSince: millis('silent_since'),
+  /** The `generation` of its queue when it was sent. */
+  queueGeneration: integer('queue_generation'),
+  /** False once an idle queue is no reason to resend it. */
+  mayResend: boolean('may_resend'),
+  refusal: text('refusal'),
+};
+export type WatchColumn = keyof typeof watchColumns;
+export const WATCH_COLUMNS = Object.keys(watchColumns) as WatchColumn[];
+
+export const isWatched = sql`status = 'open' and watched_attempt = attempt and watch is not null`;
+export const isOverdue = sql`status = 'open' and watched_attempt = attempt and watch in ('overdue', 'unknown')`;
+
 /** A task is also its own outbox entry: see `sendAt`. */
 export const tasks = shiftline.table(
   'tasks',
@@ -94,6 +127,7 @@ export const tasks = shiftline.table(
     payloadReferencedBytes: referencedBytes('payload_referenced_bytes'),
     referencedBytes: referencedBytes('referenced_bytes'),
     detail: text('detail').notNull(),
+    ...watchColumns,
   },
   (table) => [
     // Without `id`: while the table is small, the planner would as soon scan this whole index for one id, and keep that plan.
@@ -106,6 +140,10 @@ export const tasks = shiftline.table(
     index('tasks_unfinished')
       .on(table.status, table.queueName, table.id.nullsFirst())
       .where(sql`${table.status} <> 'done' and ${table.sendAt} is null`),
+    index('tasks_watched')
+      .on(table.queueName, table.queueGeneration, table.mayResend, table.watch, table.silentSince)
+      .where(isWatched),
+    index('tasks_overdue').on(table.pipelineId).where(isOverdue),
   ],
 );
 
