@@ -1,7 +1,8 @@
 import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
+import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type ChannelModel, connect } from 'amqplib';
+import { type Channel, type ChannelModel, connect } from 'amqplib';
 import { KIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
 
@@ -38,6 +39,12 @@ interface ConnectionInternals {
   /** False where no whole frame has arrived. */
   recvFrame(): unknown;
   recvSinceLastCheck: boolean;
+  channelMax: number;
+  /** By number. Each buffer holds the frames that its channel has yet to send, and ends after the channel closes. */
+  channels: { buffer: Readable }[];
+  /** A set bit is a number in use. */
+  freeChannels: { set(number: number): void; clear(number: number): void };
+  releaseChannel(number: number): void;
 }
 
 /**
@@ -110,6 +117,7 @@ export class Connection {
     const ended = new Promise<Error | undefined>((resolve) => model.once('close', resolve));
     const internals = model.connection as unknown as ConnectionInternals;
     batchWrites(internals.stream);
+    delayNumberReuse(internals);
     const isPaused = () => this.paused === internals;
     // amqplib reads on 'readable', which pausing the socket does not stop.
     const recvFrame = internals.recvFrame.bind(internals);
@@ -119,6 +127,30 @@ export class Connection {
     await opened?.(model);
     return ended;
   }
+}
+
+/** How many channels the connection may have open. */
+export function channelMaxOf(model: ChannelModel): number {
+  return (model.connection as unknown as ConnectionInternals).channelMax;
+}
+
+/** Resolves when an open channel has closed, and no longer counts towards `channelMaxOf`. */
+export function whenNumberIsFree(channel: Channel): Promise<unknown> {
+  const { connection, ch } = channel as unknown as { connection: ConnectionInternals; ch: number };
+  return new Promise((resolve) => connection.channels[ch]?.buffer.once('end', resolve));
+}
+
+/**
+ * amqplib frees a closed channel's number while its last frames may still be unsent. The next channel's opening would
+ * overtake them, and RabbitMQ answers that by closing the connection.
+ */
+function delayNumberReuse(connection: ConnectionInternals): void {
+  const release = connection.releaseChannel.bind(connection);
+  connection.releaseChannel = (number) => {
+    connection.channels[number]?.buffer.once('end', () => connection.freeChannels.clear(number));
+    release(number);
+    connection.freeChannels.set(number);
+  };
 }
 
 /** amqplib writes each message by itself, in one loop. Corking turns that loop into a single system call. */

@@ -1,18 +1,18 @@
 import type { Logger } from 'winston';
 import { MIB } from '../common/time/units.ts';
-import { within } from '../common/time/within.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { REPLY_QUEUE } from './names.ts';
 import { EVENTS, Publisher } from './publisher.ts';
-import { inspectQueue, type QueueState, type QueueType } from './queues.ts';
+import { declareQueue, inspectQueue, type QueueState, type QueueType } from './queues.ts';
+import { askWithin, type Request } from './spare-channels.ts';
 import { Subscriber } from './subscriber.ts';
 import type { Delivery, Outgoing, Settled } from './types.ts';
 
 export type { Delivery, Outgoing, QueueState };
 export type Broker = ReturnType<typeof connectBroker>;
 
-const INSPECT_TIMEOUT_MS = 2000;
+const ASK_TIMEOUT_MS = 5000;
 /**
  * RabbitMQ keeps delivering reports to a dead replica for two or three heartbeat intervals, so this one is short.
  * If it drops a live replica by mistake, some reports are only delivered again.
@@ -49,6 +49,11 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
       return publisher.canPublish;
     },
 
+    /** As health and metrics show it: messages can go out, events among them. */
+    get isUp() {
+      return publisher.canPublish && !publisher.refusesEvents;
+    },
+
     /** Calls `listener` each time `canPublish` turns true. */
     onReady: (listener: () => void) => publisher.onReady(listener),
 
@@ -81,9 +86,16 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
       return subscriber.consume(queue, prefetch, handler);
     },
 
-    async inspect(queue: string): Promise<QueueState> {
-      const { model } = subscriber.connection;
-      return (model && (await within(INSPECT_TIMEOUT_MS, inspectQueue(model, queue)))) ?? 'unreachable';
+    /** Works during a resource alarm too. */
+    inspect: (queue: string) => inspectQueue(subscriber.connection.model, queue),
+
+    /** Makes a request that the broker may refuse. Also rejects unless `canPublish`, and if no answer comes in time. */
+    ask: <T>(request: Request<T>) => askWithin(ASK_TIMEOUT_MS, publisher.readyModel, request),
+
+    /** Declares a queue if it is missing. Rejects if the broker refuses, and unless `canPublish`. */
+    async declare(queue: string): Promise<void> {
+      if (!publisher.readyModel) throw new Error('RabbitMQ is unreachable.');
+      await declareQueue(publisher.readyModel, queue, queueType);
     },
 
     async close(): Promise<void> {

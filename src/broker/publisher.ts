@@ -4,13 +4,12 @@ import { MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings, type Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
 import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
-import { type Destination, PublishChannel } from './publish-channel.ts';
+import { PublishChannels } from './publish-channels.ts';
 import { declareQueue, type QueueType } from './queues.ts';
+import { type Destination, Sender } from './sender.ts';
 import type { Settled } from './types.ts';
 
-const IDLE_CHANNEL_MS = MINUTE_MS;
-/** With more channels than this, idle ones are closed at once: RabbitMQ allows a connection 2,047 by default. */
-const MANY_CHANNELS = 500;
+const IDLE_SENDER_MS = MINUTE_MS;
 const DRAIN_TIMEOUT_MS = 1000;
 
 export const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
@@ -18,12 +17,12 @@ export const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
 /** The connection that publishes. A resource alarm in RabbitMQ blocks all of it, so it is used for nothing else. */
 export class Publisher {
   private readonly connection: Connection;
-  private readonly channels = new Map<string, PublishChannel>();
+  private readonly senders = new Map<string, Sender>();
   private readonly readyListeners: (() => void)[] = [];
   private readonly sweeper: NodeJS.Timeout;
   private readonly warn: Warn;
   /** Set while connected and prepared. */
-  private model: ChannelModel | undefined;
+  private channels: PublishChannels | undefined;
   private isBlocked = false;
   private isClosing = false;
 
@@ -44,7 +43,16 @@ export class Publisher {
   }
 
   get canPublish(): boolean {
-    return this.model !== undefined && !this.isBlocked && !this.isClosing;
+    return this.channels !== undefined && !this.isBlocked && !this.isClosing;
+  }
+
+  /** The connection, while `canPublish`. */
+  get readyModel(): ChannelModel | undefined {
+    return this.canPublish ? this.channels?.model : undefined;
+  }
+
+  get refusesEvents(): boolean {
+    return this.senderFor(EVENTS)?.refusal !== undefined;
   }
 
   onReady(listener: () => void): void {
@@ -53,8 +61,8 @@ export class Publisher {
 
   /** A message for a queue must be `mandatory`, because a missing queue is declared only when one is returned. */
   publish(destination: Destination, content: Buffer, options: Options.Publish, settled: Settled = () => {}): void {
-    const channel = this.channelFor(destination);
-    if (channel) channel.send(content, options, settled);
+    const sender = this.senderFor(destination);
+    if (sender) sender.send(content, options, settled);
     else process.nextTick(settled, false);
   }
 
@@ -62,37 +70,36 @@ export class Publisher {
   async close(): Promise<void> {
     this.isClosing = true;
     clearInterval(this.sweeper);
-    const channels = [...this.channels.values()];
+    const senders = [...this.senders.values()];
     const deadline = performance.now() + DRAIN_TIMEOUT_MS;
-    while (!this.isBlocked && performance.now() < deadline && channels.some((channel) => !channel.isIdle))
-      await sleep(5);
+    while (!this.isBlocked && performance.now() < deadline && senders.some((sender) => !sender.isIdle)) await sleep(5);
     await this.connection.close();
-    for (const channel of channels) channel.end();
+    for (const sender of senders) sender.failAll();
   }
 
-  private channelFor(destination: Destination): PublishChannel | undefined {
-    if (!this.model || !this.canPublish) return undefined;
+  private senderFor(destination: Destination): Sender | undefined {
+    if (!this.channels || !this.canPublish) return undefined;
     const key = `${destination.kind} ${destination.name}`;
-    const known = this.channels.get(key);
-    if (known && !known.ended) return known;
+    const known = this.senders.get(key);
+    if (known) return known;
 
     const warn = (reason: string) => this.warn('RabbitMQ did not take a message', { queue: destination.name, reason });
-    const channel = new PublishChannel(this.model, destination, this.queueType, warn, known?.maxBodyBytes);
-    this.channels.set(key, channel);
-    return channel;
+    const sender = new Sender(this.channels, destination, this.queueType, warn);
+    this.senders.set(key, sender);
+    return sender;
   }
 
   private async prepare(model: ChannelModel): Promise<void> {
     this.isBlocked = false;
     // 'error' comes before the channels close, and their callbacks must already see `canPublish` as false.
     const disconnect = () => {
-      this.model = undefined;
+      this.channels = undefined;
     };
     model.on('error', disconnect);
     model.on('close', () => {
       disconnect();
-      for (const channel of this.channels.values()) channel.end();
-      this.channels.clear();
+      for (const sender of this.senders.values()) sender.failAll();
+      this.senders.clear();
     });
     model.on('blocked', (reason) => {
       this.isBlocked = true;
@@ -104,9 +111,9 @@ export class Publisher {
     });
     // A report sent to a queue that does not exist yet would vanish.
     await declareQueue(model, REPLY_QUEUE, this.queueType);
-    this.model = model;
-    // Opening its channel declares the exchange, so that queues can be bound before the first event.
-    this.channelFor(EVENTS);
+    this.channels = new PublishChannels(model);
+    // So that queues can be bound before the first event.
+    void this.senderFor(EVENTS)?.declare();
     this.notifyReady('Connected to RabbitMQ');
   }
 
@@ -117,15 +124,11 @@ export class Publisher {
   }
 
   private sweep(): void {
-    for (const [key, channel] of this.channels) {
-      if (channel.isOverdue(this.confirmTimeoutMs)) {
-        channel.end('no confirm came in time');
-      } else if (channel.hasOnlyNacks && !channel.ended) {
-        channel.end();
-      } else if (channel.isIdle && (channel.quietMs > IDLE_CHANNEL_MS || this.channels.size > MANY_CHANNELS)) {
-        channel.end();
-        this.channels.delete(key);
-      }
+    // During an alarm no message is confirmed, through no fault of its own or of its queue.
+    const refusal = this.isBlocked ? undefined : 'no confirm came in time';
+    for (const [key, sender] of this.senders) {
+      sender.checkProgress(this.confirmTimeoutMs, refusal);
+      if (sender.isIdle && sender.quietMs > IDLE_SENDER_MS) this.senders.delete(key);
     }
   }
 }

@@ -1,0 +1,17 @@
+/** Reading the errors with which RabbitMQ closes a channel. */
+
+export const NOT_FOUND = 404;
+export const RESOURCE_LOCKED = 405;
+
+export type AmqpError = Error & { code?: number };
+
+/** The broker's own words, without what amqplib puts around them. */
+export function reasonOf({ message }: Error): string {
+  return /with message "(.*)"$/s.exec(message)?.[1] ?? message;
+}
+
+/** The broker's `max_message_size`, if the error is about a message above it. */
+export function sizeLimitIn({ message }: Error): number | undefined {
+  const limit = /larger than (?:configured )?max size (\d+)/.exec(message)?.[1];
+  return limit === undefined ? undefined : Number(limit);
+}
