@@ -1,0 +1,3 @@
+CREATE TABLE "shiftline"."feed_offsets" (
+	"value" bigint PRIMARY KEY NOT NULL
+);
