@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/model/errors.ts';
 import { failure, isoTime, jsonObject, jsonValue } from '../common/model/fields.ts';
-import { PHASES, TASK_STATUSES } from '../common/model/statuses.ts';
+import { PHASES, RUN_STATES, TASK_STATUSES } from '../common/model/statuses.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';
 
@@ -88,6 +88,10 @@ export const taskAnswer = z
       .describe('What holds it: `retry`, `handler`, `pause`, `maxParallel`, `concurrency` or `rate`.'),
     dueAt: isoTime.nullable().describe('When its retry delay or its attempt runs out.'),
     childId: pipelineId.nullable().describe('The child pipeline that it started.'),
+    unfinishedRuns: z
+      .array(z.enum(RUN_STATES).exclude(['ended']))
+      .optional()
+      .describe('The runs that heartbeats announced, and that have not ended: each is under way, or has crashed.'),
     retryBy: z
       .enum(['task', 'pipeline'])
       .nullable()
@@ -125,6 +129,7 @@ export const messageAnswer = z
       .optional()
       .describe('`input` or `undo` may hold a sensitive value: keep it out of logs.'),
     mustClaim: z.literal(true).optional().describe('The data comes with the claim.'),
+    redelivered: z.literal(true).optional().describe('In a polled message: an earlier poll had this attempt.'),
     traceparent: z.string().optional().describe('W3C trace context, in a polled message. RabbitMQ has it as a header.'),
     tracestate: z.string().optional(),
   })

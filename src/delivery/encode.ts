@@ -38,8 +38,9 @@ export function amqpMessage(task: Sendable, { traceparent, tracestate }: TraceCo
   };
 }
 
-/** A polled message has no headers, so its trace context is among its fields. */
+/** A polled message has no headers, so its trace context and `redelivered` are among its fields. */
 export function polledMessage(task: Sendable, trace: TraceContext | undefined): string {
   const message = queuedMessage(task);
-  return trace ? `${message.slice(0, -1)},${JSON.stringify(trace).slice(1)}` : message;
+  const fields = task.redelivered ? { ...trace, redelivered: true } : trace;
+  return fields ? `${message.slice(0, -1)},${JSON.stringify(fields).slice(1)}` : message;
 }

@@ -83,6 +83,7 @@ export function changedTask(task: Task, changes: Partial<Task>): Task {
     outcomeUnknown: task.outcomeUnknown,
     unreported: task.unreported,
     voided: task.voided,
+    runs: task.runs,
     succeeded: task.succeeded,
     result: task.result,
     echoes: task.echoes,

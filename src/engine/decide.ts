@@ -70,8 +70,8 @@ export function decide(draft: Draft, command: Command, actor: Actor): Refusal | 
       const { setAside } = draft.pipeline;
       const handle = (given: Command) => (HANDLERS[given.op] as Handler<Command>)(draft, given);
       const outcome = setAside ? handleWhileSetAside(draft, command, setAside, handle) : handle(command);
-      // A heartbeat or a claim changes nothing that the pipeline waits for.
-      if (command.op === 'heartbeat' || command.op === 'claim') return undefined;
+      // A heartbeat or a claim changes nothing that the pipeline waits for, unless it returns a refusal.
+      if ((command.op === 'heartbeat' || command.op === 'claim') && !outcome) return undefined;
       if (!(setAside && command.op === 'retry')) settle(draft);
       if (command.op === 'signal') assertSignalsFit(draft);
       return outcome instanceof Refusal ? outcome : undefined;

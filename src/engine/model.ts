@@ -7,7 +7,7 @@
 import type { Json, JsonObject } from '../common/json/exact.ts';
 import type { Failure } from '../common/model/fields.ts';
 import type { Actor } from '../common/model/permissions.ts';
-import type { Phase, TaskStatus } from '../common/model/statuses.ts';
+import type { Phase, RunState, TaskStatus } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
@@ -289,6 +289,8 @@ export interface Task extends TaskArrival {
   unreported?: number[];
   /** Attempts that ended with no report, and are since known to have done nothing. */
   voided?: number[];
+  /** The runs that consumers announced after a redelivery or a retry, and have not reported. Oldest first. */
+  runs?: { id: string; state: RunState }[];
   succeeded?: true;
   result?: Lazy<Json>;
   /** The places in its result that repeat a secret. */
@@ -313,7 +315,11 @@ export interface Task extends TaskArrival {
 export type TaskWithOutcome = Omit<Task, 'result' | 'error'> & { result?: Json; error?: StoredFailure };
 
 /** A task on its way to a consumer. One that comes from the outbox has its message as JSON text. */
-export type Sendable = Omit<Task, 'payload'> & { payload: Task['payload'] | string };
+export type Sendable = Omit<Task, 'payload'> & {
+  payload: Task['payload'] | string;
+  /** This attempt has been leased before. */
+  redelivered?: boolean;
+};
 
 /** Tasks are stored without a tag. An `onFailure` action that failed before it had a target is of neither kind. */
 export const isQueueTask = (task: Task): task is Task & { queueName: string } => task.queueName !== null;

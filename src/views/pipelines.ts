@@ -47,6 +47,8 @@ export function taskText(task: TaskWithOutcome, redactor: Redactor, more?: Pick<
     childId: task.child?.pipelineId ? publicId('pipeline', task.child.pipelineId) : null,
     createdAt: isoTime(task.createdAt),
     updatedAt: isoTime(task.updatedAt),
+    unfinishedRuns:
+      task.status === 'open' ? task.runs?.flatMap(({ state }) => (state === 'ended' ? [] : state)) : undefined,
     retryBy: more?.retryBy,
   } satisfies TaskAnswer);
 }

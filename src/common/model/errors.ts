@@ -28,6 +28,9 @@ export type ErrorCode = keyof typeof HTTP_STATUS_BY_CODE;
 /** The code of a failure report from a consumer that lacks the task's handler. */
 export const UNKNOWN_ADDRESS = 'UNKNOWN_ADDRESS';
 
+/** The code of a task that has ended its consumer's process too often. */
+export const CONSUMER_CRASHED = 'CONSUMER_CRASHED';
+
 /** An expected error, such as a bad request. Its message and details are meant for the caller, and safe to show. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';

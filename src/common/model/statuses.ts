@@ -31,3 +31,10 @@ export const PHASES_BY_OPERATION: Record<
   migrate: UNDER_WAY,
   purge: PHASES.filter(hasEnded),
 };
+
+/**
+ * What ran beside one run of a task's handler in its process: nothing, only handlers that had started earlier, or any.
+ * An `ended` run can no longer count as a crash. A run's state changes only in this order.
+ */
+export const RUN_STATES = ['alone', 'newest', 'shared', 'ended'] as const;
+export type RunState = (typeof RUN_STATES)[number];

@@ -134,6 +134,7 @@ export const DEPENDENT_PARTS = {
       update ${tasks} stored set ${assignments(tasks, TASK_CHANGES)},
         send_at = case when given.status = 'open' and given.attempt = stored.attempt
           then stored.send_at else given.send_at end,
+        lease_ms = case when given.attempt = stored.attempt then stored.lease_ms end,
         payload = case when given.status <> 'done' then coalesce(given.payload, stored.payload) end,
         payload_referenced_bytes = case when given.payload is null
           then stored.payload_referenced_bytes else given.payload_referenced_bytes end

@@ -10,12 +10,16 @@ import { readPipelines } from '../pipelines/read.ts';
 import { parseStored, type TaskRow, taskFromRow } from '../rows.ts';
 
 /** For rows that were read with their payloads. A task whose pipeline was purged meanwhile is left out. */
-export async function withMessages(database: Queryable, rows: TaskRow[]): Promise<Sendable[]> {
+export async function withMessages(
+  database: Queryable,
+  rows: (TaskRow & Pick<Sendable, 'redelivered'>)[],
+): Promise<Sendable[]> {
   const stored = rows.map(({ pipelineId, payload }) => ({ pipelineId, text: payload ?? '' }));
   const texts = await resolveReferences(database, stored);
   const tasks = rows.flatMap((row, index) => {
     const payload = texts[index];
-    return payload ? Object.assign(taskFromRow({ ...row, payload: null }) as Sendable, { payload }) : [];
+    if (!payload) return [];
+    return Object.assign(taskFromRow({ ...row, payload: null }) as Sendable, { payload, redelivered: row.redelivered });
   });
 
   const outdated = new Set(tasks.filter((task) => task.mustRedactAgain));

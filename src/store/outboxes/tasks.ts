@@ -39,10 +39,12 @@ const sized = sql`
   select * from (select id, ${payloadBytes} as bytes ${dueInQueue}) oldest
   where coalesce(bytes <= ${param('maxMessageBytes', 'int')}, true)`;
 
+// A subquery sees the row as it was before the update.
 const take = statement(sql`
   update ${tasks} t set send_at = ${now} + ${leaseMs}, lease_ms = ${leaseMs}
   where id = any(array(${idsThatFit(sized, param('maxBytes', 'int'))}))
-  returning ${taskColumns('always')}`);
+  returning ${taskColumns('always')},
+    (select lease_ms is not null from ${tasks} where id = t.id) as redelivered`);
 
 interface UnsentRequest {
   queueName: string;
