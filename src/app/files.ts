@@ -89,7 +89,7 @@ export class Uploads {
       throw new Refusal('BAD_REQUEST', "A file's Content-Type must have 1 to 255 characters of printable ASCII.");
     }
     const { database, requestIdentity } = this;
-    const contentId = newId();
+    const contentId = newId(database.now());
     await beginFile(database, contentId, name, contentType);
     const { size, sha256 } = await this.storeChunks(contentId, source).catch(async (error) => {
       await expireFiles(database, [contentId], 0).catch(() => {});

@@ -94,9 +94,11 @@ export class Waiters {
     await this.answerTimedOut();
     const [ids, now] = [this.toCheck, this.context.clock.now()];
     this.toCheck = new Set();
-    if (now - this.recheckedAt >= RECHECK_MS) {
+    // The clock may have been set back.
+    if (Math.abs(now - this.recheckedAt) >= RECHECK_MS) {
       this.recheckedAt = now;
-      for (const [id, [oldest]] of this.byPipeline) if (oldest && now - oldest.since > RECHECK_MS / 2) ids.add(id);
+      for (const [id, [oldest]] of this.byPipeline)
+        if (oldest && Math.abs(now - oldest.since) > RECHECK_MS / 2) ids.add(id);
     }
     for await (const pipeline of readPipelines(this.context.database, [...ids], 'atRest')) this.cameToRest(pipeline);
   }

@@ -94,7 +94,7 @@ describeWith(['postgres'], 'the runtime', () => {
     const stalledQueue = { submit: () => new Promise(() => (submitted += 1)) };
     const outboxDispatcher = new OutboxDispatcher({ database, clock, logger }, stalledQueue, undefined);
     await times(OUTBOX_LIMIT.count + 10, () =>
-      outboxDispatcher.post({ id: newId(), outboxMessage: { op: 'cancelChild' } }),
+      outboxDispatcher.post({ id: newId(Date.now()), outboxMessage: { op: 'cancelChild' } }),
     );
     await outboxDispatcher.stop();
     expect(submitted).toBe(OUTBOX_LIMIT.count);
@@ -108,7 +108,7 @@ test.each([
 ])('the cache counts %s against its bound', async (_, inPipeline, inTask) => {
   const run = given(steps(work('a')));
   const cache = new PipelineCache();
-  const ids = Array.from({ length: 20 }, () => newId());
+  const ids = Array.from({ length: 20 }, () => newId(Date.now()));
   for (const id of ids) {
     const batch = new Batch({}, 0);
     const draft = new Draft(

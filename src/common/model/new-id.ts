@@ -1,6 +1,8 @@
 import { randomBytes } from 'node:crypto';
 
 const MAX_PER_MS = 0x1000;
+/** Ids keep their order when given a time that is a little old. One that is older means that the clock was set back. */
+const MAX_LEAD_MS = 1000;
 const POOL_BYTES = 4096;
 
 let time = 0;
@@ -16,9 +18,10 @@ function randomHex(digits: number): string {
   return pool.slice(used - digits, used);
 }
 
-/** A version 7 uuid. Those of one process sort in the order made, and all sort by their millisecond. */
-export function newId(now = Date.now()): string {
+/** A version 7 uuid for the time `now`. Those of one process sort in the order made, unless its clock is set back. */
+export function newId(now: number): string {
   count += 1;
+  if (now < time - MAX_LEAD_MS) time = 0;
   if (now > time || count === MAX_PER_MS) {
     time = Math.max(now, time + 1);
     count = 0;

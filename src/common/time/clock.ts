@@ -1,6 +1,6 @@
 /**
- * The time that plans, leases and retention go by, in epoch milliseconds. Tests give the service one that they can move
- * ahead. Time limits on sockets and measurements of CPU time use the system's timers instead.
+ * The time that plans, leases and retention go by, in epoch milliseconds. The service's own is a `SteadyClock`, and tests
+ * give it one that they can move ahead. Time limits on sockets and measurements of CPU time use the system's timers.
  */
 export interface Clock {
   now: () => number;

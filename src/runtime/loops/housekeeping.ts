@@ -1,6 +1,7 @@
 import { type Context, Loop } from '../../background/loop.ts';
 import type { Refusal } from '../../common/model/errors.ts';
 import { releaseHeldCommands } from '../../store/coordination/set-aside.ts';
+import { capLeases } from '../../store/coordination/time.ts';
 import { foldCountDeltas } from '../../store/housekeeping/count-deltas.ts';
 import { deleteExpired } from '../../store/housekeeping/expire.ts';
 import { FIRST_BATCH_SIZE, nextBatchSize, purgeLocked } from '../../store/housekeeping/purge.ts';
@@ -8,6 +9,7 @@ import { type Expired, postponePurges, retentionEnd, takeExpired } from '../../s
 import type { PlanCatalog } from '../../store/plans/catalog.ts';
 
 const EXPIRY_MS = 10_000;
+const CAP_MS = 10_000;
 const FOLD_MS = 2000;
 const RELEASE_MS = 1000;
 const RETENTION_MS = 1000;
@@ -19,6 +21,9 @@ export function startHousekeeping(context: Context, plans: PlanCatalog) {
   const folding = new Loop(context, 'folding the count deltas', FOLD_MS, () => foldCountDeltas(database, clock.now()));
   const expiry: Loop = new Loop(context, 'deleting what has expired', EXPIRY_MS, async () => {
     if (await deleteExpired(database, clock.now())) expiry.runSoon();
+  });
+  const capping: Loop = new Loop(context, 'shortening leases that end too late', CAP_MS, async () => {
+    if (await capLeases(database, clock.now())) capping.runSoon();
   });
   const release = new Loop(context, 'releasing held work', RELEASE_MS, () =>
     releaseHeldCommands(database, clock.now()),
@@ -54,5 +59,5 @@ export function startHousekeeping(context: Context, plans: PlanCatalog) {
     return now + Math.round(Math.min(Math.max(overdueMs * RECHECK.share, RECHECK.minMs), RECHECK.maxMs));
   }
 
-  return { stop: () => Promise.all([folding.stop(), expiry.stop(), release.stop(), retention.stop()]) };
+  return { stop: () => Promise.all([folding, expiry, capping, release, retention].map((loop) => loop.stop())) };
 }

@@ -5,7 +5,7 @@ import type { Broker } from '../../broker/index.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/schema.ts';
 import { tickFiring } from '../../rules/triggers.ts';
-import { type DueTick, passTick, readAgenda, takeDueTicks } from '../../store/plans/triggers.ts';
+import { type DueTick, passTick, readAgenda, recheckSchedules, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
 import { QueueTriggers } from './queues.ts';
 import { startTriggered, type TriggerContext } from './start.ts';
@@ -13,11 +13,14 @@ import { startTriggered, type TriggerContext } from './start.ts';
 const REFRESH_MS = 1000;
 /** A tick that is still due after this replica's attempt is being leased by another, so do not look again at once. */
 const MIN_PAUSE_MS = 20;
+/** How long before an earlier tick a schedule is moved back to it. */
+const REWIND_LEAD_MS = 60_000;
 
 export function startTriggers(context: TriggerContext, broker: Broker | undefined) {
   const { database, clock, logger } = context;
   const queues = broker && new QueueTriggers(context, broker);
   let hasWarned = false;
+  let lookedAt = Infinity;
 
   async function fireDueTicks(): Promise<void> {
     const ticks = await takeDueTicks(database, clock.now());
@@ -36,6 +39,7 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
     const lastRun = id && phase ? { id, phase } : undefined;
     const tickAt = tick.tickAt ?? 0;
     const trigger = parseStored<CronTrigger>(tick.trigger ?? '');
+    if (tickAt > clock.now()) return rewind(tick, tickAt, trigger);
     // Counted from now, so that all the ticks missed during an outage cause just this one run.
     const next = nextTick(trigger, Math.max(tickAt, clock.now())) ?? null;
     const firing = tickFiring(trigger, `${key} ${tickAt}`, lastRun);
@@ -44,7 +48,22 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
     await passTick(database, tick, { tickAt: next, lastPipelineId: run?.id ?? null });
   }
 
+  /**
+   * A clock that was ahead leaves a schedule waiting for too late a tick. But it may be the present time that is wrong,
+   * as just after a boot. So the stored tick is kept until the earlier one is near, lest the correction cause a run.
+   */
+  function rewind(tick: DueTick, tickAt: number, trigger: CronTrigger): Promise<void> {
+    const now = clock.now();
+    const first = Math.min(nextTick(trigger, now) ?? tickAt, tickAt);
+    const isFar = first < tickAt && first - now > REWIND_LEAD_MS;
+    return passTick(database, tick, isFar ? { tickAt, dueAt: first - REWIND_LEAD_MS } : { tickAt: first });
+  }
+
   const loop: Loop = new Loop(context, 'following triggers', REFRESH_MS, async () => {
+    const now = clock.now();
+    // At the start, and when the clock has been set back.
+    if (now < lookedAt) await recheckSchedules(database, now);
+    lookedAt = now;
     const { queues: names, dueAt } = await readAgenda(database);
     await queues?.follow(names);
     if (!queues && names.length > 0 && !hasWarned) {

@@ -56,7 +56,7 @@ export class TestKit {
     const { bodies, handlers } = bundle(options.plans, options.handlers);
     // Real work uses task ids as idempotency keys, so they must never repeat. Nor may a skipped wait set off schedules.
     const isTest = purpose === 'test';
-    const world = isTest ? { now } : { now, newId };
+    const world = isTest ? { now } : { now, newId: () => newId(Date.now()) };
     this.driver = new Driver(new Dispatcher({ handlers, middleware, logger }), maxSteps, world);
     // A kit that a test logs must not show all its data, with its sensitive values.
     Object.defineProperty(this, 'driver', { enumerable: false });

@@ -44,7 +44,7 @@ export async function createSelection<Row extends Selected>(
   chunks: AsyncIterable<Row[]>,
   isWanted: (row: Row) => boolean,
 ): Promise<{ id: string; size: number }> {
-  const selectionId = newId();
+  const selectionId = newId(now());
   const life = () => ({ expiresAt: now() + UNUSED_LIFE_MS });
   await orm.insert(bulkSelections).values({ id: selectionId, fingerprint, size: 0, ...life() });
   let [size, number] = [0, 0];

@@ -50,7 +50,7 @@ export function registerPlan(database: Database, wanted: NewVersion, requestKey?
       .orderBy(plans.isDeprecated, desc(plans.version))
       .limit(1);
 
-    const id = equal?.id ?? newId();
+    const id = equal?.id ?? newId(tx.now());
     const firstId = requestKey ? await claimIdempotencyKey(tx, requestKey, id) : id;
     if (!equal && firstId === id) {
       await tx.orm.insert(plans).values({

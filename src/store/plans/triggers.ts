@@ -106,15 +106,24 @@ export function takeDueTicks(database: Queryable, now: number): Promise<DueTick[
   return database.run(takeDue, { now, leasedUntil: now + LEASE_MS });
 }
 
-/** Moves a schedule on to its next tick, unless another replica has already done so. */
+const recheck = statement(sql`
+  update ${planTriggers} set due_at = ${param('now')} where (kind, key, plan_name) in (
+    select kind, key, plan_name from ${planTriggers} where due_at > ${param('leasedUntil')} for update skip locked)`);
+
+/** Makes each schedule that waits for a tick due now, so that the time of that tick is checked. */
+export async function recheckSchedules(database: Queryable, now: number): Promise<void> {
+  await database.run(recheck, { now, leasedUntil: now + LEASE_MS });
+}
+
+/** Moves a schedule to its next tick, unless another replica has already done so. */
 export async function passTick(
   { orm }: Queryable,
   tick: PlanTrigger,
-  next: Pick<PlanTrigger, 'tickAt' | 'lastPipelineId'>,
+  next: Pick<PlanTrigger, 'tickAt'> & Partial<Pick<PlanTrigger, 'dueAt' | 'lastPipelineId'>>,
 ) {
   const { kind, key, planName, tickAt } = planTriggers;
   await orm
     .update(planTriggers)
-    .set({ ...next, dueAt: next.tickAt })
+    .set({ dueAt: next.tickAt, ...next })
     .where(and(eq(kind, 'cron'), eq(key, tick.key), eq(planName, tick.planName), eq(tickAt, tick.tickAt ?? 0)));
 }
