@@ -6,6 +6,7 @@
 export * from './bulk-jobs.ts';
 export * from './coordination.ts';
 export * from './feed-offsets.ts';
+export * from './installations.ts';
 export * from './pipelines.ts';
 export * from './plans.ts';
 export * from './queues.ts';
