@@ -5,8 +5,10 @@ import { parseEnv } from 'node:util';
 import { z } from 'zod';
 import { validate } from './api/validate.ts';
 import { isLoopback, isTamperProof } from './common/loopback.ts';
-import { name } from './common/model/fields.ts';
+import { duration, name } from './common/model/fields.ts';
 import { TOKEN_CALLER_PREFIX } from './common/model/permissions.ts';
+import { durationMs } from './common/time/duration.ts';
+import { SECOND_MS } from './common/time/units.ts';
 
 import { LOG_LEVELS } from './logger.ts';
 import { readTelemetrySettings, type TelemetrySettings } from './telemetry/settings.ts';
@@ -43,6 +45,7 @@ const variables = z.object({
     .regex(/^amqps?:\/\//, 'must read amqp://user:password@host:5672/vhost')
     .optional(),
   AMQP_QUEUE_TYPE: z.preprocess(lowerCase, z.literal('quorum', 'must be "quorum", or be left unset')).optional(),
+  OVERDUE_AFTER: duration.transform(durationMs).pipe(z.number().min(SECOND_MS, 'must be at least 1s')).prefault('15m'),
   API_KEYS: apiKeys.optional(),
   OIDC_ISSUER: z.string().optional(),
   OIDC_AUDIENCE: z.string().optional(),

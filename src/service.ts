@@ -44,7 +44,7 @@ export async function startService(config: Config, logger: Logger, clock = syste
     closers.push(telemetry.close);
 
     const context = { database, clock, logger };
-    const runtime = startRuntime(context, broker, telemetry);
+    const runtime = startRuntime(context, broker, telemetry, config.OVERDUE_AFTER);
     closers.push(() => runtime.close());
 
     const access = accessFor(credentialsOf(config), logger);

@@ -106,3 +106,15 @@ tests:
           - exp_labels: { job: shiftline, code: OVERLOADED, severity: warning }
             exp_annotations:
               summary: Requests keep failing through no fault of their callers.
+  - interval: 1m
+    input_series:
+      - series: 'shiftline_tasks_overdue{job="shiftline", instance="a", queue="pay"}'
+        values: _x30 3x30
+    alert_rule_test:
+      - { alertname: ShiftlineTasksOverdue, eval_time: 30m, exp_alerts: [] }
+      - alertname: ShiftlineTasksOverdue
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: { job: shiftline, queue: pay, severity: warning }
+            exp_annotations:
+              summary: Tasks on this queue have gone silent. List their pipelines with overdue=true.

@@ -40,6 +40,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Pipelines need a person. Ask their /why.
+      - alert: ShiftlineTasksOverdue
+        expr: max by (job, queue) (shiftline_tasks_overdue) > 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Tasks on this queue have gone silent. List their pipelines with overdue=true.
       - alert: ShiftlinePipelinesFailing
         expr: |
           sum by (job, plan) (rate(shiftline_pipelines_ended_total{phase="failed"}[10m]))

@@ -11,8 +11,9 @@ const byPhase = z.record(z.enum(PHASES), wholeNumber);
 
 /** The most pressing first, which is the order of an answer's reasons. */
 export const REASON_CODES = [
-  ...['PAUSED', 'TASK_DEAD', 'STUCK', 'BROKER_DOWN', 'NO_CONSUMERS', 'RETRY_SCHEDULED', 'AWAITING_CONSUMER'],
-  ...['AWAITING_CHILD', 'HELD_BY_LIMIT', 'AWAITING_SHIFT', 'AWAITING_SIGNAL', 'AWAITING_TIMER', 'COMPENSATING'],
+  ...['PAUSED', 'TASK_DEAD', 'STUCK', 'UNDELIVERABLE', 'OVERDUE', 'BROKER_DOWN', 'NO_CONSUMERS', 'RETRY_SCHEDULED'],
+  ...['AWAITING_CONSUMER', 'AWAITING_CHILD', 'HELD_BY_LIMIT', 'AWAITING_SHIFT', 'AWAITING_SIGNAL', 'AWAITING_TIMER'],
+  'COMPENSATING',
 ] as const;
 
 const reasonAnswer = z
@@ -117,6 +118,7 @@ const queueAnswer = z.object({
   messages: wholeNumber.nullable().describe('Ready in the broker. Null without a broker, or while it is unreachable.'),
   consumers: wholeNumber.nullable(),
   unsent: wholeNumber.describe('Waiting in the database, for the broker or for a poll. Counted up to 10,000.'),
+  overdue: wholeNumber.describe('Its share of `attention.overdue`.'),
 });
 export type QueueAnswer = z.infer<typeof queueAnswer>;
 
@@ -140,6 +142,7 @@ export const overviewAnswer = z
     attention: z.object({
       stuck: wholeNumber,
       awaitingPerson: wholeNumber.describe('Running pipelines in a state that an item with a `form` leaves.'),
+      overdue: wholeNumber.describe('Tasks that have been silent for `OVERDUE_AFTER`. Counted up to 10,000.'),
       deadTasks: wholeNumber.describe('Counted up to 10,000.'),
       parked: wholeNumber.nullable().describe('Reports that could not be read, in the queue `shiftline.parked`.'),
     }),

@@ -11,11 +11,10 @@ const time = z.preprocess((text: string) => String(text).replace(/ (?=\d\d:\d\d$
 
 export const emptyQuery = z.strictObject({});
 
+const fromFlag = <Flag extends boolean>(flag: Flag) => ({ true: true, false: false })[String(flag)] ?? flag;
+
 const reveal = z
-  .preprocess(
-    (flag: boolean) => ({ true: true, false: false })[String(flag)] ?? flag,
-    z.boolean('must be true or false'),
-  )
+  .preprocess(fromFlag<boolean>, z.boolean('must be true or false'))
   .optional()
   .describe('Shows sensitive values in place of `[redacted]`. It needs the permission `sensitive:read`.');
 
@@ -63,6 +62,10 @@ export const pipelineFilter = z.strictObject({
   state: name.optional().describe('The `currentStatus`.'),
   phase: z.enum(PHASES).optional(),
   awaiting: z.enum(['person']).optional().describe('Running, in a state that an item with a `form` leaves.'),
+  overdue: z
+    .preprocess(fromFlag<true>, z.literal(true, 'must be true, or be left out'))
+    .optional()
+    .describe('With a task that has been silent for `OVERDUE_AFTER`.'),
   correlationId: name.optional(),
   parentId: pipelineId.optional().describe('The children of this pipeline.'),
   param: searchedParams

@@ -104,7 +104,8 @@ export function jobUseCases({ runtime, database }: Sources) {
         actor: call.origin.actor.name,
         filter,
         expected: expectedOf(criteria),
-        isTiedToVisit: act.op === 'force',
+        // A pipeline that has moved on is no longer overdue.
+        isTiedToVisit: act.op === 'force' || criteria.overdue === true,
       };
       const fingerprint = digest(act.op, filter as Json, criteria.exceptPlanId ?? null);
       const seen = seenPipelines(filter);

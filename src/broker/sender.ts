@@ -229,6 +229,7 @@ export class Sender {
     this.heldBytes -= message.content.length + OVERHEAD_BYTES;
     if (refusal) this.warn(refusal);
     const outcome: PublishOutcome = refusal ? { refusal } : {};
+    if (refusal && this.sizeRefusalOf(message)) outcome.isTooLarge = true;
     if (delivered && message.wasReturned) outcome.wasQueueMissing = true;
     message.settled(delivered, outcome);
   }

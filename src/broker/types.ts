@@ -3,7 +3,7 @@ export interface Outgoing {
   body: string;
   messageId: string;
   type: string;
-  headers: Record<string, string>;
+  headers: Record<string, string | boolean>;
 }
 
 export interface Delivery {
@@ -30,6 +30,8 @@ export type Settled = (delivered: boolean, outcome?: PublishOutcome) => void;
 export interface PublishOutcome {
   /** Why the broker will not take it, as a clause for people. Absent where only the connection was lost. */
   refusal?: string;
+  /** The refusal is for its size, so other messages to its queue may pass. */
+  isTooLarge?: boolean;
   /** Its queue was missing, and was declared for it. */
   wasQueueMissing?: boolean;
 }

@@ -58,6 +58,7 @@ export interface FilterOptions {
   correlationId?: string;
   param?: Record<string, string>;
   awaitingPerson?: boolean;
+  overdue?: true;
   parent?: string;
   since?: string;
   before?: string;
@@ -73,6 +74,7 @@ export function filterOf(options: FilterOptions) {
     correlationId,
     param,
     awaiting,
+    overdue: options.overdue,
     parentId,
     createdAfter: since,
     createdBefore: before,

@@ -282,6 +282,7 @@ const withFilter = (command: Command) =>
     .option('--correlation-id <id>', 'started with this key')
     .option('--param <name=value>', 'with this value of a searchable param; may be repeated', pairs)
     .option('--awaiting-person', 'waiting for someone to fill in a form')
+    .option('--overdue', 'with a task that has been silent for too long')
     .option('--parent <id>', 'the children of this pipeline')
     .option('--since <time>', 'started since this ISO time, or within this duration', time)
     .option('--before <time>', 'started before this ISO time, or longer ago than this duration', time);

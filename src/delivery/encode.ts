@@ -29,12 +29,14 @@ export function queuedMessage(task: Sendable): string {
 }
 
 export function amqpMessage(task: Sendable, { traceparent, tracestate }: TraceContext): Outgoing {
+  const headers: Outgoing['headers'] = tracestate ? { traceparent, tracestate } : { traceparent };
+  if (task.isResent) headers['x-shiftline-resent'] = true;
   return {
     queue: task.queueName ?? '',
     body: queuedMessage(task),
     messageId: `${publicId('task', task.id)}:${task.attempt}`,
     type: task.addressName ?? '',
-    headers: tracestate ? { traceparent, tracestate } : { traceparent },
+    headers,
   };
 }
 

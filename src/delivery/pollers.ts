@@ -119,7 +119,7 @@ export class Pollers {
     // A read ends with the message that passes `maxBytes`, so each gets half of the room.
     const size =
       room === Infinity ? { maxBytes: MAX_BYTES_AT_ONCE } : { maxBytes: room / 2, maxMessageBytes: room / 2 };
-    const tasks = await takeUnsent(this.database, { queueName, max, leaseMs, now, ...size });
+    const tasks = await takeUnsent(this.database, { queueName, max, leaseMs, isPoll: true, now, ...size });
     if (tasks.length === 0) return [];
     const attempts = tasks.map(({ id, attempt }) => ({ id, attempt }));
     if (!signal?.aborted) {

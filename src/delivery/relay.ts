@@ -5,13 +5,23 @@
 
 import { type Context, Loop, logFailure } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
+import type { PublishOutcome } from '../broker/types.ts';
 import { Semaphore } from '../common/semaphore.ts';
 import { MIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
 import type { Sendable, Task } from '../engine/model.ts';
 import { Unread } from '../engine/unread.ts';
-import { findQueuesWithUnsent, LEASE_MS, MAX_BYTES_AT_ONCE, setSendAt, takeUnsent } from '../store/outboxes/tasks.ts';
+import {
+  type Attempt,
+  findQueuesWithUnsent,
+  LEASE_MS,
+  MAX_BYTES_AT_ONCE,
+  setSendAt,
+  takeUnsent,
+} from '../store/outboxes/tasks.ts';
+import { recordRefused, recordSent } from '../store/outboxes/watch.ts';
 import { amqpMessage } from './encode.ts';
+import type { Generations, Stamp } from './generations.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
 import { Unconfirmed } from './unconfirmed.ts';
 
@@ -27,19 +37,21 @@ export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * RECORD_EVERY_MS;
 const RECOVERY_BYTES = 16 * MIB;
 const MAX_READS_AT_ONCE = 2;
 const MESSAGE_OVERHEAD_BYTES = 512;
+/** Offering a message that is too large is costly, and is in vain until an operator raises the broker's limit. */
+const TOO_LARGE_PAUSE_MS = 10_000;
 
-interface Sending {
-  id: string;
-  attempt: number;
+interface Sending extends Attempt {
+  publishedAt: number;
   /** When its lease last began. */
   since: number;
   isConfirmed: boolean;
+  stamp: Stamp;
 }
 
 export class Relay {
   private readonly sending = new Map<string, Sending>();
   /** Messages that the broker refused or that found no memory, and that this replica still holds the lease on. */
-  private readonly refused: Pick<Task, 'id' | 'attempt'>[] = [];
+  private readonly refused: (Attempt & PublishOutcome)[] = [];
   private readonly recovering = new Set<string>();
   private readonly recovery: Loop;
   private readonly recording: Loop;
@@ -50,6 +62,7 @@ export class Relay {
   constructor(
     private readonly context: Context,
     private readonly broker: Broker,
+    private readonly generations: Generations,
     private readonly tracing: SendTracer | undefined,
   ) {
     this.recovery = new Loop(context, 'reading the outbox', RECOVERY_MS, () => this.recover());
@@ -69,6 +82,11 @@ export class Relay {
     if (task.payload instanceof Unread) this.recovery.runSoon();
     else if (this.canSend && this.unconfirmed.isWithinShare(task.queueName ?? '')) this.publish(task);
     else this.refused.push({ id: task.id, attempt: task.attempt });
+  }
+
+  /** Tasks have been put back in the outbox. */
+  recoverSoon(): void {
+    this.recovery.runSoon();
   }
 
   /** The task's attempt is over, and the commit that ended it has cleared its outbox entry. */
@@ -92,37 +110,44 @@ export class Relay {
     return this.broker.canPublish && !this.unconfirmed.isFull;
   }
 
-  private publish(task: Sendable, settled?: (delivered: boolean) => void): void {
+  /** `settled` is told whether the queue may take more. */
+  private publish(task: Sendable, settled?: (takesMore: boolean) => void): void {
     const span = this.tracing?.send(task, 'rabbitmq');
     const message = amqpMessage(task, span?.trace ?? task.trace ?? unsampledTrace(task));
     const { queue } = message;
     const size = Buffer.byteLength(message.body) + MESSAGE_OVERHEAD_BYTES;
-    const entry = { id: task.id, attempt: task.attempt, since: this.context.clock.now(), isConfirmed: false };
+    const [now, stamp] = [this.context.clock.now(), this.generations.stampFor(queue)];
+    const entry = { id: task.id, attempt: task.attempt, publishedAt: now, since: now, isConfirmed: false, stamp };
     this.sending.set(entry.id, entry);
     this.unconfirmed.count(queue, size);
-    this.broker.publish(message, (delivered) => {
+    this.broker.publish(message, (delivered, outcome) => {
       span?.end(delivered);
       entry.isConfirmed = delivered;
+      if (outcome?.wasQueueMissing) entry.stamp = this.generations.stampAfterLoss(queue);
       if (!delivered && this.sending.get(entry.id) === entry) {
         this.sending.delete(entry.id);
-        this.refused.push(entry);
+        this.refused.push({ id: entry.id, attempt: entry.attempt, ...outcome });
       }
       this.unconfirmed.count(queue, -size);
-      settled?.(delivered);
+      settled?.(delivered || outcome?.isTooLarge === true);
     });
   }
 
   private async recordSent(sentForMs: number): Promise<void> {
     const now = this.context.clock.now();
     const entries = [...this.sending.values()];
-    const sent = entries.filter(({ isConfirmed, since }) => isConfirmed && now - since >= sentForMs);
-    const marked = await setSendAt(this.context.database, sent, null);
+    const isComplete = ({ isConfirmed, stamp }: Sending) => isConfirmed && (!stamp.isPending || this.isStopping);
+    const sent = entries.filter((entry) => isComplete(entry) && now - entry.since >= sentForMs);
+    const marked = await recordSent(
+      this.context.database,
+      sent.map(({ id, attempt, publishedAt, stamp }) => ({ id, attempt, time: publishedAt, value: stamp.generation })),
+    );
     for (const entry of sent) {
       // A task that could not be marked has ended on another replica, or its row was locked. It is tried once more.
       const isSettled = marked.has(entry.id) || now - entry.since > sentForMs + 2 * RECORD_EVERY_MS;
       if (isSettled && this.sending.get(entry.id) === entry) this.sending.delete(entry.id);
     }
-    const slow = entries.filter(({ isConfirmed, since }) => !isConfirmed && now - since > LEASE_MS / 2);
+    const slow = entries.filter((entry) => !isComplete(entry) && now - entry.since > LEASE_MS / 2);
     await setSendAt(this.context.database, slow, now + LEASE_MS);
     for (const entry of slow) entry.since = now;
     await this.releaseRefused();
@@ -130,7 +155,17 @@ export class Relay {
 
   /** Ends their leases, so that any replica may send them again. If this fails, the leases run out by themselves. */
   private async releaseRefused(): Promise<void> {
-    await setSendAt(this.context.database, this.refused.splice(0), this.context.clock.now());
+    const { database, clock } = this.context;
+    const [refused, now] = [this.refused.splice(0), clock.now()];
+    const withReasons = refused.flatMap(({ id, attempt, refusal, isTooLarge }) =>
+      refusal === undefined ? [] : { id, attempt, time: now + (isTooLarge ? TOO_LARGE_PAUSE_MS : 0), value: refusal },
+    );
+    await setSendAt(
+      database,
+      refused.filter(({ refusal }) => refusal === undefined),
+      now,
+    );
+    await recordRefused(database, withReasons);
   }
 
   /** Each queue is recovered by itself, so that one that is slow or refuses holds up no other. */
@@ -148,7 +183,7 @@ export class Relay {
   private async recoverQueue(queueName: string): Promise<void> {
     for (let max = RECOVERY_PAGE; ; ) {
       const { taken, confirms } = await this.reading.run(() => this.publishPage(queueName, max));
-      const refusals = (await Promise.all(confirms)).filter((delivered) => !delivered).length;
+      const refusals = (await Promise.all(confirms)).filter((takesMore) => !takesMore).length;
       await this.releaseRefused();
       if (refusals === taken) return;
       // A full queue accepts only as many as its consumers have taken, so offer at most twice what it last accepted.
@@ -161,7 +196,7 @@ export class Relay {
     await this.unconfirmed.untilNotFull();
     const mayRead = this.broker.canPublish && !this.isStopping && this.unconfirmed.isWithinShare(queueName);
     const maxBytes = Math.min(MAX_BYTES_AT_ONCE, Math.ceil(RECOVERY_BYTES / this.recovering.size));
-    const request = { queueName, max, maxBytes, leaseMs: LEASE_MS, now: this.context.clock.now() };
+    const request = { queueName, max, maxBytes, leaseMs: LEASE_MS, isPoll: false, now: this.context.clock.now() };
     const tasks = mayRead ? await takeUnsent(this.context.database, request) : [];
     const unsent = tasks.filter(({ id, attempt }) => this.sending.get(id)?.attempt !== attempt);
     const confirms = unsent.map((task) => new Promise<boolean>((settled) => this.publish(task, settled)));

@@ -319,6 +319,8 @@ export type Sendable = Omit<Task, 'payload'> & {
   payload: Task['payload'] | string;
   /** This attempt has been leased before. */
   redelivered?: boolean;
+  /** Its message was taken for lost, so a consumer may have had it. */
+  isResent?: boolean;
 };
 
 /** Tasks are stored without a tag. An `onFailure` action that failed before it had a target is of neither kind. */

@@ -6,9 +6,11 @@ import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { isAtRest } from '../common/model/statuses.ts';
+import { Generations } from '../delivery/generations.ts';
 import { Pollers } from '../delivery/pollers.ts';
 import { Relay } from '../delivery/relay.ts';
 import { Replies } from '../delivery/replies.ts';
+import { Watcher } from '../delivery/watcher.ts';
 import type { Draft } from '../engine/draft.ts';
 import type { Task } from '../engine/model.ts';
 import { isQueueTask } from '../engine/model.ts';
@@ -32,11 +34,19 @@ import { Waiters } from './waiters.ts';
 
 const CONFIRM_TIMEOUT_MS = 3000;
 
-export function startRuntime(context: Context, broker: Broker | undefined, telemetry: Observers): Runtime {
+export function startRuntime(
+  context: Context,
+  broker: Broker | undefined,
+  telemetry: Observers,
+  overdueAfterMs: number,
+): Runtime {
   const { database, clock, logger } = context;
   const plans = new PlanCatalog(database);
   const cache = new PipelineCache();
-  const relay = broker && new Relay(context, broker, telemetry.tracing);
+  const generations = broker && new Generations(context, broker);
+  const relay = generations && new Relay(context, broker, generations, telemetry.tracing);
+  const published = relay && { broker, generations, onResent: () => relay.recoverSoon() };
+  const watcher = new Watcher(context, { overdueAfterMs, published });
   const pollers = broker
     ? undefined
     : new Pollers(database, telemetry.tracing, () => loadShedder.maxAnswerBytes('command'));
@@ -49,6 +59,7 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     sendAt: () => relay?.sendAt() ?? clock.now(),
     onCommitted,
     onTaskCommitted,
+    onHeard: (task) => watcher.heardOf(task),
     onOutboxMessage: (entry) => outboxDispatcher.post(entry),
   });
   const { background } = queue;
@@ -85,6 +96,7 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
   function onTaskCommitted(draft: Draft, task: Task): void {
     timers.runBy(task.dueAt ?? Infinity);
     if (!isQueueTask(task)) return;
+    watcher.committed(draft, task);
     if (task.status !== 'open') relay?.forget(task.id);
     else if (isNewlyReleased(draft, task)) {
       relay?.send(task);
@@ -138,6 +150,7 @@ export function startRuntime(context: Context, broker: Broker | undefined, telem
     async close() {
       loadShedder.close();
       await queue.close();
+      await watcher.stop();
       replicas.close();
       await relay?.close(CONFIRM_TIMEOUT_MS);
     },

@@ -12,6 +12,7 @@ import { wakeAt } from '../engine/transitions/timers.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { CommitObserver } from '../runtime/types.ts';
 import type { Database } from '../store/database/index.ts';
+import { countOverdueByQueue } from '../store/outboxes/watch.ts';
 import { findNextTimers } from '../store/pipelines/due.ts';
 import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';
 import { readPlaces } from '../store/queries/places.ts';
@@ -164,10 +165,11 @@ async function readStore(database: Database) {
   const places = await readPlaces(database);
   const versions = await readPlanVersions(database);
   const deadTasks = await countDeadTasks(database);
+  const overdueTasks = await countOverdueByQueue(database);
   const now = database.now();
   const unsent = await readUnsent(database, now);
   const nextDueAt = (await findNextTimers(database)).reduce((first, { dueAt }) => Math.min(first, dueAt), Infinity);
-  return { places, versions, deadTasks, unsent, now, nextDueAt };
+  return { places, versions, deadTasks, overdueTasks, unsent, now, nextDueAt };
 }
 
 /**
@@ -182,13 +184,15 @@ function addGauges(registry: Registry, database: Database, broker: Broker | unde
   const depth = gauge('shiftline_outbox_depth', 'Messages that no replica or poller has in hand.', 'queue');
   const age = gauge('shiftline_outbox_age_seconds', 'Time since the oldest of those was released.', 'queue');
   const dead = gauge('shiftline_tasks_dead', 'Tasks that have no attempts left.');
+  const silent = gauge('shiftline_tasks_overdue', 'Tasks that have been silent for too long.', 'queue');
   const overdue = gauge('shiftline_timer_overdue_seconds', 'How late the earliest timer that has not fired is.');
   const databaseUp = gauge('shiftline_database_up', 'Whether the database answers this replica.');
   const brokerUp = broker && gauge('shiftline_broker_up', 'Whether this replica can publish.');
   const memory = gauge('process_resident_memory_bytes', 'Resident memory.');
   const cpu = new Counter({ name: 'process_cpu_seconds_total', help: 'User and system CPU time.', registers });
 
-  function show({ places, versions, deadTasks, unsent, now, nextDueAt }: Awaited<ReturnType<typeof readStore>>) {
+  function show(store: Awaited<ReturnType<typeof readStore>>) {
+    const { places, versions, deadTasks, overdueTasks, unsent, now, nextDueAt } = store;
     const nameOf = new Map(versions.map(({ id, name }) => [id, name]));
     const planLabel = boundedLabel(MAX_NAMES, (plan) => {
       for (const phase of LIVE_PHASES) active.set({ plan, phase }, 0);
@@ -208,6 +212,8 @@ function addGauges(registry: Registry, database: Database, broker: Broker | unde
       oldestOf.set(queue, Math.min(oldestOf.get(queue) ?? now, oldestAt));
     }
     for (const [queue, oldestAt] of oldestOf) age.set({ queue }, (now - oldestAt) / 1000);
+    const overdueLabel = boundedLabel(MAX_NAMES);
+    for (const { name, count } of overdueTasks) silent.inc({ queue: overdueLabel(name) }, count);
     dead.set(deadTasks);
     overdue.set(Math.max(0, now - nextDueAt) / 1000);
   }
@@ -219,11 +225,11 @@ function addGauges(registry: Registry, database: Database, broker: Broker | unde
     });
     const store = await within(READ_TIMEOUT_MS, reading);
     // What could not be read is left out, and not shown as zero.
-    for (const labelled of [active, depth, age]) labelled.reset();
+    for (const labelled of [active, depth, age, silent]) labelled.reset();
     for (const plain of [dead, overdue]) plain.remove();
     if (store) show(store);
     databaseUp.set(store ? 1 : 0);
-    brokerUp?.set(broker?.canPublish ? 1 : 0);
+    brokerUp?.set(broker?.isUp ? 1 : 0);
     memory.set(process.memoryUsage.rss());
     const { user, system } = process.cpuUsage();
     cpu.reset();

@@ -21,7 +21,9 @@ describeWith(['rabbitmq'], 'a broker at its limits', () => {
     await rabbitmq.ctl('set_permissions', 'guest', '^(?!secret)', '.*', '.*');
     const { send, warnings } = await readyBroker(rabbitmq.url);
     expect(await Promise.all([send('secret'), send('secret.made'), send('plain')])).toEqual([false, true, true]);
-    expect(warnings).toEqual([expect.objectContaining({ queue: 'secret', reason: expect.stringContaining('ACCESS_REFUSED') })]);
+    expect(warnings).toEqual([
+      expect.objectContaining({ queue: 'secret', reason: expect.stringContaining('ACCESS_REFUSED') }),
+    ]);
   });
 
   test('an alarm stops publishing, but not consuming or closing', async () => {

@@ -2,9 +2,9 @@ import {
   consume,
   describeReal,
   eventually,
-  freshDatabase,
+  openChannel,
   query,
-  startRabbitmq,
+  realEnv,
   startService,
   unique,
 } from '../support/index.ts';
@@ -14,15 +14,13 @@ import { purgeTests } from './purge.ts';
 import { whyTests } from './why.ts';
 
 describeReal('insight, on Postgres and RabbitMQ', () => {
-  let rabbitmq: Awaited<ReturnType<typeof startRabbitmq>>;
   let env: Record<string, string>;
   const setup = { hasBroker: true, api: undefined, work: (queue, handle?) => consume(env.AMQP_URL, queue, handle) };
-  const { register, init, start, why, reasons, ids } = using(setup);
+  const { register, init, start, reasons, ids } = using(setup);
   const sql = (text: string, values?) => query(env.DATABASE_URL, text, values);
 
   beforeAll(async () => {
-    rabbitmq = await startRabbitmq();
-    env = { DATABASE_URL: await freshDatabase(), AMQP_URL: rabbitmq.url };
+    env = await realEnv();
     setup.api = (await startService(env)).api;
   }, 120_000);
 
@@ -98,7 +96,7 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
     ]);
   });
 
-  test("after the broker's data is wiped, resend finishes every running pipeline", async () => {
+  test('resend finishes every running pipeline whose message was purged', async () => {
     const queueName = unique('work');
     const plan = await register(awaiting({ queueName, addressName: 'work' }));
     const [{ data: first }] = await setup.api.send('/batch', {
@@ -108,12 +106,8 @@ describeReal('insight, on Postgres and RabbitMQ', () => {
     const resend = (more = {}) => setup.api.send('/task/resend', { queueName, ...more });
     await eventually(async () => (await resend({ dryRun: true, since: '1h' })).count === 50);
 
-    const wiped = rabbitmq.wipe();
-    expect((await reasons(first, 'BROKER_DOWN')).summary).toContain('RabbitMQ cannot be reached');
-    expect((await setup.api.read('/overview')).broker).toBe('down');
-    await wiped;
-    await reasons(first, 'NO_CONSUMERS');
-    expect((await why(first)).summary).toContain('/task/resend');
+    await (await openChannel(env.AMQP_URL)).purgeQueue(queueName);
+    expect((await reasons(first, 'NO_CONSUMERS')).summary).toContain('got lost');
 
     const { received } = await setup.work(queueName, ({ taskId }) => setup.api.send('/task/complete', { taskId }));
     expect((await resend({ since: new Date().toISOString() })).count).toBe(0);

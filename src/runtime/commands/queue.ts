@@ -48,6 +48,8 @@ interface QueueOptions extends Context {
   onCommitted(draft: Draft): void;
   /** Called before that, for each task that the draft changed. */
   onTaskCommitted(draft: Draft, task: Task): void;
+  /** A heartbeat or a claim of the task has been accepted. */
+  onHeard(task: Task): void;
   onOutboxMessage(outboxMessage: OutboxEntry): void;
 }
 
@@ -153,7 +155,9 @@ export class CommandQueue implements CommandSink {
     const gathered = await gather(input, { database, cache, plans }, lock);
     const decided = await decideBatch(gathered, database);
     const { writes, attempted } = await writesOf(decided.batch, this.options.sendAt());
-    if (isPolled) await renewPollLeases(database, decided.verdicts.flatMap(taskKeptAlive), clock.now());
+    const keptAlive = decided.verdicts.flatMap(taskKeptAlive);
+    keptAlive.forEach(this.options.onHeard);
+    if (isPolled) await renewPollLeases(database, keptAlive, clock.now());
     input.committing(gathered.items.map(({ pipelineId }) => pipelineId));
     return { ...decided, read: gathered.read, attempted, written: await commit(database, writes) };
   }

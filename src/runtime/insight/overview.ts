@@ -9,6 +9,7 @@ import { isoTime } from '../../common/time/duration.ts';
 import { actionsOf, type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
 import type { PlanDefinition } from '../../plan/schema.ts';
 import type { Queryable } from '../../store/database/index.ts';
+import { countOverdueByQueue } from '../../store/outboxes/watch.ts';
 import { countDeadTasks, readPlanVersions, readThroughput, readUnsent } from '../../store/queries/overview.ts';
 import { awaitingPerson, byPhase, readPlaces, readPlacesOfPlan, total } from '../../store/queries/places.ts';
 import { inspectQueues, type Sources } from './sources.ts';
@@ -46,13 +47,14 @@ export async function overview({ database, broker, runtime }: Sources): Promise<
   const versions = await readPlanVersions(database);
   const minutes = await readThroughput(database, now);
   const unsent = new Map((await readUnsent(database, now)).map(({ name, count }) => [name, count]));
+  const overdue = new Map((await countOverdueByQueue(database)).map(({ name, count }) => [name, count]));
   const deadTasks = await countDeadTasks(database);
 
   const nameOf = new Map(versions.map(({ id, name }) => [id, name]));
   const newest = new Map(versions.map(({ id, name }) => [name, id]));
   const byName = groupBy(places, ({ planId }) => nameOf.get(planId));
 
-  const queueNames = new Set(unsent.keys());
+  const queueNames = new Set([...overdue.keys(), ...unsent.keys()]);
   const inUse = places.flatMap(({ planId, phase }) => (hasEnded(phase) ? [] : planId));
   for (const id of new Set([...inUse, ...newest.values()])) {
     for (const name of queuesOf((await runtime.plans.get(id)).definition)) queueNames.add(name);
@@ -73,11 +75,17 @@ export async function overview({ database, broker, runtime }: Sources): Promise<
     attention: {
       stuck: phases.stuck,
       awaitingPerson: total(await awaitingPerson(places, runtime.plans)),
+      overdue: [...overdue.values()].reduce((sum, count) => sum + count, 0),
       deadTasks,
       parked: depthOf(parked).messages,
     },
-    broker: broker ? (broker.canPublish && parked !== 'unreachable' ? 'up' : 'down') : 'none',
-    queues: shown.map((name) => ({ name, ...depthOf(queues?.get(name)), unsent: unsent.get(name) ?? 0 })),
+    broker: broker ? (broker.isUp && parked !== 'unreachable' ? 'up' : 'down') : 'none',
+    queues: shown.map((name) => ({
+      name,
+      ...depthOf(queues?.get(name)),
+      unsent: unsent.get(name) ?? 0,
+      overdue: overdue.get(name) ?? 0,
+    })),
   };
 }
 

@@ -11,7 +11,7 @@ import { isExpired } from '../../engine/transitions/signals.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
 import { SIGNAL_PAGE } from '../../store/coordination/signals.ts';
-import type { Situation } from './task-reasons.ts';
+import type { Situation } from './situation.ts';
 
 export function allowedShifts(state: CompiledState, { pipeline }: Situation, actor: Actor): AllowedShift[] {
   if (!isUnderWay(pipeline) || pipeline.phase === 'paused') return [];

@@ -1,29 +1,13 @@
 /** What a group of unfinished tasks waits for. */
 import type { Reason } from '../../api/insight.ts';
-import type { QueueState } from '../../broker/index.ts';
 import { publicId } from '../../common/model/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/text/words.ts';
 import { isoTime } from '../../common/time/duration.ts';
-import { isChildTask, isQueueTask, type Outline, type Task } from '../../engine/model.ts';
+import { isChildTask, isQueueTask, type Task } from '../../engine/model.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
-import type { Redactor } from '../../redaction/redactor.ts';
-import type { FoundSignal } from '../../store/coordination/signals.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
-
-export interface Situation {
-  pipeline: Outline;
-  redactor: Redactor;
-  now: number;
-  /** Undefined without a broker. */
-  broker: { canPublish: boolean; queues: Map<string, QueueState> } | undefined;
-  /** The signals that wait at its keys, up to a page for each. */
-  /** The first signals at each of the visit's `signalKeys`. */
-  keyedSignals: FoundSignal[][];
-  /** Whether a consumer has lately polled this replica for the queue. */
-  isPolled(queueName: string): boolean;
-}
-
-type Explanation = [code: Reason['code'], message: string];
+import { onQueue } from './queue-reasons.ts';
+import type { Explanation, Situation } from './situation.ts';
 
 export function reasonForTasks(group: TaskGroup, situation: Situation): Reason {
   const { task, count, firstDueAt } = group;
@@ -114,47 +98,4 @@ function limitOf({ heldBy, policy, queueName }: Task): string | undefined {
   if (heldBy === 'concurrency') return `a limit of ${policy?.concurrency?.max} at a time${where}`;
   if (heldBy === 'rate') return `a limit of ${policy?.rate?.max} in ${span(policy?.rate?.perMs ?? 0)}${where}`;
   return undefined;
-}
-
-/** The rest of the sentence that begins "Waiting for … on queue `name`". */
-function onQueue({ task, count, isSent, leasedUntil }: TaskGroup, name: string, situation: Situation): Explanation {
-  const { broker, now } = situation;
-  const [it, itsMessage] = count > 1 ? ['them', 'their messages'] : ['it', 'its message'];
-  const resend = `\`POST /task/resend\` sends ${it} again.`;
-  if (task.claimId !== undefined)
-    return ['AWAITING_CONSUMER', '. A consumer has claimed it, and has not reported yet.'];
-  if (!broker) {
-    if (isSent)
-      return ['NO_CONSUMERS', `, but ${itsMessage} went to a broker that the service no longer uses. ${resend}`];
-    if (leasedUntil !== null) {
-      return [
-        'AWAITING_CONSUMER',
-        `. A consumer has taken ${it}, on a lease that runs out ${fromNow(leasedUntil, now)}.`,
-      ];
-    }
-    return situation.isPolled(name)
-      ? ['AWAITING_CONSUMER', `. Its consumers have not got to ${it} yet.`]
-      : ['NO_CONSUMERS', ', which no consumer has polled lately. Without a broker, tasks wait for `POST /task/poll`.'];
-  }
-
-  const queue = broker.queues.get(name) ?? 'unreachable';
-  if (queue === 'unreachable' || (!isSent && !broker.canPublish)) {
-    const trouble =
-      queue === 'unreachable' ? 'cannot be reached' : 'takes no messages now, as under a memory or disk alarm';
-    const outlook = isSent
-      ? `It was given ${itsMessage} earlier.`
-      : `The database keeps ${itsMessage} until RabbitMQ is back.`;
-    return ['BROKER_DOWN', `, but RabbitMQ ${trouble}. ${outlook}`];
-  }
-  if (queue === 'missing') {
-    return [
-      'NO_CONSUMERS',
-      isSent ? `, which is gone, and ${itsMessage} with it. ${resend}` : ', which does not exist yet.',
-    ];
-  }
-  const contents = `, which has ${counted(queue.messages, 'message')} and ${counted(queue.consumers, 'consumer')}.`;
-  if (!isSent || queue.messages > 0) return [queue.consumers > 0 ? 'AWAITING_CONSUMER' : 'NO_CONSUMERS', contents];
-  return queue.consumers > 0
-    ? ['AWAITING_CONSUMER', `${contents} One has taken ${it}, and has not reported yet.`]
-    : ['NO_CONSUMERS', `${contents} So ${itsMessage} got lost, or a consumer left without reporting. ${resend}`];
 }

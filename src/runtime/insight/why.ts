@@ -13,9 +13,10 @@ import { findSignals, SIGNAL_PAGE, signalAddress } from '../../store/coordinatio
 import type { Queryable } from '../../store/database/index.ts';
 import { findChildIn } from '../../store/queries/pipelines.ts';
 import { readTaskGroups, type TaskGroup } from '../../store/queries/task-groups.ts';
+import type { Situation } from './situation.ts';
 import { inspectQueues, type Sources } from './sources.ts';
 import { allowedShifts, reasonsInState } from './state-reasons.ts';
-import { reasonForTasks, type Situation } from './task-reasons.ts';
+import { reasonForTasks } from './task-reasons.ts';
 
 export async function explain(
   sources: Sources,

@@ -12,14 +12,15 @@ import { parseStored, type TaskRow, taskFromRow } from '../rows.ts';
 /** For rows that were read with their payloads. A task whose pipeline was purged meanwhile is left out. */
 export async function withMessages(
   database: Queryable,
-  rows: (TaskRow & Pick<Sendable, 'redelivered'>)[],
+  rows: (TaskRow & Pick<Sendable, 'redelivered' | 'isResent'>)[],
 ): Promise<Sendable[]> {
   const stored = rows.map(({ pipelineId, payload }) => ({ pipelineId, text: payload ?? '' }));
   const texts = await resolveReferences(database, stored);
   const tasks = rows.flatMap((row, index) => {
     const payload = texts[index];
     if (!payload) return [];
-    return Object.assign(taskFromRow({ ...row, payload: null }) as Sendable, { payload, redelivered: row.redelivered });
+    const { redelivered, isResent } = row;
+    return Object.assign(taskFromRow({ ...row, payload: null }) as Sendable, { payload, redelivered, isResent });
   });
 
   const outdated = new Set(tasks.filter((task) => task.mustRedactAgain));

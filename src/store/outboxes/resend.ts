@@ -5,9 +5,11 @@ import { NIL } from 'uuid';
 import { stringifyJson } from '../../common/json/exact.ts';
 import { firstIdAt } from '../../common/model/ids.ts';
 import { newId } from '../../common/model/new-id.ts';
+import type { Task } from '../../engine/model.ts';
 import { type Database, param, type Queryable, statement } from '../database/index.ts';
-import { journal, pipelines, tasks } from '../schema/index.ts';
+import { journal, tasks } from '../schema/index.ts';
 import { bindAttempts, isGivenAttempt } from './tasks.ts';
+import { isOfCurrentVisit } from './watch.ts';
 
 const PAGE = 1000;
 
@@ -22,14 +24,13 @@ interface Resend {
   reason: string | undefined;
 }
 
-type Sent = { id: string; attempt: number; pipelineId: string; sequence: number; isWanted: boolean };
+type Lost = Pick<Task, 'id' | 'attempt' | 'pipelineId' | 'sequence'>;
+type Sent = Lost & { isWanted: boolean };
 
 // The limit applies before `isWanted` does, so that no one statement has to pass over millions of unwanted tasks.
 const selectSent = statement(sql`
   select t.id, t.attempt, t.pipeline_id as "pipelineId", t.sequence,
-    coalesce(t.released_at >= ${param('since')}, t.id >= ${param('sinceId')}::uuid) and exists (
-      select from ${pipelines} where id = t.pipeline_id and sequence = t.sequence and ended_at is null offset 0
-    ) as "isWanted"
+    coalesce(t.released_at >= ${param('since')}, t.id >= ${param('sinceId')}::uuid) and ${isOfCurrentVisit} as "isWanted"
   from ${tasks} t
   where status = 'open' and send_at is null and queue_name = ${param('queueName')}
     and id > ${param('afterId')} and id < ${param('endId')}
@@ -37,7 +38,7 @@ const selectSent = statement(sql`
 
 // A task that a commit has locked is being reported or is timing out, and needs no message.
 const markUnsent = statement(sql`
-  update ${tasks} set send_at = ${param('now')}, lease_ms = null
+  update ${tasks} set send_at = ${param('now')}, lease_ms = null, watch = 'resent'
   where ${isGivenAttempt(sql`locked.status = 'open'`)} returning id`);
 
 /** Returns how many messages go out again, or would. */
@@ -55,7 +56,13 @@ export async function resendTasks(database: Database, request: Resend): Promise<
   return count;
 }
 
-async function resendPage(transaction: Queryable, page: Sent[], { queueName, actor, reason }: Resend): Promise<number> {
+/** Returns how many go out again. Each pipeline's timeline records it. */
+export async function resendPage(
+  transaction: Queryable,
+  page: Lost[],
+  { queueName, actor, reason }: Pick<Resend, 'queueName' | 'actor' | 'reason'>,
+): Promise<number> {
+  if (page.length === 0) return 0;
   const now = transaction.now();
   const values = { now, ...bindAttempts(page) };
   const marked = new Set((await transaction.run<{ id: string }>(markUnsent, values)).map(({ id }) => id));

@@ -39,17 +39,24 @@ const sized = sql`
   select * from (select id, ${payloadBytes} as bytes ${dueInQueue}) oldest
   where coalesce(bytes <= ${param('maxMessageBytes', 'int')}, true)`;
 
+const isFirstPoll = sql`${param('isPoll', 'boolean')} and (watched_attempt = attempt and watch in ('taken', 'overdue', 'ignored')) is not true`;
+
+// A task's silence counts from its first poll, however often its lease runs out.
 // A subquery sees the row as it was before the update.
 const take = statement(sql`
-  update ${tasks} t set send_at = ${now} + ${leaseMs}, lease_ms = ${leaseMs}
+  update ${tasks} t set send_at = ${now} + ${leaseMs}, lease_ms = ${leaseMs},
+    (watched_attempt, watch, silent_since, queue_generation, may_resend) = (
+      select attempt, 'taken', ${now}, 0, true where ${isFirstPoll}
+      union all select watched_attempt, watch, silent_since, queue_generation, may_resend where not (${isFirstPoll}))
   where id = any(array(${idsThatFit(sized, param('maxBytes', 'int'))}))
-  returning ${taskColumns('always')},
+  returning ${taskColumns('always')}, (watched_attempt = attempt and watch = 'resent') as "isResent",
     (select lease_ms is not null from ${tasks} where id = t.id) as redelivered`);
 
 interface UnsentRequest {
   queueName: string;
   max: number;
   leaseMs: number;
+  isPoll: boolean;
   now: number;
   maxBytes: number;
   /** Larger messages are left where they are. */
@@ -61,29 +68,24 @@ export async function takeUnsent(database: Queryable, request: UnsentRequest): P
   return withMessages(database, await database.run<TaskRow>(take, { maxMessageBytes: null, ...request }));
 }
 
-type Attempt = Pick<Task, 'id' | 'attempt'>;
+export type Attempt = Pick<Task, 'id' | 'attempt'>;
 
 /** Holds for the given tasks that are still on the same attempt, are not locked by a commit, and meet `condition`. */
 export const isGivenAttempt = (condition: SQL) => sql`id = any(array(
   select locked.id from unnest(${givenIds}, ${arrayOf('attempts', 'integer')}) as given(id, attempt),
   lateral (select id, attempt, status, send_at from ${tasks} where id = given.id for update skip locked) locked
   where locked.attempt = given.attempt and ${condition}))`;
-const isUnsentAttempt = isGivenAttempt(sql`locked.send_at is not null`);
+export const isUnsentAttempt = isGivenAttempt(sql`locked.send_at is not null`);
 
 export const bindAttempts = (attempts: Attempt[]) => ({
   ids: attempts.map(({ id }) => id),
   attempts: attempts.map(({ attempt }) => attempt),
 });
 
-const updateSendAt = statement(
-  sql`update ${tasks} set send_at = ${param('sendAt')} where ${isUnsentAttempt} returning id`,
-);
+const updateSendAt = statement(sql`update ${tasks} set send_at = ${param('sendAt')} where ${isUnsentAttempt}`);
 
-/** Null marks the messages as sent. Returns the tasks that it changed. */
-export async function setSendAt(database: Queryable, attempts: Attempt[], sendAt: number | null): Promise<Set<string>> {
-  if (attempts.length === 0) return new Set();
-  const rows = await database.run<Attempt>(updateSendAt, { ...bindAttempts(attempts), sendAt });
-  return new Set(rows.map((row) => row.id));
+export async function setSendAt(database: Queryable, attempts: Attempt[], sendAt: number): Promise<void> {
+  if (attempts.length > 0) await database.run(updateSendAt, { ...bindAttempts(attempts), sendAt });
 }
 
 const renew = statement(sql`

@@ -7,7 +7,7 @@ import { firstIdAt } from '../../common/model/ids.ts';
 import type { Phase } from '../../common/model/statuses.ts';
 import { places } from '../housekeeping/count-deltas.ts';
 import { parentKey, searchKeys } from '../pipelines/lookups.ts';
-import { lookups, pipelines, plans } from '../schema/index.ts';
+import { isOverdue, lookups, pipelines, plans, tasks } from '../schema/index.ts';
 import { given, newestAmong } from './page.ts';
 
 export interface PlanState {
@@ -25,6 +25,7 @@ export interface PipelineFilter {
   exceptPlanId?: string;
   /** Running, and in one of these. */
   runningIn?: PlanState[];
+  overdue?: true;
   correlationId?: string;
   parentId?: string;
   /** Values of searchable params. */
@@ -68,6 +69,9 @@ function keyListsOf({ param = {}, parentId }: PipelineFilter): string[][] {
   return parentId === undefined ? lists : [...lists, [parentKey(parentId)]];
 }
 
+const hasOverdueTask = sql`${pipelines.endedAt} is null and exists (select from ${tasks}
+  where ${isOverdue} and pipeline_id = ${pipelines.id} and sequence = ${pipelines.sequence} offset 0)`;
+
 /** The whole filter as a condition on `pipelines`. By itself it may be slow: see `newestIds`. */
 export function matches(filter: PipelineFilter): SQL {
   const hasKey = (keys: string[]) =>
@@ -76,6 +80,7 @@ export function matches(filter: PipelineFilter): SQL {
     inPlace(sql`${pipelines}`, filter),
     inSpan(sql`${pipelines.id}`, filter),
     given(eq, pipelines.correlationId, filter.correlationId),
+    filter.overdue && hasOverdueTask,
     ...keyListsOf(filter).map(hasKey),
   );
 }
@@ -92,6 +97,13 @@ export function newestIds(filter: PipelineFilter, count: number, beforeId?: stri
   }
   const keyLists = keyListsOf(filter);
   if (keyLists.length > 0) return newestByKeys(keyLists, filter, count, beforeId);
+  if (filter.overdue) {
+    return sql`
+      select id from (select distinct pipeline_id as id from ${tasks}
+        where ${isOverdue} and ${inSpan(sql`pipeline_id`, filter, beforeId)} order by pipeline_id desc) found
+      where exists (select from ${pipelines} where id = found.id and ${matches(filter)} offset 0)
+      order by id desc limit ${count}`;
+  }
 
   const { planName, planId, state, phase, phases, runningIn } = filter;
   if ([planName, planId, state, phase, phases, runningIn].every((part) => part === undefined)) {

@@ -19,9 +19,9 @@ export async function readPipelineFilter(
   database: Queryable,
   catalog: PlanCatalog,
 ): Promise<PipelineFilter> {
-  const { planName, state, phase, correlationId, param } = written;
+  const { planName, state, phase, overdue, correlationId, param } = written;
   const filter: PipelineFilter = {
-    ...{ planName, state, phase, correlationId, param },
+    ...{ planName, state, phase, overdue, correlationId, param },
     planId: ifGiven(written.planId, (id) => requireUuid('plan', id)),
     parentId: ifGiven(written.parentId, (id) => requireUuid('pipeline', id)),
     createdAfter: ifGiven(written.createdAfter, Date.parse),

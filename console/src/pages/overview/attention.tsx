@@ -1,4 +1,4 @@
-import { Activity, Inbox, type LucideIcon, OctagonX, TriangleAlert } from 'lucide-react';
+import { Activity, Hourglass, Inbox, type LucideIcon, OctagonX, TriangleAlert } from 'lucide-react';
 import type { AnswerOf } from 'shiftline/client';
 import { Link } from 'wouter';
 import type { Tone } from '@/ui/badge.tsx';
@@ -7,7 +7,7 @@ import { Notice } from '@/ui/notice.tsx';
 import { paths } from '@/ui/paths.ts';
 
 export function Attention({ overview: { attention, phases, broker } }: { overview: AnswerOf<'getOverview'> }) {
-  const { stuck, awaitingPerson, deadTasks, parked } = attention;
+  const { stuck, awaitingPerson, overdue, deadTasks, parked } = attention;
   return (
     <>
       {broker === 'down' && (
@@ -41,6 +41,13 @@ export function Attention({ overview: { attention, phases, broker } }: { overvie
           tone="stuck"
           label="Stuck"
           amount={count(stuck)}
+        />
+        <Tile
+          href={paths.pipelines({ overdue: 'true' })}
+          icon={Hourglass}
+          tone="stuck"
+          label="Overdue tasks"
+          amount={cappedCount(overdue)}
         />
         {/* No alarm: most were dealt with by their plans, and those that hold a pipeline up are under Stuck. */}
         <Tile

@@ -28,6 +28,7 @@ export function Queues({ overview: { queues, broker } }: { overview: AnswerOf<'g
             { name: 'Queue', style: 'fill', cell: (queue) => queue.name },
             hasBroker && { name: 'Ready', style: 'number', cell: (queue) => known(queue.messages) },
             { name: hasBroker ? 'Unsent' : 'Waiting', style: 'number', cell: (queue) => cappedCount(queue.unsent) },
+            { name: 'Overdue', style: 'number', cell: (queue) => cappedCount(queue.overdue) },
             hasBroker && {
               name: 'Consumers',
               style: 'number',

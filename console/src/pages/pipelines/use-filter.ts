@@ -7,6 +7,7 @@ const FIELDS = [
   'state',
   'phase',
   'awaiting',
+  'overdue',
   'correlationId',
   'parentId',
   'createdAfter',

@@ -1,0 +1,81 @@
+/** What to do about a queue's silent tasks, given what has been seen of the queue. */
+
+import type { QueueState } from '../broker/index.ts';
+import { MINUTE_MS, SECOND_MS } from '../common/time/units.ts';
+import type { WatchedQueue, WatchGroup } from '../store/outboxes/watch.ts';
+
+/** How long a queue must have had neither messages nor consumers, or been out of reach. */
+const IDLE_MS = 20 * SECOND_MS;
+/** A consumer that was at work when its queue went has this long to report, or to send a heartbeat. */
+export const GRACE_MS = 2 * SECOND_MS;
+/** A heartbeat shows a live consumer for this long, as it does for a poller's default lease. */
+const HEARD_LATELY_MS = MINUTE_MS;
+
+/** What a replica has seen of a queue, look after look. */
+export interface Sight {
+  /** `unreachable` also where there is no broker. */
+  state: QueueState;
+  generation: number | undefined;
+  reportedThrough: number;
+  /** Since when each has held. */
+  generationSince: number;
+  idleSince: number;
+  unreachableSince: number;
+}
+
+type Look = Pick<Sight, 'state' | 'generation' | 'reportedThrough'> & {
+  /** Reports wait in the reply queue, and may be those of the silent tasks. */
+  hasUnreadReports: boolean;
+};
+
+export function nextSight(last: Sight | undefined, { hasUnreadReports, ...look }: Look, now: number): Sight {
+  const { state, generation, reportedThrough } = look;
+  const since = (holds: boolean, earlier = Infinity) => (holds ? Math.min(earlier, now) : Infinity);
+  const isUnused = state === 'missing' || (state !== 'unreachable' && state.messages + state.consumers === 0);
+  // A consumer that fetches messages one by one is not counted by the broker, but its reports show it.
+  const isIdle = isUnused && !hasUnreadReports && reportedThrough === (last?.reportedThrough ?? reportedThrough);
+  const isSameGeneration = generation === last?.generation;
+  return {
+    ...look,
+    generationSince: since(generation !== undefined, isSameGeneration ? last?.generationSince : undefined),
+    idleSince: since(isIdle, last?.idleSince),
+    unreachableSince: since(state === 'unreachable', last?.unreachableSince),
+  };
+}
+
+/** `resendLost` and `resendIdle` name their causes. The others name the state that the tasks go to. */
+export type Remedy = 'resendLost' | 'resendIdle' | 'overdue' | 'unknown' | 'sent';
+
+export interface Sweep {
+  group: WatchGroup;
+  remedy: Remedy;
+  /** It applies to the tasks that have been silent since before this time. */
+  before: number;
+}
+
+export function sweepsFor({ groups }: WatchedQueue, sight: Sight, now: number, overdueAfterMs: number): Sweep[] {
+  return groups.flatMap((group) => {
+    const sweeps = [...resendings(group, sight, now), ...markings(group, sight, now, overdueAfterMs)];
+    return sweeps.flatMap(([remedy, before]) => (group.silentSince < before ? { group, remedy, before } : []));
+  });
+}
+
+function resendings({ watch, generation, mayResend }: WatchGroup, sight: Sight, now: number): [Remedy, number][] {
+  if (watch === 'refused' || watch === 'resent') return [];
+  const silentFor = (ms: number) => now - (watch === 'sent' ? ms : HEARD_LATELY_MS);
+  if (generation < (sight.generation ?? 0))
+    return now - sight.generationSince >= GRACE_MS ? [['resendLost', silentFor(GRACE_MS)]] : [];
+  return mayResend && now - sight.idleSince >= IDLE_MS ? [['resendIdle', silentFor(IDLE_MS)]] : [];
+}
+
+function markings({ watch }: WatchGroup, sight: Sight, now: number, overdueAfterMs: number): [Remedy, number][] {
+  const { state, reportedThrough, unreachableSince } = sight;
+  const tooLong = now - overdueAfterMs;
+  if (watch === 'taken' || watch === 'refused') return [['overdue', tooLong]];
+  if (watch === 'unknown') return state === 'unreachable' ? [] : [['sent', Infinity]];
+  if (watch !== 'sent') return [];
+  const isEmpty = state === 'missing' || (state !== 'unreachable' && state.messages === 0);
+  const hadTheirTurn: [Remedy, number] = ['overdue', isEmpty ? tooLong : Math.min(tooLong, reportedThrough)];
+  const isUnknown = now - unreachableSince >= Math.min(IDLE_MS, overdueAfterMs);
+  return isUnknown ? [hadTheirTurn, ['unknown', tooLong]] : [hadTheirTurn];
+}
