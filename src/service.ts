@@ -2,12 +2,14 @@
 
 import type { Logger } from 'winston';
 import { createApp } from './app/index.ts';
-import { systemClock } from './common/time/clock.ts';
+import type { Clock } from './common/time/clock.ts';
+import { SteadyClock } from './common/time/steady-clock.ts';
 import { type Config, credentialsOf } from './config.ts';
 import { accessFor } from './http/access.ts';
 import { createMigrationRouter, createRouter } from './http/router.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
+import { startTimekeeping } from './runtime/loops/timekeeping.ts';
 import { openDatabase } from './store/database/index.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
@@ -19,7 +21,7 @@ interface Service {
   stop(): Promise<void>;
 }
 
-export async function startService(config: Config, logger: Logger, clock = systemClock): Promise<Service> {
+export async function startService(config: Config, logger: Logger, clock: Clock = new SteadyClock()): Promise<Service> {
   const closers: (() => Promise<void>)[] = [];
   async function closeAll(): Promise<void> {
     const close = closers.pop();
@@ -36,6 +38,10 @@ export async function startService(config: Config, logger: Logger, clock = syste
       whileMigrating?.stop(),
     );
     closers.push(() => database.close());
+    if (clock instanceof SteadyClock) {
+      const timekeeping = await startTimekeeping({ database, clock, logger });
+      closers.push(() => timekeeping.stop());
+    }
 
     const broker = await brokerFor(config, logger);
     if (broker) closers.push(() => broker.close());

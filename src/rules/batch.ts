@@ -215,7 +215,6 @@ export class Batch<Stored extends StoredPipeline> {
     const id = command.op === 'init' ? world.newId() : command.pipelineId;
     const createdAt = this.reads.createdAt(id);
     const trace = callersTrace ?? (command.op === 'init' ? undefined : command.trace);
-    world.now = Math.max(world.now, createdAt);
     const start = command.op === 'init' && command.keepsRefusal ? startOrFail : startPipeline;
     const draft =
       command.op === 'init'

@@ -36,7 +36,7 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
   const lazyStore = new OnDemandReads(database, snapshots);
   const batch = new Batch<Snapshot>(
     {
-      newId: () => newId(database.now()),
+      newId: (): string => newId(batch.world.now),
       random: Math.random,
       lazyStore,
       idempotencyRecord: (key) => idempotencyRecords.get(key),
