@@ -38,7 +38,7 @@ const RECOVERY_BYTES = 16 * MIB;
 const MAX_READS_AT_ONCE = 2;
 const MESSAGE_OVERHEAD_BYTES = 512;
 /** Offering a message that is too large is costly, and is in vain until an operator raises the broker's limit. */
-const TOO_LARGE_PAUSE_MS = 10_000;
+const TOO_LARGE_PAUSE_MS = LEASE_MS;
 
 interface Sending extends Attempt {
   publishedAt: number;
