@@ -10,7 +10,8 @@ import { createMigrationRouter, createRouter } from './http/router.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { startTimekeeping } from './runtime/loops/timekeeping.ts';
-import { openDatabase } from './store/database/index.ts';
+import { type Database, openDatabase } from './store/database/index.ts';
+import { openInstallations } from './store/installations.ts';
 import { startTelemetry } from './telemetry/index.ts';
 
 interface Service {
@@ -43,7 +44,7 @@ export async function startService(config: Config, logger: Logger, clock: Clock 
       closers.push(() => timekeeping.stop());
     }
 
-    const broker = await brokerFor(config, logger);
+    const broker = await brokerFor(config, database, logger);
     if (broker) closers.push(() => broker.close());
 
     const telemetry = await startTelemetry(config.telemetry, { database, broker, logger });
@@ -70,8 +71,8 @@ export async function startService(config: Config, logger: Logger, clock: Clock 
   }
 }
 
-async function brokerFor({ AMQP_URL: url, AMQP_QUEUE_TYPE: queueType }: Config, logger: Logger) {
+async function brokerFor({ AMQP_URL: url, AMQP_QUEUE_TYPE: queueType }: Config, database: Database, logger: Logger) {
   if (url === undefined) return undefined;
   const { connectBroker } = await import('./broker/index.ts');
-  return connectBroker({ url, queueType, logger });
+  return connectBroker({ url, queueType, logger, registry: await openInstallations(database) });
 }

@@ -1,8 +1,9 @@
 import { randomInt } from 'node:crypto';
 import type { Socket } from 'node:net';
+import { unescape as decode } from 'node:querystring';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Channel, type ChannelModel, connect } from 'amqplib';
+import { type Channel, type ChannelModel, connect, credentials } from 'amqplib';
 import { KIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
 
@@ -104,7 +105,10 @@ export class Connection {
   private async connectOnce(url: URL, { name, heartbeatSeconds = HEARTBEAT_SECONDS, opened }: ConnectionOptions) {
     const address = new URL(url);
     if (!address.searchParams.has('heartbeat')) address.searchParams.set('heartbeat', String(heartbeatSeconds));
+    const { username, password } = url;
     const options = {
+      // amqplib would decode each byte of a UTF-8 sequence as a character.
+      credentials: username || password ? credentials.plain(decode(username), decode(password)) : undefined,
       noDelay: true,
       timeout: CONNECT_TIMEOUT_MS,
       clientProperties: { connection_name: name },

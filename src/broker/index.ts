@@ -1,15 +1,18 @@
+import type { ChannelModel } from 'amqplib';
 import type { Logger } from 'winston';
-import { MIB } from '../common/time/units.ts';
+import { MIB, MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
-import { REPLY_QUEUE } from './names.ts';
-import { EVENTS, Publisher } from './publisher.ts';
+import { type InstallationRegistry, Installations } from './installations.ts';
+import { CANCELLATIONS_EXCHANGE, EVENTS_EXCHANGE, ownReplyQueue, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
+import { Publisher } from './publisher.ts';
 import { declareQueue, inspectQueue, type QueueState, type QueueType } from './queues.ts';
+import { renewing } from './renewal.ts';
 import { askWithin, type Request } from './spare-channels.ts';
 import { Subscriber } from './subscriber.ts';
-import type { Delivery, Outgoing, Settled } from './types.ts';
+import type { Delivery, Destination, Outgoing, Reply, Settled } from './types.ts';
 
-export type { Delivery, Outgoing, QueueState };
+export type { Delivery, Outgoing, QueueState, Reply };
 export type Broker = ReturnType<typeof connectBroker>;
 
 const ASK_TIMEOUT_MS = 5000;
@@ -20,6 +23,11 @@ const ASK_TIMEOUT_MS = 5000;
 const CONSUMER_HEARTBEAT_SECONDS = 2;
 /** Reports and triggers' messages that are being handled. Parsed and stored, each takes several times its size. */
 const MAX_DELIVERED_BYTES = 16 * MIB;
+/** Trigger queues share what these two leave of the connection's prefetch. */
+const REPLY_PREFETCH = 550;
+const OWN_REPLY_PREFETCH = 50;
+const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
+const CANCELLATIONS: Destination = { kind: 'fanout', name: CANCELLATIONS_EXCHANGE };
 const contentType = 'application/json';
 
 interface BrokerOptions {
@@ -29,16 +37,41 @@ interface BrokerOptions {
   logger: Logger;
   /** How long a queue may confirm nothing before its unconfirmed messages count as undelivered. */
   confirmTimeoutMs?: number;
+  /** Needed to consume replies. */
+  registry?: InstallationRegistry;
 }
 
 /** Returns at once. Connects in the background, and again whenever the connection ends. */
-export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: BrokerOptions) {
+export function connectBroker({ url, queueType, logger, confirmTimeoutMs, registry }: BrokerOptions) {
   const urls = parseAmqpUrls(url);
   const warn = sparingWarnings(logger);
-  const publisher = new Publisher(urls, queueType, logger, confirmTimeoutMs);
+  const publisher = new Publisher(urls, queueType, logger, confirmTimeoutMs, declareQueues);
   const lost = (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason });
   const connection = { urls, name: 'shiftline consumer', heartbeatSeconds: CONSUMER_HEARTBEAT_SECONDS, lost };
   const subscriber = new Subscriber(connection, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
+  const inspect = (queue: string) => inspectQueue(subscriber.connection.model, queue);
+
+  async function declareQueues(model: ChannelModel): Promise<void> {
+    // A report sent to a queue that does not exist yet would vanish, so no task goes out without this one.
+    await declareQueue(model, REPLY_QUEUE, queueType, warn);
+    const others = registry ? [PARKED_QUEUE, ownReplyQueue(registry.id)] : [PARKED_QUEUE];
+    await Promise.allSettled(others.map((queue) => declareQueue(model, queue, queueType, warn)));
+  }
+
+  /** So that consumers without the right to declare them can bind their queues, before any message is sent. */
+  function declareExchanges(): void {
+    for (const exchange of [EVENTS, CANCELLATIONS]) publisher.declare(exchange);
+  }
+  publisher.onReady(declareExchanges);
+
+  // Restores what an operator has deleted, and notices rights that have been granted.
+  const redeclaring = setInterval(() => {
+    declareExchanges();
+    if (publisher.readyModel) declareQueues(publisher.readyModel).catch(() => {});
+  }, MINUTE_MS).unref();
+
+  const isMissing = async (queue: string) => (await inspect(queue)) === 'missing';
+  const installations = registry && new Installations(registry, publisher, isMissing, warn);
 
   return {
     /** Where the broker is, without a password. */
@@ -51,7 +84,7 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
 
     /** As health and metrics show it: messages can go out, events among them. */
     get isUp() {
-      return publisher.canPublish && !publisher.refusesEvents;
+      return publisher.canPublish && !publisher.isRefused(EVENTS);
     },
 
     /** Calls `listener` each time `canPublish` turns true. */
@@ -81,13 +114,26 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
       publisher.publish({ kind: 'fanout', name: exchange }, Buffer.from(body), { contentType });
     },
 
-    /** After `stop`, the messages already delivered can still be acknowledged. */
+    /** The prefetch is lowered beside many queues. After `stop`, what was delivered can still be acknowledged. */
     consume(queue: string, prefetch: number, handler: (delivery: Delivery) => void): { stop(): Promise<void> } {
-      return subscriber.consume(queue, prefetch, handler);
+      return subscriber.consume(queue, prefetch, renewing(queue, handler));
+    },
+
+    /** The same for the reply queue, and for the reports that other installations pass on. */
+    consumeReplies(handler: (reply: Reply) => void): { stop(): Promise<unknown> } {
+      if (!installations) throw new Error('Replies cannot be consumed without a registry of installations.');
+      const own = ownReplyQueue(registry.id);
+      const fromShared = renewing(REPLY_QUEUE, (delivery) => installations.fromSharedQueue(delivery, handler));
+      const fromOwn = renewing(own, (delivery) => installations.fromOwnQueue(delivery, handler));
+      const subscriptions = [
+        subscriber.consume(REPLY_QUEUE, REPLY_PREFETCH, fromShared, true),
+        subscriber.consume(own, OWN_REPLY_PREFETCH, fromOwn, true),
+      ];
+      return { stop: () => Promise.all(subscriptions.map((subscription) => subscription.stop())) };
     },
 
     /** Works during a resource alarm too. */
-    inspect: (queue: string) => inspectQueue(subscriber.connection.model, queue),
+    inspect,
 
     /** Makes a request that the broker may refuse. Also rejects unless `canPublish`, and if no answer comes in time. */
     ask: <T>(request: Request<T>) => askWithin(ASK_TIMEOUT_MS, publisher.readyModel, request),
@@ -99,6 +145,7 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs }: Brok
     },
 
     async close(): Promise<void> {
+      clearInterval(redeclaring);
       await publisher.close();
       await subscriber.close();
     },

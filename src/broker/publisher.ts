@@ -3,16 +3,13 @@ import type { ChannelModel, Options } from 'amqplib';
 import { MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings, type Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
-import { EVENTS_EXCHANGE, REPLY_QUEUE } from './names.ts';
 import { PublishChannels } from './publish-channels.ts';
-import { declareQueue, type QueueType } from './queues.ts';
-import { type Destination, Sender } from './sender.ts';
-import type { Settled } from './types.ts';
+import type { QueueType } from './queues.ts';
+import { Sender } from './sender.ts';
+import type { Destination, PublishOutcome, Settled } from './types.ts';
 
 const IDLE_SENDER_MS = MINUTE_MS;
 const DRAIN_TIMEOUT_MS = 1000;
-
-export const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
 
 /** The connection that publishes. A resource alarm in RabbitMQ blocks all of it, so it is used for nothing else. */
 export class Publisher {
@@ -31,6 +28,8 @@ export class Publisher {
     private readonly queueType: QueueType,
     private readonly logger: { info(message: string): void; warn: Warn },
     private readonly confirmTimeoutMs = 10_000,
+    /** Runs on each new connection before anything is published. If it throws, the connection is made again. */
+    private readonly setUp?: (model: ChannelModel) => Promise<unknown>,
   ) {
     this.warn = sparingWarnings(logger);
     this.connection = new Connection({
@@ -51,8 +50,15 @@ export class Publisher {
     return this.canPublish ? this.channels?.model : undefined;
   }
 
-  get refusesEvents(): boolean {
-    return this.senderFor(EVENTS)?.refusal !== undefined;
+  /** The broker has refused the destination as a whole, and has taken nothing for it since. */
+  isRefused(destination: Destination): boolean {
+    return this.senderFor(destination)?.refusal !== undefined;
+  }
+
+  /** Declares an exchange ahead of its first message, or again after that failed. */
+  declare(destination: Destination): void {
+    const sender = this.senderFor(destination);
+    if (sender?.needsDeclaring) void sender.declare();
   }
 
   onReady(listener: () => void): void {
@@ -64,6 +70,13 @@ export class Publisher {
     const sender = this.senderFor(destination);
     if (sender) sender.send(content, options, settled);
     else process.nextTick(settled, false);
+  }
+
+  /** `publish` as a promise, which never rejects. */
+  send(destination: Destination, content: Buffer, options: Options.Publish) {
+    return new Promise<PublishOutcome & { delivered: boolean }>((resolve) =>
+      this.publish(destination, content, options, (delivered, outcome) => resolve({ delivered, ...outcome })),
+    );
   }
 
   /** Waits briefly for outstanding confirms, since a message whose confirm is missed will be sent again. */
@@ -109,11 +122,8 @@ export class Publisher {
       this.isBlocked = false;
       this.notifyReady('RabbitMQ takes messages again');
     });
-    // A report sent to a queue that does not exist yet would vanish.
-    await declareQueue(model, REPLY_QUEUE, this.queueType);
+    await this.setUp?.(model);
     this.channels = new PublishChannels(model);
-    // So that queues can be bound before the first event.
-    void this.senderFor(EVENTS)?.declare();
     this.notifyReady('Connected to RabbitMQ');
   }
 
@@ -128,7 +138,7 @@ export class Publisher {
     const refusal = this.isBlocked ? undefined : 'no confirm came in time';
     for (const [key, sender] of this.senders) {
       sender.checkProgress(this.confirmTimeoutMs, refusal);
-      if (sender.isIdle && sender.quietMs > IDLE_SENDER_MS) this.senders.delete(key);
+      if (sender.isIdle && !sender.needsDeclaring && sender.quietMs > IDLE_SENDER_MS) this.senders.delete(key);
     }
   }
 }

@@ -1,6 +1,8 @@
 import type { ChannelModel } from 'amqplib';
-import { type AmqpError, NOT_FOUND, RESOURCE_LOCKED } from './refusals.ts';
-import { askWithin, onSpareChannel } from './spare-channels.ts';
+import type { Warn } from '../common/warnings.ts';
+import { exchangeFor } from './names.ts';
+import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, RESOURCE_LOCKED, reasonOf } from './refusals.ts';
+import { askWithin, onSpareChannel, type Request } from './spare-channels.ts';
 
 const INSPECT_TIMEOUT_MS = 2000;
 
@@ -14,24 +16,43 @@ const QUORUM_ARGUMENTS = {
 export type QueueType = 'quorum' | undefined;
 export type QueueState = { messages: number; consumers: number } | 'missing' | 'unreachable';
 
-/** Declares a queue if it is missing, and leaves an existing one as it is. */
-export async function declareQueue(model: ChannelModel, queue: string, type: QueueType): Promise<void> {
+/** Declares a queue if it is missing, and leaves an existing one as it is. Shiftline's own get their exchanges too. */
+export async function declareQueue(model: ChannelModel, queue: string, type: QueueType, warn?: Warn): Promise<void> {
   const options = { durable: true, arguments: type === 'quorum' ? QUORUM_ARGUMENTS : {} };
-  // Check first, because checking needs no permission to configure the queue.
-  await onSpareChannel(model, (channel) => channel.checkQueue(queue))
-    .catch(() => onSpareChannel(model, (channel) => channel.assertQueue(queue, options)))
-    .catch((error: AmqpError) => {
-      // Someone else has declared it, as exclusive or with other arguments.
-      const exists = error.code === RESOURCE_LOCKED || /inequivalent arg/.test(error.message);
-      if (!exists) throw error;
-    });
+  await declareIfMissing(
+    model,
+    (channel) => channel.checkQueue(queue),
+    (channel) => channel.assertQueue(queue, options),
+  );
+  const exchange = exchangeFor(queue);
+  if (!exchange) return;
+  // The queue works without it, through the default exchange.
+  await declareExchange(model, exchange, 'fanout')
+    .then(() => onSpareChannel(model, (channel) => channel.bindQueue(queue, exchange, '')))
+    .catch((error) => warn?.(`Cannot bind the exchange ${exchange}`, { queue, reason: reasonOf(error) }));
 }
 
 /** The same for a durable exchange. */
-export async function declareExchange(model: ChannelModel, exchange: string, type: string): Promise<void> {
-  await onSpareChannel(model, (channel) => channel.checkExchange(exchange)).catch(() =>
-    onSpareChannel(model, (channel) => channel.assertExchange(exchange, type, { durable: true })),
+export function declareExchange(model: ChannelModel, exchange: string, type: string): Promise<void> {
+  return declareIfMissing(
+    model,
+    (channel) => channel.checkExchange(exchange),
+    (channel) => channel.assertExchange(exchange, type, { durable: true }),
   );
+}
+
+/** Checks first, because checking needs no right to configure. */
+async function declareIfMissing(model: ChannelModel, check: Request<unknown>, declare: Request<unknown>) {
+  try {
+    await onSpareChannel(model, check);
+  } catch (error) {
+    // RabbitMQ 4.2.6 and 4.3.0 do ask for that right. Only using the queue or exchange then shows whether it exists.
+    if ((error as AmqpError).code === ACCESS_REFUSED) return;
+    await onSpareChannel(model, declare).catch((refusal: AmqpError) => {
+      // Someone else has declared it, as exclusive or with other arguments.
+      if (refusal.code !== RESOURCE_LOCKED && !/inequivalent arg/.test(refusal.message)) throw refusal;
+    });
+  }
 }
 
 export async function inspectQueue(model: ChannelModel | undefined, queue: string): Promise<QueueState> {

@@ -1,5 +1,6 @@
 /** Reading the errors with which RabbitMQ closes a channel. */
 
+export const ACCESS_REFUSED = 403;
 export const NOT_FOUND = 404;
 export const RESOURCE_LOCKED = 405;
 

@@ -3,17 +3,11 @@ import { MIB } from '../common/time/units.ts';
 import type { Answer, Publication, PublishChannels } from './publish-channels.ts';
 import { declareExchange, declareQueue, type QueueType } from './queues.ts';
 import { type AmqpError, NOT_FOUND, reasonOf, sizeLimitIn } from './refusals.ts';
-import type { PublishOutcome, Settled } from './types.ts';
+import type { Destination, PublishOutcome, Settled } from './types.ts';
 
 /** The most that a destination holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
 const MAX_HELD_BYTES = 64 * MIB;
 const OVERHEAD_BYTES = 512;
-
-/** A queue, or an exchange. On an exchange, each message's `type` is its routing key. */
-export interface Destination {
-  kind: 'queue' | 'fanout' | 'topic';
-  name: string;
-}
 
 interface Pending extends Publication {
   settled: Settled;
@@ -56,6 +50,10 @@ export class Sender {
     private readonly warn: (reason: string) => void,
   ) {
     this.declaration = destination.kind === 'queue' ? 'done' : 'needed';
+  }
+
+  get needsDeclaring(): boolean {
+    return this.declaration === 'needed';
   }
 
   get isIdle(): boolean {

@@ -6,6 +6,12 @@ export interface Outgoing {
   headers: Record<string, string | boolean>;
 }
 
+/** A queue, or an exchange. On an exchange, each message's `type` is its routing key. */
+export interface Destination {
+  kind: 'queue' | 'fanout' | 'topic';
+  name: string;
+}
+
 export interface Delivery {
   body: Buffer;
   messageId: string | undefined;
@@ -22,6 +28,21 @@ export interface Delivery {
    * trying until the channel is lost or the consumer stopped, which leaves the message on its own queue.
    */
   park(reason: string): Promise<void>;
+  /**
+   * Publishes a copy with further headers. While the broker cannot be reached, it tries again as `park` does, but at
+   * most `maxTries` times in all.
+   */
+  copyTo(
+    to: Destination,
+    headers: Record<string, unknown>,
+    maxTries?: number,
+  ): Promise<'copied' | 'refused' | 'failed'>;
+}
+
+/** A message from the reply queue. */
+export interface Reply extends Delivery {
+  /** For a report of an unknown task: passes it to another installation on the virtual host, or else parks it. */
+  disown(reason: string): Promise<void>;
 }
 
 /** Called once, and never synchronously: with true when the broker has the message, and false when it may not. */

@@ -1,0 +1,29 @@
+/**
+ * A quorum queue drops a message that has come back too often: 20 times by default from RabbitMQ 4. Only whoever
+ * declares the queue can lift that limit, so the service replaces a message that keeps coming back with a fresh copy.
+ */
+
+import type { Message } from 'amqplib';
+import type { Delivery } from './types.ts';
+
+/** Low enough for the limits that operators choose. */
+const RENEW_AFTER_RETURNS = 3;
+/** Enough for the publishing connection to open. During a resource alarm, the queue must still drain. */
+const MAX_TRIES = 6;
+const RENEWED_HEADER = 'shiftline-renewed';
+
+/** A renewed message still counts, since it may be what has been crashing its consumer. */
+export function isRedelivered({ fields, properties }: Message): boolean {
+  return fields.redelivered || properties.headers?.[RENEWED_HEADER] === true;
+}
+
+/** Gives `handler` the messages of `queue` that need no renewal, and those that could not be copied. */
+export function renewing(queue: string, handler: (delivery: Delivery) => void): (delivery: Delivery) => void {
+  async function renew(delivery: Delivery): Promise<void> {
+    const outcome = await delivery.copyTo({ kind: 'queue', name: queue }, { [RENEWED_HEADER]: true }, MAX_TRIES);
+    if (outcome === 'copied') delivery.ack();
+    else handler(delivery);
+  }
+  return (delivery) =>
+    Number(delivery.headers?.['x-delivery-count']) >= RENEW_AFTER_RETURNS ? void renew(delivery) : handler(delivery);
+}
