@@ -112,7 +112,7 @@ export function listTests(setup) {
       ? { messages: 5, consumers: 0, unsent: 0 }
       : { messages: null, consumers: null, unsent: 4 };
     await eventually(async () =>
-      expect((await setup.api.read('/overview')).queues).toContainEqual({ name: queueName, ...depth }),
+      expect((await setup.api.read('/overview')).queues).toContainEqual({ name: queueName, overdue: 0, ...depth }),
     );
   });
 }

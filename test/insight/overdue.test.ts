@@ -78,7 +78,10 @@ onBothSetups(
       await setup.api.send('/task/claim', { taskId: one.task.taskId, attempt: 1, claimId: 'mine' });
       await becomeOverdue(one);
       expect((await why(one.pipeline)).summary).toContain('may have run');
-      const job = await setup.api.send('/bulk', { op: 'pause', filter: { planId: one.planId, overdue: true } });
+      const job = await setup.api.send('/pipeline/bulk', {
+        op: 'pause',
+        filter: { planId: one.planId, overdue: true },
+      });
       expect(job.matched).toBe(1);
     });
 
