@@ -13,7 +13,7 @@ ALTER TABLE "shiftline"."tasks" ADD COLUMN "queue_generation" integer;--> statem
 ALTER TABLE "shiftline"."tasks" ADD COLUMN "may_resend" boolean;--> statement-breakpoint
 ALTER TABLE "shiftline"."tasks" ADD COLUMN "refusal" text;--> statement-breakpoint
 CREATE INDEX "tasks_watched" ON "shiftline"."tasks" USING btree ("queue_name","queue_generation","may_resend","watch","silent_since") WHERE status = 'open' and watched_attempt = attempt and watch is not null;--> statement-breakpoint
-CREATE INDEX "tasks_overdue" ON "shiftline"."tasks" USING btree ("pipeline_id") WHERE status = 'open' and watched_attempt = attempt and watch in ('overdue', 'unknown');--> statement-breakpoint
+CREATE INDEX "tasks_overdue" ON "shiftline"."tasks" USING btree ("pipeline_id") WHERE status = 'open' and watched_attempt = attempt and watch in ('overdue', 'stalled', 'unknown');--> statement-breakpoint
 -- Earlier versions recorded neither when a message was sent nor its heartbeats, so its silence counts from now.
 UPDATE "shiftline"."tasks" t SET "watched_attempt" = "attempt", "watch" = 'sent', "queue_generation" = 0, "may_resend" = true,
 	"silent_since" = (extract(epoch FROM now()) * 1000)::bigint

@@ -44,7 +44,7 @@ export function nextSight(last: Sight | undefined, { hasUnreadReports, ...look }
 }
 
 /** `resendLost` and `resendIdle` name their causes. The others name the state that the tasks go to. */
-export type Remedy = 'resendLost' | 'resendIdle' | 'overdue' | 'unknown' | 'sent';
+export type Remedy = 'resendLost' | 'resendIdle' | 'overdue' | 'stalled' | 'unknown' | 'sent';
 
 export interface Sweep {
   group: WatchGroup;
@@ -62,7 +62,8 @@ export function sweepsFor({ groups }: WatchedQueue, sight: Sight, now: number, o
 
 function resendings({ watch, generation, mayResend }: WatchGroup, sight: Sight, now: number): [Remedy, number][] {
   if (watch === 'refused' || watch === 'resent') return [];
-  const silentFor = (ms: number) => now - (watch === 'sent' ? ms : HEARD_LATELY_MS);
+  const mayBeHeard = watch === 'taken' || watch === 'stalled' || watch === 'ignored';
+  const silentFor = (ms: number) => now - (mayBeHeard ? HEARD_LATELY_MS : ms);
   if (generation < (sight.generation ?? 0))
     return now - sight.generationSince >= GRACE_MS ? [['resendLost', silentFor(GRACE_MS)]] : [];
   return mayResend && now - sight.idleSince >= IDLE_MS ? [['resendIdle', silentFor(IDLE_MS)]] : [];
@@ -71,7 +72,8 @@ function resendings({ watch, generation, mayResend }: WatchGroup, sight: Sight, 
 function markings({ watch }: WatchGroup, sight: Sight, now: number, overdueAfterMs: number): [Remedy, number][] {
   const { state, reportedThrough, unreachableSince } = sight;
   const tooLong = now - overdueAfterMs;
-  if (watch === 'taken' || watch === 'refused') return [['overdue', tooLong]];
+  if (watch === 'taken') return [['stalled', tooLong]];
+  if (watch === 'refused') return [['overdue', tooLong]];
   if (watch === 'unknown') return state === 'unreachable' ? [] : [['sent', Infinity]];
   if (watch !== 'sent') return [];
   const isEmpty = state === 'missing' || (state !== 'unreachable' && state.messages === 0);

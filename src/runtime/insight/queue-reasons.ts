@@ -7,8 +7,6 @@ import type { Explanation, Situation } from './situation.ts';
 const pronouns = ({ count }: TaskGroup) =>
   count > 1 ? { it: 'them', itsMessage: 'their messages' } : { it: 'it', itsMessage: 'its message' };
 
-const resendAdvice = (group: TaskGroup) => `\`POST /task/resend\` sends ${pronouns(group).it} again.`;
-
 const contentsOf = ({ messages, consumers }: Exclude<QueueState, string>) =>
   `, which has ${counted(messages, 'message')} and ${counted(consumers, 'consumer')}.`;
 
@@ -39,8 +37,10 @@ function overdue(group: TaskGroup, queue: QueueState | undefined, silentMs: numb
     return `${silence} A consumer claimed it, so it may have run: find out, and then report it by hand.`;
   if (queue === 'unreachable') return silence;
   if (!group.isSent) return `${silence} Consumers have polled ${it}, and none has finished.`;
-  const cause = `Either a consumer hangs or has dropped ${it}, or the broker has lost ${itsMessage}.`;
-  return `${silence} ${cause} If the work was not done, ${resendAdvice(group)}`;
+  const cause = group.isTaken
+    ? `A consumer had begun ${it}.`
+    : `Either a consumer hangs or has dropped ${it}, or the broker has lost ${itsMessage}.`;
+  return `${silence} ${cause} Find out whether the work was done, and then complete or fail ${it} by hand.`;
 }
 
 function awaitingPoll(group: TaskGroup, isPolled: boolean, now: number): Explanation {
@@ -49,7 +49,7 @@ function awaitingPoll(group: TaskGroup, isPolled: boolean, now: number): Explana
   if (isSent)
     return [
       'NO_CONSUMERS',
-      `, but ${itsMessage} went to a broker that the service no longer uses. ${resendAdvice(group)}`,
+      `, but ${itsMessage} went to a broker that the service no longer uses. \`POST /task/resend\` sends ${it} again.`,
     ];
   if (leasedUntil !== null)
     return [

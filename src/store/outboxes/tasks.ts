@@ -39,7 +39,7 @@ const sized = sql`
   select * from (select id, ${payloadBytes} as bytes ${dueInQueue}) oldest
   where coalesce(bytes <= ${param('maxMessageBytes', 'int')}, true)`;
 
-const isFirstPoll = sql`${param('isPoll', 'boolean')} and (watched_attempt = attempt and watch in ('taken', 'overdue', 'ignored')) is not true`;
+const isFirstPoll = sql`${param('isPoll', 'boolean')} and (watched_attempt = attempt and watch in ('taken', 'stalled', 'ignored')) is not true`;
 
 // A task's silence counts from its first poll, however often its lease runs out.
 // A subquery sees the row as it was before the update.

@@ -3,6 +3,7 @@
 import { sql } from 'drizzle-orm';
 import type { TaskWithOutcome } from '../../engine/model.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
+import { isOfCurrentVisit } from '../outboxes/watch.ts';
 import { type TaskRow, taskColumns, tasksWithOutcomes } from '../rows.ts';
 import { isOverdue, isWatched, pipelines, tasks } from '../schema/index.ts';
 import { PAGE_BYTES } from './page.ts';
@@ -37,8 +38,8 @@ const refusal = sql`case when t.send_at is not null then coalesce(
 // Tasks are grouped by `name`, the first field of `detail`, and by `heldBy`. Both are cut out of the text, because Postgres's
 // JSON operators fail on a `\u0000` anywhere in it. User data that imitates `heldBy` can only split a group in two.
 const select = statement(sql`
-  select ${taskColumns()}, alike.count, alike."firstDueAt", case when ${isOverdue} then silent_since end as "overdueSince",
-    (${isWatched} and watch = 'taken') is true as "isTaken", ${refusal} as refusal
+  select ${taskColumns()}, alike.count, alike."firstDueAt", case when ${isOverdue} and ${isOfCurrentVisit} then silent_since end as "overdueSince",
+    (${isWatched} and watch in ('taken', 'stalled')) is true as "isTaken", ${refusal} as refusal
   from ${pipelines} p, lateral (
     select min(id::text collate "C") as first_id, count(*), min(due_at) as "firstDueAt" from ${tasks}
     where pipeline_id = p.id and sequence > p.sequence - ${MAX_VISITS}

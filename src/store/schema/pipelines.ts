@@ -77,10 +77,11 @@ export const releaseId = sql`((lpad(to_hex(released_at), 12, '0') || 'ffff' || r
  * - `taken`: a consumer has polled it, claimed it or sent a heartbeat.
  * - `resent`: it is back in the outbox.
  * - `overdue`: it has been silent for too long, and is not waiting its turn.
+ * - `stalled`: it was `taken`, and has since been silent for too long. It counts as overdue.
  * - `unknown`: it has been silent for too long, and its queue cannot be looked at. It counts as overdue meanwhile.
  * - `ignored`: it would be overdue, but nothing waits for it.
  */
-export const WATCH_STATES = ['refused', 'sent', 'taken', 'resent', 'overdue', 'unknown', 'ignored'] as const;
+export const WATCH_STATES = ['refused', 'sent', 'taken', 'resent', 'overdue', 'stalled', 'unknown', 'ignored'] as const;
 export type WatchState = (typeof WATCH_STATES)[number];
 
 /** Only `../outboxes` writes these, and a task that is reported quickly never gets them. */
@@ -100,7 +101,7 @@ export type WatchColumn = keyof typeof watchColumns;
 export const WATCH_COLUMNS = Object.keys(watchColumns) as WatchColumn[];
 
 export const isWatched = sql`status = 'open' and watched_attempt = attempt and watch is not null`;
-export const isOverdue = sql`status = 'open' and watched_attempt = attempt and watch in ('overdue', 'unknown')`;
+export const isOverdue = sql`status = 'open' and watched_attempt = attempt and watch in ('overdue', 'stalled', 'unknown')`;
 
 /** A task is also its own outbox entry: see `sendAt`. */
 export const tasks = shiftline.table(
