@@ -7,6 +7,7 @@ import { Budget } from '../plan/expressions/index.ts';
 import { changedPipeline, changedTask } from './copies.ts';
 import type { Effect, OutboxMessage } from './effects.ts';
 import type { JournalEntry, ReplayFacts } from './history.ts';
+import type { LongLoops } from './long-loops.ts';
 import type { Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
 import type { SecretHolder, SecretSearch } from './secrets/search.ts';
 import type { SignalWork } from './transitions/catch-up.ts';
@@ -30,6 +31,8 @@ export interface World {
   plan?(id: string): CompiledPlan | undefined;
   /** Absent where drafts are given all their tasks, whole. */
   lazyStore?: LazyStore;
+  /** Absent where a command may take as long as it needs. */
+  longLoops?: LongLoops;
   secretSearchOf(pipeline: SecretHolder): SecretSearch;
 }
 
@@ -48,6 +51,28 @@ class Allowance {
   signals: SignalWork | undefined;
   /** Added to the pipeline's `secrets` when the command ends, so that a fan-out does not rebuild a matcher per task. */
   readonly computedSecrets: string[] = [];
+
+  /** `signals` is not copied, because its users hold on to it. */
+  copyWith(signals: SignalWork | undefined): Allowance {
+    return Object.assign(new Allowance(), this, {
+      expressions: this.expressions.copy(),
+      echoReruns: this.echoReruns.copy(),
+      provenanceReruns: this.provenanceReruns.copy(),
+      computedSecrets: [...this.computedSecrets],
+      signals,
+    });
+  }
+}
+
+/** A state that a draft can return to. */
+interface Savepoint extends Pick<Draft, 'plan' | 'pipeline'> {
+  effectCount: number;
+  overwrittenCount: number;
+}
+
+/** What leads from a savepoint to a later state. */
+export interface Changes extends Pick<Draft, 'plan' | 'pipeline' | 'actor' | 'allowance' | 'effects'> {
+  tasks: Task[];
 }
 
 export const SYSTEM: Actor = { name: 'system', permissions: [] };
@@ -61,7 +86,7 @@ export class Draft {
   readonly effects: Effect[] = [];
   actor = SYSTEM;
   allowance = new Allowance();
-  private beforeCommand: Pipeline | undefined;
+  commandStart: Savepoint;
   private readonly overwritten: [id: string, task: Task | undefined][] = [];
 
   /** `storedTasks` holds any task that a command names, and gains those that still matter as they are asked for. */
@@ -70,7 +95,9 @@ export class Draft {
     public pipeline: Pipeline,
     readonly storedTasks: ReadonlyMap<string, Task>,
     readonly world: World,
-  ) {}
+  ) {
+    this.commandStart = this.savepoint();
+  }
 
   get now(): number {
     return this.world.now;
@@ -89,13 +116,14 @@ export class Draft {
   beginCommand(actor: Actor): void {
     this.actor = actor;
     this.allowance = new Allowance();
-    this.beforeCommand = this.pipeline;
+    this.commandStart = this.savepoint();
   }
 
   /** This command's `arrival` in the current visit, for a record that it leaves. */
   takeArrival(): number | undefined {
     const { sequence, visit } = this.pipeline;
-    const arrival = sequence === this.beforeCommand?.sequence ? this.beforeCommand.visit.arrivals : undefined;
+    const before = this.commandStart.pipeline;
+    const arrival = sequence === before.sequence ? before.visit.arrivals : undefined;
     const arrivals = (arrival ?? 0) + 1;
     if (visit.arrivals !== arrivals) this.updateVisit({ arrivals });
     return arrival;
@@ -205,26 +233,53 @@ export class Draft {
     this.effects.push({ kind: 'journal', entry: { ...entry, ...facts, arrival: this.takeArrival(), detail } });
   }
 
+  /**
+   * For a loop that can be as long as a fan-out. `work` may be run by an earlier run of the command (see
+   * `long-loops.ts`), so it must change nothing but the draft, and return whatever else it finds.
+   */
+  map<Element, Result>(elements: Element[], work: (element: Element, index: number) => Result): Result[] {
+    return this.world.longLoops?.map(this, elements, work) ?? elements.map(work);
+  }
+
+  savepoint(): Savepoint {
+    const { plan, pipeline, effects, overwritten } = this;
+    return { plan, pipeline, effectCount: effects.length, overwrittenCount: overwritten.length };
+  }
+
+  revertTo({ plan, pipeline, effectCount, overwrittenCount }: Savepoint): void {
+    this.plan = plan;
+    this.pipeline = pipeline;
+    this.effects.length = effectCount;
+    for (const [id, task] of this.overwritten.splice(overwrittenCount).reverse()) {
+      if (task) this.changedTasks.set(id, task);
+      else this.changedTasks.delete(id);
+    }
+  }
+
+  changesSince({ effectCount, overwrittenCount }: Savepoint): Changes {
+    const { plan, pipeline, actor } = this;
+    const ids = new Set(this.overwritten.slice(overwrittenCount).map(([id]) => id));
+    const tasks = Array.from(ids, (id) => this.task(id));
+    const allowance = this.allowance.copyWith(undefined);
+    return { plan, pipeline, actor, allowance, effects: this.effects.slice(effectCount), tasks };
+  }
+
+  apply({ plan, pipeline, actor, allowance, effects, tasks }: Changes): void {
+    Object.assign(this, { plan, pipeline, actor, allowance: allowance.copyWith(this.allowance.signals) });
+    for (const effect of effects) this.effects.push(effect);
+    for (const task of tasks) this.putTask(task);
+  }
+
   /** Keeps the changes that `work` makes, unless it throws or returns `false`. */
   atomically<Result>(work: () => Result): Result {
-    const { plan, pipeline } = this;
-    const effectCount = this.effects.length;
-    const overwrittenCount = this.overwritten.length;
+    const savepoint = this.savepoint();
     let keep = false;
     try {
       const result = work();
       keep = result !== false;
       return result;
     } finally {
-      if (!keep) {
-        this.plan = plan;
-        this.pipeline = pipeline;
-        this.effects.length = effectCount;
-        for (const [id, task] of this.overwritten.splice(overwrittenCount).reverse()) {
-          if (task) this.changedTasks.set(id, task);
-          else this.changedTasks.delete(id);
-        }
-      }
+      if (!keep) this.revertTo(savepoint);
     }
   }
 

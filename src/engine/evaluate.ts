@@ -147,7 +147,7 @@ export function evaluateKey(draft: Draft, template: string, locals?: Locals): st
 export function evaluateElements(draft: Draft, forEach: string, locals: Locals): Locals[] {
   const { value: list, sensitivity } = evaluateTracked(draft, forEach, locals);
   if (!Array.isArray(list)) throw wrongValue(forEach, 'must be a list');
-  return list.map((item, index) => ({
+  return draft.map(list, (item, index) => ({
     ...locals,
     item,
     index,

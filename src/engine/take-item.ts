@@ -125,8 +125,9 @@ export function changeState(
 
 /** Abandons the tasks that the visit still awaited. Its other tasks keep running, or may be retried if dead. */
 function leaveTasks(draft: Draft): void {
-  for (const task of draft.tasksOfVisit((task) => task.status !== 'done')) {
+  const unfinished = draft.tasksOfVisit((task) => task.status !== 'done');
+  draft.map(unfinished, (task) => {
     if (task.role !== 'awaited') expectLateResult(draft, task.name);
     else if (isLive(task)) abandon(draft, task);
-  }
+  });
 }

@@ -1,7 +1,9 @@
 import { notFound, Refusal } from '../common/model/errors.ts';
 import type { Actor } from '../common/model/permissions.ts';
+import { TimeSlice } from '../common/time/time-slice.ts';
 import { decide } from '../engine/decide.ts';
 import { Draft } from '../engine/draft.ts';
+import { LongLoops } from '../engine/long-loops.ts';
 import type { Pipeline } from '../engine/model.ts';
 import type { ActCommand } from '../engine/operator/act.ts';
 import { migrate } from '../engine/operator/migrate.ts';
@@ -30,11 +32,12 @@ export async function dryRun(
   if (typeof found !== 'object') throw notFound('pipeline', pipelineId);
   const [plan, target] = [await plans.get(found.pipeline.planId), await plans.get(planId)];
   const lazyStore = new OnDemandReads(database, loaded);
-  const world = { ...closedWorld(database.now()), lazyStore, plan: () => target };
+  const [longLoops, closed] = [new LongLoops(), closedWorld(database.now())];
+  const world = { ...closed, ...longLoops.serve(closed), lazyStore, plan: () => target };
   const draft = new Draft(plan, found.pipeline, found.tasks, world);
   for (let reads = 0; !lazyStore.isOutdated(pipelineId); reads++) {
     try {
-      const refusal = decide(draft, command, actor);
+      const refusal = await new TimeSlice().run(longLoops.runToEnd(() => decide(draft, command, actor)));
       if (refusal) throw refusal;
       return draft.pipeline;
     } catch (error) {

@@ -4,6 +4,7 @@ import { Refusal } from '../common/model/errors.ts';
 import type { Failure } from '../common/model/fields.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { Transaction } from '../engine/history.ts';
+import { LongLoops } from '../engine/long-loops.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
 import { settle } from '../engine/settle.ts';
@@ -30,6 +31,7 @@ export class Player {
   /** Why it was stuck, or refused an input, when it last ran. */
   problem: Failure | undefined;
   private readonly world: World;
+  private readonly longLoops = new LongLoops();
   private readonly workingSet = new Map<string, Task>();
   private readonly keys = new TaskKeys();
   /** Only the tasks that are on record have these. */
@@ -44,7 +46,8 @@ export class Player {
     public pipeline: Pipeline,
     private readonly script: Script,
   ) {
-    this.world = closedWorld(pipeline.enteredAt);
+    const world = closedWorld(pipeline.enteredAt);
+    this.world = { ...world, ...this.longLoops.serve(world) };
   }
 
   get now(): number {
@@ -61,16 +64,24 @@ export class Player {
     for (const signal of signals) this.unusedSignals.set(`!${String(signal.position).padStart(12, '0')}`, signal);
     let left = parts;
     do {
-      const draft = this.newDraft(at);
-      const refusal = left.map((part) => draft.attempt(() => part(draft))).find((each) => each instanceof Refusal);
-      const { sequence } = draft.pipeline;
-      settle(draft);
+      const { draft, refusal, sequence } = yield* this.decide(at, left);
       yield* this.commit(draft);
       if (refusal && this.pipeline.sequence === sequence) this.problem = failureOf(refusal);
       left = [];
       yield;
     } while (this.pipeline.catchUp || (this.pipeline.ending && !this.pipeline.ending.reached));
     this.signalsReleased = signals.at(-1)?.position ?? this.signalsReleased;
+  }
+
+  /** One command, not yet committed. `sequence` is where its parts left the pipeline, before any automatic move. */
+  decide(at: number, parts: Work[] = []) {
+    return this.longLoops.runToEnd(() => {
+      const draft = this.newDraft(at);
+      const refusal = parts.map((part) => draft.attempt(() => part(draft))).find((each) => each instanceof Refusal);
+      const { sequence } = draft.pipeline;
+      settle(draft);
+      return { draft, refusal, sequence };
+    });
   }
 
   private *commit({ plan, pipeline, changedTasks, effects, now }: Draft): Generator<void> {
@@ -108,12 +119,13 @@ export class Player {
 
   /** Ends the tasks that the visit still awaits, or only those that history never ran. */
   conclude(draft: Draft, which: 'all' | 'new', error: Failure | undefined): void {
-    for (const { id } of draft.tasksOfVisit((task) => task.role === 'awaited' && isLive(task))) {
+    const awaited = draft.tasksOfVisit((task) => task.role === 'awaited' && isLive(task));
+    draft.map(awaited, ({ id }) => {
       const recorded = this.script.tasks.get(this.keyById.get(id) ?? '');
-      if (recorded && which === 'new') continue;
+      if (recorded && which === 'new') return;
       if (error) endAsDead(draft, id, { error });
       else succeed(draft, draft.updateTask(id, { result: recorded?.result }).id, recorded?.result);
-    }
+    });
   }
 
   newDraft(now = this.now): Draft {

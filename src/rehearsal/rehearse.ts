@@ -82,9 +82,7 @@ export class Rehearsal {
     const steps = this.hides(pipeline)
       ? replay({ ...history, pipeline: redactedPipeline(pipeline) }, this.trial, redactorOf(pipeline))
       : replay(history, this.trial);
-    let step = steps.next();
-    for (; !step.done; step = steps.next()) if (this.slice.isOver) await this.slice.next();
-    const verdict = step.value;
+    const verdict = await this.slice.run(steps);
     if (verdict === 'inconclusive') report.inconclusive += 1;
     else if (verdict !== 'same' && report.divergedCount++ < MAX_LISTED) {
       report.diverged.push({ pipelineId: publicId('pipeline', pipeline.id), ...verdict });

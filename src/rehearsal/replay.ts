@@ -11,7 +11,6 @@ import type { History, Transaction } from '../engine/history.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { mapState, type StateMap } from '../engine/operator/migrate.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
-import { settle } from '../engine/settle.ts';
 import { newPipeline } from '../engine/start.ts';
 import { beginVisit } from '../engine/take-item.ts';
 import { errorOfDeadTask, visitOutcome } from '../engine/transitions/moves.ts';
@@ -125,10 +124,8 @@ function* wakeOnTime(past: Player, { at, makesMove }: Pick<RecordedCommand, 'at'
   const firing = ({ visit }: Pipeline) =>
     visit.timers?.filter(({ trigger }) => script.visits[sequence]?.triggers.has(trigger)).length;
   for (let due = dueAt(past); due <= at; due = dueAt(past)) {
-    const woken = past.newDraft(due);
-    settle(woken);
+    const { pipeline, effects } = (yield* past.decide(due)).draft;
     yield;
-    const { pipeline, effects } = woken;
     if (pipeline.ending || firing(pipeline) !== firing(past.pipeline)) return due;
     if (effects.some(({ kind }) => kind === 'transaction' || kind === 'journal')) return due;
     // Past its deadline, a pipeline moves only while a timer from before that is still to fire.

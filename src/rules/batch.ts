@@ -39,7 +39,7 @@ export interface BatchItem<Given = Submission> {
 
 export type StoredPipeline = { pipeline: Pipeline; tasks: ReadonlyMap<string, Task> };
 
-export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random' | 'lazyStore'> {
+export interface BatchReads<Stored> extends Pick<World, 'newId' | 'random' | 'lazyStore' | 'longLoops'> {
   idempotencyRecord(key: string): StoredIdempotencyRecord | undefined;
   /** `deferred` leaves the pipeline's commands for a later batch. */
   pipeline(id: string): Stored | 'deferred' | undefined;
@@ -85,15 +85,17 @@ export class Batch<Stored extends StoredPipeline> {
   private isClosed = false;
   /** The pipelines whose shift waits for them to catch up with their signals. */
   private readonly catchingUp = new Map<string | undefined, Pipeline>();
+  /** The latest command whose earlier signals have been taken. If it is run again, they are not looked for again. */
+  private afterSignals: Submission | undefined;
 
   constructor(
     private readonly reads: BatchReads<Stored>,
     now: number,
   ) {
-    const { newId, random, plan, lazyStore } = reads;
+    const { newId, random, plan, lazyStore, longLoops } = reads;
     this.signals = new BatchSignals(reads.signals);
     const keyedSignals: World['keyedSignals'] = (name, key, after) => this.signals.waitingAt(name, key, after);
-    this.world = { now, newId, random, plan, keyedSignals, lazyStore, secretSearchOf };
+    this.world = { now, newId, random, plan, keyedSignals, lazyStore, secretSearchOf, ...longLoops?.serve(reads) };
   }
 
   /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */
@@ -102,6 +104,7 @@ export class Batch<Stored extends StoredPipeline> {
     if ((this.isClosed && keepsOrder(item.submission)) || this.catchingUp.has(item.pipelineId)) return 'later';
     let outcome: Outcome;
     this.signals.beginCommand(item.submission);
+    this.world.longLoops?.beginRun(item.submission);
     try {
       outcome = this.decideItem(item);
     } catch (error) {
@@ -171,8 +174,11 @@ export class Batch<Stored extends StoredPipeline> {
   private takeEarlierSignals(draft: Draft, submission: Submission): Refusal | 'later' | undefined {
     // Guards that read `now` start again at each wake-up, so a shift waits for one pass only.
     const hasWaited = submission.waitsSince !== undefined && !draft.pipeline.catchUp;
-    if (hasWaited || !hasSignalsToExamine(draft)) return undefined;
+    if (hasWaited || this.afterSignals === submission || !hasSignalsToExamine(draft)) return undefined;
     this.decide(draft, { op: 'wake', pipelineId: draft.pipeline.id }, SYSTEM);
+    // The wake-up stays made, so a later run of the command must not use its ids again.
+    this.afterSignals = submission;
+    this.world.longLoops?.beginRun(submission);
     if (!draft.pipeline.catchUp || submission.command.op !== 'shift') return undefined;
     submission.waitsSince ??= draft.now;
     this.catchingUp.set(draft.pipeline.id, draft.pipeline);

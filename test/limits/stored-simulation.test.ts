@@ -1,12 +1,13 @@
 /**
  * The engine's simulation, with large values, is run in memory and then again through the store, by replicas whose
- * caches are fresh, stale or empty. Both must decide the same, and what is read back must be what memory holds.
+ * caches are fresh, stale or empty. Their loops are interrupted. Both must decide the same, and what is read back must be what memory holds.
  * SIMULATION_CASES and SIMULATION_SEED lengthen and vary it.
  */
 import fc from 'fast-check';
 import winston from 'winston';
 import { newId } from '../../src/common/model/new-id.ts';
 import { fullMessage } from '../../src/delivery/encode.ts';
+import { Interruption, LongLoops } from '../../src/engine/long-loops.ts';
 import { Batch } from '../../src/rules/batch.ts';
 import { taskIdOf } from '../../src/rules/commands.ts';
 import { PipelineCache } from '../../src/runtime/commands/cache.ts';
@@ -94,7 +95,7 @@ const shown = (outcome) => {
 
 describeWith(['postgres'], 'the simulation, through the store', () => {
   let database: Database;
-  let readsOnDemand = 0;
+  let [readsOnDemand, interruptions] = [0, 0];
   beforeAll(async () => {
     const logger = winston.createLogger({ silent: true });
     database = await openDatabase({ databaseUrl: await freshDatabase(), dataDir: '', logger });
@@ -117,22 +118,36 @@ describeWith(['postgres'], 'the simulation, through the store', () => {
     return snapshots;
   }
 
+  function applyWithLoops(batch, item) {
+    const outcome = batch.apply(item);
+    if (!(outcome instanceof Interruption)) return outcome;
+    interruptions += 1;
+    try {
+      Array.from(outcome.steps);
+    } catch (error) {
+      return error;
+    }
+    return applyWithLoops(batch, item);
+  }
+
   async function replay(service, { items, now, drawn, outcomes, messages }, cache, forgetsTasks) {
     const snapshots = await load(items, cache, forgetsTasks);
     let next = 0;
     const draw = () => drawn[next++];
     const lazyStore = new OnDemandReads(database, snapshots);
     const reads = { newId: draw, random: draw, lazyStore, createdAt: () => now, pipeline: (id) => snapshots.get(id) };
-    const batch = new Batch({ ...service.reads, ...reads }, now);
+    // Even the shortest loops count as long.
+    const longLoops = new LongLoops(drawn.length % 4);
+    const batch = new Batch({ ...service.reads, ...reads, longLoops }, now);
     for (const [index, item] of items.entries()) {
       const first = next;
-      let outcome = batch.apply(item);
+      let outcome = applyWithLoops(batch, item);
       for (let count = 0; outcome instanceof NotRead; count++) {
         expect(count).toBeLessThan(30);
         await outcome.read(count);
         readsOnDemand += 1;
         next = first;
-        outcome = batch.apply(item);
+        outcome = applyWithLoops(batch, item);
       }
       expect(shown(outcome)).toEqual(shown(outcomes[index]));
     }
@@ -141,7 +156,8 @@ describeWith(['postgres'], 'the simulation, through the store', () => {
     expect((await commit(database, writes)).size).toBe(attempted.size);
     for (const [{ before }, written] of attempted) cache.rememberCommit(written, before);
     if (messages.length === 0) return;
-    const sent = await takeUnsent(database, { queueName: 'q', max: 1000, leaseMs: 1e12, now, maxBytes: 1e9 });
+    const request = { queueName: 'q', max: 1000, leaseMs: 1e12, now, maxBytes: 1e9, isPoll: false };
+    const sent = await takeUnsent(database, request);
     const byId = (texts) =>
       Object.fromEntries(texts.map((text) => JSON.parse(text)).map((each) => [each.taskId, each]));
     expect(byId(sent.map(fullMessage))).toEqual(byId(messages));
@@ -179,6 +195,7 @@ describeWith(['postgres'], 'the simulation, through the store', () => {
       for (const record of service.store.pipelines.values()) await compare(record);
     });
     await fc.assert(holds, { numRuns, seed, endOnFailure: true, reporter });
+    expect(interruptions).toBeGreaterThan(numRuns);
     expect(readsOnDemand).toBeGreaterThan(numRuns);
   }, 3_600_000);
 });

@@ -14,4 +14,13 @@ export class TimeSlice {
     await setImmediate();
     this.startedAt = performance.now();
   }
+
+  /** Runs a generator that yields between its parts. */
+  async run<Result>(steps: Iterator<void, Result>): Promise<Result> {
+    for (;;) {
+      if (this.isOver) await this.next();
+      const step = steps.next();
+      if (step.done) return step.value;
+    }
+  }
 }

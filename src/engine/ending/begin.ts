@@ -76,8 +76,8 @@ export function cancel(draft: Draft, { reason, undo = true }: ActOf<'cancel'>): 
 
 function stopUndoing(draft: Draft, ending: Ending): void {
   draft.update({ ending: { ...ending, skipsUndo: true, undoTaskId: undefined } });
-  if (ending.openChildren > 0)
-    for (const task of draft.tasksWhere(({ child }) => child?.cancelling)) cancelChild(draft, task);
+  const cancelling = ending.openChildren > 0 ? draft.tasksWhere(({ child }) => child?.cancelling) : [];
+  draft.map(cancelling, (task) => cancelChild(draft, task));
   for (const task of draft.tasksOfVisit((task) => task.id === ending.undoTaskId && isLive(task))) abandon(draft, task);
 }
 
@@ -123,19 +123,17 @@ function stopTasks(draft: Draft, ending: Ending, endSequence: number): (task: Ta
   const { id, sequence, parent } = draft.pipeline;
   const from = draft.world.lazyStore?.requireLiveTasks(id, endSequence) ?? 0;
   const isInPage = (task: Task) => task.sequence >= from && task.sequence < endSequence;
-  let { openChildren, stoppedEarlierWork } = ending;
-  for (const task of draft.tasksAtHand((task) => isInPage(task) && stopsWithPipeline(task, ending.phase))) {
+  const isEarlierWork = (task: Task) => isLive(task) && task.sequence !== sequence;
+  const tasks = draft.tasksAtHand((task) => isInPage(task) && stopsWithPipeline(task, ending.phase));
+  draft.map(tasks, (task) => {
     if (isLive(task)) abandon(draft, task);
     else cancelChild(draft, task);
-    if (isLive(task) && task.sequence !== sequence) {
-      // A parent that fails cancels its children, and its retry must find all the tasks that they abandoned.
-      if (parent) draft.updateTask(task.id, { interrupted: true });
-      else stoppedEarlierWork = true;
-    }
-    if (!task.child?.running) continue;
-    draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
-    openChildren += 1;
-  }
+    // A parent that fails cancels its children, and its retry must find all the tasks that they abandoned.
+    if (parent && isEarlierWork(task)) draft.updateTask(task.id, { interrupted: true });
+    if (task.child?.running) draft.updateTask(task.id, { child: { ...task.child, cancelling: true } });
+  });
+  const openChildren = ending.openChildren + tasks.filter(({ child }) => child?.running).length;
+  const stoppedEarlierWork = ending.stoppedEarlierWork || (!parent && tasks.some(isEarlierWork)) || undefined;
   draft.update({ ending: { ...ending, openChildren, stoppedEarlierWork, stopsBefore: from || undefined } });
   return isInPage;
 }

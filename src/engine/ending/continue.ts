@@ -14,7 +14,7 @@ import { blankTask, buildTask } from '../tasks/create.ts';
 import { dispatch } from '../tasks/dispatch.ts';
 import { mayHaveRun } from '../tasks/outcomes.ts';
 import { release } from '../tasks/release.ts';
-import { unstack } from './undo-stack.ts';
+import { topOfStack, unstack } from './undo-stack.ts';
 
 export function continueEnding(draft: Draft, ending: Ending): void {
   const busyPhase = ending.reached ? ending.phase : 'compensating';
@@ -56,19 +56,15 @@ function sendHooks(draft: Draft): void {
 
 /** Starts the undo of the newest task that needs one, and returns its id. */
 function startNextUndo(draft: Draft): string | undefined {
-  for (let id = draft.pipeline.undoTop; id !== undefined; id = draft.pipeline.undoTop) {
-    const task = draft.task(id);
-    const action = task.undo?.action;
-    if (action && task.child?.undoable) {
-      // It stays on top: the action's own undo comes first, and then the child's.
-      draft.updateTask(id, { undo: { ...task.undo, action: undefined } });
-      return startUndoAction(draft, task, action);
-    }
-    unstack(draft, task);
-    if (task.child?.undoable) return startUndoOfChild(draft, task, task.child);
-    if (action && mayHaveRun(task)) return startUndoAction(draft, task, action);
-  }
-  return undefined;
+  const needless = topOfStack(draft, (task) => !task.child?.undoable && !(task.undo?.action && mayHaveRun(task)));
+  draft.map(needless, (task) => void unstack(draft, task));
+  if (draft.pipeline.undoTop === undefined) return undefined;
+  const task = draft.task(draft.pipeline.undoTop);
+  const action = task.undo?.action;
+  // With both kinds of undo it stays on top: the action's own comes first, and then the child's.
+  if (action && task.child?.undoable) draft.updateTask(task.id, { undo: { ...task.undo, action: undefined } });
+  else unstack(draft, task);
+  return action ? startUndoAction(draft, task, action) : startUndoOfChild(draft, task, task.child as Child);
 }
 
 function startUndoAction(draft: Draft, task: Task, action: Compensation): string {

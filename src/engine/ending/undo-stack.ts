@@ -15,26 +15,32 @@ export function stackForUndo(draft: Draft, taskId: string): void {
 
 /** Makes the work that has finished final. Only tasks that are still under way stay on the stack. */
 export function commitWork(draft: Draft): void {
-  const underWay: string[] = [];
-  for (let id = draft.pipeline.undoTop; id !== undefined; id = draft.pipeline.undoTop) {
-    unstack(draft, draft.task(id));
-    const task = draft.task(id);
-    const { succeeded, undo, child } = task;
-    if (isLive(task)) {
-      underWay.push(id);
-      continue;
-    }
+  const stacked = topOfStack(draft, () => true);
+  draft.map(stacked, (task) => {
+    const { id, succeeded, undo, child } = unstack(draft, task);
+    if (isLive(task)) return;
     markIrreversible(draft);
     // One that has not succeeded keeps its action, as it may yet be retried or report.
     if (succeeded) draft.updateTask(id, { undo: undefined, child: child && { ...child, undoable: undefined } });
     else if (task.element) draft.updateTask(id, { undo: { ...undo, results: undefined } });
-  }
-  for (const id of underWay.reverse()) stackForUndo(draft, id);
+  });
+  draft.map(stacked.filter(isLive).reverse(), ({ id }) => stackForUndo(draft, id));
 }
 
-export function unstack(draft: Draft, { id, undo }: Task): void {
+/** Newest first, down to the first task that does not match. */
+export function topOfStack(draft: Draft, matches: (task: Task) => boolean): Task[] {
+  const tasks: Task[] = [];
+  for (let id = draft.pipeline.undoTop; id !== undefined; id = tasks.at(-1)?.undo?.belowId) {
+    const task = draft.task(id);
+    if (!matches(task)) break;
+    tasks.push(task);
+  }
+  return tasks;
+}
+
+export function unstack(draft: Draft, { id, undo }: Task): Task {
   draft.update({ undoTop: undo?.belowId });
-  draft.updateTask(id, { undo: { ...undo, stacked: undefined, belowId: undefined } });
+  return draft.updateTask(id, { undo: { ...undo, stacked: undefined, belowId: undefined } });
 }
 
 const hasNoUndo = ({ undo, role }: Task) => !undo?.action && role !== 'undo' && role !== 'hook';

@@ -156,7 +156,7 @@ function recountAwaited(draft: Draft): void {
   const role = roleOnEntering(draft);
   const tasks = draft.tasksOfVisit((task) => task.role === 'awaited' || task.role === 'unawaited');
   if (tasks.every((task) => task.role === role)) return;
-  for (const { id } of tasks) draft.updateTask(id, { role });
+  draft.map(tasks, ({ id }) => void draft.updateTask(id, { role }));
   const awaited = role === 'awaited' ? tasks : [];
   draft.updateVisit({ awaited: awaited.length, finished: awaited.filter(isFinished).length });
 }

@@ -109,14 +109,14 @@ export function endPause(draft: Draft): void {
 }
 
 export function resumeTasks(draft: Draft, tasks: Task[]): void {
-  for (const { id, status, policy, startedAt, dueAt = 0 } of tasks) {
-    if (status !== 'open' || dueAt > draft.now) continue;
+  const timed = tasks.filter(({ status, policy, dueAt = 0 }) => status === 'open' && policy && dueAt <= draft.now);
+  draft.map(timed, ({ id, policy, startedAt }) => {
     // Consumers are often stopped along with their pipelines, so an attempt that ran out gets its time again.
     const restartedAt = startedAt === undefined ? undefined : draft.now;
     const newDueAt = attemptDueAt(policy, draft.now, restartedAt);
     if (newDueAt !== undefined) draft.updateTask(id, { startedAt: restartedAt, dueAt: newDueAt });
-  }
+  });
   const held = tasks.filter((task) => task.heldBy === 'pause');
   readAheadForRelease(draft, held);
-  for (const id of held.map(({ id }) => id).sort()) release(draft, id);
+  draft.map(held.map(({ id }) => id).sort(), (id) => release(draft, id));
 }

@@ -40,8 +40,10 @@ export function resendUnfinished(draft: Draft, rerun: boolean | undefined): void
   const unfinished = tasks.filter((task) => !task.succeeded);
   draft.readAhead(succeeded.map(({ result }) => result));
   readAheadForRelease(draft, unfinished);
-  for (const { id, result } of succeeded) succeed(draft, id, draft.read(result ?? null));
-  for (const task of inSendingOrder(draft, unfinished)) sendAgain(draft, task, rerun);
+  draft.map(succeeded, ({ id, result }) => succeed(draft, id, draft.read(result ?? null)));
+  const waiting = draft.map(unfinished, (task) => (lacksSlot(draft, task) ? task : sendAgain(draft, task, rerun)));
+  // An element that gets no slot is queued at the front, so those are sent in reverse order.
+  draft.map(waiting.filter((task) => task !== undefined).reverse(), (task) => sendAgain(draft, task, rerun));
 
   const { spent } = draft.pipeline.visit;
   const stillSpent = unfinished.length > 0 ? spent?.filter((outcome) => outcome !== 'failed') : spent;
@@ -66,15 +68,9 @@ export function unfinishedTasks(draft: Draft): Task[] {
   return draft.tasksWhere(wanted, parent ? 0 : sequence).sort((left, right) => (left.id < right.id ? -1 : 1));
 }
 
-/** An element that gets no slot under `maxParallel` is queued at the front, so those are sent in reverse order. */
-function* inSendingOrder(draft: Draft, tasks: Task[]): Generator<Task> {
-  const waiting: Task[] = [];
-  for (const task of tasks) {
-    const fanOut = task.element && draft.pipeline.fanOuts?.[task.element.fanOutId];
-    if (fanOut && fanOut.live >= fanOut.maxParallel) waiting.push(task);
-    else yield task;
-  }
-  yield* waiting.reverse();
+function lacksSlot({ pipeline }: Draft, { element }: Task): boolean {
+  const fanOut = element && pipeline.fanOuts?.[element.fanOutId];
+  return fanOut !== undefined && fanOut.live >= fanOut.maxParallel;
 }
 
 export function reopen(draft: Draft, ending: Ending): void {
@@ -121,7 +117,7 @@ function cannotRetry(task: Task, obstacle: string): Refusal {
 }
 
 /** For a task that is dead, or that was abandoned when its pipeline failed. */
-function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined): void {
+function sendAgain(draft: Draft, task: Task, rerun: boolean | undefined): undefined {
   const obstacle = obstacleTo(draft, task, rerun);
   if (obstacle) throw cannotRetry(task, obstacle);
   if (task.succeeded) {

@@ -74,16 +74,16 @@ function findEarlierEchoes(draft: Draft): void {
   if (output !== undefined && pathsOfTemplate(draft.state.output ?? definition.output, searched))
     addSensitivity(draft, 'output', { echoes: echoesIn(output) });
   // A result that is stored on its task may yet be copied to `results`, as a fan-out's are at the join.
-  for (const [task, result] of resultsOnTasks(draft)) {
+  draft.map(resultsOnTasks(draft), ([task, result]) => {
     const echoes = isChildTask(task) ? task.echoes : mergePaths(task.echoes, echoesIn(result));
     if (echoes !== task.echoes) draft.updateTask(task.id, { echoes });
-  }
+  });
 }
 
 /** Unread messages may not fit in memory together, so they are redacted later, as each is read. */
 function redactStoredMessages(draft: Draft): void {
-  for (const { id, payload, attempt } of draft.tasksWhere(isQueueTask)) {
-    if (payload === null) continue;
+  const withMessages = draft.tasksWhere((task) => isQueueTask(task) && task.payload !== null);
+  draft.map(withMessages, ({ id, payload, attempt }) => {
     const redacted =
       payload instanceof Unread
         ? { mustRedactAgain: true as const }
@@ -95,7 +95,7 @@ function redactStoredMessages(draft: Draft): void {
       mayBeSensitive: undefined,
       reportedParts: reportedParts(draft),
     });
-  }
+  });
 }
 
 /** Sends the parent the pipeline's `marks`, except those in `known`. */
@@ -121,15 +121,16 @@ export function sendMarksToChildren(draft: Draft, known: SensitivePaths | undefi
   const outboxMessage: HideInChildren = { op: 'hideInChildren', pipelineId, news };
   draft.post(outboxMessage);
 
-  for (const task of draft.tasksWhere((task) => isChildTask(task) && (task.child.running || task.payload !== null))) {
+  const children = draft.tasksWhere((task) => isChildTask(task) && (task.child.running || task.payload !== null));
+  draft.map(children, (task) => {
     const marks = newMarksFor(outboxMessage, task);
-    if (!marks) continue;
+    if (!marks) return;
     // For a child that has yet to start, or that a retry starts anew.
     const before = task.childSecrets ?? { tracksOriginsSince: 0 };
     draft.updateTask(task.id, { childSecrets: { ...before, marks: mergePaths(task.childSecrets?.marks, marks) } });
     const childId = task.child?.pipelineId;
     if (childId) draft.post({ op: 'hide', pipelineId: childId, marks }, { afterId: childId });
-  }
+  });
 }
 
 /** The commands for the ended children among `tasks`. A draft no longer holds their tasks, so the caller loads them. */

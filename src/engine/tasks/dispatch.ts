@@ -32,7 +32,7 @@ export function dispatch(draft: Draft, action: CompiledAction, usualRole: TaskRo
   const elements = evaluateElements(draft, action.forEach, locals);
   countNewTasks(draft, elements.length, role);
   const named = { ...action, name: resultNameFor(draft, action, locals) };
-  const tasks = elements.map((element) => buildTask(draft, named, role, element));
+  const tasks = draft.map(elements, (element) => buildTask(draft, named, role, element));
   if (tasks.length === 0) setResult(draft, named.name, []);
   else startFanOut(draft, tasks, action.maxParallel);
   return tasks[0];
@@ -57,9 +57,9 @@ function emit(draft: Draft, { emit: name, input, forEach }: EmitAction, locals: 
     postEvent(draft, name, input === undefined ? eventParams(draft) : evaluateRedacted(draft, input, 'event', locals));
     return;
   }
-  for (const element of evaluateElements(draft, forEach, locals)) {
-    postEvent(draft, name, evaluateRedacted(draft, input === undefined ? '${item}' : input, 'event', element));
-  }
+  draft.map(evaluateElements(draft, forEach, locals), (element) =>
+    postEvent(draft, name, evaluateRedacted(draft, input === undefined ? '${item}' : input, 'event', element)),
+  );
 }
 
 function eventParams({ pipeline }: Draft): JsonObject {

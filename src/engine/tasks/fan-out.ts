@@ -19,7 +19,7 @@ export function startFanOut(draft: Draft, tasks: Task[], maxParallel = tasks.len
   const resultBytes = -jsonBytes(own(draft.pipeline.results, name) ?? null);
   const counts = { total, live: total, finished: 0, resultBytes };
   putFanOut(draft, fanOutId, { name, sequence, ...counts, maxParallel, nextHeldId });
-  tasks.forEach((task, index) => {
+  draft.map(tasks, (task, index) => {
     const waits = index >= maxParallel;
     const element = { fanOutId, index, nextId: waits ? tasks[index + 1]?.id : undefined };
     draft.putTask(changedTask(task, { element, heldBy: waits ? 'maxParallel' : undefined }));

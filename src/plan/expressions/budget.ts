@@ -25,6 +25,10 @@ export class Budget {
   private outputSize = MAX_NEW_MESSAGE_BYTES;
   private paidFor: Set<string> | undefined;
 
+  copy(): Budget {
+    return Object.assign(new Budget(), this, { paidFor: this.paidFor && new Set(this.paidFor) });
+  }
+
   get stepsSpent(): number {
     return STEPS_PER_COMMAND - this.steps;
   }

@@ -6,6 +6,7 @@ import { timeOfId } from '../../common/model/ids.ts';
 import { newId } from '../../common/model/new-id.ts';
 import { TimeSlice } from '../../common/time/time-slice.ts';
 import { MIB } from '../../common/time/units.ts';
+import { Interruption, LongLoops } from '../../engine/long-loops.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { NotRead } from '../../store/not-read.ts';
@@ -34,11 +35,13 @@ export interface Verdict {
 export async function decideBatch(gathered: Gathered, database: Queryable) {
   const { idempotencyRecords, snapshots, plans, signals } = gathered;
   const lazyStore = new OnDemandReads(database, snapshots);
+  const longLoops = new LongLoops();
   const batch = new Batch<Snapshot>(
     {
       newId: (): string => newId(batch.world.now),
       random: Math.random,
       lazyStore,
+      longLoops,
       idempotencyRecord: (key) => idempotencyRecords.get(key),
       pipeline: (id) => snapshots.get(id),
       plan: (id) => plans.get(id),
@@ -55,7 +58,7 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
 
   function applyAndCount(item: Item, planName: string): Outcome {
     const [startedAt, pipelinesBefore] = [performance.now(), batch.decisions.size];
-    batch.world.now = database.now();
+    if (!longLoops.resumes(item.submission)) batch.world.now = database.now();
     const outcome = reserveAnswer(item, batch, gathered) ?? batch.apply(item);
     const { draft, before } = batch.decisionOf(item) ?? {};
     const isFirstForPipeline = batch.decisions.size > pipelinesBefore;
@@ -63,9 +66,20 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
     // A new pipeline's weight already includes the params of the command that started it.
     if (before || !isFirstForPipeline) bytes += roughSize(item.submission.command);
     bytes += draft?.allowance.newMessageBytes ?? 0;
+    countTime(planName, startedAt);
+    return outcome;
+  }
+
+  function countTime(planName: string, startedAt: number): void {
     const ms = performance.now() - startedAt;
     if (ms >= SLOW_COMMAND_MS) msByPlan.set(planName, (msByPlan.get(planName) ?? 0) + ms);
-    return outcome;
+  }
+
+  async function resume(item: Item, planName: string, { steps }: Interruption): Promise<Outcome> {
+    const startedAt = performance.now();
+    const error = await slice.run(steps).catch((thrown: Error) => thrown);
+    countTime(planName, startedAt);
+    return error ?? applyAndCount(item, planName);
   }
 
   for (const item of gathered.items) {
@@ -77,8 +91,12 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
     const isLeft =
       isOutOfTime || bytes + lazyStore.bytes + signals.bytes > MAX_BYTES || lazyStore.isOutdated(item.pipelineId);
     let outcome = isLeft ? 'later' : applyAndCount(item, planName);
-    for (let reads = 0; outcome instanceof NotRead; reads++) {
-      await outcome.read(reads);
+    for (let reads = 0; outcome instanceof NotRead || outcome instanceof Interruption; ) {
+      if (outcome instanceof Interruption) {
+        outcome = await resume(item, planName, outcome);
+        continue;
+      }
+      await outcome.read(reads++);
       if (!lazyStore.isOutdated(item.pipelineId)) outcome = applyAndCount(item, planName);
       else [pending.mustRead, pending.losses, outcome] = [true, pending.losses + 1, 'later'];
     }
