@@ -16,7 +16,7 @@ const EVERYONE: Destination = { kind: 'fanout', name: INSTALLATIONS_EXCHANGE };
 const ANSWER_MS = 1000;
 const RETRY_MS = 500;
 
-const HEADER = 'shiftline-installations';
+const HEADER = 'x-shiftline-installations';
 const note = z.object({
   /**
    * `hello` asks the others for a `welcome`. `parked` is a copy of a report that its sender has parked, for an
@@ -51,15 +51,15 @@ export class Installations {
 
   /** For a message from the queue that all installations read. */
   fromSharedQueue(delivery: Delivery, handler: (reply: Reply) => void): void {
-    handler(Object.assign(delivery, { disown: (reason: string) => this.disown(delivery, reason, []) }));
+    handler(Object.assign(delivery, { passOn: () => this.passOn(delivery, []) }));
   }
 
   fromOwnQueue(delivery: Delivery, handler: (reply: Reply) => void): void {
     const { kind = 'report', from = [] } = note.safeParse(delivery.headers?.[HEADER]).data ?? {};
     if (kind !== 'report' && from[0] === this.registry.id) delivery.ack();
     else if (kind === 'hello' || kind === 'welcome') void this.meet(delivery, kind, from[0] as string);
-    else if (kind === 'report') handler({ ...delivery, disown: (reason) => this.disown(delivery, reason, from) });
-    else handler({ ...delivery, disown: async () => delivery.ack() });
+    else if (kind === 'report') handler({ ...delivery, passOn: () => this.passOn(delivery, from) });
+    else handler({ ...delivery, passOn: async () => finish(delivery, 'copied') });
   }
 
   private async meet(delivery: Delivery, kind: Note['kind'], otherId: string): Promise<void> {
@@ -75,17 +75,17 @@ export class Installations {
     return this.publisher.send(EVERYONE, Buffer.alloc(0), options);
   }
 
-  private async disown(delivery: Delivery, reason: string, from: string[]): Promise<void> {
+  private async passOn(delivery: Delivery, from: string[]): Promise<boolean> {
     await this.answered;
     for (const other of await this.untilAnswered(this.registry.others)) {
       const queue = ownReplyQueue(other);
       // Deleting its queue is how an installation is retired.
       if (from.includes(other) || (await this.isMissing(queue))) continue;
       const outcome = await delivery.copyTo({ kind: 'queue', name: queue }, this.headers('report', from));
-      if (outcome !== 'refused') return outcome === 'copied' ? delivery.ack() : delivery.requeue();
+      if (outcome !== 'refused') return finish(delivery, outcome);
     }
-    if ((await delivery.copyTo(EVERYONE, this.headers('parked'))) === 'failed') return delivery.requeue();
-    await delivery.park(reason);
+    const outcome = await delivery.copyTo(EVERYONE, this.headers('parked'));
+    return outcome === 'failed' && finish(delivery, outcome);
   }
 
   /** Waits through an outage of the database, without keeping a stopped service from exiting. */
@@ -99,4 +99,11 @@ export class Installations {
   private headers(kind: Note['kind'], from: string[] = []) {
     return { [HEADER]: { kind, from: [this.registry.id, ...from] } };
   }
+}
+
+/** Acknowledges a report that has a copy elsewhere, and leaves any other on its queue. */
+function finish(delivery: Delivery, outcome: 'copied' | 'failed'): true {
+  if (outcome === 'copied') delivery.ack();
+  else delivery.requeue();
+  return true;
 }

@@ -10,7 +10,7 @@ import type { Delivery } from './types.ts';
 const RENEW_AFTER_RETURNS = 3;
 /** Enough for the publishing connection to open. During a resource alarm, the queue must still drain. */
 const MAX_TRIES = 6;
-const RENEWED_HEADER = 'shiftline-renewed';
+const RENEWED_HEADER = 'x-shiftline-renewed';
 
 /** A renewed message still counts, since it may be what has been crashing its consumer. */
 export function isRedelivered({ fields, properties }: Message): boolean {

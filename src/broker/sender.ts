@@ -1,8 +1,9 @@
 import type { ConfirmChannel, Options } from 'amqplib';
 import { MIB } from '../common/time/units.ts';
+import { exchangeFor } from './names.ts';
 import type { Answer, Publication, PublishChannels } from './publish-channels.ts';
 import { declareExchange, declareQueue, type QueueType } from './queues.ts';
-import { type AmqpError, NOT_FOUND, reasonOf, sizeLimitIn } from './refusals.ts';
+import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, reasonOf, sizeLimitIn } from './refusals.ts';
 import type { Destination, PublishOutcome, Settled } from './types.ts';
 
 /** The most that a destination holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
@@ -41,6 +42,7 @@ export class Sender {
   private isAwaitingTurn = false;
   /** A queue counts as declared until a message is returned. A missing exchange would close the channel. */
   private declaration: 'needed' | 'underWay' | 'done';
+  private exchange: string;
   private lastProgress = performance.now();
 
   constructor(
@@ -50,6 +52,7 @@ export class Sender {
     private readonly warn: (reason: string) => void,
   ) {
     this.declaration = destination.kind === 'queue' ? 'done' : 'needed';
+    this.exchange = destination.kind === 'queue' ? '' : destination.name;
   }
 
   get needsDeclaring(): boolean {
@@ -71,8 +74,8 @@ export class Sender {
       process.nextTick(settled, false);
       return;
     }
-    const { kind, name } = this.destination;
-    const [exchange, routingKey] = kind === 'queue' ? ['', name] : [name, options.type ?? ''];
+    const { exchange } = this;
+    const routingKey = this.destination.kind === 'queue' ? this.destination.name : (options.type ?? '');
     const sentAt = performance.now();
     const message = { exchange, routingKey, content, options, settled, wasReturned: false, sentAt, turn: undefined };
     this.unsettled.add(message);
@@ -203,6 +206,8 @@ export class Sender {
   /** What the error that closed the channel says about one of the messages that were on it. */
   private refusalIn(error: AmqpError, message: Pending): string | undefined {
     if (sizeLimitIn(error)) return this.sizeRefusalOf(message);
+    // A consumer with the least rights may not use the default exchange, and parks through the parked queue's own.
+    if (error.code === ACCESS_REFUSED) this.exchange ||= exchangeFor(this.destination.name) ?? '';
     if (error.code === NOT_FOUND && this.declaration === 'done') this.declaration = 'needed';
     else if (error.code !== NOT_FOUND) this.refusal = reasonOf(error);
     return reasonOf(error);

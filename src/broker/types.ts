@@ -41,8 +41,8 @@ export interface Delivery {
 
 /** A message from the reply queue. */
 export interface Reply extends Delivery {
-  /** For a report of an unknown task: passes it to another installation on the virtual host, or else parks it. */
-  disown(reason: string): Promise<void>;
+  /** For a report of an unknown task. False if no other installation is left to try, so that it must be parked. */
+  passOn(): Promise<boolean>;
 }
 
 /** Called once, and never synchronously: with true when the broker has the message, and false when it may not. */
