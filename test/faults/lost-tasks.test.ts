@@ -34,17 +34,24 @@ describeReal('tasks that the broker loses or refuses', () => {
     await declare();
     const plan = await register(awaiting({ queueName: name, addressName: 'work', ...action }));
     const unsent = 'select from shiftline.tasks where queue_name = $1 and send_at is not null';
+    const allSent = () => eventually(async () => (await query(env.DATABASE_URL, unsent, [name])).length === 0);
     return {
       name,
       channel,
       plan,
       declare,
+      allSent,
       depth: async () => (await channel.checkQueue(name)).messageCount,
       /** Starts a pipeline, and waits until the broker's confirm is on record. */
       async send(params = {}, { api } = service) {
         const pipeline = await api.send('/pipeline/init', { planId: plan.id, params });
-        await eventually(async () => (await query(env.DATABASE_URL, unsent, [name])).length === 0);
+        await allSent();
         return pipeline;
+      },
+      /** Hurries only up to the resend: past it, a lease would run out, and the message be sent once more. */
+      async resent(pipeline, times = 1) {
+        await service.hurry(async () => (await resendsOf(pipeline)).length >= times);
+        await allSent();
       },
       work: (handle?) => consume(rabbitmq.url, name, handle, { declare: false }),
     };
@@ -71,7 +78,7 @@ describeReal('tasks that the broker loses or refuses', () => {
       await delay(600);
       const slow = await queue.send({}, other);
 
-      await service.hurry(() => received.length >= 3);
+      await queue.resent(lost[0]);
       await pass(30);
       const expected = await Promise.all([slow, ...lost].map(async (each) => `${(await tasksOf(each))[0].id}:1`));
       expect(received.map(({ properties }) => properties.messageId).sort()).toEqual(expected.sort());
@@ -81,10 +88,10 @@ describeReal('tasks that the broker loses or refuses', () => {
 
   test('the task that finds its queue missing is sent once, and those lost before it again', async () => {
     const queue = await queueWith();
-    await queue.send();
+    const lost = await queue.send();
     await queue.channel.deleteQueue(queue.name);
     const next = await queue.send();
-    await service.hurry(async () => (await queue.depth()) === 2);
+    await queue.resent(lost);
     await pass(30);
     expect([await queue.depth(), await resendsOf(next)]).toEqual([2, []]);
   });
@@ -94,9 +101,9 @@ describeReal('tasks that the broker loses or refuses', () => {
     const pipeline = await queue.send();
     await queue.channel.purgeQueue(queue.name);
     const purgedAt = service.now();
-    await service.hurry(async () => (await queue.depth()) === 1);
+    await queue.resent(pipeline);
+    expect(await queue.depth()).toBe(1);
     expect(service.now() - purgedAt).toBeGreaterThanOrEqual(20_000);
-    await pass(8);
     await queue.channel.purgeQueue(queue.name);
     await pass(60);
     await service.hurry(async () => (await why(pipeline)).reasons[0].code === 'OVERDUE', '1m');
@@ -105,9 +112,10 @@ describeReal('tasks that the broker loses or refuses', () => {
     const [{ id: taskId }] = await tasksOf(pipeline);
     await service.api.send('/task/fail', { taskId, attempt: 1, error: { message: 'Lost' } });
     await eventually(async () => (await queue.depth()) === 1);
+    await queue.allSent();
     await queue.channel.purgeQueue(queue.name);
-    await service.hurry(async () => (await queue.depth()) === 1);
-    expect(await resendsOf(pipeline)).toHaveLength(2);
+    await queue.resent(pipeline, 2);
+    expect(await queue.depth()).toBe(1);
   });
 
   test('nothing is resent beside a live consumer, or once claimed, or while heartbeats come', async () => {
@@ -139,9 +147,9 @@ describeReal('tasks that the broker loses or refuses', () => {
     const cancelled = await queue.send({ items: [0] });
     await service.api.send(`/pipeline/${cancelled.id}/cancel`, {});
     await queue.channel.purgeQueue(queue.name);
-    await service.hurry(async () => (await queue.depth()) > 0);
+    await queue.resent(wide);
     await eventually(async () => (await queue.depth()) === 1200);
-    expect([(await resendsOf(wide)).length > 0, await resendsOf(cancelled)]).toEqual([true, []]);
+    expect(await resendsOf(cancelled)).toEqual([]);
   });
 
   test('why names a full queue on any replica, until it has room', async () => {
@@ -175,7 +183,8 @@ describeReal('tasks that the broker loses or refuses', () => {
     await service.hurry(async () => (await why(pipelines[0])).reasons[0].code === 'OVERDUE', '1m');
     await rabbitmq.wipe();
     const { received } = await consume(rabbitmq.url, queue.name, complete);
-    await service.hurry(async () => (await Promise.all(pipelines.map(hasEnded))).every(Boolean));
+    await queue.resent(pipelines[0]);
+    await eventually(async () => (await Promise.all(pipelines.map(hasEnded))).every(Boolean));
     expect(received).toHaveLength(3);
   }, 120_000);
 });
