@@ -12,6 +12,7 @@ import { Relay } from '../delivery/relay.ts';
 import { Replies } from '../delivery/replies.ts';
 import { Watcher } from '../delivery/watcher.ts';
 import type { Draft } from '../engine/draft.ts';
+import type { Effect } from '../engine/effects.ts';
 import type { Task } from '../engine/model.ts';
 import { isQueueTask } from '../engine/model.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
@@ -59,6 +60,7 @@ export function startRuntime(
     sendAt: () => relay?.sendAt() ?? clock.now(),
     onCommitted,
     onTaskCommitted,
+    onEffectCommitted,
     onHeard: (task) => watcher.heardOf(task),
     onOutboxMessage: (entry) => outboxDispatcher.post(entry),
   });
@@ -82,15 +84,16 @@ export function startRuntime(
   function onCommitted(draft: Draft): void {
     const { pipeline } = draft;
     announceAbandoned(draft);
-    for (const effect of draft.effects) {
-      if (effect.kind === 'outbox') outboxDispatcher.post(effect, pipeline.planName);
-      else if ('limit' in effect) admission.lookAt(digest(effect.limit.key), pipeline.planName);
-    }
     timers.runBy(wakeAt(pipeline) ?? Infinity);
     if (isAtRest(pipeline.phase)) {
       waiters.cameToRest(pipeline);
       replicas.tell('atRest', pipeline.id);
     }
+  }
+
+  function onEffectCommitted({ pipeline }: Draft, effect: Effect): void {
+    if (effect.kind === 'outbox') outboxDispatcher.post(effect, pipeline.planName);
+    else if ('limit' in effect) admission.lookAt(digest(effect.limit.key), pipeline.planName);
   }
 
   function onTaskCommitted(draft: Draft, task: Task): void {

@@ -9,7 +9,7 @@ import { Refusal } from '../../common/model/errors.ts';
 import { publicId } from '../../common/model/ids.ts';
 import { TimeSlice } from '../../common/time/time-slice.ts';
 import type { Draft } from '../../engine/draft.ts';
-import type { OutboxEntry } from '../../engine/effects.ts';
+import type { Effect, OutboxEntry } from '../../engine/effects.ts';
 import type { Task } from '../../engine/model.ts';
 import { hasJustEnded } from '../../engine/phase.ts';
 import {
@@ -48,6 +48,8 @@ interface QueueOptions extends Context {
   onCommitted(draft: Draft): void;
   /** Called before that, for each task that the draft changed. */
   onTaskCommitted(draft: Draft, task: Task): void;
+  /** Likewise for each of its effects. */
+  onEffectCommitted(draft: Draft, effect: Effect): void;
   /** A heartbeat or a claim of the task has been accepted. */
   onHeard(task: Task): void;
   onOutboxMessage(outboxMessage: OutboxEntry): void;
@@ -106,7 +108,7 @@ export class CommandQueue implements CommandSink {
 
   /** Returns the commands to decide again, in their order. */
   private async process(input: BatchInput): Promise<PendingCommand[]> {
-    const { database, cache, onCommitted, onTaskCommitted, onOutboxMessage } = this.options;
+    const { database, cache, onCommitted, onTaskCommitted, onEffectCommitted, onOutboxMessage } = this.options;
     const { metrics, tracing } = this.options.telemetry;
     const startedAt = performance.now();
     const { batch, verdicts, postponed, read, attempted, written } = input.commands.some(
@@ -126,6 +128,10 @@ export class CommandQueue implements CommandSink {
       }
       for (const task of draft.changedTasks.values()) {
         onTaskCommitted(draft, task);
+        if (slice.isOver) await slice.next();
+      }
+      for (const effect of draft.effects) {
+        onEffectCommitted(draft, effect);
         if (slice.isOver) await slice.next();
       }
       onCommitted(draft);
