@@ -9,6 +9,8 @@ import type { Destination, PublishOutcome, Settled } from './types.ts';
 /** The most that a destination holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
 const MAX_HELD_BYTES = 64 * MIB;
 const OVERHEAD_BYTES = 512;
+/** Publishing a whole backlog in one go would hold the event loop. The rest waits for the next turn. */
+const MAX_PUBLISHED_AT_ONCE = 2000;
 
 interface Pending extends Publication {
   settled: Settled;
@@ -147,8 +149,11 @@ export class Sender {
     this.isAwaitingTurn = false;
     if (this.unsettled.size === this.waiting.size) this.lastProgress = performance.now();
     if (this.declaration === 'done') {
-      for (const message of this.waiting) this.publish(message, turn);
-      this.waiting.clear();
+      for (const message of this.waiting) {
+        if (turn.unconfirmed === MAX_PUBLISHED_AT_ONCE) break;
+        this.waiting.delete(message);
+        this.publish(message, turn);
+      }
     }
     if (turn.unconfirmed === 0) this.endTurn();
   }
