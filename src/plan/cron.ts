@@ -1,7 +1,7 @@
 import { Cron, CronPattern } from 'croner';
 import { DAY_MS } from '../common/time/units.ts';
-import type { CronTrigger } from './schema.ts';
 import { offsetAt } from './time-zones.ts';
+import type { CronTrigger } from './trigger-schema.ts';
 
 const MODE = '5-or-6-parts';
 

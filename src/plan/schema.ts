@@ -1,23 +1,11 @@
 /** The shape of a plan. The checker, in `check/`, finds the mistakes that a plan of the right shape can have. */
 import { z } from 'zod';
-import {
-  amqpName,
-  duration,
-  failure,
-  jsonObject,
-  jsonValue,
-  name,
-  numeric,
-  queueName,
-} from '../common/model/fields.ts';
+import { duration, failure, jsonObject, jsonValue, name, numeric } from '../common/model/fields.ts';
+import { eventName, guard, template } from './fields.ts';
+import { planTrigger } from './trigger-schema.ts';
 
 const count = numeric(z.number().int().min(1).max(1_000_000_000));
-/** Text that may hold `${…}`, and so is checked once it is rendered. */
-const template = z.string().min(1);
-const guard = z.string().min(1).describe('A CEL expression that must hold.');
 const stateName = name.refine((text) => text !== '__proto__', 'is not allowed as the name of a state');
-
-const eventName = amqpName.refine((text) => !text.includes('${'), 'must be plain text, without `${…}`');
 
 const retry = z.strictObject({
   maxAttempts: count.optional().describe('Counts the first attempt. Default: 10.'),
@@ -97,24 +85,6 @@ const stateSchema = z.strictObject({
   join: count.optional().describe('How many awaited tasks make `done`. All, by default.'),
 });
 
-const planTrigger = z
-  .strictObject({
-    cron: z.string().min(1).max(255).optional().describe('Five fields, or six that start with seconds.'),
-    timeZone: name.optional().describe('For `cron`. Default: UTC.'),
-    params: jsonObject.optional().describe('For `cron`.'),
-    overlap: z.enum(['skip', 'allow']).optional().describe('For `cron`, while its last run goes on. Default: `skip`.'),
-    event: eventName.optional().describe("An event's name. Its data is the params."),
-    queue: queueName.optional().describe("A RabbitMQ queue. A message's body is the params."),
-  })
-  .superRefine(({ cron, event, queue, ...cronOnly }, context) => {
-    if ([cron, event, queue].filter((source) => source !== undefined).length !== 1) {
-      context.addIssue({ code: 'custom', message: 'must have exactly one of `cron`, `event` and `queue`' });
-    } else if (cron === undefined) {
-      const fields = Object.entries(cronOnly).filter(([, value]) => value !== undefined);
-      for (const [field] of fields) context.addIssue({ code: 'custom', path: [field], message: 'needs `cron`' });
-    }
-  });
-
 const planFields = z.strictObject({
   states: z.record(z.string(), stateSchema).optional(),
   params: jsonObject.optional().describe('A JSON Schema for the params of init.'),
@@ -133,8 +103,6 @@ const planFields = z.strictObject({
   plans: z.array(name).optional().describe('The values that a computed `plan` may take.'),
 });
 
-type PlanTrigger = z.infer<typeof planTrigger>;
-export type CronTrigger = PlanTrigger & { cron: string };
 export type Compensation = z.infer<typeof compensationSchema>;
 export type StateDefinition = z.infer<typeof stateSchema>;
 export interface Action extends z.infer<typeof actionFields> {

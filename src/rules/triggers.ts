@@ -6,7 +6,7 @@ import { hasEnded } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { Pipeline } from '../engine/model.ts';
 import { type TriggerKind, triggerActor } from '../engine/start.ts';
-import type { CronTrigger } from '../plan/schema.ts';
+import type { CronTrigger } from '../plan/trigger-schema.ts';
 import type { Init, Origin } from './commands.ts';
 
 export interface Firing extends Pick<Origin, 'once' | 'isRetaken'> {

@@ -4,8 +4,8 @@ import { Refusal } from '../../common/model/errors.ts';
 import { quote } from '../../common/text/suggest.ts';
 import { nextTick } from '../cron.ts';
 import { assertMatchesSchema, schemaProblem } from '../json-schema.ts';
-import type { CronTrigger } from '../schema.ts';
 import { MCP_TOOLS } from '../tool-names.ts';
+import type { CronTrigger } from '../trigger-schema.ts';
 import type { CheckedPlan } from './context.ts';
 import type { Findings } from './findings.ts';
 

@@ -3,7 +3,7 @@
 import { Loop, logFailure } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
 import { nextTick } from '../../plan/cron.ts';
-import type { CronTrigger } from '../../plan/schema.ts';
+import type { CronTrigger } from '../../plan/trigger-schema.ts';
 import { tickFiring } from '../../rules/triggers.ts';
 import { type DueTick, passTick, readAgenda, recheckSchedules, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';

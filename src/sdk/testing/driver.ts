@@ -5,7 +5,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
 import type { Pipeline } from '../../engine/model.ts';
 import type { CompiledPlan } from '../../plan/compile.ts';
 import { nextTick } from '../../plan/cron.ts';
-import type { CronTrigger } from '../../plan/schema.ts';
+import type { CronTrigger } from '../../plan/trigger-schema.ts';
 import { tickFiring } from '../../rules/triggers.ts';
 import type { Dispatcher } from '../consumer/dispatcher.ts';
 import { Agenda } from './memory/agenda.ts';
