@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { duration, failure, jsonObject, jsonValue, name, numeric, queueName } from '../common/model/fields.ts';
 import { MAX_BATCH_COMMANDS, MAX_NAME_LENGTH, MAX_POLL_TASKS } from '../common/model/limits.ts';
+import { RUN_STATES } from '../common/model/statuses.ts';
 import { parseDuration } from '../common/time/duration.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, wait } from './fields.ts';
@@ -83,7 +84,17 @@ export const failBody = z.strictObject({
   retryable: z.boolean().optional().describe('`false`: the task dies at once, whatever attempts it has left.'),
 });
 
-export const heartbeatBody = z.strictObject({ taskId, attempt: attempt.optional() });
+const run = z.strictObject({
+  id: z.string().min(1).max(64).describe('Chosen by the consumer, for each time that it runs the task.'),
+  state: z.enum(['waiting', ...RUN_STATES]).describe('Whether it has started, and what runs beside it in its process.'),
+  deliveries: sequence.optional().describe("While `waiting`: the message's `x-delivery-count`."),
+});
+
+export const heartbeatBody = z.strictObject({
+  taskId,
+  attempt: attempt.optional(),
+  run: run.optional().describe('Lets the service find a task that keeps ending its consumer. The SDK sends it.'),
+});
 
 export const claimBody = z.strictObject({
   taskId,

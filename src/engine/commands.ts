@@ -2,6 +2,7 @@
 
 import type { Json, JsonObject } from '../common/json/exact.ts';
 import type { Failure } from '../common/model/fields.ts';
+import type { RunState } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { Parent, Secrets, StoredFailure } from './model.ts';
@@ -41,7 +42,12 @@ export type Fail = {
   error: Failure;
   retryable?: boolean;
 };
-export type Heartbeat = { op: 'heartbeat'; taskId: string; attempt?: number };
+export type Heartbeat = {
+  op: 'heartbeat';
+  taskId: string;
+  attempt?: number;
+  run?: { id: string; state: RunState | 'waiting'; deliveries?: number };
+};
 export type Claim = { op: 'claim'; taskId: string; attempt?: number; claimId: string };
 /** `rerun` allows a claimed task, which may already have run, to run again. */
 export type RetryTask = { op: 'retryTask'; taskId: string; rerun?: boolean; reason?: string };

@@ -30,7 +30,7 @@ onEmbedded('polls and leases', (setup) => {
     await start();
     const leasedAt = Date.now();
     const [task] = await poll({ lease: '300ms' });
-    expect(await poll({ wait: '20s', lease: '100ms' })).toEqual([task]);
+    expect(await poll({ wait: '20s', lease: '100ms' })).toEqual([{ ...task, redelivered: true }]);
     expect(Date.now() - leasedAt).toBeGreaterThanOrEqual(290);
 
     await setup.api.send('/task/complete', { taskId: task.taskId });

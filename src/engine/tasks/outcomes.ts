@@ -67,17 +67,20 @@ function recordFailedAttempt(draft: Draft, task: Task, error: Failure, facts?: R
 
 export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
   const task = draft.task(taskId);
-  const isTransient = retryable && isRetried(task, error);
-  const delayMs = isTransient ? retryDelayMs(task, draft.world.random()) : undefined;
-  const failed = { error, unhandledSince: undefined };
-  if (delayMs !== undefined) {
-    recordFailedAttempt(draft, task, error);
-    moveTask(draft, taskId, 'held', { ...failed, heldBy: 'retry', dueAt: draft.now + delayMs });
+  const delayMs = retryable && isRetried(task, error) ? retryDelayMs(task, draft.world.random()) : undefined;
+  if (delayMs === undefined) {
+    failLastAttempt(draft, taskId, error, retryable);
     return;
   }
-  const awaitsPerson = (isTransient && task.policy?.retry?.exhausted === 'stuck') || undefined;
+  recordFailedAttempt(draft, task, error);
+  moveTask(draft, taskId, 'held', { error, unhandledSince: undefined, heldBy: 'retry', dueAt: draft.now + delayMs });
+}
+
+export function failLastAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
+  const task = draft.task(taskId);
+  const awaitsPerson = (retryable && isRetried(task, error) && task.policy?.retry?.exhausted === 'stuck') || undefined;
   recordFailedAttempt(draft, task, error, { dead: { awaitsPerson, needsPerson: needsPerson(task) || undefined } });
-  endAsDead(draft, taskId, { ...failed, awaitsPerson });
+  endAsDead(draft, taskId, { error, unhandledSince: undefined, runs: undefined, awaitsPerson });
 }
 
 export function endAsDead(draft: Draft, taskId: string, changes: Partial<Task>): void {

@@ -13,6 +13,7 @@ import { isChildTask, type Task } from '../model.ts';
 import { echoesInReport } from '../secrets/taint.ts';
 import { failAttempt, stopWaitingForAttempt, succeed, waitForHandler, withAttempt } from './outcomes.ts';
 import { attemptDueAt, earliest } from './policy.ts';
+import { endIfRepeatedTooOften, recordRun } from './runs.ts';
 
 export function staleTask(task: Task, reason: string): Refusal {
   const taskId = publicId('task', task.id);
@@ -23,6 +24,8 @@ export function staleTask(task: Task, reason: string): Refusal {
 function staleAttempt(task: Task, attempt: number): Refusal {
   return staleTask(task, attempt < task.attempt ? `has gone on to attempt ${task.attempt}` : `is ${task.status}`);
 }
+
+const claimedByAnother = (task: Task) => staleTask(task, 'has been claimed by another consumer');
 
 /** The attempt that a report is about: the latest, unless it says otherwise. */
 export function reportedAttempt(task: Task, attempt = task.attempt): number {
@@ -72,7 +75,11 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
     if (mayHaveTakenEffect) recordUnknownOutcome(draft, report);
     const lacksHandler = error.code === UNKNOWN_ADDRESS && retryable && task.claimId === undefined;
     if (lacksHandler) waitForHandler(draft, task, error);
-    else failAttempt(draft, task.id, error, retryable);
+    else {
+      // The handler has run to its end, so earlier crashes are no longer held against the task.
+      if (task.runs) draft.updateTask(task.id, { runs: undefined });
+      failAttempt(draft, task.id, error, retryable);
+    }
     return;
   }
   if (task.unreported?.includes(attempt)) {
@@ -98,18 +105,29 @@ export function recordUnknownOutcome(draft: Draft, { taskId, attempt }: { taskId
   recordWork(draft, draft.updateTask(task.id, { outcomeUnknown: true }));
 }
 
-export function heartbeat(draft: Draft, task: Task, report: Heartbeat): void {
-  assertOpenAttempt(task, report.attempt);
-  const startedAt = task.startedAt ?? draft.now;
+export function heartbeat(draft: Draft, task: Task, { attempt: given, run }: Heartbeat): Refusal | undefined {
+  const attempt = reportedAttempt(task, given);
+  if (!isOpenAttempt(task, attempt)) {
+    if (!run || task.succeeded || !task.runs?.some(({ id }) => id === run.id)) throw staleAttempt(task, attempt);
+    recordRun(draft, task, { id: run.id, state: 'ended' });
+    return staleAttempt(task, attempt);
+  }
+  if (run?.state === 'waiting') {
+    if (task.claimId !== undefined) throw claimedByAnother(task);
+    if (endIfRepeatedTooOften(draft, task, run)) return staleAttempt(draft.task(task.id), attempt);
+  } else if (run) recordRun(draft, task, { id: run.id, state: run.state });
+
+  const startedAt = task.startedAt ?? (run?.state === 'waiting' ? undefined : draft.now);
   const dueAt = attemptDueAt(task.policy, draft.now, startedAt);
   // With no timeout there is nothing to restart, and nothing is written.
   if (dueAt !== undefined) draft.updateTask(task.id, { startedAt, dueAt });
+  return undefined;
 }
 
 export function claim(draft: Draft, task: Task, { attempt, claimId }: Claim): void {
   assertOpenAttempt(task, attempt);
   if (!task.policy?.mustClaim || task.claimId === claimId) return;
-  if (task.claimId !== undefined) throw staleTask(task, 'has been claimed by another consumer');
+  if (task.claimId !== undefined) throw claimedByAnother(task);
   const startedAt = task.startedAt ?? draft.now;
   const runsUntil = startedAt + (task.policy.runTimeoutMs ?? Infinity);
   draft.updateTask(task.id, { claimId, startedAt, dueAt: earliest(task.dueAt, runsUntil) });

@@ -1,7 +1,10 @@
 /** One attempt at a task, from its arrival to its acknowledgement: its abort signal and its heartbeats. */
 import type { Message } from '../../api/answers.ts';
 import type { Delivery } from '../../broker/types.ts';
+import type { RunState } from '../../common/model/statuses.ts';
+import { randomToken } from '../../common/random.ts';
 import { TaskFailure } from './handler.ts';
+import type { Run } from './reporter.ts';
 import type { Worker } from './worker.ts';
 
 /** Without cancellation notices from RabbitMQ, heartbeats must find a cancelled task, and well within a second. */
@@ -15,10 +18,18 @@ const HEARTBEATS_PER_TIMEOUT = 3;
 /** Settles one delivery of a message. A polled message has no headers, and cannot be given back. */
 export type AckHandle = Pick<Delivery, 'redelivered' | 'ack' | 'park'> & Partial<Delivery>;
 
+const waitingRun = (): Run => ({ id: randomToken(), state: 'waiting' });
+
 export class Attempt {
   /** There are several if the message was delivered again, as it is after a lost connection. */
   readonly ackHandles: AckHandle[] = [];
   abortCode: 'STALE_TASK' | 'SHUTDOWN' | undefined;
+  /** Set if the task may have run before. Resolves once the service has said what became of those runs. */
+  checked: Promise<void> | undefined;
+  unfinishedRuns: RunState[] = [];
+  /** Set if this run is announced, so that the service learns of a crash in it. */
+  private run: Run | undefined;
+  private hasStarted = false;
   private controller: AbortController | undefined;
   /** Set while heartbeats are being sent. */
   private timer: NodeJS.Timeout | undefined;
@@ -43,12 +54,39 @@ export class Attempt {
     this.controller.abort(new TaskFailure(reason, { code }));
   }
 
-  /** Renews a polled task's lease while it waits for a free slot, unless a heartbeat would start its `runTimeout`. */
-  keepLease(): void {
-    if (this.message.runTimeoutMs === undefined) this.scheduleHeartbeat(FAST_HEARTBEAT_MS);
+  /** Asks the service about the task's earlier runs, and aborts if it must not run again. */
+  async checkEarlierRuns(): Promise<void> {
+    const count = this.ackHandles[0]?.headers?.['x-delivery-count'];
+    const run = { ...waitingRun(), deliveries: typeof count === 'number' ? count : undefined };
+    const { data, refusal } = (await this.worker.reporter.announce(this.message, run)) ?? {};
+    if (refusal?.code === 'STALE_TASK') this.abort('STALE_TASK');
+    // A task that must be claimed runs only once, so there is nothing to count.
+    if (!data || this.message.mustClaim) return;
+    this.unfinishedRuns = data.unfinishedRuns ?? [];
+    this.run = waitingRun();
+  }
+
+  /** Whether the service must still be told of this run before it starts. */
+  get isUnannounced(): boolean {
+    return this.run?.state === 'waiting';
+  }
+
+  /** Tells the service what runs beside this handler. Never rejects. */
+  async announce(state: RunState): Promise<void> {
+    if (!this.run) return;
+    this.run = { id: this.run.id, state };
+    const outcome = await this.worker.reporter.announce(this.message, this.run);
+    // Once the handler has started, its own report may be why the task is stale.
+    if (outcome?.refusal?.code === 'STALE_TASK' && !this.hasStarted) this.abort('STALE_TASK');
+  }
+
+  /** Restarts the task's lease and its `timeout` while it waits to start. */
+  keepAlive(): void {
+    this.scheduleHeartbeat(Math.min(FAST_HEARTBEAT_MS, (this.message.timeoutMs ?? Infinity) / HEARTBEATS_PER_TIMEOUT));
   }
 
   startHeartbeats(): void {
+    this.hasStarted = true;
     const { timeoutMs, runTimeoutMs } = this.message;
     if (runTimeoutMs !== undefined) this.runEndsAt = performance.now() + runTimeoutMs;
     // Even with no timeout the first one comes early, in case the task was cancelled while its message was queued.
@@ -73,7 +111,10 @@ export class Attempt {
   private async heartbeat(): Promise<void> {
     const { timer } = this;
     const sentAt = performance.now();
-    const isStale = await this.worker.reporter.isStale(this.message);
+    const isStale = await this.worker.reporter.isStale(
+      this.message,
+      this.run ?? (this.hasStarted ? undefined : waitingRun()),
+    );
     if (isStale && this.timer) return this.abort('STALE_TASK');
     // Heartbeats were stopped or rescheduled meanwhile.
     if (this.timer !== timer) return;

@@ -15,7 +15,7 @@ const EMPTY_PAUSE_MS = 50;
 const LAST_ANSWER_MS = 100;
 
 /** There is nothing to acknowledge: a report ends the task's lease, and without one the task is handed out again. */
-const NO_ACK: AckHandle = { redelivered: false, ack() {}, async park() {} };
+const NO_ACK: Omit<AckHandle, 'redelivered'> = { ack() {}, async park() {} };
 
 export function pollingSource({ client, queues, lease, warn }: ConsumerSettings, worker: Worker): Source {
   const problems = new Map<string, string>();
@@ -32,7 +32,8 @@ export function pollingSource({ client, queues, lease, warn }: ConsumerSettings,
         const messages = await client.pollTasks(poll, { signal, retryFor: 0 });
         failures = 0;
         problems.delete(queueName);
-        for (const message of messages) worker.take(queueName, message, NO_ACK);
+        for (const message of messages)
+          worker.take(queueName, message, { ...NO_ACK, redelivered: message.redelivered === true });
         if (messages.length === 0 && wait === WAIT) await pause(EMPTY_PAUSE_MS, signal);
       } catch (error) {
         if (isStopping) return;

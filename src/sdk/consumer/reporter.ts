@@ -1,5 +1,6 @@
 /** Sends claims, heartbeats and reports. A message is acknowledged only once the service has answered its report. */
-import type { Message } from '../../api/answers.ts';
+import type { Message, TaskAnswer } from '../../api/answers.ts';
+import type { CommandBody } from '../../api/bodies.ts';
 import { randomToken } from '../../common/random.ts';
 import { BRIEF } from '../client/create-client.ts';
 import type { ShiftlineError } from '../client/error.ts';
@@ -7,6 +8,7 @@ import { backoffMs, pause } from '../client/retry.ts';
 import { type Report, refusalReport } from './report.ts';
 import type { ConsumerSettings } from './settings.ts';
 
+export type Run = NonNullable<Extract<CommandBody, { op: 'heartbeat' }>['run']>;
 type Outcome<Data> = { data: Data; refusal?: undefined } | { data?: undefined; refusal: ShiftlineError };
 
 /** The client must not retry. Retries are made here, where they have no time limit and show in the health check. */
@@ -44,11 +46,17 @@ export class Reporter {
   }
 
   /** Sends one heartbeat. With no answer, the task counts as still wanted. */
-  isStale({ taskId, attempt }: Message): Promise<boolean> {
-    return this.settings.client.heartbeatTask({ taskId, attempt }, ONCE_BRIEFLY).then(
+  isStale({ taskId, attempt }: Message, run?: Run): Promise<boolean> {
+    return this.settings.client.heartbeatTask({ taskId, attempt, run }, ONCE_BRIEFLY).then(
       () => false,
       (error) => error.code === 'STALE_TASK',
     );
+  }
+
+  /** A heartbeat that must get through. Resolves to undefined if the consumer stops first. */
+  announce({ taskId, attempt }: Message, run: Run): Promise<Outcome<TaskAnswer> | undefined> {
+    const send = () => this.settings.client.heartbeatTask({ taskId, attempt, run }, ONCE);
+    return this.sendUntilAnswered(send).catch(() => undefined);
   }
 
   private send({ op, ...body }: Report): Promise<unknown> {

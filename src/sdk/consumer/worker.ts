@@ -4,12 +4,15 @@ import { LRUCache } from 'lru-cache';
 import type { Message } from '../../api/answers.ts';
 import { type AckHandle, Attempt } from './attempt.ts';
 import { yieldIfBusy } from './dispatcher.ts';
+import { isolation } from './isolation.ts';
 import type { Report } from './report.ts';
 import type { Reporter } from './reporter.ts';
 import type { ConsumerSettings } from './settings.ts';
 import { inSpan } from './tracing.ts';
 
 const MAX_CANCELLED_IDS = 50_000;
+/** The service took the first message for lost, but a consumer may have had it. */
+const RESENT_HEADER = 'x-shiftline-resent';
 
 /** Feeds a worker with tasks, from RabbitMQ or by polling. */
 export interface Source {
@@ -47,10 +50,15 @@ export class Worker {
     attempt.ackHandles.push(ackHandle);
     if (known) return;
     this.attempts.set(keyOf(message), attempt);
+    const isRepeat = ackHandle.redelivered || message.attempt > 1;
+    if (isRepeat && this.settings.dispatcher.has(queue, message.addressName)) {
+      attempt.checked = attempt.checkEarlierRuns();
+      if (ackHandle.redelivered) isolation.holdUntil(attempt.checked);
+    }
     if (this.running.size < this.settings.concurrency) this.start(attempt);
     else {
       this.waiting.add(attempt);
-      if (!ackHandle.requeue) attempt.keepLease();
+      if (!ackHandle.requeue) attempt.keepAlive();
     }
   }
 
@@ -77,6 +85,15 @@ export class Worker {
       this.waiting.delete(attempt);
       for (const ackHandle of attempt.ackHandles) ackHandle.requeue?.();
       this.forget(attempt);
+    }
+    for (const attempt of this.running) {
+      if (isolation.isWaiting(attempt)) {
+        attempt.abort('SHUTDOWN');
+        for (const ackHandle of attempt.ackHandles) ackHandle.requeue?.();
+      } else if (!attempt.isUnannounced) {
+        // If the process is killed while it drains, that is no fault of the task's.
+        void attempt.announce('ended');
+      }
     }
   }
 
@@ -109,6 +126,7 @@ export class Worker {
       // The consumer stopped while the service was unreachable. The message is unacknowledged, so it comes again.
     } finally {
       span.end();
+      isolation.leave(attempt);
       this.releaseSlot(attempt);
       this.forget(attempt);
     }
@@ -118,12 +136,25 @@ export class Worker {
   private async runHandler(attempt: Attempt): Promise<Report | string | undefined> {
     const { dispatcher } = this.settings;
     let { message } = attempt;
+    if (attempt.checked) await attempt.checked;
     if (attempt.abortCode) return undefined;
-    if (message.mustClaim && dispatcher.has(attempt.queue, message.addressName)) {
+    const admitted = isolation.enter(attempt);
+    if (admitted) {
+      attempt.keepAlive();
+      await admitted;
+    }
+    if (attempt.abortCode) return undefined;
+    if (attempt.isUnannounced) await attempt.announce(this.isStopping ? 'ended' : 'shared');
+    else if (message.mustClaim && dispatcher.has(attempt.queue, message.addressName)) {
+      // The service refuses a waiting consumer's heartbeat once the task is claimed.
+      attempt.stopHeartbeats();
       const { data, refusal } = await this.reporter.claim(message);
       if (refusal) return this.reporter.failRefused(message, refusal);
       message = data;
-    } else if (attempt.ackHandles[0]?.redelivered || this.cancelledIds.has(message.taskId)) {
+    } else if (
+      !attempt.checked &&
+      (attempt.ackHandles[0]?.headers?.[RESENT_HEADER] || this.cancelledIds.has(message.taskId))
+    ) {
       if (await this.reporter.isStale(message)) return undefined;
     }
     // The dispatcher yields too, but time spent waiting here does not yet count against the task's `runTimeout`.
