@@ -38,13 +38,16 @@ export async function startBrokers(network) {
       await introduce(node, peer.name, await network.link(amongPeers(node), amongPeers(peer), () => [peer.distPort]));
     }
   }
-  const [first, ...others] = nodes;
-  await first.start();
-  await Promise.all(others.map((node) => node.start()));
+  await formCluster(nodes, (node) => node.start());
+  return nodes.map((node) => Object.assign(node, { rejoin: () => rejoin(node) }));
+}
 
+/** `start` starts a node with an empty disk. */
+export async function formCluster([first, ...others], start) {
+  await start(first);
+  await Promise.all(others.map(start));
   // A node that fails to join carries on by itself.
   await untilWhole(first, 60_000);
-  return nodes.map((node) => Object.assign(node, { rejoin: () => rejoin(node) }));
 }
 
 const untilWhole = (node, timeout) =>

@@ -15,7 +15,7 @@ function groupBy(rows, field) {
 }
 
 /** Returns `{kind, subject, detail}` for each thing that is amiss. */
-export function check({ jobs, runs, accepted, pipelines, transactions, tasks, leftovers }) {
+export function check({ jobs, runs, accepted, pipelines, transactions, tasks, leftovers, period }) {
   const findings = [];
   const about = (subject) => (kind, detail) => findings.push({ kind, subject, detail });
   const pipelinesWithId = groupBy(pipelines, 'id');
@@ -63,6 +63,8 @@ export function check({ jobs, runs, accepted, pipelines, transactions, tasks, le
     const steps = transactionsOf(id);
     const isWhole = steps.length === sequence && steps.every((step, index) => step.sequence === index + 1);
     if (correlationId === null && tasksThatStarted(id).length !== 1) found(twice, 'no single task started this child');
+    const misdated = steps.find(({ at }) => at < period.from || at > period.to);
+    if (misdated) found(wrong, `a shift is dated ${new Date(misdated.at).toISOString()}, outside the run`);
     if (!isWhole || steps.at(-1)?.toState !== state)
       found(lost, `its transactions do not lead to ${state} at ${sequence}`);
     else if (!hasEnded(pipeline)) found(stranded, `it is ${phase} in ${state}`);

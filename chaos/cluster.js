@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { spawnGuarded } from '../test/support/process.js';
 import { onCleanup } from '../test/support/resources.js';
 import { ROOT, startService } from '../test/support/service.js';
+import { systemTime } from '../test/support/system-time.js';
 import { startBrokers } from './brokers.js';
 import { startDatabase } from './database.js';
 import { Network } from './network.js';
@@ -22,12 +23,14 @@ export async function startCluster(cli, directory) {
 
   async function startReplica(name) {
     const databasePort = await network.link(name, 'primary', () => [database.primary.port]);
+    const time = systemTime();
     const env = {
+      ...time.env,
       DATABASE_URL: `postgres://postgres@127.0.0.1:${databasePort}/postgres?application_name=${encodeURI(name)}`,
       ...(await brokerSettings(name)),
     };
     const service = await startService(env, { command: [process.execPath, cli] });
-    return Object.assign(service, { name });
+    return Object.assign(service, { name, time });
   }
   const replicas = await Promise.all(REPLICAS.map(startReplica));
 

@@ -4,13 +4,15 @@ import { openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectBroker } from '../dist/broker/index.js';
 import { REPLY_QUEUE } from '../dist/broker/names.js';
+import { createLogger } from '../dist/logger.js';
 import { createClient } from '../dist/sdk/client/index.js';
 import { startConsumer, TaskFailure } from '../dist/sdk/consumer/index.js';
 import { PLAIN_QUEUE, WORK_QUEUE } from './plans.js';
 
+const logger = createLogger('info');
 const journal = openSync(process.argv[2], 'a');
 // Unbuffered, so that a kill loses no line.
-const note = (entry) => writeSync(journal, `${JSON.stringify(entry)}\n`);
+const note = (entry) => writeSync(journal, `${JSON.stringify({ ...entry, at: Date.now() })}\n`);
 
 /** Returns a mark that only this run has, for it to report as its result. */
 function noteRun({ taskId, pipelineId, addressName, undo }) {
@@ -38,13 +40,17 @@ const handlers = {
     if (outOfStock) throw new TaskFailure('Out of stock', { code: 'OUT_OF_STOCK', retryable: false });
     return noteRun(message);
   },
+  poison(_input, { message }) {
+    noteRun(message);
+    process.kill(process.pid, 'SIGKILL');
+  },
   flaky({ stumbles }, { message }) {
     if (stumbles && message.attempt === 1) throw new TaskFailure('Once more');
     return noteRun(message);
   },
 };
 
-const broker = connectBroker({ url: process.env.AMQP_URL, queueType: 'quorum', logger: console });
+const broker = connectBroker({ url: process.env.AMQP_URL, queueType: 'quorum', logger });
 broker.consume(PLAIN_QUEUE, 500, async (delivery) => {
   const message = JSON.parse(delivery.body);
   const body = JSON.stringify({ op: 'complete', taskId: message.taskId, result: noteRun(message) });
@@ -54,9 +60,8 @@ broker.consume(PLAIN_QUEUE, 500, async (delivery) => {
   delivery.ack();
 });
 
-const ignore = () => {};
 await startConsumer({
   client: { ...client, completeTask: noting(client.completeTask), shiftPipeline: noting(client.shiftPipeline) },
   handlers: { [WORK_QUEUE]: handlers },
-  logger: { debug: ignore, info: console.info, warn: ignore, error: console.error },
+  logger,
 });

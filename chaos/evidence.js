@@ -39,15 +39,20 @@ export async function countLeftovers(databaseUrl) {
   return counts;
 }
 
+export function readJournals(consumers) {
+  const lines = consumers.flatMap(({ journal }) => readFileSync(journal, 'utf8').split('\n').slice(0, -1));
+  return lines.map((line) => JSON.parse(line));
+}
+
 export async function gatherEvidence({ database, consumers }, jobs) {
   const { url } = database.primary;
   const history = {};
   for (const [table, text] of Object.entries(HISTORY)) history[table] = await query(url, text);
-  const lines = consumers.flatMap(({ journal }) => readFileSync(journal, 'utf8').split('\n').slice(0, -1));
-  const notes = lines.map((line) => JSON.parse(line));
+  const notes = readJournals(consumers);
   return {
     ...history,
     jobs,
+    period: { from: performance.timeOrigin, to: Date.now() },
     runs: notes.filter(({ kind }) => kind === 'run'),
     accepted: notes.filter(({ kind }) => kind === 'accepted'),
     leftovers: await countLeftovers(url),

@@ -5,8 +5,12 @@ import pg from 'pg';
 import { LOCK_CLASS } from '../dist/store/coordination/permits.js';
 import { eventually } from '../test/support/eventually.js';
 import { amongPeers } from './brokers.js';
+import { LOSSES } from './losses.js';
 
 const SPLIT_MS = 8000;
+const CLOCK_STEP_MS = 3_600_000;
+/** A poison task that has not ended by then is stranded. */
+const POISON_MS = 90_000;
 
 async function kill(part, { hold }) {
   await part.kill();
@@ -141,6 +145,31 @@ const ALONE = {
     }
   },
 
+  /** A replica's clock is an hour ahead, then an hour behind, and then right again. */
+  async 'step-clock'({ cluster: { replicas }, pick, hold, load }) {
+    const replica = pick(replicas);
+    for (const ms of [CLOCK_STEP_MS, -2 * CLOCK_STEP_MS]) {
+      await replica.time.step(replica, ms);
+      load.probe(replica.url);
+      await hold();
+    }
+    await replica.time.step(replica, CLOCK_STEP_MS);
+  },
+
+  /** Two tasks kill each consumer that runs them. Consumers are started again, as a supervisor would do. */
+  async 'poison-tasks'({ cluster: { consumers }, load }) {
+    const jobs = [load.poison(), load.poison()];
+    const deadline = performance.now() + POISON_MS;
+    const mayCrash = () => jobs.some((job) => load.underWay.has(job)) && performance.now() < deadline;
+    async function supervise(consumer) {
+      // It may be killed again before it has said that it runs.
+      while (mayCrash()) await (consumer.isRunning() ? sleep(50) : consumer.start().catch(() => {}));
+      if (!consumer.isRunning()) await consumer.start();
+    }
+    await Promise.all(consumers.map(supervise));
+  },
+
+  ...LOSSES,
   ...Object.fromEntries(onePart),
 };
 

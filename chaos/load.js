@@ -71,8 +71,13 @@ export class Load {
     for (const planName of PLAN_NAMES) this.#begin(client, planName);
   }
 
+  /** Starts a pipeline whose task kills each consumer that runs it, and returns its job. */
+  poison() {
+    return this.#begin(this.#client, 'poison');
+  }
+
   #begin(client, planName) {
-    const { params, drive, children = 0 } = MIX[planName](Math.floor(this.jobs.length / PLAN_NAMES.length));
+    const { params, drive, children = 0 } = MIX[planName]?.(Math.floor(this.jobs.length / PLAN_NAMES.length)) ?? {};
     const job = { planName, correlationId: `job-${this.jobs.length}`, answers: [] };
     this.jobs.push(job);
     this.pipelines += 1 + children;
@@ -90,6 +95,7 @@ export class Load {
         this.underWay.delete(job);
       });
     this.underWay.set(job, running);
+    return job;
   }
 }
 

@@ -44,6 +44,7 @@ export const PLANS = {
     { ...item('FIRST', 'SECOND', tick), set: { first: '${results.tick}' } },
     { ...item('SECOND', 'DONE', tick), set: { second: '${results.tick}' } },
   ],
+  poison: [item('INIT', 'BUSY', 'done', work('poison')), item('BUSY', 'DONE', 'done')],
   child: [item('INIT', 'BUSY', 'done', plain('errand')), item('BUSY', 'DONE', 'done')],
   parent: [
     item('INIT', 'WAITING', 'done', { plan: 'child', forEach: '${params.parts}', input: { part: '${item}' } }),

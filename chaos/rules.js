@@ -5,6 +5,7 @@ import { TIMER_MS } from './plans.js';
 
 const { lost, twice, wrong } = FINDINGS;
 
+const CRASHES = 3;
 const SAGA = ['RESERVING', 'CHARGING', 'SHIPPING', 'DONE'];
 
 function expectCourse({ pipeline, steps, tasks }, found, states, taskCount, phase = 'completed') {
@@ -66,6 +67,13 @@ export const RULES = {
     expectCourse(story, found, ['FIRST', 'SECOND', 'DONE'], 0);
     const { first, second } = story.pipeline.params;
     if (first !== 1 || second !== 2) found(first === second ? twice : wrong, `it got the signals ${first}, ${second}`);
+  },
+
+  poison(story, found) {
+    const { pipeline, runs } = story;
+    expectCourse(story, found, ['BUSY'], 1, 'failed');
+    if (pipeline.errorCode !== 'CONSUMER_CRASHED' || runs.length < CRASHES)
+      found(wrong, `it ended with ${pipeline.errorCode} after ${runs.length} runs`);
   },
 
   child: (story, found) => expectCourse(story, found, ['BUSY', 'DONE'], 1),

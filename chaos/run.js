@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { eventually } from '../test/support/eventually.js';
 import { deal } from './deal.js';
+import { explainDelay, noteWaiting } from './delays.js';
 import { countLeftovers } from './evidence.js';
 import { FAULTS } from './faults.js';
 import { FINDINGS } from './findings.js';
@@ -9,6 +10,8 @@ import { FINDINGS } from './findings.js';
 const RESUME_MS = 10_000;
 /** A pipeline that has not ended this long after the last fault is stranded. */
 const PATIENCE_MS = 30_000;
+/** When to note what is still waiting, in case it takes too long. */
+const NOTE_AFTER_MS = 0.8 * RESUME_MS;
 const BETWEEN_FAULTS_MS = 500;
 
 export const seconds = (ms) => (ms === Infinity ? 'never' : `${(ms / 1000).toFixed(1)} s`);
@@ -39,10 +42,15 @@ export async function runFaults(cluster, load, options) {
   for (const { kind, pick, hold } of deal(options.only, options.faults, options.seed)) {
     if (!mayGoOn()) break;
     await sleep(BETWEEN_FAULTS_MS);
-    const startedAt = performance.now();
+    const startedAt = Date.now();
     const outcome = await FAULTS[kind]({ cluster, load, pick, hold });
-    const lastedMs = performance.now() - startedAt;
+    const endedAt = Date.now();
+    let waiting;
+    const timer = setTimeout(() => (waiting = noteWaiting(cluster)), NOTE_AFTER_MS);
     const [{ resumeMs, last }] = await Promise.all([timeToFinish(load, replicas), outcome?.meanwhile?.()]);
+    clearTimeout(timer);
+    // Before the repair, since a part that starts again begins a new log.
+    const explanation = resumeMs > RESUME_MS && explainDelay(cluster, { startedAt, endedAt }, await waiting);
     await outcome?.afterwards?.();
     await database.inStep();
 
@@ -50,10 +58,12 @@ export async function runFaults(cluster, load, options) {
     const resumed = isMoving ? `resumed in ${seconds(resumeMs)} (last: ${last})` : 'work did not resume';
     const number = faults.push({ kind, resumeMs });
     console.log(
-      `${String(number).padStart(3)} ${kind.padEnd(29)} ${seconds(lastedMs).padStart(6)}, ${resumed}; ${load.pipelines} pipelines`,
+      `${String(number).padStart(3)} ${kind.padEnd(29)} ${seconds(endedAt - startedAt).padStart(6)}, ${resumed}; ${load.pipelines} pipelines`,
     );
-    if (resumeMs > RESUME_MS)
+    if (explanation) {
+      console.log(explanation);
       findings.push({ kind: FINDINGS.slow, subject: `fault ${number}, ${kind}`, detail: resumed });
+    }
     const crashed = [...replicas, ...consumers].find((part) => !part.isRunning());
     if (crashed) throw new Error(`${crashed.name} has crashed:\n${crashed.logs().slice(-4000)}`);
   }

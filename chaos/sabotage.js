@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { tempDirectory } from '../test/support/resources.js';
 import { ROOT } from '../test/support/service.js';
 
-const LOOK_IN_OUTBOX = /await findQueuesWithUnsent\(.*?Date\.now\(\)\)/;
+const LOOK_IN_OUTBOX = /await findQueuesWithUnsent\(.*?\.now\(\)\)/;
 
 /** Returns the root of a copy whose relay never looks for unsent messages. */
 export function copyWithoutOutboxRecovery() {

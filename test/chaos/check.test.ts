@@ -16,8 +16,10 @@ function soundEvidence() {
       pipelineId,
       sequence: index + 1,
       toState,
+      at: 1000 + index,
     })),
     tasks: steps.map((name) => ({ id: name, pipelineId, status: 'done', addressName: name, result: `${name}!` })),
+    period: { from: 1000, to: 2000 },
     leftovers: { outbox_messages: 0, signals: 0 },
   };
 }
@@ -76,6 +78,7 @@ describe('the chaos checker', () => {
       'twice',
       (evidence) => runOutOfStock(evidence).tasks.push({ ...evidence.tasks[1], id: 'twin' }),
     ],
+    ['a shift by a wrong clock', 'wrong', ({ transactions }) => Object.assign(transactions[1], { at: 3_601_000 })],
     ['a request that failed', 'failedRequest', ({ jobs }) => Object.assign(jobs[0], { error: 'UNREACHABLE' })],
   ])('finds %s', (_name, kind, spoil) => {
     const evidence = soundEvidence();
