@@ -28,6 +28,12 @@ async function handle(task) {
   if (status && status !== 'STALE_TASK') throw Object.assign(new Error(error.message), { retryable: false });
 }
 
+// A quorum queue drops a message that keeps coming back, so take none with a wrong key.
+const probe = await fetch(`${SHIFTLINE_URL}/api/workflow/task/heartbeat`, { method: 'POST', headers }).catch(
+  () => null,
+);
+if ([401, 403].includes(probe?.status)) throw new Error(await probe.text());
+
 const connection = await amqp.connect(AMQP_URL, { noDelay: true });
 const channel = await connection.createChannel();
 channel.on('close', () => process.exit(1)); // Whatever runs it starts it again.

@@ -14,12 +14,15 @@ def work(task):
     print(task["addressName"], "for", task["pipelineId"], flush=True)
     return {"handled": task["addressName"]}
 
+def post(path, body):
+    request = urllib.request.Request(f"{URL}/api/workflow{path}", body, {"Authorization": f"Bearer {KEY}"} if KEY else {})
+    return urllib.request.urlopen(request, timeout=30)
+
 def report(path, task, **fields):
     body = json.dumps({"taskId": task["taskId"], "attempt": task["attempt"], **fields}).encode()
-    request = urllib.request.Request(f"{URL}/api/workflow{path}", body, {"Authorization": f"Bearer {KEY}"} if KEY else {})
     while True:
         try:
-            return json.load(urllib.request.urlopen(request, timeout=30))
+            return json.load(post(path, body))
         except urllib.error.HTTPError as refusal:
             if refusal.code != 429 and refusal.code < 500:
                 return json.load(refusal)
@@ -36,6 +39,12 @@ def handle(task):
         answer = report("/task/complete", task, result=result)
     if answer["status"] not in (None, "STALE_TASK"):
         raise Refused(answer["error"]["message"])
+
+try:  # A quorum queue drops a message that keeps coming back, so take none with a wrong key.
+    post("/task/heartbeat", b"")
+except (OSError, HTTPException) as error:
+    if getattr(error, "code", None) in (401, 403):
+        raise SystemExit(error.read().decode())
 
 connection = pika.BlockingConnection(pika.URLParameters(os.environ.get("AMQP_URL", "amqp://127.0.0.1")))
 channel = connection.channel()

@@ -3,10 +3,11 @@ import { readFileSync } from 'node:fs';
 import { eventually, onReal, ROOT, startProcess, unique } from '../support/index.ts';
 import { item, onboarding, register } from './scenarios.ts';
 
-const [ADMIN_KEY, CONSUMER_KEY] = [crypto.randomUUID(), crypto.randomUUID()];
+const [ADMIN_KEY, CONSUMER_KEY, READER_KEY] = [crypto.randomUUID(), crypto.randomUUID(), crypto.randomUUID()];
 const API_KEYS = JSON.stringify([
   { name: 'admin', key: ADMIN_KEY, permissions: ['*'] },
   { name: 'consumer', key: CONSUMER_KEY, permissions: ['task:work'] },
+  { name: 'reader', key: READER_KEY, permissions: ['pipeline:read'] },
 ]);
 const python = ['python3', '/usr/bin/python3'].find(
   (program) => spawnSync(program, ['-c', 'import pika']).status === 0,
@@ -34,11 +35,15 @@ onReal(
           },
         });
 
-      test('keeps its message through a wrong key and an absent service, then finishes the pipeline', async () => {
+      test('takes no message with a wrong key, and keeps one through an absent service', async () => {
         const queueName = unique('partners');
         const { name } = await admin().send('/plan/register', onboarding(queueName, queueName));
         const { id } = await admin().send('/pipeline/init', { planName: name, toState: 'VALIDATING' });
-        expect((await startSample(queueName, 'wrong').exited).code).toBe(1);
+        for (const key of ['wrong', READER_KEY]) {
+          const refused = startSample(queueName, key);
+          expect((await refused.exited).code).toBe(1);
+          expect(refused.logs()).not.toContain(id);
+        }
 
         await setup.service.stop();
         const sample = startSample(queueName);
