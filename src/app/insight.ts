@@ -49,7 +49,7 @@ export function readinessCheck({ database, broker }: Sources) {
   return async () => {
     probe ??= answers();
     const isUp = await within(PROBE_TIMEOUT_MS, probe);
-    const health = { database: isUp ? 'up' : 'down', broker: broker ? (broker.canPublish ? 'up' : 'down') : 'none' };
+    const health = { database: isUp ? 'up' : 'down', broker: broker ? (broker.isUp ? 'up' : 'down') : 'none' };
     if (!isUp) throw new Refusal('UNAVAILABLE', 'The database does not answer.', health);
     return JSON.stringify(health);
   };

@@ -5,8 +5,7 @@ import type { Logger } from 'winston';
 import { parseCommand } from '../api/commands.ts';
 import { readJson } from '../api/read-json.ts';
 import { logFailure } from '../background/loop.ts';
-import type { Broker, Delivery } from '../broker/index.ts';
-import { REPLY_QUEUE } from '../broker/names.ts';
+import type { Broker, Reply } from '../broker/index.ts';
 import { isJsonObject, type Json } from '../common/json/exact.ts';
 import { INDETERMINATE, Refusal } from '../common/model/errors.ts';
 import { publicId, uuidOf } from '../common/model/ids.ts';
@@ -15,13 +14,12 @@ import { readTraceContext, type TraceContext } from '../common/tracing/trace-con
 import { failureOf } from '../engine/phase.ts';
 import type { AnyCommand, CommandSink, Origin } from '../rules/commands.ts';
 
-const PREFETCH = 1000;
 const OUTAGE_PAUSE_MS = 500;
 const ACTOR = { name: 'reply-queue', permissions: ['task:work'] };
 const REPORTS: Json[] = ['shift', 'complete', 'fail', 'heartbeat'];
 
 export class Replies {
-  private readonly consumer: ReturnType<Broker['consume']>;
+  private readonly consumer: ReturnType<Broker['consumeReplies']>;
   private isStopping = false;
 
   constructor(
@@ -29,7 +27,7 @@ export class Replies {
     private readonly queue: CommandSink,
     private readonly logger: Logger,
   ) {
-    this.consumer = broker.consume(REPLY_QUEUE, PREFETCH, (delivery) => void this.handle(delivery));
+    this.consumer = broker.consumeReplies((delivery) => void this.handle(delivery));
   }
 
   async stop(): Promise<void> {
@@ -37,7 +35,7 @@ export class Replies {
     await this.consumer.stop();
   }
 
-  private async handle(delivery: Delivery): Promise<void> {
+  private async handle(delivery: Reply): Promise<void> {
     try {
       await this.report(await this.read(delivery.body), readTraceContext(delivery.headers), delivery.redelivered);
       delivery.ack();
@@ -46,8 +44,10 @@ export class Replies {
       if (error instanceof Refusal && error.code === 'UNAVAILABLE') return;
       if (!(error instanceof Refusal)) logFailure(this.logger, 'a report from the reply queue', error);
       const code = error instanceof Refusal ? error.code : 'INTERNAL';
+      const reason = error instanceof Refusal ? `${code}: ${error.message}` : code;
+      if (code === 'NOT_FOUND' && (await delivery.passOn())) return;
       this.logger.warn('Parked a message from the reply queue', { code });
-      await delivery.park(error instanceof Refusal ? `${code}: ${error.message}` : code);
+      await delivery.park(reason);
     }
   }
 

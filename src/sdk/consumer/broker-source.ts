@@ -3,6 +3,7 @@ import type { ChannelModel } from 'amqplib';
 import type { Message } from '../../api/answers.ts';
 import { CANCELLATIONS_EXCHANGE, PARKED_QUEUE } from '../../broker/names.ts';
 import { Publisher } from '../../broker/publisher.ts';
+import { declareExchange } from '../../broker/queues.ts';
 import { Subscriber } from '../../broker/subscriber.ts';
 import type { Delivery } from '../../broker/types.ts';
 import { isJsonObject, type Json, parseJson } from '../../common/json/exact.ts';
@@ -11,7 +12,7 @@ import type { ConsumerSettings } from './settings.ts';
 import type { Source, Worker } from './worker.ts';
 
 export function brokerSource(urls: URL[], settings: ConsumerSettings, worker: Worker): Source {
-  const { queueType, queues, prefetch, logger, warn } = settings;
+  const { queueType, queues, prefetch, isPrefetchGiven, logger, warn } = settings;
   let outage = 'not connected yet';
   // A consumer publishes only to park a message, so that connection is made when it is first needed.
   let publisher: Publisher | undefined;
@@ -37,7 +38,9 @@ export function brokerSource(urls: URL[], settings: ConsumerSettings, worker: Wo
     warn('RabbitMQ is unreachable; tasks wait in their queues', { reason });
   };
   const subscriber = new Subscriber({ urls, name: 'shiftline handlers', opened, lost }, queueType, getPublisher, warn);
-  const subscriptions = queues.map((queue) => subscriber.consume(queue, prefetch, (each) => receive(queue, each)));
+  const subscriptions = queues.map((queue) =>
+    subscriber.consume(queue, prefetch, (each) => receive(queue, each), isPrefetchGiven),
+  );
 
   return {
     problems() {
@@ -59,10 +62,10 @@ async function listenForCancellations(model: ChannelModel, worker: Worker): Prom
     // Notices may have been missed, and each task's heartbeats must switch to their new interval.
     worker.checkCancelled();
   };
+  await declareExchange(model, CANCELLATIONS_EXCHANGE, 'fanout');
   const channel = await model.createChannel();
   channel.on('error', () => {}); // The call that caused it rejects.
   channel.on('close', () => setListening(false));
-  await channel.assertExchange(CANCELLATIONS_EXCHANGE, 'fanout', { durable: true });
   const { queue } = await channel.assertQueue('', { exclusive: true });
   await channel.bindQueue(queue, CANCELLATIONS_EXCHANGE, '');
   const onNotice = (notice: { content: Buffer } | null) =>

@@ -11,7 +11,10 @@ export interface ConsumerOptions extends Pick<ClientOptions, 'url' | 'apiKey'> {
   queueType?: 'quorum' | undefined;
   /** The most handlers that run at once, over all queues. Default: 256. */
   concurrency?: number | undefined;
-  /** The most unacknowledged messages that RabbitMQ hands over from each queue. Default: twice `concurrency`. */
+  /**
+   * The most unacknowledged messages that RabbitMQ hands over from each queue. Default: twice `concurrency`, but under
+   * 1,000 for all queues together.
+   */
   prefetch?: number | undefined;
   /** When polling: how soon the tasks of a consumer that has died go to another. Default: `"15s"`. */
   lease?: string | undefined;

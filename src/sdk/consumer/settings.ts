@@ -47,6 +47,7 @@ export function readConsumerSettings(options: ConsumerOptions) {
     brokerUrls: amqpUrl ? parseAmqpUrls(amqpUrl) : undefined,
     queueType: readQueueType(options.queueType ?? env.AMQP_QUEUE_TYPE),
     prefetch: readCount('prefetch', options.prefetch ?? Math.min(2 * concurrency, MAX_COUNT)),
+    isPrefetchGiven: options.prefetch !== undefined,
     drainMs: readDuration('drainTimeout', drainTimeout),
   } as const;
 }
