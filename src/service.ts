@@ -6,7 +6,7 @@ import type { Clock } from './common/time/clock.ts';
 import { SteadyClock } from './common/time/steady-clock.ts';
 import { type Config, credentialsOf } from './config.ts';
 import { accessFor } from './http/access.ts';
-import { createMigrationRouter, createRouter } from './http/router.ts';
+import { createRouter, createWaitingRouter } from './http/router.ts';
 import { listen } from './http/server.ts';
 import { startRuntime } from './runtime/index.ts';
 import { startTimekeeping } from './runtime/loops/timekeeping.ts';
@@ -30,13 +30,14 @@ export async function startService(config: Config, logger: Logger, clock: Clock 
   }
 
   try {
-    let whileMigrating: Pick<Service, 'stop'> | undefined;
-    const onUpgrade = async () => {
-      whileMigrating = await listen(createMigrationRouter(logger), config.HOST, config.PORT);
+    let whileWaiting: Pick<Service, 'stop'> | undefined;
+    const onWait = async (reason: string) => {
+      await whileWaiting?.stop();
+      whileWaiting = await listen(createWaitingRouter(reason, logger), config.HOST, config.PORT);
     };
     const { DATABASE_URL: databaseUrl, DATA_DIR: dataDir } = config;
-    const database = await openDatabase({ databaseUrl, dataDir, logger, clock, onUpgrade }).finally(() =>
-      whileMigrating?.stop(),
+    const database = await openDatabase({ databaseUrl, dataDir, logger, clock, onWait }).finally(() =>
+      whileWaiting?.stop(),
     );
     closers.push(() => database.close());
     if (clock instanceof SteadyClock) {

@@ -37,10 +37,10 @@ interface Dependencies {
 
 const answerLive = (_request: Request, response: Response) => sendData(response, '{"live":true}');
 
-/** Serves while the database is migrated, so that a liveness probe does not take a long migration for a hang. */
-export function createMigrationRouter(logger: Logger): Express {
+/** Serves while the start waits for the database, so that a liveness probe does not take that for a hang. */
+export function createWaitingRouter(reason: string, logger: Logger): Express {
   const failures = new Failures(logger, undefined);
-  const refusal = new Refusal('UNAVAILABLE', 'The database is being migrated. Repeat the request later.');
+  const refusal = new Refusal('UNAVAILABLE', `${reason} Repeat the request later.`);
   return express()
     .disable('x-powered-by')
     .get('/health/live', answerLive)

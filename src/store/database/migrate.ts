@@ -27,14 +27,14 @@ export const readMigrations = () => readMigrationFiles({ migrationsFolder: join(
 export interface MigrationOptions {
   logger: Logger;
   /** Called before a database that an older version has used is migrated, which may take long. */
-  onUpgrade?: (() => Promise<void>) | undefined;
+  onWait?: ((reason: string) => Promise<void>) | undefined;
 }
 
 /**
  * Each step is one transaction, and finds its place in the database. So a kill loses at most one step, and replicas
  * that start together take turns. `isShared` tells whether other processes can reach the database.
  */
-export async function migrate(pool: Pool, { logger, onUpgrade }: MigrationOptions, isShared: boolean): Promise<void> {
+export async function migrate(pool: Pool, { logger, onWait }: MigrationOptions, isShared: boolean): Promise<void> {
   const migrations = readMigrations();
 
   async function step(transaction: Queryable): Promise<Progress | { sessions: Session[] } | undefined> {
@@ -63,7 +63,7 @@ export async function migrate(pool: Pool, { logger, onUpgrade }: MigrationOption
   const applied = await countApplied(pool.operations);
   const isUpgrade = applied > 0 && applied < migrations.length;
   if (isUpgrade) {
-    await onUpgrade?.();
+    await onWait?.('The database is being migrated.');
     logger.info('Migrating the database');
   }
   const startedAt = performance.now();

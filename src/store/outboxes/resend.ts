@@ -42,7 +42,10 @@ const markUnsent = statement(sql`
   where ${isGivenAttempt(sql`locked.status = 'open'`)} returning id`);
 
 /** Returns how many messages go out again, or would. */
-export async function resendTasks(database: Database, request: Resend): Promise<number> {
+export async function resendTasks(
+  database: Queryable & Pick<Database, 'transaction'>,
+  request: Resend,
+): Promise<number> {
   const { queueName, since, until, dryRun } = request;
   const range = { queueName, since, sinceId: firstIdAt(since), endId: firstIdAt(until) };
   let count = 0;
