@@ -5,6 +5,7 @@ import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { type InstallationRegistry, Installations } from './installations.ts';
 import { CANCELLATIONS_EXCHANGE, EVENTS_EXCHANGE, ownReplyQueue, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
+import { ParkedQueue } from './parking-queue.ts';
 import { Publisher } from './publisher.ts';
 import { declareQueue, inspectQueue, type QueueState, type QueueType } from './queues.ts';
 import { renewing } from './renewal.ts';
@@ -131,6 +132,8 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
       ];
       return { stop: () => Promise.all(subscriptions.map((subscription) => subscription.stop())) };
     },
+
+    parked: new ParkedQueue(urls, publisher),
 
     /** Works during a resource alarm too. */
     inspect,

@@ -17,6 +17,9 @@ export function isRedelivered({ fields, properties }: Message): boolean {
   return fields.redelivered || properties.headers?.[RENEWED_HEADER] === true;
 }
 
+export const needsRenewal = (headers: Delivery['headers']) =>
+  Number(headers?.['x-delivery-count']) >= RENEW_AFTER_RETURNS;
+
 /** Gives `handler` the messages of `queue` that need no renewal, and those that could not be copied. */
 export function renewing(queue: string, handler: (delivery: Delivery) => void): (delivery: Delivery) => void {
   async function renew(delivery: Delivery): Promise<void> {
@@ -24,6 +27,5 @@ export function renewing(queue: string, handler: (delivery: Delivery) => void): 
     if (outcome === 'copied') delivery.ack();
     else handler(delivery);
   }
-  return (delivery) =>
-    Number(delivery.headers?.['x-delivery-count']) >= RENEW_AFTER_RETURNS ? void renew(delivery) : handler(delivery);
+  return (delivery) => (needsRenewal(delivery.headers) ? void renew(delivery) : handler(delivery));
 }

@@ -95,7 +95,8 @@ export class Subscriber {
         acknowledger.ack(message);
         release();
       },
-      park: async (reason) => {
+      park: async (reason, addedHeaders) => {
+        message.properties.headers = { ...message.properties.headers, ...addedHeaders };
         if (await repeat(() => copyToParked(this.getPublisher(), message, subscription.queue, reason)))
           acknowledger.ack(message);
         release();

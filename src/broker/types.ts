@@ -27,7 +27,7 @@ export interface Delivery {
    * Moves the message to the parked queue, and acknowledges it once that is confirmed. Never rejects: it keeps
    * trying until the channel is lost or the consumer stopped, which leaves the message on its own queue.
    */
-  park(reason: string): Promise<void>;
+  park(reason: string, addedHeaders?: Record<string, unknown>): Promise<void>;
   /**
    * Publishes a copy with further headers. While the broker cannot be reached, it tries again as `park` does, but at
    * most `maxTries` times in all.
