@@ -27,7 +27,8 @@ export class Publisher {
     urls: URL[],
     private readonly queueType: QueueType,
     private readonly logger: { info(message: string): void; warn: Warn },
-    private readonly confirmTimeoutMs = 10_000,
+    // A quorum queue that is deleted may never answer, and its messages must go out again within 10 s.
+    private readonly confirmTimeoutMs = 5000,
     /** Runs on each new connection before anything is published. If it throws, the connection is made again. */
     private readonly setUp?: (model: ChannelModel) => Promise<unknown>,
   ) {
