@@ -6,6 +6,8 @@ resources:
   - consumer.yaml
   # Needs KEDA. Without it, leave this out and give the consumer `replicas`.
   - consumer-scaling.yaml
+  # Needs the Prometheus Operator, and the secret shiftline-metrics.
+  # - metrics.yaml
 images:
   # Built from this repository's Dockerfile.
   - name: shiftline

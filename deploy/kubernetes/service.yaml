@@ -11,9 +11,6 @@ spec:
   template:
     metadata:
       labels: { app.kubernetes.io/name: shiftline }
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "5000"
     spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
