@@ -2,10 +2,12 @@ import pg from 'pg';
 import { parseJson } from 'shiftline/client';
 import type { Logger } from 'shiftline/consumer';
 import { durationMs, period } from 'shiftline/host';
+import { postgresConfig } from 'shiftline/postgres';
 import { z } from 'zod';
 import { refusal } from '../common.ts';
 
 const CONNECT_MS = 30_000;
+const READ_ONLY = '25006';
 const {
   INT8,
   NUMERIC,
@@ -39,44 +41,60 @@ const PARSERS = new Map<number, (text: string) => unknown>([
 ]);
 const types = { getTypeParser: (type: number) => PARSERS.get(type) ?? String } as pg.CustomTypesConfig;
 
-export function connect({ url, timeout }: { url: string; timeout: string }, max: number, logger: Logger): pg.Pool {
-  const timeoutMs = durationMs(timeout);
-  return (
-    new pg.Pool({
-      connectionString: url,
-      max,
-      types,
-      keepAlive: true,
-      connectionTimeoutMillis: CONNECT_MS,
-      statement_timeout: timeoutMs,
-      // A host that vanishes must not keep its task's row locked.
-      idle_in_transaction_session_timeout: timeoutMs,
-    })
-      .on('error', ({ message }) => logger.warn('A database connection was lost', { reason: message }))
-      // The query in progress rejects with the same error.
-      .on('connect', (client) => client.on('error', () => {}))
-  );
-}
+/**
+ * It keeps nothing in a session and sends no settings as it connects, so it works through a pooler in any mode. Each
+ * query therefore runs in a transaction, which sets its own time limits.
+ */
+export class Database {
+  private readonly pool: pg.Pool;
+  private readonly limits: string;
 
-export async function inTransaction<Result>(
-  pool: pg.Pool,
-  begin: string,
-  work: (client: pg.PoolClient) => Promise<Result>,
-): Promise<Result> {
-  const client = await pool.connect();
-  let isBroken = false;
-  try {
-    await client.query(begin);
-    const result = await work(client);
-    await client.query('commit');
-    return result;
-  } catch (error) {
-    await client.query('rollback').catch(() => {
-      isBroken = true;
+  constructor({ url, timeout }: { url: string; timeout: string }, max: number, logger: Logger) {
+    const config = postgresConfig(url, { max, types, keepAlive: true, connectionTimeoutMillis: CONNECT_MS });
+    this.pool = new pg.Pool(config).on('error', ({ message }) =>
+      logger.warn('A database connection was lost', { reason: message }),
+    );
+    // The second is for a host that vanishes, which must not keep its task's row locked.
+    this.limits = (['statement_timeout', 'idle_in_transaction_session_timeout'] as const)
+      .map((name) => `set local ${name} = ${config[name] ?? durationMs(timeout)}`)
+      .join('; ');
+  }
+
+  async transaction<Result>(work: (client: pg.PoolClient) => Promise<Result>, begin = 'begin'): Promise<Result> {
+    const client = await this.pool.connect();
+    let isBroken = false;
+    try {
+      await client.query(`${begin}; ${this.limits}`);
+      const result = await work(client);
+      await client.query('commit');
+      return result;
+    } catch (error) {
+      // After a failover, a new connection may reach the new primary.
+      isBroken = (error as pg.DatabaseError).code === READ_ONLY;
+      await client.query('rollback').catch(() => {
+        isBroken = true;
+      });
+      throw error;
+    } finally {
+      client.release(isBroken);
+    }
+  }
+
+  query<Row extends pg.QueryResultRow>(text: string, values?: unknown[]): Promise<pg.QueryResult<Row>> {
+    return this.transaction((client) => client.query<Row>(text, values));
+  }
+
+  /** Looks first, since `if not exists` needs the right to create even where the table is there. */
+  ensureTable(table: string, columns: string): Promise<void> {
+    return this.transaction(async (client) => {
+      if ((await client.query('select to_regclass($1) as found', [table])).rows[0].found) return;
+      await client.query('select pg_advisory_xact_lock(hashtext($1))', [table]);
+      await client.query(`create table if not exists ${table} (${columns})`);
     });
-    throw error;
-  } finally {
-    client.release(isBroken);
+  }
+
+  close(): Promise<void> {
+    return this.pool.end();
   }
 }
 
@@ -90,13 +108,4 @@ export function assertDistinctColumns(fields: pg.FieldDef[]): void {
     'invalid',
     `Two columns are named ${JSON.stringify(repeated)}. Rename one with "as".`,
   );
-}
-
-/** Looks first, since `if not exists` needs the right to create even where the table is there. */
-export async function ensureTable(pool: pg.Pool, table: string, columns: string): Promise<void> {
-  if ((await pool.query('select to_regclass($1) as found', [table])).rows[0].found) return;
-  await inTransaction(pool, 'begin', async (client) => {
-    await client.query('select pg_advisory_xact_lock(hashtext($1))', [table]);
-    await client.query(`create table if not exists ${table} (${columns})`);
-  });
 }

@@ -6,7 +6,7 @@ import pg from 'pg';
 import { parseJson } from 'shiftline/client';
 import { defineReceiver, type Incoming, type Outcome } from 'shiftline/host';
 import { z } from 'zod';
-import { assertDistinctColumns, connect, connection, ensureTable } from './database.ts';
+import { assertDistinctColumns, connection, Database } from './database.ts';
 
 const LEDGER = `receiver text, key text, pipeline_id text, reason text,
   received_at timestamptz not null default now(), primary key (receiver, key)`;
@@ -19,7 +19,7 @@ type Row = { key: string | null; row: string };
 export const receiver = defineReceiver({
   options: z.strictObject({ ...connection, query: z.string(), key: z.string().default('id') }),
   async open(options, { name, plan, logger }) {
-    const pool = connect(options, 1, logger);
+    const database = new Database(options, 1, logger);
     const id = `${plan}/${name}`;
     const key = `shiftline_row.${pg.escapeIdentifier(options.key)}`;
     const source = `(${options.query.replace(/[\s;]+$/, '')}\n) as shiftline_row`;
@@ -28,9 +28,9 @@ export const receiver = defineReceiver({
       `select ${key}::text as key, row_to_json(shiftline_row)::text as row from ${source}
        where ${condition} and ${unseen} order by ${key} limit ${limit}`;
     const highest = `select ${key}::text as key from ${source} where ${key} is not null order by ${key} desc limit 1`;
-    assertDistinctColumns((await pool.query(`select * from ${source} limit 0`)).fields);
-    await ensureTable(pool, 'shiftline_received', LEDGER);
-    await pool.query(select('true', 0), [id]);
+    assertDistinctColumns((await database.query(`select * from ${source} limit 0`)).fields);
+    await database.ensureTable('shiftline_received', LEDGER);
+    await database.query(select('true', 0), [id]);
 
     let cursor: string | undefined;
     let lastRead: string | undefined;
@@ -42,8 +42,8 @@ export const receiver = defineReceiver({
       const startedAt = performance.now();
       if (startedAt >= (pass.nextAt ?? Infinity)) [cursor, pass] = [undefined, { spentMs: 0 }];
       const { rows } = await (cursor === undefined
-        ? pool.query<Row>(select('true'), [id])
-        : pool.query<Row>(select(`${key} > $2`), [id, cursor]));
+        ? database.query<Row>(select('true'), [id])
+        : database.query<Row>(select(`${key} > $2`), [id, cursor]));
       const records = rows.flatMap(({ key, row }) => (key === null ? [] : [{ key, data: parseJson(row) }]));
       if (records.length < rows.length && !hasWarned) {
         hasWarned = true;
@@ -55,14 +55,14 @@ export const receiver = defineReceiver({
       if (records.length < BATCH) {
         pass.nextAt = performance.now() + REST_FACTOR * pass.spentMs;
         // Until the next pass, look only beyond the rows that are there now.
-        cursor = lastRead = (await pool.query<Row>(highest)).rows[0]?.key ?? undefined;
+        cursor = lastRead = (await database.query<Row>(highest)).rows[0]?.key ?? undefined;
       }
       return records;
     }
 
     async function settle(outcomes: Outcome[]): Promise<void> {
       const column = (of: (outcome: Outcome) => string | undefined) => outcomes.map((outcome) => of(outcome) ?? null);
-      await pool.query(
+      await database.query(
         `insert into shiftline_received (receiver, key, pipeline_id, reason)
          select $1, * from unnest($2::text[], $3::text[], $4::text[]) on conflict do nothing`,
         [
@@ -75,6 +75,6 @@ export const receiver = defineReceiver({
       cursor = lastRead;
     }
 
-    return { read, settle, close: () => pool.end() };
+    return { read, settle, close: () => database.close() };
   },
 });

@@ -6,7 +6,7 @@ import { defineSender } from 'shiftline/host';
 import { z } from 'zod';
 import { refusal } from '../common.ts';
 import { LARGEST_RESULT, LARGEST_RESULT_BYTES } from '../limits.ts';
-import { assertDistinctColumns, connect, connection, ensureTable, inTransaction } from './database.ts';
+import { assertDistinctColumns, connection, Database } from './database.ts';
 
 const LEDGER = 'task_id text primary key, result json, sent_at timestamptz not null default now()';
 /**
@@ -38,9 +38,9 @@ function compile(given: z.output<typeof statement>): Statement {
 }
 
 /** Has Postgres read the statement without running it, so that a mistake keeps the module's old version. */
-async function check(pool: pg.Pool, { text }: Statement): Promise<void> {
+async function check(database: Database, { text }: Statement): Promise<void> {
   if (!/^\s*(select|insert|update|delete|merge|with|values)\b/i.test(text)) return;
-  await inTransaction(pool, 'begin', async (client) => {
+  await database.transaction(async (client) => {
     await client.query(alone(`prepare shiftline_check as ${text}`, []));
     await client.query('deallocate shiftline_check');
   });
@@ -90,14 +90,14 @@ async function executeOnce(client: pg.PoolClient, compiled: Statement, values: u
   return result;
 }
 
-function handlerOf(pool: pg.Pool, compiled: Statement): Handler {
+function handlerOf(database: Database, compiled: Statement): Handler {
   return async (input, { taskId }) => {
     const values = valuesOf(compiled, input);
     let isCommitting = false;
     try {
       if (compiled.readOnly)
-        return await inTransaction(pool, 'begin read only', (client) => execute(client, compiled, values));
-      return await inTransaction(pool, 'begin', async (client) => {
+        return await database.transaction((client) => execute(client, compiled, values), 'begin read only');
+      return await database.transaction(async (client) => {
         const result = await executeOnce(client, compiled, values, taskId);
         isCommitting = true;
         return result;
@@ -120,21 +120,21 @@ export const sender = defineSender({
     statements: z.record(z.string(), statement),
   }),
   async open(options, { logger }) {
-    const pool = connect(options, options.connections, logger);
-    await pool.query('select');
+    const database = new Database(options, options.connections, logger);
+    await database.query('select');
     const handlers: Record<string, Handler> = {};
     let writes = false;
     for (const [name, given] of Object.entries(options.statements)) {
       try {
         const compiled = compile(given);
-        await check(pool, compiled);
-        handlers[name] = handlerOf(pool, compiled);
+        await check(database, compiled);
+        handlers[name] = handlerOf(database, compiled);
         writes ||= !compiled.readOnly;
       } catch (error) {
         throw new Error(`statement ${JSON.stringify(name)}: ${(error as Error).message}`);
       }
     }
-    if (writes) await ensureTable(pool, 'shiftline_sent', LEDGER);
-    return { handlers, close: () => pool.end() };
+    if (writes) await database.ensureTable('shiftline_sent', LEDGER);
+    return { handlers, close: () => database.close() };
   },
 });
