@@ -7,11 +7,13 @@ import { overview, planStats } from '../runtime/insight/overview.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { timeline } from '../runtime/insight/timeline.ts';
 import { explain } from '../runtime/insight/why.ts';
+import { REQUIRE_WRITABLE, whyReadOnly } from '../store/database/index.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
 import type { UseCases } from './call.ts';
 import { laterRedactor } from './views.ts';
 
 const PROBE_TIMEOUT_MS = 3000;
+const NO_ANSWER = 'The database does not answer.';
 
 export function insightUseCases(sources: Sources) {
   const { database, runtime } = sources;
@@ -38,19 +40,22 @@ export function insightUseCases(sources: Sources) {
 
 export function readinessCheck({ database, broker }: Sources) {
   // Anyone may call this without credentials, so concurrent callers share one query and cannot use up the connections.
-  let probe: Promise<boolean> | undefined;
-  async function answers(): Promise<boolean> {
-    const rows = await database.query(sql`select 1`).catch(() => undefined);
+  let probe: Promise<{ problem?: string }> | undefined;
+  async function check() {
+    const outcome = await database.query(sql.raw(REQUIRE_WRITABLE)).then(
+      () => ({}),
+      (error) => ({ problem: whyReadOnly(error) ?? NO_ANSWER }),
+    );
     probe = undefined;
-    return rows !== undefined;
+    return outcome;
   }
 
   // Commands are accepted while the broker is down, so only the database decides.
   return async () => {
-    probe ??= answers();
-    const isUp = await within(PROBE_TIMEOUT_MS, probe);
-    const health = { database: isUp ? 'up' : 'down', broker: broker ? (broker.isUp ? 'up' : 'down') : 'none' };
-    if (!isUp) throw new Refusal('UNAVAILABLE', 'The database does not answer.', health);
+    probe ??= check();
+    const { problem } = (await within(PROBE_TIMEOUT_MS, probe)) ?? { problem: NO_ANSWER };
+    const health = { database: problem ? 'down' : 'up', broker: broker ? (broker.isUp ? 'up' : 'down') : 'none' };
+    if (problem) throw new Refusal('UNAVAILABLE', problem, health);
     return JSON.stringify(health);
   };
 }

@@ -40,6 +40,37 @@ describeWith(['postgres'], 'a Postgres server', () => {
     expect(await refusal(`${databaseUrl}_typo`)).toMatch('does not exist');
   });
 
+  test.each([
+    ['sslmdoe=require', 'the parameter sslmdoe is not supported; remove it, or write sslmode'],
+    ['hostaddr=127.0.0.1', 'the parameter hostaddr is not supported'],
+    ['sslmode=required', 'sslmode must be one of disable, allow,'],
+    ['gssencmode=require', 'gssencmode must be one of disable, prefer'],
+    ['connect_timeout=10s', 'connect_timeout must be a whole number'],
+    ['port=1,2', 'one port, or one for each host'],
+    ['target_session_attrs=standby', 'target_session_attrs is standby, and Shiftline must write'],
+    ['sslmode=disable&channel_binding=require', 'need TLS'],
+    ['sslmode=require', 'does not support SSL connections; switch TLS on there, or do without it by sslmode=disable'],
+    ['sslrootcert=missing.crt', 'sslrootcert cannot be read: ENOENT'],
+  ])('?%s is refused, and not ignored', async (parameter, cause) => {
+    await expect(open({ databaseUrl: `${databaseUrl}?${parameter}` })).rejects.toThrow(cause);
+  });
+
+  test('parameters reach the server, past a host that is down and one that is silent', async () => {
+    const { host, pathname } = new URL(databaseUrl);
+    const silent = await startLink(databaseUrl);
+    silent.freeze();
+    const hosts = [`127.0.0.1:${await freePort()}`, new URL(silent.url).host, host];
+    const parameters = `dbname=${pathname.slice(1)}&options=-c%20work_mem%3D7MB&application_name=a%26b&connect_timeout=1`;
+    // A default time limit this long would outlast the test.
+    const linked = await open({
+      databaseUrl: `postgresql://postgres@${hosts}?${parameters}&schema=public`,
+      timeoutMs: 600_000,
+    });
+    const settings = sql`select current_setting('work_mem') as memory, current_setting('application_name') as name`;
+    expect(await linked.query(settings)).toEqual([{ memory: '7MB', name: 'a&b' }]);
+    expect(linked.description).toBe(`Postgres at ${hosts}${pathname}`);
+  });
+
   test('a lost connection, idle or in a transaction, is an outage that passes', async () => {
     const link = await startLink(databaseUrl);
     const linked = await open({ databaseUrl: link.url });

@@ -1,5 +1,8 @@
 import { chmodSync, chownSync, copyFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { sql } from 'drizzle-orm';
+import { open } from '../drivers/support.ts';
+import { callPlan, folderWith, idlePlan, spawnHost } from '../host/support.ts';
 import { scene } from '../sdk/consumer-support.ts';
 import {
   consume,
@@ -31,6 +34,10 @@ const PLAN = {
     ],
   },
 };
+
+const HBA = ['scram 127.0.0.1/32 scram-sha-256', 'plain 127.0.0.1/32 password', 'all 127.0.0.1/32 trust'].map(
+  (rule) => `hostssl all ${rule}`,
+);
 
 const completeWith = (api) => (task) => api.send('/task/complete', { taskId: task.taskId });
 
@@ -84,7 +91,8 @@ describeWith(['postgres', 'rabbitmq', 'openssl'], 'TLS with a private CA', () =>
       chmodSync(copy, 0o600);
       if (owner) chownSync(copy, owner.uid, owner.gid);
     }
-    writeFileSync(join(postgres.directory, 'pg_hba.conf'), 'hostssl all all 127.0.0.1/32 trust\n');
+    writeFileSync(join(postgres.directory, 'pg_hba.conf'), HBA.join('\n'));
+    for (const user of ['scram', 'plain']) await postgres.query(`create user ${user} superuser password 'p@ss/wörd'`);
     await postgres.query('alter system set ssl = on');
     await postgres.query('select pg_reload_conf()');
     await eventually(() => expect(postgres.query('select 1')).rejects.toThrow('no encryption'));
@@ -111,7 +119,50 @@ describeWith(['postgres', 'rabbitmq', 'openssl'], 'TLS with a private CA', () =>
       refusalOf({ DATABASE_URL: databaseUrl.replace('localhost', '127.0.0.1'), NODE_EXTRA_CA_CERTS: ca }),
     ]);
     expect(unknown).toMatch(/Cannot use Postgres.*certificate/);
-    expect(misnamed).toMatch(/Cannot use Postgres.*does not match certificate/);
+    expect(misnamed).toMatch(/Cannot use Postgres.*does not match certificate.*sslmode=verify-ca/);
+  });
+
+  const withParameters = (parameters: string) => databaseUrl.replace('sslmode=verify-full', parameters);
+
+  test.each(['sslmode=require', 'sslrootcert=system'])(
+    '%s verifies, and names the cure in one line',
+    async (parameter) => {
+      expect(await refusalOf({ DATABASE_URL: withParameters(parameter) })).toMatch(
+        /^shiftline: Cannot use Postgres.*certificate; add sslrootcert=FILE[^.]*\.\n$/,
+      );
+    },
+  );
+
+  test("sslrootcert=system trusts the system's CAs", async () => {
+    const service = await startService({
+      DATABASE_URL: withParameters('sslmode=require&sslrootcert=system'),
+      SSL_CERT_FILE: ca,
+    });
+    expect(service.logs()).not.toMatch(/warn/i);
+  });
+
+  test('verify-ca checks the CA and not the name', async () => {
+    const byAddress = (parameters: string) =>
+      open({ databaseUrl: withParameters(parameters).replace('localhost', '127.0.0.1') });
+    await byAddress(`sslmode=verify-ca&sslrootcert=${ca}`);
+    await expect(byAddress(`sslmode=require&sslrootcert=${ca}`)).rejects.toThrow('does not match');
+    await expect(byAddress('sslmode=verify-ca')).rejects.toThrow('add sslrootcert=FILE');
+    await expect(byAddress('sslmode=disable')).rejects.toThrow('add sslmode=verify-full');
+  });
+
+  test('channel_binding=require accepts no other login', async () => {
+    const as = (user: string, binding = 'require') => {
+      const url = withParameters(`sslrootcert=${ca}&channel_binding=${binding}`);
+      return open({ databaseUrl: url.replace('postgres@', `${user}:p@ss%2Fwörd@`) });
+    };
+    await Promise.all([as('scram'), as('plain', 'prefer')]);
+    for (const user of ['plain', 'postgres']) await expect(as(user)).rejects.toThrow('channel_binding is require');
+  });
+
+  test('ssl_max_protocol_version is kept to', async () => {
+    const database = await open({ databaseUrl: withParameters(`sslrootcert=${ca}&ssl_max_protocol_version=TLSv1.2`) });
+    const own = sql`select version from pg_stat_ssl where pid = pg_backend_pid()`;
+    expect(await database.query(own)).toEqual([{ version: 'TLSv1.2' }]);
   });
 });
 
@@ -145,13 +196,60 @@ describeWith(['postgres', 'pgbouncer'], 'behind PgBouncer', () => {
     expect(first.logs() + second.logs()).not.toMatch(/"level":"(warn|error)"/);
   });
 
-  test.each([0, 1])(
-    'transaction mode stops the start, and nothing is set (server_round_robin = %i)',
-    async (inTurn) => {
-      const DATABASE_URL = await startPgbouncer('pool_mode = transaction', `server_round_robin = ${inTurn}`);
-      await Promise.all([1, 2, 3].map(() => query(DATABASE_URL, 'select pg_sleep(0.1)')));
-      expect(await refusalOf({ DATABASE_URL })).toContain('pool_mode=session');
-      expect(await query(DATABASE_URL, 'show enable_seqscan')).toEqual([{ enable_seqscan: 'on' }]);
+  test.each([
+    ['transaction', 'server_round_robin = 0'],
+    ['transaction', 'server_round_robin = 1'],
+    ['transaction', 'default_pool_size = 1'],
+    ['statement', ''],
+  ])('%s mode is refused every time beside other clients, and nothing is set (%s)', async (mode, setting) => {
+    const databaseUrl = await startPgbouncer(`pool_mode = ${mode}`, 'max_client_conn = 200', setting);
+    let isOver = false;
+    const others = [1, 2, 3, 4].map(async () => {
+      while (!isOver) expect(await query(databaseUrl, 'show enable_seqscan')).toEqual([{ enable_seqscan: 'on' }]);
+    });
+    const starts = await Promise.allSettled(Array.from({ length: 25 }, () => open({ databaseUrl, timeoutMs: 5000 })));
+    isOver = true;
+    await Promise.all(others);
+    expect(starts.map(({ reason }) => reason?.message)).toEqual(
+      Array(25).fill(expect.stringMatching(/pool_mode=session in PgBouncer\.$/)),
+    );
+  });
+
+  test('session mode with a pool of one names the size that it needs', async () => {
+    const databaseUrl = await startPgbouncer('pool_mode = session', 'default_pool_size = 1');
+    await expect(open({ databaseUrl, timeoutMs: 1500 })).rejects.toThrow("raise the pool's size to 11");
+  });
+
+  test.each(['session', 'transaction'])(
+    'the SQL adapter sends and receives in %s mode, within its timeout',
+    async (mode) => {
+      const url = await startPgbouncer(`pool_mode = ${mode}`);
+      await query(url, 'create table orders (id int primary key)');
+      const service = await startService({ DATABASE_URL: await freshDatabase() });
+      const statements = { add: 'insert into orders values (:id) returning id', slow: 'select pg_sleep(60)' };
+      const folder = folderWith({
+        'shop.plan.json': callPlan('call', ['sql']),
+        'plans/rows.json': idlePlan('rows'),
+        'shop.config.json': {
+          plans: ['plans/rows.json'],
+          send: { sql: { url, statements, timeout: '1s' } },
+          receive: { sql: { url, plan: 'rows', query: 'select * from orders', pollEvery: '20ms' } },
+        },
+      });
+      const host = spawnHost({ service }, folder.directory);
+      await host.until(async () => (await service.api.list('/plan')).length === 2, 20_000);
+      const call = (address: string) =>
+        service.api.send('/pipeline/init?wait=30s', {
+          planName: 'call',
+          params: { queue: 'sql', address, input: { id: 7 } },
+        });
+
+      expect((await call('add')).output).toEqual({ rowCount: 1, rows: [{ id: 7 }] });
+      await eventually(async () =>
+        expect(await service.api.list('/pipeline?planName=rows')).toMatchObject([{ params: { id: 7 } }]),
+      );
+      expect((await call('slow')).error.message).toContain('statement timeout');
+      expect(await query(url, 'show statement_timeout')).toEqual([{ statement_timeout: '0' }]);
     },
   );
 });

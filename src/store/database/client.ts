@@ -1,4 +1,5 @@
 import pg from 'pg';
+import { PostgresClient } from '../../postgres/client.ts';
 import { asDatabaseError, needsNewConnection } from './failure.ts';
 
 const INT8_ARRAY = 1016;
@@ -28,22 +29,11 @@ export const SESSION_SETTINGS = `
 
 type PlanMode = 'force_generic_plan' | 'force_custom_plan';
 
-/** A pg client whose connection can neither end the process nor keep it alive, and that knows its session's state. */
-export class Client extends pg.Client {
+/** A client that knows its session's state. */
+export class Client extends PostgresClient {
   /** Set once the connection must not be used again. */
   isBroken = false;
   private planMode: PlanMode | undefined;
-
-  constructor(config?: pg.ClientConfig) {
-    super(config);
-    // A lost connection also fails its query, which reports it. Without a listener, Node would throw this event.
-    this.on('error', () => {});
-    // pg says goodbye and waits for the server to close the socket, which a frozen server never does.
-    this.once('connect', () => {
-      const { stream } = this.connection;
-      stream.once('finish', () => stream.destroy());
-    });
-  }
 
   async send(query: pg.QueryConfig): Promise<pg.QueryResult> {
     try {

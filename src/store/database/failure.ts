@@ -14,10 +14,13 @@ interface Failure {
 
 /** Marks a socket error or timeout as the database's, since any other part may throw the same ones. */
 export class ConnectionError extends Error {
+  readonly code: string | undefined;
+
   constructor(cause: unknown) {
     const { message, code } = cause as NodeJS.ErrnoException;
     // A host name with several addresses fails with a code and an empty message.
     super(message || code, { cause });
+    this.code = code;
   }
 }
 

@@ -18,7 +18,7 @@ import { endOtherSessions, findUnguardedSessions, NEWER_DATABASE, type Session }
 
 const CREATE_SCHEMA = 'CREATE SCHEMA "shiftline";';
 /** The number of the migration that sets the tables of version 0.1.0 aside. Their rows are copied before the next. */
-const DATA_LOG = 4;
+export const DATA_LOG = 4;
 const LOG_EVERY_MS = 5000;
 const WAIT_MS = 1000;
 
@@ -26,7 +26,7 @@ export const readMigrations = () => readMigrationFiles({ migrationsFolder: join(
 
 export interface MigrationOptions {
   logger: Logger;
-  /** Called before a database that an older version has used is migrated, which may take long. */
+  /** Called, with a sentence that says why, before each step of the opening that may take long. */
   onWait?: ((reason: string) => Promise<void>) | undefined;
 }
 
@@ -38,26 +38,16 @@ export async function migrate(pool: Pool, { logger, onWait }: MigrationOptions, 
   const migrations = readMigrations();
 
   async function step(transaction: Queryable): Promise<Progress | { sessions: Session[] } | undefined> {
-    await transaction.query(sql`select pg_advisory_xact_lock(hashtextextended('shiftline.migrations', 0))`);
+    await lockMigrations(transaction);
     const applied = await countApplied(transaction);
     if (applied > migrations.length) throw new Error(NEWER_DATABASE);
     if (applied === migrations.length) return undefined;
-    if (applied === 0) await createJournal(transaction);
-    else if (isShared && applied > DATA_LOG) await endOtherSessions(transaction, pool.operations);
-    else if (isShared) {
+    if (isShared && applied > DATA_LOG) await endOtherSessions(transaction, pool.operations);
+    else if (isShared && applied > 0) {
       const sessions = await findUnguardedSessions(transaction);
       if (sessions.length > 0) return { sessions };
     }
-    for (const [number, { sql: statements, hash }] of migrations.entries()) {
-      if (number < applied) continue;
-      if (number === DATA_LOG + 1 && applied > 0) {
-        const progress = await (await import('../data/upgrade.ts')).copyNextPage(transaction);
-        if (progress) return progress;
-      }
-      for (const each of statements) if (each.trim() !== CREATE_SCHEMA) await transaction.query(sql.raw(each));
-      await transaction.query(sql`insert into shiftline.migrations (hash) values (${hash})`);
-    }
-    return undefined;
+    return applyMigrations(transaction, migrations.length);
   }
 
   const applied = await countApplied(pool.operations);
@@ -81,7 +71,27 @@ export async function migrate(pool: Pool, { logger, onWait }: MigrationOptions, 
   if (isUpgrade) logger.info('The database is migrated', { ms: Math.round(performance.now() - startedAt) });
 }
 
-async function countApplied(database: Queryable): Promise<number> {
+export async function lockMigrations(transaction: Queryable): Promise<void> {
+  await transaction.query(sql`select pg_advisory_xact_lock(hashtextextended('shiftline.migrations', 0))`);
+}
+
+/** Applies migrations until the database has `level` of them. If it returns progress instead, call it again. */
+export async function applyMigrations(transaction: Queryable, level: number): Promise<Progress | undefined> {
+  const applied = await countApplied(transaction);
+  if (applied === 0) await createJournal(transaction);
+  for (const [number, { sql: statements, hash }] of readMigrations().slice(0, level).entries()) {
+    if (number < applied) continue;
+    if (number === DATA_LOG + 1 && applied > 0) {
+      const progress = await (await import('../data/upgrade.ts')).copyNextPage(transaction);
+      if (progress) return progress;
+    }
+    for (const each of statements) if (each.trim() !== CREATE_SCHEMA) await transaction.query(sql.raw(each));
+    await transaction.query(sql`insert into shiftline.migrations (hash) values (${hash})`);
+  }
+  return undefined;
+}
+
+export async function countApplied(database: Queryable): Promise<number> {
   const journal = await database.query(
     sql`select from pg_tables where schemaname = 'shiftline' and tablename = 'migrations'`,
   );

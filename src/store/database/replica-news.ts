@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import type pg from 'pg';
 import type { Logger } from 'winston';
 import { Client } from './client.ts';
+import { REQUIRE_WRITABLE, whyReadOnly } from './writable.ts';
 
 const CHANNEL = 'shiftline';
 /** Postgres takes payloads below 8,000 bytes, and the sender's id is part of that. */
@@ -22,7 +23,8 @@ export class ReplicaNews {
   private client: pg.Client | undefined;
   private timer: NodeJS.Timeout | undefined;
   private exchanging: Promise<void> | undefined;
-  /** Set during an outage. */
+  /** These two are set during an outage. */
+  private outage: string | undefined;
   private onRecovery: (() => void) | undefined;
   private closed = false;
 
@@ -71,14 +73,16 @@ export class ReplicaNews {
       const client = await (this.client ?? this.connect());
       if (this.onRecovery) this.logger.info('Postgres is reachable again');
       this.onRecovery?.();
-      this.onRecovery = undefined;
+      this.onRecovery = this.outage = undefined;
       do {
         const payloads = [...this.waiting];
         this.waiting.clear();
-        await (payloads.length > 0 ? client.query(NOTIFY, [payloads]) : client.query(''));
+        await (payloads.length > 0 ? client.query(NOTIFY, [payloads]) : client.query(REQUIRE_WRITABLE));
       } while (this.waiting.size > 0);
     } catch (error) {
-      if (!this.onRecovery) this.logger.warn('Postgres is unreachable', { reason: (error as Error).message });
+      const outage = whyReadOnly(error) ? 'Postgres takes no writes' : 'Postgres is unreachable';
+      if (outage !== this.outage) this.logger.warn(outage, { reason: (error as Error).message });
+      this.outage = outage;
       this.onRecovery = this.onOutage();
       void this.client?.end();
       this.client = undefined;
@@ -95,7 +99,7 @@ export class ReplicaNews {
     });
     await client.connect();
     this.client = client;
-    await client.query(`listen ${CHANNEL}`);
+    await client.query(`${REQUIRE_WRITABLE}; listen ${CHANNEL}`);
     return client;
   }
 }

@@ -1,45 +1,40 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { sql } from 'drizzle-orm';
-import pg from 'pg';
-import type { Clock } from '../../common/time/clock.ts';
+import { type Clock, systemClock } from '../../common/time/clock.ts';
 import { MINUTE_MS } from '../../common/time/units.ts';
+import { addressOf, postgresConfig } from '../../postgres/client.ts';
 import { Client } from './client.ts';
-import { asDatabaseError, reasonOf } from './failure.ts';
-import type { Database } from './index.ts';
+import { asDatabaseError, describeFailure, reasonOf } from './failure.ts';
+import type { Database, Store } from './index.ts';
 import { type MigrationOptions, migrate, readMigrations } from './migrate.ts';
 import { Pool } from './pool.ts';
+import { requireOwnSessions } from './pooler.ts';
 import { ReplicaNews } from './replica-news.ts';
-import { guardSession, NAME_SESSION, NEWER_DATABASE } from './version-guard.ts';
+import { guardSession, NAME_SESSION } from './version-guard.ts';
+import { REQUIRE_WRITABLE, whyReadOnly } from './writable.ts';
 
 const MAX_CONNECTIONS = 10;
+const LOOK_AGAIN_MS = 1000;
 
-/** Connects to a Postgres server, and migrates it. */
+type Server = ReturnType<typeof serverAt>;
+
+/** Connects to a Postgres server, waits until it takes writes, and migrates it. */
 export async function openServer(
   url: string,
   timeoutMs: number,
   clock: Clock,
   options: MigrationOptions,
 ): Promise<Database> {
-  const config: pg.ClientConfig = {
-    connectionString: url,
-    fallback_application_name: 'shiftline',
-    connectionTimeoutMillis: timeoutMs / 2,
-    keepAlive: true,
-    keepAliveInitialDelayMillis: timeoutMs,
-  };
-  const description = describe(config);
-  const idleLimit = (ms: number) => `set idle_in_transaction_session_timeout = ${ms};`;
-
-  // A migration, or the wait for another replica's, takes as long as it takes, unless that replica freezes.
-  const noTimeouts = 'set statement_timeout = 0; set lock_timeout = 0;';
-  const untimed = new Pool(config, NAME_SESSION + idleLimit(MINUTE_MS) + noTimeouts, clock);
+  const server = serverAt(url, timeoutMs);
+  const { config, description } = server;
+  const untimed = untimedPool(server, clock);
   try {
-    await requireOwnSession({ ...config, query_timeout: timeoutMs });
+    await waitUntilWritable(server, options);
+    await requireOwnSessions({ ...config, query_timeout: timeoutMs }, timeoutMs);
     await requireUnicode(untimed);
     await migrate(untimed, options, true);
   } catch (error) {
-    const reason = reasonOf(error);
-    const advice = reason === NEWER_DATABASE ? '' : ' Check DATABASE_URL, and that the server is running.';
-    throw new Error(`Cannot use ${description}: ${reason}.${advice}`);
+    throw cannotUse(server, error);
   } finally {
     await untimed.close();
   }
@@ -52,7 +47,9 @@ export async function openServer(
     clock,
   );
   // Notifications wait for no lock and no disk, so their connection can tell much sooner that the server is gone.
-  const shortTimeouts = { ...config, query_timeout: timeoutMs * 0.3, connectionTimeoutMillis: timeoutMs * 0.3 };
+  const shortMs = timeoutMs * 0.3;
+  const connectionTimeoutMillis = config.url.parameters.connect_timeout ? config.connectionTimeoutMillis : shortMs;
+  const shortTimeouts = { ...config, query_timeout: shortMs, connectionTimeoutMillis };
   const news = new ReplicaNews(shortTimeouts, options.logger, () => pool.watchForSilence());
   await news.start();
   return {
@@ -66,17 +63,79 @@ export async function openServer(
   };
 }
 
-function describe(config: pg.ClientConfig): string {
+export async function openServerStore(url: string, timeoutMs: number, isForWriting: boolean): Promise<Store> {
+  const server = serverAt(url, timeoutMs);
+  const pool = untimedPool(server, systemClock);
   try {
-    const { host, port, database } = new pg.Client(config);
-    // Then the password was read as part of the address, and must not be shown.
-    if (database?.includes('@')) throw new Error('Invalid URL');
-    return `Postgres at ${host}:${port}/${database}`;
+    if (isForWriting) await requireWritable(server);
+    await requireOwnSessions({ ...server.config, query_timeout: timeoutMs }, timeoutMs);
+    await requireUnicode(pool);
   } catch (error) {
-    throw new Error(
-      `DATABASE_URL cannot be used: ${(error as Error).message}. It reads postgres://user:password@host:5432/database, ` +
-        'with any of # / ? % in the password percent-encoded.',
-    );
+    await pool.close();
+    throw cannotUse(server, error);
+  }
+  return { pool, description: server.description, isShared: true, close: () => pool.close() };
+}
+
+function serverAt(url: string, timeoutMs: number) {
+  try {
+    const config = postgresConfig(url, {
+      fallback_application_name: 'shiftline',
+      connectionTimeoutMillis: timeoutMs / 2,
+      keepAlive: true,
+      keepAliveInitialDelayMillis: timeoutMs,
+    });
+    const wanted = config.url.parameters.target_session_attrs;
+    if (wanted && /standby|read-only/.test(wanted))
+      throw new Error(`target_session_attrs is ${wanted}, and Shiftline must write; remove it, or make it read-write`);
+    return { config, timeoutMs, description: `Postgres at ${addressOf(config)}` };
+  } catch (error) {
+    throw new Error(`DATABASE_URL cannot be used: ${(error as Error).message}.`);
+  }
+}
+
+const idleLimit = (ms: number) => `set idle_in_transaction_session_timeout = ${ms};`;
+
+/** A migration, or the wait for another replica's, takes as long as it takes, unless that replica freezes. */
+function untimedPool({ config }: Server, clock: Clock): Pool {
+  const setUp = `${NAME_SESSION} ${idleLimit(MINUTE_MS)} set statement_timeout = 0; set lock_timeout = 0;`;
+  return new Pool({ ...config, query_timeout: undefined }, setUp, clock);
+}
+
+function cannotUse({ description }: Server, error: unknown): Error {
+  const reason = reasonOf(error);
+  // A reason with a second clause has its own advice.
+  const needsAdvice = describeFailure(error) && !/[;.] /.test(reason);
+  const advice = needsAdvice ? ' Check DATABASE_URL, and that the server is running.' : '';
+  return new Error(`Cannot use ${description}: ${reason}.${advice}`);
+}
+
+/** It asks on a connection that sets nothing, as this may yet turn out to be a pooler. */
+async function requireWritable({ config, timeoutMs }: Server): Promise<void> {
+  const client = new Client({ ...config, query_timeout: timeoutMs });
+  try {
+    await client.connect();
+    await client.query(REQUIRE_WRITABLE);
+  } catch (error) {
+    throw asDatabaseError(error);
+  } finally {
+    await client.end();
+  }
+}
+
+async function waitUntilWritable(server: Server, { logger, onWait }: MigrationOptions): Promise<void> {
+  for (let isWaiting = false; ; await sleep(LOOK_AGAIN_MS)) {
+    try {
+      return await requireWritable(server);
+    } catch (error) {
+      // A failover may well break a connection or two.
+      if (isWaiting) continue;
+      const reason = whyReadOnly(error);
+      if (!reason) throw error;
+      isWaiting = true;
+      logger.warn('The start waits until Postgres takes writes', { reason: (error as Error).message });
+      await onWait?.(reason);
+    }
   }
 }
 
@@ -86,39 +145,4 @@ async function requireUnicode(pool: Pool): Promise<void> {
   if (row?.name !== 'UTF8' && row?.name !== 'SQL_ASCII') {
     throw new Error(`its encoding, ${row?.name}, cannot hold every script; create the database with ENCODING 'UTF8'`);
   }
-}
-
-async function backendOf(client: pg.Client): Promise<number> {
-  return (await client.query('select pg_backend_pid() as pid')).rows[0].pid;
-}
-
-/**
- * Settings, prepared statements and LISTEN all live in a session. Behind a pooler in transaction mode they would be
- * lost, and would reach its other clients, so this runs before anything is set.
- */
-async function requireOwnSession(config: pg.ClientConfig): Promise<void> {
-  const clients: pg.Client[] = [];
-  async function connect(): Promise<pg.Client> {
-    const client = new Client(config);
-    clients.push(client);
-    await client.connect();
-    return client;
-  }
-
-  try {
-    const client = await connect();
-    const backend = await backendOf(client);
-    // Postgres tells a new client its real process id, and a pooler invents one.
-    if (backend === (client as unknown as { processID: number }).processID) return;
-    // A pooler that shares sessions either changes this client's backend between queries, or gives it to another too.
-    if ((await backendOf(client)) === backend && (await backendOf(await connect())) !== backend) return;
-  } catch (error) {
-    throw asDatabaseError(error);
-  } finally {
-    await Promise.all(clients.map((client) => client.end()));
-  }
-  throw new Error(
-    'it is a pooler in transaction or statement mode, and Shiftline needs sessions of its own; ' +
-      'give its database pool_mode=session in PgBouncer, or connect to Postgres directly',
-  );
 }

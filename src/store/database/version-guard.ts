@@ -28,6 +28,15 @@ export const guardSession = (migrations: number) => `
 /** SQL for a session that migrates, by which `findUnguardedSessions` tells it from a replica's. */
 export const NAME_SESSION = `set application_name = 'shiftline migration';`;
 
+/**
+ * Takes the lock until the transaction ends, and tells whether that was possible. `shared` fails during a migration,
+ * and lets a later one end this session. `exclusive` fails beside a replica, and keeps new ones out.
+ */
+export async function tryVersionLock(transaction: Queryable, mode: 'shared' | 'exclusive'): Promise<boolean> {
+  const take = mode === 'shared' ? 'pg_try_advisory_xact_lock_shared' : 'pg_try_advisory_xact_lock';
+  return (await transaction.query(sql.raw(`select where ${take}(${LOCK})`))).length > 0;
+}
+
 /** No replica has a session from when this returns until the transaction ends. */
 export async function endOtherSessions(transaction: Queryable, database: Queryable): Promise<void> {
   const tryLock = sql.raw(`select pg_backend_pid() as pid where not pg_try_advisory_xact_lock(${LOCK})`);

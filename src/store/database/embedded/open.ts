@@ -1,14 +1,16 @@
-import { closeSync, existsSync, mkdirSync, openSync } from 'node:fs';
-import { open, readdir, rename, rm, stat } from 'node:fs/promises';
+import { closeSync, existsSync, mkdirSync, openSync, readFileSync } from 'node:fs';
+import { readdir, rename, rm } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, resolve } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import { NodeFS } from '@electric-sql/pglite/nodefs';
 import { sql } from 'drizzle-orm';
+import type { Logger } from 'winston';
+import { syncPath } from '../../../common/sync-path.ts';
 import type { Clock } from '../../../common/time/clock.ts';
 import { MIB } from '../../../common/time/units.ts';
 import { describeFailure, reasonOf } from '../failure.ts';
-import type { Database, Queryable } from '../index.ts';
+import type { Database, Queryable, Store } from '../index.ts';
 import { type MigrationOptions, migrate } from '../migrate.ts';
 import { Pool } from '../pool.ts';
 import { Engine, EngineSocket } from './engine.ts';
@@ -16,9 +18,44 @@ import { Engine, EngineSocket } from './engine.ts';
 const MAINTAIN_EVERY_MS = 3000;
 const CHECKPOINT_AFTER_BYTES = 32 * MIB;
 
+/** The major version of Postgres in PGlite. It cannot read the files of another. */
+export const POSTGRES_MAJOR = '19';
+
 /** Opens Postgres inside this process (PGlite), with its files in `dataDir`, and migrates it. */
 export async function openEmbedded(dataDir: string, clock: Clock, options: MigrationOptions): Promise<Database> {
   const { logger } = options;
+  const store = await openEmbeddedStore(dataDir, clock, logger, true);
+  const { description, pool } = store;
+  const { operations } = pool;
+  let maintenance: Promise<unknown> | undefined;
+  const timer = setInterval(() => {
+    maintenance ??= maintain(operations)
+      .catch((error) => logger.warn('Vacuuming failed', { reason: describeFailure(error)?.message }))
+      .finally(() => {
+        maintenance = undefined;
+      });
+  }, MAINTAIN_EVERY_MS).unref();
+  async function close(): Promise<void> {
+    clearInterval(timer);
+    await maintenance;
+    await store.close();
+  }
+
+  try {
+    await migrate(pool, options, false);
+  } catch (error) {
+    await close();
+    throw cannotUse(description, error);
+  }
+  return { ...operations, description, tellReplicas() {}, onReplicaNews() {}, close };
+}
+
+export async function openEmbeddedStore(
+  dataDir: string,
+  clock: Clock,
+  logger: Logger,
+  mayCreate: boolean,
+): Promise<Store> {
   const directory = resolve(dataDir);
   const description = `embedded Postgres in ${directory}`;
   const cleanUps: (() => unknown)[] = [];
@@ -27,9 +64,11 @@ export async function openEmbedded(dataDir: string, clock: Clock, options: Migra
   };
 
   try {
+    const cluster = join(directory, 'postgres');
+    if (existsSync(cluster)) requireSameMajor(cluster);
+    else if (!mayCreate) throw new Error('there is none. Set DATA_DIR or DATABASE_URL as for the service');
     mkdirSync(directory, { recursive: true, mode: 0o700 });
     cleanUps.push(lockDirectory(directory));
-    const cluster = join(directory, 'postgres');
     if (!existsSync(cluster)) await createDatabase(cluster);
     const engine = new Engine(cluster, logger);
     await engine.start();
@@ -50,26 +89,24 @@ export async function openEmbedded(dataDir: string, clock: Clock, options: Migra
       clock,
     );
     cleanUps.push(() => pool.close());
-
-    const { operations } = pool;
-    let maintenance: Promise<unknown> | undefined;
-    const timer = setInterval(() => {
-      maintenance ??= maintain(operations)
-        .catch((error) => logger.warn('Vacuuming failed', { reason: describeFailure(error)?.message }))
-        .finally(() => {
-          maintenance = undefined;
-        });
-    }, MAINTAIN_EVERY_MS).unref();
-    cleanUps.push(() => {
-      clearInterval(timer);
-      return maintenance;
-    });
-    await migrate(pool, options, false);
-    return { ...operations, description, tellReplicas() {}, onReplicaNews() {}, close };
+    return { pool, description, isShared: false, trimLog, close };
   } catch (error) {
     await close();
-    throw new Error(`Cannot use the ${description}: ${reasonOf(error)}.`);
+    throw cannotUse(description, error);
   }
+}
+
+const cannotUse = (description: string, error: unknown) =>
+  new Error(`Cannot use the ${description}: ${reasonOf(error)}.`);
+
+function requireSameMajor(cluster: string): void {
+  const major = readFileSync(join(cluster, 'PG_VERSION'), 'utf8').trim();
+  if (major === POSTGRES_MAJOR) return;
+  throw new Error(
+    `its files are of Postgres ${major}, and this version of Shiftline embeds Postgres ${POSTGRES_MAJOR}. ` +
+      'Nothing was changed. Run "shiftline export FILE" with the version that last used it, ' +
+      'and then "shiftline import FILE" with this one and a new DATA_DIR',
+  );
 }
 
 // The pinned version has no types.
@@ -94,18 +131,11 @@ async function createDatabase(directory: string): Promise<void> {
   await postgres.close();
 
   const paths = (await readdir(temporary, { recursive: true })).map((name) => join(temporary, name));
-  while (paths.length > 0) await Promise.all(paths.splice(0, 64).map(sync));
-  await sync(temporary);
+  while (paths.length > 0) await Promise.all(paths.splice(0, 64).map(syncPath));
+  await syncPath(temporary);
   await rename(temporary, directory);
-  await sync(dirname(directory));
-  await sync(dirname(dirname(directory)));
-}
-
-async function sync(path: string): Promise<void> {
-  // Windows syncs only what is open for writing, which a directory cannot be.
-  if (process.platform === 'win32' && (await stat(path)).isDirectory()) return;
-  const file = await open(path, process.platform === 'win32' ? 'r+' : 'r');
-  await file.sync().finally(() => file.close());
+  await syncPath(dirname(directory));
+  await syncPath(dirname(dirname(directory)));
 }
 
 /**
@@ -124,7 +154,10 @@ async function maintain(database: Queryable): Promise<void> {
     // `name` was quoted by Postgres.
     await database.query(sql.raw(`${vacuum ? 'vacuum (analyze)' : 'analyze'} ${name}`));
   }
+  await trimLog(database);
+}
 
+async function trimLog(database: Queryable): Promise<void> {
   const [log] = await database.query<{ bytes: number }>(
     sql`select (pg_current_wal_insert_lsn() - redo_lsn)::bigint as bytes from pg_control_checkpoint()`,
   );
