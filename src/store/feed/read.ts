@@ -4,6 +4,7 @@ import type { Transaction } from '../../engine/history.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
 import { type TransactionRow, transactionsFromRows } from '../rows.ts';
 import { feed, feedTrims, transactions } from '../schema/index.ts';
+import { ceiling, horizon } from './positions.ts';
 
 /** The last transaction read: its batch's position and serial, and its place in that batch, counted from 1. */
 export type Cursor = readonly [position: number, serial: number, place: number];
@@ -22,8 +23,6 @@ const PAGE = 1000;
 const MAX_BYTES = MIB;
 const MAX_UNSETTLED = 10_000;
 
-/** The oldest Postgres transaction id still in progress. Every feed row below it is committed, and no more can come. */
-const horizon = sql`pg_snapshot_xmin(pg_current_snapshot())::text::bigint`;
 const batchKey = sql`${param('position')}::bigint, ${param('serial')}::bigint`;
 
 const selectPage = statement(sql`
@@ -79,7 +78,7 @@ export interface FeedBounds {
 }
 
 const selectBounds = statement(sql`
-  select ${horizon} as horizon, pg_snapshot_xmax(pg_current_snapshot())::text::bigint as ceiling,
+  select ${horizon} as horizon, ${ceiling} as ceiling,
     (select max(position) from ${feedTrims}) as trimmed,
     array(select serial from ${feed} where position >= ${horizon} limit ${MAX_UNSETTLED}) as unsettled`);
 

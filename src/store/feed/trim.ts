@@ -2,11 +2,11 @@ import { sql } from 'drizzle-orm';
 import { DAY_MS } from '../../common/time/units.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
 import { feed, feedTrims } from '../schema/index.ts';
+import { ceiling } from './positions.ts';
 
 export const FEED_DAYS = 7;
 const PAGE = 5000;
 
-const ceiling = sql`pg_snapshot_xmax(pg_current_snapshot())::text::bigint`;
 const cutoff = param('cutoff', 'bigint');
 
 // Positions are Postgres transaction ids, so one above the ceiling was restored from another cluster's dump. It is
