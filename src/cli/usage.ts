@@ -12,6 +12,7 @@ const operations = () => import('./commands/operations.ts');
 const plans = () => import('./commands/plans.ts');
 const planFiles = () => import('./commands/plan-files.ts');
 const servers = () => import('./commands/servers.ts');
+const transfer = () => import('./commands/transfer.ts');
 const demo = () => import('./demo/index.ts');
 const types = () => import('./types/index.ts');
 
@@ -38,6 +39,8 @@ Settings come from the environment, or from ./.env:
   OIDC_ISSUER       with OIDC_AUDIENCE, accepts tokens; also OIDC_JWKS_URL, OIDC_PERMISSIONS_CLAIM
   LOG_LEVEL         silent, error, warn, info or debug (info)`;
 
+const STORE_SETTINGS = 'It reads the settings of "shiftline serve".';
+
 export function addCommands(program: Command): void {
   addServiceCommands(program.commandsGroup('Running:'));
   addPlanCommands(program.commandsGroup('Plans:'));
@@ -58,6 +61,16 @@ function addServiceCommands(program: Command): void {
     .argument('<dir>', 'holds NAME.js, NAME.config.yaml and NAME.plan.yaml files')
     .addHelpText('after', '\nSet AMQP_URL where the service has a broker; unset, modules poll.')
     .action(lazy(servers, 'host'));
+
+  define(program, 'export', "write all of the service's data to a file", ['export shiftline.export'])
+    .argument('<file>', 'a new file, which only you can read')
+    .addHelpText('after', `\n${STORE_SETTINGS} Stop the service first if its store is embedded.`)
+    .action(lazy(transfer, 'exportData'));
+
+  define(program, 'import', 'fill an empty store from an export', ['import shiftline.export'])
+    .argument('<file>', 'from "shiftline export", of this version or an earlier one')
+    .addHelpText('after', `\n${STORE_SETTINGS} No replica may be running on the store.`)
+    .action(lazy(transfer, 'importData'));
 }
 
 function addPlanCommands(program: Command): void {

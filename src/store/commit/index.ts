@@ -4,6 +4,7 @@ import { sql } from 'drizzle-orm';
 import { LRUCache } from 'lru-cache';
 import { TimeSlice } from '../../common/time/time-slice.ts';
 import { type Queryable, type Statement, statement } from '../database/index.ts';
+import { nextTransactionId, positionOf } from '../feed/positions.ts';
 import { deltasOfWritten } from '../housekeeping/count-deltas.ts';
 import { feed } from '../schema/index.ts';
 import { DEPENDENT_PARTS, type Part, PIPELINE_PARTS } from './parts.ts';
@@ -31,7 +32,7 @@ export function noWrites(): Writes {
  */
 const appendToFeed = sql`
   insert into ${feed} (position, created_at, pipeline_ids, sequences)
-  select greatest(pg_current_xact_id()::text::bigint, pg_snapshot_xmax(pg_current_snapshot())::text::bigint - 1),
+  select ${positionOf(sql`greatest(pg_current_xact_id()::text::bigint, ${nextTransactionId} - 1)`)},
     max(created_at), array_agg(pipeline_id), array_agg(sequence)
   from "transactions" having count(*) > 0`;
 
