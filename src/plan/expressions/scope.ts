@@ -29,6 +29,8 @@ export type Scope = {
   error?: Json;
   item?: Json;
   index?: number;
+  message?: JsonObject;
+  reply?: Json;
 };
 
 /** One evaluation. `locals` holds the variables of the macros in progress, outermost first. */
@@ -41,6 +43,8 @@ export interface Run {
 export type Evaluate = (run: Run) => Value;
 
 export const PIPELINE_FIELDS = ['id', 'planName', 'correlationId', 'idempotencyKey', 'createdAt'];
+
+export const MESSAGE_FIELDS = ['body', 'headers', 'routingKey', 'id'];
 
 export const OPTIONAL_ERROR_FIELDS = ['code', 'category', 'details'];
 
@@ -60,4 +64,6 @@ export const VARIABLES: Record<string, Evaluate> = {
   error: ({ scope }) => (scope.error === undefined ? fail('error is only known after a failure') : scope.error),
   item: ({ scope }) => (scope.item === undefined ? fail('item is only known in a forEach action') : scope.item),
   index: ({ scope }) => BigInt(scope.index ?? fail('index is only known in a forEach action')),
+  message: ({ scope }) => scope.message ?? fail('message is only known in a trigger'),
+  reply: ({ scope }) => (scope.reply === undefined ? fail('reply is only known in failWhen') : scope.reply),
 };
