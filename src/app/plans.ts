@@ -47,20 +47,21 @@ const SENSITIVE_HIDDEN: Finding = {
 };
 
 /** Throws for a plan with errors, and otherwise returns its warnings. */
-function requireValidPlan(definition: PlanDefinition, name: string): Finding[] {
-  const { errors, warnings } = checkPlan(definition, name);
+function requireValidPlan(definition: PlanDefinition, name: string, hasBroker?: boolean): Finding[] {
+  const { errors, warnings } = checkPlan(definition, name, { hasBroker });
   if (errors.length > 0) throw invalidPlan(errors);
   return warnings;
 }
 
-export function planUseCases({ database, runtime: { plans } }: Sources) {
+export function planUseCases({ database, broker, runtime: { plans } }: Sources) {
+  const hasBroker = broker !== undefined;
   // A page of a rehearsal holds up to 40 MiB of history, so concurrent rehearsals take turns.
   const rehearsing = new Semaphore(1);
 
   return {
     async registerPlan(call) {
       const { name, description = null, planDefinition, ifNew = false } = readRegisterBody(call.sent);
-      const warnings = requireValidPlan(planDefinition, name);
+      const warnings = requireValidPlan(planDefinition, name, hasBroker);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
       const draft = { name, description, definition, ifNew };
       const { plan, currentVersion } = await registerPlan(database, draft, requestKeyOf(call, 'registerPlan'));
@@ -69,7 +70,7 @@ export function planUseCases({ database, runtime: { plans } }: Sources) {
 
     async checkPlan(call) {
       const { name, planDefinition } = readRegisterBody(call.sent);
-      return JSON.stringify(checkPlan(planDefinition, name));
+      return JSON.stringify(checkPlan(planDefinition, name, { hasBroker }));
     },
 
     async rehearsePlan({ sent, origin, connection }) {

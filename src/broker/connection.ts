@@ -41,6 +41,7 @@ interface ConnectionInternals {
   recvFrame(): unknown;
   recvSinceLastCheck: boolean;
   channelMax: number;
+  frameMax: number;
   /** By number. Each buffer holds the frames that its channel has yet to send, and ends after the channel closes. */
   channels: { buffer: Readable }[];
   /** A set bit is a number in use. */
@@ -136,6 +137,10 @@ export class Connection {
 /** How many channels the connection may have open. */
 export function channelMaxOf(model: ChannelModel): number {
   return (model.connection as unknown as ConnectionInternals).channelMax;
+}
+
+export function frameMaxOf(model: ChannelModel): number {
+  return (model.connection as unknown as ConnectionInternals).frameMax;
 }
 
 /** Resolves when an open channel has closed, and no longer counts towards `channelMaxOf`. */

@@ -1,10 +1,18 @@
 import type { ChannelModel } from 'amqplib';
 import type { Logger } from 'winston';
+import { ifGiven } from '../common/if-given.ts';
 import { MIB, MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { type InstallationRegistry, Installations } from './installations.ts';
-import { CANCELLATIONS_EXCHANGE, EVENTS_EXCHANGE, ownReplyQueue, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
+import {
+  answerQueue,
+  CANCELLATIONS_EXCHANGE,
+  EVENTS_EXCHANGE,
+  ownReplyQueue,
+  PARKED_QUEUE,
+  REPLY_QUEUE,
+} from './names.ts';
 import { ParkedQueue } from './parking-queue.ts';
 import { Publisher } from './publisher.ts';
 import { declareQueue, inspectQueue, type QueueState, type QueueType } from './queues.ts';
@@ -50,6 +58,8 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
   const lost = (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason });
   const connection = { urls, name: 'shiftline consumer', heartbeatSeconds: CONSUMER_HEARTBEAT_SECONDS, lost };
   const subscriber = new Subscriber(connection, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
+  let answerSubscriber: Subscriber | undefined;
+  const answerQueueOf = (format: string) => answerQueue(format, registry?.id ?? '');
   const inspect = (queue: string) => inspectQueue(subscriber.connection.model, queue);
 
   async function declareQueues(model: ChannelModel): Promise<void> {
@@ -92,21 +102,38 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
     onReady: (listener: () => void) => publisher.onReady(listener),
 
     /** Sends a task's message to its queue. Never throws. */
-    publish({ queue, body, messageId, type, headers }: Outgoing, settled: Settled): void {
+    publish(message: Outgoing, settled: Settled): void {
+      const { queue: name, via, foreign, messageId, type, headers } = message;
+      const answerQueue = ifGiven(foreign?.answeredIn, answerQueueOf);
       const options = {
         persistent: true,
         mandatory: true,
-        contentType,
-        replyTo: REPLY_QUEUE,
+        contentType: message.contentType ?? contentType,
+        contentEncoding: message.contentEncoding,
+        replyTo: foreign ? answerQueue : REPLY_QUEUE,
+        correlationId: foreign?.correlationId,
         messageId,
         type,
         headers,
       };
-      publisher.publish({ kind: 'queue', name: queue }, Buffer.from(body), options, settled);
+      const content = Buffer.from(message.body);
+      if (via || foreign) {
+        const { exchange = '', routingKey = name } = via ?? {};
+        publisher.publishForeign(
+          { kind: 'foreign', name, exchange, answerQueue },
+          routingKey,
+          content,
+          options,
+          settled,
+        );
+      } else publisher.publish({ kind: 'queue', name }, content, options, settled);
     },
 
     /** Sends an event to the events exchange, with `type` as the routing key. No queue need be bound. */
-    publishEvent({ body, ...properties }: Omit<Outgoing, 'queue'>, settled: Settled): void {
+    publishEvent(
+      { body, ...properties }: Pick<Outgoing, 'body' | 'messageId' | 'type' | 'headers'>,
+      settled: Settled,
+    ): void {
       publisher.publish(EVENTS, Buffer.from(body), { persistent: true, contentType, ...properties }, settled);
     },
 
@@ -135,6 +162,14 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
 
     parked: new ParkedQueue(urls, publisher),
 
+    /** The same for the answers in one format. They have a connection, and so a prefetch, of their own. */
+    consumeAnswers(format: string, handler: (delivery: Delivery) => void): { stop(): Promise<void> } {
+      const options = { ...connection, name: 'shiftline answers' };
+      answerSubscriber ??= new Subscriber(options, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
+      const queue = answerQueueOf(format);
+      return answerSubscriber.consume(queue, REPLY_PREFETCH, renewing(queue, handler));
+    },
+
     /** Works during a resource alarm too. */
     inspect,
 
@@ -150,7 +185,7 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
     async close(): Promise<void> {
       clearInterval(redeclaring);
       await publisher.close();
-      await subscriber.close();
+      await Promise.all([subscriber.close(), answerSubscriber?.close()]);
     },
   };
 }

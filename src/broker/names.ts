@@ -7,6 +7,10 @@ export const ownReplyQueue = (installationId: string) => `${REPLY_QUEUE}.${insta
 /** A durable fanout exchange that leads to every installation's own reply queue. */
 export const INSTALLATIONS_EXCHANGE = 'shiftline.installations';
 
+/** Where services that know nothing of Shiftline answer. A queue's name goes on with its format and its installation. */
+export const ANSWER_QUEUES = 'shiftline.answers.';
+export const answerQueue = (format: string, installationId: string) => `${ANSWER_QUEUES}${format}.${installationId}`;
+
 /** Holds the messages that could not be used, each with a `reason` header. An exchange has the same name. */
 export const PARKED_QUEUE = 'shiftline.parked';
 

@@ -6,7 +6,7 @@ import { Connection } from './connection.ts';
 import { PublishChannels } from './publish-channels.ts';
 import type { QueueType } from './queues.ts';
 import { Sender } from './sender.ts';
-import type { Destination, PublishOutcome, Settled } from './types.ts';
+import type { Destination, ForeignDestination, PublishOutcome, Settled } from './types.ts';
 
 const IDLE_SENDER_MS = MINUTE_MS;
 const DRAIN_TIMEOUT_MS = 1000;
@@ -73,6 +73,19 @@ export class Publisher {
     else process.nextTick(settled, false);
   }
 
+  /** The message must be `mandatory`, or the broker would confirm one that it cannot route. */
+  publishForeign(
+    to: ForeignDestination,
+    routingKey: string,
+    content: Buffer,
+    options: Options.Publish,
+    settled: Settled,
+  ) {
+    const sender = this.senderFor(to);
+    if (sender) sender.send(content, options, settled, routingKey);
+    else process.nextTick(settled, false);
+  }
+
   /** `publish` as a promise, which never rejects. */
   send(destination: Destination, content: Buffer, options: Options.Publish) {
     return new Promise<PublishOutcome & { delivered: boolean }>((resolve) =>
@@ -91,9 +104,10 @@ export class Publisher {
     for (const sender of senders) sender.failAll();
   }
 
-  private senderFor(destination: Destination): Sender | undefined {
+  private senderFor(destination: Destination | ForeignDestination): Sender | undefined {
     if (!this.channels || !this.canPublish) return undefined;
-    const key = `${destination.kind} ${destination.name}`;
+    const key =
+      destination.kind === 'foreign' ? JSON.stringify(destination) : `${destination.kind} ${destination.name}`;
     const known = this.senders.get(key);
     if (known) return known;
 

@@ -1,6 +1,6 @@
 import type { ChannelModel } from 'amqplib';
 import type { Warn } from '../common/warnings.ts';
-import { exchangeFor } from './names.ts';
+import { ANSWER_QUEUES, answerQueue, exchangeFor } from './names.ts';
 import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, RESOURCE_LOCKED, reasonOf } from './refusals.ts';
 import { askWithin, onSpareChannel, type Request } from './spare-channels.ts';
 
@@ -16,9 +16,16 @@ const QUORUM_ARGUMENTS = {
 export type QueueType = 'quorum' | undefined;
 export type QueueState = { messages: number; consumers: number } | 'missing' | 'unreachable';
 
+function argumentsOf(queue: string, type: QueueType): object {
+  // NestJS may answer in several packets, which must be read in order, and so by one replica.
+  if (queue.startsWith(answerQueue('nestjs', ''))) return { ...QUORUM_ARGUMENTS, 'x-single-active-consumer': true };
+  // Most services send transient answers, which only a quorum queue keeps through a restart of the broker.
+  return type === 'quorum' || queue.startsWith(ANSWER_QUEUES) ? QUORUM_ARGUMENTS : {};
+}
+
 /** Declares a queue if it is missing, and leaves an existing one as it is. Shiftline's own get their exchanges too. */
 export async function declareQueue(model: ChannelModel, queue: string, type: QueueType, warn?: Warn): Promise<void> {
-  const options = { durable: true, arguments: type === 'quorum' ? QUORUM_ARGUMENTS : {} };
+  const options = { durable: true, arguments: argumentsOf(queue, type) };
   await declareIfMissing(
     model,
     (channel) => channel.checkQueue(queue),
@@ -39,6 +46,13 @@ export function declareExchange(model: ChannelModel, exchange: string, type: str
     (channel) => channel.checkExchange(exchange),
     (channel) => channel.assertExchange(exchange, type, { durable: true }),
   );
+}
+
+/** Rejects if the exchange is known to be missing. */
+export async function requireExchange(model: ChannelModel, exchange: string): Promise<void> {
+  await onSpareChannel(model, (channel) => channel.checkExchange(exchange)).catch((error: AmqpError) => {
+    if (error.code !== ACCESS_REFUSED) throw error;
+  });
 }
 
 /** Checks first, because checking needs no right to configure. */

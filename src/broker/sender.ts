@@ -1,10 +1,13 @@
 import type { ConfirmChannel, Options } from 'amqplib';
 import { MIB } from '../common/time/units.ts';
+import { frameMaxOf } from './connection.ts';
+import { fitsInFrame } from './frames.ts';
 import { exchangeFor } from './names.ts';
+import { preparationsOf } from './preparations.ts';
 import type { Answer, Publication, PublishChannels } from './publish-channels.ts';
-import { declareExchange, declareQueue, type QueueType } from './queues.ts';
+import type { QueueType } from './queues.ts';
 import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, reasonOf, sizeLimitIn } from './refusals.ts';
-import type { Destination, PublishOutcome, Settled } from './types.ts';
+import type { Destination, ForeignDestination, PublishOutcome, Settled } from './types.ts';
 
 /** The most that a destination holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
 const MAX_HELD_BYTES = 64 * MIB;
@@ -49,12 +52,13 @@ export class Sender {
 
   constructor(
     private readonly channels: PublishChannels,
-    private readonly destination: Destination,
+    private readonly destination: Destination | ForeignDestination,
     private readonly queueType: QueueType,
     private readonly warn: (reason: string) => void,
   ) {
     this.declaration = destination.kind === 'queue' ? 'done' : 'needed';
-    this.exchange = destination.kind === 'queue' ? '' : destination.name;
+    if (destination.kind === 'foreign') this.exchange = destination.exchange;
+    else this.exchange = destination.kind === 'queue' ? '' : destination.name;
   }
 
   get needsDeclaring(): boolean {
@@ -70,14 +74,14 @@ export class Sender {
     return performance.now() - this.lastProgress;
   }
 
-  send(content: Buffer, options: Options.Publish, settled: Settled): void {
+  send(content: Buffer, options: Options.Publish, settled: Settled, key = options.type ?? ''): void {
     if (this.heldBytes > MAX_HELD_BYTES) {
       this.warn('too many messages are waiting for a confirm');
       process.nextTick(settled, false);
       return;
     }
     const { exchange } = this;
-    const routingKey = this.destination.kind === 'queue' ? this.destination.name : (options.type ?? '');
+    const routingKey = this.destination.kind === 'queue' ? this.destination.name : key;
     const sentAt = performance.now();
     const message = { exchange, routingKey, content, options, settled, wasReturned: false, sentAt, turn: undefined };
     this.unsettled.add(message);
@@ -91,17 +95,18 @@ export class Sender {
   async declare(): Promise<void> {
     if (this.declaration === 'underWay') return;
     this.declaration = 'underWay';
-    const { kind, name } = this.destination;
-    const { model } = this.channels;
+    let failure = '';
     try {
-      await (kind === 'queue' ? declareQueue(model, name, this.queueType) : declareExchange(model, name, kind));
+      for (const step of preparationsOf(this.channels.model, this.destination, this.queueType)) {
+        failure = step.failure;
+        await step.run();
+      }
       this.declaration = 'done';
       this.refusal = undefined;
       this.askForTurn();
     } catch (error) {
-      this.declaration = kind === 'queue' ? 'done' : 'needed';
-      const what = kind === 'queue' ? kind : 'exchange';
-      this.refuseWaiting(`the ${what} is missing, and cannot be declared`, error as AmqpError);
+      this.declaration = this.destination.kind === 'queue' ? 'done' : 'needed';
+      this.refuseWaiting(failure, error as AmqpError);
     }
   }
 
@@ -195,10 +200,15 @@ export class Sender {
       this.settle(message, true);
     } else if (answer === 'nack') {
       turn.hasNacks = true;
-      this.settle(message, false, 'the queue refused it with a nack: it is full, or its node is down');
+      this.settle(message, false, 'the queue refused it with a nack: it is full, or its node is down', true);
     } else if (answer === 'closed') {
       // After its turn, the error is another destination's.
       this.settle(message, false, error && turn === this.turn ? this.refusalIn(error, message) : undefined);
+    } else if (this.destination.kind === 'foreign') {
+      const refusal = this.exchange
+        ? 'no queue is bound to the exchange for its routing key'
+        : 'the queue does not exist, and is left to its service to declare';
+      this.settle(message, false, refusal, true);
     } else if (message.wasReturned) {
       this.settle(message, false, 'the queue is still missing after it was declared');
     } else {
@@ -218,9 +228,13 @@ export class Sender {
     return reasonOf(error);
   }
 
-  private sizeRefusalOf({ content: { length } }: Pending): string | undefined {
-    const limit = this.channels.maxBodyBytes;
-    return length > limit ? `it has ${length} bytes, and the broker's max_message_size is ${limit}` : undefined;
+  private sizeRefusalOf({ content: { length }, options }: Pending): string | undefined {
+    const { maxBodyBytes, model } = this.channels;
+    if (length > maxBodyBytes) return `it has ${length} bytes, and the broker's max_message_size is ${maxBodyBytes}`;
+    const frameMax = frameMaxOf(model);
+    return fitsInFrame(options, frameMax)
+      ? undefined
+      : `its headers do not fit in the connection's frame_max of ${frameMax} bytes`;
   }
 
   private refuseWaiting(what: string, error: Error): void {
@@ -231,13 +245,14 @@ export class Sender {
     for (const message of [...this.waiting]) this.settle(message, false, refusal);
   }
 
-  private settle(message: Pending, delivered: boolean, refusal?: string): void {
+  private settle(message: Pending, delivered: boolean, refusal?: string, isForItsKey = false): void {
     if (!this.unsettled.delete(message)) return;
     this.waiting.delete(message);
     this.heldBytes -= message.content.length + OVERHEAD_BYTES;
     if (refusal) this.warn(refusal);
     const outcome: PublishOutcome = refusal ? { refusal } : {};
     if (refusal && this.sizeRefusalOf(message)) outcome.isTooLarge = true;
+    if (isForItsKey && this.destination.kind === 'foreign') outcome.isForItsKey = true;
     if (delivered && message.wasReturned) outcome.wasQueueMissing = true;
     message.settled(delivered, outcome);
   }

@@ -84,6 +84,7 @@ export class Subscriber {
     return {
       body: message.content,
       messageId: message.properties.messageId,
+      correlationId: message.properties.correlationId,
       headers: message.properties.headers,
       contentEncoding: message.properties.contentEncoding,
       redelivered: isRedelivered(message),

@@ -2,19 +2,36 @@ export interface Outgoing {
   queue: string;
   body: string;
   messageId: string;
-  type: string;
-  headers: Record<string, string | boolean>;
+  type: string | undefined;
+  headers: Record<string, string | number | boolean>;
+  /** For an exchange that is not Shiftline's. `queue` then only names the messages that share a channel. */
+  via?: { exchange: string; routingKey: string };
+  /** For a service that knows nothing of Shiftline. `answeredIn` is the format of its answer, if it is asked for one. */
+  foreign?: { correlationId: string; answeredIn: string | undefined };
+  contentType?: string;
+  contentEncoding?: string;
 }
 
-/** A queue, or an exchange. On an exchange, each message's `type` is its routing key. */
+/** A queue or an exchange that Shiftline declares if it is missing. On an exchange, a message's `type` is its routing key. */
 export interface Destination {
   kind: 'queue' | 'fanout' | 'topic';
   name: string;
 }
 
+/** A queue or an exchange that is someone else's to declare, since only they know its arguments. */
+export interface ForeignDestination {
+  kind: 'foreign';
+  name: string;
+  /** Empty for the queue `name`. */
+  exchange: string;
+  /** Declared before any message goes out: an answer to a missing queue would vanish. */
+  answerQueue: string | undefined;
+}
+
 export interface Delivery {
   body: Buffer;
   messageId: string | undefined;
+  correlationId: string | undefined;
   headers: Record<string, unknown> | undefined;
   contentEncoding: string | undefined;
   /** A consumer has had it before, and may have done its work. */
@@ -53,6 +70,8 @@ export interface PublishOutcome {
   refusal?: string;
   /** The refusal is for its size, so other messages to its queue may pass. */
   isTooLarge?: boolean;
+  /** The refusal is for its routing key, so messages with other keys may pass. */
+  isForItsKey?: boolean;
   /** Its queue was missing, and was declared for it. */
   wasQueueMissing?: boolean;
 }

@@ -4,12 +4,15 @@
  */
 
 import type { Outgoing } from '../broker/types.ts';
-import { publicId } from '../common/model/ids.ts';
+import { ExactNumber, type Json, type JsonObject, parseJson } from '../common/json/exact.ts';
+import { publicId, uuidOf } from '../common/model/ids.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { TaskMessage } from '../engine/message.ts';
-import { printMessage } from '../engine/message.ts';
+import { printMessage, TEXT } from '../engine/message.ts';
 import type { Sendable } from '../engine/model.ts';
 import { Unread } from '../engine/unread.ts';
+import { isForeign } from '../plan/amqp.ts';
+import { PROTOCOLS } from './formats.ts';
 
 /** The message without the fields of its attempt. */
 export function payloadText({ id, payload }: Sendable): string {
@@ -17,8 +20,26 @@ export function payloadText({ id, payload }: Sendable): string {
   return typeof payload === 'string' ? payload : printMessage(payload as TaskMessage);
 }
 
+export function messageIn(task: Sendable): TaskMessage {
+  const { payload } = task;
+  const isAtHand = typeof payload === 'object' && payload !== null && !(payload instanceof Unread);
+  return (isAtHand ? payload : parseJson(payloadText(task))) as unknown as TaskMessage;
+}
+
 export function fullMessage(task: Sendable): string {
-  return `{"taskId":"${publicId('task', task.id)}","attempt":${task.attempt},${payloadText(task).slice(1)}`;
+  const text = task.policy?.amqp
+    ? printMessage({ ...messageIn(task), amqp: undefined, [TEXT]: undefined })
+    : payloadText(task);
+  return `{"taskId":"${publicId('task', task.id)}","attempt":${task.attempt},${text.slice(1)}`;
+}
+
+const attemptId = (taskId: string, attempt: number) => `${publicId('task', taskId)}:${attempt}`;
+
+/** The attempt that a message id or a correlation id names, if it is one of Shiftline's. */
+export function attemptIn(id: string): { taskId: string; attempt: number } | undefined {
+  const [, task = '', attempt] = /^(.*):(\d{1,9})$/.exec(id) ?? [];
+  const taskId = uuidOf('task', task);
+  return taskId === undefined ? undefined : { taskId, attempt: Number(attempt) };
 }
 
 /** What goes on the queue. A task that must be claimed shows no data until it is. */
@@ -31,13 +52,34 @@ export function queuedMessage(task: Sendable): string {
 export function amqpMessage(task: Sendable, { traceparent, tracestate }: TraceContext): Outgoing {
   const headers: Outgoing['headers'] = tracestate ? { traceparent, tracestate } : { traceparent };
   if (task.isResent) headers['x-shiftline-resent'] = true;
-  return {
-    queue: task.queueName ?? '',
-    body: queuedMessage(task),
-    messageId: `${publicId('task', task.id)}:${task.attempt}`,
-    type: task.addressName ?? '',
-    headers,
-  };
+  const { id, attempt, addressName, policy } = task;
+  const [queue, messageId, type] = [task.queueName ?? '', attemptId(id, attempt), addressName ?? undefined];
+  if (!policy?.amqp) return { queue, body: queuedMessage(task), messageId, type, headers };
+
+  const { format, exchange, reply: wantsReply = true } = policy.amqp;
+  const message = messageIn(task);
+  const { routingKey = '', contentType, headers: own = {} } = message.amqp ?? {};
+  const via = exchange === undefined ? undefined : { exchange, routingKey };
+  const outgoing = { queue, via, messageId, type, contentType, headers: Object.assign(headers, headerValues(own)) };
+  if (!isForeign(format)) return { ...outgoing, body: queuedMessage({ ...task, payload: message }) };
+
+  const correlationId = attemptId(id, task.repeatsAttempt ?? attempt);
+  const encoded = PROTOCOLS[format].encode({ input: message.input ?? null, addressName, correlationId, wantsReply });
+  const foreign = { correlationId, answeredIn: wantsReply ? format : undefined };
+  return { ...outgoing, ...encoded, headers: { ...encoded.headers, ...outgoing.headers }, foreign };
+}
+
+/** A null is left out. */
+function headerValues(headers: JsonObject): Outgoing['headers'] {
+  const given = Object.entries(headers).filter(([, value]) => value !== null);
+  return Object.fromEntries(given.map(([name, value]) => [name, headerValue(value)]));
+}
+
+/** A number that AMQP could not carry exactly goes as text. */
+function headerValue(value: Json): Outgoing['headers'][string] {
+  if (typeof value !== 'number' && !(value instanceof ExactNumber)) return value as string | boolean;
+  const number = parseJson(String(value), 'value');
+  return typeof number === 'number' && Math.abs(number) <= Number.MAX_SAFE_INTEGER ? number : String(value);
 }
 
 /** A polled message has no headers, so its trace context and `redelivered` are among its fields. */

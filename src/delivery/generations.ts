@@ -27,6 +27,12 @@ export interface Stamp {
   isPending?: boolean;
 }
 
+/**
+ * For a message to an exchange, or to a service that knows nothing of Shiftline. It is never taken for lost, and
+ * Shiftline binds nothing to its queue.
+ */
+export const NO_GENERATION = -1;
+
 interface Known {
   row?: QueueRow;
   stamp: Stamp;

@@ -5,12 +5,14 @@
 
 import { type Context, Loop, logFailure } from '../background/loop.ts';
 import type { Broker } from '../broker/index.ts';
-import type { PublishOutcome } from '../broker/types.ts';
+import type { PublishOutcome, Settled } from '../broker/types.ts';
 import { Semaphore } from '../common/semaphore.ts';
 import { MIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
 import type { Sendable, Task } from '../engine/model.ts';
 import { Unread } from '../engine/unread.ts';
+import { isForeign } from '../plan/amqp.ts';
+import { isTemplated } from '../plan/expressions/template.ts';
 import {
   type Attempt,
   findQueuesWithUnsent,
@@ -20,8 +22,9 @@ import {
   takeUnsent,
 } from '../store/outboxes/tasks.ts';
 import { recordRefused, recordSent } from '../store/outboxes/watch.ts';
+import type { Answers } from './answers.ts';
 import { amqpMessage } from './encode.ts';
-import type { Generations, Stamp } from './generations.ts';
+import { type Generations, NO_GENERATION, type Stamp } from './generations.ts';
 import { type SendTracer, unsampledTrace } from './tracing.ts';
 import { Unconfirmed } from './unconfirmed.ts';
 
@@ -37,8 +40,14 @@ export const MARKED_WITHIN_MS = MARK_SENT_AFTER_MS + 2 * RECORD_EVERY_MS;
 const RECOVERY_BYTES = 16 * MIB;
 const MAX_READS_AT_ONCE = 2;
 const MESSAGE_OVERHEAD_BYTES = 512;
-/** Offering a message that is too large is costly, and is in vain until an operator raises the broker's limit. */
-const TOO_LARGE_PAUSE_MS = LEASE_MS;
+const CONFIRM_TIMEOUT_MS = 3000;
+/** A message that was refused for a fault of its own stands aside for this long, so that those behind it pass. */
+const STAND_ASIDE_MS = LEASE_MS;
+const NEVER_LOST: Stamp = { generation: NO_GENERATION };
+
+interface Refused extends Attempt, Pick<PublishOutcome, 'refusal'> {
+  standsAside?: boolean;
+}
 
 interface Sending extends Attempt {
   publishedAt: number;
@@ -48,10 +57,14 @@ interface Sending extends Attempt {
   stamp: Stamp;
 }
 
+const endsByConfirm = ({ policy }: Sendable) => policy?.amqp?.reply === false;
+
 export class Relay {
   private readonly sending = new Map<string, Sending>();
   /** Messages that the broker refused or that found no memory, and that this replica still holds the lease on. */
-  private readonly refused: (Attempt & PublishOutcome)[] = [];
+  private readonly refused: Refused[] = [];
+  /** Messages that want no answer, from their publishing until the commit that their confirm causes. */
+  private readonly finishing = new Set<Promise<void>>();
   private readonly recovering = new Set<string>();
   private readonly recovery: Loop;
   private readonly recording: Loop;
@@ -63,6 +76,7 @@ export class Relay {
     private readonly context: Context,
     private readonly broker: Broker,
     private readonly generations: Generations,
+    private readonly answers: Answers,
     private readonly tracing: SendTracer | undefined,
   ) {
     this.recovery = new Loop(context, 'reading the outbox', RECOVERY_MS, () => this.recover());
@@ -80,6 +94,7 @@ export class Relay {
   send(task: Task): void {
     if (!this.broker.canPublish) return;
     if (task.payload instanceof Unread) this.recovery.runSoon();
+    else if (this.isStopping && endsByConfirm(task)) this.refused.push({ id: task.id, attempt: task.attempt });
     else if (this.canSend && this.unconfirmed.isWithinShare(task.queueName ?? '')) this.publish(task);
     else this.refused.push({ id: task.id, attempt: task.attempt });
   }
@@ -94,14 +109,16 @@ export class Relay {
     this.sending.delete(taskId);
   }
 
+  /** Call it while commands are still taken: a confirm that cannot finish its task means a repeated message. */
   async stop(): Promise<void> {
     this.isStopping = true;
     await this.recovery.stop();
+    await within(CONFIRM_TIMEOUT_MS, Promise.all(this.finishing));
   }
 
-  /** Records what the broker confirms within `timeoutMs`. The rest stays in the outbox. */
-  async close(timeoutMs: number): Promise<void> {
-    await within(timeoutMs, this.unconfirmed.untilEmpty());
+  /** Records what the broker confirms soon. The rest stays in the outbox. */
+  async close(): Promise<void> {
+    await within(CONFIRM_TIMEOUT_MS, this.unconfirmed.untilEmpty());
     await this.recording.stop();
     await this.recordSent(0).catch((error) => logFailure(this.context.logger, 'clearing the outbox', error));
   }
@@ -116,21 +133,40 @@ export class Relay {
     const message = amqpMessage(task, span?.trace ?? task.trace ?? unsampledTrace(task));
     const { queue } = message;
     const size = Buffer.byteLength(message.body) + MESSAGE_OVERHEAD_BYTES;
-    const [now, stamp] = [this.context.clock.now(), this.generations.stampFor(queue)];
+    const now = this.context.clock.now();
+    const stamp = message.via || message.foreign ? NEVER_LOST : this.generations.stampFor(queue);
+    const { format, routingKey = '' } = task.policy?.amqp ?? {};
+    if (isForeign(format) && !endsByConfirm(task)) this.answers.expect(format);
     const entry = { id: task.id, attempt: task.attempt, publishedAt: now, since: now, isConfirmed: false, stamp };
     this.sending.set(entry.id, entry);
     this.unconfirmed.count(queue, size);
-    this.broker.publish(message, (delivered, outcome) => {
+    const settle: Settled = (delivered, outcome) => {
+      const standsAside = outcome?.isTooLarge || (outcome?.isForItsKey && isTemplated(routingKey));
       span?.end(delivered);
       entry.isConfirmed = delivered;
       if (outcome?.wasQueueMissing) entry.stamp = this.generations.stampAfterLoss(queue);
       if (!delivered && this.sending.get(entry.id) === entry) {
         this.sending.delete(entry.id);
-        this.refused.push({ id: entry.id, attempt: entry.attempt, ...outcome });
+        this.refused.push({ id: entry.id, attempt: entry.attempt, refusal: outcome?.refusal, standsAside });
       }
       this.unconfirmed.count(queue, -size);
-      settled?.(delivered || outcome?.isTooLarge === true);
+      settled?.(delivered || standsAside === true);
+    };
+    this.broker.publish(message, endsByConfirm(task) ? this.finishingBefore(settle, entry) : settle);
+  }
+
+  /** Such a message counts as delivered only once its task is done, so that after a crash it goes out again. */
+  private finishingBefore(settle: Settled, attempt: Attempt): Settled {
+    let done = () => {};
+    const finished = new Promise<void>((resolve) => {
+      done = resolve;
     });
+    this.finishing.add(finished);
+    return async (delivered, outcome) => {
+      settle(delivered && (await this.answers.finish(attempt)), outcome);
+      this.finishing.delete(finished);
+      done();
+    };
   }
 
   private async recordSent(sentForMs: number): Promise<void> {
@@ -157,8 +193,8 @@ export class Relay {
   private async releaseRefused(): Promise<void> {
     const { database, clock } = this.context;
     const [refused, now] = [this.refused.splice(0), clock.now()];
-    const withReasons = refused.flatMap(({ id, attempt, refusal, isTooLarge }) =>
-      refusal === undefined ? [] : { id, attempt, time: now + (isTooLarge ? TOO_LARGE_PAUSE_MS : 0), value: refusal },
+    const withReasons = refused.flatMap(({ id, attempt, refusal, standsAside }) =>
+      refusal === undefined ? [] : { id, attempt, time: now + (standsAside ? STAND_ASIDE_MS : 0), value: refusal },
     );
     await setSendAt(
       database,

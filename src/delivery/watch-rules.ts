@@ -3,6 +3,7 @@
 import type { QueueState } from '../broker/index.ts';
 import { MINUTE_MS, SECOND_MS } from '../common/time/units.ts';
 import type { WatchedQueue, WatchGroup } from '../store/outboxes/watch.ts';
+import { NO_GENERATION } from './generations.ts';
 
 /** How long a queue must have had neither messages nor consumers, or been out of reach. */
 const IDLE_MS = 20 * SECOND_MS;
@@ -61,7 +62,7 @@ export function sweepsFor({ groups }: WatchedQueue, sight: Sight, now: number, o
 }
 
 function resendings({ watch, generation, mayResend }: WatchGroup, sight: Sight, now: number): [Remedy, number][] {
-  if (watch === 'refused' || watch === 'resent') return [];
+  if (watch === 'refused' || watch === 'resent' || generation === NO_GENERATION) return [];
   const mayBeHeard = watch === 'taken' || watch === 'stalled' || watch === 'ignored';
   const silentFor = (ms: number) => now - (mayBeHeard ? HEARD_LATELY_MS : ms);
   if (generation < (sight.generation ?? 0))

@@ -7,8 +7,9 @@ import { Semaphore } from '../common/semaphore.ts';
 import { MINUTE_MS, SECOND_MS } from '../common/time/units.ts';
 import { type Draft, SYSTEM } from '../engine/draft.ts';
 import type { Task } from '../engine/model.ts';
+import { isExchangeLane, isForeign } from '../plan/amqp.ts';
 import type { Queryable } from '../store/database/index.ts';
-import { recordReported } from '../store/outboxes/queues.ts';
+import { readQueue, recordReported } from '../store/outboxes/queues.ts';
 import { resendPage } from '../store/outboxes/resend.ts';
 import type { Attempt } from '../store/outboxes/tasks.ts';
 import {
@@ -21,7 +22,7 @@ import {
   type WatchedQueue,
   type WatchedTask,
 } from '../store/outboxes/watch.ts';
-import type { Generations } from './generations.ts';
+import { type Generations, NO_GENERATION } from './generations.ts';
 import { nextSight, type Sight, type Sweep, sweepsFor } from './watch-rules.ts';
 
 const LOOK_MS = SECOND_MS;
@@ -110,8 +111,12 @@ export class Watcher {
   private async lookAt(queue: WatchedQueue, hasUnreadReports: boolean): Promise<void> {
     const { name, reportedThrough } = queue;
     const { published, overdueAfterMs } = this.options;
-    const generation = await published?.generations.check(name);
-    const state = (await published?.broker.inspect(name)) ?? 'unreachable';
+    const isExchange = isExchangeLane(name);
+    const mayBeLost = queue.groups.some(({ generation, watch }) => generation !== NO_GENERATION && watch !== 'refused');
+    const generation = mayBeLost && !isExchange ? await published?.generations.check(name) : undefined;
+    // Its row records how far its consumers have got.
+    if (published && generation === undefined && reportedThrough === 0) await readQueue(this.context.database, name);
+    const state = (isExchange ? undefined : await published?.broker.inspect(name)) ?? 'unreachable';
     const now = this.context.clock.now();
     const look = { state, generation, reportedThrough, hasUnreadReports };
     const sight = nextSight(this.earlierSights.get(name), look, now);
@@ -171,9 +176,12 @@ async function applyRemedy(
   );
 }
 
-/** A claimed task may have run. After a heartbeat under a timeout, that timeout says when silence has been too long. */
-function isLeftToItsConsumer({ claimId, startedAt, dueAt }: Task): boolean {
-  return claimId !== undefined || (startedAt !== undefined && dueAt !== undefined);
+/**
+ * A foreign service may not drop a repeat, and a claimed task may have run. After a heartbeat under a timeout, that
+ * timeout says when silence has been too long.
+ */
+function isLeftToItsConsumer({ claimId, startedAt, dueAt, policy }: Task): boolean {
+  return isForeign(policy?.amqp?.format) || claimId !== undefined || (startedAt !== undefined && dueAt !== undefined);
 }
 
 function partition<Item>(items: Item[], holds: (item: Item) => boolean): [Item[], Item[]] {

@@ -100,6 +100,18 @@ type AskedOfChild = { pipelineId: string; parentId: string; taskId: string };
 export type UndoChild = AskedOfChild & { op: 'undoChild'; retries?: number };
 export type RetryChild = AskedOfChild & { op: 'retryChild'; retries: number; rerun?: true };
 
+/** What a service that knows nothing of Shiftline has answered to the request with this attempt's correlation id. */
+export interface ServiceAnswer {
+  op: 'answer';
+  taskId: string;
+  attempt: number;
+  /** Without it, the latest partial answer's result stands. */
+  result?: Json;
+  error?: Failure;
+  /** More is to come. */
+  isPartial?: true;
+}
+
 /** What the service itself asks. Each is harmless to repeat. */
 export type SystemCommand =
   | { op: 'wake'; pipelineId: string }
@@ -107,6 +119,7 @@ export type SystemCommand =
   | { op: 'admit'; pipelineId: string; taskId: string; permitId: string }
   /** Fails a task whose report was refused on the reply queue, where the consumer cannot be told. */
   | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
+  | ServiceAnswer
   | Hide
   | CancelChild
   | UndoChild

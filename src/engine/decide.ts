@@ -16,9 +16,10 @@ import { redactRefusal } from './secrets/taint.ts';
 import { upgradeSecrets } from './secrets/upgrade.ts';
 import { settle } from './settle.ts';
 import { shift, shiftWithTask } from './shift.ts';
+import { answer, completeUnlessRejected } from './tasks/answers.ts';
 import { timeOut } from './tasks/outcomes.ts';
 import { admit, release } from './tasks/release.ts';
-import { claim, complete, fail, heartbeat, kill, recordUnknownOutcome } from './tasks/reports.ts';
+import { claim, fail, heartbeat, kill, recordUnknownOutcome } from './tasks/reports.ts';
 import { assertSignalsFit, receiveSignal } from './transitions/signals.ts';
 
 /** A handler throws its refusal. It returns one instead if its changes are to be kept, as for a late report. */
@@ -31,7 +32,8 @@ const HANDLERS: { [Op in Command['op']]: Handler<Extract<Command, { op: Op }>> }
       : shiftWithTask(draft, namedTask(draft, command.taskId), command),
   signal: receiveSignal,
 
-  complete: withTask(complete),
+  complete: withTask(completeUnlessRejected),
+  answer: withTask(answer),
   fail: withTask(fail),
   heartbeat: withTask(heartbeat),
   claim: withTask(claim),

@@ -19,7 +19,7 @@ import { rememberSecretsIn } from './secrets/taint.ts';
 import { visitCounts } from './visits.ts';
 
 /** The variables that only some expressions have, such as a fan-out's `item`. */
-export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results'>> & {
+export type Locals = Partial<Pick<Scope, 'item' | 'index' | 'results' | 'reply'>> & {
   error?: Failure;
   itemSensitivity?: Sensitivity;
   /** For an undo: the task being undone. `results` then holds that task's own result, in place of the latest one. */
@@ -127,7 +127,7 @@ export function evaluateText(draft: Draft, template: string, schema: z.ZodType<s
 }
 
 /** A null would be printed as "null", so all pipelines that lack the value would share one name or key. */
-const refuseNull: Intercept = (source, value) => {
+export const refuseNull: Intercept = (source, value) => {
   if (value === null) throw wrongValue(source, 'is null, and cannot be part of a name, a key or a time');
   return value;
 };

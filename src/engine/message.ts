@@ -9,6 +9,7 @@ import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/model/limits.ts';
 import type { Draft } from './draft.ts';
+import type { Locals } from './evaluate.ts';
 import type { Pipeline, Policy } from './model.ts';
 import { hideEarlierResults } from './secrets/messages.ts';
 import { hideMembers, pathsAt } from './secrets/paths.ts';
@@ -18,8 +19,21 @@ export const DATA_SOURCE = Symbol('data source');
 
 export const TEXT = Symbol('text');
 
+/** What was computed for a message that only RabbitMQ can deliver. It is stored with the message, but is not in its body. */
+export interface AmqpFields {
+  routingKey?: string;
+  contentType?: string;
+  headers?: JsonObject;
+  /** Its `input` is the params that are not sensitive, as the action has none. */
+  sendsParams?: true;
+  /** For `failWhen`, if that may read them. */
+  locals?: Pick<Locals, 'item' | 'index' | 'error'>;
+}
+
 /** Every field but the two that name the attempt. `messageAnswer` in `src/api/answers.ts` describes them for users. */
 export interface TaskMessage {
+  /** Printed first, so that a poll can tell such a message by its beginning. */
+  amqp?: AmqpFields;
   addressName: string;
   pipelineId: string;
   planName: string;
@@ -49,7 +63,7 @@ export function buildMessage(
   draft: Draft,
   addressName: string,
   policy: Policy | undefined,
-  data: Pick<TaskMessage, 'input' | 'undo' | 'sensitive' | 'results'>,
+  data: Pick<TaskMessage, 'input' | 'undo' | 'sensitive' | 'results' | 'amqp'>,
 ): TaskMessage {
   const { id, planName, correlationId, sequence, visit, state, ending } = draft.pipeline;
   const { params, results, revision, dataBytes, secrets } = draft.pipeline;
@@ -57,6 +71,7 @@ export function buildMessage(
   const hasInput = data.input !== undefined;
   const earlier = hasInput || !data.results || hasSameMembers(data.results, results) ? undefined : data.results;
   const message: TaskMessage = {
+    amqp: data.amqp,
     addressName,
     pipelineId: publicId('pipeline', id),
     planName,
@@ -76,7 +91,7 @@ export function buildMessage(
     [TEXT]: undefined,
   };
   if (earlier) message.results = hideEarlierResults(earlier, draft.pipeline, draft.world.secretSearchOf);
-  const isSizeKnown = message.params === params && message.results === results && !data.undo;
+  const isSizeKnown = message.params === params && message.results === results && !data.undo && !data.amqp;
   chargeMessage(
     draft,
     isSizeKnown ? ENVELOPE_BYTES + roughSize(message.nextStates) + dataBytes : Buffer.byteLength(printMessage(message)),

@@ -9,6 +9,7 @@ import type { Failure } from '../common/model/fields.ts';
 import type { Actor } from '../common/model/permissions.ts';
 import type { Phase, RunState, TaskStatus } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
+import { type Format, isForeign } from '../plan/amqp.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { ShiftArrival, TaskArrival } from './history.ts';
@@ -242,9 +243,11 @@ export interface Task extends TaskArrival {
   id: string;
   pipelineId: string;
   name: string;
-  /** Null for a child pipeline. */
+  /** Null for a child pipeline. For an exchange, its lane. */
   queueName: string | null;
   addressName: string | null;
+  /** A computed routing key, for people to read. Absent where it may be sensitive. */
+  shownRoutingKey?: string;
   status: TaskStatus;
   /** How often it has been released. */
   attempt: number;
@@ -289,6 +292,8 @@ export interface Task extends TaskArrival {
   unreported?: number[];
   /** Attempts that ended with no report, and are since known to have done nothing. */
   voided?: number[];
+  /** The earlier attempt whose correlation id the latest one has, because that request was never answered. */
+  repeatsAttempt?: number;
   /** The runs that consumers announced after a redelivery or a retry, and have not reported. Oldest first. */
   runs?: { id: string; state: RunState }[];
   succeeded?: true;
@@ -325,6 +330,8 @@ export type Sendable = Omit<Task, 'payload'> & {
 
 /** Tasks are stored without a tag. An `onFailure` action that failed before it had a target is of neither kind. */
 export const isQueueTask = (task: Task): task is Task & { queueName: string } => task.queueName !== null;
+/** Its service knows nothing of Shiftline, and so may not drop a repeated message. */
+export const isForeignTask = ({ policy }: Pick<Task, 'policy'>) => isForeign(policy?.amqp?.format);
 export const isChildTask = (task: Task): task is Task & { child: Child } => task.child !== undefined;
 
 export interface Policy {
@@ -337,6 +344,8 @@ export interface Policy {
   mustClaim?: true;
   concurrency?: Limit;
   rate?: Limit;
+  /** Set where only RabbitMQ can deliver its message. `routingKey` is as the plan writes it. */
+  amqp?: { format: Format; exchange?: string; routingKey?: string; reply?: boolean; failWhen?: string };
 }
 
 export interface Limit {

@@ -1,5 +1,6 @@
 /** A plan indexed by state, so that a decision costs the same whatever the plan's size. */
 import { own } from '../common/json/exact.ts';
+import { isTemplated } from './expressions/template.ts';
 import { addTo, getOrAdd } from './maps.ts';
 import {
   type Action,
@@ -186,12 +187,17 @@ export function resultNameOf(action: Action): string {
   const destination = destinationOf(action);
   switch (destination.kind) {
     case 'queue':
-      return destination.addressName;
+      return action.addressName ?? literalKeyOf(action) ?? action.exchange ?? destination.queueName;
     case 'child':
       return destination.planName ?? 'child';
     case 'emit':
       return destination.emit;
   }
+}
+
+/** A computed routing key names no result, because it may be sensitive. */
+function literalKeyOf({ routingKey }: Action): string | undefined {
+  return routingKey && !isTemplated(routingKey) ? routingKey : undefined;
 }
 
 /** Whether a person decides in this state. */

@@ -1,7 +1,7 @@
 /** The queues and exchanges that a plan may not name. Each function gives the reason, or undefined for a free name. */
 
-const OWN = /^shiftline\.(replies|parked|triggers|installations|cancellations|events)(\.|$)/;
-const OWN_QUEUE = /^shiftline\.((replies|parked)(\.|$)|triggers\.)/;
+const OWN = /^shiftline\.(replies|parked|triggers|installations|cancellations|events|watch)(\.|$)/;
+const OWN_QUEUE = /^shiftline\.((replies|parked)(\.|$)|(triggers|answers)\.)/;
 
 export function reservedQueue(name: string): string | undefined {
   if (name.startsWith('amq.')) return 'RabbitMQ keeps the queues whose names start with "amq."';

@@ -1,6 +1,7 @@
 /** The shape of a plan. The checker, in `check/`, finds the mistakes that a plan of the right shape can have. */
 import { z } from 'zod';
 import { duration, failure, jsonObject, jsonValue, name, numeric } from '../common/model/fields.ts';
+import { exchangeLane, FOREIGN_FORMATS, isForeign } from './amqp.ts';
 import { eventName, guard, template } from './fields.ts';
 import { planTrigger } from './trigger-schema.ts';
 
@@ -12,13 +13,53 @@ const retry = z.strictObject({
   delay: duration.optional(),
   backoff: numeric(z.number().min(1)).optional(),
   maxDelay: duration.optional(),
-  on: z.array(name).optional().describe('Only errors with these codes are retried.'),
+  on: z
+    .array(name)
+    .optional()
+    .describe('Only errors with these codes are retried. `*` stands for all that are by default.'),
   except: z.array(name).optional().describe('Errors with these codes are not retried.'),
   exhausted: z
     .enum(['fail', 'stuck'])
     .optional()
     .describe('After the last attempt. `stuck` waits for a person, and undoes nothing. Default: `fail`.'),
 });
+
+const headerValue = z.union([z.string(), z.boolean(), numeric(z.number())], 'must be text, a number or a boolean');
+
+/** Where a message goes, and in what form. */
+const addressing = {
+  queueName: template.optional(),
+  exchange: z.string().min(1).optional().describe('In place of `queueName`. Shiftline never declares or changes it.'),
+  routingKey: z.string().optional().describe('For `exchange`. It may hold `${…}`.'),
+  addressName: template.optional().describe("The handler's name, a Celery task's name or a NestJS pattern."),
+  format: z
+    .enum(['task', ...FOREIGN_FORMATS])
+    .optional()
+    .describe("The message's protocol. Default: `task`, Shiftline's own."),
+  headers: z.record(z.string(), headerValue).optional().describe('AMQP headers. Their values may hold `${…}`.'),
+  contentType: template.optional().describe('Default: `application/json`.'),
+  reply: z
+    .boolean()
+    .optional()
+    .describe("`false`: no answer is asked for, and the broker's confirm finishes the task."),
+  failWhen: guard.optional().describe('A CEL expression over `reply`. If it holds, the task dies as `REJECTED`.'),
+};
+type Addressing = z.infer<z.ZodObject<typeof addressing>>;
+
+function refineAddressing(action: Addressing, context: z.RefinementCtx, otherwise = ''): void {
+  const { queueName, exchange, routingKey, addressName, format, reply, failWhen } = action;
+  const refuse = (field: string, message: string) => context.addIssue({ code: 'custom', path: [field], message });
+  if (exchange === undefined) {
+    if (queueName === undefined) refuse('queueName', `is required, unless the action has \`exchange\`${otherwise}`);
+    if (routingKey !== undefined) refuse('routingKey', 'needs `exchange`');
+  } else if (queueName !== undefined) refuse('queueName', 'does not go with `exchange`');
+  if (addressName === undefined && format !== 'json')
+    refuse('addressName', `is required, unless the action has the \`format\` "json"${otherwise}`);
+  for (const field of isForeign(format) ? [] : (['reply', 'failWhen'] as const)) {
+    if (action[field] !== undefined) refuse(field, 'needs the `format` "json", "celery" or "nestjs"');
+  }
+  if (reply === false && failWhen !== undefined) refuse('failWhen', 'has nothing to judge where `reply` is false');
+}
 
 const delivery = {
   input: jsonValue.optional().describe('Sent in place of params and results. Strings may hold `${…}`.'),
@@ -31,13 +72,13 @@ const delivery = {
 };
 
 const compensationSchema = z
-  .strictObject({ name: name.optional(), queueName: template, addressName: template, ...delivery })
+  .strictObject({ name: name.optional(), ...addressing, ...delivery })
+  .superRefine((action, context) => refineAddressing(action, context))
   .describe('The queue action that undoes a task.');
 
 const actionFields = z.strictObject({
   name: name.optional().describe('Its key in `results`.'),
-  queueName: template.optional(),
-  addressName: template.optional(),
+  ...addressing,
   planVersion: count.optional(),
   emit: eventName
     .optional()
@@ -117,21 +158,31 @@ export interface PlanDefinition extends z.infer<typeof planFields> {
   onFailure?: Action[];
 }
 
-/** Where an action's work goes. A child plan is registered under `planName`, unless it is written inline. */
+/**
+ * Where an action's work goes. For an exchange, `queueName` is its lane. A child plan is registered under `planName`,
+ * unless it is written inline.
+ */
 export type Destination =
-  | { kind: 'queue'; queueName: string; addressName: string }
+  | { kind: 'queue'; queueName: string }
   | { kind: 'child'; planName?: string; inlinePlan?: PlanDefinition }
   | { kind: 'emit'; emit: string };
 
 /** The one place that tells an action's kind from its fields. The schema refuses the fields of any other kind. */
-export function destinationOf({ emit, plan, planDefinition, queueName = '', addressName = '' }: Action): Destination {
+export function destinationOf({
+  emit,
+  plan,
+  planDefinition,
+  queueName = '',
+  exchange,
+  routingKey,
+}: Action): Destination {
   if (emit !== undefined) return { kind: 'emit', emit };
   if (typeof plan === 'object') return { kind: 'child', inlinePlan: plan };
   if (plan !== undefined || planDefinition) return { kind: 'child', planName: plan, inlinePlan: planDefinition };
-  return { kind: 'queue', queueName, addressName };
+  return { kind: 'queue', queueName: exchange === undefined ? queueName : exchangeLane(exchange, routingKey) };
 }
 
-const QUEUE_ONLY = ['retry', 'runTimeout', 'idempotent'] as const;
+const QUEUE_ONLY = [...(Object.keys(addressing) as (keyof Addressing)[]), 'retry', 'runTimeout', 'idempotent'] as const;
 const EMIT_FIELDS = ['emit', 'name', 'when', 'input', 'forEach', 'detached'];
 const inlinePlan = z.lazy(() => planDefinitionSchema);
 
@@ -149,13 +200,9 @@ const actionSchema: z.ZodType<Action> = actionFields
       }
       return;
     }
-    if (kind === 'queue') {
-      for (const field of ['queueName', 'addressName'] as const) {
-        if (action[field] === undefined)
-          refuse(field, 'is required, unless the action starts a child `plan` or has `emit`');
-      }
-    } else {
-      for (const field of ['queueName', 'addressName', ...QUEUE_ONLY] as const) {
+    if (kind === 'queue') refineAddressing(action, context, ', starts a child `plan` or has `emit`');
+    else {
+      for (const field of QUEUE_ONLY) {
         if (action[field] !== undefined) refuse(field, 'belongs to queue actions, and this one starts a child plan');
       }
     }

@@ -6,6 +6,7 @@ import { CANCELLATIONS_EXCHANGE } from '../broker/names.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { isAtRest } from '../common/model/statuses.ts';
+import { Answers } from '../delivery/answers.ts';
 import { Generations } from '../delivery/generations.ts';
 import { Pollers } from '../delivery/pollers.ts';
 import { Relay } from '../delivery/relay.ts';
@@ -33,8 +34,6 @@ import { startTriggers } from './triggers/index.ts';
 import type { Observers, Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
-const CONFIRM_TIMEOUT_MS = 3000;
-
 export function startRuntime(
   context: Context,
   broker: Broker | undefined,
@@ -45,8 +44,10 @@ export function startRuntime(
   const plans = new PlanCatalog(database);
   const cache = new PipelineCache();
   const generations = broker && new Generations(context, broker);
-  const relay = generations && new Relay(context, broker, generations, telemetry.tracing);
-  const published = relay && { broker, generations, onResent: () => relay.recoverSoon() };
+  const answers = broker && new Answers(context, broker, { submit: (...request) => queue.submit(...request) });
+  const relay: Relay | undefined =
+    generations && answers && new Relay(context, broker, generations, answers, telemetry.tracing);
+  const published = relay && broker && generations && { broker, generations, onResent: () => relay.recoverSoon() };
   const watcher = new Watcher(context, { overdueAfterMs, published });
   const pollers = broker
     ? undefined
@@ -146,7 +147,7 @@ export function startRuntime(
     async drain() {
       shutdown.abort();
       pollers?.stop();
-      const parts = [timers, triggers, events, admission, relay, replies, waiters, housekeeping, bulkJobs];
+      const parts = [timers, triggers, events, admission, relay, replies, answers, waiters, housekeeping, bulkJobs];
       await Promise.all([...parts, outboxDispatcher].map((part) => part?.stop()));
     },
 
@@ -155,7 +156,7 @@ export function startRuntime(
       await queue.close();
       await watcher.stop();
       replicas.close();
-      await relay?.close(CONFIRM_TIMEOUT_MS);
+      await relay?.close();
     },
   };
 }

@@ -1,6 +1,7 @@
 /** Infers from a plan the types of its tasks' inputs, and of its output. */
 
 import { ExactNumber, isJsonObject, type Json, type JsonObject, own } from '../../common/json/exact.ts';
+import { isForeign } from '../../plan/amqp.ts';
 import { actionsOf, compileAction, inlinePlanOf } from '../../plan/compile.ts';
 import { splitTemplate } from '../../plan/expressions/template.ts';
 import type { Compensation, PlanDefinition } from '../../plan/schema.ts';
@@ -58,16 +59,17 @@ export function outputType(definition: PlanDefinition): string {
   return typeOf({ anyOf: templates.map((template) => schemaOf(template, { params: shown })) }, params);
 }
 
-/** Includes the tasks of inline children. A task whose address is computed is left out, as no handler can be named. */
+/**
+ * Includes the tasks of inline children. Left out are those for which no handler can be named: with a computed address,
+ * for an exchange, or in another service's format.
+ */
 export function tasksOf(definition: PlanDefinition): TaskShape[] {
   const { params = {}, queues = [] } = definition;
   const scope = { params: { ...params, ...laterParams(definition), additionalProperties: true } };
   const allParams = typeOf(laterParams(definition, definition.sensitive), params);
 
-  function shapes(
-    { queueName, addressName }: Pick<Compensation, 'queueName' | 'addressName'>,
-    input: string,
-  ): TaskShape[] {
+  function shapes({ queueName, addressName, format }: Compensation, input: string): TaskShape[] {
+    if (queueName === undefined || addressName === undefined || isForeign(format)) return [];
     const address = fixedText(addressName);
     const queue = fixedText(queueName);
     if (address === undefined) return [];

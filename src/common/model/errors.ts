@@ -31,6 +31,12 @@ export const UNKNOWN_ADDRESS = 'UNKNOWN_ADDRESS';
 /** The code of a task that has ended its consumer's process too often. */
 export const CONSUMER_CRASHED = 'CONSUMER_CRASHED';
 
+/** The code of a task whose reply meets its action's `failWhen`. */
+export const REJECTED = 'REJECTED';
+
+/** The code of an attempt whose answer is no JSON, or is not in its action's format. */
+export const UNREADABLE_REPLY = 'UNREADABLE_REPLY';
+
 /** An expected error, such as a bad request. Its message and details are meant for the caller, and safe to show. */
 export class Refusal extends Error {
   override readonly name = 'Refusal';

@@ -18,6 +18,10 @@ export const MAX_NEW_TASKS = 50_000;
 export const MAX_NEW_MESSAGE_BYTES = 64 * MIB;
 /** Below the 16 MiB that RabbitMQ 4 accepts by default. */
 export const MAX_MESSAGE_BYTES = 15 * MIB;
+/** AMQP's limit for a name, a routing key or a content type. */
+export const MAX_SHORT_STRING_BYTES = 255;
+/** An action's own headers, as JSON. Encoded for AMQP they take up to twice that, and amqplib has room for 64 KiB. */
+export const MAX_HEADER_BYTES = 16_384;
 export const MAX_AUTOMATIC_ITEMS = 100;
 export const MAX_WAITING_SIGNALS = 1000;
 /** The signals of one name that wait at one key, and their payloads. A constraint of the database repeats both. */

@@ -1,7 +1,7 @@
 /** From failing to failed: wait for the children, undo one task at a time, then send the failure hooks. */
 import { Refusal } from '../../common/model/errors.ts';
 import { publicId } from '../../common/model/ids.ts';
-import { resultNameOf } from '../../plan/compile.ts';
+import { compileAction, type QueueAction, resultNameOf } from '../../plan/compile.ts';
 import type { Compensation } from '../../plan/schema.ts';
 import { sensitiveAt } from '../../plan/sensitive-paths.ts';
 import { notifyParent } from '../children.ts';
@@ -81,7 +81,7 @@ function startUndoAction(draft: Draft, task: Task, action: Compensation): string
   const locals = task.element
     ? { error, results, item: draft.read(item), itemSensitivity, index: task.element.index }
     : { error, results: { ...results, [task.name]: result }, resultOf: task };
-  const { id } = draft.putTask(buildTask(draft, { ...action, kind: 'queue' }, 'undo', locals, undone));
+  const { id } = draft.putTask(buildTask(draft, compileAction(action) as QueueAction, 'undo', locals, undone));
   release(draft, id);
   return id;
 }

@@ -93,6 +93,7 @@ function redactStoredMessages(draft: Draft): void {
       ...redacted,
       mayRepeatSecrets,
       mayBeSensitive: undefined,
+      shownRoutingKey: undefined,
       reportedParts: reportedParts(draft),
     });
   });

@@ -1,6 +1,6 @@
 /** Messages that were built before a value became sensitive, and that a retry would send again. */
 
-import type { JsonObject } from '../../common/json/exact.ts';
+import type { Json, JsonObject } from '../../common/json/exact.ts';
 import { mergePaths, pathsOfMembers, type SensitivePaths, sensitiveAt } from '../../plan/sensitive-paths.ts';
 import type { Draft, World } from '../draft.ts';
 import { DATA_SOURCE, type TaskMessage, TEXT } from '../message.ts';
@@ -33,19 +33,32 @@ export function hideEarlierResults(results: JsonObject, pipeline: SecretHolder, 
   return hideMembers(results, { marks: sensitiveAt(secrets.marks, 'results'), echoes });
 }
 
+/** The params without those that are sensitive. A sensitive part of a param reads `[redacted]`. */
+export function publicParams(params: JsonObject, secrets: SecretHolder['secrets']): JsonObject {
+  if (!secrets) return params;
+  const paths = pathsAt(secrets, 'params');
+  const members = Object.entries(hideMembers(params, paths));
+  return Object.fromEntries(members.filter(([key]) => pathsAt(paths, key).marks !== true));
+}
+
 /** The message as it would have been built under these secrets. */
 export function redactAgain(message: TaskMessage, pipeline: SecretHolder, searchOf: SearchOf): TaskMessage {
-  const { params, results, input = null } = message;
-  if (!params || !results)
-    return searchOf(pipeline).echoesIn(input) ? { ...message, sensitive: true, [TEXT]: undefined } : message;
+  const { params, results, input = null, amqp } = message;
+  const redacted = { ...message, [DATA_SOURCE]: undefined, [TEXT]: undefined };
+  if (amqp?.sendsParams) redacted.input = publicParams(input as JsonObject, pipeline.secrets);
+  if (params && results) {
+    redacted.params = hideMembers(params, pathsAt(pipeline.secrets, 'params'));
+    redacted.results = hideEarlierResults(results, pipeline, searchOf);
+  }
+  if (searchOf(pipeline).echoesIn(explicitParts(redacted))) redacted.sensitive = true;
+  return params || amqp?.sendsParams || redacted.sensitive !== message.sensitive ? redacted : message;
+}
 
-  return {
-    ...message,
-    params: hideMembers(params, pathsAt(pipeline.secrets, 'params')),
-    results: hideEarlierResults(results, pipeline, searchOf),
-    [DATA_SOURCE]: undefined,
-    [TEXT]: undefined,
-  };
+/** The parts of a message that the plan spells out, and that are therefore never redacted. */
+export function explicitParts({ input = null, amqp }: Pick<TaskMessage, 'input' | 'amqp'>): Json[] {
+  if (!amqp) return [input];
+  const { sendsParams, routingKey = null, contentType = null, headers = null } = amqp;
+  return [sendsParams ? null : input, routingKey, contentType, headers];
 }
 
 /** A queue task's message, or null once the task is done. */

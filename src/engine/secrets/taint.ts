@@ -7,6 +7,7 @@ import { MAX_DATA_BYTES } from '../../common/model/limits.ts';
 import { type Actor, holdsPermission } from '../../common/model/permissions.ts';
 import { MIN_SECRET_LENGTH } from '../../common/secrets/secret-matcher.ts';
 import { quoteAll } from '../../common/text/suggest.ts';
+import { isForeign } from '../../plan/amqp.ts';
 import { type CompiledPlan, isSignalItem, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import {
@@ -28,7 +29,7 @@ import {
   type Task,
 } from '../model.ts';
 import { Unread } from '../unread.ts';
-import { messageOf } from './messages.ts';
+import { explicitParts, messageOf } from './messages.ts';
 import {
   type HiddenPaths,
   hasPaths,
@@ -195,7 +196,7 @@ export function echoesInReport(draft: Draft, task: Task, report: Json | undefine
   const message = messageOf(draft, task);
   // Any other input holds a secret only if a caller guessed it, and a match would confirm that guess.
   if (!message?.sensitive) return undefined;
-  return draft.secretSearch.echoesOfInput([message.input ?? null, message.undo ?? null], report);
+  return draft.secretSearch.echoesOfInput([...explicitParts(message), message.undo ?? null], report);
 }
 
 /**
@@ -249,7 +250,8 @@ export function reportedParts({ pipeline: { secrets, trace } }: Draft, action?: 
     pathsOfMembers(Object.keys(sensitiveAt(paths, root) ?? {}).map((name) => [name, true]));
   const reported = pathsOfMembers(['params', 'results'].map((root) => [root, namesIn(root)]));
   if (!reported) return undefined;
-  const readsReport = !action || [action.input, action.forEach].some((part) => pathsOfTemplate(part, reported));
+  const { input = isForeign(action?.format) ? '${params}' : undefined, forEach } = action ?? {};
+  const readsReport = !action || [input, forEach].some((part) => pathsOfTemplate(part, reported));
   return withMember(reported, 'input', readsReport || undefined);
 }
 

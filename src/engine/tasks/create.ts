@@ -5,6 +5,7 @@ import { printOnce } from '../../common/json/printed.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { amqpName, name as nameField, queueName as queueNameField } from '../../common/model/fields.ts';
 import { MAX_CHILD_DEPTH } from '../../common/model/limits.ts';
+import { isForeign } from '../../plan/amqp.ts';
 import { type ChildAction, inlinePlanOf, type QueueAction, resultNameOf } from '../../plan/compile.ts';
 import type { Action } from '../../plan/schema.ts';
 import { childParamsTemplate } from '../../plan/sensitive-paths.ts';
@@ -18,11 +19,13 @@ import {
   sensitivityOf,
   wrongValue,
 } from '../evaluate.ts';
-import { buildMessage, chargeMessage } from '../message.ts';
+import { type AmqpFields, buildMessage, chargeMessage, type TaskMessage } from '../message.ts';
 import type { ChildPlan, Task, TaskRole } from '../model.ts';
 import { marksOfChild } from '../secrets/adopt.ts';
+import { publicParams } from '../secrets/messages.ts';
 import { hasPaths, provenanceAt, provenanceOfMembers, sensitivityUnder } from '../secrets/paths.ts';
 import { rememberSecretsIn, reportedParts, secretsToPassOn } from '../secrets/taint.ts';
+import { amqpFieldsOf, shownRoutingKey } from './amqp.ts';
 import { policyOf } from './policy.ts';
 import { childDepth } from './release.ts';
 
@@ -62,18 +65,7 @@ export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, loca
     };
 
   if (action.kind === 'queue') {
-    task.queueName = chooseListed(draft, action.queueName, 'queues', locals);
-    task.addressName = evaluateName(draft, action.addressName, amqpName, locals);
-    task.policy = policyOf(draft, action, task.queueName, locals);
-    const sensitive = draft.pipeline.secrets && carriesSecret(draft, action, locals, input, undone);
-    task.reportedParts = reportedParts(draft, action);
-    task.payload = buildMessage(draft, task.addressName, task.policy, {
-      input,
-      undo: undone,
-      sensitive,
-      results: locals.results as JsonObject | undefined,
-    });
-    if (draft.pipeline.secrets && !sensitive) task.mayBeSensitive = false;
+    addMessage(draft, task, action, locals, { input, undo: undone });
   } else {
     task.child = { plan: childPlanOf(draft, action, role, locals) };
     task.policy = policyOf(draft, action, task.child.plan.name, locals);
@@ -87,9 +79,31 @@ export function buildTask(draft: Draft, action: TaskAction, role: TaskRole, loca
   }
   // A computed address or plan names the result only once it is known.
   if (action.name === undefined && task.name.includes('${')) {
-    task.name = task.addressName ?? task.child?.plan.name ?? task.name;
+    task.name = task.addressName ?? task.child?.plan.name ?? task.queueName ?? task.name;
   }
   return task;
+}
+
+type MessageData = Pick<TaskMessage, 'input' | 'undo'>;
+
+function addMessage(draft: Draft, task: Task, action: QueueAction, locals: Locals, data: MessageData): void {
+  const { queueName, exchange, addressName, format } = action;
+  const { params, secrets } = draft.pipeline;
+  task.queueName = exchange ? queueName : chooseListed(draft, queueName, 'queues', locals);
+  task.addressName = addressName === undefined ? null : evaluateName(draft, addressName, amqpName, locals);
+  task.policy = policyOf(draft, action, task.queueName, locals);
+  const amqp = task.policy?.amqp && amqpFieldsOf(draft, action, locals, data.input !== undefined);
+  if (amqp) task.shownRoutingKey = shownRoutingKey(draft, action, amqp, locals);
+  const sensitive = secrets && carriesSecret(draft, action, locals, data, amqp);
+  task.reportedParts = reportedParts(draft, action);
+  task.payload = buildMessage(draft, task.addressName ?? '', task.policy, {
+    amqp,
+    input: amqp?.sendsParams ? publicParams(params, secrets) : data.input,
+    undo: isForeign(format) ? undefined : data.undo,
+    sensitive,
+    results: locals.results as JsonObject | undefined,
+  });
+  if (secrets && !sensitive) task.mayBeSensitive = false;
 }
 
 /**
@@ -125,13 +139,21 @@ function childPlanOf(draft: Draft, action: ChildAction, role: TaskRole, locals: 
 }
 
 /**
- * Whether the message's input may hold a secret. An undo's always may: it repeats values whose paths were not stored.
+ * Whether what the plan spells out in the message may hold a secret. An undo's message always may: it repeats values
+ * whose paths were not stored.
  */
-function carriesSecret(draft: Draft, action: Action, locals: Locals, input?: Json, undone?: JsonObject) {
-  if (input === undefined) return undone && true;
-  const paths = hiddenPathsOf(draft, action.input ?? '${item}', input, locals);
-  rememberSecretsIn(draft, input, { echoes: paths.echoes });
-  return undone || hasPaths(paths) ? true : undefined;
+function carriesSecret(draft: Draft, action: Action, locals: Locals, { input, undo }: MessageData, amqp?: AmqpFields) {
+  const holdsSecret = (template: Json | undefined, value: Json | undefined) => {
+    if (template === undefined || value === undefined) return false;
+    const paths = hiddenPathsOf(draft, template, value, locals);
+    rememberSecretsIn(draft, value, { echoes: paths.echoes });
+    return hasPaths(paths);
+  };
+  const found = [
+    holdsSecret(action.input ?? '${item}', input),
+    ...(['routingKey', 'contentType', 'headers'] as const).map((field) => holdsSecret(action[field], amqp?.[field])),
+  ];
+  return undo || found.includes(true) ? true : undefined;
 }
 
 function secretsOfChild(draft: Draft, action: Action, resultName: string, params: JsonObject, locals: Locals) {

@@ -1,6 +1,6 @@
 /** Runs an item's actions. */
 
-import { type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { type Json, stringifyJson } from '../../common/json/exact.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { MAX_NEW_TASKS } from '../../common/model/limits.ts';
 import type { CompiledAction, EmitAction } from '../../plan/compile.ts';
@@ -10,7 +10,7 @@ import { markIrreversible } from '../ending/undo-stack.ts';
 import { evaluateElements, evaluateRedacted, guardHolds, type Locals } from '../evaluate.ts';
 import { chargeMessage } from '../message.ts';
 import type { Task, TaskRole } from '../model.ts';
-import { hideMembers, pathsAt } from '../secrets/paths.ts';
+import { publicParams } from '../secrets/messages.ts';
 import { buildTask, resultNameFor } from './create.ts';
 import { startFanOut } from './fan-out.ts';
 import { release } from './release.ts';
@@ -54,18 +54,17 @@ function countNewTasks(draft: Draft, count: number, role: TaskRole): void {
 /** Posts the action's event, or one for each element of its list. Anyone may read an event, so it is redacted. */
 function emit(draft: Draft, { emit: name, input, forEach }: EmitAction, locals: Locals): void {
   if (forEach === undefined) {
-    postEvent(draft, name, input === undefined ? eventParams(draft) : evaluateRedacted(draft, input, 'event', locals));
+    const { params, secrets } = draft.pipeline;
+    postEvent(
+      draft,
+      name,
+      input === undefined ? publicParams(params, secrets) : evaluateRedacted(draft, input, 'event', locals),
+    );
     return;
   }
   draft.map(evaluateElements(draft, forEach, locals), (element) =>
     postEvent(draft, name, evaluateRedacted(draft, input === undefined ? '${item}' : input, 'event', element)),
   );
-}
-
-function eventParams({ pipeline }: Draft): JsonObject {
-  const paths = pathsAt(pipeline.secrets, 'params');
-  const params = Object.entries(hideMembers(pipeline.params, paths));
-  return Object.fromEntries(params.filter(([key]) => pathsAt(paths, key).marks !== true));
 }
 
 function postEvent(draft: Draft, name: string, data: Json): void {

@@ -12,7 +12,7 @@ import { setTaskResultOrigins } from '../secrets/taint.ts';
 import { isLive } from '../working-set.ts';
 import { closeElement } from './fan-out.ts';
 import { isFinished, moveTask } from './move.ts';
-import { isRetried, retryDelayMs, withJitter } from './policy.ts';
+import { isRetried, isUnsafeToRepeat, retryDelayMs, withJitter } from './policy.ts';
 
 /** Enough to recognise any late report, while a task that times out for ever does not grow without bound. */
 const MAX_ATTEMPTS_REMEMBERED = 100;
@@ -67,7 +67,8 @@ function recordFailedAttempt(draft: Draft, task: Task, error: Failure, facts?: R
 
 export function failAttempt(draft: Draft, taskId: string, error: Failure, retryable = true): void {
   const task = draft.task(taskId);
-  const delayMs = retryable && isRetried(task, error) ? retryDelayMs(task, draft.world.random()) : undefined;
+  const mayRetry = retryable && isRetried(task, error) && !isUnsafeToRepeat(task, error);
+  const delayMs = mayRetry ? retryDelayMs(task, draft.world.random()) : undefined;
   if (delayMs === undefined) {
     failLastAttempt(draft, taskId, error, retryable);
     return;

@@ -1,12 +1,14 @@
 /** How an action's tasks are delivered. A task stores its own copy, so a migration does not change it. */
 
 import { ifGiven } from '../../common/if-given.ts';
+import { INDETERMINATE } from '../../common/model/errors.ts';
 import type { Failure } from '../../common/model/fields.ts';
 import { durationMs } from '../../common/time/duration.ts';
+import { needsBroker } from '../../plan/amqp.ts';
 import type { Action } from '../../plan/schema.ts';
 import type { Draft } from '../draft.ts';
 import { evaluateKey, type Locals } from '../evaluate.ts';
-import { isChildTask, type Limit, type LimitKind, type Policy, type Task } from '../model.ts';
+import { isChildTask, isForeignTask, type Limit, type LimitKind, type Policy, type Task } from '../model.ts';
 
 /** The nine delays add up to over eight minutes, so that a deploy or a short outage does not fail a pipeline. */
 const DEFAULT_RETRY = { maxAttempts: 10, delayMs: 1000, backoff: 2, maxDelayMs: 300_000 };
@@ -15,7 +17,8 @@ const MAX_JITTER = 0.25;
 /** `destination` is the queue, or the child plan, whose tasks share a limit. */
 export function policyOf(draft: Draft, action: Action, destination: string, locals: Locals): Policy | undefined {
   const { retry, timeout, runTimeout, idempotent, concurrency, rate } = action;
-  if (!(retry || timeout || runTimeout || idempotent === false || concurrency || rate)) return undefined;
+  const amqp = needsBroker(action) ? amqpPolicyOf(action) : undefined;
+  if (!(amqp || retry || timeout || runTimeout || idempotent === false || concurrency || rate)) return undefined;
   const limit = (kind: LimitKind, { key, max, per }: { key?: string; max: number; per?: string }): Limit => ({
     key: JSON.stringify([kind, destination, key === undefined ? null : evaluateKey(draft, key, locals)]),
     max,
@@ -28,7 +31,12 @@ export function policyOf(draft: Draft, action: Action, destination: string, loca
     mustClaim: idempotent === false || undefined,
     concurrency: concurrency && limit('concurrency', concurrency),
     rate: rate && limit('rate', rate),
+    amqp,
   };
+}
+
+function amqpPolicyOf({ format = 'task', exchange, routingKey, reply, failWhen }: Action): Policy['amqp'] {
+  return { format, exchange, routingKey, reply, failWhen };
 }
 
 function retryOf(retry: NonNullable<Action['retry']>): Policy['retry'] {
@@ -48,7 +56,13 @@ function retryOf(retry: NonNullable<Action['retry']>): Policy['retry'] {
 /** Whether the task's action retries errors of this kind. */
 export function isRetried({ policy }: Task, { code = '' }: Failure): boolean {
   const { on, except } = policy?.retry ?? {};
-  return (on?.includes(code) ?? true) && !except?.includes(code);
+  return (!on || on.includes(code) || on.includes('*')) && !except?.includes(code);
+}
+
+/** Its service may have done the work, and may do it again, so only a plan that names the error's code has it retried. */
+export function isUnsafeToRepeat(task: Task, { code = '', category }: Failure): boolean {
+  const mayHaveRun = code === 'TIMEOUT' || category === INDETERMINATE;
+  return mayHaveRun && isForeignTask(task) && !task.policy?.retry?.on?.includes(code);
 }
 
 export const withJitter = (delayMs: number, random: number) => Math.round(delayMs * (1 + random * MAX_JITTER));

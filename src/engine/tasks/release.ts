@@ -3,7 +3,7 @@
 import type { JsonObject } from '../../common/json/exact.ts';
 import type { Draft } from '../draft.ts';
 import { stackForUndo } from '../ending/undo-stack.ts';
-import { type Child, isChildTask, type LimitKind, type Task } from '../model.ts';
+import { type Child, isChildTask, isForeignTask, type LimitKind, type Task } from '../model.ts';
 import { stopsWithPipeline } from '../operator/retry.ts';
 import { originOf } from '../transitions/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
@@ -46,6 +46,11 @@ function open(draft: Draft, taskId: string): void {
   const { attempt, policy, createdAt } = draft.task(taskId);
   const times = { releasedAt: draft.now === createdAt ? undefined : draft.now, dueAt: attemptDueAt(policy, draft.now) };
   const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, ...times });
+  if (attempt > 0 && isForeignTask(task)) {
+    const repeatsAttempt = task.unreported?.includes(attempt) ? (task.repeatsAttempt ?? attempt) : undefined;
+    // What the last attempt had answered in part is not this one's result.
+    draft.updateTask(taskId, { repeatsAttempt, result: undefined });
+  }
   returnPermit(draft, taskId, 'rate', true);
   if (isChildTask(task)) openChild(draft, task, task.child);
   else if (task.undo) stackForUndo(draft, taskId);

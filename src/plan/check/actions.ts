@@ -1,11 +1,14 @@
 /** Checks of actions that do not depend on the route that leads to them. */
 import { amqpName, name, queueName } from '../../common/model/fields.ts';
 import { quote } from '../../common/text/suggest.ts';
+import { isForeign } from '../amqp.ts';
 import { type CompiledAction, resultNameOf } from '../compile.ts';
 import { isComputed, splitTemplate } from '../expressions/template.ts';
 import { addTo } from '../maps.ts';
 import { childPath } from '../paths.ts';
+import { reservedQueue } from '../reserved.ts';
 import type { Action } from '../schema.ts';
+import { checkAmqp } from './amqp.ts';
 import { type CheckedPlan, targetNamesOf } from './context.ts';
 
 const NAME_RULES = { queueName, addressName: amqpName, plan: name };
@@ -16,23 +19,28 @@ export function checkActions(plan: CheckedPlan, readResults: ReadonlySet<string>
     checkName(plan, 'queueName', queue, plan.path('queues', index));
   }
   for (const { actions, path, item } of plan.actionLists) {
+    const awaited = new Set<Action>(item && plan.awaitedBy(item));
     for (const [index, action] of actions.entries()) {
       const at = childPath(path, index);
       checkTarget(plan, action, at);
+      checkAmqp(plan, action, at, awaited.has(action));
       checkRunsOnce(plan, action, at);
       checkForEach(plan, action, at);
       if (!action.compensate) continue;
       checkTarget(plan, action.compensate, childPath(at, 'compensate'));
+      checkAmqp(plan, action.compensate, childPath(at, 'compensate'), true);
       checkRunsOnce(plan, action.compensate, childPath(at, 'compensate'));
     }
-    if (actions.length > 1) checkResultNames(plan, actions, path, new Set(item && plan.awaitedBy(item)), readResults);
+    if (actions.length > 1) checkResultNames(plan, actions, path, awaited, readResults);
   }
 }
 
 function checkName(plan: CheckedPlan, field: keyof typeof NAME_RULES, text: string, path: string): void {
   const [issue] = NAME_RULES[field].safeParse(text).error?.issues ?? [];
   const code = field === 'queueName' ? 'INVALID_QUEUE_NAME' : 'INVALID_NAME';
-  if (issue) plan.findings.add(code, path, `The name ${quote(text)} ${issue.message}. Choose another.`);
+  const reserved = field === 'queueName' ? reservedQueue(text) : undefined;
+  const problem = issue?.message ?? (reserved && `is reserved: ${reserved}`);
+  if (problem) plan.findings.add(code, path, `The name ${quote(text)} ${problem}. Choose another.`);
 }
 
 function checkTarget(plan: CheckedPlan, action: Action, path: string): void {
@@ -46,7 +54,7 @@ function checkTarget(plan: CheckedPlan, action: Action, path: string): void {
 }
 
 function checkRunsOnce(plan: CheckedPlan, action: Action, path: string): void {
-  if (action.idempotent !== false) return;
+  if (action.idempotent !== false || isForeign(action.format)) return;
   // A `retry` with only `exhausted` asks for no retries: it says what happens after the single attempt.
   const { retry } = action;
   if (retry && retry.maxAttempts !== 1 && Object.keys(retry).join() !== 'exhausted') {

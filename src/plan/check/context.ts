@@ -134,11 +134,11 @@ interface TargetName {
 export function targetNamesOf(action: Action): TargetName[] {
   const destination = destinationOf(action);
   switch (destination.kind) {
-    case 'queue':
-      return [
-        { field: 'queueName', text: destination.queueName, list: 'queues' },
-        { field: 'addressName', text: destination.addressName },
-      ];
+    case 'queue': {
+      const { exchange, addressName } = action;
+      const names: TargetName[] = exchange ? [] : [{ field: 'queueName', text: destination.queueName, list: 'queues' }];
+      return addressName === undefined ? names : [...names, { field: 'addressName', text: addressName }];
+    }
     case 'child': {
       const { planName, inlinePlan } = destination;
       return planName === undefined ? [] : [{ field: 'plan', text: planName, list: inlinePlan ? undefined : 'plans' }];

@@ -21,6 +21,7 @@ export const ERROR_CODES = [
   'INVALID_FOR_EACH',
   'INVALID_TRIGGER',
   'SENSITIVE_EXPOSED',
+  'UNSUPPORTED_BY_FORMAT',
 ] as const;
 
 export const WARNING_CODES = [
@@ -33,6 +34,8 @@ export const WARNING_CODES = [
   'SHADOWED_ITEM',
   'NO_FALLBACK',
   'NO_UNDO',
+  'NO_TIMEOUT',
+  'NEEDS_BROKER',
   'UNDO_IN_CYCLE',
   'CYCLE_MAY_SPIN',
   'UNKNOWN_STATE',

@@ -1,5 +1,6 @@
 import type { PlanDefinition } from '../schema.ts';
 import { checkActions } from './actions.ts';
+import { checkWorksWithoutBroker } from './broker.ts';
 import { checkChoices, findShadows } from './choices.ts';
 import { checkConflicts } from './conflicts.ts';
 import { CheckContext, CheckedPlan } from './context.ts';
@@ -16,12 +17,17 @@ import { collectUses } from './uses.ts';
 export type { Finding } from './findings.ts';
 
 /** Paths start inside the definition, as in `items[0].when`. Registering also checks the plan's `name`. */
-export function checkPlan(definition: PlanDefinition, name?: string): { errors: Finding[]; warnings: Finding[] } {
+export function checkPlan(
+  definition: PlanDefinition,
+  name?: string,
+  { hasBroker = true } = {},
+): { errors: Finding[]; warnings: Finding[] } {
   const check = new CheckContext();
   const root = new CheckedPlan(definition, '', check);
   const plans = [root];
   for (const plan of plans) {
     checkOne(plan);
+    if (!hasBroker) checkWorksWithoutBroker(plan);
     for (const child of plan.children()) plans.push(child);
   }
   if (name !== undefined) checkSelfStart(root, name);

@@ -34,6 +34,7 @@ interface Place {
   undo?: { point: Point; ownResult: string | undefined };
   hasError?: boolean;
   hasItem?: boolean;
+  hasReply?: boolean;
   /** What an action's own guard proves. */
   known?: ReadonlySet<Fact>;
 }
@@ -99,7 +100,10 @@ class Collector {
 
   private delivery(action: Action, path: string, place: Place): void {
     for (const { field, text } of targetNamesOf(action)) this.template(text, `${path}.${field}`, place);
-    this.template(action.input, `${path}.input`, place);
+    for (const field of ['input', 'routingKey', 'headers', 'contentType'] as const)
+      this.template(action[field], `${path}.${field}`, place);
+    if (action.failWhen !== undefined)
+      this.expression(guardSource(action.failWhen), `${path}.failWhen`, { ...place, hasReply: true });
     this.template(action.concurrency?.key, `${path}.concurrency.key`, place);
     this.template(action.rate?.key, `${path}.rate.key`, place);
   }
@@ -127,13 +131,17 @@ class Collector {
     for (const read of reads) this.read(read, path, place);
   }
 
-  private read(read: Read, path: string, { point, undo, hasError, hasItem, known }: Place): void {
+  private read(read: Read, path: string, { point, undo, hasError, hasItem, hasReply, known }: Place): void {
     const [variable, key] = read.path;
     const unknown = (message: string) => this.plan.findings.add('UNKNOWN_VARIABLE', path, message);
     if (variable === 'error' && !hasError && !read.isGuarded) {
       unknown('There is no "error" here. Read it in an "on": "failed" item, and keep it with "assign" for later.');
     } else if ((variable === 'item' || variable === 'index') && !hasItem) {
       unknown(`There is no "${variable}" here. Only the tasks of an action with "forEach" have one.`);
+    } else if (variable === 'message') {
+      unknown('There is no "message" here. Only a trigger has one: pass on what you need in its "params".');
+    } else if (variable === 'reply' && !hasReply) {
+      unknown('There is no "reply" here. Only "failWhen" has one: elsewhere, read the step\'s result in "results".');
     }
     if (key === undefined) return;
     if (variable === 'visits') reportUnknownState(this.plan, key, path);

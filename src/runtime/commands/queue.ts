@@ -210,9 +210,8 @@ export class CommandQueue implements CommandSink {
 }
 
 function taskKeptAlive({ pending, outcome }: Verdict) {
-  return isHeartbeatOrClaim(pending.command) && outcome !== 'later' && !(outcome instanceof Error)
-    ? (outcome.task ?? [])
-    : [];
+  const isSignOfLife = isHeartbeatOrClaim(pending.command) || 'isPartial' in pending.command;
+  return isSignOfLife && outcome !== 'later' && !(outcome instanceof Error) ? (outcome.task ?? []) : [];
 }
 
 function idsOf(command: AnyCommand) {

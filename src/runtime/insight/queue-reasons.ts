@@ -12,7 +12,11 @@ const contentsOf = ({ messages, consumers }: Exclude<QueueState, string>) =>
 
 export function onQueue(group: TaskGroup, name: string, situation: Situation): Explanation {
   const { broker, now } = situation;
-  const queue = broker && (broker.queues.get(name) ?? 'unreachable');
+  const { amqp } = group.task.policy ?? {};
+  if (amqp && !broker)
+    return ['UNDELIVERABLE', ', but only RabbitMQ can deliver its message, and the service has none. Set `AMQP_URL`.'];
+  // Which queues an exchange leads to is not known.
+  const queue = amqp?.exchange ? undefined : broker && (broker.queues.get(name) ?? 'unreachable');
   if (broker?.canPublish && group.refusal !== null) {
     const outlook = 'The database keeps it, and it goes out once the cause is mended.';
     return [
@@ -23,7 +27,7 @@ export function onQueue(group: TaskGroup, name: string, situation: Situation): E
   if (group.overdueSince !== null) return ['OVERDUE', overdue(group, queue, now - group.overdueSince)];
   if (group.task.claimId !== undefined)
     return ['AWAITING_CONSUMER', '. A consumer has claimed it, and has not reported yet.'];
-  return queue ? inBroker(group, queue, broker.canPublish) : awaitingPoll(group, situation.isPolled(name), now);
+  return broker ? inBroker(group, queue, broker.canPublish) : awaitingPoll(group, situation.isPolled(name), now);
 }
 
 function overdue(group: TaskGroup, queue: QueueState | undefined, silentMs: number): string {
@@ -61,7 +65,7 @@ function awaitingPoll(group: TaskGroup, isPolled: boolean, now: number): Explana
     : ['NO_CONSUMERS', ', which no consumer has polled lately. Without a broker, tasks wait for `POST /task/poll`.'];
 }
 
-function inBroker(group: TaskGroup, queue: QueueState, canPublish: boolean): Explanation {
+function inBroker(group: TaskGroup, queue: QueueState | undefined, canPublish: boolean): Explanation {
   const { isSent, isTaken } = group;
   const { it, itsMessage } = pronouns(group);
   if (queue === 'unreachable' || (!isSent && !canPublish)) {
@@ -72,6 +76,7 @@ function inBroker(group: TaskGroup, queue: QueueState, canPublish: boolean): Exp
       : `The database keeps ${itsMessage} until RabbitMQ is back.`;
     return ['BROKER_DOWN', `, but RabbitMQ ${trouble}. ${outlook}`];
   }
+  if (!queue) return ['AWAITING_CONSUMER', isSent ? `. RabbitMQ has routed ${itsMessage} to a queue.` : '.'];
   if (queue === 'missing')
     return ['NO_CONSUMERS', isSent ? `, which is gone, and ${itsMessage} with it.` : ', which does not exist yet.'];
   const contents = contentsOf(queue);

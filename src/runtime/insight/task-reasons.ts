@@ -3,7 +3,7 @@ import type { Reason } from '../../api/insight.ts';
 import { publicId } from '../../common/model/ids.ts';
 import { code, counted, fromNow, quotation, span } from '../../common/text/words.ts';
 import { isoTime } from '../../common/time/duration.ts';
-import { isChildTask, isQueueTask, type Task } from '../../engine/model.ts';
+import { isChildTask, isForeignTask, isQueueTask, type Task } from '../../engine/model.ts';
 import { mayHaveRun } from '../../engine/tasks/outcomes.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 import { onQueue } from './queue-reasons.ts';
@@ -43,7 +43,7 @@ function explanationOf(group: TaskGroup, situation: Situation): Explanation {
     group.firstDueAt === null
       ? ''
       : ` ${count > 1 ? 'The first' : 'It'} times out ${fromNow(group.firstDueAt, situation.now)}.`;
-  return [reasonCode, `${waiting} ${what} on queue ${code(task.queueName)}${condition}${attempt}${timeout}`];
+  return [reasonCode, `${waiting} ${what}${placeOf(task)}${condition}${attempt}${timeout}`];
 }
 
 /** A consumer that lacks the handler says so at once. After this long, another has the task, or nobody is consuming. */
@@ -55,7 +55,7 @@ function lacksHandler({ status, heldBy, unhandledSince, releasedAt = 0, startedA
 }
 
 function withoutHandler({ task, count }: TaskGroup, what: string, { now }: Situation): Explanation {
-  const where = `${what} on queue ${code(task.queueName ?? '')}`;
+  const where = `${what}${placeOf(task)}`;
   const cause = `no consumer that was offered it has a handler for ${code(task.addressName ?? '')}`;
   const outlook = `Start one that has. ${count > 1 ? 'They are' : 'It is'} offered again until then, which spends no attempt.`;
   return ['NO_CONSUMERS', `Waiting ${span(now - (task.unhandledSince ?? now))} for ${where}, but ${cause}. ${outlook}`];
@@ -73,7 +73,9 @@ function dead({ task, count }: TaskGroup, what: string, { redactor, pipeline }: 
   const advice =
     task.claimId !== undefined && mayHaveRun(task)
       ? 'It was claimed, and may have run: check before you retry it with `rerun`.'
-      : `Mend the cause, then retry ${count > 1 ? 'the pipeline' : 'it'}.`;
+      : isForeignTask(task) && mayHaveRun(task)
+        ? 'Its service may have done the work: check before you retry it.'
+        : `Mend the cause, then retry ${count > 1 ? 'the pipeline' : 'it'}.`;
   return ['TASK_DEAD', pipeline.phase === 'stuck' ? `${death} ${advice}` : death];
 }
 
@@ -92,8 +94,16 @@ function held({ task, count, firstDueAt }: TaskGroup, what: string, { redactor, 
   return limit ? ['HELD_BY_LIMIT', `${isHeld} by ${limit}.`] : ['PAUSED', `${isHeld} until the pipeline is resumed.`];
 }
 
-function limitOf({ heldBy, policy, queueName }: Task): string | undefined {
-  const where = queueName === null ? '' : ` on queue ${code(queueName)}`;
+function placeOf({ queueName, policy, shownRoutingKey }: Task): string {
+  const { exchange, routingKey } = policy?.amqp ?? {};
+  if (exchange === undefined) return queueName === null ? '' : ` on queue ${code(queueName)}`;
+  const key = shownRoutingKey ?? routingKey;
+  return ` on exchange ${code(exchange)}${key ? ` with the routing key ${code(key)}` : ''}`;
+}
+
+function limitOf(task: Task): string | undefined {
+  const { heldBy, policy } = task;
+  const where = placeOf({ ...task, shownRoutingKey: undefined });
   if (heldBy === 'maxParallel') return '`maxParallel`, until others of the same list finish';
   if (heldBy === 'concurrency') return `a limit of ${policy?.concurrency?.max} at a time${where}`;
   if (heldBy === 'rate') return `a limit of ${policy?.rate?.max} in ${span(policy?.rate?.perMs ?? 0)}${where}`;

@@ -1,6 +1,6 @@
 /** Each queue's generation, and how far its consumers have got. */
 
-import { and, eq, exists, sql } from 'drizzle-orm';
+import { and, eq, exists, inArray, sql } from 'drizzle-orm';
 import { v4 as randomUuid } from 'uuid';
 import { arrayOf, type Queryable, statement } from '../database/index.ts';
 import { isWatched, queues, tasks } from '../schema/index.ts';
@@ -14,6 +14,13 @@ export async function readQueue({ orm }: Queryable, name: string): Promise<Queue
     if (row) return row;
     await orm.insert(queues).values({ name, id: randomUuid() }).onConflictDoNothing();
   }
+}
+
+/** Those of the names that have a row. */
+export async function findQueues({ orm }: Queryable, names: string[]): Promise<string[]> {
+  if (names.length === 0) return [];
+  const rows = await orm.select({ name: queues.name }).from(queues).where(inArray(queues.name, names));
+  return rows.map(({ name }) => name);
 }
 
 /** Of two replicas that act on the same sight of a queue, only the first changes it. */

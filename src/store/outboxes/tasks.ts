@@ -32,7 +32,9 @@ export async function findQueuesWithUnsent(database: Queryable, now: number): Pr
   return (await database.run<{ name: string }>(selectDueQueues, { now })).map((row) => row.name);
 }
 
-const dueInQueue = fromDue(tasks.sendAt, param('max'), sql`queue_name = ${param('queueName')}`);
+// Pollers are not given the messages that only RabbitMQ can deliver.
+const mayBeTaken = sql`not (${param('isPoll', 'boolean')} and starts_with(payload, '{"amqp":'))`;
+const dueInQueue = fromDue(tasks.sendAt, param('max'), sql`queue_name = ${param('queueName')} and ${mayBeTaken}`);
 const leaseMs = param('leaseMs', 'bigint');
 
 const sized = sql`
