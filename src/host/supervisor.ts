@@ -10,6 +10,9 @@ import { type Assignment, CLOSE_TIMEOUT_MS, HEARTBEAT_MS, type HostMessage, type
 const LOAD_TIMEOUT_MS = MINUTE_MS;
 const FIRST_RETRY_MS = 250;
 const MAX_RETRY_MS = 30_000;
+const LOAD_BACKOFF = 4;
+/** Lower, because it takes five crashes to find a task that causes them, and the other tasks wait meanwhile. */
+const CRASH_BACKOFF = 2;
 /** A module that has run for this long has recovered from its earlier failures. */
 const RECOVERED_AFTER_MS = 10_000;
 
@@ -103,15 +106,15 @@ export class Supervisor {
       this.running = undefined;
       this.lastFailure = '';
       if (performance.now() - startedAt > RECOVERED_AFTER_MS) this.failures = 0;
-      this.failed('Module ended, and will be restarted', reason);
+      this.failed('Module ended, and will be restarted', reason, CRASH_BACKOFF);
     });
   }
 
   /** The cause may lie outside the files, as when a database is down, so every failure is tried again. */
-  private failed(message: string, reason: string): void {
+  private failed(message: string, reason: string, backoff = LOAD_BACKOFF): void {
     if (reason !== this.lastFailure) this.logger.error(message, { reason });
     this.lastFailure = reason;
-    this.retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 4 ** this.failures++, MAX_RETRY_MS);
+    this.retryAt = performance.now() + Math.min(FIRST_RETRY_MS * backoff ** this.failures++, MAX_RETRY_MS);
   }
 }
 

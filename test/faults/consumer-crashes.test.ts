@@ -1,3 +1,4 @@
+import { folderWith, spawnHost } from '../host/support.ts';
 import { scene } from '../sdk/consumer-support.ts';
 import { eventually, onBothSetups, onReal } from '../support/index.ts';
 import { superviseConsumer } from './crashing-consumer.ts';
@@ -18,6 +19,25 @@ onBothSetups('a task that kills its consumer', (setup) => {
     for (const neighbour of [...before, ...after]) expect((await s.ended(neighbour)).phase).toBe('completed');
     expect(count(consumer.logs(), 'started culprit')).toBeGreaterThanOrEqual(3);
     expect(count(consumer.logs(), 'undone culprit')).toBe(1);
+  });
+});
+
+onReal('in the module host', (setup) => {
+  test('a task that runs out of memory dies, and its neighbours finish', async () => {
+    const s = scene(setup.service);
+    await s.oneStep();
+    const [culprit, ...neighbours] = await many(5, (n) => s.start({ n }));
+    const module = `
+      const work = ({ n }) => {
+        for (const kept = []; n === 0; ) kept.push(Array(1e6).fill(0.5));
+        return n;
+      };
+      export default { handlers: { '${s.queue}': { work } } };`;
+    spawnHost(setup, folderWith({ 'hungry.js': module }).directory, { NODE_OPTIONS: '--max-old-space-size=96' });
+
+    await eventually(async () => (await s.client.getPipeline(culprit.id)).phase === 'failed', { timeout: 50_000 });
+    expect((await s.ended(culprit)).error.code).toBe('CONSUMER_CRASHED');
+    for (const neighbour of neighbours) expect((await s.ended(neighbour)).phase).toBe('completed');
   });
 });
 
