@@ -14,7 +14,7 @@ export const rerun = z.boolean().describe('Allows a claimed task, which may have
 
 const nonzeroDuration = duration.refine((text) => parseDuration(text) !== 0, 'must be longer than zero');
 
-function exactlyOneOf(first: string, second: string) {
+export function exactlyOneOf(first: string, second: string) {
   return z.refine<Record<string, unknown>>(
     (body) => (body[first] === undefined) !== (body[second] === undefined),
     `must have either ${first} or ${second}, and not both`,

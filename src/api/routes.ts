@@ -10,6 +10,7 @@ import { accessRoutes } from './routes/access.ts';
 import { actRoutes } from './routes/acts.ts';
 import { insightRoutes } from './routes/insight.ts';
 import { integrationRoutes } from './routes/integrations.ts';
+import { parkedRoutes } from './routes/parked.ts';
 import { signalRoutes } from './routes/signals.ts';
 
 export const API_PREFIX = '/api/workflow';
@@ -249,6 +250,7 @@ export const routes = {
   ...actRoutes,
   ...insightRoutes,
   ...signalRoutes,
+  ...parkedRoutes,
 } as const;
 
 export type Routes = typeof routes;

@@ -14,6 +14,7 @@ import { feedUseCases } from './feed.ts';
 import { fileUseCases } from './files.ts';
 import { insightUseCases, readinessCheck } from './insight.ts';
 import { jobUseCases } from './jobs.ts';
+import { parkedUseCases } from './parked.ts';
 import { pipelineUseCases } from './pipelines.ts';
 import { planUseCases } from './plans.ts';
 import { READ_KINDS, Reads } from './reads.ts';
@@ -39,6 +40,7 @@ export function createApp(sources: Sources, needsCredentials: boolean) {
     ...jobUseCases(sources),
     ...planUseCases(sources),
     ...signalUseCases(sources),
+    ...parkedUseCases(sources, reads),
     ...fileUseCases(sources),
     ...feedUseCases(sources),
     ...insight,

@@ -9,6 +9,7 @@ import { DURATION_HINT, parseDuration, TIME_HINT } from '../common/time/duration
 const pipelines = () => import('./commands/pipelines.ts');
 const history = () => import('./commands/history.ts');
 const operations = () => import('./commands/operations.ts');
+const parked = () => import('./commands/parked.ts');
 const plans = () => import('./commands/plans.ts');
 const planFiles = () => import('./commands/plan-files.ts');
 const servers = () => import('./commands/servers.ts');
@@ -27,7 +28,7 @@ const PLAN_FILE = 'JSON, YAML or a builder module';
 const UNTIL_AT_REST = 'wait this long for it to end or get stuck';
 
 /** Given `--plan a --plan b`, commander would silently keep only the last. So these options may not be repeated. */
-const ONCE_ONLY = 'plan state phase correlation-id parent since before params result payload to name'.split(' ');
+const ONCE_ONLY = 'plan state phase correlation-id parent since before params result payload to name queue'.split(' ');
 
 const SETTINGS = `
 Settings come from the environment, or from ./.env:
@@ -262,6 +263,18 @@ function addOperations(program: Command): void {
     .option('--dry-run', 'count them, and send nothing')
     .option('-y, --yes', 'do not ask first')
     .action(lazy(operations, 'resend'));
+
+  defineCall(program, 'parked', 'list the messages that could not be used, or replay or discard them', [
+    'parked PRKD-… --reveal',
+    'parked --queue orders.in --replay',
+  ])
+    .argument('[ids...]', 'only these')
+    .option('--queue <name>', 'only those that came from this queue')
+    .option('--replay', 'send them back to their queue')
+    .addOption(new Option('--discard', 'delete them for good').conflicts('replay'))
+    .addOption(reveal())
+    .option('-y, --yes', 'do not ask first')
+    .action(lazy(parked, 'parked'));
 }
 
 function define(program: Command, usage: string, description: string, examples: string[]): Command {

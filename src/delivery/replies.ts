@@ -9,10 +9,11 @@ import type { Broker, Reply } from '../broker/index.ts';
 import { isJsonObject, type Json } from '../common/json/exact.ts';
 import { INDETERMINATE, Refusal } from '../common/model/errors.ts';
 import { publicId, uuidOf } from '../common/model/ids.ts';
-import { MAX_MESSAGE_BYTES } from '../common/model/limits.ts';
 import { readTraceContext, type TraceContext } from '../common/tracing/trace-context.ts';
 import { failureOf } from '../engine/phase.ts';
 import type { AnyCommand, CommandSink, Origin } from '../rules/commands.ts';
+import { type Decoded, withDecoded } from './content-encoding.ts';
+import { findReportHead } from './report-head.ts';
 
 const OUTAGE_PAUSE_MS = 500;
 const ACTOR = { name: 'reply-queue', permissions: ['task:work'] };
@@ -37,7 +38,9 @@ export class Replies {
 
   private async handle(delivery: Reply): Promise<void> {
     try {
-      await this.report(await this.read(delivery.body), readTraceContext(delivery.headers), delivery.redelivered);
+      await withDecoded(delivery, async (decoded) =>
+        this.report(await this.read(decoded), readTraceContext(delivery.headers), delivery.redelivered),
+      );
       delivery.ack();
     } catch (error) {
       // Left unacknowledged by a service that is stopping, it goes to the next one.
@@ -51,14 +54,29 @@ export class Replies {
     }
   }
 
-  /** A report past the limits is parked, and its task dies too: no other report will come for it. */
-  private async read(body: Buffer): Promise<Json> {
+  /** An unreadable report is parked, and its attempt fails: no other report will come for it. */
+  private async read({ body, problem }: Decoded): Promise<Json> {
     try {
+      if (problem) throw problem;
       return readJson(body);
     } catch (error) {
-      if (error instanceof Refusal && error.code === 'TOO_LARGE') await this.kill(readOversized(body), error);
+      if (error instanceof Refusal) await this.failUnreadable(findReportHead(body), error);
       throw error;
     }
+  }
+
+  /** Throws for an unknown task, as `kill` does. */
+  private async failUnreadable(head: Json, cause: Refusal): Promise<void> {
+    const { taskId, attempt } = headOf(head);
+    if (taskId === undefined) return;
+    const message = `The consumer's report could not be read. ${cause.message}`;
+    const error = { ...failureOf(cause), message, category: INDETERMINATE };
+    // A report that names no attempt may be an old one's. It can only fail the first, and so must leave no second.
+    const isNamed = typeof attempt === 'number';
+    const retryable = isNamed && cause.code !== 'TOO_LARGE';
+    await this.submit({ op: 'kill', taskId, attempt: isNamed ? attempt : 1, error, retryable }).catch((refusal) => {
+      throw refusal.code === 'NOT_FOUND' ? new Refusal('NOT_FOUND', `${refusal.message} ${cause.message}`) : refusal;
+    });
   }
 
   private async report(json: Json, sender: TraceContext | undefined, isRetaken: boolean): Promise<void> {
@@ -102,15 +120,6 @@ export class Replies {
 function headOf(report: Json) {
   const { op = null, taskId, attempt } = isJsonObject(report) ? report : {};
   return { op, attempt, taskId: typeof taskId === 'string' ? uuidOf('task', taskId) : undefined };
-}
-
-/** Null for what is no JSON, or too large to parse even for the name of its task. */
-function readOversized(body: Buffer): Json {
-  try {
-    return body.length > MAX_MESSAGE_BYTES ? null : JSON.parse(new TextDecoder().decode(body));
-  } catch {
-    return null;
-  }
 }
 
 /** A refused report of an old attempt must not kill a newer one. A malformed report's `attempt` proves nothing. */

@@ -117,8 +117,8 @@ export type SystemCommand =
   | { op: 'wake'; pipelineId: string }
   | { op: 'taskDue'; pipelineId: string; taskId: string }
   | { op: 'admit'; pipelineId: string; taskId: string; permitId: string }
-  /** Fails a task whose report was refused on the reply queue, where the consumer cannot be told. */
-  | { op: 'kill'; taskId: string; attempt?: number; error: Failure }
+  /** Fails a task whose report was refused on the reply queue. Only with `retryable` may it get another attempt. */
+  | { op: 'kill'; taskId: string; attempt?: number; error: Failure; retryable?: boolean }
   | ServiceAnswer
   | Hide
   | CancelChild

@@ -5,7 +5,17 @@ import compressedFiles from 'express-static-gzip';
 import { packageRoot } from '../common/package-root.ts';
 
 const ROOT = join(packageRoot, 'dist/console');
-const PAGES = ['/', '/plans{/:id}', '/editor', '/pipelines{/:id}', '/inbox', '/dead-tasks', '/signals', '/jobs'];
+const PAGES = [
+  '/',
+  '/plans{/:id}',
+  '/editor',
+  '/pipelines{/:id}',
+  '/inbox',
+  '/dead-tasks',
+  '/signals',
+  '/parked',
+  '/jobs',
+];
 
 // The page holds an API key and shows users' text. Trusted Types stop the browser from treating text as HTML or script.
 const CONTENT_POLICY = [

@@ -29,6 +29,7 @@ export async function samplesFor(api) {
   const time = '2020-01-31T09:00:00Z';
   const uuid = pipelineId.slice('PPLN-'.length);
   const page = { limit: '5', cursor: uuid };
+  const parkedId = `PRKD-${uuid.replaceAll('-', '')}`;
   const wait = { wait: '1ms', reveal: 'true' };
   const reason = { reason: 'Because' };
   const plan = { name: 'drafted', description: 'A draft', planDefinition: PLANS.manual };
@@ -71,6 +72,8 @@ export async function samplesFor(api) {
     migratePipeline: { ...migration, dryRun: false },
     startJob: { op: 'migrate', filter: { ...filter, param: { orderId: 7 }, pipelineIds: [pipelineId] }, ...migration },
     resendTasks: { queueName: QUEUE, since: time, dryRun: true },
+    replayParked: { ids: [parkedId] },
+    discardParked: { queueName: QUEUE },
     runPlan: PARAMS,
     callMcp: { jsonrpc: '2.0', id: 1, method: 'tools/call', params: call },
   };
@@ -84,6 +87,7 @@ export async function samplesFor(api) {
     listPlans: { ...page, name: 'manual' },
     listJobs: page,
     listSignals: { ...page, name: 'go', key: 'nobody' },
+    listParked: { limit: '5', cursor: parkedId, id: parkedId, queueName: QUEUE, reveal: 'true' },
     listTransactions: { ...page, cursor: '1' },
     listTimeline: { ...page, cursor: (await api.read(`/pipeline/${pipelineId}/timeline?limit=1`)).nextCursor },
     getTask: { reveal: 'true' },

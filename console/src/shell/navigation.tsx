@@ -1,4 +1,15 @@
-import { BookOpen, Gauge, Inbox, Layers, List, type LucideIcon, OctagonX, Radio, Workflow } from 'lucide-react';
+import {
+  BookOpen,
+  CircleParking,
+  Gauge,
+  Inbox,
+  Layers,
+  List,
+  type LucideIcon,
+  OctagonX,
+  Radio,
+  Workflow,
+} from 'lucide-react';
 import { Link, useLocation } from 'wouter';
 import { useOverview } from '@/data/queries.ts';
 import { count } from '@/ui/format.ts';
@@ -13,6 +24,7 @@ export function Navigation() {
       <Entry href="/inbox" icon={Inbox} label="Inbox" amount={attention?.awaitingPerson} />
       <Entry href="/dead-tasks" icon={OctagonX} label="Dead tasks" />
       <Entry href="/signals" icon={Radio} label="Signals" />
+      <Entry href="/parked" icon={CircleParking} label="Parked" amount={attention?.parked ?? 0} />
       <Entry href="/jobs" icon={Layers} label="Bulk jobs" />
       <a href="/docs" title="API reference" className="apart">
         <BookOpen />

@@ -6,6 +6,7 @@ import { DeadTasksPage } from '@/pages/dead-tasks/page.tsx';
 import { InboxPage } from '@/pages/inbox/page.tsx';
 import { JobsPage } from '@/pages/jobs.tsx';
 import { OverviewPage } from '@/pages/overview/page.tsx';
+import { ParkedPage } from '@/pages/parked.tsx';
 import { PipelinePage } from '@/pages/pipeline/page.tsx';
 import { PipelinesPage } from '@/pages/pipelines/page.tsx';
 import { PlansPage } from '@/pages/plans/list.tsx';
@@ -55,6 +56,7 @@ export function Shell() {
               <Route path="/pipelines/:id">{({ id }) => <PipelinePage id={id} />}</Route>
               <Route path="/inbox" component={InboxPage} />
               <Route path="/dead-tasks" component={DeadTasksPage} />
+              <Route path="/parked" component={ParkedPage} />
               <Route path="/signals" component={SignalsPage} />
               <Route path="/jobs" component={JobsPage} />
               <Route>

@@ -208,7 +208,7 @@ export async function resend(queueName: string, options: ResendOptions): Promise
 }
 
 /** Throws unless a person agrees. A script has no terminal, and must pass `--yes`. */
-async function confirm(intention: string): Promise<void> {
+export async function confirm(intention: string): Promise<void> {
   if (!process.stdin.isTTY) throw new UsageError(`This would ${intention}. Nothing was done: add --yes to go ahead.`);
   await printToStderr([`This will ${intention}.`]);
   const terminal = createInterface({ input: process.stdin, output: process.stderr });

@@ -95,7 +95,7 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
 
 export function kill(draft: Draft, task: Task, command: Extract<SystemCommand, { op: 'kill' }>): void {
   if (isChildTask(task) || !isOpenAttempt(task, command.attempt)) return;
-  fail(draft, task, { ...command, op: 'fail', attempt: task.attempt, retryable: false });
+  fail(draft, task, { ...command, op: 'fail', attempt: task.attempt, retryable: command.retryable ?? false });
 }
 
 /** The attempt is about to fail although its work may be done, so the task must be undone like one that succeeded. */

@@ -51,6 +51,9 @@ export const ENDPOINTS: { [Id in PlainOperationId]: `${Uppercase<Routes[Id]['met
   getPlanStats: 'GET /plan/:id/stats',
   getOverview: 'GET /overview',
   resendTasks: 'POST /task/resend',
+  listParked: 'GET /parked',
+  replayParked: 'POST /parked/replay',
+  discardParked: 'POST /parked/discard',
   purgePipeline: 'POST /pipeline/:id/purge',
 };
 

@@ -53,7 +53,7 @@ export type AnswerOf<Id extends OperationId> = Id extends keyof typeof BATCH_OPS
   : z.output<Routes[Id]['answer']>;
 
 /** Await it for one page, or loop over it with `for await` for the items of every page. */
-export type Listing<Item> = Promise<Page<Item>> & AsyncIterable<Item>;
+export type Listing<Item, FirstPage = Page<Item>> = Promise<FirstPage> & AsyncIterable<Item>;
 
 type IdArgument<Id extends OperationId> = Routes[Id]['path'] extends `${string}:${string}` ? [id: string] : [];
 type BodyArgument<Id extends OperationId> = Routes[Id]['method'] extends 'get'
@@ -65,7 +65,7 @@ type BodyArgument<Id extends OperationId> = Routes[Id]['method'] extends 'get'
 /** The path's id if it has one, the body of a POST, then the query's fields together with the call's options. */
 type Method<Id extends OperationId> = (
   ...args: [...IdArgument<Id>, ...BodyArgument<Id>, options?: QueryOf<Id> & CallOptions]
-) => AnswerOf<Id> extends Page<infer Item> ? Listing<Item> : Promise<AnswerOf<Id>>;
+) => AnswerOf<Id> extends Page<infer Item> ? Listing<Item, AnswerOf<Id>> : Promise<AnswerOf<Id>>;
 
 export type Client = { readonly [Id in PlainOperationId]: Method<Id> } & IntegrationMethods & {
     readonly url: string;

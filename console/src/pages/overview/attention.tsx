@@ -17,7 +17,7 @@ export function Attention({ overview: { attention, phases, broker } }: { overvie
       )}
       {!!parked && (
         <Notice tone="stuck">
-          {counted(parked, 'report')} could not be read: see the queue <code>shiftline.parked</code>.
+          {counted(parked, 'message')} could not be used. <Link href="/parked">See what is parked</Link>
         </Notice>
       )}
       <div className="tiles">
