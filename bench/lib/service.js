@@ -8,7 +8,7 @@ import { jsonClient, sendBatch } from './http.js';
 import { createDatabase, startBroker } from './servers.js';
 
 export const MAIN = fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url));
-const BATCH_SIZE = 1000;
+export const BATCH_SIZE = 1000;
 const MAX_TRIES = 200;
 
 /** Serves Shiftline on a new database and the sitting's RabbitMQ, with default settings but for `env`. */

@@ -6,7 +6,7 @@ import { planFor } from '../contestants/shiftline.js';
 import { printTable, printTargets } from '../lib/print.js';
 import { startService } from '../lib/service.js';
 import { median } from '../lib/stats.js';
-import { inTurns } from '../lib/turns.js';
+import { inTurns, ratioOf } from '../lib/turns.js';
 
 const IN_FLIGHT = 256;
 
@@ -43,6 +43,6 @@ export default async function access(sitting) {
     })),
   );
   const [open, closed] = sides.map(([, turns]) => turns);
-  const kept = median(closed.map(({ perSecond }, round) => perSecond / open[round].perSecond));
+  const kept = ratioOf(closed, open);
   printTargets([{ what: 'Throughput with credentials and redaction', value: kept, unit: '×', atLeast: 0.9 }]);
 }

@@ -3,7 +3,7 @@ import { planFor } from '../contestants/shiftline.js';
 import { printTable, printTargets } from '../lib/print.js';
 import { startService } from '../lib/service.js';
 import { median } from '../lib/stats.js';
-import { inTurns } from '../lib/turns.js';
+import { inTurns, ratioOf } from '../lib/turns.js';
 import { STEPS } from '../lib/workload.js';
 
 const IN_FLIGHT = 256;
@@ -27,6 +27,6 @@ export default async function run(sitting) {
       'runs/s': median(each.map(({ perSecond }) => perSecond)),
     })),
   );
-  const ratio = median(turns['/run'].map(({ perSecond }, round) => perSecond / turns['init?wait'][round].perSecond));
+  const ratio = ratioOf(turns['/run'], turns['init?wait']);
   printTargets([{ what: '/run against init?wait', value: ratio, unit: '×', atLeast: 0.9 }]);
 }

@@ -6,6 +6,7 @@ import { measure } from '../lib/load.js';
 import { printTable, printTargets } from '../lib/print.js';
 import { startService } from '../lib/service.js';
 import { median } from '../lib/stats.js';
+import { ratioOf } from '../lib/turns.js';
 
 const IN_FLIGHT = 256;
 
@@ -47,9 +48,8 @@ export default async function telemetry(sitting) {
     })),
   );
   const [neither, counted, traced] = sides.map(({ turns }) => turns);
-  const kept = (turns, base) => median(turns.map(({ perSecond }, round) => perSecond / base[round].perSecond));
   printTargets([
-    { what: 'Throughput with metrics', value: kept(counted, neither), unit: '×', atLeast: 0.95 },
-    { what: 'Throughput with tracing at 10%', value: kept(traced, counted), unit: '×', atLeast: 0.9 },
+    { what: 'Throughput with metrics', value: ratioOf(counted, neither), unit: '×', atLeast: 0.95 },
+    { what: 'Throughput with tracing at 10%', value: ratioOf(traced, counted), unit: '×', atLeast: 0.9 },
   ]);
 }

@@ -12,7 +12,7 @@ const SAMPLE_PREFETCH = 50;
 
 const client = jsonClient(serviceUrl, headers);
 const connection = await connect(amqpUrl, { noDelay: true });
-const channel = await (via === 'reply' ? connection.createConfirmChannel() : connection.createChannel());
+const channel = await (['reply', 'rpc'].includes(via) ? connection.createConfirmChannel() : connection.createChannel());
 
 const reports = {
   shift: ({ taskId, pipelineId, addressName, nextStates, params }) => ({
@@ -40,6 +40,17 @@ function publishReplies(messages) {
   return channel.waitForConfirms();
 }
 
+/** As any RPC server would, with nothing of Shiftline's in the request or the answer. */
+function publishAnswers(messages) {
+  for (const { content, properties } of messages) {
+    const { type, replyTo, correlationId } = properties;
+    const { params, results } = JSON.parse(content);
+    const body = Buffer.from(JSON.stringify(work(type, { ...params, ...results })));
+    channel.sendToQueue(replyTo, body, { correlationId, persistent: true });
+  }
+  return channel.waitForConfirms();
+}
+
 async function postWithFetch(path, body) {
   const response = await fetch(serviceUrl + path, { method: 'POST', body: JSON.stringify(body) });
   const text = await response.text();
@@ -58,6 +69,7 @@ async function shiftOneByOne(post, prefetch) {
 await {
   batch: () => consumeInBatches(channel, queue, { lanes: 8, report: postBatch }),
   reply: () => consumeInBatches(channel, queue, { lanes: 4, report: publishReplies }),
+  rpc: () => consumeInBatches(channel, queue, { lanes: 4, report: publishAnswers }),
   single: () => shiftOneByOne(client.post, PLAIN_PREFETCH),
   fetch: () => shiftOneByOne(postWithFetch, SAMPLE_PREFETCH),
 }[via]();
