@@ -87,6 +87,8 @@ export interface ReplayFacts {
   lacks?: string[];
   /** The signal had been waiting at its key, behind more than one command could examine. */
   wasInBacklog?: true;
+  /** Of a signal sent to a key, and taken in a resume: how many of the `keptArrivals` were older. */
+  olderArrivals?: number;
 }
 
 /** A pipeline with all that is on record of it. The lists may hold rows written after the pipeline was read. */

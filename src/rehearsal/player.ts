@@ -6,6 +6,7 @@ import { Draft, type World } from '../engine/draft.ts';
 import type { Transaction } from '../engine/history.ts';
 import { LongLoops } from '../engine/long-loops.ts';
 import type { Pipeline, Task } from '../engine/model.ts';
+import { keptArrivals } from '../engine/operator/pause.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
 import { settle } from '../engine/settle.ts';
 import { endAsDead, succeed } from '../engine/tasks/outcomes.ts';
@@ -15,10 +16,12 @@ import type { CompiledPlan, CompiledState } from '../plan/compile.ts';
 import { secretSearchOf } from '../redaction/secret-search.ts';
 import { type Script, TaskKeys, type UsedSignal } from './script.ts';
 
+const ID_LENGTH = 12;
+
 /** A world for decisions that are never committed. It has no waiting signals, and its ids are a counter. */
 export function closedWorld(now: number): World {
   let count = 0;
-  const newId = () => String(++count).padStart(12, '0');
+  const newId = () => String(++count).padStart(ID_LENGTH, '0');
   return { now, newId, random: () => 0, keyedSignals: () => [], secretSearchOf };
 }
 
@@ -37,7 +40,7 @@ export class Player {
   /** Only the tasks that are on record have these. */
   private readonly keyById = new Map<string, string>();
   private readonly taskByKey = new Map<string, Task>();
-  private readonly unusedSignals = new Map<string, UsedSignal>();
+  private readonly unusedSignals = new Map<string, UsedSignal & { id?: string }>();
   /** The signals behind this position belong to the command being played, and wait for their turn in it. */
   private signalsReleased = 0;
 
@@ -60,8 +63,8 @@ export class Player {
 
   /** Plays one command, until the pipeline has to wait or has reached its end. A refused part is left out. */
   *play(at: number, parts: Work[] = [], signals: UsedSignal[] = []): Generator<void> {
-    // These ids sort before all others, so each signal is taken as soon as its turn has come.
-    for (const signal of signals) this.unusedSignals.set(`!${String(signal.position).padStart(12, '0')}`, signal);
+    for (const signal of signals)
+      this.unusedSignals.set(String(signal.position).padStart(ID_LENGTH, '0'), { ...signal });
     let left = parts;
     do {
       const { draft, refusal, sequence } = yield* this.decide(at, left);
@@ -87,7 +90,7 @@ export class Player {
   private *commit({ plan, pipeline, changedTasks, effects, now }: Draft): Generator<void> {
     this.world.now = now;
     for (const effect of effects) {
-      if (effect.kind === 'signalUsed') this.unusedSignals.delete(effect.id);
+      if (effect.kind === 'signalUsed') this.unusedSignals.delete(effect.id.slice(-ID_LENGTH));
       else if (effect.kind === 'transaction') {
         const { toState, cause, revision } = effect.transaction;
         this.transactions.push({ toState, cause, revision });
@@ -136,10 +139,14 @@ export class Player {
   }
 
   private *signalsAt(draft: Draft, name: string, key: string, after: number): Generator<KeyedSignal> {
-    for (const [id, signal] of this.unusedSignals) {
-      const { position, payload } = signal;
+    for (const [number, signal] of this.unusedSignals) {
+      const { position, payload, olderArrivals } = signal;
       if (position <= after || signal.name !== name || signal.key !== key) continue;
       if (position > this.signalsReleased && !this.isItsTurn(draft, signal)) return;
+      // Its id sorts before all others, so that it is taken as soon as its turn has come, or just behind the older ones.
+      const newestOlder = olderArrivals && keptArrivals(draft.pipeline).slice(0, olderArrivals).at(-1);
+      signal.id ??= newestOlder ? `${newestOlder}~${number}` : `!${number}`;
+      const { id } = signal;
       const read = () => ({ id, name, payload, sender: { name: '', permissions: ['*'] } });
       yield { id, position, bytes: 0, expiresAt: Infinity, hasOwnTtl: true, pastListeners: [], read };
     }

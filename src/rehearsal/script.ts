@@ -31,7 +31,7 @@ export type UsedSignal = {
   sequence: number;
   reminders: number;
   position: number;
-};
+} & Pick<ReplayFacts, 'olderArrivals'>;
 
 /** One without inputs is a wake-up. */
 export interface RecordedCommand {
@@ -160,7 +160,7 @@ function* tracesOf({ pipeline, transactions, journal, tasks: allTasks }: History
   }
 
   for (const entry of journal) {
-    const { kind, sequence, arrival, createdAt: at, expiresAt, lacks, wasInBacklog } = entry;
+    const { kind, sequence, arrival, createdAt: at, expiresAt, lacks, wasInBacklog, olderArrivals } = entry;
     if (kind === 'resend') continue;
     const detail = redactor.detail(entry);
     const named = byId.get(entry.detail.taskId);
@@ -174,7 +174,8 @@ function* tracesOf({ pipeline, transactions, journal, tasks: allTasks }: History
     else if (kind === 'signal') {
       const signal = { name: String(detail.name), payload: detail.payload ?? null };
       if (detail.key === undefined) trace.input = { op: kind, ...signal, expiresAt, lacks };
-      else Object.assign(trace, { used: { ...signal, key: String(detail.key), sequence }, wasInBacklog });
+      else
+        Object.assign(trace, { used: { ...signal, key: String(detail.key), sequence, olderArrivals }, wasInBacklog });
     } else if (kind === 'attemptFailed') {
       // Version 0.1.0 did not mark a last attempt.
       const isLast = entry.dead ?? (named?.task.status === 'dead' && named.task.attempt === detail.attempt);

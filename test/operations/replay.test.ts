@@ -252,6 +252,24 @@ test('a signal that was found behind a long backlog comes before the move that w
   expect([run.status, rehearse(run, plan)]).toEqual(['YES completed', 'same']);
 });
 
+test.each([
+  [['byId', 'byKey'], 'FIRST'],
+  [['byKey', 'byId'], 'SECOND'],
+])('signals that came %s in a pause keep their order', (order, end) => {
+  const plan = [
+    enter('A'),
+    item('A', 'B', { signal: 'paid', key: 'k' }),
+    item('B', 'FIRST', { signal: 'go' }),
+    item('B', 'SECOND', 'done'),
+  ];
+  const run = given(plan);
+  const send = { byId: () => run.signal('go'), byKey: () => run.service.signalByKey('k', 'paid') };
+  run.service.submit({ op: 'pause', pipelineId: run.id });
+  for (const how of order) send[how]();
+  run.service.submit({ op: 'resume', pipelineId: run.id });
+  expect([run.status, rehearse(run, plan)]).toEqual([`${end} completed`, 'same']);
+});
+
 test('a pipeline that an outage took past its deadline, and that was retried, gives the same', () => {
   const items = [
     enter('A', work('x')),
@@ -362,6 +380,11 @@ describe('generated plans and histories', () => {
       numRuns: RUNS,
     });
     const path = (run) => run.service.record(run.id).transactions.map(({ toState }) => toState);
+    const forces = (run, before) => {
+      const { journal } = run.service.record(run.id);
+      const made = journal.filter(({ kind, sequence }) => kind === 'force' && sequence < before - 1);
+      return made.map(({ sequence, createdAt }) => [sequence, createdAt]).join();
+    };
     let caught = 0;
     for (const [plan, script, pick] of samples) {
       const changed = plan.map((each, index) =>
@@ -370,7 +393,11 @@ describe('generated plans and histories', () => {
       const run = play(plan, script);
       const verdict = rehearse(run, changed);
       if (path(run).includes('END')) continue;
-      const step = path(play(changed, script)).indexOf('ELSEWHERE') + 1;
+      const changedRun = play(changed, script);
+      const step = path(changedRun).indexOf('ELSEWHERE') + 1;
+      // Whether a force is refused, and what it skips, depends on the items that enter its state. So the two runs may
+      // part before the changed item is reached, on an act that the history does not have.
+      if (forces(changedRun, step || Infinity) !== forces(run, step || Infinity)) continue;
       expect(verdict.wouldBe?.toState === 'ELSEWHERE' ? verdict.sequence : 0).toBe(step);
       if (step > 0) caught += 1;
     }

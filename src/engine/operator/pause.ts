@@ -5,7 +5,7 @@
  */
 
 import type { Draft } from '../draft.ts';
-import type { Task } from '../model.ts';
+import type { Outline, Task } from '../model.ts';
 import { assertUnderWay, setPhase } from '../phase.ts';
 import { advance } from '../settle.ts';
 import { attemptDueAt } from '../tasks/policy.ts';
@@ -77,12 +77,17 @@ function noteOutcome(draft: Draft, newId: () => string): void {
     draft.updateVisit({ outcomeId: hasOutcome ? newId() : undefined });
 }
 
+/** The ids of what waits for a resume, oldest first. */
+export function keptArrivals({ signals = [], visit }: Outline): string[] {
+  return [...signals.map(({ id }) => id), visit.keptShift?.id ?? [], visit.outcomeId ?? []].flat().sort();
+}
+
 /** Makes the moves that arrived before each of a rising series of bounds, from the bound `first` on. */
 function makeKeptMoves(draft: Draft, first: string): void {
-  const { signals = [], visit } = draft.pipeline;
-  const arrivals = [...signals.map(({ id }) => id), visit.keptShift?.id ?? [], visit.outcomeId ?? []].flat().sort();
   // Signals sent to keys are not listed, as there may be any number. They are tried before each arrival, and at the end.
-  const bounds = [...arrivals.flatMap((id) => [id, id + LAST_ID]), LAST_ID].filter((bound) => bound > first);
+  const bounds = [...keptArrivals(draft.pipeline).flatMap((id) => [id, id + LAST_ID]), LAST_ID].filter(
+    (bound) => bound > first,
+  );
   let previous = '';
   for (const bound of first === '' ? bounds : [first, ...bounds]) {
     if (!bound.endsWith(LAST_ID) && !draft.pipeline.visit.signalKeys) continue;

@@ -6,6 +6,7 @@ import { setResult } from '../data.ts';
 import type { Draft } from '../draft.ts';
 import { SYSTEM } from '../draft.ts';
 import type { Signal, SignalKey } from '../model.ts';
+import { keptArrivals } from '../operator/pause.ts';
 import { takeItem } from '../take-item.ts';
 import { signalWork } from './catch-up.ts';
 import { isKeptForPaused, isMeantFor, mustYield } from './keys.ts';
@@ -95,7 +96,9 @@ function queueAtKey(draft: Draft, { name, key }: SignalKey, items: SignalItem[])
   const { usedIds } = signalWork(draft);
   const useUp = ({ id, payload }: Signal) => {
     draft.effects.push({ kind: 'signalUsed', id });
-    draft.journal('signal', { name, key, payload }, { wasInBacklog: pipeline.catchUp && true });
+    const older = pipeline.pausedAt === undefined ? [] : keptArrivals(pipeline).filter((arrival) => arrival < id);
+    const facts = { wasInBacklog: pipeline.catchUp && (true as const), olderArrivals: older.length || undefined };
+    draft.journal('signal', { name, key, payload }, facts);
   };
   return function* (place = 0, isInclusive = false) {
     for (const signal of draft.world.keyedSignals(name, key, Number(place) - Number(isInclusive))) {
