@@ -1,7 +1,7 @@
 import { initRequest, permissionFor, shiftRequest, signalRequest } from '../api/commands.ts';
 import { requireUuid } from '../api/fields.ts';
 import type { Pipeline } from '../engine/model.ts';
-import { weightOf } from '../runtime/commands/cache.ts';
+import { weightOf } from '../engine/weight.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { Reservation } from '../runtime/request-memory.ts';
 import { requirePipeline } from '../store/pipelines/read.ts';

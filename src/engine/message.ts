@@ -4,7 +4,6 @@ import { jsonEquals } from '../common/json/canonical.ts';
 import type { Json, JsonObject } from '../common/json/exact.ts';
 import { own } from '../common/json/exact.ts';
 import { stringifyWithData } from '../common/json/printed.ts';
-import { roughSize } from '../common/json/size.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { publicId } from '../common/model/ids.ts';
 import { MAX_MESSAGE_BYTES, MAX_NEW_MESSAGE_BYTES } from '../common/model/limits.ts';
@@ -94,7 +93,9 @@ export function buildMessage(
   const isSizeKnown = message.params === params && message.results === results && !data.undo && !data.amqp;
   chargeMessage(
     draft,
-    isSizeKnown ? ENVELOPE_BYTES + roughSize(message.nextStates) + dataBytes : Buffer.byteLength(printMessage(message)),
+    isSizeKnown
+      ? ENVELOPE_BYTES + message.nextStates.join().length + dataBytes
+      : Buffer.byteLength(printMessage(message)),
   );
   return message;
 }

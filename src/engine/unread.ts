@@ -6,7 +6,7 @@ export class Unread<Value = unknown> {
 
   constructor(
     readonly reference: string,
-    /** About how much it takes to read. */
+    /** About how much it takes to read, or its weight if that is more. */
     readonly bytes: number,
   ) {}
 }

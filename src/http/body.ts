@@ -1,10 +1,11 @@
 import type { IncomingMessage } from 'node:http';
 import { bodyTooLarge } from '../api/read-json.ts';
+import { weighText } from '../common/json/weight.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { MAX_BODY_BYTES } from '../common/model/limits.ts';
 import type { RequestMemory } from '../runtime/request-memory.ts';
 
-/** Bodies up to this size, which most are, do not count toward the load: the limit on commands bounds their memory. */
+/** Bodies up to this weight, which most are, do not count toward the load: the limit on commands bounds their memory. */
 const UNCOUNTED_BYTES = 4096;
 
 export const incompleteBody = () => new Refusal('BAD_REQUEST', 'The connection ended before the body did.');
@@ -44,7 +45,13 @@ export function readBody(request: IncomingMessage, memory: RequestMemory, starts
       else chunks.push(chunk);
     }
 
-    const end = () => finish(chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks));
+    // It is about to be parsed, and from now on counts by its weight.
+    function end(): void {
+      const body = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+      const weight = weighText(body);
+      finish((weight > UNCOUNTED_BYTES && memory.holdBody(weight, size, startsPipelines)) || body);
+    }
+
     const fail = () => finish(incompleteBody());
     if (request.destroyed) fail();
     else request.on('data', take).on('end', end).on('error', fail);

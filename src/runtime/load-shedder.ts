@@ -3,7 +3,7 @@
 import { Refusal } from '../common/model/errors.ts';
 import { KIB, MIB } from '../common/time/units.ts';
 import type { Pipeline } from '../engine/model.ts';
-import { weightOf } from './commands/cache.ts';
+import { weightOf } from '../engine/weight.ts';
 
 /** What starts a pipeline is refused first, and what finishes or stops work last. */
 export type Load = 'starts' | 'moves' | 'reports';

@@ -6,6 +6,8 @@ import { type AnswerKind, type LoadShedder, overloaded } from './load-shedder.ts
 
 /** For a request whose answer has many parts: a batch, or a list of MCP calls. */
 const MAX_ANSWER_BYTES = 32 * MIB;
+/** One body keeps out other large ones at most, whatever it weighs. */
+const MAX_BODY_WEIGHT = 32 * MIB;
 const ANSWER_TOO_LARGE = overloaded('as much to answer to this request as it holds for one');
 
 export class RequestMemory {
@@ -15,10 +17,10 @@ export class RequestMemory {
 
   constructor(readonly loadShedder: LoadShedder) {}
 
-  /** Counts the `received` bytes of a body, unless one of the `expected` size does not fit. */
+  /** Counts what has been `received` of a body, unless one of the `expected` size does not fit. */
   holdBody(received: number, expected: number, startsPipelines: boolean): Refusal | undefined {
     const refusal = this.loadShedder.refusalForBody(expected, this.bodyBytes, startsPipelines);
-    if (!refusal) this.setBodyBytes(received);
+    if (!refusal) this.setBodyBytes(Math.min(received, MAX_BODY_WEIGHT));
     return refusal;
   }
 

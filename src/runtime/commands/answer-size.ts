@@ -1,15 +1,15 @@
-import { roughSize } from '../../common/json/size.ts';
+import { weigh } from '../../common/json/weight.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { Unread } from '../../engine/unread.ts';
+import { weightOf } from '../../engine/weight.ts';
 import type { Batch } from '../../rules/batch.ts';
 import { taskIdOf } from '../../rules/commands.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
-import { weightOf } from './cache.ts';
 import type { Gathered, Item } from './gather.ts';
 
 const PIPELINE_FIELDS_BYTES = 400;
 
-const sizeOf = (value: unknown) => (value instanceof Unread ? value.bytes : roughSize(value));
+const sizeOf = (value: unknown) => (value instanceof Unread ? value.bytes : weigh(value));
 
 /**
  * Asks a command's caller for the memory that its answer will take. This is the last moment at which the command can

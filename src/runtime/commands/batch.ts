@@ -1,19 +1,19 @@
 /** Runs a batch within its bounds of memory and time, so that no plan and no command holds up the others. */
 
-import { roughSize } from '../../common/json/size.ts';
+import { weigh } from '../../common/json/weight.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { timeOfId } from '../../common/model/ids.ts';
 import { newId } from '../../common/model/new-id.ts';
 import { TimeSlice } from '../../common/time/time-slice.ts';
 import { MIB } from '../../common/time/units.ts';
 import { Interruption, LongLoops } from '../../engine/long-loops.ts';
+import { weightOf } from '../../engine/weight.ts';
 import { Batch, type Decision, type Outcome } from '../../rules/batch.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { NotRead } from '../../store/not-read.ts';
 import type { Snapshot } from '../../store/pipelines/load.ts';
 import { OnDemandReads } from '../../store/pipelines/on-demand.ts';
 import { reserveAnswer } from './answer-size.ts';
-import { weightOf } from './cache.ts';
 import type { Gathered, Item } from './gather.ts';
 import type { PendingCommand } from './scheduler.ts';
 
@@ -64,7 +64,7 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
     const isFirstForPipeline = batch.decisions.size > pipelinesBefore;
     if (draft && isFirstForPipeline) bytes += weightOf((before ?? draft).pipeline);
     // A new pipeline's weight already includes the params of the command that started it.
-    if (before || !isFirstForPipeline) bytes += roughSize(item.submission.command);
+    if (before || !isFirstForPipeline) bytes += weigh(item.submission.command);
     bytes += draft?.allowance.newMessageBytes ?? 0;
     countTime(planName, startedAt);
     return outcome;

@@ -4,11 +4,9 @@
  */
 
 import { LRUCache } from 'lru-cache';
-import { roughSize } from '../../common/json/size.ts';
 import { hasEnded } from '../../common/model/statuses.ts';
 import { MIB } from '../../common/time/units.ts';
-import type { Pipeline, Task } from '../../engine/model.ts';
-import { bytesOfSignal } from '../../engine/transitions/signals.ts';
+import type { Task } from '../../engine/model.ts';
 import { dropHistory, isLive } from '../../engine/working-set.ts';
 import type { AnyCommand } from '../../rules/commands.ts';
 import type { Written } from '../../store/commit/add-draft.ts';
@@ -85,15 +83,9 @@ export class PipelineCache {
   }
 }
 
-/** The size of all that users can make large. `dataBytes` counts only params and results. */
-export function weightOf({ dataBytes, signals, output, error, visit }: Pipeline): number {
-  const signalBytes = signals?.reduce((sum, signal) => sum + bytesOfSignal(signal), 0) ?? 0;
-  return dataBytes + signalBytes + roughSize(output) + roughSize(error) + roughSize(visit.keptShift);
-}
-
 const bytesOfTasks = ({ tasks, largestTask }: Snapshot) => tasks.size * (TASK_OVERHEAD + largestTask);
 
-/** Parsed, and with the text that it keeps, JSON takes about three times its length. */
+/** Parsed, and with the text that it keeps, JSON takes about three times its weight. */
 function estimateBytes(snapshot: Snapshot): number {
   return PIPELINE_OVERHEAD + 3 * snapshot.referencedBytes + bytesOfTasks(snapshot);
 }

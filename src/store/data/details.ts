@@ -6,9 +6,10 @@
 
 import { applyDelta, type Delta, deltaBetween } from '../../common/json/delta.ts';
 import { type JsonObject, stringifyJson } from '../../common/json/exact.ts';
-import { roughSize } from '../../common/json/size.ts';
+import { weigh, weighText } from '../../common/json/weight.ts';
 import { changedPipeline } from '../../engine/copies.ts';
 import type { Pipeline } from '../../engine/model.ts';
+import { weightOf } from '../../engine/weight.ts';
 import { type Entry, MAX_COPIED_LENGTH, type Range } from './entries.ts';
 import { parseStored } from './stored-json.ts';
 import type { DataWriter } from './writer.ts';
@@ -36,25 +37,26 @@ export type Known = Layout & { pipeline: Pipeline };
 
 export function writeDetail(writer: DataWriter, pipeline: Pipeline, version: number, before: Known | undefined) {
   const detail = detailOf(pipeline);
+  const weight = weightOf(pipeline);
   const logged = (detailFrom: number, bytes: number) => ({
     detailFrom,
-    referencedBytes: pipeline.dataBytes + bytes,
+    referencedBytes: weight + bytes,
     // A purge needs the parent, and a list must know whether there is anything to redact.
     detail: stringifyJson({ parent: pipeline.parent, secrets: pipeline.secrets && {} }),
   });
   if (before?.detailFrom) {
     const delta = deltaBetween(detailOf(before.pipeline), detail);
     const text = delta ? stringifyJson(delta) : '';
-    const bytes = before.referencedBytes - before.pipeline.dataBytes + Buffer.byteLength(text);
-    if (!delta || bytes <= MAX_LOG_FACTOR * roughSize(detail)) {
+    const bytes = before.referencedBytes - weightOf(before.pipeline) + weighText(text);
+    if (!delta || bytes <= MAX_LOG_FACTOR * weigh(detail)) {
       if (delta) writer.addRow('details', KEY, text);
       return logged(before.detailFrom, bytes);
     }
   }
   const text = stringifyJson(detail);
-  if (text.length <= MAX_COPIED_LENGTH) return { detailFrom: null, referencedBytes: pipeline.dataBytes, detail: text };
+  if (text.length <= MAX_COPIED_LENGTH) return { detailFrom: null, referencedBytes: weight, detail: text };
   writer.addRow('details', KEY, `{"set":${text}}`);
-  return logged(version, Buffer.byteLength(text));
+  return logged(version, weighText(text));
 }
 
 /** The entries to read, if the row does not hold the detail. */

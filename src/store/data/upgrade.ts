@@ -7,6 +7,7 @@
 
 import { sql } from 'drizzle-orm';
 import type { JsonObject } from '../../common/json/exact.ts';
+import { patch } from '../../common/json/merge.ts';
 import { parsePrinted } from '../../common/json/printed.ts';
 import { MIB } from '../../common/time/units.ts';
 import type { Pipeline, Task } from '../../engine/model.ts';
@@ -88,12 +89,18 @@ async function copyPipelines(transaction: Queryable, afterId: string) {
   const rows = (await transaction.run<OldPipeline>(selectPipelines, { afterId })).map((old) => {
     const { id, version, sequence, updatedAt } = old;
     const at = { revision: 0, sequence, createdAt: updatedAt };
+    const [params, results] = [parsePrinted(old.params), parseStored<JsonObject>(old.results)];
     if (old.params !== '{}')
-      for (const row of rowsOfChange(id, { ...at, scope: 'params', value: parsePrinted(old.params) })) data.push(row);
-    for (const [position, [name, value]] of Object.entries(parseStored<JsonObject>(old.results)).entries())
+      for (const row of rowsOfChange(id, { ...at, scope: 'params', value: params })) data.push(row);
+    for (const [position, [name, value]] of Object.entries(results).entries())
       for (const row of rowsOfChange(id, { ...at, scope: 'results', name, value })) data.push({ ...row, position });
     const writer = writerFor(id, sequence, updatedAt, version);
-    const layout = writeDetail(writer, parseStored<Pipeline>(old.detail), version, undefined);
+    const layout = writeDetail(
+      writer,
+      patch(parseStored<Pipeline>(old.detail), { params, results }),
+      version,
+      undefined,
+    );
     data.push(...writer.rows);
     return { id, ...layout };
   });

@@ -2,6 +2,7 @@
 
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
 import { printOnce } from '../../common/json/printed.ts';
+import { weigh } from '../../common/json/weight.ts';
 import type { Draft } from '../../engine/draft.ts';
 import type { DataChange } from '../../engine/history.ts';
 import { DATA_SOURCE, printMessage, type TaskMessage } from '../../engine/message.ts';
@@ -93,7 +94,7 @@ export class DataWriter {
   /** Undefined for a value that is small. */
   private storeApart(value: unknown): Unread | undefined {
     const { text, referencedBytes } = this.withReferences(value);
-    const bytes = Buffer.byteLength(text) + referencedBytes;
+    const bytes = Math.max(Buffer.byteLength(text) + referencedBytes, weigh(value));
     if (text.length <= MAX_COPIED_LENGTH) return referencedBytes > 0 ? new Unread(text, bytes) : undefined;
     const key = this.keyPrefix + this.rows.length;
     const reference = { scope: 'values', key, revision: this.version } as const;

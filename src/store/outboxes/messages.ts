@@ -1,5 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { stringifyJson } from '../../common/json/exact.ts';
+import { weighText } from '../../common/json/weight.ts';
 import type { OutboxEntry, OutboxMessage } from '../../engine/effects.ts';
 import type { Submission } from '../../rules/commands.ts';
 import { isRetaken, type NextDue, nextDueByPlan, type Room, rowsThatFit, startLease } from '../coordination/leases.ts';
@@ -43,13 +44,24 @@ const take = statement(sql`
   with taken as (
     update ${outboxMessages} stored set ${startLease(dueAt)} from (${rowsThatFit(due, param('bytes'))}) due
     where stored.id = due.id returning due.*, stored.body)
-  select id, body, bytes, "isRetaken" from taken order by due_at, id`);
+  select id, body, "isRetaken" from taken order by due_at, id`);
 
 /** A plan's oldest outbox messages that their writer has not delivered, and that no longer wait behind another. */
 export async function takeOutboxMessages(database: Queryable, planName: string, room: Room, now: number) {
-  type Row = { id: string; body: string; bytes: number; isRetaken: boolean };
+  type Row = { id: string; body: string; isRetaken: boolean };
   const rows = await database.run<Row>(take, { planName, ...room, now, leasedUntil: now + LEASE_MS });
-  return rows.map(({ body, ...row }) => ({ ...row, outboxMessage: parseStored<OutboxMessage | HeldCommand>(body) }));
+  // The table knows only their lengths. Those that turn out too heavy are given back unparsed.
+  const taken: (StoredOutboxEntry & { bytes: number })[] = [];
+  let weight = 0;
+  for (const { body, ...row } of rows) {
+    if (weight >= room.bytes) break;
+    const bytes = weighText(body);
+    weight += bytes;
+    taken.push({ ...row, bytes, outboxMessage: parseStored<OutboxMessage | HeldCommand>(body) });
+  }
+  const left = rows.slice(taken.length).map(({ id }) => id);
+  if (left.length > 0) await releaseOutboxMessages(database, left, now);
+  return taken;
 }
 
 const release = statement(sql`
