@@ -9,14 +9,7 @@ import type { OutboxMessage } from './effects.ts';
 import { cancel, isUndoing } from './ending/begin.ts';
 import { isReversible, markIrreversible, stackForUndo } from './ending/undo-stack.ts';
 import { type Ending, isChildTask, type Task } from './model.ts';
-import {
-  askForRerun,
-  obstacleToReopening,
-  reopen,
-  rerunReasonOf,
-  resendUnfinished,
-  unfinishedTasks,
-} from './operator/retry.ts';
+import { askForRerun, obstacleToReopening, reopen, resendUnfinished, unfinishedTasks } from './operator/retry.ts';
 import { failureOf, isUnderWay } from './phase.ts';
 import { sensitivityAt, sensitivityUnder } from './secrets/paths.ts';
 import { secretsToPassOn, takeSecretsOfOutput } from './secrets/taint.ts';
@@ -40,7 +33,7 @@ export function notifyParent(draft: Draft, { restart }: Pick<ChildEnded, 'restar
       rerunReason: rerunReasonOfChild(draft, ending),
     });
   else {
-    const mayHaveWork = undoTop !== undefined || draft.tasksWhere(mayYetNeedUndo).length > 0;
+    const mayHaveWork = undoTop !== undefined || draft.hasTask('may yet need undo', mayYetNeedUndo);
     const sensitivity = sensitivityUnder('output', sensitivityAt(draft.pipeline.secrets, 'output'));
     const isSensitive = Object.values(sensitivity).some(Boolean);
     const secrets = isSensitive ? secretsToPassOn(draft, { output }, sensitivity) : undefined;
@@ -133,7 +126,7 @@ function rerunReasonOfChild(draft: Draft, ending: Ending): string | undefined {
     if (isReversible(draft)) return undefined;
     return `${child} cannot resume, since ${obstacle}, and a new one would repeat work that has not been undone`;
   }
-  const risky = unfinishedTasks(draft).find(rerunReasonOf);
+  const risky = unfinishedTasks(draft, 'risky')[0];
   return risky && (risky.child?.rerunReason ?? `${child} has a task that was claimed, and may have run`);
 }
 

@@ -12,7 +12,7 @@ import type { Pipeline, Task, TaskWithOutcome, Visit } from './model.ts';
 import type { SecretHolder, SecretSearch } from './secrets/search.ts';
 import type { SignalWork } from './transitions/catch-up.ts';
 import type { KeyedSignal } from './transitions/keys.ts';
-import { type Lazy, type LazyStore, Unread } from './unread.ts';
+import { type Lazy, type LazyStore, type TaskSearch, Unread } from './unread.ts';
 import { isLive } from './working-set.ts';
 
 /** All that the engine may learn from outside. */
@@ -167,13 +167,24 @@ export class Draft {
   }
 
   /**
-   * Looks among the tasks that still matter (see `working-set.ts`), and may have to read them. A loop can leave any
-   * number, so an ordinary step gives `fromSequence`. Call it once per visit at most: once per report would make a
-   * fan-out quadratic.
+   * Looks among the tasks that still matter (see `working-set.ts`), from a visit on, and may have to read them all.
+   * Call it once per visit at most: once per report would make a fan-out quadratic.
    */
-  tasksWhere(matches: (task: Task) => unknown, fromSequence = 0): Task[] {
+  tasksWhere(matches: (task: Task) => unknown, fromSequence: number): Task[] {
     this.world.lazyStore?.requireTasks(this.pipeline.id, fromSequence);
     return this.tasksAtHand((task) => task.sequence >= fromSequence && matches(task));
+  }
+
+  /** `tasksWhere`, for all visits. A loop can leave any number of tasks, so only those that match stay in memory. */
+  searchTasks(name: string, matches: TaskSearch['matches']): Task[] {
+    this.world.lazyStore?.requireMatches(this.pipeline.id, { name, matches }, 'all');
+    return this.tasksAtHand(matches);
+  }
+
+  hasTask(name: string, matches: TaskSearch['matches']): boolean {
+    if (this.tasksAtHand(matches).length > 0) return true;
+    this.world.lazyStore?.requireMatches(this.pipeline.id, { name, matches }, 'first');
+    return false;
   }
 
   /** Looks only among the tasks that have been read. */

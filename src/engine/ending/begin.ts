@@ -76,7 +76,7 @@ export function cancel(draft: Draft, { reason, undo = true }: ActOf<'cancel'>): 
 
 function stopUndoing(draft: Draft, ending: Ending): void {
   draft.update({ ending: { ...ending, skipsUndo: true, undoTaskId: undefined } });
-  const cancelling = ending.openChildren > 0 ? draft.tasksWhere(({ child }) => child?.cancelling) : [];
+  const cancelling = ending.openChildren > 0 ? draft.searchTasks('cancelling', ({ child }) => child?.cancelling) : [];
   draft.map(cancelling, (task) => cancelChild(draft, task));
   for (const task of draft.tasksOfVisit((task) => task.id === ending.undoTaskId && isLive(task))) abandon(draft, task);
 }

@@ -61,5 +61,5 @@ export function isReversible(draft: Draft): boolean {
   // A detached child outlives a failure, and its `compensate` runs only once it has completed.
   const goesOn = (task: Task) => hasNoUndo(task) || (ending !== undefined && task.role === 'detached');
   const isLeft = (task: Task) => (task.role === 'undo' ? task.status !== 'done' : isLive(task) && goesOn(task));
-  return draft.tasksWhere(isLeft).length === 0;
+  return !draft.hasTask(`left by its ${ending ? 'ending' : 'completion'}`, isLeft);
 }

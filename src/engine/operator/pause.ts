@@ -13,7 +13,6 @@ import { readAheadForRelease, release } from '../tasks/release.ts';
 import { endCatchUp, hasStopped, isResuming, signalWork } from '../transitions/catch-up.ts';
 import { offerSignals } from '../transitions/keys.ts';
 import { type Move, visitOutcome } from '../transitions/moves.ts';
-import { isLive } from '../working-set.ts';
 import type { ActOf } from './act.ts';
 
 /** These sort before and after every id. */
@@ -110,11 +109,16 @@ export function endPause(draft: Draft): void {
   draft.update({ pausedAt: undefined });
   offerSignals(draft);
   // An ending that has not got to all the tasks yet resumes the rest as it goes.
-  resumeTasks(draft, draft.tasksWhere(isLive, draft.pipeline.ending?.stopsBefore));
+  const from = draft.pipeline.ending?.stopsBefore;
+  resumeTasks(draft, from ? draft.tasksWhere(mayBeHeldUp, from) : draft.searchTasks('held up', mayBeHeldUp));
 }
 
+const isTimed = ({ status, policy }: Task) =>
+  status === 'open' && (policy?.timeoutMs ?? policy?.runTimeoutMs) !== undefined;
+const mayBeHeldUp = (task: Task) => task.heldBy === 'pause' || isTimed(task);
+
 export function resumeTasks(draft: Draft, tasks: Task[]): void {
-  const timed = tasks.filter(({ status, policy, dueAt = 0 }) => status === 'open' && policy && dueAt <= draft.now);
+  const timed = tasks.filter((task) => isTimed(task) && (task.dueAt ?? 0) <= draft.now);
   draft.map(timed, ({ id, policy, startedAt }) => {
     // Consumers are often stopped along with their pipelines, so an attempt that ran out gets its time again.
     const restartedAt = startedAt === undefined ? undefined : draft.now;

@@ -59,13 +59,15 @@ export function retryBy(current: PipelineInState, task: Task): 'task' | 'pipelin
   return canReopen && task.sequence === sequence && isBlocking(task) ? 'pipeline' : null;
 }
 
-/** Oldest first. */
-export function unfinishedTasks(draft: Draft): Task[] {
+/** Oldest first. The `risky` ones could do some work twice if they were sent again. */
+export function unfinishedTasks(draft: Draft, which: 'all' | 'risky' = 'all'): Task[] {
   const { sequence, parent } = draft.pipeline;
   const wanted = (task: Task) =>
-    task.interrupted || (task.sequence === sequence && (isBlocking(task) || task.status === 'abandoned'));
+    (task.interrupted || (task.sequence === sequence && (isBlocking(task) || task.status === 'abandoned'))) &&
+    (which === 'all' || rerunReasonOf(task));
   // Only a child has interrupted tasks.
-  return draft.tasksWhere(wanted, parent ? 0 : sequence).sort((left, right) => (left.id < right.id ? -1 : 1));
+  const tasks = parent ? draft.searchTasks(`${which} unfinished in ${sequence}`, wanted) : draft.tasksOfVisit(wanted);
+  return tasks.sort((left, right) => (left.id < right.id ? -1 : 1));
 }
 
 function lacksSlot({ pipeline }: Draft, { element }: Task): boolean {

@@ -25,7 +25,7 @@ import { isChildTask, isQueueTask, type Task } from '../model.ts';
 import { Unread } from '../unread.ts';
 import { echoesAmong, redactAgain } from './messages.ts';
 import { marksCovering } from './paths.ts';
-import { addSensitivity, reportedParts, resultsOnTasks, updateSecrets } from './taint.ts';
+import { addSensitivity, echoesOnTasks, reportedParts, updateSecrets } from './taint.ts';
 import { pathsOfCopies } from './upgrade.ts';
 
 /** Handles a `hide` command from the parent, or from the child of `task`. */
@@ -74,15 +74,15 @@ function findEarlierEchoes(draft: Draft): void {
   if (output !== undefined && pathsOfTemplate(draft.state.output ?? definition.output, searched))
     addSensitivity(draft, 'output', { echoes: echoesIn(output) });
   // A result that is stored on its task may yet be copied to `results`, as a fan-out's are at the join.
-  draft.map(resultsOnTasks(draft), ([task, result]) => {
-    const echoes = isChildTask(task) ? task.echoes : mergePaths(task.echoes, echoesIn(result));
+  draft.map(echoesOnTasks(draft, 'echoesIn'), ([task, found]) => {
+    const echoes = isChildTask(task) ? task.echoes : mergePaths(task.echoes, found);
     if (echoes !== task.echoes) draft.updateTask(task.id, { echoes });
   });
 }
 
 /** Unread messages may not fit in memory together, so they are redacted later, as each is read. */
 function redactStoredMessages(draft: Draft): void {
-  const withMessages = draft.tasksWhere((task) => isQueueTask(task) && task.payload !== null);
+  const withMessages = draft.searchTasks('with a message', (task) => isQueueTask(task) && task.payload !== null);
   draft.map(withMessages, ({ id, payload, attempt }) => {
     const redacted =
       payload instanceof Unread
@@ -122,7 +122,10 @@ export function sendMarksToChildren(draft: Draft, known: SensitivePaths | undefi
   const outboxMessage: HideInChildren = { op: 'hideInChildren', pipelineId, news };
   draft.post(outboxMessage);
 
-  const children = draft.tasksWhere((task) => isChildTask(task) && (task.child.running || task.payload !== null));
+  const children = draft.searchTasks(
+    'children to tell',
+    (task) => isChildTask(task) && (task.child.running || task.payload !== null),
+  );
   draft.map(children, (task) => {
     const marks = newMarksFor(outboxMessage, task);
     if (!marks) return;

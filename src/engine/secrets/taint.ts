@@ -200,18 +200,21 @@ export function echoesInReport(draft: Draft, task: Task, report: Json | undefine
 }
 
 /**
- * The results that tasks hold. Unread ones are given only if they may yet be copied to `results`: a long loop's would
- * not fit in memory, and they are searched for secrets whenever they are shown.
+ * The tasks whose results repeat a secret, each with the paths. Unread results are searched only if they may yet be
+ * copied to `results`: a long loop's would not fit in memory, and they are searched whenever they are shown.
  */
-export function resultsOnTasks(draft: Draft): [Task, Json][] {
-  const { sequence, fanOuts } = draft.pipeline;
+export function echoesOnTasks(draft: Draft, search: 'echoesIn' | 'legacyEchoesIn'): [Task, SensitivePaths][] {
+  const { sequence, revision, secrets, fanOuts } = draft.pipeline;
+  const echoesIn = draft.secretSearch[search];
   const mayBeCopied = (task: Task) =>
     task.element ? fanOuts?.[task.element.fanOutId] : task.sequence === sequence && task.status !== 'done';
-  const tasks = draft.tasksWhere((task) =>
-    task.result instanceof Unread ? mayBeCopied(task) : task.result !== undefined,
-  );
+  // A fan-out's results are searched below, in slices.
+  const mayEcho = (task: Task) =>
+    task.result !== undefined && (mayBeCopied(task) || (!(task.result instanceof Unread) && echoesIn(task.result)));
+  const tasks = draft.searchTasks(JSON.stringify([search, sequence, revision, secrets]), mayEcho);
   draft.readAhead(tasks.map(({ result }) => result));
-  return tasks.map((task) => [task, draft.read(task.result ?? null)]);
+  const found = draft.map(tasks, ({ result }) => echoesIn(draft.read(result ?? null)));
+  return tasks.flatMap((task, index) => (found[index] ? [[task, found[index]]] : []));
 }
 
 /** Call it once a task's result has been set, with the task, or with the finished elements of its fan-out. */

@@ -9,7 +9,7 @@ import { mergeAll, pathsOfMembers, type SensitivePaths } from '../../plan/sensit
 import type { Draft, World } from '../draft.ts';
 import type { Secrets } from '../model.ts';
 import { marksCovering, textsIn, withMember } from './paths.ts';
-import { resultsOnTasks } from './taint.ts';
+import { echoesOnTasks } from './taint.ts';
 
 /** It leaves `updatedAt` alone, since nothing has happened to the pipeline or its tasks. */
 export function upgradeSecrets(draft: Draft): void {
@@ -18,10 +18,7 @@ export function upgradeSecrets(draft: Draft): void {
   if (!secrets || secrets.tracksOriginsSince !== undefined) return;
   const { legacyEchoesIn } = draft.secretSearch;
 
-  for (const [task, result] of resultsOnTasks(draft)) {
-    const echoes = legacyEchoesIn(result);
-    if (echoes) draft.putTask(patch(task, { echoes }));
-  }
+  for (const [task, echoes] of echoesOnTasks(draft, 'legacyEchoesIn')) draft.putTask(patch(task, { echoes }));
   const inSignals = signals.map(({ name, payload }) =>
     withMember(undefined, name, marksCovering(payload, legacyEchoesIn(payload))),
   );
