@@ -4,9 +4,8 @@
  */
 
 import { type Json, type JsonObject, own } from '../common/json/exact.ts';
-import { stepResultsOf } from '../plan/compile.ts';
-import { expressionsIn, inspect } from '../plan/expressions/index.ts';
 import type { Compensation } from '../plan/schema.ts';
+import { readsResults, resultsReadBy } from '../plan/undo-reads.ts';
 import { removeResult } from './data.ts';
 import type { Draft } from './draft.ts';
 import type { Task } from './model.ts';
@@ -43,22 +42,6 @@ export function forgetLastRound(draft: Draft, name: string): void {
   }
 }
 
-const readsByUndo = new WeakMap<Compensation, string[] | 'all'>();
-
-function resultsReadBy(action: Compensation): string[] | 'all' {
-  // Without an `input`, its message holds them all.
-  if (action.input === undefined) return 'all';
-  const known = readsByUndo.get(action);
-  if (known) return known;
-  const paths = expressionsIn(action as unknown as Json)
-    .flatMap(({ source }) => inspect(source).reads)
-    .filter(({ path }) => path[0] === 'results');
-  const names = paths.flatMap(({ path }) => path[1] ?? []);
-  const reads = names.length < paths.length ? 'all' : [...new Set(names)];
-  readsByUndo.set(action, reads);
-  return reads;
-}
-
 /** Those of this round's results that the action reads. */
 function resultsOfRound(draft: Draft, action: Compensation): [string, Json][] {
   const { results } = draft.pipeline;
@@ -78,11 +61,7 @@ export function keepResultsForUndo(draft: Draft, taskId: string): void {
 
 /** Adds what the round's later steps gave. `fromSequence` is its first visit. */
 function endRoundForUndos(draft: Draft, fromSequence: number): void {
-  const readsResults = (action: Compensation | undefined) => {
-    const reads = action ? resultsReadBy(action) : [];
-    return reads === 'all' || reads.length > 0;
-  };
-  if (!draft.plan.actions.some(({ compensate }) => readsResults(compensate))) return;
+  if (!draft.plan.hasUndoThatReadsResults) return;
   const keepers = draft.tasksWhere(({ undo, element }) => readsResults(undo?.action) && !element?.index, fromSequence);
   draft.readAhead(keepers.map(({ undo }) => undo?.results));
   for (const { id, undo } of keepers) {
@@ -95,9 +74,7 @@ function endRoundForUndos(draft: Draft, fromSequence: number): void {
 /** The first task of a fan-out keeps them for all. */
 export function resultsForUndo(draft: Draft, task: Task): JsonObject {
   const { undo } = (task.element ? draft.lookUpTask(task.element.fanOutId) : task) ?? {};
-  const { items, states } = draft.plan;
-  const inLoops = undo?.isRoundOver ? items.filter(({ stateName = '' }) => states.get(stateName)?.isInLoop) : [];
-  const ofLaterRounds = stepResultsOf(inLoops);
-  const current = Object.entries(draft.pipeline.results).filter(([name]) => !ofLaterRounds.has(name));
+  const isOfLaterRound = (name: string) => undo?.isRoundOver && draft.plan.loopResults.has(name);
+  const current = Object.entries(draft.pipeline.results).filter(([name]) => !isOfLaterRound(name));
   return { ...Object.fromEntries(current), ...draft.read(undo?.results) };
 }

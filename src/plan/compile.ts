@@ -12,6 +12,7 @@ import {
 } from './schema.ts';
 import { declaredPaths, mergeAll, pathsGivenToChild, type SensitivePaths, sensitiveAt } from './sensitive-paths.ts';
 import { INITIAL_STATE, sourcesOf } from './sources.ts';
+import { readsResults } from './undo-reads.ts';
 
 /** An action, tagged with where its work goes. The tag is never stored: plans and tasks keep what was written. */
 export type CompiledAction = Action & Destination;
@@ -70,6 +71,10 @@ export interface CompiledPlan {
   stepResults: Map<string, 'own' | 'shared'>;
   /** Whether it can matter in which round a step's result was written. */
   tracksRounds: boolean;
+  /** The results of the steps that are in a loop. */
+  loopResults: Set<string>;
+  /** False in a plan without a loop, where that makes no difference. */
+  hasUndoThatReadsResults: boolean;
 }
 
 export function compilePlan(id: string, name: string, definition: PlanDefinition): CompiledPlan {
@@ -104,8 +109,22 @@ export function compilePlan(id: string, name: string, definition: PlanDefinition
   const stepResults = stepResultsOf(hasLoop ? items : []);
   const tracksRounds =
     hasLoop && ([...stepResults.values()].includes('shared') || actions.some(({ compensate }) => compensate));
-  const sensitive = sensitiveIn(definition);
-  return { id, name, definition, items, onFailure, actions, states, signals, sensitive, stepResults, tracksRounds };
+  const inLoops = items.filter(({ stateName = '' }) => states.get(stateName)?.isInLoop);
+  const loopResults = new Set(inLoops.flatMap(stepNamesOf));
+  const hasUndoThatReadsResults = hasLoop && actions.some(({ compensate }) => readsResults(compensate));
+  const ofLoops = { stepResults, tracksRounds, loopResults, hasUndoThatReadsResults };
+  return {
+    id,
+    name,
+    definition,
+    items,
+    onFailure,
+    actions,
+    states,
+    signals,
+    sensitive: sensitiveIn(definition),
+    ...ofLoops,
+  };
 }
 
 function compileItem({ itemActions = [], ...item }: Item): CompiledItem {
@@ -233,7 +252,7 @@ function markLoops(states: Map<string, CompiledState>, items: CompiledItem[]): v
  * Tells for each step's result whether anything else writes it too. The engine needs this to keep the results of one
  * round of a loop apart from another's.
  */
-export function stepResultsOf(items: CompiledItem[]): Map<string, 'own' | 'shared'> {
+function stepResultsOf(items: CompiledItem[]): Map<string, 'own' | 'shared'> {
   const firstWriters = new Map<string, string | CompiledItem>();
   const results = new Map<string, 'own' | 'shared'>();
   for (const item of items) {

@@ -1,7 +1,7 @@
 /** Pipelines with all that is on record of them, for rehearsal. */
 
-import { setImmediate as yieldToOthers } from 'node:timers/promises';
 import { sql, type Table } from 'drizzle-orm';
+import { TimeSlice } from '../../common/time/time-slice.ts';
 import { MIB } from '../../common/time/units.ts';
 import type { History } from '../../engine/history.ts';
 import type { Pipeline } from '../../engine/model.ts';
@@ -25,6 +25,7 @@ const PAGE_ROWS = 4000;
 /** What a row's other columns count as, so that the number of rows is bounded too. */
 const ROW_BYTES = 200;
 const MAX_BYTES_PARSED_AT_ONCE = MIB / 4;
+const MAX_TURN_MS = 1;
 
 const wanted = sql`unnest(${givenIds}) as wanted(id)`;
 const page = sql`offset ${sql.placeholder('offset')} limit ${sql.raw(`${PAGE_ROWS}`)}`;
@@ -92,6 +93,7 @@ async function* inSlices<Row extends { detail: string; referencedBytes?: number 
   select: Statement,
   ids: string[],
 ): AsyncGenerator<Row[]> {
+  const slice = new TimeSlice(MAX_TURN_MS);
   for (let offset = 0; ; offset += PAGE_ROWS) {
     const rows = await database.run<Row>(select, { ids, offset });
     let [start, bytes] = [0, 0];
@@ -100,7 +102,7 @@ async function* inSlices<Row extends { detail: string; referencedBytes?: number 
       if (bytes < MAX_BYTES_PARSED_AT_ONCE) continue;
       yield rows.slice(start, index + 1);
       [start, bytes] = [index + 1, 0];
-      await yieldToOthers();
+      if (slice.isOver) await slice.next();
     }
     yield rows.slice(start);
     if (rows.length < PAGE_ROWS) return;
