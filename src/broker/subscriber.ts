@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ChannelModel, Message } from 'amqplib';
+import { weighText } from '../common/json/weight.ts';
 import type { Warn } from '../common/warnings.ts';
 import type { Acknowledger } from './acknowledger.ts';
 import type { Connection, ConnectionOptions } from './connection.ts';
@@ -117,7 +118,7 @@ export class Subscriber {
 
   /** Counts a message as held. Returns the function that ends this, which may be called more than once. */
   private hold({ content }: Message): () => void {
-    let bytes = content.length;
+    let bytes = this.maxHeldBytes < Infinity ? weighText(content) : 0;
     this.heldBytes += bytes;
     if (this.heldBytes >= this.maxHeldBytes) for (const { connection } of this.connections) connection.pause();
     return () => {

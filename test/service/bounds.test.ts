@@ -2,7 +2,7 @@
 
 import { sql } from 'drizzle-orm';
 import winston from 'winston';
-import { roughSize } from '../../src/common/json/size.ts';
+import { weigh } from '../../src/common/json/weight.ts';
 import { newId } from '../../src/common/model/new-id.ts';
 import { systemClock as clock } from '../../src/common/time/clock.ts';
 import { Draft } from '../../src/engine/draft.ts';
@@ -123,7 +123,7 @@ test.each([
   }
   const kept = ids.flatMap((id) => cache.get(id) ?? []).map(({ pipeline, tasks }) => [pipeline, ...tasks.values()]);
   expect(cache.get(ids[19])).toBeDefined();
-  expect(roughSize(kept)).toBeLessThan(20_000_000);
+  expect(weigh(kept)).toBeLessThan(20_000_000);
 });
 
 test('the checker warns of a plan that starts itself without waiting', () => {

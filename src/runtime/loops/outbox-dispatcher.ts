@@ -4,7 +4,7 @@ import { NIL } from 'uuid';
 import { coalesce, inGroups } from '../../background/coalesce.ts';
 import { FairLoop } from '../../background/fair-loop.ts';
 import { type Context, logFailure } from '../../background/loop.ts';
-import { roughSize } from '../../common/json/size.ts';
+import { weigh } from '../../common/json/weight.ts';
 import { Refusal } from '../../common/model/errors.ts';
 import { MIB } from '../../common/time/units.ts';
 import { SYSTEM } from '../../engine/draft.ts';
@@ -55,7 +55,7 @@ export class OutboxDispatcher {
 
   /** For an outbox message that has just been committed, with the plan that wrote it. */
   post(entry: OutboxEntry, planName = NO_PLAN): void {
-    if (this.loop.admits(planName)) this.start(entry, planName, roughSize(entry.outboxMessage));
+    if (this.loop.admits(planName)) this.start(entry, planName, weigh(entry.outboxMessage));
     else void this.leaveInTable(entry.id);
   }
 
