@@ -1,6 +1,6 @@
 /** Turns zod's issues into sentences that name the field and say how to correct it. */
 import type { z } from 'zod';
-import { ExactNumber, isJsonObject, memberOf, own } from '../common/json/exact.ts';
+import { ExactNumber, isJsonObject, own, valueAt } from '../common/json/exact.ts';
 import { closestName, didYouMean, quote, quoteAll } from '../common/text/suggest.ts';
 
 type Issue = z.core.$ZodIssue;
@@ -115,10 +115,6 @@ function complaintAbout(issue: Issue, value: unknown): string {
   if (value === undefined && issue.code === 'invalid_type') return 'is required.';
   if (value === undefined && !issue.message.startsWith('is required')) return `is required, and ${issue.message}.`;
   return `${issue.message}.${typeof value === 'string' ? didYouMean(value, choicesOf(issue)) : ''}`;
-}
-
-export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
-  return path.reduce<unknown>(memberOf, root);
 }
 
 /** Such as `planDefinition.items[0].fromState`. */

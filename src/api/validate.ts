@@ -1,8 +1,8 @@
 import type { z } from 'zod';
-import { isJsonObject, parseJson, stringifyJson } from '../common/json/exact.ts';
+import { isJsonObject, parseJson, stringifyJson, valueAt } from '../common/json/exact.ts';
 import { Refusal } from '../common/model/errors.ts';
 import { summarize } from '../common/text/suggest.ts';
-import { describeIssue, leafIssues, pathText, problemsOf, valueAt } from './issues.ts';
+import { describeIssue, leafIssues, pathText, problemsOf } from './issues.ts';
 
 const MAX_IN_DETAILS = 20;
 

@@ -1,7 +1,7 @@
 /** Between the engine's values and table rows, which refer to the data log for what is large. */
 
 import { sql } from 'drizzle-orm';
-import type { JsonObject } from '../common/json/exact.ts';
+import { type JsonObject, valueAt } from '../common/json/exact.ts';
 import { patch } from '../common/json/merge.ts';
 import { extend, parsePrinted } from '../common/json/printed.ts';
 import { changedPipeline, changedTask } from '../engine/copies.ts';
@@ -11,7 +11,7 @@ import { Unread } from '../engine/unread.ts';
 import { detailFromEntries, detailRange, type Known } from './data/details.ts';
 import { type Entry, MAX_COPIED_LENGTH, objectText, type Range, readEntries, storedName } from './data/entries.ts';
 import { hasReferences, referenceText, resolveReferences } from './data/references.ts';
-import { type Field, parseStored, parseWithUnread, unreadFields, valueAt, withValueAt } from './data/stored-json.ts';
+import { type Field, parseStored, parseWithUnread, unreadFields, withValueAt } from './data/stored-json.ts';
 import { type Queryable, selectList } from './database/index.ts';
 import {
   type journal,

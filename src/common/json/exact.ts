@@ -132,6 +132,10 @@ export function memberOf(value: unknown, key: PropertyKey): Json | undefined {
   return isJsonObject(value) ? own(value, String(key)) : undefined;
 }
 
+export function valueAt(root: unknown, path: readonly PropertyKey[]): unknown {
+  return path.reduce<unknown>(memberOf, root);
+}
+
 export function nestsDeeperThan(value: Json, levels: number): boolean {
   if (typeof value !== 'object' || value === null || value instanceof ExactNumber) return false;
   return levels === 0 || Object.values(value).some((member) => nestsDeeperThan(member, levels - 1));

@@ -1,7 +1,7 @@
 /** The middleware that comes ready-made. */
 import type { z } from 'zod';
-import { pathText, valueAt } from '../../api/issues.ts';
-import { ExactNumber, isJsonObject } from '../../common/json/exact.ts';
+import { pathText } from '../../api/issues.ts';
+import { ExactNumber, isJsonObject, valueAt } from '../../common/json/exact.ts';
 import { INDETERMINATE } from '../../common/model/errors.ts';
 import { isShift, type Middleware, Shift, type TaskContext, TaskFailure } from './handler.ts';
 

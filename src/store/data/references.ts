@@ -4,7 +4,7 @@
  */
 
 import { sql } from 'drizzle-orm';
-import { type Json, type JsonObject, memberOf, stringifyJson } from '../../common/json/exact.ts';
+import { type JsonObject, stringifyJson, valueAt } from '../../common/json/exact.ts';
 import { type HiddenPaths, hideMembers } from '../../engine/secrets/paths.ts';
 import { type Queryable, rowsByIds, statement } from '../database/index.ts';
 import { tasks } from '../schema/index.ts';
@@ -70,7 +70,7 @@ function textOf({ key, path, hidden }: DataReference, entries: Entry[] | undefin
   if (key !== undefined && !member) throw new Error('The data log lacks a value that a row refers to');
   const text = key === undefined ? objectText(entries) : valueText(key, member ?? '');
   if (hidden) return stringifyJson(hideMembers(parseStored<JsonObject>(text), hidden));
-  return path ? stringifyJson(path.reduce<Json | undefined>(memberOf, parseStored<Json>(text))) : text;
+  return path ? stringifyJson(valueAt(parseStored(text), path)) : text;
 }
 
 const selectPayloads = statement(sql`select t.id, t.payload from ${rowsByIds(tasks, 't')} where payload is not null`);

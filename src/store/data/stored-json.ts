@@ -1,6 +1,6 @@
 /** The JSON in a `detail` column, whose large fields are stored apart from it. */
 
-import { type JsonObject, parseJson, stringifyJson } from '../../common/json/exact.ts';
+import { parseJson, stringifyJson, valueAt } from '../../common/json/exact.ts';
 import { Unread } from '../../engine/unread.ts';
 
 /** The one place that trusts stored text to hold what was written. */
@@ -10,12 +10,6 @@ export function parseStored<Value>(text: string): Value {
 
 /** The keys that lead to a field. */
 export type Field = readonly string[];
-
-export function valueAt(record: object, field: Field): unknown {
-  let value: unknown = record;
-  for (const key of field) value = (value as JsonObject | undefined)?.[key];
-  return value;
-}
 
 /** A copy of the record, with another value in a field that it has. */
 export function withValueAt<Record extends object>(record: Record, [key = '', ...rest]: Field, value: unknown): Record {

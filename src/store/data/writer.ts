@@ -1,6 +1,6 @@
 /** Prints what one commit stores for one pipeline, so that no large value is stored a second time. */
 
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from '../../common/json/exact.ts';
+import { isJsonObject, type Json, type JsonObject, stringifyJson, valueAt } from '../../common/json/exact.ts';
 import { printOnce } from '../../common/json/printed.ts';
 import { weigh } from '../../common/json/weight.ts';
 import type { Draft } from '../../engine/draft.ts';
@@ -11,7 +11,7 @@ import { hasPaths, pathsAt } from '../../engine/secrets/paths.ts';
 import { Unread } from '../../engine/unread.ts';
 import { type DataRow, MAX_COPIED_LENGTH, memberText, rowsOfChange, storedName } from './entries.ts';
 import { type DataReference, referenceText } from './references.ts';
-import { type Field, printWithUnread, unreadFields, valueAt, withValueAt } from './stored-json.ts';
+import { type Field, printWithUnread, unreadFields, withValueAt } from './stored-json.ts';
 
 /** JSON that may have references, and about how many bytes it takes to resolve them. */
 export interface Printed {
