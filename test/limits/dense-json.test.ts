@@ -71,8 +71,8 @@ describeReal('a replica with 512 MiB of heap, and megabytes of `{}`,', () => {
       { ...item('INIT', 'A'), on: 'done', itemActions },
       { ...item('A', 'END'), on: 'done' },
     ]);
-    await call('/pipeline/init', withDense({ planName, params: { list: 'DENSE' } }));
-    const completed = async () => (await service.api.list(`/task?planName=${planName}&status=done`)).length;
+    const id = idIn(await call('/pipeline/init', withDense({ planName, params: { list: 'DENSE' } })));
+    const completed = async () => (await service.api.list(`/task?pipelineId=${id}&status=done`)).length;
     await eventually(async () => expect(await completed()).toBe(COUNT), patiently);
   });
 });
