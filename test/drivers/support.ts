@@ -24,9 +24,13 @@ export async function readyBroker(url, options = {}) {
   onCleanup(broker.close);
   await eventually(async () => broker.canPublish && (await broker.inspect('none')) === 'missing');
   let sent = 0;
-  const send = (queue, body = '{}') =>
-    new Promise((settled) => broker.publish({ queue, body, messageId: `m${++sent}`, type: 't', headers: {} }, settled));
-  return { broker, send, warnings: logger.warnings };
+  const publish = (queue, body = '{}') =>
+    new Promise((resolve) => {
+      const message = { queue, body, messageId: `m${++sent}`, type: 't', headers: {} };
+      broker.publish(message, (delivered, outcome) => resolve({ delivered, ...outcome }));
+    });
+  const send = async (queue, body?) => (await publish(queue, body)).delivered;
+  return { broker, publish, send, warnings: logger.warnings };
 }
 
 /** A link to the server at `target` that a test can cut, freeze and mend. */

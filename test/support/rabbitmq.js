@@ -87,17 +87,24 @@ export async function prepareRabbitmq({
     pid: () => server.pid,
     logs: () => server.logs(),
     ctl: (...args) => run(join(bin, 'rabbitmqctl'), args, options),
-    /** Makes an empty virtual host, and returns its URL. */
-    async createVhost() {
+    /** Makes an empty virtual host, and returns its URL. `settings` are the HTTP API's, and need `management`. */
+    async createVhost(settings = {}) {
       const name = `test_${++vhosts}`;
       if (management) {
-        await put(`vhosts/${name}`, {});
+        await put(`vhosts/${name}`, settings);
         await put(`permissions/${name}/guest`, { configure: '.*', write: '.*', read: '.*' });
       } else {
         await rabbitmq.ctl('add_vhost', name);
         await rabbitmq.ctl('set_permissions', '-p', name, 'guest', '.*', '.*', '.*');
       }
       return `${rabbitmq.url}/${name}`;
+    },
+    /** Makes or changes a user of the virtual host at `url`, and returns that user's URL. Needs `management`. */
+    async putUser(url, user, { password = 'secret', configure = '^$', write = '^$', read = '^$' }) {
+      const address = Object.assign(new URL(url), { username: user, password: encodeURIComponent(password) });
+      await put(`users/${address.username}`, { password, tags: '' });
+      await put(`permissions${address.pathname}/${address.username}`, { configure, write, read });
+      return address.href;
     },
     /** Starts it again on the same ports and data. */
     async start() {
