@@ -146,7 +146,7 @@ export function frameMaxOf(model: ChannelModel): number {
 /** Resolves when an open channel has closed, and no longer counts towards `channelMaxOf`. */
 export function whenNumberIsFree(channel: Channel): Promise<unknown> {
   const { connection, ch } = channel as unknown as { connection: ConnectionInternals; ch: number };
-  return new Promise((resolve) => connection.channels[ch]?.buffer.once('end', resolve));
+  return new Promise((resolve) => connection.channels[ch]?.buffer.once('close', resolve));
 }
 
 /**
@@ -155,10 +155,21 @@ export function whenNumberIsFree(channel: Channel): Promise<unknown> {
  */
 function delayNumberReuse(connection: ConnectionInternals): void {
   const release = connection.releaseChannel.bind(connection);
+  const draining = new Set<Readable>();
+  // On a lost connection they would never end.
+  connection.stream.once('close', () => {
+    for (const buffer of draining) buffer.destroy();
+  });
   connection.releaseChannel = (number) => {
-    connection.channels[number]?.buffer.once('end', () => connection.freeChannels.clear(number));
+    const { buffer } = connection.channels[number] as { buffer: Readable };
     release(number);
     connection.freeChannels.set(number);
+    draining.add(buffer);
+    buffer.once('close', () => {
+      draining.delete(buffer);
+      connection.freeChannels.clear(number);
+    });
+    if (connection.stream.destroyed) buffer.destroy();
   };
 }
 

@@ -137,8 +137,10 @@ export class Publisher {
       this.isBlocked = false;
       this.notifyReady('RabbitMQ takes messages again');
     });
+    const channels = new PublishChannels(model);
     await this.setUp?.(model);
-    this.channels = new PublishChannels(model);
+    if (channels.isClosed) return;
+    this.channels = channels;
     this.notifyReady('Connected to RabbitMQ');
   }
 

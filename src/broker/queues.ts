@@ -30,6 +30,7 @@ export async function declareQueue(model: ChannelModel, queue: string, type: Que
     model,
     (channel) => channel.checkQueue(queue),
     (channel) => channel.assertQueue(queue, options),
+    queue,
   );
   const exchange = exchangeFor(queue);
   if (!exchange) return;
@@ -56,13 +57,18 @@ export async function requireExchange(model: ChannelModel, exchange: string): Pr
 }
 
 /** Checks first, because checking needs no right to configure. */
-async function declareIfMissing(model: ChannelModel, check: Request<unknown>, declare: Request<unknown>) {
+async function declareIfMissing(
+  model: ChannelModel,
+  check: Request<unknown>,
+  declare: Request<unknown>,
+  queue?: string,
+) {
   try {
-    await onSpareChannel(model, check);
+    await onSpareChannel(model, check, queue);
   } catch (error) {
     // RabbitMQ 4.2.6 and 4.3.0 do ask for that right. Only using the queue or exchange then shows whether it exists.
     if ((error as AmqpError).code === ACCESS_REFUSED) return;
-    await onSpareChannel(model, declare).catch((refusal: AmqpError) => {
+    await onSpareChannel(model, declare, queue).catch((refusal: AmqpError) => {
       // Someone else has declared it, as exclusive or with other arguments.
       if (refusal.code !== RESOURCE_LOCKED && !/inequivalent arg/.test(refusal.message)) throw refusal;
     });
@@ -71,7 +77,7 @@ async function declareIfMissing(model: ChannelModel, check: Request<unknown>, de
 
 export async function inspectQueue(model: ChannelModel | undefined, queue: string): Promise<QueueState> {
   try {
-    const found = await askWithin(INSPECT_TIMEOUT_MS, model, (channel) => channel.checkQueue(queue));
+    const found = await askWithin(INSPECT_TIMEOUT_MS, model, (channel) => channel.checkQueue(queue), queue);
     return { messages: found.messageCount, consumers: found.consumerCount };
   } catch (error) {
     const { code, message } = error as AmqpError;

@@ -133,12 +133,12 @@ export class Sender {
 
   private enqueue(message: Pending): void {
     this.waiting.add(message);
-    if (this.declaration === 'needed') void this.declare();
-    else this.askForTurn();
+    this.askForTurn();
   }
 
   private askForTurn(): void {
-    if (this.turn || this.isAwaitingTurn || this.declaration !== 'done' || this.waiting.size === 0) return;
+    if (this.turn || this.isAwaitingTurn || this.waiting.size === 0) return;
+    if (this.declaration !== 'done') return void this.declare();
     this.isAwaitingTurn = true;
     this.channels.pool
       .use((channel) => new Promise<void>((giveBack) => this.takeTurn(channel, giveBack)))

@@ -108,6 +108,41 @@ describeReal('a broker as people run it', () => {
       for (const queue of names(20)) expect((await channel.checkQueue(queue)).messageCount).toBe(3);
     });
 
+    test('a queue that has stopped answering holds up no other, even on the channel that they share', async () => {
+      const { broker, publish, send } = await readyBroker(`${url}?channelMax=2`, { confirmTimeoutMs: 3000 });
+      const inspector = await readyBroker(url);
+      await Promise.all([send('silent'), send('sound')]);
+      const name = `rabbit_misc:r(<<"${new URL(url).pathname.slice(1)}">>, queue, <<"silent">>)`;
+      await rabbitmq.ctl('eval', `{ok, Q} = rabbit_amqqueue:lookup(${name}), sys:suspend(amqqueue:get_pid(Q)).`);
+
+      let outcome: object;
+      void publish('silent').then((each) => {
+        outcome = each;
+      });
+      const inspections = times(20, () => inspector.broker.inspect('silent'));
+      let sent = 1;
+      await eventually(async () => {
+        sent += Number(await send('sound'));
+        return outcome !== undefined;
+      });
+      expect(outcome).toEqual({ delivered: false, refusal: 'no confirm came in time' });
+      expect(await inspections).toEqual(Array(20).fill('unreachable'));
+      expect(sent).toBeGreaterThan(2);
+      expect(await inspector.broker.inspect('sound')).toEqual({ messages: sent, consumers: 0 });
+      expect(broker.canPublish).toBe(true);
+    });
+
+    test('queues that were being declared when the connection was lost are all consumed on the next one', async () => {
+      const link = await startLink(url);
+      const { broker, send } = await readyBroker(link.url);
+      const bodies = new Set();
+      for (const queue of names(100)) broker.consume(queue, 1, ({ body }) => bodies.add(body.toString()));
+      await eventually(() => link.sentAsHex().includes(Buffer.from('queue-20').toString('hex')), { interval: 1 });
+      link.mend();
+      await Promise.all(names(100).map((queue) => eventually(() => send(queue, queue))));
+      await eventually(() => bodies.size === 100);
+    });
+
     test('a queue that may not be read closes the channel that it shares only once, and works when it may', async () => {
       const rights = { configure: '.*', write: '.*', read: '^(?!secret)' };
       const { broker, send, warnings } = await readyBroker(
