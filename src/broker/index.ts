@@ -1,25 +1,19 @@
 import type { ChannelModel } from 'amqplib';
 import type { Logger } from 'winston';
 import { ifGiven } from '../common/if-given.ts';
-import { MIB, MINUTE_MS } from '../common/time/units.ts';
+import { MIB } from '../common/time/units.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { type InstallationRegistry, Installations } from './installations.ts';
-import {
-  answerQueue,
-  CANCELLATIONS_EXCHANGE,
-  EVENTS_EXCHANGE,
-  ownReplyQueue,
-  PARKED_QUEUE,
-  REPLY_QUEUE,
-} from './names.ts';
+import { answerQueue, ownReplyQueue, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
 import { ParkedQueue } from './parking-queue.ts';
 import { Publisher } from './publisher.ts';
 import { declareQueue, inspectQueue, type QueueState, type QueueType } from './queues.ts';
 import { renewing } from './renewal.ts';
 import { askWithin, type Request } from './spare-channels.ts';
 import { Subscriber } from './subscriber.ts';
-import type { Delivery, Destination, Outgoing, Reply, Settled } from './types.ts';
+import { EVENTS, keepDeclared } from './topology.ts';
+import type { Delivery, Outgoing, Reply, Settled } from './types.ts';
 
 export type { Delivery, Outgoing, QueueState, Reply };
 export type Broker = ReturnType<typeof connectBroker>;
@@ -35,8 +29,6 @@ const MAX_DELIVERED_BYTES = 16 * MIB;
 /** Trigger queues share what these two leave of the connection's prefetch. */
 const REPLY_PREFETCH = 550;
 const OWN_REPLY_PREFETCH = 50;
-const EVENTS: Destination = { kind: 'topic', name: EVENTS_EXCHANGE };
-const CANCELLATIONS: Destination = { kind: 'fanout', name: CANCELLATIONS_EXCHANGE };
 const contentType = 'application/json';
 
 interface BrokerOptions {
@@ -54,7 +46,9 @@ interface BrokerOptions {
 export function connectBroker({ url, queueType, logger, confirmTimeoutMs, registry }: BrokerOptions) {
   const urls = parseAmqpUrls(url);
   const warn = sparingWarnings(logger);
-  const publisher = new Publisher(urls, queueType, logger, confirmTimeoutMs, declareQueues);
+  // A report sent to a queue that does not exist yet would vanish, so no task goes out before this.
+  const setUp = (model: ChannelModel) => declareQueue(model, REPLY_QUEUE, queueType, warn);
+  const publisher = new Publisher(urls, queueType, logger, confirmTimeoutMs, setUp);
   const lost = (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason });
   const connection = { urls, name: 'shiftline consumer', heartbeatSeconds: CONSUMER_HEARTBEAT_SECONDS, lost };
   const subscriber = new Subscriber(connection, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
@@ -62,27 +56,10 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
   const answerQueueOf = (format: string) => answerQueue(format, registry?.id ?? '');
   const inspect = (queue: string) => inspectQueue(subscriber.connection.model, queue);
 
-  async function declareQueues(model: ChannelModel): Promise<void> {
-    // A report sent to a queue that does not exist yet would vanish, so no task goes out without this one.
-    await declareQueue(model, REPLY_QUEUE, queueType, warn);
-    const others = registry ? [PARKED_QUEUE, ownReplyQueue(registry.id)] : [PARKED_QUEUE];
-    await Promise.allSettled(others.map((queue) => declareQueue(model, queue, queueType, warn)));
-  }
-
-  /** So that consumers without the right to declare them can bind their queues, before any message is sent. */
-  function declareExchanges(): void {
-    for (const exchange of [EVENTS, CANCELLATIONS]) publisher.declare(exchange);
-  }
-  publisher.onReady(declareExchanges);
-
-  // Restores what an operator has deleted, and notices rights that have been granted.
-  const redeclaring = setInterval(() => {
-    declareExchanges();
-    if (publisher.readyModel) declareQueues(publisher.readyModel).catch(() => {});
-  }, MINUTE_MS).unref();
-
   const isMissing = async (queue: string) => (await inspect(queue)) === 'missing';
   const installations = registry && new Installations(registry, publisher, isMissing, warn);
+  const ownQueues = [REPLY_QUEUE, PARKED_QUEUE, ...(registry ? [ownReplyQueue(registry.id)] : [])];
+  const stopDeclaring = keepDeclared(publisher, ownQueues, () => installations?.introduce());
 
   return {
     /** Where the broker is, without a password. */
@@ -177,13 +154,10 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
     ask: <T>(request: Request<T>) => askWithin(ASK_TIMEOUT_MS, publisher.readyModel, request),
 
     /** Declares a queue if it is missing. Rejects if the broker refuses, and unless `canPublish`. */
-    async declare(queue: string): Promise<void> {
-      if (!publisher.readyModel) throw new Error('RabbitMQ is unreachable.');
-      await declareQueue(publisher.readyModel, queue, queueType);
-    },
+    declare: (queue: string) => publisher.declareQueue(queue),
 
     async close(): Promise<void> {
-      clearInterval(redeclaring);
+      stopDeclaring();
       await publisher.close();
       await Promise.all([subscriber.close(), answerSubscriber?.close()]);
     },

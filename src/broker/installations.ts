@@ -37,16 +37,21 @@ export interface InstallationRegistry {
 }
 
 export class Installations {
-  private readonly answered: Promise<unknown>;
+  private introduced = () => {};
+  private readonly answered = new Promise<void>((resolve) => {
+    this.introduced = resolve;
+  });
 
   constructor(
     private readonly registry: InstallationRegistry,
     private readonly publisher: Publisher,
     private readonly isMissing: (queue: string) => Promise<boolean>,
     private readonly warn: Warn,
-  ) {
-    const greeted = new Promise((resolve) => publisher.onReady(() => resolve(this.greet('hello'))));
-    this.answered = greeted.then(() => sleep(ANSWER_MS, undefined, { ref: false }));
+  ) {}
+
+  /** Call it on each new connection, once this installation's own queue is there to take the answers. */
+  introduce(): void {
+    void this.greet('hello').then(() => setTimeout(this.introduced, ANSWER_MS).unref());
   }
 
   /** For a message from the queue that all installations read. */

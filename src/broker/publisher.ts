@@ -4,7 +4,7 @@ import { MINUTE_MS } from '../common/time/units.ts';
 import { sparingWarnings, type Warn } from '../common/warnings.ts';
 import { Connection } from './connection.ts';
 import { PublishChannels } from './publish-channels.ts';
-import type { QueueType } from './queues.ts';
+import { declareQueue, type QueueType } from './queues.ts';
 import { Sender } from './sender.ts';
 import type { Destination, ForeignDestination, PublishOutcome, Settled } from './types.ts';
 
@@ -56,8 +56,14 @@ export class Publisher {
     return this.senderFor(destination)?.refusal !== undefined;
   }
 
+  /** Rejects if the broker refuses, and unless `canPublish`. */
+  async declareQueue(queue: string): Promise<void> {
+    if (!this.readyModel) throw new Error('RabbitMQ is unreachable.');
+    await declareQueue(this.readyModel, queue, this.queueType, this.warn);
+  }
+
   /** Declares an exchange ahead of its first message, or again after that failed. */
-  declare(destination: Destination): void {
+  declareExchange(destination: Destination): void {
     const sender = this.senderFor(destination);
     if (sender?.needsDeclaring) void sender.declare();
   }

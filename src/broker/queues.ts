@@ -26,7 +26,7 @@ function argumentsOf(queue: string, type: QueueType): object {
 /** Declares a queue if it is missing, and leaves an existing one as it is. Shiftline's own get their exchanges too. */
 export async function declareQueue(model: ChannelModel, queue: string, type: QueueType, warn?: Warn): Promise<void> {
   const options = { durable: true, arguments: argumentsOf(queue, type) };
-  await declareIfMissing(
+  const wasMissing = await declareIfMissing(
     model,
     (channel) => channel.checkQueue(queue),
     (channel) => channel.assertQueue(queue, options),
@@ -35,14 +35,16 @@ export async function declareQueue(model: ChannelModel, queue: string, type: Que
   const exchange = exchangeFor(queue);
   if (!exchange) return;
   // The queue works without it, through the default exchange.
-  await declareExchange(model, exchange, 'fanout')
+  const binding = declareExchange(model, exchange, 'fanout')
     .then(() => onSpareChannel(model, (channel) => channel.bindQueue(queue, exchange, '')))
     .catch((error) => warn?.(`Cannot bind the exchange ${exchange}`, { queue, reason: reasonOf(error) }));
+  // An existing queue is nearly always bound already, and a cluster that has just lost a node is slow to say so.
+  if (wasMissing) await binding;
 }
 
 /** The same for a durable exchange. */
-export function declareExchange(model: ChannelModel, exchange: string, type: string): Promise<void> {
-  return declareIfMissing(
+export async function declareExchange(model: ChannelModel, exchange: string, type: string): Promise<void> {
+  await declareIfMissing(
     model,
     (channel) => channel.checkExchange(exchange),
     (channel) => channel.assertExchange(exchange, type, { durable: true }),
@@ -56,7 +58,7 @@ export async function requireExchange(model: ChannelModel, exchange: string): Pr
   });
 }
 
-/** Checks first, because checking needs no right to configure. */
+/** Checks first, because checking needs no right to configure. Resolves to whether it had to declare. */
 async function declareIfMissing(
   model: ChannelModel,
   check: Request<unknown>,
@@ -65,13 +67,15 @@ async function declareIfMissing(
 ) {
   try {
     await onSpareChannel(model, check, queue);
+    return false;
   } catch (error) {
     // RabbitMQ 4.2.6 and 4.3.0 do ask for that right. Only using the queue or exchange then shows whether it exists.
-    if ((error as AmqpError).code === ACCESS_REFUSED) return;
+    if ((error as AmqpError).code === ACCESS_REFUSED) return false;
     await onSpareChannel(model, declare, queue).catch((refusal: AmqpError) => {
       // Someone else has declared it, as exclusive or with other arguments.
       if (refusal.code !== RESOURCE_LOCKED && !/inequivalent arg/.test(refusal.message)) throw refusal;
     });
+    return true;
   }
 }
 
