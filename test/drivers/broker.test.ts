@@ -196,6 +196,21 @@ describeWith(['rabbitmq'], 'the broker', () => {
     await eventually(() => warnings.some(({ reason }) => reason === 'Heartbeat timeout'));
   });
 
+  test('requests that wait for a channel fail when the connection is lost with data unsent', async () => {
+    const link = await startLink(url);
+    const { broker, send } = await readyBroker(link.url);
+    await send(queue);
+    await times(20, () => broker.declare(queue));
+    link.freeze();
+    const backlog = times(20, () => send(queue, 'x'.repeat(2 ** 20)));
+    await new Promise(setImmediate);
+    const requests = Promise.allSettled(Array.from({ length: 20 }, (_, index) => broker.declare(`${queue}-${index}`)));
+    await new Promise(setImmediate);
+    link.cut();
+    expect(await backlog).not.toContain(true);
+    expect((await requests).map(({ status }) => status)).not.toContain('fulfilled');
+  }, 15_000);
+
   test('asks for heartbeats so frequent that three of them take less than ten seconds', async () => {
     const link = await startLink(url);
     await readyBroker(link.url);

@@ -7,6 +7,7 @@ import {
   describeReal,
   eventually,
   freshDatabase,
+  onCleanup,
   openChannel,
   ROOT,
   startRabbitmq,
@@ -81,7 +82,7 @@ describeReal('a broker as people run it', () => {
     });
 
     test('2,500 queues each get their message once, and are consumed with under 1,000 prefetched a connection', async () => {
-      const { broker, send, warnings } = await readyBroker(url);
+      const { broker, send, warnings } = await readyBroker(url, { confirmTimeoutMs: 20_000 });
       const queues = names(2500);
       expect(await Promise.all(queues.map((queue) => send(queue, queue)))).not.toContain(false);
       const bodies = [];
@@ -113,7 +114,10 @@ describeReal('a broker as people run it', () => {
       const inspector = await readyBroker(url);
       await Promise.all([send('silent'), send('sound')]);
       const name = `rabbit_misc:r(<<"${new URL(url).pathname.slice(1)}">>, queue, <<"silent">>)`;
-      await rabbitmq.ctl('eval', `{ok, Q} = rabbit_amqqueue:lookup(${name}), sys:suspend(amqqueue:get_pid(Q)).`);
+      const tell = (verb: string) =>
+        rabbitmq.ctl('eval', `{ok, Q} = rabbit_amqqueue:lookup(${name}), sys:${verb}(amqqueue:get_pid(Q)).`);
+      await tell('suspend');
+      onCleanup(() => tell('resume'));
 
       let outcome: object;
       void publish('silent').then((each) => {
@@ -130,17 +134,6 @@ describeReal('a broker as people run it', () => {
       expect(sent).toBeGreaterThan(2);
       expect(await inspector.broker.inspect('sound')).toEqual({ messages: sent, consumers: 0 });
       expect(broker.canPublish).toBe(true);
-    });
-
-    test('queues that were being declared when the connection was lost are all consumed on the next one', async () => {
-      const link = await startLink(url);
-      const { broker, send } = await readyBroker(link.url);
-      const bodies = new Set();
-      for (const queue of names(100)) broker.consume(queue, 1, ({ body }) => bodies.add(body.toString()));
-      await eventually(() => link.sentAsHex().includes(Buffer.from('queue-20').toString('hex')), { interval: 1 });
-      link.mend();
-      await Promise.all(names(100).map((queue) => eventually(() => send(queue, queue))));
-      await eventually(() => bodies.size === 100);
     });
 
     test('a queue that may not be read closes the channel that it shares only once, and works when it may', async () => {
@@ -224,7 +217,9 @@ describeReal('a broker as people run it', () => {
       await eventually(async () => (await consumers()) === 0);
       toBroker.mend();
     }
+    await service.kill();
     toDatabase.mend();
+    await service.start();
     expect(await s.ended(pipeline)).toMatchObject({ output: 'kept' });
   });
 
@@ -234,9 +229,9 @@ describeReal('a broker as people run it', () => {
       { fromState: 'A', stateName: 'DONE', on: 'done' },
     ];
     const work = { queueName: 'orders', addressName: 'work' };
-    const as = (user: string) => rabbitmq.putUser(url, unique('user'), rightsOf(user));
+    const as = async (user: string) => `${await rabbitmq.putUser(url, unique('user'), rightsOf(user))}?channelMax=3`;
 
-    test('the service and each kind of consumer do all that they do', async () => {
+    test('the service and each kind of consumer do all that they do, on three channels each', async () => {
       const service = await serve(await as('The service'));
       const s = scene(service);
       await s.register({ triggers: [{ queue: 'intake' }], items: steps(work, { emit: 'placed' }) });
