@@ -11,6 +11,7 @@ import { durationMs } from './common/time/duration.ts';
 import { SECOND_MS } from './common/time/units.ts';
 
 import { LOG_LEVELS } from './logger.ts';
+import { SECRET_PREFIX } from './plan/trigger-schema.ts';
 import { readTelemetrySettings, type TelemetrySettings } from './telemetry/settings.ts';
 
 const API_KEYS_FORM = '[{"name": "ci", "key": "…", "permissions": ["*"]}]';
@@ -53,7 +54,10 @@ const variables = z.object({
   OIDC_PERMISSIONS_CLAIM: z.string().optional(),
   LOG_LEVEL: z.preprocess(lowerCase, z.enum(LOG_LEVELS)).default('info'),
 });
-export type Config = z.output<typeof variables> & { telemetry: TelemetrySettings };
+export type Config = z.output<typeof variables> & {
+  telemetry: TelemetrySettings;
+  webhookSecrets: Record<string, string>;
+};
 
 type Environment = Record<string, string | undefined>;
 
@@ -67,10 +71,17 @@ export function loadConfig(environment: Environment = process.env, envFile = '.e
     if (text) given[variable] = variable === 'API_KEYS' ? parseApiKeys(text) : text;
   }
 
-  const otel = Object.keys({ ...file, ...environment })
-    .filter((variable) => variable.startsWith('OTEL_') && textOf(variable))
-    .map((variable) => [variable, textOf(variable)]);
-  const config = { ...validate(variables, given), telemetry: readTelemetrySettings(Object.fromEntries(otel)) };
+  const startingWith = (prefix: string) =>
+    Object.fromEntries(
+      Object.keys({ ...file, ...environment })
+        .filter((variable) => variable.startsWith(prefix) && textOf(variable))
+        .map((variable) => [variable, textOf(variable) as string]),
+    );
+  const config = {
+    ...validate(variables, given),
+    telemetry: readTelemetrySettings(startingWith('OTEL_')),
+    webhookSecrets: startingWith(SECRET_PREFIX),
+  };
   checkOidc(config);
   if (!config.API_KEYS && !config.OIDC_ISSUER && !isLoopback(config.HOST)) {
     throw new Error(

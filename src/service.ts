@@ -52,7 +52,8 @@ export async function startService(config: Config, logger: Logger, clock: Clock 
     closers.push(telemetry.close);
 
     const context = { database, clock, logger };
-    const runtime = startRuntime(context, broker, telemetry, config.OVERDUE_AFTER);
+    const { OVERDUE_AFTER: overdueAfterMs, webhookSecrets } = config;
+    const runtime = startRuntime(context, broker, telemetry, { overdueAfterMs, webhookSecrets });
     closers.push(() => runtime.close());
 
     const access = accessFor(credentialsOf(config), logger);

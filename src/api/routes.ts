@@ -25,6 +25,8 @@ export interface Route {
   atRoot?: true;
   /** The caller needs one of these. */
   permissions: readonly [Permission, ...Permission[]];
+  /** Its caller has no credentials. The use case checks a signature instead. */
+  isSigned?: true;
   /** What the path's `:id` names. A caller without `read` must have started it, or its top-level parent. */
   ownership?: 'pipeline';
   summary: string;

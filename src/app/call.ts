@@ -6,6 +6,7 @@ import type { Json, JsonObject } from '../common/json/exact.ts';
 import type { Origin } from '../rules/commands.ts';
 import { type RequestKey, requestKey } from '../rules/idempotency.ts';
 import type { RequestMemory } from '../runtime/request-memory.ts';
+import type { HookCall } from '../runtime/triggers/webhooks.ts';
 import type { Uploads } from './files.ts';
 
 type Part<Route, Name extends string, Otherwise = undefined> =
@@ -24,6 +25,7 @@ export type FormReader = (uploads: Uploads) => Promise<JsonObject>;
 /** The bodies that are read only when the use case asks for them. */
 interface RawBodies {
   runPlan: { readJson(): Promise<JsonObject> } | { readForm: FormReader };
+  receiveWebhook: Pick<HookCall, 'headers' | 'readBytes'>;
   uploadFile: { bytes: AsyncIterable<Buffer>; contentType: string | undefined };
 }
 
@@ -32,7 +34,7 @@ export interface Call<Body = unknown, Query = unknown> {
   /** The body as it was sent, before validation added defaults or converted values. */
   sent: Json;
   query: Query;
-  /** The path's `:id` or `:planName`. */
+  /** The path's `:id`, `:planName` or `:name`. */
   id: string;
   origin: Origin;
   connection: Connection;

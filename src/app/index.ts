@@ -22,6 +22,7 @@ import { runUseCases } from './run.ts';
 import { signalUseCases } from './signals.ts';
 import { taskUseCases } from './tasks.ts';
 import { toolUseCases } from './tools.ts';
+import { triggerUseCases } from './triggers.ts';
 
 export type App = ReturnType<typeof createApp>;
 
@@ -41,6 +42,7 @@ export function createApp(sources: Sources, needsCredentials: boolean) {
     ...planUseCases(sources),
     ...signalUseCases(sources),
     ...parkedUseCases(sources, reads),
+    ...triggerUseCases(sources),
     ...fileUseCases(sources),
     ...feedUseCases(sources),
     ...insight,

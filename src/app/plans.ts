@@ -20,6 +20,7 @@ import { registerPlan } from '../store/plans/register.ts';
 import { findPlan, listPlans, type PlanRow } from '../store/queries/plans.ts';
 import { assertStateMapFits } from './acts.ts';
 import { requestKeyOf, type UseCases } from './call.ts';
+import { activateTriggers } from './triggers.ts';
 import { pageText, planText } from './views.ts';
 
 const STILL_DEPRECATED: Finding = {
@@ -53,7 +54,8 @@ function requireValidPlan(definition: PlanDefinition, name: string, hasBroker?: 
   return warnings;
 }
 
-export function planUseCases({ database, broker, runtime: { plans } }: Sources) {
+export function planUseCases({ database, broker, runtime }: Sources) {
+  const { plans } = runtime;
   const hasBroker = broker !== undefined;
   // A page of a rehearsal holds up to 40 MiB of history, so concurrent rehearsals take turns.
   const rehearsing = new Semaphore(1);
@@ -63,8 +65,10 @@ export function planUseCases({ database, broker, runtime: { plans } }: Sources) 
       const { name, description = null, planDefinition, ifNew = false } = readRegisterBody(call.sent);
       const warnings = requireValidPlan(planDefinition, name, hasBroker);
       const definition = (call.sent as { planDefinition: Json }).planDefinition;
-      const draft = { name, description, definition, ifNew };
+      const hasSignalTriggers = planDefinition.triggers?.some(({ signal }) => signal !== undefined) ?? false;
+      const draft = { name, description, definition, ifNew, hasSignalTriggers };
       const { plan, currentVersion } = await registerPlan(database, draft, requestKeyOf(call, 'registerPlan'));
+      warnings.push(...(await activateTriggers(runtime, name, planDefinition)));
       return planText(plan, [...versionWarnings(plan, currentVersion), ...warnings]);
     },
 
@@ -101,7 +105,9 @@ export function planUseCases({ database, broker, runtime: { plans } }: Sources) 
     async deprecatePlan(call) {
       const id = requireUuid('plan', call.id);
       new Reservation(call.connection.memory).require((await plans.get(id)).definitionText.length, 'command');
-      return planText(await deprecatePlan(database, id, requestKeyOf(call, 'deprecatePlan')));
+      const plan = await deprecatePlan(database, id, requestKeyOf(call, 'deprecatePlan'));
+      await runtime.bindExchanges(plan.name);
+      return planText(plan);
     },
 
     async getPlan(call) {

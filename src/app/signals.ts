@@ -20,7 +20,7 @@ export function signalUseCases({ database, runtime: { plans } }: Sources) {
       const sensitive =
         query.reveal || page.items.length === 0 ? undefined : await readSensitiveOfPlans(database, plans);
       const results = sensitiveAt(sensitive, 'results');
-      return pageText(page, ({ id, name = query.name, key = query.key, payload, sender, expiresAt }) => {
+      return pageText(page, ({ id, name = query.name, key = query.key, payload, sender, planName, expiresAt }) => {
         const marks =
           name !== undefined ? sensitiveAt(results, name) : results === true || mergeAll(Object.values(results ?? {}));
         return stringifyJson({
@@ -29,6 +29,7 @@ export function signalUseCases({ database, runtime: { plans } }: Sources) {
           key: key ?? null,
           payload: hide(payload, { marks }),
           sender: sender?.name ?? null,
+          planName,
           createdAt: isoTime(timeOfId(id)),
           expiresAt: isoTime(expiresAt),
         } satisfies SignalAnswer);

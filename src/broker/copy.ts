@@ -12,3 +12,11 @@ export function copyOf({ properties }: Message, added: Record<string, unknown>):
   const kept = Object.entries(headers ?? {}).filter(([name]) => !DROPPED_HEADERS.includes(name));
   return { ...Object.fromEntries(fitting), headers: { ...Object.fromEntries(kept), ...added }, persistent: true };
 }
+
+/** A copy goes straight to its queue, so this header keeps the original's routing key. */
+export const ROUTING_KEY_HEADER = 'shiftline-routing-key';
+
+export function routingKeyOf({ fields, properties }: Message): string {
+  const kept = fields.exchange === '' && properties.headers?.[ROUTING_KEY_HEADER];
+  return typeof kept === 'string' ? kept : fields.routingKey;
+}

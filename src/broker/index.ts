@@ -4,6 +4,7 @@ import { ifGiven } from '../common/if-given.ts';
 import { MIB } from '../common/time/units.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
+import { ExchangeQueues } from './exchange-queues.ts';
 import { type InstallationRegistry, Installations } from './installations.ts';
 import { answerQueue, ownReplyQueue, PARKED_QUEUE, REPLY_QUEUE } from './names.ts';
 import { ParkedQueue } from './parking-queue.ts';
@@ -55,6 +56,9 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
   let answerSubscriber: Subscriber | undefined;
   const answerQueueOf = (format: string) => answerQueue(format, registry?.id ?? '');
   const inspect = (queue: string) => inspectQueue(subscriber.connection.model, queue);
+
+  const ask = <T>(request: Request<T>) => askWithin(ASK_TIMEOUT_MS, publisher.readyModel, request);
+  const declare = (queue: string) => publisher.declareQueue(queue);
 
   const isMissing = async (queue: string) => (await inspect(queue)) === 'missing';
   const installations = registry && new Installations(registry, publisher, isMissing, warn);
@@ -151,10 +155,12 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
     inspect,
 
     /** Makes a request that the broker may refuse. Also rejects unless `canPublish`, and if no answer comes in time. */
-    ask: <T>(request: Request<T>) => askWithin(ASK_TIMEOUT_MS, publisher.readyModel, request),
+    ask,
 
     /** Declares a queue if it is missing. Rejects if the broker refuses, and unless `canPublish`. */
-    declare: (queue: string) => publisher.declareQueue(queue),
+    declare,
+
+    exchangeQueues: new ExchangeQueues(registry?.id ?? '', { ask, declare, inspect }),
 
     async close(): Promise<void> {
       stopDeclaring();

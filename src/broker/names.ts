@@ -20,6 +20,9 @@ export const CANCELLATIONS_EXCHANGE = 'shiftline.cancellations';
 /** A durable topic exchange that gets every event, with its name as the routing key. */
 export const EVENTS_EXCHANGE = 'shiftline.events';
 
+/** Begins the name of each queue that Shiftline binds to a user's exchange. */
+export const TRIGGER_QUEUE_PREFIX = 'shiftline.triggers.';
+
 /** The fanout exchange that leads to one of Shiftline's own queues. RabbitMQ grants the right to publish by exchange. */
 export function exchangeFor(queue: string): string | undefined {
   if (queue === REPLY_QUEUE || queue === PARKED_QUEUE) return queue;

@@ -1,6 +1,6 @@
 import type { ChannelModel } from 'amqplib';
 import type { Warn } from '../common/warnings.ts';
-import { ANSWER_QUEUES, answerQueue, exchangeFor } from './names.ts';
+import { ANSWER_QUEUES, answerQueue, exchangeFor, TRIGGER_QUEUE_PREFIX } from './names.ts';
 import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, RESOURCE_LOCKED, reasonOf } from './refusals.ts';
 import { askWithin, onSpareChannel, type Request } from './spare-channels.ts';
 
@@ -17,10 +17,11 @@ export type QueueType = 'quorum' | undefined;
 export type QueueState = { messages: number; consumers: number } | 'missing' | 'unreachable';
 
 function argumentsOf(queue: string, type: QueueType): object {
-  // NestJS may answer in several packets, which must be read in order, and so by one replica.
-  if (queue.startsWith(answerQueue('nestjs', ''))) return { ...QUORUM_ARGUMENTS, 'x-single-active-consumer': true };
   // Most services send transient answers, which only a quorum queue keeps through a restart of the broker.
-  return type === 'quorum' || queue.startsWith(ANSWER_QUEUES) ? QUORUM_ARGUMENTS : {};
+  const isQuorum = type === 'quorum' || queue.startsWith(ANSWER_QUEUES);
+  // NestJS may answer in several packets, and an exchange's signal must not overtake its start. So one replica reads.
+  const keepsOrder = queue.startsWith(answerQueue('nestjs', '')) || queue.startsWith(TRIGGER_QUEUE_PREFIX);
+  return { ...(isQuorum && QUORUM_ARGUMENTS), ...(keepsOrder && { 'x-single-active-consumer': true }) };
 }
 
 /** Declares a queue if it is missing, and leaves an existing one as it is. Shiftline's own get their exchanges too. */

@@ -4,6 +4,7 @@
  */
 
 import type { Message } from 'amqplib';
+import { ROUTING_KEY_HEADER } from './copy.ts';
 import type { Delivery } from './types.ts';
 
 /** Low enough for the limits that operators choose. */
@@ -23,7 +24,8 @@ export const needsRenewal = (headers: Delivery['headers']) =>
 /** Gives `handler` the messages of `queue` that need no renewal, and those that could not be copied. */
 export function renewing(queue: string, handler: (delivery: Delivery) => void): (delivery: Delivery) => void {
   async function renew(delivery: Delivery): Promise<void> {
-    const outcome = await delivery.copyTo({ kind: 'queue', name: queue }, { [RENEWED_HEADER]: true }, MAX_TRIES);
+    const headers = { [RENEWED_HEADER]: true, [ROUTING_KEY_HEADER]: delivery.routingKey };
+    const outcome = await delivery.copyTo({ kind: 'queue', name: queue }, headers, MAX_TRIES);
     if (outcome === 'copied') delivery.ack();
     else handler(delivery);
   }

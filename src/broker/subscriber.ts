@@ -6,7 +6,7 @@ import type { Acknowledger } from './acknowledger.ts';
 import type { Connection, ConnectionOptions } from './connection.ts';
 import type { ConsumerChannel } from './consumer-channels.ts';
 import { ConsumingConnection } from './consuming-connection.ts';
-import { copyOf } from './copy.ts';
+import { copyOf, routingKeyOf } from './copy.ts';
 import { copyToParked } from './parking.ts';
 import type { Publisher } from './publisher.ts';
 import { declareQueue, type QueueType } from './queues.ts';
@@ -86,6 +86,7 @@ export class Subscriber {
       body: message.content,
       messageId: message.properties.messageId,
       correlationId: message.properties.correlationId,
+      routingKey: routingKeyOf(message),
       headers: message.properties.headers,
       contentEncoding: message.properties.contentEncoding,
       redelivered: isRedelivered(message),

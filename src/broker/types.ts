@@ -32,6 +32,8 @@ export interface Delivery {
   body: Buffer;
   messageId: string | undefined;
   correlationId: string | undefined;
+  /** As it was first published, even if this is a copy. */
+  routingKey: string;
   headers: Record<string, unknown> | undefined;
   contentEncoding: string | undefined;
   /** A consumer has had it before, and may have done its work. */

@@ -22,6 +22,8 @@ export interface Start {
   trace?: TraceContext;
   /** Why it is to be set aside before its first move. */
   setAsideFor?: StoredFailure;
+  /** Why it is only to be stored as failed: a trigger could not use its event. */
+  refusal?: Failure;
 }
 
 export interface Shift {

@@ -8,6 +8,7 @@ import { durationMs } from '../common/time/duration.ts';
 import type { CompiledPlan } from '../plan/compile.ts';
 import { assertMatchesSchema } from '../plan/json-schema.ts';
 import { INITIAL_STATE } from '../plan/sources.ts';
+import type { MessageSource } from '../plan/trigger-schema.ts';
 import type { Start } from './commands.ts';
 import { assertDataFits, recordChange } from './data.ts';
 import { catchRefusal, Draft, type World } from './draft.ts';
@@ -80,10 +81,8 @@ export function newPipeline(plan: CompiledPlan, id: string, start: Start, initia
   };
 }
 
-export type TriggerKind = 'cron' | 'event' | 'queue';
-
 /** A pipeline that a trigger starts has no permissions. */
-export const triggerActor = (kind: TriggerKind): Actor => ({ name: `trigger:${kind}`, permissions: [] });
+export const triggerActor = (kind: 'cron' | MessageSource): Actor => ({ name: `trigger:${kind}`, permissions: [] });
 
 /**
  * A cron tick or an event has no caller to receive a refusal. So a pipeline that may not start is stored as failed in
@@ -91,9 +90,11 @@ export const triggerActor = (kind: TriggerKind): Actor => ({ name: `trigger:${ki
  */
 export const startOrFail: typeof startPipeline = (plan, id, start, initiator, world) => {
   const { params = {} } = start;
-  const started = isJsonObject(params)
-    ? catchRefusal(() => startPipeline(plan, id, start, initiator, world))
-    : new Refusal('INVALID_PARAMS', "The event's data must be an object, to be the params.");
+  const attempt = () => {
+    if (isJsonObject(params)) return startPipeline(plan, id, start, initiator, world);
+    throw new Refusal('INVALID_PARAMS', "The event's data must be an object, to be the params.");
+  };
+  const started = start.refusal ?? catchRefusal(attempt);
   if (started instanceof Draft) return started;
 
   const given = isJsonObject(params) ? params : { data: params };
@@ -104,7 +105,7 @@ export const startOrFail: typeof startPipeline = (plan, id, start, initiator, wo
   draft.update({
     phase: 'failed',
     endedAt: world.now,
-    error: verbatim(draft, { ...failureOf(started), category: 'invalid' }),
+    error: verbatim(draft, { ...(started instanceof Refusal ? failureOf(started) : started), category: 'invalid' }),
     ending: { phase: 'failed', beganAt: world.now, openChildren: 0, reached: true, neverStarted: true },
   });
   return draft;

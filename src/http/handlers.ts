@@ -39,6 +39,11 @@ export function createHandlers(app: App, dependencies: RouteDependencies, stoppi
     batch: batchHandler(app, failures),
     runPlan: runHandler(app),
     readFeed: feedHandler(app, access, stopping),
+    receiveWebhook(call, request) {
+      const headers = Object.fromEntries(Object.entries(request.headers).map(([name, text]) => [name, String(text)]));
+      const readBytes = () => readBody(request, call.connection.memory, true);
+      return app.receiveWebhook({ ...call, body: { headers, readBytes } });
+    },
     async callMcp(call, _request, response) {
       const { serveMcp } = await import('./mcp.ts');
       await serveMcp(await app.callMcp(call), call.sent, response, failures);

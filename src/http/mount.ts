@@ -10,6 +10,7 @@ import { validate } from '../api/validate.ts';
 import { requireMayCall, requireMayReveal } from '../app/access.ts';
 import type { Call, CallOf } from '../app/call.ts';
 import type { Json } from '../common/json/exact.ts';
+import type { Actor } from '../common/model/permissions.ts';
 import { readTraceContext } from '../common/tracing/trace-context.ts';
 import type { Origin } from '../rules/commands.ts';
 import type { LoadShedder } from '../runtime/load-shedder.ts';
@@ -32,6 +33,7 @@ export interface RouteDependencies {
   tracing: Tracing | undefined;
 }
 
+const WEBHOOK_SENDER: Actor = { name: 'anonymous', permissions: [] };
 const FIXED_PATHS = new Set(Object.values(routes).map(fullPath));
 
 export function mountRoutes(router: Express, handlers: Handlers, dependencies: RouteDependencies): void {
@@ -50,7 +52,7 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
   const bodySchema = route.rawBody ? undefined : (route.frame ?? route.body);
   const querySchema = route.query ?? emptyQuery;
   const defaultQuery = validate(querySchema, {});
-  const startsPipeline = route === routes.initPipeline || route === routes.runPlan;
+  const startsPipeline = route === routes.initPipeline || route === routes.runPlan || route === routes.receiveWebhook;
   const [method, path] = [route.method.toUpperCase(), fullPath(route)];
   const logsRequests = logger.isDebugEnabled();
 
@@ -59,7 +61,7 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
     const memory = new RequestMemory(loadShedder);
     response.locals.memory = memory;
     try {
-      const actor = access.identify(request.headers);
+      const actor = route.isSigned ? WEBHOOK_SENDER : access.identify(request.headers);
       const origin: Origin = { actor: actor instanceof Promise ? await actor : actor };
       // Only a request that starts a pipeline begins a new trace. Others get a span only in their caller's trace.
       origin.trace = readTraceContext(request.headers);
@@ -72,7 +74,7 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
         : defaultQuery;
       requireMayReveal(origin.actor, query);
       let body: unknown;
-      const key = route.method === 'post' ? request.headers['idempotency-key'] : undefined;
+      const key = route.method === 'post' && !route.isSigned ? request.headers['idempotency-key'] : undefined;
       if (key !== undefined) origin.idempotencyKey = validate(idempotencyKey, key, 'The Idempotency-Key header');
       if (startsPipeline) loadShedder.assertFor(1, 'starts');
       if (bodySchema) {
@@ -81,7 +83,7 @@ function requestListener(route: Route, handle: Handler, dependencies: RouteDepen
         sent = bytes.length === 0 ? {} : readJson(bytes);
         body = validate(bodySchema, sent);
       }
-      const id = String(request.params.id ?? request.params.planName ?? '');
+      const id = String(request.params.id ?? request.params.planName ?? request.params.name ?? '');
       const connection = {
         disconnectSignal: () => disconnectSignal(response),
         isClosed: () => isClosed(response),

@@ -18,6 +18,7 @@ const TAGS = [
   { name: 'file', description: 'Data too large for params.' },
   { name: 'feed', description: 'Every transaction, as it happens.' },
   { name: 'mcp', description: 'Plans as tools for AI agents.' },
+  { name: 'hook', description: 'Signed webhooks, for triggers.' },
   { name: 'job', description: 'Acts on many pipelines, and their progress.' },
   { name: 'overview', description: 'The whole service at a glance.' },
   { name: 'me', description: 'The caller.' },
@@ -37,18 +38,20 @@ function operationOf(operationId: string, route: Route): ZodOpenApiOperationObje
   const [, resource = ''] = route.path.split('/');
   const permissions = route.permissions.map((permission) => `\`${permission}\``).join(' or ');
   // A poll must give new tasks each time, and an MCP call has its key in `_meta`.
-  const takesKey = route.method === 'post' && route !== routes.pollTasks && route !== routes.callMcp;
+  const takesKey = route.method === 'post' && !route.isSigned && route !== routes.pollTasks && route !== routes.callMcp;
   return {
     operationId,
     tags: [resource],
     summary: route.summary,
     description: `${route.description}\n\nPermission: ${permissions}.`,
     'x-permissions': route.permissions,
+    ...(route.isSigned && { description: route.description, security: [] }),
     requestParams: {
       ...(route.path.includes(':id') && { path: z.object({ id: z.string().describe(`The ${resource}'s id.`) }) }),
       ...(route.path.includes(':planName') && {
         path: z.object({ planName: z.string().describe("The plan's name.") }),
       }),
+      ...(route.path.includes(':name') && { path: z.object({ name: z.string().describe(`The ${resource}'s name.`) }) }),
       ...(route.query && { query: route.query as z.ZodObject }),
       ...(takesKey && { header: z.object({ 'Idempotency-Key': idempotencyKey.optional() }) }),
     },

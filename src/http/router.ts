@@ -88,7 +88,8 @@ function unknownRoute(method: string, path: string): Refusal {
   const pattern = path
     .replace(API_PREFIX, '')
     .replace(ID_SEGMENT, '/:id')
-    .replace(/^\/run\/.+/, '/run/:planName');
+    .replace(/^\/run\/.+/, '/run/:planName')
+    .replace(/^\/hook\/.+/, '/hook/:name');
   const meant = closestName(pattern, METHOD_BY_PATH.keys());
   const hint = meant ? `Did you mean ${METHOD_BY_PATH.get(meant)} ${API_PREFIX}${meant}?` : 'The routes are at /docs.';
   return new Refusal('NOT_FOUND', `There is no route ${method} ${quote(path)}. ${hint}`);

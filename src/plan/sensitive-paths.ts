@@ -164,7 +164,8 @@ export function pathsGivenToChild({ items }: PlanDefinition, action: Action, chi
   return pathsOfMembers(['params', 'results'].map((root) => [root, sensitiveAt(all, root)]));
 }
 
-function pathsOfSources(template: Json | undefined, paths: PathsOrNone): PathsOrNone {
+/** The values in the scope that a template copies into these paths of its value. */
+export function pathsOfSources(template: Json | undefined, paths: PathsOrNone): PathsOrNone {
   if (paths === undefined) return undefined;
   if (Array.isArray(template)) return mergeAll(template.map((element) => pathsOfSources(element, paths)));
   if (isJsonObject(template))

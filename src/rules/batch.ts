@@ -233,10 +233,10 @@ export class Batch<Stored extends StoredPipeline> {
     return { pipeline: draft.pipeline };
   }
 
-  private storeSignal(item: BatchItem, { name, key, payload = null, ttl }: SignalByKey): Answer {
+  private storeSignal(item: BatchItem, { name, key, payload = null, ttl, planName }: SignalByKey): Answer {
     const id = this.world.newId();
     const sender = item.submission.origin.actor;
-    this.signals.add(key, { id, name, payload, sender, ...signalLife(ttl, this.world.now) });
+    this.signals.add(key, { id, name, payload, sender, planName, ...signalLife(ttl, this.world.now) });
     this.addRecords(item, id);
     this.post({ op: 'offerSignals', name, key });
     return {};
@@ -252,6 +252,8 @@ export class Batch<Stored extends StoredPipeline> {
     for (const { key, fingerprint, label } of idempotencyRecords) {
       const found = this.findRecord(key);
       if (found && found.fingerprint !== fingerprint) throw usedBefore(label);
+      // A trigger may map a repeated message to other params, by `now` or in a new version.
+      if (found && label === 'message id') return found;
       first ??= found;
     }
     return first;

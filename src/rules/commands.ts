@@ -8,13 +8,21 @@ import type { Start, SystemCommand, UserCommand } from '../engine/commands.ts';
 import type { StartChild } from '../engine/effects.ts';
 import type { Pipeline, StoredFailure, TaskWithOutcome } from '../engine/model.ts';
 
-export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId'> {
+export interface Init extends Pick<Start, 'params' | 'toState' | 'correlationId' | 'refusal'> {
   op: 'init';
   plan: { id: string } | { name: string };
   /** If the plan refuses to start, store a failed pipeline instead of answering with the refusal. */
   keepsRefusal?: boolean;
 }
-export type SignalByKey = { op: 'signalByKey'; key: string; name: string; payload?: Json; ttl?: string };
+export type SignalByKey = {
+  op: 'signalByKey';
+  key: string;
+  name: string;
+  payload?: Json;
+  ttl?: string;
+  /** For a trigger's signal: the plan whose pipelines alone may use it. */
+  planName?: string;
+};
 /** A command that a caller may send. */
 export type Request = Init | SignalByKey | UserCommand;
 export type AnyCommand = Request | SystemCommand | StartChild;
@@ -22,8 +30,10 @@ export type AnyCommand = Request | SystemCommand | StartChild;
 export interface Origin {
   actor: Actor;
   idempotencyKey?: string;
-  /** Names the cron tick, event or message behind an init, so that it starts one pipeline only. */
+  /** Names the cron tick, event or message behind a trigger's command, so that it takes effect once. */
   once?: string;
+  /** The body of that message, if its id is to be refused with any other. */
+  onceBody?: Json;
   /** The caller's span. Null means that the command is not to be traced. */
   trace?: TraceContext | null;
   /**

@@ -42,17 +42,15 @@ export function recordsOf({ command, origin }: Submission, planName: string | un
     const { key, fingerprint } = requestKey(origin.actor.name, origin.idempotencyKey, command as Json);
     records.push({ key, fingerprint, expiresAt: now + IDEMPOTENCY_KEY_LIFE_MS, label: 'idempotency key' });
   }
-  if (command.op !== 'init' || planName === undefined) return records;
-  if (command.correlationId) {
+  const triggered = command.op === 'signalByKey' ? command.planName : planName;
+  if (origin.once !== undefined && triggered !== undefined) {
+    const [key, fingerprint] = [digest('trigger', triggered, origin.once), digest(origin.onceBody ?? null)];
+    records.push({ key, fingerprint, expiresAt: now + TRIGGER_LIFE_MS, label: 'message id' });
+  }
+  if (command.op === 'init' && command.correlationId && planName !== undefined) {
     const key = correlationKey(planName, command.correlationId);
     const fingerprint = digest(command.params ?? {}, command.toState ?? null);
     records.push({ key, fingerprint, expiresAt: null, label: 'correlation id' });
-  }
-  if (origin.once !== undefined) {
-    // Only a queue message's params are compared: a new plan version may give a repeated tick other params.
-    const fingerprint = digest(command.keepsRefusal ? null : (command.params ?? null));
-    const key = digest('trigger', planName, origin.once);
-    records.push({ key, fingerprint, expiresAt: now + TRIGGER_LIFE_MS, label: 'message id' });
   }
   return records;
 }

@@ -11,7 +11,7 @@ import type { KeyedSignal } from '../engine/transitions/keys.ts';
 import { getOrAdd } from '../plan/maps.ts';
 import type { Submission } from './commands.ts';
 
-export type WaitingSignal = Signal & Pick<KeyedSignal, 'expiresAt' | 'hasOwnTtl'>;
+export type WaitingSignal = Signal & Pick<KeyedSignal, 'expiresAt' | 'hasOwnTtl' | 'planName'>;
 
 /** How many signals wait at a key, and the size of their payloads. */
 export type KeyUsage = { count: number; bytes: number };

@@ -18,6 +18,7 @@ import type { Task } from '../engine/model.ts';
 import { isQueueTask } from '../engine/model.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import { isNewlyReleased } from '../rules/batch.ts';
+import type { CommandSink } from '../rules/commands.ts';
 import { digest } from '../rules/idempotency.ts';
 import { PlanCatalog } from '../store/plans/catalog.ts';
 import { PipelineCache } from './commands/cache.ts';
@@ -31,6 +32,7 @@ import { startTimers } from './loops/timers.ts';
 import { Replicas } from './replicas.ts';
 import { Events } from './triggers/events.ts';
 import { startTriggers } from './triggers/index.ts';
+import { type WebhookSecrets, Webhooks } from './triggers/webhooks.ts';
 import type { Observers, Runtime } from './types.ts';
 import { Waiters } from './waiters.ts';
 
@@ -38,7 +40,7 @@ export function startRuntime(
   context: Context,
   broker: Broker | undefined,
   telemetry: Observers,
-  overdueAfterMs: number,
+  { overdueAfterMs, webhookSecrets }: { overdueAfterMs: number; webhookSecrets: WebhookSecrets },
 ): Runtime {
   const { database, clock, logger } = context;
   const plans = new PlanCatalog(database);
@@ -82,6 +84,8 @@ export function startRuntime(
   const shutdown = new AbortController();
   const loadShedder = new LoadShedder(() => queue.length);
 
+  const submit: CommandSink['submit'] = (request, origin) => loadShedder.holdCommand(queue.submit(request, origin));
+
   function onCommitted(draft: Draft): void {
     const { pipeline } = draft;
     announceAbandoned(draft);
@@ -123,7 +127,9 @@ export function startRuntime(
     stopping: shutdown.signal,
 
     loadShedder,
-    submit: (request, origin) => loadShedder.holdCommand(queue.submit(request, origin)),
+    submit,
+    webhooks: new Webhooks({ ...context, queue: { submit } }, webhookSecrets),
+    bindExchanges: triggers.bind,
 
     waitForRest: (pipeline, waitMs, signal) =>
       loadShedder.holdWait(pipeline, () => {

@@ -7,6 +7,8 @@ import type { Pipeline } from '../engine/model.ts';
 import type { Answer, AnyCommand, Origin, Request } from '../rules/commands.ts';
 import type { PlanCatalog } from '../store/plans/catalog.ts';
 import type { LoadShedder } from './load-shedder.ts';
+import type { Unbound } from './triggers/bindings.ts';
+import type { Webhooks } from './triggers/webhooks.ts';
 
 export interface CommitObserver {
   batchCommitted(commands: number, durationMs: number): void;
@@ -40,6 +42,9 @@ export interface Runtime {
   waitForRest(pipeline: Pipeline, waitMs: number, signal?: AbortSignal): Promise<Pipeline>;
   /** Messages as JSON text. Refused where a broker delivers them. */
   poll(options: PollOptions, signal?: AbortSignal): Promise<string[]>;
+  webhooks: Webhooks;
+  /** After a change of the plan's versions. Resolves once its triggers' bindings exist, or to why they do not. */
+  bindExchanges(planName: string): Promise<Unbound[]>;
   /** A bulk job has been stored. */
   lookForJobs(): void;
   /** Whether a consumer has lately polled this replica for the queue. */

@@ -6,12 +6,13 @@ import { children } from './scenarios/children.ts';
 import { failures } from './scenarios/failures.ts';
 import { limits } from './scenarios/limits.ts';
 import { queueTriggers, starting } from './scenarios/starting.ts';
+import { triggers } from './scenarios/triggers.ts';
 import { waiting } from './scenarios/waiting.ts';
 import { stageOn } from './stage.ts';
 import type { Target } from './targets/target.ts';
 
 export function behaviourOf(target: Target) {
-  const groups = { starting, limits, children, failures, waiting };
+  const groups = { starting, limits, children, failures, waiting, triggers };
   if (target.hasQueueTriggers) groups['queue triggers'] = queueTriggers;
   for (const [name, scenarios] of Object.entries(groups)) {
     describe(name, () => scenarios((title, body) => test(title, () => body(stageOn(target)))));

@@ -1,7 +1,8 @@
-/** Running a plan as a call, files, the feed and MCP. */
+/** Running a plan as a call, files, the feed, MCP and webhooks. */
 
 import { z } from 'zod';
 import { jsonObject, jsonValue, name } from '../../common/model/fields.ts';
+import { ANY_CALLER } from '../../common/model/permissions.ts';
 import { PHASES } from '../../common/model/statuses.ts';
 import { transactionAnswer } from '../answers.ts';
 import { fileId, pipelineId, wait } from '../fields.ts';
@@ -83,5 +84,20 @@ export const integrationRoutes = {
     body: jsonValue.describe('A JSON-RPC message.'),
     answer: jsonValue.describe('A JSON-RPC message.'),
     rawAnswer: 'application/json',
+  },
+  receiveWebhook: {
+    method: 'post',
+    path: '/hook/:name',
+    permissions: [ANY_CALLER],
+    isSigned: true,
+    summary: 'Deliver a webhook',
+    description:
+      "Fires the triggers that have this `webhook`. It takes no bearer token, but a signature as the trigger's `verify` " +
+      'says, made with the setting `WEBHOOK_SECRET_NAME`. 200 comes after the commit, and a repeat has no effect.',
+    body: jsonValue.describe('Whatever the sender sends.'),
+    rawBody: 'application/x-www-form-urlencoded',
+    // Senders add query strings of their own.
+    query: z.object({}),
+    answer: z.object({ received: z.literal(true) }),
   },
 } as const satisfies Record<string, Route>;

@@ -14,6 +14,7 @@ const signalAnswer = z
     key: z.string().nullable(),
     payload: jsonValue,
     sender: z.string().nullable(),
+    planName: z.string().nullable().describe("For a trigger's signal: the plan whose pipelines alone may use it."),
     createdAt: isoTime,
     expiresAt: isoTime,
   })

@@ -9,7 +9,7 @@ import { evaluateKey } from '../evaluate.ts';
 import type { Outline, Signal, Visit } from '../model.ts';
 import { isBusy } from './catch-up.ts';
 
-/** A signal that waits at a key, with what is known of that key's pipelines. */
+/** A signal that waits at a key, with what is known of those of that key's pipelines that it is for. */
 export interface KeyedSignal extends KeyListeners {
   id: string;
   /** It grows in the order of the commits, so no signal can appear before one that has been read. */
@@ -19,6 +19,8 @@ export interface KeyedSignal extends KeyListeners {
   expiresAt: number;
   /** Its sender said how long it is to wait, and so means it for whichever pipeline comes. */
   hasOwnTtl: boolean;
+  /** For a trigger's signal: the plan whose pipelines alone may use it. */
+  planName?: string;
   /** The pipeline that has taken it earlier in this batch. */
   usedBy?: string;
   /** Gives it with its payload. It may throw, as `World.keyedSignals` does. */
@@ -92,6 +94,13 @@ export function signalLife(ttl: string | undefined, now: number): Pick<KeyedSign
 
 export const originOf = ({ originId, id }: Outline) => originId ?? id;
 
+/** A plan's pipelines include those of the children written inside it, which by default are named `plan/step`. */
+export const isWithinPlan = (name: string, planName: string) => name === planName || name.startsWith(`${planName}/`);
+
+export function isForOtherPlan({ planName: own, parent }: Outline, { planName = own }: SignalHead): boolean {
+  return parent ? !isWithinPlan(own, planName) : own !== planName;
+}
+
 /** The oldest listener goes first, and a pause does not cost it its turn. */
 export const isKeptForPaused = ({ id }: Outline, { oldestPausedListenerId = id }: KeyListeners) =>
   oldestPausedListenerId < id;
@@ -106,6 +115,7 @@ export const mustYield = ({ id }: Outline, { oldestBusyListenerId = id }: KeyLis
 export function isMeantFor(pipeline: Outline, signal: SignalHead): boolean {
   const { id, hasOwnTtl, expiresAt, oldestListenerId, pastListeners } = signal;
   const origin = originOf(pipeline);
+  if (isForOtherPlan(pipeline, signal)) return false;
   if (hasOwnTtl || origin < id) return true;
   if (oldestListenerId !== undefined && oldestListenerId < id) return false;
   const sentAt = expiresAt - SIGNAL_LIFE_MS;

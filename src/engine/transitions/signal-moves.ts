@@ -9,7 +9,7 @@ import type { Signal, SignalKey } from '../model.ts';
 import { keptArrivals } from '../operator/pause.ts';
 import { takeItem } from '../take-item.ts';
 import { signalWork } from './catch-up.ts';
-import { isKeptForPaused, isMeantFor, mustYield } from './keys.ts';
+import { isForOtherPlan, isKeptForPaused, isMeantFor, mustYield } from './keys.ts';
 import type { Move } from './moves.ts';
 import { type Place, Scan } from './scans.ts';
 import { bytesOfSignal, chooseItem, isExpired, maySend } from './signals.ts';
@@ -102,7 +102,7 @@ function queueAtKey(draft: Draft, { name, key }: SignalKey, items: SignalItem[])
   };
   return function* (place = 0, isInclusive = false) {
     for (const signal of draft.world.keyedSignals(name, key, Number(place) - Number(isInclusive))) {
-      if (isKeptForPaused(pipeline, signal)) return;
+      if (isKeptForPaused(pipeline, signal) && !isForOtherPlan(pipeline, signal)) return;
       const { id, position, bytes, read } = signal;
       const isUsable = !isExpired(draft, signal) && isMeantFor(pipeline, signal);
       const usedBy = usedIds.has(id) ? pipeline.id : signal.usedBy;

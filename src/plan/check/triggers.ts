@@ -1,16 +1,16 @@
-/** Finds triggers that would never start a pipeline or would start them without end, and unusable MCP tool names. */
+/** Finds triggers that would never start a pipeline, and unusable MCP tool names. */
 
-import { Refusal } from '../../common/model/errors.ts';
 import { quote } from '../../common/text/suggest.ts';
 import { nextTick } from '../cron.ts';
-import { assertMatchesSchema, schemaProblem } from '../json-schema.ts';
 import { MCP_TOOLS } from '../tool-names.ts';
 import type { CronTrigger } from '../trigger-schema.ts';
 import type { CheckedPlan } from './context.ts';
 import type { Findings } from './findings.ts';
+import { checkMessageTriggers } from './message-triggers.ts';
+import { schemaMismatch } from './schema-mismatch.ts';
 
 export function checkTriggers(plan: CheckedPlan): void {
-  const { triggers, mcp, queues = [] } = plan.definition;
+  const { triggers, mcp } = plan.definition;
   if (plan.root !== '') {
     const message = 'Only its parent starts a plan that is written inside another. Register it by a name of its own.';
     if (triggers) plan.findings.add('IGNORED_FIELD', plan.path('triggers'), message);
@@ -18,20 +18,10 @@ export function checkTriggers(plan: CheckedPlan): void {
     return;
   }
   if (!triggers) return;
-  const actions = Array.from(plan.actions(), ({ action }) => action);
-  const ownQueues = new Set([...queues, ...actions.flatMap((each) => [each.queueName, each.compensate?.queueName])]);
-  for (const [index, trigger] of triggers.entries()) {
-    const { cron, queue, event } = trigger;
+  for (const [index, { cron, ...trigger }] of triggers.entries()) {
     if (cron !== undefined) checkCron(plan, { ...trigger, cron }, index);
-    if (queue !== undefined && ownQueues.has(queue)) {
-      const message = `The plan sends tasks to ${quote(queue)}, and each would start another pipeline. Use two queues.`;
-      plan.findings.add('INVALID_TRIGGER', plan.path('triggers', index, 'queue'), message);
-    }
-    if (event !== undefined && actions.some((action) => action.kind === 'emit' && action.emit === event)) {
-      const message = `The plan emits ${quote(event)}, which starts it again. Make sure that a guard ends the chain.`;
-      plan.findings.add('CYCLE_MAY_SPIN', plan.path('triggers', index, 'event'), message);
-    }
   }
+  checkMessageTriggers(plan, triggers);
 }
 
 export function checkToolName(name: string, findings: Findings): void {
@@ -54,14 +44,8 @@ function checkCron(plan: CheckedPlan, trigger: CronTrigger, index: number): void
   const problem = cronProblem(trigger);
   if (problem) refuse('cron', `The schedule ${quote(cron)} cannot be used: ${problem}`);
 
-  const schema = plan.definition.params;
-  if (!schema || schemaProblem(schema)) return;
-  try {
-    assertMatchesSchema(schema, params, 'params');
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    refuse('params', `The plan's schema would refuse every tick: ${error.message}`);
-  }
+  const mismatch = schemaMismatch(plan.definition.params, params, 'params');
+  if (mismatch) refuse('params', `The plan's schema would refuse every tick: ${mismatch}`);
 }
 
 function cronProblem(trigger: CronTrigger): string | undefined {

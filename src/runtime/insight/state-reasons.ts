@@ -6,7 +6,7 @@ import { isoTime } from '../../common/time/duration.ts';
 import type { Outline } from '../../engine/model.ts';
 import { isUnderWay } from '../../engine/phase.ts';
 import { isResuming } from '../../engine/transitions/catch-up.ts';
-import { isKeptForPaused, isMeantFor, type SignalHead } from '../../engine/transitions/keys.ts';
+import { isForOtherPlan, isKeptForPaused, isMeantFor, type SignalHead } from '../../engine/transitions/keys.ts';
 import { isExpired } from '../../engine/transitions/signals.ts';
 import type { CompiledState } from '../../plan/compile.ts';
 import type { Item } from '../../plan/schema.ts';
@@ -76,7 +76,8 @@ function shiftWords({ manual }: CompiledState): string {
 
 function unusedAtKey(trigger: string, situation: Situation): string {
   const index = situation.pipeline.visit.signalKeys?.findIndex((each) => each.trigger === trigger) ?? -1;
-  const rows = situation.keyedSignals[index]?.filter((row) => !isExpired(situation, row)) ?? [];
+  const waits = (row: SignalHead) => !isExpired(situation, row) && !isForOtherPlan(situation.pipeline, row);
+  const rows = situation.keyedSignals[index]?.filter(waits) ?? [];
   if (rows.length === 0) return '';
   const count = `${rows.length === SIGNAL_PAGE ? 'At least ' : ''}${counted(rows.length, 'such signal')}`;
   const cause = whyUnused(situation.pipeline, rows);

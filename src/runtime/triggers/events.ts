@@ -1,5 +1,5 @@
 /**
- * An event travels as an outbox message. Delivering it starts the subscribed plans and publishes it. What the broker
+ * An event travels as an outbox message. Delivering it fires the subscribed plans' triggers and publishes it. What the broker
  * does not confirm moves to a table of its own, so that an outage holds up neither subscribers nor other outbox
  * messages.
  */
@@ -7,14 +7,13 @@
 import { coalesce, inGroups } from '../../background/coalesce.ts';
 import { Loop } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
-import type { JsonObject } from '../../common/json/exact.ts';
 import { publicId } from '../../common/model/ids.ts';
 import { MIB } from '../../common/time/units.ts';
 import { within } from '../../common/time/within.ts';
+import { eventMessage, firingsOf, matching, type Subscriber } from '../../rules/triggers.ts';
 import { deleteUnsentEvents, type PostedEvent, shelveEvents, takeUnsentEvents } from '../../store/outboxes/events.ts';
-import { findPlanTriggers } from '../../store/plans/triggers.ts';
-import { parseStored } from '../../store/rows.ts';
-import { startTriggered, type TriggerContext } from './start.ts';
+import { EVENT_PATTERNS, findSubscribers } from '../../store/plans/triggers.ts';
+import { fire, type TriggerContext } from './start.ts';
 
 const IDLE_MS = 2000;
 /** The params of the starts that one event has in the command queue at once. */
@@ -37,7 +36,7 @@ export class Events {
 
   /** Once this resolves, the outbox message may be deleted. `atOnce` tells how many plans to start together. */
   async deliver(posted: PostedEvent, atOnce: () => number, isRetaken?: boolean): Promise<void> {
-    const [sent] = await Promise.all([this.publish([posted]), this.startSubscribers(posted, atOnce, isRetaken)]);
+    const [sent] = await Promise.all([this.publish([posted]), this.fireTriggers(posted, atOnce, isRetaken)]);
     if (this.broker && sent.size === 0) await this.shelve(posted);
   }
 
@@ -45,27 +44,28 @@ export class Events {
     await this.resending?.stop();
   }
 
-  private async startSubscribers({ id, event }: PostedEvent, atOnce: () => number, isRetaken?: boolean) {
-    const plans = (await this.findSubscribers(event.name)).get(event.name);
-    if (!plans) return;
-    const params = parseStored<JsonObject>(event.data);
-    const firing = { kind: 'event', params, once: publicId('event', id), isRetaken } as const;
+  private async fireTriggers({ id, event }: PostedEvent, atOnce: () => number, isRetaken?: boolean) {
+    const { context } = this;
+    const found = await this.findSubscribers(event.name);
+    const message = { ...eventMessage(id, event), isRetaken };
+    const candidates = [event.name, EVENT_PATTERNS].flatMap((key) => found.get(key) ?? []);
     const failures: unknown[] = [];
-    await inGroups(
-      plans,
-      () => Math.min(atOnce(), MAX_CHARACTERS_AT_ONCE / event.data.length),
+    const fireAll = (subscriber: Subscriber) =>
       // A plan that fails to start must not keep the later ones from starting.
-      (planName) => startTriggered(this.context, planName, firing).catch((error) => failures.push(error)),
+      firingsOf(subscriber, message, context.clock.now()).map((firing) =>
+        fire(context, firing, message).catch((error) => failures.push(error)),
+      );
+    await inGroups(
+      matching(candidates, message.source, event.name),
+      () => Math.min(atOnce(), MAX_CHARACTERS_AT_ONCE / event.data.length),
+      (subscriber) => Promise.all(fireAll(subscriber)),
     );
     if (failures.length > 0) throw failures[0];
   }
 
-  private readonly findSubscribers = coalesce(async (names: string[]) => {
-    const plans = new Map<string, string[]>();
-    for (const { key, planName } of await findPlanTriggers(this.context.database, 'event', [...new Set(names)]))
-      plans.get(key)?.push(planName) ?? plans.set(key, [planName]);
-    return plans;
-  });
+  private readonly findSubscribers = coalesce((names: string[]) =>
+    findSubscribers(this.context.database, 'event', [...names, EVENT_PATTERNS]),
+  );
 
   private readonly shelve = coalesce((events: PostedEvent[]) =>
     shelveEvents(this.context.database, events, this.context.clock.now()),

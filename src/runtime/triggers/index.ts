@@ -1,16 +1,19 @@
-/** Follows the triggers of the live plans: fires their cron ticks, and consumes their queues. */
+/** Follows the triggers of the live plans: fires their cron ticks, binds their exchanges, and consumes their queues. */
 
 import { Loop, logFailure } from '../../background/loop.ts';
 import type { Broker } from '../../broker/index.ts';
 import { nextTick } from '../../plan/cron.ts';
 import type { CronTrigger } from '../../plan/trigger-schema.ts';
 import { tickFiring } from '../../rules/triggers.ts';
+import { syncOlderVersions } from '../../store/plans/sync-triggers.ts';
 import { type DueTick, passTick, readAgenda, recheckSchedules, takeDueTicks } from '../../store/plans/triggers.ts';
 import { parseStored } from '../../store/rows.ts';
-import { QueueTriggers } from './queues.ts';
-import { startTriggered, type TriggerContext } from './start.ts';
+import { Bindings } from './bindings.ts';
+import { BrokerTriggers } from './queues.ts';
+import { submitTriggered, type TriggerContext } from './start.ts';
 
 const REFRESH_MS = 1000;
+const OLDER_VERSIONS_MS = 5000;
 /** A tick that is still due after this replica's attempt is being leased by another, so do not look again at once. */
 const MIN_PAUSE_MS = 20;
 /** How long before an earlier tick a schedule is moved back to it. */
@@ -18,7 +21,9 @@ const REWIND_LEAD_MS = 60_000;
 
 export function startTriggers(context: TriggerContext, broker: Broker | undefined) {
   const { database, clock, logger } = context;
-  const queues = broker && new QueueTriggers(context, broker);
+  const queues = broker && new BrokerTriggers(context, broker, 'queue');
+  const exchanges = broker && new BrokerTriggers(context, broker, 'exchange');
+  const bindings = exchanges && new Bindings(context, broker, (names) => exchanges.follow(names));
   let hasWarned = false;
   let lookedAt = Infinity;
 
@@ -42,9 +47,11 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
     if (tickAt > clock.now()) return rewind(tick, tickAt, trigger);
     // Counted from now, so that all the ticks missed during an outage cause just this one run.
     const next = nextTick(trigger, Math.max(tickAt, clock.now())) ?? null;
-    const firing = tickFiring(trigger, `${key} ${tickAt}`, lastRun);
+    const firing = tickFiring(planName, trigger, `${key} ${tickAt}`, lastRun);
     if (!firing) logger.info('Skipped a tick: the last run has not ended', { planName, cron: trigger.cron });
-    const run = firing ? await startTriggered(context, planName, { ...firing, isRetaken }) : lastRun;
+    const run = firing
+      ? await submitTriggered(context, { ...firing, origin: { ...firing.origin, isRetaken } })
+      : lastRun;
     await passTick(database, tick, { tickAt: next, lastPipelineId: run?.id ?? null });
   }
 
@@ -75,5 +82,15 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
     loop.runBy(Math.max(dueAt, clock.now() + MIN_PAUSE_MS));
   });
 
-  return { stop: () => loop.stop().then(() => queues?.follow([])) };
+  const olderVersions = new Loop(context, 'following older versions', OLDER_VERSIONS_MS, () =>
+    syncOlderVersions(database),
+  );
+
+  return {
+    bind: async (planName: string) => (await bindings?.updateFor(planName)) ?? [],
+    async stop(): Promise<void> {
+      await Promise.all([loop, olderVersions, bindings].map((part) => part?.stop()));
+      await Promise.all([queues, exchanges].map((part) => part?.follow([])));
+    },
+  };
 }

@@ -15,7 +15,7 @@ export interface PlanOptions<Params extends z.ZodType = z.ZodType> {
   params?: Params;
   /** A pipeline that has not ended by then fails. */
   deadline?: string;
-  /** Schedules, events and queues that start it. */
+  /** Schedules, events, queues, exchanges and webhooks that start it, or signal its pipelines. */
   triggers?: PlanDefinition['triggers'];
   /** Params by which its pipelines can be looked up. */
   searchable?: readonly (unknown extends z.input<Params> ? string : keyof z.input<Params> & string)[];

@@ -138,9 +138,9 @@ export class Schedules {
     if (!schedule) return false;
     this.awaitTick(schedule);
     const { key, plan, trigger, lastRun } = schedule;
-    const firing = tickFiring(trigger, `${key} ${service.now}`, lastRun?.pipeline);
+    const firing = tickFiring(plan.name, trigger, `${key} ${service.now}`, lastRun?.pipeline);
     if (firing) {
-      schedule.lastRun = service.record(service.startTriggered(plan, firing));
+      schedule.lastRun = service.record((service.run(firing).pipeline as Pipeline).id);
       started.add(schedule.lastRun.pipeline.id);
     } else if (lastRun) this.onSkip(lastRun.pipeline);
     return true;

@@ -3,18 +3,23 @@
  * the outbox messages, moves the clock and takes the released messages, in whatever order it likes.
  */
 
-import { type JsonObject, parseJson } from '../../common/json/exact.ts';
 import { notFound, Refusal } from '../../common/model/errors.ts';
 import type { Actor } from '../../common/model/permissions.ts';
-import { type Draft, SYSTEM } from '../../engine/draft.ts';
+import { catchRefusal, type Draft, SYSTEM } from '../../engine/draft.ts';
 import type { OutboxEntry, PlanEvent } from '../../engine/effects.ts';
-import type { Pipeline, Task } from '../../engine/model.ts';
+import type { Task } from '../../engine/model.ts';
 import { hidesForEndedChildren } from '../../engine/secrets/adopt.ts';
-import type { CompiledPlan } from '../../plan/compile.ts';
 import { Batch, type BatchReads, type StoredPipeline } from '../../rules/batch.ts';
 import { type Answer, type AnyCommand, type Submission, taskIdOf } from '../../rules/commands.ts';
 import { recordsOf } from '../../rules/idempotency.ts';
-import { type Firing, initFor } from '../../rules/triggers.ts';
+import {
+  eventMessage,
+  failureToKeep,
+  firingsOf,
+  type Incoming,
+  matching,
+  type Subscriber,
+} from '../../rules/triggers.ts';
 
 import { MemoryPlans } from './memory/plans.ts';
 import { MemoryStore, type PipelineRecord } from './memory/store.ts';
@@ -104,9 +109,21 @@ export class MemoryService {
     return outcome;
   }
 
-  /** Returns the pipeline's id. Throws a `Refusal` where a server would park a message. */
-  startTriggered({ name }: CompiledPlan, firing: Firing): string {
-    return (this.run(initFor(name, firing)).pipeline as Pipeline).id;
+  /** Gives the pipelines that a message starts. Throws a `Refusal` where a server would park or refuse the message. */
+  receive(message: Incoming, subscribers: Subscriber[]): string[] {
+    const outcomes = subscribers
+      .flatMap((subscriber) => firingsOf(subscriber, message, this.now))
+      .map((firing) => {
+        const { submission } = firing;
+        const outcome = submission instanceof Refusal ? submission : catchRefusal(() => this.run(submission));
+        const failure = failureToKeep(firing, message, outcome);
+        return failure ? this.run(failure) : outcome;
+      });
+    // One trigger's refusal has not kept the message from the others.
+    return outcomes.flatMap((outcome) => {
+      if (outcome instanceof Refusal) throw outcome;
+      return outcome.pipeline?.id ?? [];
+    });
   }
 
   record(pipelineId: string): PipelineRecord {
@@ -193,10 +210,9 @@ export class MemoryService {
 
   private startSubscribers(id: string, event: PlanEvent): void {
     this.events.set(id, event);
-    const firing = { kind: 'event', params: parseJson(event.data) as JsonObject, once: id } as const;
-    for (const plan of this.plans.triggeredBy('event', event.name)) {
-      this.origins.set(this.startTriggered(plan, firing), this.originOf(event.sourceId));
-    }
+    const message = eventMessage(id, event);
+    for (const started of this.receive(message, matching(this.plans.subscribers, message.source, event.name)))
+      this.origins.set(started, this.originOf(event.sourceId));
   }
 }
 

@@ -11,7 +11,8 @@ import { Dispatcher } from '../consumer/dispatcher.ts';
 import { type Handlers, type Logger, type Middleware, TaskFailure } from '../consumer/handler.ts';
 import { Driver } from './driver.ts';
 import type { Selector } from './faults.ts';
-import { asClient, overTheWire, publish, request } from './requests.ts';
+import { type MessageOptions, type MessageTarget, publish } from './messages.ts';
+import { asClient, overTheWire, request } from './requests.ts';
 import type { Sending } from './test-run.ts';
 import { actorOf, type Caller, TestRun } from './test-run.ts';
 
@@ -136,10 +137,13 @@ export class TestKit {
     await this.settle();
   }
 
-  /** Sends a message to a queue trigger, and gives each plan's pipeline. Rejects where a server would park it. */
-  async publish(queue: string, body: unknown, { messageId }: { messageId?: string } = {}): Promise<TestRun[]> {
+  /**
+   * Sends a message to the triggers of a queue, an exchange, an event or a webhook, which needs no signature here. Gives
+   * the pipelines that it starts, and rejects where a server would park or refuse it.
+   */
+  async publish(target: MessageTarget, body: unknown, options: MessageOptions = {}): Promise<TestRun[]> {
     try {
-      return publish(this.driver.service, queue, body, messageId).map((id) => new TestRun(this.driver, id));
+      return publish(this.driver.service, target, body, options).map((id) => new TestRun(this.driver, id));
     } finally {
       await this.settle();
     }

@@ -10,7 +10,6 @@ import type { Effect } from '../../engine/effects.ts';
 import type { TaskMessage } from '../../engine/message.ts';
 import type { Pipeline } from '../../engine/model.ts';
 import { isQueueTask, type Task } from '../../engine/model.ts';
-import { originOf } from '../../engine/transitions/keys.ts';
 import { wakeAt } from '../../engine/transitions/timers.ts';
 import { Unread } from '../../engine/unread.ts';
 import { isPinned } from '../../engine/working-set.ts';
@@ -215,7 +214,7 @@ function addEffects(writes: Writes, writer: DataWriter, { effects, pipeline, now
         writes.extendedSignals.push({ ...effect, address: signalAddress(effect.name, effect.key), owner });
         break;
       case 'keyLeft': {
-        const row = pastListenerRow(signalAddress(effect.name, effect.key), originOf(pipeline), now);
+        const row = pastListenerRow(signalAddress(effect.name, effect.key), pipeline, now);
         writes.pastListeners.push({ ...row, owner });
         break;
       }

@@ -122,7 +122,17 @@ export const PIPELINE_PARTS = {
 const TASK_CHANGES = ['pinned', 'status', 'attempt', 'dueAt', 'releasedAt', 'referencedBytes', 'detail'] as const;
 const TASK_INPUTS = ['id', 'sendAt', 'payload', 'payloadReferencedBytes', ...TASK_CHANGES] as const;
 
-const SIGNAL_FIELDS = ['id', 'address', 'name', 'key', 'sender', 'payload', 'expiresAt', 'hasOwnTtl'] as const;
+const SIGNAL_FIELDS = [
+  'id',
+  'address',
+  'name',
+  'key',
+  'sender',
+  'planName',
+  'payload',
+  'expiresAt',
+  'hasOwnTtl',
+] as const;
 
 export const DEPENDENT_PARTS = {
   data: insertForPipeline(pipelineData),

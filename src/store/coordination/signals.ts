@@ -1,16 +1,17 @@
 /** Signals sent to a key, and the pipelines that listen to it. */
 
-import { and, eq, gt, or, type SQLWrapper, sql } from 'drizzle-orm';
+import { and, eq, gt, or, type SQL, type SQLWrapper, sql } from 'drizzle-orm';
 import { NIL } from 'uuid';
 import { stringifyJson } from '../../common/json/exact.ts';
 import { SIGNAL_LIFE_MS } from '../../common/model/limits.ts';
 import { HOUR_MS } from '../../common/time/units.ts';
-import type { KeyListeners, SignalHead } from '../../engine/transitions/keys.ts';
+import type { Outline } from '../../engine/model.ts';
+import { type KeyListeners, originOf, type SignalHead } from '../../engine/transitions/keys.ts';
 import { digest, type IdempotencyRecord, type RequestKey } from '../../rules/idempotency.ts';
 import type { WaitingSignal } from '../../rules/signals.ts';
 import { arrayOf, type Database, param, type Queryable, statement } from '../database/index.ts';
 import { parseStored } from '../rows.ts';
-import { idempotencyRecords, lookups, pastListeners, signals } from '../schema/index.ts';
+import { idempotencyRecords, lookups, pastListeners, pipelines, signals } from '../schema/index.ts';
 import { claimIdempotencyKey, findIdempotencyRecords } from './idempotency.ts';
 
 /** Far longer than any batch that read the signal before it was deleted can take to commit. */
@@ -39,9 +40,10 @@ export function signalAddress(name: string, key: string): string {
   return digest('signal', name, key);
 }
 
-export function signalRow(key: string, { sender, payload, ...signal }: WaitingSignal): SignalRow {
+export function signalRow(key: string, { sender, payload, planName, ...signal }: WaitingSignal): SignalRow {
   const address = signalAddress(signal.name, key);
-  return { ...signal, address, key, sender: stringifyJson(sender), payload: stringifyJson(payload) };
+  const texts = { sender: stringifyJson(sender), payload: stringifyJson(payload) };
+  return { ...signal, ...texts, address, key, planName: planName ?? null };
 }
 
 export function signalFromRow({
@@ -50,7 +52,7 @@ export function signalFromRow({
   payload,
   expiresAt,
   hasOwnTtl,
-}: Omit<SignalRow, 'address' | 'name' | 'key'>): Omit<WaitingSignal, 'name'> {
+}: Omit<SignalRow, 'address' | 'name' | 'key' | 'planName'>): Omit<WaitingSignal, 'name'> {
   return {
     id,
     sender: sender === null ? undefined : parseStored(sender),
@@ -60,8 +62,9 @@ export function signalFromRow({
   };
 }
 
-export function pastListenerRow(address: string, originId: string, now: number): typeof pastListeners.$inferSelect {
-  return { id: digest(address, originId), address, originId, expiresAt: now + PAST_LISTENER_LIFE_MS };
+export function pastListenerRow(address: string, pipeline: Outline, now: number): typeof pastListeners.$inferSelect {
+  const [originId, { planName }] = [originOf(pipeline), pipeline];
+  return { id: digest(address, originId), address, originId, planName, expiresAt: now + PAST_LISTENER_LIFE_MS };
 }
 
 /** Of two pipelines that race for a signal, the second fails on this idempotency record. */
@@ -69,26 +72,35 @@ export function usedSignalRecord(id: string, now: number): IdempotencyRecord {
   return { key: digest('usedSignal', id), fingerprint: '', expiresAt: now + USE_REMEMBERED_MS };
 }
 
-const oldest = (prefix: string) =>
-  sql`(select pipeline_id from ${listeners(prefix, sql`wanted.address`)} order by pipeline_id limit 1)`;
+/** As `isWithinPlan`: for a trigger's signal, only its own plan's listeners count. */
+const counts = (planName: SQL) =>
+  sql`(found.plan_name is null or starts_with(${planName} || '/', found.plan_name || '/'))`;
+const planOfListener = sql`(select plan_name from ${pipelines} where id = ${lookups.pipelineId})`;
+
+const oldest = (prefix: string) => sql`(
+  select pipeline_id from ${listeners(prefix, sql`wanted.address`)} and ${counts(planOfListener)}
+  order by pipeline_id limit 1)`;
 
 // One statement, so that a listener that leaves meanwhile is seen either as present or as past. `octet_length` does
 // not fetch a large value, so a payload beyond `maxBytes` costs nothing.
 const selectSignals = statement(sql`
   select wanted.number, id, position, sender, expires_at as "expiresAt", has_own_ttl as "hasOwnTtl", bytes,
+    plan_name as "planName",
     case when sum(bytes) over earlier - bytes < ${param('maxBytes')} then payload end as payload,
-    case when lag(wanted.number) over earlier is distinct from wanted.number then json_strip_nulls(json_build_object(
+    case when row_number() over ofPlan = 1 then json_strip_nulls(json_build_object(
       'oldestListenerId', ${oldest('')},
       'oldestPausedListenerId', ${oldest(PAUSED_KEY)},
       'oldestBusyListenerId', ${oldest(BUSY_KEY)},
       'pastListeners', array(
         select json_build_object('originId', origin_id, 'leftAt', expires_at - ${PAST_LISTENER_LIFE_MS})
-        from ${pastListeners} where address = wanted.address order by expires_at desc limit 2))) end as listeners
+        from ${pastListeners} past where address = wanted.address and ${counts(sql`coalesce(past.plan_name, found.plan_name)`)}
+        order by expires_at desc limit 2))) end as listeners
   from unnest(${arrayOf('addresses', 'text')}, ${arrayOf('afters', 'bigint')}) with ordinality as wanted(address, after, number),
     lateral (
       select *, octet_length(payload) as bytes from ${signals} where address = wanted.address and position > wanted.after
       order by position limit ${param('limit')}) found
-  window earlier as (order by wanted.number, position rows unbounded preceding)
+  window earlier as (order by wanted.number, position rows unbounded preceding),
+    ofPlan as (partition by wanted.number, plan_name order by position)
   order by wanted.number, position`);
 
 /** Its payload is null where it was not read. */
@@ -105,14 +117,16 @@ export async function findSignals(
   maxBytes: number,
 ): Promise<FoundSignal[][]> {
   if (starts.length === 0) return [];
-  type Row = Omit<FoundSignal, keyof KeyListeners> & { number: number; listeners: KeyListeners | null };
+  type Context = { number: number; planName: string | null; listeners: KeyListeners | null };
+  type Row = Omit<FoundSignal, keyof KeyListeners | 'planName'> & Context;
   const values = { addresses: starts.map(({ address }) => address), afters: starts.map(({ after }) => after) };
   const pages = starts.map((): FoundSignal[] => []);
-  // Only the first row of each page carries its key's listeners.
-  let known: KeyListeners = { pastListeners: [] };
-  for (const { number, listeners, ...row } of await database.run<Row>(selectSignals, { ...values, limit, maxBytes })) {
-    known = listeners ?? known;
-    pages[number - 1]?.push(Object.assign(row, known));
+  // In each page, only a plan's first row carries the key's listeners.
+  const known = new Map<string | null, KeyListeners>();
+  const rows = await database.run<Row>(selectSignals, { ...values, limit, maxBytes });
+  for (const { number, listeners, planName, ...row } of rows) {
+    if (listeners) known.set(planName, listeners);
+    pages[number - 1]?.push(Object.assign(row, known.get(planName), { planName: planName ?? undefined }));
   }
   return pages;
 }

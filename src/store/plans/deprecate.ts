@@ -6,7 +6,7 @@ import { claimIdempotencyKey } from '../coordination/idempotency.ts';
 import type { Database } from '../database/index.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import { plans } from '../schema/index.ts';
-import { lockPlanName, syncPlanTriggers } from './triggers.ts';
+import { lockPlanName, syncPlanTriggers } from './sync-triggers.ts';
 
 export function deprecatePlan(database: Database, id: string, requestKey?: RequestKey): Promise<PlanRow> {
   return database.transaction(async (tx) => {

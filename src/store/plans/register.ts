@@ -7,13 +7,14 @@ import type { Database, Queryable } from '../database/index.ts';
 import { addFileKeys } from '../files/files.ts';
 import { findPlan, type PlanRow } from '../queries/plans.ts';
 import { lookups, plans } from '../schema/index.ts';
-import { lockPlanName, syncPlanTriggers } from './triggers.ts';
+import { lockPlanName, syncPlanTriggers } from './sync-triggers.ts';
 
 interface NewVersion {
   name: string;
   description: string | null;
   /** As it was sent, and already checked. */
   definition: Json;
+  hasSignalTriggers: boolean;
   /** Whether to compare it with every version, and not only the latest. */
   ifNew: boolean;
 }
@@ -60,6 +61,8 @@ export function registerPlan(database: Database, wanted: NewVersion, requestKey?
         description: stringifyJson(wanted.description),
         definition: stringifyJson(wanted.definition),
         digest: wantedDigest,
+        hasEventPatterns: true,
+        hasSignalTriggers: wanted.hasSignalTriggers,
         createdAt: tx.now(),
       });
       await keepFiles(tx, id, wanted.definition);

@@ -1,72 +1,23 @@
-/** The stored triggers: the schedules, events, queues and MCP tool that start each plan name's newest live version. */
+/** Reads the stored triggers, and moves schedules from tick to tick. */
 
-import { and, desc, eq, isNotNull, sql } from 'drizzle-orm';
-import { stringifyJson } from '../../common/json/exact.ts';
+import { and, eq, sql } from 'drizzle-orm';
 import type { Phase } from '../../common/model/statuses.ts';
 import { MIB } from '../../common/time/units.ts';
-import { nextTick } from '../../plan/cron.ts';
-import type { PlanDefinition } from '../../plan/schema.ts';
-import type { CronTrigger } from '../../plan/trigger-schema.ts';
-import { digest } from '../../rules/idempotency.ts';
+import { addTo } from '../../plan/maps.ts';
+import type { MessageSource } from '../../plan/trigger-schema.ts';
+import type { Subscriber } from '../../rules/triggers.ts';
 import { rowsThatFit } from '../coordination/leases.ts';
 import { arrayOf, distinctValues, fromDue, param, type Queryable, selectList, statement } from '../database/index.ts';
 import { LEASE_MS } from '../outboxes/tasks.ts';
-import { pipelines, plans, planTriggers } from '../schema/index.ts';
-import { parseDefinition } from './catalog.ts';
+import { parseStored } from '../rows.ts';
+import { pipelines, planTriggers } from '../schema/index.ts';
 
 export type PlanTrigger = typeof planTriggers.$inferSelect;
 const TICK_PAGE = 200;
 const TICK_PAGE_BYTES = 8 * MIB;
 
-/** Keeps these advisory locks apart from those of other programs that share the database. */
-const LOCK_CLASS = 0x504c414e;
-
-/** Until the transaction ends, no other may add or deprecate a version of the name. */
-export async function lockPlanName(tx: Queryable, name: string): Promise<void> {
-  await tx.query(sql`select pg_advisory_xact_lock(${LOCK_CLASS}, hashtext(${name}))`);
-}
-
-function planTriggersOf({ triggers = [], mcp }: PlanDefinition, now: number) {
-  const found = new Map<string, Pick<PlanTrigger, 'kind' | 'key'> & Partial<PlanTrigger>>();
-  const add = (kind: PlanTrigger['kind'], key: string, more = {}) =>
-    found.set(`${kind} ${key}`, { kind, key, ...more });
-  if (mcp) add('mcp', '');
-  for (const trigger of triggers) {
-    const { cron, timeZone = null, event, queue } = trigger;
-    if (event !== undefined) add('event', event);
-    if (queue !== undefined) add('queue', queue);
-    if (cron === undefined) continue;
-    // Equal schedules in one plan are numbered, so that each has a key of its own.
-    let copy = 0;
-    while (found.has(`cron ${digest(cron, timeZone, copy)}`)) copy += 1;
-    const tickAt = nextTick({ ...trigger, cron } satisfies CronTrigger, now) ?? null;
-    add('cron', digest(cron, timeZone, copy), { trigger: stringifyJson(trigger), tickAt, dueAt: tickAt });
-  }
-  return [...found.values()];
-}
-
-/** After a change of versions, under `lockPlanName`. A schedule that stays keeps its next tick and its last run. */
-export async function syncPlanTriggers({ orm, now }: Queryable, planName: string): Promise<void> {
-  const [live] = await orm
-    .select({ id: plans.id, definition: plans.definition })
-    .from(plans)
-    .where(and(eq(plans.name, planName), isNotNull(plans.version), eq(plans.isDeprecated, false)))
-    .orderBy(desc(plans.version))
-    .limit(1);
-  const ofName = eq(planTriggers.planName, planName);
-  const wanted = live ? planTriggersOf(parseDefinition(live.definition), now()) : [];
-  if (live && wanted.length > 0) {
-    await orm
-      .insert(planTriggers)
-      .values(wanted.map((each) => ({ ...each, planName, planId: live.id })))
-      .onConflictDoUpdate({
-        target: [planTriggers.kind, planTriggers.key, planTriggers.planName],
-        set: { planId: live.id, trigger: sql`excluded.trigger` },
-      });
-  }
-  const keys = sql.param(wanted.map(({ kind, key }) => `${kind} ${key}`));
-  await orm.delete(planTriggers).where(and(ofName, sql`kind || ' ' || key <> all(${keys}::text[])`));
-}
+/** In place of an event's name, for a plan that has patterns. Every event must be matched with its triggers. */
+export const EVENT_PATTERNS = '';
 
 const selectByKeys = statement(sql`
   select ${selectList(planTriggers, 'e')} from ${planTriggers} e
@@ -78,6 +29,17 @@ export function findPlanTriggers(
   keys: string[],
 ): Promise<PlanTrigger[]> {
   return database.run(selectByKeys, { kind, keys });
+}
+
+/** By the source's name. */
+export async function findSubscribers(database: Queryable, kind: MessageSource, names: string[]) {
+  const found = new Map<string, Subscriber[]>();
+  for (const { key, planName, planId, trigger } of await findPlanTriggers(database, kind, [...new Set(names)])) {
+    const triggers: Subscriber['triggers'] =
+      trigger === null ? [{ [kind]: key, isLiteral: true }] : parseStored(trigger);
+    addTo(found, key, { planName, planId, triggers });
+  }
+  return found;
 }
 
 const selectAgenda = statement(sql`

@@ -22,7 +22,12 @@ export async function listSignals(
       ? [eq(signals.address, signalAddress(name, key))]
       : [given(eq, signals.name, name), given(eq, signals.key, key)];
   const page = await readPage(database, OLDEST_FIRST, [...filters, isWaiting(now)], request);
-  return mapPage(page, (row) => ({ ...signalFromRow(row), name: row.name ?? undefined, key: row.key ?? undefined }));
+  return mapPage(page, ({ name, key, planName, ...row }) => ({
+    ...signalFromRow(row),
+    name: name ?? undefined,
+    key: key ?? undefined,
+    planName,
+  }));
 }
 
 /** All that any stored plan calls sensitive. */

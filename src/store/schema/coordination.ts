@@ -34,6 +34,8 @@ export const signals = shiftline.table(
     name: text('name'),
     key: text('key'),
     sender: text('sender'),
+    /** For a trigger's signal: the plan whose pipelines alone may use it. */
+    planName: text('plan_name'),
     payload: text('payload').notNull(),
     expiresAt: millis('expires_at').notNull(),
     hasOwnTtl: boolean('has_own_ttl').notNull().default(false),
@@ -83,6 +85,7 @@ export const pastListeners = shiftline.table(
     id: text('id').primaryKey(),
     address: text('address').notNull(),
     originId: uuid('origin_id').notNull(),
+    planName: text('plan_name'),
     expiresAt: millis('expires_at').notNull(),
   },
   (table) => [

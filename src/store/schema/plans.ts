@@ -1,6 +1,6 @@
 import { sql } from 'drizzle-orm';
 import { boolean, index, integer, primaryKey, text, uniqueIndex, uuid } from 'drizzle-orm/pg-core';
-import { millis, shiftline } from './shared.ts';
+import { leasedUntil, millis, shiftline } from './shared.ts';
 
 export const plans = shiftline.table(
   'plans',
@@ -14,6 +14,9 @@ export const plans = shiftline.table(
     definition: text('definition').notNull(),
     /** A hash of the description and definition. If null, it is filled in when the name is next registered. */
     digest: text('digest'),
+    /** False where version 0.1.0 stored it: `*` and `#` in the events that trigger it then stand for themselves. */
+    hasEventPatterns: boolean('has_event_patterns').notNull().default(false),
+    hasSignalTriggers: boolean('has_signal_triggers').notNull().default(false),
     isDeprecated: boolean('is_deprecated').notNull().default(false),
     createdAt: millis('created_at').notNull(),
   },
@@ -21,19 +24,24 @@ export const plans = shiftline.table(
 );
 
 /**
- * What can start each plan name's newest live version: its `triggers`, and its MCP tool. The rows are rewritten whenever
- * a version is added or deprecated. They have nothing to do with SQL triggers, or with the `on` of a plan's items.
+ * Each plan name's `triggers` that are in force, and its MCP tool. The rows are rewritten whenever a version is added or
+ * deprecated. They have nothing to do with SQL triggers, or with the `on` of a plan's items.
  */
 export const planTriggers = shiftline.table(
   'plan_triggers',
   {
-    kind: text('kind', { enum: ['cron', 'event', 'queue', 'mcp'] }).notNull(),
-    /** The event's or the queue's name, or a hash of the schedule. */
+    /** `versions` marks a plan whose older versions have signal triggers, which come and go with their pipelines. */
+    kind: text('kind', { enum: ['cron', 'event', 'queue', 'exchange', 'webhook', 'mcp', 'versions'] }).notNull(),
+    /** The source's name, or a hash of the schedule. It is empty for the events of a plan that has patterns. */
     key: text('key').notNull(),
     planName: text('plan_name').notNull(),
     planId: uuid('plan_id').notNull(),
-    /** The columns from here on are only for schedules. This one is the plan's cron trigger, as JSON. */
+    /**
+     * As JSON: the schedule, or the list of the source's triggers, which is null where version 0.1.0 stored it. For
+     * `versions`, the ids of those that have pipelines under way.
+     */
     trigger: text('trigger'),
+    /** The columns from here on are only for schedules. */
     tickAt: millis('tick_at'),
     /** Equal to `tickAt`, except while a replica fires the tick: then it is the end of that replica's lease. */
     dueAt: millis('due_at'),
@@ -43,5 +51,22 @@ export const planTriggers = shiftline.table(
     primaryKey({ columns: [table.kind, table.key, table.planName] }),
     index('plan_triggers_by_plan').on(table.planName),
     index('plan_triggers_due').on(table.dueAt).where(sql`${table.dueAt} is not null`),
+  ],
+);
+
+/** The bindings of exchange triggers. One that its plan no longer needs stays until the broker is rid of it. */
+export const triggerBindings = shiftline.table(
+  'trigger_bindings',
+  {
+    exchange: text('exchange').notNull(),
+    routingKey: text('routing_key').notNull(),
+    planName: text('plan_name').notNull(),
+    retiredAt: millis('retired_at'),
+    /** Set while a replica removes it. */
+    leasedUntil: leasedUntil(),
+  },
+  (table) => [
+    primaryKey({ columns: [table.exchange, table.routingKey, table.planName] }),
+    index('trigger_bindings_by_plan').on(table.planName),
   ],
 );

@@ -4,6 +4,7 @@ import type { ChildPlan } from '../../../engine/model.ts';
 import { type CompiledPlan, compilePlan } from '../../../plan/compile.ts';
 import type { PlanDefinition } from '../../../plan/schema.ts';
 import { type PlanRef, unknownPlan } from '../../../rules/plans.ts';
+import type { Subscriber } from '../../../rules/triggers.ts';
 
 export class MemoryPlans {
   private readonly versions = new Map<string, CompiledPlan[]>();
@@ -26,10 +27,14 @@ export class MemoryPlans {
     return this.byId.get(id);
   }
 
-  /** The newest versions that an event or a queue of this name starts. */
-  triggeredBy(kind: 'event' | 'queue', name: string): CompiledPlan[] {
+  /** The newest versions, with all their triggers. */
+  get subscribers(): Subscriber[] {
     const newest = [...this.versions.values()].flatMap((versions) => versions.slice(-1));
-    return newest.filter(({ definition }) => definition.triggers?.some((trigger) => trigger[kind] === name));
+    return newest.map(({ id, name, definition }) => ({
+      planName: name,
+      planId: id,
+      triggers: definition.triggers ?? [],
+    }));
   }
 
   resolve(ref: PlanRef | ChildPlan): CompiledPlan | Refusal {

@@ -5,7 +5,6 @@ import type { Draft } from '../../../engine/draft.ts';
 import type { Effect, OutboxEntry } from '../../../engine/effects.ts';
 import type { JournalEntry, Transaction } from '../../../engine/history.ts';
 import type { Limit, Pipeline, Task } from '../../../engine/model.ts';
-import { originOf } from '../../../engine/transitions/keys.ts';
 import { wakeAt } from '../../../engine/transitions/timers.ts';
 import { dropHistory, isPinned, oldestSequenceNeeded } from '../../../engine/working-set.ts';
 import type { CompiledPlan } from '../../../plan/compile.ts';
@@ -133,7 +132,7 @@ export class MemoryStore {
         this.signals.extend(effect);
         break;
       case 'keyLeft':
-        this.signals.noteLeft(effect.name, effect.key, originOf(record.pipeline), now);
+        this.signals.noteLeft(effect.name, effect.key, record.pipeline, now);
         break;
       case 'permitAsked':
         this.permits.ask({ permitId: effect.id, pipelineId: record.pipeline.id, taskId: effect.taskId }, effect.limit);
