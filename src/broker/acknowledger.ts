@@ -10,6 +10,10 @@ export class Acknowledger {
 
   constructor(readonly channel: Channel) {}
 
+  get isEmpty(): boolean {
+    return this.unacknowledged.size === 0;
+  }
+
   track(message: Message): void {
     this.unacknowledged.add(message);
   }
@@ -47,7 +51,7 @@ export class Acknowledger {
       this.send('ack', message);
     }
     this.finished.clear();
-    if (this.unacknowledged.size === 0) this.onEmpty?.();
+    if (this.isEmpty) this.onEmpty?.();
   }
 
   private send(method: 'ack' | 'nack', message: Message, allUpTo = false): void {

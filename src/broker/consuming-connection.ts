@@ -9,6 +9,9 @@ const MAX_PREFETCH = 999;
 /** Leaves each queue a prefetch of at least 1, beside those that the service fixes for its reply queues. */
 const MAX_QUEUES = 400;
 const CLOSE_TIMEOUT_MS = 1000;
+const CHECK_EVERY_MS = 1000;
+/** Further subscriptions take turns, so that many idle queues are no burden on the broker. */
+const CHECKS_AT_ONCE = 4;
 
 interface Demand {
   prefetch: number;
@@ -23,6 +26,8 @@ export class ConsumingConnection {
   /** The most that a prefetch may be unless it is fixed. */
   private share = MAX_PREFETCH;
   private rebalancing: NodeJS.Immediate | undefined;
+  private toCheck: Subscription[] = [];
+  private readonly checking = setInterval(() => this.checkSome(), CHECK_EVERY_MS).unref();
 
   constructor(options: ConnectionOptions) {
     const opened = async (model: ChannelModel) => {
@@ -50,9 +55,15 @@ export class ConsumingConnection {
   }
 
   async close(): Promise<void> {
+    clearInterval(this.checking);
     for (const subscription of this.subscriptions.keys()) subscription.abandon();
     if (this.channels) await within(CLOSE_TIMEOUT_MS, this.channels.close());
     await this.connection.close();
+  }
+
+  private checkSome(): void {
+    if (this.toCheck.length === 0) this.toCheck = [...this.subscriptions.keys()];
+    for (const subscription of this.toCheck.splice(0, CHECKS_AT_ONCE)) void subscription.check();
   }
 
   /** Queues often come and go many at a time. */

@@ -2,6 +2,7 @@ import type { Channel, ChannelModel, Message } from 'amqplib';
 import { within } from '../common/time/within.ts';
 import type { Acknowledger } from './acknowledger.ts';
 import type { ChannelUser, ConsumerChannel, ConsumerChannels } from './consumer-channels.ts';
+import { inspectQueue } from './queues.ts';
 import { ACCESS_REFUSED, type AmqpError } from './refusals.ts';
 import { onSpareChannel } from './spare-channels.ts';
 
@@ -9,6 +10,7 @@ const RETRY_MS = 500;
 /** It takes a person to grant a right, and each refusal is a line in the broker's log. */
 const REFUSED_RETRY_MS = 3000;
 const STOP_TIMEOUT_MS = 1000;
+const MAX_SKIPPED_CHECKS = 300;
 
 /** What a subscription needs of the connection that it is on. */
 export interface SubscriptionHost {
@@ -32,6 +34,8 @@ export class Subscription implements ChannelUser {
   private consumerTag: string | undefined;
   private changing: Promise<void> | undefined;
   private wasRefused = false;
+  /** Since the last message. `doubts` counts the checks in a row that did not find all well; they make checks rarer. */
+  private checks = { toSkip: 0, doubts: 0 };
   private retryTimer: NodeJS.Timeout | undefined;
   /** Arrived after `stop`. Requeued before the consumer is cancelled, they would come straight back. */
   private readonly late: Message[] = [];
@@ -61,6 +65,25 @@ export class Subscription implements ChannelUser {
         this.updateIn(error.code === ACCESS_REFUSED ? REFUSED_RETRY_MS : RETRY_MS);
       },
     );
+  }
+
+  /**
+   * When a quorum queue is deleted, RabbitMQ 3.10 may try to attach its consumers again, and then neither serve nor
+   * cancel them. So an idle one gives up its channel if its queue is missing, counts no consumer, or passes it over.
+   */
+  async check(): Promise<void> {
+    const { checks, consumerTag, channel } = this;
+    if (!consumerTag || !channel || checks.toSkip-- > 0) return;
+    const acknowledger = await channel.opened;
+    if (!acknowledger.isEmpty) return;
+    checks.toSkip = Infinity;
+    const state = await inspectQueue(this.host.channels()?.model, this.queue);
+    const isWell = typeof state === 'object' && state.consumers > 0 && state.messages === 0;
+    checks.toSkip = isWell ? 0 : Math.min(2 ** checks.doubts - 1, MAX_SKIPPED_CHECKS);
+    checks.doubts = isWell ? 0 : checks.doubts + 1;
+    const isUnchanged = checks === this.checks && consumerTag === this.consumerTag && acknowledger.isEmpty;
+    // One doubt proves little, since a message or a cancel may be on its way.
+    if (checks.doubts > 1 && state !== 'unreachable' && isUnchanged) acknowledger.channel.close().catch(() => {});
   }
 
   /** Takes no more messages. Those already delivered can still be acknowledged. */
@@ -104,6 +127,7 @@ export class Subscription implements ChannelUser {
     let isCancelled = false;
     const onMessage = (message: Message | null) => {
       if (message) {
+        this.checks = { toSkip: 1, doubts: 0 };
         acknowledger.track(message);
         if (this.isStopped) this.late.push(message);
         else this.host.receive(message, acknowledger, shared);
