@@ -1,4 +1,6 @@
 import { sql } from 'drizzle-orm';
+import pg from 'pg';
+import { postgresConfig } from '../../src/sdk/postgres/index.ts';
 import type { Database } from '../../src/store/database/index.ts';
 import { describeWith, eventually, freePort, freshDatabase, query } from '../support/index.ts';
 import { testQueries } from './queries.ts';
@@ -69,6 +71,15 @@ describeWith(['postgres'], 'a Postgres server', () => {
     const settings = sql`select current_setting('work_mem') as memory, current_setting('application_name') as name`;
     expect(await linked.query(settings)).toEqual([{ memory: '7MB', name: 'a&b' }]);
     expect(linked.description).toBe(`Postgres at ${hosts}${pathname}`);
+  });
+
+  test("a pool's connection passes a silent host, though that takes all of connect_timeout", async () => {
+    const silent = await startLink(databaseUrl);
+    silent.freeze();
+    const pool = new pg.Pool(
+      postgresConfig(`${databaseUrl.replace('@', `@${new URL(silent.url).host},`)}?connect_timeout=1`),
+    );
+    expect((await pool.query('select 1 as n').finally(() => pool.end())).rows).toEqual([{ n: 1 }]);
   });
 
   test('a lost connection, idle or in a transaction, is an outage that passes', async () => {
