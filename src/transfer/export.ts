@@ -20,8 +20,6 @@ export function exportStore(transfer: Transfer, signal: AbortSignal) {
     pool.transaction(async (snapshot) => {
       await snapshot.query(sql`set transaction isolation level repeatable read, read only`);
       if (!(await tryVersionLock(snapshot, 'shared'))) throw new Error('it is being migrated or imported into');
-      // Or the planner would read each table through an index, in no order on disk.
-      await snapshot.query(sql`set local enable_seqscan = on`);
       const tables = await listTables(snapshot);
       const header = await readHeader(snapshot, tables);
 

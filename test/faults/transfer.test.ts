@@ -90,6 +90,7 @@ describeReal('moving a store', () => {
   test.each([
     ['embedded and polling to Postgres and RabbitMQ', embeddedEnv, realEnv],
     ['Postgres and RabbitMQ to embedded and polling', realEnv, embeddedEnv],
+    ['one Postgres and RabbitMQ to others', realEnv, realEnv],
     [
       'one Postgres to another, beside the same RabbitMQ',
       realEnv,
@@ -115,8 +116,8 @@ describeReal('moving a store', () => {
     await old.api.send('/pipeline/signal', { key: 'order-2', name: 'go', payload: 'first' });
     const [charged] = [await start('claimed', { card: 'before' }), await start('claimed', { card: 'after' })];
 
-    // This consumer takes every task and reports none. It has charged one card.
-    const taker = await work(old);
+    // This consumer takes every task and finishes none. It has charged one card.
+    const taker = await work(old, () => new Promise(() => {}));
     await eventually(() => expect(taker.received).toHaveLength(8));
     const { taskId } = taker.received.find(({ task }) => task.pipelineId === charged.id).task;
     const charges = [(await old.api.send('/task/claim', { taskId, claimId: 'old' })).input];

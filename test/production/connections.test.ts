@@ -159,6 +159,15 @@ describeWith(['postgres', 'rabbitmq', 'openssl'], 'TLS with a private CA', () =>
     for (const user of ['plain', 'postgres']) await expect(as(user)).rejects.toThrow('channel_binding is require');
   });
 
+  test('sslnegotiation=direct works from Postgres 17 on, and fails before', async () => {
+    const trusting = withParameters(`sslrootcert=${ca}`);
+    const [{ server_version_num: version }] = await (await open({ databaseUrl: trusting })).query(
+      sql`show server_version_num`,
+    );
+    const [{ status }] = await Promise.allSettled([open({ databaseUrl: `${trusting}&sslnegotiation=direct` })]);
+    expect(status).toBe(version >= 170_000 ? 'fulfilled' : 'rejected');
+  });
+
   test('ssl_max_protocol_version is kept to', async () => {
     const database = await open({ databaseUrl: withParameters(`sslrootcert=${ca}&ssl_max_protocol_version=TLSv1.2`) });
     const own = sql`select version from pg_stat_ssl where pid = pg_backend_pid()`;
