@@ -144,6 +144,7 @@ onReal(
       await eventually(async () => {
         const parked = await channel.get('shiftline.parked');
         seen.push(['a parked reason', parked.properties.headers.reason]);
+        channel.nack(parked);
       });
 
       const revealed = await createClient({ url: setup.service.url, apiKey: 'admin-key' }).getPipeline(ids.pay, {

@@ -6,7 +6,7 @@ import { ActForm } from '@/forms/act-form.tsx';
 import { useCan } from '@/session/caller.ts';
 import { client } from '@/session/client.ts';
 import { DialogButton } from '@/ui/dialog.tsx';
-import { clipped, counted } from '@/ui/format.ts';
+import { counted } from '@/ui/format.ts';
 import { JsonView } from '@/ui/json-view.tsx';
 import { Page } from '@/ui/layout.tsx';
 import { Loaded, More } from '@/ui/loaded.tsx';
@@ -31,17 +31,6 @@ const REMOVALS = {
 export function ParkedPage() {
   const query = usePages(['parked'], (cursor) => client.listParked({ limit: PAGE_SIZE, cursor }), REFRESH_MS);
   const [canOperate, canReveal] = [useCan('operate'), useCan('sensitive:read')];
-  const actions = (parked: Parked) => (
-    <div className="row unbroken">
-      {canReveal && (
-        <DialogButton label="Show" icon={Eye} title="The parked message">
-          {() => <Content id={parked.id} />}
-        </DialogButton>
-      )}
-      {canOperate && parked.queueName !== null && <Remove label="Replay" parked={parked} />}
-      {canOperate && <Remove label="Discard" parked={parked} />}
-    </div>
-  );
   return (
     <Page title="Parked messages" below="Reports and triggers’ messages that could not be used. Oldest first.">
       <div className="panel">
@@ -55,10 +44,26 @@ export function ParkedPage() {
                 keyOf={(parked) => parked.id}
                 columns={[
                   { name: 'Queue', cell: (parked) => <strong>{parked.queueName}</strong> },
-                  { name: 'Reason', style: 'fill', cell: (parked) => clipped(parked.reason ?? '', 300) },
+                  {
+                    name: 'Reason',
+                    style: 'fill',
+                    cell: ({ reason }) => <span title={reason ?? undefined}>{reason}</span>,
+                  },
                   { name: 'Size', style: 'number minor', cell: (parked) => counted(parked.bytes, 'byte') },
                   { name: 'Parked', style: 'number', cell: ({ parkedAt }) => parkedAt && <Ago time={parkedAt} /> },
-                  (canOperate || canReveal) && { name: 'Actions', style: 'number', cell: actions },
+                  canReveal && {
+                    name: 'Message',
+                    cell: ({ id }) => (
+                      <DialogButton label="Show" icon={Eye} title="The parked message">
+                        {() => <Content id={id} />}
+                      </DialogButton>
+                    ),
+                  },
+                  canOperate && {
+                    name: 'Replay',
+                    cell: (parked) => parked.queueName && <Remove label="Replay" parked={parked} />,
+                  },
+                  canOperate && { name: 'Discard', cell: (parked) => <Remove label="Discard" parked={parked} /> },
                 ]}
               />
             )
