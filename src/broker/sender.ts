@@ -18,6 +18,7 @@ const MAX_PUBLISHED_AT_ONCE = 2000;
 interface Pending extends Publication {
   settled: Settled;
   wasReturned: boolean;
+  /** When it was given to the sender, and then when it went out, if it had to wait. */
   sentAt: number;
   /** Set while it is on a channel. */
   turn: Turn | undefined;
@@ -124,9 +125,11 @@ export class Sender {
   }
 
   failAll(refusal?: string): void {
+    // Messages that have only waited, as behind thousands of declarations, have not been refused.
+    const wasTried = this.unsettled.size > this.waiting.size;
     for (const message of [...this.unsettled]) {
       if (message.turn) this.channels.pool.retire(message.turn.channel);
-      this.settle(message, false, refusal);
+      this.settle(message, false, wasTried ? refusal : undefined);
     }
     this.endTurn();
   }
@@ -152,11 +155,13 @@ export class Sender {
     const turn = { channel, unconfirmed: 0, hasAcks: false, hasNacks: false, giveBack };
     this.turn = turn;
     this.isAwaitingTurn = false;
-    if (this.unsettled.size === this.waiting.size) this.lastProgress = performance.now();
+    const now = performance.now();
+    if (this.unsettled.size === this.waiting.size) this.lastProgress = now;
     if (this.declaration === 'done') {
       for (const message of this.waiting) {
         if (turn.unconfirmed === MAX_PUBLISHED_AT_ONCE) break;
         this.waiting.delete(message);
+        message.sentAt = now;
         this.publish(message, turn);
       }
     }

@@ -2,6 +2,7 @@ import type { ConfirmChannel } from 'amqplib';
 import { parseAmqpUrls } from '../../src/broker/addresses.ts';
 import { connectBroker } from '../../src/broker/index.ts';
 import { PARKED_QUEUE, REPLY_QUEUE } from '../../src/broker/names.ts';
+import { gate } from '../sdk/consumer-support.ts';
 import { describeWith, eventually, freshVhost, onCleanup, openChannel, unique } from '../support/index.ts';
 import { readyBroker, recordingLogger, startLink } from './support.ts';
 
@@ -210,6 +211,21 @@ describeWith(['rabbitmq'], 'the broker', () => {
     expect(await backlog).not.toContain(true);
     expect((await requests).map(({ status }) => status)).not.toContain('fulfilled');
   }, 15_000);
+
+  test('a message that has only waited for its queue to be declared is not said to be refused', async () => {
+    const { broker, publish } = await readyBroker(`${url}?channelMax=4`, { confirmTimeoutMs: 200 });
+    const [taken, released] = [gate(), gate()];
+    // This takes the only spare channel.
+    const holding = broker.ask(() => {
+      taken.open();
+      return released.opened;
+    });
+    await taken.opened;
+    await eventually(async () => expect(await publish(queue)).toEqual({ delivered: false }));
+    released.open();
+    await holding.catch(() => {});
+    await eventually(async () => (await publish(queue)).delivered);
+  });
 
   test('asks for heartbeats so frequent that three of them take less than ten seconds', async () => {
     const link = await startLink(url);
