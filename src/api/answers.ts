@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { type ErrorCode, HTTP_STATUS_BY_CODE } from '../common/model/errors.ts';
 import { failure, isoTime, jsonObject, jsonValue } from '../common/model/fields.ts';
 import { PHASES, RUN_STATES, TASK_STATUSES } from '../common/model/statuses.ts';
+import { FOREIGN_FORMATS } from '../plan/amqp.ts';
 import { planDefinitionSchema } from '../plan/schema.ts';
 import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';
 
@@ -75,8 +76,11 @@ export const taskAnswer = z
     id: taskId,
     pipelineId,
     name: z.string(),
-    queueName: z.string().nullable().describe('Null for a child pipeline.'),
+    queueName: z.string().nullable().describe('Null for a child pipeline. For an exchange, `amq.exchange:NAME/KEY`.'),
     addressName: z.string().nullable(),
+    format: z.enum(FOREIGN_FORMATS).optional().describe("Absent for Shiftline's own."),
+    exchange: z.string().optional(),
+    routingKey: z.string().optional().describe('As the plan writes it, where its value may be sensitive.'),
     status: z.enum(TASK_STATUSES),
     attempt: wholeNumber.describe('How often it has been released.'),
     sequence: wholeNumber.describe('The shift that made it.'),

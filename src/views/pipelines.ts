@@ -7,6 +7,7 @@ import { publicId } from '../common/model/ids.ts';
 import { isoTime } from '../common/time/duration.ts';
 import type { Transaction } from '../engine/history.ts';
 import type { Pipeline, TaskWithOutcome } from '../engine/model.ts';
+import { isForeign } from '../plan/amqp.ts';
 import { type Redactor, redactorOf } from '../redaction/redactor.ts';
 
 export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf(pipeline)): string {
@@ -31,12 +32,16 @@ export function pipelineText(pipeline: Pipeline, redactor: Redactor = redactorOf
 }
 
 export function taskText(task: TaskWithOutcome, redactor: Redactor, more?: Pick<TaskAnswer, 'retryBy'>): string {
+  const { format, exchange, routingKey } = task.policy?.amqp ?? {};
   return stringifyJson({
     id: publicId('task', task.id),
     pipelineId: publicId('pipeline', task.pipelineId),
     name: task.name,
     queueName: task.queueName,
     addressName: task.addressName,
+    format: isForeign(format) ? format : undefined,
+    exchange,
+    routingKey: task.shownRoutingKey ?? routingKey,
     status: task.status,
     attempt: task.attempt,
     sequence: task.sequence,

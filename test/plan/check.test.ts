@@ -8,6 +8,7 @@ const shift = (fromState, stateName, more = {}) => ({ fromState, stateName, ...m
 const done = (fromState, stateName, more = {}) => shift(fromState, stateName, { on: 'done', ...more });
 const runs = (...itemActions) => ({ itemActions });
 const reads = (expression) => ({ assign: { out: `\${${expression}}` } });
+const rpc = (more = {}) => ({ exchange: 'shop', format: 'json', timeout: '1m', ...more });
 const plan = (...items) => ({ items });
 const oneStep = (...actions) => plan(done('INIT', 'A', runs(...actions)), done('A', 'END'));
 const once = { idempotent: false, timeout: '1m' };
@@ -54,7 +55,45 @@ function findingsOf(definition) {
   return [...errors, ...warnings];
 }
 
+const ACTION = 'items[0].itemActions[0]';
 const provoked = [
+  [
+    'NO_TIMEOUT',
+    ACTION,
+    oneStep(rpc({ timeout: undefined }), rpc({ name: 'b', timeout: undefined, reply: false })),
+    /never answer/,
+  ],
+  ['NO_TIMEOUT', `${ACTION}.compensate`, oneStep(rpc({ compensate: rpc({ timeout: undefined }) })), /never answer/],
+  ['UNSUPPORTED_BY_FORMAT', `${ACTION}.runTimeout`, oneStep(rpc({ runTimeout: '1m' })), /Use "timeout"/],
+  ['UNSUPPORTED_BY_FORMAT', `${ACTION}.compensate.idempotent`, oneStep(rpc({ compensate: rpc(once) })), /cannot claim/],
+  ...['shiftline.replies', 'shiftline.events', 'amq.default', 'amq.rabbitmq.log'].map((exchange) => [
+    'INVALID_NAME',
+    `${ACTION}.exchange`,
+    oneStep(rpc({ exchange })),
+    /reserved/,
+  ]),
+  ['INVALID_NAME', `${ACTION}.exchange`, oneStep(rpc({ exchange: '${params.to}' })), /plain text/],
+  ['INVALID_NAME', `${ACTION}.routingKey`, oneStep(rpc({ routingKey: 'é'.repeat(128) })), /255 bytes/],
+  ['INVALID_NAME', `${ACTION}.headers.BCC`, oneStep(rpc({ headers: { BCC: 'x' } })), /further queues/],
+  [
+    'INVALID_NAME',
+    `${ACTION}.headers.id`,
+    oneStep(task('t', { format: 'celery', reply: false, headers: { id: 1 } })),
+    /Celery/,
+  ],
+  [
+    'INVALID_QUEUE_NAME',
+    `${ACTION}.queueName`,
+    oneStep(task('t', { queueName: 'shiftline.answers.json.1' })),
+    /reserved/,
+  ],
+  [
+    'UNKNOWN_VARIABLE',
+    `${ACTION}.headers.a`,
+    oneStep(rpc({ headers: { a: '${reply}' }, failWhen: 'reply.no' })),
+    /Only "failWhen"/,
+  ],
+  ['UNKNOWN_VARIABLE', `${ACTION}.failWhen`, oneStep(rpc({ failWhen: 'message.body.no' })), /Only a trigger/],
   ['NO_START', 'items', plan(shift('Init', 'A')), /Should "Init" be "INIT"/],
   ['DUPLICATE_TRANSITION', 'items[1]', plan(shift('INIT', 'A'), shift(['INIT'], 'A')), /items\[0\]/],
   ['INVALID_EXPRESSION', 'items[0].when', plan(shift('INIT', 'A', { when: 'params.a >' })), /does not parse/],
@@ -281,10 +320,34 @@ test.each(provoked.map(([code, path, definition, message, route]) => ({ code, pa
   },
 );
 
+test('without a broker, each action and trigger that needs one is named', () => {
+  const child = oneStep(task('x', { compensate: rpc() }));
+  const definition = { ...oneStep(task('y'), { plan: child }), triggers: [{ event: 'e' }, { queue: 'in' }] };
+  const { warnings } = checkPlan(planDefinitionSchema.parse(definition), 'p', { hasBroker: false });
+  expect(warnings.map(({ code, path }) => `${code} ${path}`)).toEqual([
+    'NEEDS_BROKER triggers[1]',
+    `NEEDS_BROKER items[0].itemActions[1].plan.${ACTION}.compensate`,
+  ]);
+});
+
+test.each([
+  ['queueName', rpc({ queueName: 'q' })],
+  ['routingKey', task('x', { routingKey: 'k' })],
+  ['addressName', rpc({ format: 'nestjs' })],
+  ['failWhen', task('x', { failWhen: 'true' })],
+  ['failWhen', rpc({ reply: false, failWhen: 'true' })],
+  ['headers.a', rpc({ headers: { a: ['x'] } })],
+  ['format', { plan: 'child', format: 'json' }],
+  ['compensate.reply', rpc({ compensate: task('x', { reply: true }) })],
+])('the schema refuses a %s that does not fit its action', (field, action) => {
+  const paths = planDefinitionSchema.safeParse(oneStep(action)).error?.issues.map(({ path }) => path.join('.'));
+  expect(paths).toEqual([`items.0.itemActions.0.${field}`]);
+});
+
 test('every code is provoked and documented', () => {
   const manual = readFileSync(new URL('../../docs/changing-plans.md', import.meta.url), 'utf8');
   const codes = [...ERROR_CODES, ...WARNING_CODES];
-  expect(new Set([...provoked.map(([code]) => code), 'PARTLY_CHECKED'])).toEqual(new Set(codes));
+  expect(new Set([...provoked.map(([code]) => code), 'PARTLY_CHECKED', 'NEEDS_BROKER'])).toEqual(new Set(codes));
   expect(codes.filter((code) => !manual.includes(`\`${code}\``))).toEqual([]);
 });
 

@@ -59,7 +59,8 @@ export function outlineOf(definition: PlanDefinition): { states: State[]; arrows
 
 const actionNamesOf = ({ itemActions }: Item) =>
   (itemActions ?? []).map(
-    ({ addressName, name, plan }) => addressName ?? name ?? (typeof plan === 'string' ? plan : 'child plan'),
+    ({ addressName, name, routingKey, exchange, queueName, plan }) =>
+      addressName ?? name ?? (routingKey || exchange) ?? queueName ?? (typeof plan === 'string' ? plan : 'child plan'),
   );
 
 /** Most arrows are taken when the work is done, or by a shift; only the others need words. */

@@ -6,8 +6,9 @@ import { PARKED_QUEUE } from '../../broker/names.ts';
 import { publicId } from '../../common/model/ids.ts';
 import { hasEnded } from '../../common/model/statuses.ts';
 import { isoTime } from '../../common/time/duration.ts';
+import { isExchangeLane } from '../../plan/amqp.ts';
 import { actionsOf, type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
-import type { PlanDefinition } from '../../plan/schema.ts';
+import { destinationOf, type PlanDefinition } from '../../plan/schema.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { countOverdueByQueue } from '../../store/outboxes/watch.ts';
 import { countDeadTasks, readPlanVersions, readThroughput, readUnsent } from '../../store/queries/overview.ts';
@@ -97,8 +98,12 @@ function depthOf(queue: QueueState | undefined): Pick<QueueAnswer, 'messages' | 
 function queuesOf(definition: PlanDefinition): string[] {
   const named = actionsOf(definition).flatMap((action) => {
     const inline = inlinePlanOf(action);
-    return [action.queueName ?? [], action.compensate?.queueName ?? [], inline ? queuesOf(inline) : []].flat();
+    const destinations = [action, action.compensate ?? []].flat().map(destinationOf);
+    return [
+      ...destinations.flatMap((to) => (to.kind === 'queue' ? to.queueName : [])),
+      ...(inline ? queuesOf(inline) : []),
+    ];
   });
   // The values of a computed name are listed in `queues`.
-  return [...(definition.queues ?? []), ...named.filter((name) => !name.includes('${'))];
+  return [...(definition.queues ?? []), ...named.filter((name) => isExchangeLane(name) || !name.includes('${'))];
 }
