@@ -4,10 +4,22 @@ import type { Action } from '../plan/schema.ts';
 import type { Handler, Middleware, TaskHandler } from './consumer/handler.ts';
 
 /** How the service delivers a task. These are the fields of a plan's action, with the same meaning. */
-export type DeliveryOptions = Pick<Action, 'retry' | 'timeout' | 'runTimeout' | 'idempotent' | 'concurrency' | 'rate'>;
+export type DeliveryOptions = Pick<
+  Action,
+  | 'retry'
+  | 'timeout'
+  | 'runTimeout'
+  | 'idempotent'
+  | 'concurrency'
+  | 'rate'
+  | 'exchange'
+  | 'routingKey'
+  | 'headers'
+  | 'contentType'
+>;
 
 interface TaskOptions<Input extends z.ZodType, Output extends z.ZodType> extends DeliveryOptions {
-  /** The action's `queueName`. */
+  /** The action's `queueName`. With `exchange`, it is only the queue that the handler consumes. */
   queue: string;
   /** The action's `addressName`. */
   address: string;

@@ -1,6 +1,7 @@
 /** `shiftline/builder`: plans in TypeScript, with types that carry from one step to the next. */
 export type { PlanDefinition } from '../../plan/schema.ts';
 export { defineTask, type TaskDefinition } from '../task.ts';
+export { defineService } from './define-service.ts';
 export { type Deployment, type DeployOptions, deploy, type PipelineOf, type StartOptions } from './deploy.ts';
 export { type Branch, type Flow, plan, type SingleStep, type Switch, type TaskStep, type WaitStep } from './flow.ts';
 export { PlanError } from './graph.ts';

@@ -15,6 +15,7 @@ import { type MessageOptions, type MessageTarget, publish } from './messages.ts'
 import { asClient, overTheWire, request } from './requests.ts';
 import type { Sending } from './test-run.ts';
 import { actorOf, type Caller, TestRun } from './test-run.ts';
+import type { StandIn } from './workers.ts';
 
 export interface TestKitOptions {
   /** Built plans, or register bodies. The built plans that they start are included. */
@@ -147,6 +148,12 @@ export class TestKit {
     } finally {
       await this.settle();
     }
+  }
+
+  /** Stands in for the service behind a step, from now on. What `standIn` returns is its answer, which `failWhen` judges. */
+  answer(step: Selector, standIn: StandIn): this {
+    this.driver.workers.standIn(step, standIn);
+    return this;
   }
 
   /** Fails attempts in place of running their handler. */

@@ -1,6 +1,6 @@
 /** One pipeline in the kit: what a test reads of it, and does to it. */
 
-import type { Message, PipelineSummary, TaskAnswer, TransactionAnswer } from '../../api/answers.ts';
+import type { PipelineSummary, TaskAnswer, TransactionAnswer } from '../../api/answers.ts';
 import { type JsonObject, parseJson } from '../../common/json/exact.ts';
 import type { Failure } from '../../common/model/fields.ts';
 import { publicId } from '../../common/model/ids.ts';
@@ -8,14 +8,14 @@ import type { Actor } from '../../common/model/permissions.ts';
 import { isAtRest, type Phase, type TaskStatus } from '../../common/model/statuses.ts';
 import { quote } from '../../common/text/suggest.ts';
 import type { UserCommand } from '../../engine/commands.ts';
-import type { Task, TaskWithOutcome } from '../../engine/model.ts';
+import { isForeignTask, type Task, type TaskWithOutcome } from '../../engine/model.ts';
 import { Redactor, redactorOf } from '../../redaction/redactor.ts';
 import { pipelineText, taskText, transactionText } from '../../views/pipelines.ts';
 import type { Driver } from './driver.ts';
 import { isSelected, type Selector } from './faults.ts';
 import type { PipelineRecord } from './memory/store.ts';
 import { asClient, request } from './requests.ts';
-import { messageOf } from './workers.ts';
+import { type Call, callOf } from './workers.ts';
 
 export interface Caller {
   /** Default: all of them. */
@@ -27,8 +27,7 @@ export interface Sending extends Caller {
   ttl?: string;
 }
 
-/** A message that reached a handler, with the name of its step. */
-export type Call = Message & { name: string };
+export type { Call };
 
 export const actorOf = ({ permissions = ['*'] }: Caller): Actor => ({ name: 'anonymous', permissions });
 
@@ -105,7 +104,7 @@ export class TestRun<Output = unknown> {
   get calls(): Call[] {
     const family = new Set(this.family().map(({ pipeline }) => pipeline.id));
     const tasks = this.driver.workers.handled.filter((task) => family.has(task.pipelineId));
-    return tasks.map((task) => ({ name: task.name, ...messageOf(task) }));
+    return tasks.map(callOf);
   }
 
   async shift(
@@ -183,6 +182,8 @@ export class TestRun<Output = unknown> {
     );
     const describe = (task: Task) => {
       const { workers } = this.driver;
+      if (isForeignTask(task) && !workers.hasHandler(task))
+        return `an answer to ${quote(task.name)} (give one with kit.answer())`;
       const lacking = workers.serves(task) ? `address "${task.addressName}"` : `queue "${task.queueName}"`;
       return `task ${quote(task.name)}${workers.hasHandler(task) ? '' : ` (no handler has ${lacking})`}`;
     };

@@ -1,22 +1,30 @@
 /** The kit's consumers: they run released tasks through the same dispatcher as real ones do. */
 import { setImmediate } from 'node:timers/promises';
 import type { Message } from '../../api/answers.ts';
-import { parseJson } from '../../common/json/exact.ts';
-import { fullMessage } from '../../delivery/encode.ts';
-import type { Task } from '../../engine/model.ts';
+import { type JsonObject, parseJson, stringifyJson } from '../../common/json/exact.ts';
+import { fullMessage, messageIn } from '../../delivery/encode.ts';
+import { isForeignTask, type Task } from '../../engine/model.ts';
 import { isOpenAttempt } from '../../engine/tasks/reports.ts';
 import { ShiftlineError } from '../client/error.ts';
 import type { Dispatcher } from '../consumer/dispatcher.ts';
 import { TaskFailure } from '../consumer/handler.ts';
-import { failureReport, type Report, refusalReport } from '../consumer/report.ts';
-import { Faults } from './faults.ts';
+import { failureReport, type Report, refusalReport, successReport } from '../consumer/report.ts';
+import { Faults, isSelected, type Selector } from './faults.ts';
 import type { MemoryService } from './memory-service.ts';
 import { request } from './requests.ts';
+
+/** A message that reached a handler, with the name of its step, and what its action computed for AMQP. */
+export type Call = Message & { name: string; routingKey?: string; contentType?: string; headers?: JsonObject };
+
+/** Stands in for a service. It returns the answer, or throws the service's error. */
+// biome-ignore lint/suspicious/noExplicitAny: a step's name does not tell the type of its input.
+export type StandIn = (input: any, call: Call) => unknown;
 
 export class Workers {
   readonly faults = new Faults();
   /** The attempts that reached a handler, in order. */
   readonly handled: Task[] = [];
+  private readonly standIns: { selector: Selector; answer: StandIn }[] = [];
   private readonly running = new Map<string, { attempt: number; abort(): void }>();
 
   constructor(
@@ -24,12 +32,19 @@ export class Workers {
     private readonly dispatcher: Dispatcher,
   ) {}
 
-  serves({ queueName }: Task): boolean {
-    return this.dispatcher.queues.includes(queueName ?? '');
+  /** It goes before the task's handler, and before earlier stand-ins. */
+  standIn(selector: Selector, answer: StandIn): void {
+    this.faults.assertKnown(selector);
+    this.standIns.unshift({ selector, answer });
   }
 
-  hasHandler({ queueName, addressName }: Task): boolean {
-    return this.dispatcher.has(queueName ?? '', addressName ?? '');
+  serves(task: Task): boolean {
+    return this.hasHandler(task) || (!isForeignTask(task) && this.dispatcher.queues.includes(this.queueOf(task)));
+  }
+
+  hasHandler(task: Task): boolean {
+    const hasStandIn = !wantsAnswer(task) || this.standInFor(task) !== undefined;
+    return hasStandIn || this.dispatcher.has(this.queueOf(task), task.addressName ?? '');
   }
 
   /** Aborts the handler of an attempt that nobody waits for any more. */
@@ -54,7 +69,7 @@ export class Workers {
     const controller = new AbortController();
     const handle = () => {
       if (this.hasHandler(task)) this.handled.push(task);
-      return this.dispatcher.run(task.queueName ?? '', messageOf(task), controller);
+      return this.run(task, controller);
     };
     return new Promise((resolve, reject) => {
       const abort = () => {
@@ -82,6 +97,28 @@ export class Workers {
     });
   }
 
+  private standInFor(task: Task): StandIn | undefined {
+    return this.standIns.find(({ selector }) => isSelected(task, selector))?.answer;
+  }
+
+  /** The kit knows no bindings, so an exchange leads to the queue that has a handler for the task's address. */
+  private queueOf({ queueName, addressName, policy }: Task): string {
+    const queue = queueName ?? '';
+    if (!policy?.amqp?.exchange || !addressName || this.dispatcher.has(queue, addressName)) return queue;
+    return this.dispatcher.queues.find((each) => this.dispatcher.has(each, addressName)) ?? queue;
+  }
+
+  private async run(task: Task, controller: AbortController): Promise<Report> {
+    const [standIn, message] = [this.standInFor(task), messageOf(task)];
+    const report = standIn
+      ? await reportOf(standIn, callOf(task))
+      : await this.dispatcher.run(this.queueOf(task), message, controller);
+    // The broker's confirm finishes such a task, whatever its service then makes of it.
+    if (!wantsAnswer(task)) return successReport(message, null);
+    // A service cannot answer with nothing, and `failWhen` judges only a report that has a result.
+    return isForeignTask(task) && report.op === 'complete' ? { ...report, result: report.result ?? null } : report;
+  }
+
   /** Claims the task, or gives the first sign of life that starts its `runTimeout`. */
   private begin({ id: taskId, attempt, policy }: Task): boolean {
     if (policy?.mustClaim) return !this.service.submit({ op: 'claim', taskId, attempt, claimId: 'test-kit' });
@@ -98,6 +135,22 @@ export class Workers {
   }
 }
 
-export function messageOf(task: Task): Message {
+const wantsAnswer = ({ policy }: Task) => policy?.amqp?.reply !== false;
+
+async function reportOf(standIn: StandIn, call: Call): Promise<Report> {
+  try {
+    return successReport(call, await standIn(call.input === undefined ? call.params : call.input, call));
+  } catch (error) {
+    return failureReport(call, error);
+  }
+}
+
+export function callOf(task: Task): Call {
+  const { routingKey, contentType, headers } = messageIn(task).amqp ?? {};
+  const amqp = parseJson(stringifyJson({ routingKey, contentType, headers }), 'value') as JsonObject;
+  return { name: task.name, ...messageOf(task), ...amqp };
+}
+
+function messageOf(task: Task): Message {
   return parseJson(fullMessage(task), 'value') as Message;
 }

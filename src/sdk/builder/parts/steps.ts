@@ -2,7 +2,7 @@
 import type { Action, Compensation } from '../../../plan/schema.ts';
 import type { Handler } from '../../consumer/handler.ts';
 import { type DeliveryOptions, defineTask, type TaskDefinition } from '../../task.ts';
-import { escapeText, toTerm } from '../expressions.ts';
+import { escapeText, toTemplate, toTerm } from '../expressions.ts';
 import type { Graph, Part } from '../graph.ts';
 import type { Local, ValueOrCallback } from '../names.ts';
 import type { Plan, PlanName } from '../plan.ts';
@@ -100,7 +100,11 @@ interface Limit<Within> {
 }
 
 /** How this step's task is delivered. Each option overrides the one in the task's definition. */
-export interface StepOptions<Within> extends Omit<DeliveryOptions, 'concurrency' | 'rate'> {
+export interface StepOptions<Within> extends Pick<DeliveryOptions, 'retry' | 'timeout' | 'runTimeout' | 'idempotent'> {
+  routingKey?: Computed<Within, string | number>;
+  contentType?: Computed<Within, string>;
+  /** Added to those of the task's definition. */
+  headers?: Computed<Within, Record<string, string | number | boolean>>;
   concurrency?: Limit<Within>;
   rate?: Limit<Within> & { per: string };
 }
@@ -120,12 +124,21 @@ export function destinationOf(target: Target): Destination {
     if (typeof target !== 'object' || target === null) {
       throw new TypeError(`It needs a task from defineTask(), or a plan, and was given ${typeof target}.`);
     }
-    if ('address' in target) {
-      return { queueName: escapeText(target.queue), addressName: escapeText(target.address), ...target.delivery };
-    }
+    if ('address' in target) return addressed(escapeText(target.queue), escapeText(target.address), target);
     const child = target as Plan | PlanName;
     if ('definition' in child) graph.build.children.add(child);
     return { plan: escapeText(child.name), planVersion: 'version' in child ? child.version : undefined };
+  };
+}
+
+function addressed(queueName: string, addressName: string, { delivery }: TaskDefinition): Action {
+  const { exchange, routingKey, headers, contentType } = delivery;
+  const literals = toTemplate({ routingKey, headers, contentType }) as Action;
+  return {
+    queueName: exchange ? undefined : queueName,
+    addressName: addressName || undefined,
+    ...delivery,
+    ...literals,
   };
 }
 
@@ -143,9 +156,9 @@ export function chosenDestination(tasks: Record<string, TaskDefinition>, choose:
       return `\${${toTerm(table).source}[${key}]}`;
     };
     const sharesQueue = others.every(({ queue }) => queue === first.queue);
-    if (!sharesQueue) for (const { queue } of Object.values(tasks)) graph.queues.add(queue);
+    if (!sharesQueue && !first.delivery.exchange) for (const { queue } of Object.values(tasks)) graph.queues.add(queue);
     const queueName = sharesQueue ? escapeText(first.queue) : lookUp('queue');
-    return { queueName, addressName: lookUp('address'), ...first.delivery };
+    return addressed(queueName, first.address && lookUp('address'), first);
   };
 }
 
@@ -154,6 +167,11 @@ function actionOf(graph: Graph, { destination, input, options = {} }: Call, loca
   // An option that is undefined must not override the task's own, such as `idempotent: false`.
   const given = Object.fromEntries(Object.entries(options).filter(([, value]) => value !== undefined));
   const action = { ...defaults, input: graph.names.template(input, locals), ...given } as Action;
+  for (const field of ['routingKey', 'contentType'] as const) {
+    if (options[field] !== undefined) action[field] = graph.names.text(options[field], locals);
+  }
+  if (options.headers !== undefined)
+    action.headers = { ...defaults.headers, ...(graph.names.template(options.headers, locals) as Action['headers']) };
   for (const field of ['concurrency', 'rate'] as const) {
     const limit = options[field];
     if (limit?.key !== undefined)
