@@ -2,16 +2,19 @@
 
 import { jsonEquals } from '../common/json/canonical.ts';
 import { type JsonObject, own } from '../common/json/exact.ts';
+import { REJECTED, Refusal } from '../common/model/errors.ts';
 import { addParams, setResult } from '../engine/data.ts';
-import type { Draft } from '../engine/draft.ts';
+import { catchRefusal, type Draft } from '../engine/draft.ts';
 import { cancel } from '../engine/ending/begin.ts';
+import type { Task } from '../engine/model.ts';
 import { force } from '../engine/operator/act.ts';
 import { migrate } from '../engine/operator/migrate.ts';
 import { pause, resume } from '../engine/operator/pause.ts';
 import { reopen, resendUnfinished } from '../engine/operator/retry.ts';
-import { isUnderWay } from '../engine/phase.ts';
+import { failureOf, isUnderWay } from '../engine/phase.ts';
 import { DEADLINE_PASSED, settle } from '../engine/settle.ts';
 import { requireManualItem, takeManualItem } from '../engine/shift.ts';
+import { rejectionOf } from '../engine/tasks/answers.ts';
 import { moveTask } from '../engine/tasks/move.ts';
 import { endAsDead, succeed } from '../engine/tasks/outcomes.ts';
 import { queueSignal } from '../engine/transitions/signals.ts';
@@ -55,9 +58,26 @@ export function applyInput(draft: Draft, input: Input, context: Context): void {
   else draft.updateVisit({ halted: undefined });
 }
 
-function applyToTask(draft: Draft, input: Extract<Input, { task: string }>, player: Player): void {
-  const { id, status } = player.unfinishedTask(draft, input.task) ?? {};
-  if (id === undefined) return;
+type TaskInput = Extract<Input, { task: string }>;
+
+/** Where the plan has changed the task's `failWhen`, the recorded reply may now have the other outcome. */
+function judgedAgain(draft: Draft, task: Task, input: TaskInput, player: Player): TaskInput {
+  const isRejection = input.op === 'die' && input.error.code === REJECTED;
+  const reply = isRejection ? input.error.details : input.op === 'succeed' ? input.result : undefined;
+  const failWhenOf = (each?: Pick<Task, 'policy'>) => each?.policy?.amqp?.failWhen;
+  if (reply === undefined || failWhenOf(task) === failWhenOf(player.recordedTask(input.task))) return input;
+  const outcome = catchRefusal(() => rejectionOf(draft, task, reply));
+  const error = outcome instanceof Refusal ? failureOf(outcome) : outcome;
+  return error
+    ? { op: 'die', task: input.task, error }
+    : { op: 'succeed', task: input.task, result: reply, setsResult: true };
+}
+
+function applyToTask(draft: Draft, recorded: TaskInput, player: Player): void {
+  const task = player.unfinishedTask(draft, recorded.task);
+  if (!task) return;
+  const { id, status } = task;
+  const input = judgedAgain(draft, task, recorded, player);
   if (input.op === 'succeed') {
     draft.updateTask(id, { result: input.result });
     succeed(draft, id, input.setsResult ? (input.result ?? null) : undefined);

@@ -5,7 +5,8 @@ import type { Failure } from '../common/model/fields.ts';
 import { Draft, type World } from '../engine/draft.ts';
 import type { Transaction } from '../engine/history.ts';
 import { LongLoops } from '../engine/long-loops.ts';
-import type { Pipeline, Task } from '../engine/model.ts';
+import type { TaskMessage } from '../engine/message.ts';
+import type { Pipeline, Task, TaskWithOutcome } from '../engine/model.ts';
 import { keptArrivals } from '../engine/operator/pause.ts';
 import { failureOf, isUnderWay } from '../engine/phase.ts';
 import { settle } from '../engine/settle.ts';
@@ -120,6 +121,10 @@ export class Player {
     return isTooLate || task.status === 'done' || task.status === 'abandoned' ? undefined : task;
   }
 
+  recordedTask(key: string): TaskWithOutcome | undefined {
+    return this.script.tasks.get(key);
+  }
+
   /** Ends the tasks that the visit still awaits, or only those that history never ran. */
   conclude(draft: Draft, which: 'all' | 'new', error: Failure | undefined): void {
     const awaited = draft.tasksOfVisit((task) => task.role === 'awaited' && isLive(task));
@@ -162,8 +167,17 @@ export class Player {
 
   /** Its outcome comes from the record, so all that concerns running or undoing it is dropped. */
   private keep(changed: Task): void {
-    const policy = changed.policy?.mustClaim && { mustClaim: true as const };
-    const task = { ...changed, payload: {}, policy, child: undefined, undo: undefined };
+    const { mustClaim, amqp } = changed.policy ?? {};
+    const policy = (mustClaim || amqp) && { mustClaim, amqp };
+    // `failWhen` may have to judge the recorded reply again.
+    const locals = (changed.payload as TaskMessage | null)?.amqp?.locals;
+    const task = {
+      ...changed,
+      payload: (locals ? { amqp: { locals } } : {}) as Task['payload'],
+      policy,
+      child: undefined,
+      undo: undefined,
+    };
     const key = this.workingSet.has(task.id) ? this.keyById.get(task.id) : this.keys.next(task);
     this.workingSet.set(task.id, task);
     if (key === undefined || !this.script.tasks.has(key)) return;

@@ -38,18 +38,19 @@ export function answer(draft: Draft, task: Task, { taskId, error, result, isPart
 
 /** Throws if `failWhen` cannot be evaluated. A report by hand that gives no result is taken at its word. */
 export function completeUnlessRejected(draft: Draft, task: Task, report: Complete): Refusal | undefined {
-  const { failWhen } = task.policy?.amqp ?? {};
-  const { taskId, result: reply } = report;
-  if (failWhen === undefined || reply === undefined) return complete(draft, task, report);
-  const locals = messageOf(draft, task)?.amqp?.locals;
-  if (!guardHolds(draft, failWhen, { ...locals, reply })) return complete(draft, task, report);
-
+  const { taskId, result } = report;
+  const error = result === undefined ? undefined : rejectionOf(draft, task, result);
+  if (!error) return complete(draft, task, report);
   const attempt = reportedAttempt(task, report.attempt);
-  const error = rejection(draft, task, failWhen, reply);
   return fail(draft, withoutPartialResult(draft, task), { op: 'fail', taskId, attempt, error, retryable: false });
 }
 
-function rejection(draft: Draft, { name }: Task, failWhen: string, reply: Json): Failure {
+/** The task's error, if the reply meets its `failWhen`. */
+export function rejectionOf(draft: Draft, task: Task, reply: Json): Failure | undefined {
+  const { name, policy } = task;
+  const failWhen = policy?.amqp?.failWhen;
+  if (failWhen === undefined) return undefined;
+  if (!guardHolds(draft, failWhen, { ...messageOf(draft, task)?.amqp?.locals, reply })) return undefined;
   const paths = { marks: sensitiveAt(draft.pipeline.secrets?.marks, 'results', name) };
   rememberSecretsIn(draft, reply, paths);
   const message = `The service rejected ${quote(name)}: its reply meets ${quote(failWhen)}.`;
