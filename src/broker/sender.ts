@@ -6,7 +6,7 @@ import { exchangeFor } from './names.ts';
 import { preparationsOf } from './preparations.ts';
 import type { Answer, Publication, PublishChannels } from './publish-channels.ts';
 import type { QueueType } from './queues.ts';
-import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, reasonOf, sizeLimitIn } from './refusals.ts';
+import { ACCESS_REFUSED, type AmqpError, isTopicRefusal, NOT_FOUND, reasonOf, sizeLimitIn } from './refusals.ts';
 import type { Destination, ForeignDestination, PublishOutcome, Settled } from './types.ts';
 
 /** The most that a destination holds unconfirmed, so that memory stays bounded while the broker accepts nothing. */
@@ -30,6 +30,8 @@ interface Turn {
   unconfirmed: number;
   hasAcks: boolean;
   hasNacks: boolean;
+  /** It is for one message only. */
+  isSingle: boolean;
   giveBack(): void;
 }
 
@@ -49,6 +51,8 @@ export class Sender {
   /** A queue counts as declared until a message is returned. A missing exchange would close the channel. */
   private declaration: 'needed' | 'underWay' | 'done';
   private exchange: string;
+  /** After a forbidden routing key, which closes the channel under any other message on it. */
+  private sendsOneByOne = false;
   private lastProgress = performance.now();
 
   constructor(
@@ -88,7 +92,8 @@ export class Sender {
     this.unsettled.add(message);
     this.heldBytes += content.length + OVERHEAD_BYTES;
     // While others wait for a channel, nothing is added to the turn, so that it comes to an end.
-    if (this.turn && this.waiting.size === 0 && this.channels.pool.waiting === 0) this.publish(message, this.turn);
+    if (this.turn?.isSingle === false && this.waiting.size === 0 && this.channels.pool.waiting === 0)
+      this.publish(message, this.turn);
     else this.enqueue(message);
   }
 
@@ -152,14 +157,14 @@ export class Sender {
   }
 
   private takeTurn(channel: ConfirmChannel, giveBack: () => void): void {
-    const turn = { channel, unconfirmed: 0, hasAcks: false, hasNacks: false, giveBack };
+    const turn = { channel, unconfirmed: 0, hasAcks: false, hasNacks: false, isSingle: this.sendsOneByOne, giveBack };
     this.turn = turn;
     this.isAwaitingTurn = false;
     const now = performance.now();
     if (this.unsettled.size === this.waiting.size) this.lastProgress = now;
     if (this.declaration === 'done') {
       for (const message of this.waiting) {
-        if (turn.unconfirmed === MAX_PUBLISHED_AT_ONCE) break;
+        if (turn.unconfirmed === (turn.isSingle ? 1 : MAX_PUBLISHED_AT_ONCE)) break;
         this.waiting.delete(message);
         message.sentAt = now;
         this.publish(message, turn);
@@ -206,6 +211,9 @@ export class Sender {
     } else if (answer === 'nack') {
       turn.hasNacks = true;
       this.settle(message, false, 'the queue refused it with a nack: it is full, or its node is down', true);
+    } else if (error && isTopicRefusal(error) && this.destination.kind === 'foreign') {
+      this.sendsOneByOne = true;
+      this.settle(message, false, turn.isSingle ? 'the topic permissions forbid its routing key' : undefined, true);
     } else if (answer === 'closed') {
       // After its turn, the error is another destination's.
       this.settle(message, false, error && turn === this.turn ? this.refusalIn(error, message) : undefined);
