@@ -1,8 +1,9 @@
 /** The schemas of the routes in `routes/insight.ts`. */
 import { z } from 'zod';
-import { duration, failure, isoTime, jsonObject, jsonValue, queueName } from '../common/model/fields.ts';
+import { duration, failure, isoTime, jsonObject, jsonValue, name, queueName } from '../common/model/fields.ts';
 import { PHASES } from '../common/model/statuses.ts';
 import { DURATION_HINT, TIME_HINT } from '../common/time/duration.ts';
+import { isExchangeLane } from '../plan/amqp.ts';
 import { stepResults } from './answers.ts';
 import { reason } from './bodies.ts';
 import { pipelineId, planId, taskId, transactionId, wholeNumber } from './fields.ts';
@@ -153,7 +154,9 @@ export const overviewAnswer = z
 export type OverviewAnswer = z.infer<typeof overviewAnswer>;
 
 export const resendBody = z.strictObject({
-  queueName,
+  queueName: name
+    .refine((text) => isExchangeLane(text) || queueName.safeParse(text).success, 'is reserved, or too long for a queue')
+    .describe('As a task shows it, which for an exchange is `amq.exchange:NAME/KEY`.'),
   since: z
     .union([isoTime, duration], `must be ${TIME_HINT}, or ${DURATION_HINT}`)
     .optional()

@@ -8,14 +8,16 @@ import { type Context, Loop, logFailure } from '../background/loop.ts';
 import type { Broker, Delivery } from '../broker/index.ts';
 import { ANSWER_QUEUES } from '../broker/names.ts';
 import { INDETERMINATE, Refusal, UNREADABLE_REPLY } from '../common/model/errors.ts';
+import type { Failure } from '../common/model/fields.ts';
 import { SECOND_MS } from '../common/time/units.ts';
 import { readTraceContext } from '../common/tracing/trace-context.ts';
 import type { ServiceAnswer } from '../engine/commands.ts';
-import { failureOf } from '../engine/phase.ts';
+import { catchRefusal } from '../engine/draft.ts';
 import { FOREIGN_FORMATS, type ForeignFormat } from '../plan/amqp.ts';
 import type { CommandSink, Origin } from '../rules/commands.ts';
 import { findQueues, readQueue } from '../store/outboxes/queues.ts';
 import type { Attempt } from '../store/outboxes/tasks.ts';
+import { type Decoded, withDecoded } from './content-encoding.ts';
 import { attemptIn } from './encode.ts';
 import { type Outcome, PROTOCOLS } from './formats.ts';
 import { isRefusedForGood, ReportSender } from './report-sender.ts';
@@ -24,6 +26,9 @@ const LOOK_MS = 2 * SECOND_MS;
 
 /** A row of this name among the queues tells every replica, now and after a restart, that the format is in use. */
 const markerOf = (format: ForeignFormat) => `${ANSWER_QUEUES}${format}`;
+
+type Named = Pick<ServiceAnswer, 'taskId' | 'attempt'>;
+type From = Omit<Origin, 'actor'>;
 
 export class Answers {
   private readonly consumers = new Map<ForeignFormat, ReturnType<Broker['consumeAnswers']>>();
@@ -52,7 +57,7 @@ export class Answers {
   /** For a message that wants no answer, and that the broker has confirmed. Resolves to false if it must go again. */
   async finish({ id, attempt }: Attempt): Promise<boolean> {
     try {
-      await this.apply({ op: 'answer', taskId: id, attempt, result: null }, {});
+      await this.apply({ taskId: id, attempt }, { result: null }, {});
       return true;
     } catch (error) {
       logFailure(this.context.logger, 'finishing a task by its confirm', error);
@@ -77,59 +82,60 @@ export class Answers {
     }
   }
 
+  /** An answer that cannot be used is parked, so that a person can read it. */
   private async handle(format: ForeignFormat, delivery: Delivery): Promise<void> {
     const { correlationId = '', headers, redelivered: isRetaken } = delivery;
     const { logger } = this.context;
-    const named = attemptIn(correlationId);
-    if (!named) {
-      logger.warn('Parked an answer that names no task', { format });
-      return delivery.park('BAD_REQUEST: An answer needs the `correlationId` of its request.');
-    }
+    const origin = { trace: readTraceContext(headers), isRetaken };
     try {
-      const answer: ServiceAnswer = { op: 'answer', ...named, ...outcomeOf(format, delivery) };
-      await this.applyInTurn(answer, { trace: readTraceContext(headers), isRetaken });
+      const named = attemptIn(correlationId);
+      if (!named) throw new Refusal('BAD_REQUEST', 'An answer needs the `correlationId` of its request.');
+      await withDecoded(delivery, (decoded) => this.applyInTurn(named, outcomeOf(format, decoded), origin));
       delivery.ack();
     } catch (error) {
       // Left unacknowledged by a service that is stopping, it goes to the next one.
       if (error instanceof Refusal && error.code === 'UNAVAILABLE') return;
-      logFailure(logger, 'an answer', error);
-      await delivery.park('INTERNAL');
+      if (!(error instanceof Refusal)) logFailure(logger, 'an answer', error);
+      const code = error instanceof Refusal ? error.code : 'INTERNAL';
+      logger.warn('Parked an answer', { format, code });
+      await delivery.park(error instanceof Refusal ? `${code}: ${error.message}` : code);
     }
   }
 
   /** Otherwise, in an outage of the database, a task's last answer could overtake the one that holds its result. */
-  private applyInTurn(answer: ServiceAnswer, origin: Omit<Origin, 'actor'>): Promise<void> {
-    const { taskId, isPartial } = answer;
-    const applied = this.partials.get(taskId)?.then(() => this.apply(answer, origin)) ?? this.apply(answer, origin);
-    if (!isPartial) return applied;
+  private applyInTurn(named: Named, outcome: Outcome | Refusal, origin: From): Promise<void> {
+    const { taskId } = named;
+    const apply = () => this.apply(named, outcome, origin);
+    const applied = this.partials.get(taskId)?.then(apply, apply) ?? apply();
+    if (!('isPartial' in outcome)) return applied;
     this.partials.set(taskId, applied);
     return applied.finally(() => this.partials.get(taskId) === applied && this.partials.delete(taskId));
   }
 
-  /** Nobody can be told that an answer was refused, so the refusal fails its attempt. The work may have been done. */
-  private async apply(answer: ServiceAnswer, origin: Omit<Origin, 'actor'>, mayFailInstead = true): Promise<void> {
+  /** Throws for an answer that cannot be used, once that has failed its attempt. Its work may have been done. */
+  private async apply(named: Named, outcome: Outcome | Refusal, origin: From): Promise<void> {
+    const { taskId, attempt } = named;
     try {
-      await this.reports.submit(answer, origin);
+      if (outcome instanceof Refusal) throw outcome;
+      await this.reports.submit({ op: 'answer', taskId, attempt, ...outcome }, origin);
     } catch (refusal) {
       if (!isRefusedForGood(refusal)) throw refusal;
       if (refusal.code === 'STALE_TASK' || refusal.code === 'NOT_FOUND') return;
-      if (!mayFailInstead) throw refusal;
-      const { op, taskId, attempt } = answer;
-      await this.apply(
-        { op, taskId, attempt, error: { ...failureOf(refusal), category: INDETERMINATE } },
-        origin,
-        false,
-      );
+      await this.reports.submit({ op: 'answer', taskId, attempt, error: failureFor(refusal) }, origin);
+      throw refusal;
     }
   }
 }
 
-function outcomeOf(format: ForeignFormat, { body }: Delivery): Outcome {
-  try {
-    return PROTOCOLS[format].decode(readJson(body));
-  } catch (error) {
-    if (!(error instanceof Refusal)) throw error;
-    const code = error.code === 'TOO_LARGE' ? error.code : UNREADABLE_REPLY;
-    return { error: { message: `The answer cannot be used. ${error.message}`, code, category: INDETERMINATE } };
-  }
+function outcomeOf(format: ForeignFormat, { body, problem }: Decoded): Outcome | Refusal {
+  return problem ?? catchRefusal(() => PROTOCOLS[format].decode(readJson(body)));
+}
+
+function failureFor({ code, message, details }: Refusal): Failure {
+  return {
+    message: `The answer cannot be used. ${message}`,
+    code: code === 'BAD_REQUEST' ? UNREADABLE_REPLY : code,
+    category: INDETERMINATE,
+    details: details ?? undefined,
+  };
 }

@@ -1,6 +1,5 @@
 /** Reports that consumers publish to the reply queue. The sender gets no answer, so a refusal kills its task. */
 
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'winston';
 import { parseCommand } from '../api/commands.ts';
 import { readJson } from '../api/read-json.ts';
@@ -11,28 +10,28 @@ import { INDETERMINATE, Refusal } from '../common/model/errors.ts';
 import { publicId, uuidOf } from '../common/model/ids.ts';
 import { readTraceContext, type TraceContext } from '../common/tracing/trace-context.ts';
 import { failureOf } from '../engine/phase.ts';
-import type { AnyCommand, CommandSink, Origin } from '../rules/commands.ts';
+import type { CommandSink } from '../rules/commands.ts';
 import { type Decoded, withDecoded } from './content-encoding.ts';
 import { findReportHead } from './report-head.ts';
+import { isRefusedForGood, ReportSender } from './report-sender.ts';
 
-const OUTAGE_PAUSE_MS = 500;
-const ACTOR = { name: 'reply-queue', permissions: ['task:work'] };
 const REPORTS: Json[] = ['shift', 'complete', 'fail', 'heartbeat'];
 
 export class Replies {
   private readonly consumer: ReturnType<Broker['consumeReplies']>;
-  private isStopping = false;
+  private readonly reports: ReportSender;
 
   constructor(
     broker: Broker,
-    private readonly queue: CommandSink,
+    queue: CommandSink,
     private readonly logger: Logger,
   ) {
+    this.reports = new ReportSender(queue);
     this.consumer = broker.consumeReplies((delivery) => void this.handle(delivery));
   }
 
   async stop(): Promise<void> {
-    this.isStopping = true;
+    this.reports.stop();
     await this.consumer.stop();
   }
 
@@ -74,9 +73,11 @@ export class Replies {
     // A report that names no attempt may be an old one's. It can only fail the first, and so must leave no second.
     const isNamed = typeof attempt === 'number';
     const retryable = isNamed && cause.code !== 'TOO_LARGE';
-    await this.submit({ op: 'kill', taskId, attempt: isNamed ? attempt : 1, error, retryable }).catch((refusal) => {
-      throw refusal.code === 'NOT_FOUND' ? new Refusal('NOT_FOUND', `${refusal.message} ${cause.message}`) : refusal;
-    });
+    await this.reports
+      .submit({ op: 'kill', taskId, attempt: isNamed ? attempt : 1, error, retryable })
+      .catch((refusal) => {
+        throw refusal.code === 'NOT_FOUND' ? new Refusal('NOT_FOUND', `${refusal.message} ${cause.message}`) : refusal;
+      });
   }
 
   private async report(json: Json, sender: TraceContext | undefined, isRetaken: boolean): Promise<void> {
@@ -85,9 +86,9 @@ export class Replies {
     try {
       if (!REPORTS.includes(op)) throw new Refusal('BAD_REQUEST', `\`op\` must be one of ${REPORTS.join(', ')}.`);
       const { request, idempotencyKey, trace = sender } = parseCommand(json);
-      await this.submit(request, { idempotencyKey, trace, isRetaken });
+      await this.reports.submit(request, { idempotencyKey, trace, isRetaken });
     } catch (error) {
-      if (!(error instanceof Refusal) || error.code === 'UNAVAILABLE' || error.code === 'INTERNAL') throw error;
+      if (!isRefusedForGood(error)) throw error;
       if (error.code === 'STALE_TASK') return;
       await this.kill(json, error);
     }
@@ -99,21 +100,8 @@ export class Replies {
     if (taskId === undefined) return;
     // A consumer whose success report is refused has still done its work, which may need undoing.
     const error = { ...failureOf(refusal), category: op === 'fail' || op === 'heartbeat' ? undefined : INDETERMINATE };
-    await this.submit({ op: 'kill', taskId, attempt: attemptToKill(attempt, refusal), error });
+    await this.reports.submit({ op: 'kill', taskId, attempt: attemptToKill(attempt, refusal), error });
     this.logger.warn('Refused a report from the reply queue', { taskId: publicId('task', taskId), code: refusal.code });
-  }
-
-  /** Waits through an outage. Reports are safe to repeat. */
-  private async submit(command: AnyCommand, origin?: Omit<Origin, 'actor'>): Promise<void> {
-    for (;;) {
-      try {
-        await this.queue.submit(command, { actor: ACTOR, ...origin });
-        return;
-      } catch (error) {
-        if (!(error instanceof Refusal) || error.code !== 'UNAVAILABLE' || this.isStopping) throw error;
-        await sleep(OUTAGE_PAUSE_MS);
-      }
-    }
   }
 }
 

@@ -104,7 +104,7 @@ function toolOf({ name, description, definition }: OfferedPlan): Tool {
   for (const plan of plans) {
     for (const action of actionsAndCompensations(plan)) {
       const inlinePlan = inlinePlanOf(action);
-      if (action.kind === 'queue') tasks.add(`${action.queueName}/${action.addressName}`);
+      if (action.kind === 'queue') tasks.add([action.queueName, action.addressName ?? []].flat().join('/'));
       else if (action.kind === 'emit') events.add(action.emit);
       else if (inlinePlan) plans.push(inlinePlan);
       else children.add(action.plan as string);

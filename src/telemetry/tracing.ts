@@ -47,16 +47,17 @@ export class Tracing implements WorkTracer {
   /** Opens the span for sending a task's message. It starts at the task's release, so that time in the outbox shows. */
   send(task: Sendable, system: string): ReturnType<WorkTracer['send']> {
     if (!isSampled(task.trace)) return undefined;
+    const destination = task.policy?.amqp?.exchange ?? task.queueName ?? '';
     const attributes = {
       ...aboutTask(task),
       'messaging.system': system,
       'messaging.operation.name': 'send',
       'messaging.operation.type': 'send',
-      'messaging.destination.name': task.queueName ?? '',
+      'messaging.destination.name': destination,
       'messaging.message.id': `${publicId('task', task.id)}:${task.attempt}`,
     };
     const options = { kind: SpanKind.PRODUCER, attributes, startTime: task.releasedAt ?? task.createdAt };
-    const span = this.tracer.startSpan(`send ${task.queueName}`, options, under(task.trace));
+    const span = this.tracer.startSpan(`send ${destination}`, options, under(task.trace));
     if (span.isRecording()) addMessage(span, task);
     return {
       trace: traceContextOf(span.spanContext()),
