@@ -134,7 +134,8 @@ export class PostgresClient extends pg.Client {
     } catch (error) {
       this.connection.stream.destroy();
       const advice = tlsAdviceFor(error as Error);
-      throw advice ? new Error(`${(error as Error).message}; ${advice}`) : error;
+      // After a semicolon, Node 24 adds advice of its own.
+      throw advice ? new Error(`${(error as Error).message.split(';')[0]}; ${advice}`) : error;
     }
   }
 
