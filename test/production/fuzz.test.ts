@@ -1,4 +1,5 @@
 /** No input gets a 500, a crash or a hang. `FUZZ_SCALE=100 FUZZ_SEED=2 npm test -- fuzz` looks further. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { readJson } from '../../src/api/read-json.ts';
 import { readRegisterBody } from '../../src/api/read-plan.ts';
 import { fullPath, routes } from '../../src/api/routes.ts';
@@ -215,9 +216,14 @@ onReal('fuzzing', (setup) => {
       });
       await channel.waitForConfirms();
       const backlog = () => Promise.all(queues.map(async (queue) => (await channel.checkQueue(queue)).messageCount));
-      await eventually(async () => expect(await backlog()).toEqual([0, 0]));
-      // One that it had neither acknowledged nor parked would now be back in its queue.
-      expect(await setup.service.stop()).toEqual({ code: 0, signal: null });
+      // One that it has neither acknowledged nor parked is back in its queue after a stop. It may only have been under way.
+      for (let starts = 1; starts <= 3; starts++) {
+        if (starts > 1) await setup.service.start();
+        await eventually(async () => expect(await backlog()).toEqual([0, 0]));
+        await sleep(starts * 500);
+        expect(await setup.service.stop()).toEqual({ code: 0, signal: null });
+        if ((await backlog()).every((count) => count === 0)) break;
+      }
       expect(await backlog()).toEqual([0, 0]);
     },
     TIME_LIMIT_MS,
