@@ -1,4 +1,3 @@
-import { sql } from 'drizzle-orm';
 import { requireUuid } from '../api/fields.ts';
 import { stringifyJson } from '../common/json/exact.ts';
 import { Refusal } from '../common/model/errors.ts';
@@ -7,7 +6,7 @@ import { overview, planStats } from '../runtime/insight/overview.ts';
 import type { Sources } from '../runtime/insight/sources.ts';
 import { timeline } from '../runtime/insight/timeline.ts';
 import { explain } from '../runtime/insight/why.ts';
-import { REQUIRE_WRITABLE, whyReadOnly } from '../store/database/index.ts';
+import { requireWritable, whyReadOnly } from '../store/database/index.ts';
 import { requireOutline } from '../store/pipelines/read.ts';
 import type { UseCases } from './call.ts';
 import { laterRedactor } from './views.ts';
@@ -42,7 +41,7 @@ export function readinessCheck({ database, broker }: Sources) {
   // Anyone may call this without credentials, so concurrent callers share one query and cannot use up the connections.
   let probe: Promise<{ problem?: string }> | undefined;
   async function check() {
-    const outcome = await database.query(sql.raw(REQUIRE_WRITABLE)).then(
+    const outcome = await requireWritable(database).then(
       () => ({}),
       (error) => ({ problem: whyReadOnly(error) ?? NO_ANSWER }),
     );

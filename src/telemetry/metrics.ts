@@ -11,7 +11,7 @@ import { hasJustEnded } from '../engine/phase.ts';
 import { wakeAt } from '../engine/transitions/timers.ts';
 import { redactorOf } from '../redaction/redactor.ts';
 import type { CommitObserver } from '../runtime/types.ts';
-import type { Database } from '../store/database/index.ts';
+import { type Database, requireWritable } from '../store/database/index.ts';
 import { countOverdueByQueue } from '../store/outboxes/watch.ts';
 import { findNextTimers } from '../store/pipelines/due.ts';
 import { countDeadTasks, readPlanVersions, readUnsent } from '../store/queries/overview.ts';
@@ -162,6 +162,7 @@ const seconds = (from: number, to: number) => Math.max(0, to - from) / 1000;
 
 async function readStore(database: Database) {
   // One after another, so as not to take the connections that commits need.
+  await requireWritable(database);
   const places = await readPlaces(database);
   const versions = await readPlanVersions(database);
   const deadTasks = await countDeadTasks(database);
@@ -186,7 +187,7 @@ function addGauges(registry: Registry, database: Database, broker: Broker | unde
   const dead = gauge('shiftline_tasks_dead', 'Tasks that have no attempts left.');
   const silent = gauge('shiftline_tasks_overdue', 'Tasks that have been silent for too long.', 'queue');
   const overdue = gauge('shiftline_timer_overdue_seconds', 'How late the earliest timer that has not fired is.');
-  const databaseUp = gauge('shiftline_database_up', 'Whether the database answers this replica.');
+  const databaseUp = gauge('shiftline_database_up', 'Whether the database answers this replica, and takes writes.');
   const brokerUp = broker && gauge('shiftline_broker_up', 'Whether this replica can publish.');
   const memory = gauge('process_resident_memory_bytes', 'Resident memory.');
   const cpu = new Counter({ name: 'process_cpu_seconds_total', help: 'User and system CPU time.', registers });

@@ -9,12 +9,12 @@ import type { Statement } from './sql.ts';
 
 export { describeFailure } from './failure.ts';
 export * from './sql.ts';
-export { REQUIRE_WRITABLE, whyReadOnly } from './writable.ts';
+export { requireWritable, whyReadOnly } from './writable.ts';
 
 const TIMEOUT_MS = 10_000;
 
 export interface Queryable {
-  /** The time by the service's clock. Stored times never come from Postgres's own. */
+  /** The time by the service's clock, which tests can move. SQL is given it, and does not use `now()`. */
   now(): number;
   /** drizzle's query builder. Transactions begin at `Database.transaction`, which reserves a connection. */
   orm: Omit<NodePgDatabase, 'transaction'>;
