@@ -48,6 +48,7 @@ export function SignalsPage() {
                   { name: 'Name', cell: (signal) => <strong>{signal.name}</strong> },
                   { name: 'Key', cell: (signal) => signal.key },
                   { name: 'Payload', style: 'fill', cell: (signal) => clipped(stringifyJson(signal.payload), 200) },
+                  { name: 'For', style: 'minor', cell: (signal) => signal.planName ?? 'any plan' },
                   { name: 'By', style: 'minor', cell: (signal) => signal.sender },
                   { name: 'Sent', style: 'number', cell: (signal) => <Ago time={signal.createdAt} /> },
                   { name: 'Expires', style: 'number minor', cell: (signal) => moment(signal.expiresAt) },

@@ -14,13 +14,14 @@ import { Loaded } from '@/ui/loaded.tsx';
 import { paths } from '@/ui/paths.ts';
 import { LiveMap } from './live-map.tsx';
 import { StartForm } from './start-form.tsx';
+import { Triggers } from './triggers.tsx';
 
 const Versions = lazy(() => import('./versions.tsx'));
-const VIEWS = ['map', 'versions'] as const;
+const VIEWS = ['map', 'triggers', 'versions'] as const;
 
 export function PlanPage({ id }: { id: string }) {
   const [search, setSearch] = useSearchParams();
-  const view = search.get('view') === 'versions' ? 'versions' : 'map';
+  const view = VIEWS.find((each) => each === search.get('view')) ?? 'map';
   return (
     <Loaded query={usePlan(id)}>
       {(plan) => (
@@ -41,7 +42,11 @@ export function PlanPage({ id }: { id: string }) {
             </>
           }
         >
-          <Boundary>{view === 'map' ? <LiveMap plan={plan} /> : <Versions plan={plan} />}</Boundary>
+          <Boundary>
+            {view === 'map' && <LiveMap plan={plan} />}
+            {view === 'triggers' && <Triggers plan={plan} />}
+            {view === 'versions' && <Versions plan={plan} />}
+          </Boundary>
         </Page>
       )}
     </Loaded>
