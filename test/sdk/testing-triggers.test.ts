@@ -84,3 +84,31 @@ test('a message starts each plan of its queue, once for its id within a week', a
   await publish({ n: 2 }, 'm1');
   expect(kit.pipelines.slice(2).map(({ pipeline }) => pipeline.planName)).toEqual(['lax', 'strict', 'lax']);
 });
+
+test('a built plan is started from an exchange, and signalled by a webhook and an event', async () => {
+  const key = '${message.body.order}';
+  const triggers = [
+    { exchange: 'commerce', routingKey: 'order.*', when: "message.headers.tenant == 'a'", params: { order: key } },
+    { webhook: 'psp', verify: 'stripe', signal: 'paid', key },
+    { event: 'shipment.#', signal: 'shipped', key, payload: '${message.routingKey}' },
+  ];
+  const order = plan('order', { triggers })
+    .signal('paid', { key: ({ params }) => params.order })
+    .signal('shipped', { key: ({ params }) => params.order });
+  const kit = createTestKit({ plans: [order] });
+  const created = { exchange: 'commerce', routingKey: 'order.created' };
+
+  expect(await kit.publish(created, { order: 7 }, { headers: { tenant: 'b' } })).toEqual([]);
+  await expect(kit.publish(created, {}, { headers: { tenant: 'a' } })).rejects.toMatchObject({
+    code: 'EXPRESSION_FAILED',
+  });
+  await expect(kit.publish({ ...created, routingKey: 'other' }, {})).rejects.toThrow('for the routing key "other"');
+  const [run] = await kit.publish(created, { order: 7 }, { headers: { tenant: 'a' } });
+  await kit.publish({ event: 'shipment.sent' }, { order: '7' });
+  expect(await kit.publish({ webhook: 'psp' }, { id: 'evt_1', order: 7 })).toEqual([]);
+
+  expect(run.pipeline).toMatchObject({
+    phase: 'completed',
+    results: { paid: { id: 'evt_1' }, shipped: 'shipment.sent' },
+  });
+});

@@ -19,7 +19,7 @@ const BODY = `\${message.body}`;
 
 type Listener = Item & Pick<SignalItem, 'on'>;
 /** Where the plan, or a child written inside it, sends messages. */
-type Outlets = { queues: Set<string | undefined>; events: string[] };
+type Outlets = { queues: Set<string | undefined>; actions: Action[] };
 type Report = (code: FindingCode, field: string | (string | number)[], message: string) => void;
 
 export function checkMessageTriggers(plan: CheckedPlan, triggers: Trigger[]): void {
@@ -32,7 +32,7 @@ export function checkMessageTriggers(plan: CheckedPlan, triggers: Trigger[]): vo
     .flatMap((action) => (action.compensate ? [action, action.compensate] : action));
   const outlets = {
     queues: new Set([...family.flatMap(({ queues = [] }) => queues), ...sent.map(({ queueName }) => queueName)]),
-    events: [...new Set(sent.flatMap(({ emit }: Action) => emit ?? []))],
+    actions: sent,
   };
 
   for (const [index, trigger] of triggers.entries()) {
@@ -108,16 +108,29 @@ function checkSensitive({ definition }: CheckedPlan, trigger: Trigger, report: R
   }
 }
 
-function checkFeedback({ event, queue, signal }: Trigger, { queues, events }: Outlets, report: Report): void {
+function checkFeedback(trigger: Trigger, { queues, actions }: Outlets, report: Report): void {
+  const { event, queue, exchange, routingKey = '#', signal } = trigger;
   if (queue !== undefined && queues.has(queue)) {
     const message = `The plan sends tasks to ${quote(queue)}, and each would fire this trigger. Use two queues.`;
     report('INVALID_TRIGGER', 'queue', message);
   }
-  const emitted = event === undefined ? undefined : events.find((name) => matchesTopic(event, name));
-  if (emitted === undefined) return;
-  const effect = signal === undefined ? 'starts it again' : 'signals it';
-  const message = `The plan emits ${quote(emitted)}, which ${effect}. Make sure that a guard ends the chain.`;
-  report('CYCLE_MAY_SPIN', 'event', message);
+  const warn = (field: string, cause: string) => {
+    const effect = signal === undefined ? 'starts it again' : 'signals it';
+    report('CYCLE_MAY_SPIN', field, `The plan ${cause}, which ${effect}. Make sure that a guard ends the chain.`);
+  };
+  const emitted = event && actions.find(({ emit }) => emit !== undefined && matchesTopic(event, emit))?.emit;
+  if (emitted) warn('event', `emits ${quote(emitted)}`);
+  const mayMatch = ({ routingKey: sent = '' }: Action) => mayGive(sent, routingKey);
+  const looping = exchange && actions.find((action) => action.exchange === exchange && mayMatch(action));
+  if (looping) warn('exchange', `publishes ${quote(looping.routingKey ?? '')} to this exchange`);
+}
+
+/** Whether a routing key, which may be computed, can match a pattern. Only the text before its first `${…}` is known. */
+function mayGive(template: string, pattern: string): boolean {
+  if (!isComputed(template)) return matchesTopic(pattern, template);
+  const [known = ''] = template.split('${');
+  const [required = ''] = pattern.split(/\.?[*#]/);
+  return known.startsWith(required) || required.startsWith(known);
 }
 
 function checkParams({ definition }: CheckedPlan, { params, correlationId }: Trigger, report: Report): void {
