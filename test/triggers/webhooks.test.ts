@@ -25,7 +25,7 @@ const signers = {
   }),
 };
 const SCHEMES = Object.keys(signers);
-const NAMES = [...SCHEMES, 'form', 'shared', 'psp-eu', 'headers', 'refusing', 'large'];
+const NAMES = [...SCHEMES, 'form', 'relabelled', 'shared', 'psp-eu', 'headers', 'refusing', 'large'];
 const env = {
   ...Object.fromEntries(NAMES.map((name) => [`WEBHOOK_SECRET_${name.toUpperCase().replace('-', '_')}`, SECRET])),
   WEBHOOK_SECRET_GARBLED: 'not base64!',
@@ -79,6 +79,17 @@ onEmbedded(
       expect((await deliver(form({ zen: 'Hello' }), {}, { ...type, 'x-github-event': 'ping' })).http).toBe(200);
       expect((await deliver(form({ ref: 'a+b & ü' }), {}, type)).http).toBe(200);
       expect((await pipelines(name)).map(({ params }) => params)).toEqual([{ ref: 'a+b & ü' }]);
+    });
+
+    test("GitHub's body is a repeat under any event's name, which is not signed", async () => {
+      const { register, pipelines, admin, deliver, trigger } = given('relabelled', 'github');
+      const on = (event: string) => ({ ...trigger, when: `message.headers['x-github-event'] == '${event}'` });
+      const { name } = await register(awaitingPayment([on('push'), { ...on('release'), signal: 'paid', key: 'k' }]));
+      for (const event of ['push', 'release'])
+        expect((await deliver('{"order": 1}', {}, { 'x-github-event': event })).http).toBe(200);
+
+      expect(await pipelines(name)).toHaveLength(1);
+      expect(await admin.list('/signal?key=k')).toEqual([]);
     });
 
     test("a plan's scheme does not open another plan's trigger on the same name", async () => {
@@ -143,7 +154,7 @@ onEmbedded(
       expect(await post('{}', { 'x-hub-signature-256': 'sha256=' })).toMatchObject({ http: 401, error: { message } });
       expect(await given('garbled', 'standard').deliver('{"id": "one"}')).toMatchObject({
         http: 401,
-        error: { message: expect.stringContaining('WEBHOOK_SECRET_GARBLED is not base64') },
+        error: { message: expect.stringContaining('secret is not "whsec_" and base64') },
       });
     });
 

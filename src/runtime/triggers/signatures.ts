@@ -12,7 +12,7 @@ import type { HookRequest } from '../../rules/webhooks.ts';
 const TOLERANCE_SECONDS = 300;
 const MISMATCH = 'No signature matches the body and the secret';
 
-/** Gives what is wrong with the signature, if anything is. It throws if the secret itself is unusable. */
+/** Gives what is wrong with the signature, if anything is. */
 type Check = (secret: string, request: HookRequest) => string | undefined | Promise<string | undefined>;
 
 export const SIGNATURE_CHECKS: Record<SignatureScheme, Check> = {
@@ -21,8 +21,10 @@ export const SIGNATURE_CHECKS: Record<SignatureScheme, Check> = {
       new Webhook(secret).verify(bytes, headers, { jsonParse: false });
       return undefined;
     } catch (error) {
-      if (error instanceof WebhookVerificationError) return error.message;
-      throw error;
+      // Any other error is from reading the secret.
+      return error instanceof WebhookVerificationError
+        ? error.message
+        : `The service's secret is not "whsec_" and base64`;
     }
   },
 

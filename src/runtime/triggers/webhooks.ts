@@ -1,14 +1,18 @@
 /** Webhook triggers. A delivery is answered once all that it causes is committed. */
 
+import { NIL } from 'uuid';
 import { readJson } from '../../api/read-json.ts';
 import { coalesce } from '../../background/coalesce.ts';
 import { Refusal } from '../../common/model/errors.ts';
+import { TRIGGER_LIFE_MS } from '../../common/model/limits.ts';
 import { quote } from '../../common/text/suggest.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
 import { SIGNATURE_SCHEMES, type SignatureScheme, secretSettingOf, webhookName } from '../../plan/trigger-schema.ts';
 import type { Origin } from '../../rules/commands.ts';
-import { firingsOf, type Subscriber } from '../../rules/triggers.ts';
+import { digest } from '../../rules/idempotency.ts';
+import { firingsOf, type Incoming, type Subscriber } from '../../rules/triggers.ts';
 import { type HookRequest, hookMessage } from '../../rules/webhooks.ts';
+import { claimIdempotencyKey } from '../../store/coordination/idempotency.ts';
 import { findSubscribers } from '../../store/plans/triggers.ts';
 import { SIGNATURE_CHECKS } from './signatures.ts';
 import { fire, type TriggerContext } from './start.ts';
@@ -35,7 +39,11 @@ export class Webhooks {
     const subscribers = webhookName.safeParse(name).success && (await this.subscribersOf(name)).get(name);
     if (!subscribers) throw new Refusal('NOT_FOUND', `No plan has a trigger on the webhook ${quote(name)}.`);
     const secret = this.secrets[secretSettingOf(name)];
-    if (secret === undefined) throw this.unusable(name, 'is not set');
+    if (secret === undefined) {
+      const reason = `The service has no setting ${secretSettingOf(name)}.`;
+      sparingWarnings(this.context.logger)(`The webhook ${name} accepts nothing`, { reason });
+      throw new Refusal('UNAUTHENTICATED', reason);
+    }
     const request = { name, headers, bytes: await readBytes() };
 
     // Each trigger gets only what its own scheme has verified, so no plan can weaken another's.
@@ -43,25 +51,17 @@ export class Webhooks {
     for (const scheme of SIGNATURE_SCHEMES) {
       const served = verifiedBy(scheme, subscribers);
       if (served.length === 0) continue;
-      const problem = await this.check(scheme, secret, request);
+      const problem = await SIGNATURE_CHECKS[scheme](secret, request);
       if (problem === undefined) return this.act(request, scheme, served, trace);
       problems.push(problem);
     }
     throw new Refusal('UNAUTHENTICATED', `The signature is refused. ${problems.join('. ')}.`);
   }
 
-  private async check(scheme: SignatureScheme, secret: string, request: HookRequest): Promise<string | undefined> {
-    try {
-      return await SIGNATURE_CHECKS[scheme](secret, request);
-    } catch {
-      return this.unusable(request.name, 'is not base64, as in "whsec_…"').message.slice(0, -1);
-    }
-  }
-
   private async act(request: HookRequest, scheme: SignatureScheme, served: Subscriber[], trace: Origin['trace']) {
     const { context } = this;
     const read = hookMessage(request, scheme, readJson);
-    if (!read) return;
+    if (!read || (scheme === 'github' && (await this.isRelabelled(request, read)))) return;
     const message = { ...read, trace };
     const firings = served.flatMap((subscriber) => firingsOf(subscriber, message, context.clock.now()));
     // One trigger's refusal does not keep the delivery from the others.
@@ -73,10 +73,16 @@ export class Webhooks {
     }
   }
 
-  private unusable(name: string, complaint: string): Refusal {
-    const reason = `${secretSettingOf(name)} ${complaint}`;
-    sparingWarnings(this.context.logger)(`The webhook ${name} accepts nothing`, { reason });
-    return new Refusal('UNAUTHENTICATED', `The service's setting ${reason}.`);
+  /** GitHub does not sign the event's name, so a known body under another name must not fire other triggers. */
+  private async isRelabelled({ name, headers }: HookRequest, { id = '' }: Incoming): Promise<boolean> {
+    const record = { key: digest('github', name, id), fingerprint: digest(headers['x-github-event'] ?? null) };
+    try {
+      await claimIdempotencyKey(this.context.database, record, NIL, TRIGGER_LIFE_MS);
+      return false;
+    } catch (error) {
+      if (error instanceof Refusal && error.code === 'IDEMPOTENCY_CONFLICT') return true;
+      throw error;
+    }
   }
 
   /** Deliveries share their queries, so callers without a secret can keep only one connection busy. */

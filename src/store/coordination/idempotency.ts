@@ -21,13 +21,18 @@ export async function findIdempotencyRecords(database: Queryable, keys: string[]
  * Takes an idempotency key for a request that is not a pipeline's command. Gives the subject of the first request
  * with that key, which is `subjectId` unless this is a repeat.
  */
-export async function claimIdempotencyKey({ orm, now }: Queryable, record: RequestKey, subjectId: string) {
+export async function claimIdempotencyKey(
+  { orm, now }: Queryable,
+  record: RequestKey,
+  subjectId: string,
+  lifeMs = IDEMPOTENCY_KEY_LIFE_MS,
+) {
   const isExpired = sql`${idempotencyRecords.expiresAt} <= ${now()}`;
   const keptUnlessExpired = (column: PgColumn) =>
     sql`case when ${isExpired} then excluded.${sql.identifier(column.name)} else ${column} end`;
   const [first] = await orm
     .insert(idempotencyRecords)
-    .values({ ...record, subjectId, expiresAt: now() + IDEMPOTENCY_KEY_LIFE_MS })
+    .values({ ...record, subjectId, expiresAt: now() + lifeMs })
     .onConflictDoUpdate({
       target: idempotencyRecords.key,
       set: {
