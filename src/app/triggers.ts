@@ -31,7 +31,7 @@ export async function activateTriggers(runtime: Runtime, planName: string, { tri
     if (reason === undefined) return [];
     return warn(
       'exchange',
-      `Shiftline keeps trying to bind to ${quote(exchange)}, and misses its messages until then: ${reason}.`,
+      `Shiftline keeps trying to bind to ${quote(exchange)}, and may miss its messages until then: ${reason}.`,
     );
   });
 }

@@ -1,11 +1,13 @@
 /** The queues through which triggers read users' exchanges: one for each exchange, so that its messages keep their order. */
 
 import { hash } from 'node:crypto';
+import { MAX_SHORT_STRING_BYTES } from '../common/model/limits.ts';
+import { within } from '../common/time/within.ts';
 import { TRIGGER_QUEUE_PREFIX } from './names.ts';
 import type { QueueState } from './queues.ts';
 import type { Request } from './spare-channels.ts';
 
-const MAX_NAME_BYTES = 255;
+const DECLARE_TIMEOUT_MS = 5000;
 
 interface Operations {
   ask<T>(request: Request<T>): Promise<T>;
@@ -21,14 +23,17 @@ export class ExchangeQueues {
 
   nameOf(exchange: string): string {
     const prefix = `${TRIGGER_QUEUE_PREFIX}${this.installationId}.`;
-    return prefix + (Buffer.byteLength(prefix + exchange) > MAX_NAME_BYTES ? hash('sha256', exchange) : exchange);
+    return (
+      prefix + (Buffer.byteLength(prefix + exchange) > MAX_SHORT_STRING_BYTES ? hash('sha256', exchange) : exchange)
+    );
   }
 
   /** Rejects if the exchange is missing. It is never declared. */
   async bind(exchange: string, routingKeys: string[]): Promise<void> {
     if (routingKeys.length === 0) return;
     const queue = this.nameOf(exchange);
-    await this.broker.declare(queue);
+    // A declaration has no time limit of its own, and a registration may be waiting. If it failed, so does the binding.
+    await within(DECLARE_TIMEOUT_MS, this.broker.declare(queue));
     for (const key of routingKeys) await this.broker.ask((channel) => channel.bindQueue(queue, exchange, key));
   }
 

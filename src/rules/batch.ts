@@ -101,7 +101,8 @@ export class Batch<Stored extends StoredPipeline> {
   /** Returns errors instead of throwing them. The engine undoes a command that fails, so the others are unaffected. */
   apply(item: BatchItem): Outcome {
     this.isClosed ||= this.wouldOvertakeShift(item.submission);
-    if ((this.isClosed && keepsOrder(item.submission)) || this.catchingUp.has(item.pipelineId)) return 'later';
+    const mustWait = this.isClosed && (keepsOrder(item.submission) || item.submission.origin.isInOrder);
+    if (mustWait || this.catchingUp.has(item.pipelineId)) return 'later';
     let outcome: Outcome;
     this.signals.beginCommand(item.submission);
     this.world.longLoops?.beginRun(item.submission);

@@ -41,6 +41,8 @@ export interface Origin {
    * pipeline. A refusal becomes the command's outcome.
    */
   reserveAnswer?(bytes: number, planId?: string): Refusal | undefined;
+  /** It is from a queue's message, and may overtake no earlier command, even if it is an init. */
+  isInOrder?: boolean;
   /** It is stored work that a replica has taken before, and has not finished. */
   isRetaken?: boolean;
 }

@@ -107,7 +107,7 @@ export function failureToKeep({ planName, slot }: Firing, event: Incoming, error
 export const willPass = ({ code }: Refusal) => code === 'UNAVAILABLE' || code === 'PLAN_DEPRECATED';
 
 function originOf({ source: { kind, name }, id, routingKey, body, trace, isRetaken }: Incoming, slot: string): Origin {
-  const origin = { actor: triggerActor(kind), trace, isRetaken };
+  const origin = { actor: triggerActor(kind), trace, isRetaken, isInOrder: kind === 'queue' || kind === 'exchange' };
   if (!id) return origin;
   // Version 0.1.0's records for events and queues have these forms.
   if (kind === 'event') return { ...origin, once: id + slot };

@@ -109,7 +109,9 @@ export async function decideBatch(gathered: Gathered, database: Queryable) {
 }
 
 /** Empty for a command that concerns no known plan. */
-function planNameOf({ planToStart, pipelineId = '' }: Item, { snapshots }: Gathered): string {
+function planNameOf({ planToStart, pipelineId = '', submission: { command } }: Item, { snapshots }: Gathered): string {
+  // A trigger's signal waits with its plan's starts, so that it does not overtake them.
+  if (command.op === 'signalByKey') return command.planName ?? '';
   if (planToStart) return planToStart instanceof Refusal ? '' : planToStart.name;
   const snapshot = snapshots.get(pipelineId);
   return typeof snapshot === 'object' ? snapshot.pipeline.planName : '';

@@ -36,7 +36,7 @@ const WORK_IN_WORDS: Partial<Record<AnyCommand['op'], string>> = {
   childEnded: "a child's end",
 };
 
-/** `pipelineId` is absent for a start, and for a bulk job's act. */
+/** `pipelineId` is absent for a start, for a trigger's signal, and for a bulk job's act. */
 type Retaken = Trial & { pending: PendingCommand; pipelineId?: string };
 /** Returns the commands to run again. */
 type Process = (input: BatchInput) => Promise<PendingCommand[]>;
@@ -114,6 +114,8 @@ export class Isolation {
       const work = `${command.op} ${taskId}`;
       if (command.op === 'init')
         return { pending, work, subject: digest(command.plan, origin.once ?? command.params ?? null) };
+      if (command.op === 'signalByKey')
+        return { pending, work, subject: digest(command.planName ?? null, origin.once ?? [command.name, command.key]) };
       if (command.op === 'startChild' || isAct(command))
         return { pending, work, subject: digest(outboxMessage?.id ?? origin.idempotencyKey ?? null) };
       const pipelineId = 'pipelineId' in command ? command.pipelineId : owners.get(taskId);

@@ -90,7 +90,7 @@ export function startTriggers(context: TriggerContext, broker: Broker | undefine
     bind: async (planName: string) => (await bindings?.updateFor(planName)) ?? [],
     async stop(): Promise<void> {
       await Promise.all([loop, olderVersions, bindings].map((part) => part?.stop()));
-      await Promise.all([queues, exchanges].map((part) => part?.follow([])));
+      await Promise.all([queues, exchanges].map((part) => part?.stop()));
     },
   };
 }

@@ -48,6 +48,12 @@ export class BrokerTriggers {
     for (const [name] of unwanted) consumers.delete(name);
     await Promise.all(unwanted.map(([, consumer]) => consumer.stop()));
   }
+
+  /** For a shutdown. */
+  async stop(): Promise<void> {
+    if (this.kind === 'queue') await this.follow([]);
+    else for (const consumer of this.consumers.values()) consumer.hold();
+  }
 }
 
 interface Held {
@@ -73,7 +79,7 @@ class SourceConsumer {
   private delivered = 0;
   private isDraining = false;
   private mustPause = false;
-  private isStopped = false;
+  private state: 'running' | 'holding' | 'stopped' = 'running';
 
   constructor(
     private readonly context: TriggerContext,
@@ -89,8 +95,16 @@ class SourceConsumer {
   }
 
   stop(): Promise<void> {
-    this.isStopped = true;
+    this.state = 'stopped';
     return this.subscription.stop();
+  }
+
+  /**
+   * Submits no more, and keeps the messages until the connection closes. After a cancel, another replica would get newer
+   * messages before these had been put back.
+   */
+  hold(): void {
+    this.state = 'holding';
   }
 
   private add(held: Held): void {
@@ -111,8 +125,8 @@ class SourceConsumer {
       if (this.mustPause) await sleep(PAUSE_MS);
       this.mustPause = false;
       const group = this.waiting.splice(0).sort((left, right) => left.number - right.number);
-      if (this.isStopped) for (const { delivery } of group) delivery.requeue();
-      else await this.submitInOrder(group);
+      if (this.state === 'running') await this.submitInOrder(group);
+      else if (this.state === 'stopped') for (const { delivery } of group) delivery.requeue();
     }
     this.isDraining = false;
   }
@@ -125,6 +139,7 @@ class SourceConsumer {
       return group.forEach((held) => void this.tryLater(held));
     const slice = new TimeSlice();
     for (const held of group) {
+      if (this.state === 'holding') return;
       await new Promise<void>((submitted) =>
         withDecoded(held.delivery, (decoded) => {
           submitted();
