@@ -275,6 +275,8 @@ describeReal('a broker as people run it', () => {
       channel.sendToQueue('intake', Buffer.from('no JSON'));
       await eventually(async () => (await depthOf('shiftline.parked')) === 2);
 
+      expect((await service.api.read('/parked')).items).toHaveLength(2);
+
       expect(await brokerHealth(service)).toBe('up');
       expect(JSON.stringify(s.lines)).not.toMatch(/Cancellations cannot/);
       expect(service.logs()).not.toMatch(/ACCESS_REFUSED/);
