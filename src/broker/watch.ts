@@ -4,9 +4,7 @@
  */
 
 import type { Broker } from './index.ts';
-import { type AmqpError, NOT_FOUND, RESOURCE_LOCKED } from './refusals.ts';
-
-const ACCESS_REFUSED = 403;
+import { ACCESS_REFUSED, type AmqpError, NOT_FOUND, RESOURCE_LOCKED } from './refusals.ts';
 
 export const watchExchange = (queueId: string, generation: number) => `shiftline.watch.${queueId}.${generation}`;
 
