@@ -37,7 +37,7 @@ const secondsAgo = (seconds: number) => Math.floor(Date.now() / 1000) - seconds;
 test('every route in the OpenAPI document is closed to all but its own permissions', async () => {
   const operations = await operationsOf(context.api);
   const open = operations.filter(({ security }) => security?.length === 0);
-  expect(open.map(({ path }) => path)).toEqual(['/health/live', '/health/ready']);
+  expect(open.map(({ path }) => path)).toEqual(['/api/workflow/hook/{name}', '/health/live', '/health/ready']);
   const expired = await bearing({ permissions: ['*'], exp: secondsAgo(60) });
 
   const wrong: string[] = [];

@@ -9,7 +9,7 @@ const call = (id: OperationId, permissions: readonly string[], query = {}) =>
   app[id]({ origin: { actor: { name: 'someone', permissions } }, query } as never);
 
 describe('a use case that is called without HTTP', () => {
-  const ids = (Object.keys(routes) as OperationId[]).filter((id) => id !== 'getCaller');
+  const ids = (Object.keys(routes) as OperationId[]).filter((id) => id !== 'getCaller' && !routes[id].isSigned);
 
   test.each(ids)("%s needs its route's permission", async (id) => {
     const details = { needsOneOf: routes[id].permissions };

@@ -7,7 +7,10 @@ import { Refusal } from '../../src/common/model/errors.ts';
 import { parseDuration } from '../../src/common/time/duration.ts';
 import { checkPlan } from '../../src/plan/check/index.ts';
 import { Budget, holds, render } from '../../src/plan/expressions/index.ts';
+import { ShiftlineError } from '../../src/sdk/client/index.ts';
+import { createTestKit } from '../../src/sdk/testing/index.ts';
 import { eventually, onReal, openChannel } from '../support/index.ts';
+import { awaitingPayment } from '../triggers/support.ts';
 import { Mutator } from './mutator.ts';
 import { PLANS } from './plans.js';
 import { PARAMS, samplesFor } from './samples.ts';
@@ -78,6 +81,29 @@ test(
 test(
   'plans, through the checker',
   () => fuzz('plans', 300, (mutator) => isAcceptable(mutantPlan(mutator))),
+  TIME_LIMIT_MS,
+);
+
+test(
+  'triggers that the checker accepts, with their messages',
+  () =>
+    fuzz('triggers', 300, async (mutator) => {
+      const key = '${message.body.orderId}';
+      const source = { exchange: 'commerce', routingKey: 'order.#', when: 'size(message.body) > 0' };
+      const triggers = [
+        { ...source, params: { order: key, more: ['${message.headers}'] }, correlationId: key },
+        { ...source, signal: 'paid', key, payload: '${message.body.list}' },
+        { webhook: 'psp', verify: 'stripe' },
+      ];
+      const mutated = mutator.below(2) === 0;
+      const planDefinition = awaitingPayment(mutated ? mutator.value(triggers) : triggers, { sensitive: ['card'] });
+      const plan = mutator.bytes({ name: 'mutant', planDefinition });
+      if (!isAcceptable(plan)) return;
+      const kit = createTestKit({ plans: [readJson(plan)] });
+      await kit.publish({ exchange: 'commerce', routingKey: 'order' }, mutator.value(PARAMS)).catch((error) => {
+        if (!(error instanceof ShiftlineError) && !error.message.startsWith('No plan has a trigger')) throw error;
+      });
+    }),
   TIME_LIMIT_MS,
 );
 

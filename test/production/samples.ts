@@ -75,6 +75,7 @@ export async function samplesFor(api) {
     replayParked: { ids: [parkedId] },
     discardParked: { queueName: QUEUE },
     runPlan: PARAMS,
+    receiveWebhook: PARAMS,
     callMcp: { jsonrpc: '2.0', id: 1, method: 'tools/call', params: call },
   };
   const queries = {
@@ -109,6 +110,7 @@ export async function samplesFor(api) {
     job: job.id,
     signal: waiting.id,
     run: 'onEvent',
+    hook: 'psp',
   };
   return { byOperation, ids, reports };
 }
