@@ -1,5 +1,5 @@
 /** A throwaway `shiftline serve`, so that an example starts with one command. Your own service runs by itself. */
-import { type ChildProcess, spawn } from 'node:child_process';
+import { type ChildProcess, execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdtempSync, rmSync } from 'node:fs';
 import { createRequire } from 'node:module';
@@ -29,7 +29,10 @@ export async function startService(settings: Record<string, string> = {}) {
   for await (const line of createInterface(child.stdout)) {
     console.log(line);
     const [url] = /http:\S+/.exec(line) ?? [];
-    if (url) return { url, stop: () => stopProcess(child) };
+    if (!url) continue;
+    const cli = (...args: string[]) =>
+      execFileSync(process.execPath, [CLI, ...args], { env: { ...env, SHIFTLINE_URL: url }, stdio: 'inherit' });
+    return { url, directory: cwd, cli, stop: () => stopProcess(child) };
   }
   // The service has said why it could not start.
   process.exit(1);

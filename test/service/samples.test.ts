@@ -1,6 +1,6 @@
-import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { eventually, onReal, ROOT, startProcess, unique } from '../support/index.ts';
+import { pythonWith } from '../support/programs.js';
 import { item, onboarding, register } from './scenarios.ts';
 
 const [ADMIN_KEY, CONSUMER_KEY, READER_KEY] = [crypto.randomUUID(), crypto.randomUUID(), crypto.randomUUID()];
@@ -9,9 +9,7 @@ const API_KEYS = JSON.stringify([
   { name: 'consumer', key: CONSUMER_KEY, permissions: ['task:work'] },
   { name: 'reader', key: READER_KEY, permissions: ['pipeline:read'] },
 ]);
-const python = ['python3', '/usr/bin/python3'].find(
-  (program) => spawnSync(program, ['-c', 'import pika']).status === 0,
-);
+const python = pythonWith('pika');
 
 test('the manual shows sample.js as it is', () => {
   const sample = readFileSync(`${ROOT}consumers/sample.js`, 'utf8');

@@ -1,8 +1,16 @@
+import { spawnSync } from 'node:child_process';
 import { existsSync, readdirSync, realpathSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 
+const PACKAGES = {
+  postgres: 'postgresql',
+  rabbitmq: 'rabbitmq-server',
+  celery: 'python3-celery',
+  pika: 'python3-pika',
+};
+
 /** The Debian package that has a program. */
-export const packageOf = (name) => ({ postgres: 'postgresql', rabbitmq: 'rabbitmq-server' })[name] ?? name;
+export const packageOf = (name) => PACKAGES[name] ?? name;
 
 export const installLine = (names) => `sudo apt-get install ${names.map(packageOf).join(' ')}`;
 
@@ -45,6 +53,10 @@ export const pgbouncerBin = () => firstHolding('pgbouncer', [...onPath, '/usr/sb
 /** The directory of `prometheus` and `promtool`, or undefined. */
 const prometheusBin = () => firstHolding('promtool', onPath);
 
+/** A Python that has all of `modules`, or undefined. Debian installs them for its own, which the PATH may hide. */
+export const pythonWith = (...modules) =>
+  ['python3', '/usr/bin/python3'].find((program) => spawnSync(program, ['-c', `import ${modules}`]).status === 0);
+
 /** Those of the named programs that are not installed. */
 export function missingServers(names = ['postgres', 'rabbitmq']) {
   const locate = {
@@ -53,6 +65,8 @@ export function missingServers(names = ['postgres', 'rabbitmq']) {
     chromium: chromiumPath,
     pgbouncer: pgbouncerBin,
     prometheus: prometheusBin,
+    celery: () => pythonWith('celery'),
+    pika: () => pythonWith('pika'),
   };
   return names.filter((name) => !(locate[name] ? locate[name]() : firstHolding(name, onPath)));
 }

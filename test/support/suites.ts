@@ -5,7 +5,18 @@ import { realEnv } from './shared.ts';
 import { startService } from './test-service.ts';
 
 type Server =
-  'postgres' | 'rabbitmq' | 'chromium' | 'pgbouncer' | 'prometheus' | 'openssl' | 'bash' | 'curl' | 'grep' | 'sed';
+  | 'postgres'
+  | 'rabbitmq'
+  | 'chromium'
+  | 'pgbouncer'
+  | 'prometheus'
+  | 'openssl'
+  | 'bash'
+  | 'curl'
+  | 'grep'
+  | 'sed'
+  | 'celery'
+  | 'pika';
 
 /** A `describe` that is skipped where one of `servers` is not installed. With CI=true that is a failure. */
 export function describeWith(servers: Server[], name: string, body: () => void) {
