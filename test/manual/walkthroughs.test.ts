@@ -1,12 +1,8 @@
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Ajv } from 'ajv';
 import { describeWith, onEmbedded, ROOT, run, tempDirectory } from '../support/index.ts';
-
-const blocksOf = (page: string, language: string) =>
-  [...readFileSync(ROOT + page, 'utf8').matchAll(new RegExp(`^\`\`\`${language}\n(.*?)^\`\`\``, 'gms'))].map(
-    ([, text]) => text,
-  );
+import { blocksOf } from './blocks.ts';
 
 onEmbedded('the manual', (setup) => {
   /** Runs a page's curl commands as they stand, and gives the answers that they print. */
