@@ -80,7 +80,10 @@ export const taskAnswer = z
     addressName: z.string().nullable(),
     format: z.enum(FOREIGN_FORMATS).optional().describe("Absent for Shiftline's own."),
     exchange: z.string().optional(),
-    routingKey: z.string().optional().describe('As the plan writes it, where its value may be sensitive.'),
+    routingKey: z
+      .string()
+      .optional()
+      .describe('As the plan writes it, if the task has ended or the value may be sensitive.'),
     status: z.enum(TASK_STATUSES),
     attempt: wholeNumber.describe('How often it has been released.'),
     sequence: wholeNumber.describe('The shift that made it.'),

@@ -151,6 +151,8 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
       return answerSubscriber.consume(queue, REPLY_PREFETCH, renewing(queue, handler));
     },
 
+    answerQueueOf,
+
     /** Works during a resource alarm too. */
     inspect,
 

@@ -11,6 +11,11 @@ import type { Destination, ForeignDestination, PublishOutcome, Settled } from '.
 const IDLE_SENDER_MS = MINUTE_MS;
 const DRAIN_TIMEOUT_MS = 1000;
 
+function keyOf(to: Destination | ForeignDestination): string {
+  // No name holds a line break.
+  return to.kind === 'foreign' ? `${to.name}\n${to.exchange}\n${to.answerQueue}` : `${to.kind} ${to.name}`;
+}
+
 /** The connection that publishes. A resource alarm in RabbitMQ blocks all of it, so it is used for nothing else. */
 export class Publisher {
   private readonly connection: Connection;
@@ -112,8 +117,7 @@ export class Publisher {
 
   private senderFor(destination: Destination | ForeignDestination): Sender | undefined {
     if (!this.channels || !this.canPublish) return undefined;
-    const key =
-      destination.kind === 'foreign' ? JSON.stringify(destination) : `${destination.kind} ${destination.name}`;
+    const key = keyOf(destination);
     const known = this.senders.get(key);
     if (known) return known;
 

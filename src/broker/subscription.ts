@@ -10,6 +10,8 @@ const RETRY_MS = 500;
 /** It takes a person to grant a right, and each refusal is a line in the broker's log. */
 const REFUSED_RETRY_MS = 3000;
 const STOP_TIMEOUT_MS = 1000;
+const SILENCE_MS = 10_000;
+const NO_RESPONSE = 'RabbitMQ does not respond to the request. A quorum queue may have no leader.';
 const MAX_SKIPPED_CHECKS = 300;
 
 /** What a subscription needs of the connection that it is on. */
@@ -53,7 +55,10 @@ export class Subscription implements ChannelUser {
   update(): void {
     const channels = this.host.channels();
     if (!channels || this.isStopped || this.changing || this.isUpToDate) return;
-    this.changing = this.subscribe(channels).then(
+    // A quorum queue that has no leader neither grants the request nor refuses it.
+    const silence = setTimeout(() => this.host.warn(new Error(NO_RESPONSE)), SILENCE_MS).unref();
+    const subscribed = this.subscribe(channels).finally(() => clearTimeout(silence));
+    this.changing = subscribed.then(
       () => {
         this.changing = undefined;
         this.update();

@@ -4,7 +4,8 @@
  */
 
 import type { Outgoing } from '../broker/types.ts';
-import { ExactNumber, type Json, type JsonObject, parseJson } from '../common/json/exact.ts';
+import { ExactNumber, type Json, parseJson } from '../common/json/exact.ts';
+import { merge } from '../common/json/merge.ts';
 import { publicId, uuidOf } from '../common/model/ids.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
 import type { TaskMessage } from '../engine/message.ts';
@@ -58,21 +59,27 @@ export function amqpMessage(task: Sendable, { traceparent, tracestate }: TraceCo
 
   const { format, exchange, reply: wantsReply = true } = policy.amqp;
   const message = messageIn(task);
-  const { routingKey = '', contentType, headers: own = {} } = message.amqp ?? {};
+  const { routingKey = '', contentType, headers: given = {} } = message.amqp ?? {};
+  for (const [name, value] of Object.entries(given)) if (value !== null) headers[name] = headerValue(value);
   const via = exchange === undefined ? undefined : { exchange, routingKey };
-  const outgoing = { queue, via, messageId, type, contentType, headers: Object.assign(headers, headerValues(own)) };
-  if (!isForeign(format)) return { ...outgoing, body: queuedMessage({ ...task, payload: message }) };
+  if (!isForeign(format))
+    return { queue, via, body: queuedMessage({ ...task, payload: message }), messageId, type, headers, contentType };
 
   const correlationId = attemptId(id, task.repeatsAttempt ?? attempt);
-  const encoded = PROTOCOLS[format].encode({ input: message.input ?? null, addressName, correlationId, wantsReply });
+  const request = { input: message.input ?? null, addressName, correlationId, wantsReply };
+  const { body, contentEncoding, headers: protocolHeaders } = PROTOCOLS[format].encode(request);
   const foreign = { correlationId, answeredIn: wantsReply ? format : undefined };
-  return { ...outgoing, ...encoded, headers: { ...encoded.headers, ...outgoing.headers }, foreign };
-}
-
-/** A null is left out. */
-function headerValues(headers: JsonObject): Outgoing['headers'] {
-  const given = Object.entries(headers).filter(([, value]) => value !== null);
-  return Object.fromEntries(given.map(([name, value]) => [name, headerValue(value)]));
+  return {
+    queue,
+    via,
+    foreign,
+    body,
+    messageId,
+    type,
+    headers: merge(protocolHeaders, headers),
+    contentType,
+    contentEncoding,
+  };
 }
 
 /** A number that AMQP could not carry exactly goes as text. */

@@ -9,9 +9,8 @@ import type { PublishOutcome, Settled } from '../broker/types.ts';
 import { Semaphore } from '../common/semaphore.ts';
 import { MIB } from '../common/time/units.ts';
 import { within } from '../common/time/within.ts';
-import type { Sendable, Task } from '../engine/model.ts';
+import { answerFormatOf, type Sendable, type Task } from '../engine/model.ts';
 import { Unread } from '../engine/unread.ts';
-import { isForeign } from '../plan/amqp.ts';
 import { isTemplated } from '../plan/expressions/template.ts';
 import {
   type Attempt,
@@ -135,8 +134,8 @@ export class Relay {
     const size = Buffer.byteLength(message.body) + MESSAGE_OVERHEAD_BYTES;
     const now = this.context.clock.now();
     const stamp = message.via || message.foreign ? NEVER_LOST : this.generations.stampFor(queue);
-    const { format, routingKey = '' } = task.policy?.amqp ?? {};
-    if (isForeign(format) && !endsByConfirm(task)) this.answers.expect(format);
+    const [format, routingKey = ''] = [answerFormatOf(task), task.policy?.amqp?.routingKey];
+    if (format) this.answers.expect(format);
     const entry = { id: task.id, attempt: task.attempt, publishedAt: now, since: now, isConfirmed: false, stamp };
     this.sending.set(entry.id, entry);
     this.unconfirmed.count(queue, size);

@@ -6,8 +6,8 @@ import { REPLY_QUEUE } from '../broker/names.ts';
 import { Semaphore } from '../common/semaphore.ts';
 import { MINUTE_MS, SECOND_MS } from '../common/time/units.ts';
 import { type Draft, SYSTEM } from '../engine/draft.ts';
-import type { Task } from '../engine/model.ts';
-import { isExchangeLane, isForeign } from '../plan/amqp.ts';
+import { isForeignTask, type Task } from '../engine/model.ts';
+import { isExchangeLane } from '../plan/amqp.ts';
 import type { Queryable } from '../store/database/index.ts';
 import { readQueue, recordReported } from '../store/outboxes/queues.ts';
 import { resendPage } from '../store/outboxes/resend.ts';
@@ -43,7 +43,7 @@ interface WatcherOptions {
 
 export class Watcher {
   /** Not yet recorded: heartbeats and claims by task, and the latest release among reported tasks by queue. */
-  private heard = new Map<string, Attempt & { time: number }>();
+  private heard = new Map<string, Attempt & { time: number; value?: number }>();
   private reported = new Map<string, number>();
   /** Of the queues that this round of looks, and the one before, has come to. */
   private sights = new Map<string, Sight>();
@@ -65,8 +65,10 @@ export class Watcher {
     ];
   }
 
-  heardOf({ id, attempt }: Task): void {
-    this.heard.set(id, { id, attempt, time: this.context.clock.now() });
+  heardOf(task: Task): void {
+    const { id, attempt } = task;
+    const value = isForeignTask(task) ? NO_GENERATION : undefined;
+    this.heard.set(id, { id, attempt, time: this.context.clock.now(), value });
   }
 
   /** Notes a report that has ended the task's attempt. */
@@ -181,7 +183,7 @@ async function applyRemedy(
  * timeout says when silence has been too long.
  */
 function isLeftToItsConsumer({ claimId, startedAt, dueAt, policy }: Task): boolean {
-  return isForeign(policy?.amqp?.format) || claimId !== undefined || (startedAt !== undefined && dueAt !== undefined);
+  return isForeignTask({ policy }) || claimId !== undefined || (startedAt !== undefined && dueAt !== undefined);
 }
 
 function partition<Item>(items: Item[], holds: (item: Item) => boolean): [Item[], Item[]] {

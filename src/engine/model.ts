@@ -9,7 +9,7 @@ import type { Failure } from '../common/model/fields.ts';
 import type { Actor } from '../common/model/permissions.ts';
 import type { Phase, RunState, TaskStatus } from '../common/model/statuses.ts';
 import type { TraceContext } from '../common/tracing/trace-context.ts';
-import { type Format, isForeign } from '../plan/amqp.ts';
+import { type ForeignFormat, type Format, isForeign } from '../plan/amqp.ts';
 import type { Compensation, PlanDefinition } from '../plan/schema.ts';
 import type { SensitivePaths } from '../plan/sensitive-paths.ts';
 import type { ShiftArrival, TaskArrival } from './history.ts';
@@ -332,6 +332,11 @@ export type Sendable = Omit<Task, 'payload'> & {
 export const isQueueTask = (task: Task): task is Task & { queueName: string } => task.queueName !== null;
 /** Its service knows nothing of Shiftline, and so may not drop a repeated message. */
 export const isForeignTask = ({ policy }: Pick<Task, 'policy'>) => isForeign(policy?.amqp?.format);
+/** Undefined unless the task asks such a service for an answer. */
+export function answerFormatOf({ policy }: Pick<Task, 'policy'>): ForeignFormat | undefined {
+  const { format, reply = true } = policy?.amqp ?? {};
+  return reply && isForeign(format) ? format : undefined;
+}
 export const isChildTask = (task: Task): task is Task & { child: Child } => task.child !== undefined;
 
 export interface Policy {

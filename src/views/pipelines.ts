@@ -7,6 +7,7 @@ import { publicId } from '../common/model/ids.ts';
 import { isoTime } from '../common/time/duration.ts';
 import type { Transaction } from '../engine/history.ts';
 import type { Pipeline, TaskWithOutcome } from '../engine/model.ts';
+import { isLive } from '../engine/working-set.ts';
 import { isForeign } from '../plan/amqp.ts';
 import { type Redactor, redactorOf } from '../redaction/redactor.ts';
 
@@ -41,7 +42,8 @@ export function taskText(task: TaskWithOutcome, redactor: Redactor, more?: Pick<
     addressName: task.addressName,
     format: isForeign(format) ? format : undefined,
     exchange,
-    routingKey: task.shownRoutingKey ?? routingKey,
+    // Only a task that is under way loses its key if that becomes sensitive later.
+    routingKey: (isLive(task) && task.shownRoutingKey) || routingKey,
     status: task.status,
     attempt: task.attempt,
     sequence: task.sequence,

@@ -18,7 +18,7 @@ function loadedBy(entry: string): string[] {
 test('the builder loads no server code', () => {
   const loaded = loadedBy('dist/sdk/builder/index.js');
   expect(loaded).toContain('dist/sdk/builder/graph.js');
-  const allowed = /^(zod|fastest-levenshtein|dist\/(sdk\/|common\/|plan\/(sources|paths)\.js|api\/issues\.js))/;
+  const allowed = /^(zod|fastest-levenshtein|dist\/(sdk\/|common\/|plan\/(sources|paths|amqp)\.js|api\/issues\.js))/;
   expect(loaded.filter((name) => !allowed.test(name))).toEqual([]);
 });
 

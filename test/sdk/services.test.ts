@@ -37,13 +37,19 @@ describe('a built plan', () => {
       routingKey: 'pay.eu',
       headers: { kind: '${literal}', region: 'eu' },
     });
-    expect(run.tasks[0]).toMatchObject({ exchange: 'shop', routingKey: 'pay.eu', format: 'json', addressName: null });
+    expect(run.tasks[0]).toMatchObject({
+      exchange: 'shop',
+      routingKey: 'pay.${params.region}',
+      format: 'json',
+      addressName: null,
+    });
   });
 
   test('has its `failWhen` applied to an answer given by hand', async () => {
     const kit = createTestKit({ plans: [order] });
     expect(() => kit.answer('chrage', () => null)).toThrow(/Did you mean "charge"/);
     const run = await kit.start(order, { region: 'eu' });
+    expect(run.tasks[0].routingKey).toBe('pay.eu');
     await run.complete('charge', { status: 'declined' });
     expect(run.error).toMatchObject({ code: 'REJECTED', details: { status: 'declined' } });
   });

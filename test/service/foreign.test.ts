@@ -95,6 +95,24 @@ onReal(
       expect([server.requests.length, undoer.requests.length]).toEqual([1, 1]);
     });
 
+    test('a redelivered request that is answered twice is undone once', async () => {
+      const [server, undoer] = await Promise.all([serve(), serve()]);
+      const run = await start(
+        setup.api,
+        inTurn(call(server, { compensate: call(undoer) }), call(server, { name: 'next' })),
+      );
+      const first = await server.request();
+      await first.answer('done');
+      await server.request(1);
+      await setup.api.send(`/pipeline/${run.id}/cancel`, {});
+      const undo = await undoer.request();
+      await first.answer('done');
+      await undo.answer(null);
+
+      await run.reaches('cancelled');
+      expect(undoer.requests).toHaveLength(1);
+    });
+
     test('a compressed answer is read', async () => {
       const server = await serve();
       const run = await start(setup.api, inTurn(call(server)));

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { rpcServer } from '../service/foreign-support.ts';
 import { startCollector } from '../support/collector.js';
 import {
   consume,
@@ -165,4 +166,27 @@ describeReal('traces on Postgres and RabbitMQ', () => {
     );
     await followsAnOrder(second);
   }, 120_000);
+});
+
+describeReal('a step on an existing service', () => {
+  test('is traced without the secrets in its routing key, its headers or its answer', async () => {
+    const env = await realEnv();
+    const { api } = await startService({ ...env, ...tracing() });
+    const server = await rpcServer(env.AMQP_URL, (_, { routingKey }) => ({ routingKey }));
+    await server.channel.bindQueue(server.queue, 'amq.topic', '#');
+    const action = {
+      name: 'ask',
+      exchange: 'amq.topic',
+      format: 'json',
+      routingKey: '${params.key}',
+      headers: { key: '${params.key}' },
+    };
+    await api.send('/plan/register', { name: 'ask', planDefinition: oneStep(action, { sensitive: ['key'] }) });
+    const { traceId, headers } = newCaller();
+    await api.send('/pipeline/init', { planName: 'ask', params: { key: 'canary-routing-key' } }, { headers });
+
+    await eventually(() => expect(pathsOf(traceId).join()).toMatch(/init ask > answer ask.*init ask > send amq.topic/));
+    expect(server.requests[0].headers.traceparent).toContain(traceId);
+    expect(JSON.stringify(collector.spans)).not.toContain('canary-routing-key');
+  });
 });

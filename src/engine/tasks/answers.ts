@@ -24,7 +24,8 @@ function answeredAttempt(task: Task, given: number): number {
   return task.unreported?.find((attempt) => attempt >= given) ?? task.attempt;
 }
 
-export function answer(draft: Draft, task: Task, { taskId, error, result, isPartial, ...given }: ServiceAnswer) {
+export function answer(draft: Draft, task: Task, given: ServiceAnswer): Refusal | undefined {
+  const { taskId, error, result, isPartial } = given;
   const attempt = answeredAttempt(task, given.attempt);
   if (!task.policy?.amqp || !awaitsAnswer(task, attempt)) return undefined;
   if (error) return fail(draft, withoutPartialResult(draft, task), { op: 'fail', taskId, attempt, error });

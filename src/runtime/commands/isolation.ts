@@ -32,6 +32,7 @@ const WORK_IN_WORDS: Partial<Record<AnyCommand['op'], string>> = {
   startChild: 'its start',
   wake: 'a timer, or another automatic move',
   taskDue: "a task's retry or timeout",
+  answer: "a service's answer",
   admit: "a task's permit",
   childEnded: "a child's end",
 };

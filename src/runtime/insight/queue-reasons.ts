@@ -1,6 +1,7 @@
 /** Where an open task's message is. Each message is the rest of a sentence that begins "Waiting for … on queue `name`". */
 import type { QueueState } from '../../broker/index.ts';
-import { counted, fromNow, span } from '../../common/text/words.ts';
+import { code, counted, fromNow, span } from '../../common/text/words.ts';
+import { answerFormatOf } from '../../engine/model.ts';
 import type { TaskGroup } from '../../store/queries/task-groups.ts';
 import type { Explanation, Situation } from './situation.ts';
 
@@ -16,7 +17,7 @@ export function onQueue(group: TaskGroup, name: string, situation: Situation): E
   if (amqp && !broker)
     return ['UNDELIVERABLE', ', but only RabbitMQ can deliver its message, and the service has none. Set `AMQP_URL`.'];
   // Which queues an exchange leads to is not known.
-  const queue = amqp?.exchange ? undefined : broker && (broker.queues.get(name) ?? 'unreachable');
+  const queue = amqp?.exchange && broker?.canPublish ? undefined : broker && (broker.queues.get(name) ?? 'unreachable');
   if (broker?.canPublish && group.refusal !== null) {
     const outlook = 'The database keeps it, and it goes out once the cause is mended.';
     return [
@@ -24,10 +25,25 @@ export function onQueue(group: TaskGroup, name: string, situation: Situation): E
       `, but RabbitMQ does not take ${group.count > 1 ? 'the' : 'its'} message: ${group.refusal}. ${outlook}`,
     ];
   }
+  const unread = group.isSent && unreadAnswerQueue(group, situation);
+  if (unread)
+    return ['NO_CONSUMERS', `, but no replica can read the answers in ${code(unread)}. The service's log says why.`];
   if (group.overdueSince !== null) return ['OVERDUE', overdue(group, queue, now - group.overdueSince)];
   if (group.task.claimId !== undefined)
     return ['AWAITING_CONSUMER', '. A consumer has claimed it, and has not reported yet.'];
   return broker ? inBroker(group, queue, broker.canPublish) : awaitingPoll(group, situation.isPolled(name), now);
+}
+
+/** A format's answer queue is first consumed a moment after its first message has gone out. */
+const CONSUMED_WITHIN_MS = 5000;
+
+function unreadAnswerQueue({ task }: TaskGroup, { broker, now }: Situation): string | undefined {
+  const format = answerFormatOf(task);
+  if (!format || !broker?.canPublish || now - (task.releasedAt ?? task.createdAt) < CONSUMED_WITHIN_MS)
+    return undefined;
+  const name = broker.answerQueueOf(format);
+  const queue = broker.queues.get(name);
+  return typeof queue === 'object' && queue.consumers > 0 ? undefined : name;
 }
 
 function overdue(group: TaskGroup, queue: QueueState | undefined, silentMs: number): string {

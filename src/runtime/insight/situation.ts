@@ -10,7 +10,7 @@ export interface Situation {
   redactor: Redactor;
   now: number;
   /** Undefined without a broker. */
-  broker: { canPublish: boolean; queues: Map<string, QueueState> } | undefined;
+  broker: { canPublish: boolean; queues: Map<string, QueueState>; answerQueueOf(format: string): string } | undefined;
   /** The first signals at each of the visit's `signalKeys`. */
   keyedSignals: FoundSignal[][];
   /** Whether a consumer has lately polled this replica for the queue. */

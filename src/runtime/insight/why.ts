@@ -5,7 +5,7 @@ import type { Actor } from '../../common/model/permissions.ts';
 import { hasEnded } from '../../common/model/statuses.ts';
 import { code, quotation, span } from '../../common/text/words.ts';
 import { isoTime } from '../../common/time/duration.ts';
-import { isQueueTask, type Outline, type Task } from '../../engine/model.ts';
+import { answerFormatOf, isQueueTask, type Outline, type Task } from '../../engine/model.ts';
 import { isBlocking } from '../../engine/tasks/move.ts';
 import { type CompiledState, hasForm } from '../../plan/compile.ts';
 import type { Redactor } from '../../redaction/redactor.ts';
@@ -35,10 +35,11 @@ export async function explain(
 
   const groups = allGroups.filter(({ task }) => task.status !== 'dead' || blocksPipeline(task, pipeline));
   const queueNames = groups.flatMap(({ task }) => (task.status === 'open' && task.queueName) || []);
-  const queues = broker && (await inspectQueues(broker, queueNames));
+  const formats = groups.flatMap(({ task }) => (task.status === 'open' && answerFormatOf(task)) || []);
+  const queues = broker && (await inspectQueues(broker, [...queueNames, ...formats.map(broker.answerQueueOf)]));
   const situation: Situation = {
     ...{ pipeline, redactor: await readRedactor(), now },
-    broker: broker && queues && { canPublish: broker.canPublish, queues },
+    broker: broker && queues && { canPublish: broker.canPublish, queues, answerQueueOf: broker.answerQueueOf },
     keyedSignals: await findSignals(
       database,
       (pipeline.visit.signalKeys ?? []).map(({ name, key }) => ({ address: signalAddress(name, key), after: 0 })),

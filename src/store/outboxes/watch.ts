@@ -57,11 +57,12 @@ export const recordRefused = recorder(
     silent_since = case when ${wasRefused} then silent_since else ${param('now', 'bigint')} end`,
 );
 
-/** Records heartbeats and claims. */
+/** Records heartbeats and claims. The value is the generation of a message that is not yet marked as sent. */
 export const recordHeard = recorder(
   'integer',
   isGivenAttempt(sql`locked.status = 'open'`),
-  sql`watch = 'taken', silent_since = given.time, refusal = null, queue_generation = coalesce(queue_generation, 0)`,
+  sql`watch = 'taken', silent_since = given.time, refusal = null,
+    queue_generation = coalesce(given.value, queue_generation, 0)`,
 );
 
 export interface WatchGroup {
