@@ -3,6 +3,7 @@ import type { Logger } from 'winston';
 import { ifGiven } from '../common/if-given.ts';
 import { MIB } from '../common/time/units.ts';
 import { sparingWarnings } from '../common/warnings.ts';
+import { getOrAdd } from '../plan/maps.ts';
 import { describeBroker, parseAmqpUrls } from './addresses.ts';
 import { ExchangeQueues } from './exchange-queues.ts';
 import { type InstallationRegistry, Installations } from './installations.ts';
@@ -53,12 +54,20 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
   const lost = (reason: string) => warn('RabbitMQ is unreachable; reports wait in their queue', { reason });
   const connection = { urls, name: 'shiftline consumer', heartbeatSeconds: CONSUMER_HEARTBEAT_SECONDS, lost };
   const subscriber = new Subscriber(connection, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
-  let answerSubscriber: Subscriber | undefined;
+  const further = new Map<string, Subscriber>();
+  /** For queues that have a connection, and so a prefetch, of their own. It is opened when first needed. */
+  const subscriberNamed = (name: string) =>
+    getOrAdd(
+      further,
+      name,
+      () => new Subscriber({ ...connection, name }, queueType, () => publisher, warn, MAX_DELIVERED_BYTES),
+    );
   const answerQueueOf = (format: string) => answerQueue(format, registry?.id ?? '');
   const inspect = (queue: string) => inspectQueue(subscriber.connection.model, queue);
 
   const ask = <T>(request: Request<T>) => askWithin(ASK_TIMEOUT_MS, publisher.readyModel, request);
   const declare = (queue: string) => publisher.declareQueue(queue);
+  const exchangeQueues = new ExchangeQueues(registry?.id ?? '', { ask, declare, inspect });
 
   const isMissing = async (queue: string) => (await inspect(queue)) === 'missing';
   const installations = registry && new Installations(registry, publisher, isMissing, warn);
@@ -141,14 +150,18 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
       return { stop: () => Promise.all(subscriptions.map((subscription) => subscription.stop())) };
     },
 
+    /** The same for the queue that is bound to a user's exchange. */
+    consumeExchange(exchange: string, handler: (delivery: Delivery) => void): { stop(): Promise<void> } {
+      const queue = exchangeQueues.nameOf(exchange);
+      return subscriberNamed('shiftline exchanges').consume(queue, Infinity, renewing(queue, handler));
+    },
+
     parked: new ParkedQueue(urls, publisher),
 
-    /** The same for the answers in one format. They have a connection, and so a prefetch, of their own. */
+    /** The same for the answers in one format. */
     consumeAnswers(format: string, handler: (delivery: Delivery) => void): { stop(): Promise<void> } {
-      const options = { ...connection, name: 'shiftline answers' };
-      answerSubscriber ??= new Subscriber(options, queueType, () => publisher, warn, MAX_DELIVERED_BYTES);
       const queue = answerQueueOf(format);
-      return answerSubscriber.consume(queue, REPLY_PREFETCH, renewing(queue, handler));
+      return subscriberNamed('shiftline answers').consume(queue, REPLY_PREFETCH, renewing(queue, handler));
     },
 
     answerQueueOf,
@@ -162,12 +175,12 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
     /** Declares a queue if it is missing. Rejects if the broker refuses, and unless `canPublish`. */
     declare,
 
-    exchangeQueues: new ExchangeQueues(registry?.id ?? '', { ask, declare, inspect }),
+    exchangeQueues,
 
     async close(): Promise<void> {
       stopDeclaring();
       await publisher.close();
-      await Promise.all([subscriber.close(), answerSubscriber?.close()]);
+      await Promise.all([subscriber, ...further.values()].map((each) => each.close()));
     },
   };
 }

@@ -63,12 +63,15 @@ function listensTo(trigger: TriggerInForce, { kind, name }: Source, routingKey: 
   return wanted === name && (trigger.routingKey === undefined || matchesTopic(trigger.routingKey, routingKey));
 }
 
-/** Those of the triggers that listen to a message, for each plan that has any. */
-export function matching(subscribers: Subscriber[], source: Source, routingKey: string): Subscriber[] {
+/** Those of the triggers that pass a test, for each plan that has any. */
+export function narrowed(subscribers: Subscriber[], passes: (trigger: TriggerInForce) => boolean): Subscriber[] {
   return subscribers
-    .map((each) => ({ ...each, triggers: each.triggers.filter((trigger) => listensTo(trigger, source, routingKey)) }))
+    .map(({ planName, planId, triggers }) => ({ planName, planId, triggers: triggers.filter(passes) }))
     .filter(({ triggers }) => triggers.length > 0);
 }
+
+export const matching = (subscribers: Subscriber[], source: Source, routingKey: string) =>
+  narrowed(subscribers, (trigger) => listensTo(trigger, source, routingKey));
 
 /** One for each trigger whose `when` does not reject the message, in the plan's order. */
 export function firingsOf({ planName, planId, triggers }: Subscriber, message: Incoming, now: number): Firing[] {
@@ -106,16 +109,38 @@ export function failureToKeep({ planName, slot }: Firing, event: Incoming, error
 /** An outage, or a deprecation that came between the look-up of the triggers and the start. */
 export const willPass = ({ code }: Refusal) => code === 'UNAVAILABLE' || code === 'PLAN_DEPRECATED';
 
-function originOf({ source: { kind, name }, id, routingKey, body, trace, isRetaken }: Incoming, slot: string): Origin {
-  const origin = { actor: triggerActor(kind), trace, isRetaken, isInOrder: kind === 'queue' || kind === 'exchange' };
-  if (!id) return origin;
-  // Version 0.1.0's records for events and queues have these forms.
-  if (kind === 'event') return { ...origin, once: id + slot };
-  if (kind === 'queue') return { ...origin, once: `${name}\n${id}${slot}`, onceBody: body() };
-  // Some publishers give all the messages about one order the order's id. Stripe's repeats may differ in their bodies.
-  const once = JSON.stringify([kind, name, routingKey, id, slot]);
-  return kind === 'exchange' ? { ...origin, once, onceBody: body() } : { ...origin, once };
+function originOf(message: Incoming, slot: string): Origin {
+  const { source, id, trace, isRetaken } = message;
+  const isFromBroker = source.kind === 'queue' || source.kind === 'exchange';
+  return {
+    actor: triggerActor(source.kind),
+    trace,
+    isRetaken,
+    isInOrder: isFromBroker,
+    once: id ? identityOf(message) + slot : undefined,
+    // Stripe's repeats may differ in their bodies.
+    onceBody: id && isFromBroker ? message.body() : undefined,
+  };
 }
+
+function identityOf({ source: { kind, name }, id = '', routingKey }: Incoming): string {
+  // Version 0.1.0's records for events and queues have these forms.
+  if (kind === 'event') return id;
+  if (kind === 'queue') return `${name}\n${id}`;
+  // Some publishers give all the messages about one order the order's id.
+  return JSON.stringify([kind, name, routingKey, id]);
+}
+
+const SOURCE = Symbol('message');
+/** Shared by all messages: V8 keeps an object with getters of its own, and all that they refer to, until a full collection. */
+const LAZY_FIELDS: PropertyDescriptorMap = Object.fromEntries(
+  (['body', 'headers'] as const).map((field) => {
+    function get(this: { [SOURCE]: Incoming }) {
+      return this[SOURCE][field]();
+    }
+    return [field, { enumerable: true, get }];
+  }),
+);
 
 /** Evaluates one plan's triggers for one message. */
 class Mapping {
@@ -126,16 +151,10 @@ class Mapping {
     private readonly message: Incoming,
     now: number,
   ) {
-    const seen = {
-      id: message.id || null,
-      routingKey: message.routingKey,
-      get body() {
-        return message.body();
-      },
-      get headers() {
-        return message.headers();
-      },
-    };
+    const seen = Object.defineProperties(
+      { id: message.id || null, routingKey: message.routingKey, [SOURCE]: message },
+      LAZY_FIELDS,
+    );
     // The checker lets a trigger read only `message` and `now`.
     this.scope = { message: seen, now } as Partial<Scope> as Scope;
   }

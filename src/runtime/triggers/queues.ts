@@ -20,14 +20,14 @@ import { findSoleRoutingKey } from '../../store/plans/bindings.ts';
 import { findSubscribers } from '../../store/plans/triggers.ts';
 import { fire, type TriggerContext } from './start.ts';
 
-const PREFETCH = { queue: 100, exchange: 400 };
+const QUEUE_PREFETCH = 100;
 const PAUSE_MS = 500;
 /** On a parked message: the firings that took effect, and that a replay must not repeat. */
 const DONE_HEADER = 'shiftline-done';
 /** On a parked message: the key of the binding that brought it, where its own routing key does not tell. */
 const BINDING_HEADER = 'shiftline-binding';
 
-type BrokerSource = keyof typeof PREFETCH;
+type BrokerSource = 'queue' | 'exchange';
 
 export class BrokerTriggers {
   private readonly consumers = new Map<string, SourceConsumer>();
@@ -86,12 +86,10 @@ class SourceConsumer {
     broker: Broker,
     private readonly source: Source & { kind: BrokerSource },
   ) {
-    const queue = source.kind === 'queue' ? source.name : broker.exchangeQueues.nameOf(source.name);
-    this.subscription = broker.consume(queue, PREFETCH[source.kind], (delivery) => {
-      const { [DONE_HEADER]: done, [BINDING_HEADER]: bindingKey } = delivery.headers ?? {};
-      const noted = { done: new Set(Array.isArray(done) ? done : []), bindingKey: bindingKey?.toString() };
-      this.add({ delivery, number: this.delivered++, ...noted });
-    });
+    const { kind, name } = source;
+    const receive = (delivery: Delivery) => this.receive(delivery);
+    this.subscription =
+      kind === 'queue' ? broker.consume(name, QUEUE_PREFETCH, receive) : broker.consumeExchange(name, receive);
   }
 
   stop(): Promise<void> {
@@ -105,6 +103,12 @@ class SourceConsumer {
    */
   hold(): void {
     this.state = 'holding';
+  }
+
+  private receive(delivery: Delivery): void {
+    const { [DONE_HEADER]: noted, [BINDING_HEADER]: bindingKey } = delivery.headers ?? {};
+    const done = new Set(Array.isArray(noted) ? noted : []);
+    this.add({ delivery, number: this.delivered++, done, bindingKey: bindingKey?.toString() });
   }
 
   private add(held: Held): void {
@@ -135,8 +139,10 @@ class SourceConsumer {
     // The group shares one look-up. It starts after they have all arrived, so it misses no new plan.
     const routes = await this.readRoutes().catch((error) => logFailure(this.context.logger, 'finding triggers', error));
     // A queue that no plan wants any more keeps its messages, and is about to be left.
-    if (!routes || (this.source.kind === 'queue' && routes.subscribers.length === 0))
-      return group.forEach((held) => void this.tryLater(held));
+    if (!routes || (this.source.kind === 'queue' && routes.subscribers.length === 0)) {
+      for (const held of group) this.tryLater(held);
+      return;
+    }
     const slice = new TimeSlice();
     for (const held of group) {
       if (this.state === 'holding') return;

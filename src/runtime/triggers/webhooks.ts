@@ -10,7 +10,7 @@ import { sparingWarnings } from '../../common/warnings.ts';
 import { SIGNATURE_SCHEMES, type SignatureScheme, secretSettingOf, webhookName } from '../../plan/trigger-schema.ts';
 import type { Origin } from '../../rules/commands.ts';
 import { digest } from '../../rules/idempotency.ts';
-import { firingsOf, type Incoming, type Subscriber } from '../../rules/triggers.ts';
+import { firingsOf, type Incoming, narrowed, type Subscriber } from '../../rules/triggers.ts';
 import { type HookRequest, hookMessage } from '../../rules/webhooks.ts';
 import { claimIdempotencyKey } from '../../store/coordination/idempotency.ts';
 import { findSubscribers } from '../../store/plans/triggers.ts';
@@ -49,7 +49,7 @@ export class Webhooks {
     // Each trigger gets only what its own scheme has verified, so no plan can weaken another's.
     const problems: string[] = [];
     for (const scheme of SIGNATURE_SCHEMES) {
-      const served = verifiedBy(scheme, subscribers);
+      const served = narrowed(subscribers, ({ verify }) => verify === scheme);
       if (served.length === 0) continue;
       const problem = await SIGNATURE_CHECKS[scheme](secret, request);
       if (problem === undefined) return this.act(request, scheme, served, trace);
@@ -89,10 +89,4 @@ export class Webhooks {
   private readonly subscribersOf = coalesce((names: string[]) =>
     findSubscribers(this.context.database, 'webhook', names),
   );
-}
-
-function verifiedBy(scheme: SignatureScheme, subscribers: Subscriber[]): Subscriber[] {
-  return subscribers
-    .map((each) => ({ ...each, triggers: each.triggers.filter(({ verify }) => verify === scheme) }))
-    .filter(({ triggers }) => triggers.length > 0);
 }
