@@ -72,12 +72,18 @@ export async function takeUnsent(database: Queryable, request: UnsentRequest): P
 
 export type Attempt = Pick<Task, 'id' | 'attempt'>;
 
-/** Holds for the given tasks that are still on the same attempt, are not locked by a commit, and meet `condition`. */
-export const isGivenAttempt = (condition: SQL) => sql`id = any(array(
-  select locked.id from unnest(${givenIds}, ${arrayOf('attempts', 'integer')}) as given(id, attempt),
+/**
+ * Follows a `from` item `given` of attempts. It keeps the tasks that are still on that attempt, are not locked by a
+ * commit, and meet `condition`.
+ */
+export const lockGiven = (condition: SQL) => sql`
   lateral (select id, attempt, status, send_at from ${tasks} where id = given.id for update skip locked) locked
-  where locked.attempt = given.attempt and ${condition}))`;
-export const isUnsentAttempt = isGivenAttempt(sql`locked.send_at is not null`);
+  where locked.attempt = given.attempt and ${condition}`;
+export const isUnsent = sql`locked.send_at is not null`;
+
+export const isGivenAttempt = (condition: SQL) => sql`id = any(array(
+  select locked.id from unnest(${givenIds}, ${arrayOf('attempts', 'integer')}) as given(id, attempt), ${lockGiven(condition)}))`;
+const isUnsentAttempt = isGivenAttempt(isUnsent);
 
 export const bindAttempts = (attempts: Attempt[]) => ({
   ids: attempts.map(({ id }) => id),

@@ -8,7 +8,7 @@ import type { Task } from '../../engine/model.ts';
 import { arrayOf, givenIds, param, type Queryable, statement } from '../database/index.ts';
 import { type TaskRow, taskColumns, taskFromRow } from '../rows.ts';
 import { isOverdue, isWatched, pipelines, queues, tasks, type WatchState } from '../schema/index.ts';
-import { type Attempt, bindAttempts, isGivenAttempt, isUnsentAttempt } from './tasks.ts';
+import { type Attempt, bindAttempts, isUnsent, lockGiven } from './tasks.ts';
 
 export const WATCH_PAGE = 500;
 
@@ -23,8 +23,11 @@ function recorder(valueType: string, condition: SQL, changes: SQL) {
   const update = statement(sql`
     update ${tasks} t set watched_attempt = attempt, may_resend = coalesce(may_resend or watched_attempt <> attempt, true),
       ${changes}
-    from unnest(${givenIds}, ${arrayOf('times', 'bigint')}, ${arrayOf('values', valueType)}) as given(task_id, time, value)
-    where id = given.task_id and ${condition} returning id`);
+    from (
+      select given.id as task_id, given.time, given.value
+      from unnest(${givenIds}, ${arrayOf('attempts', 'integer')}, ${arrayOf('times', 'bigint')}, ${arrayOf('values', valueType)})
+        as given(id, attempt, time, value), ${lockGiven(condition)} offset 0) given
+    where id = given.task_id returning id`);
   return async (database: Queryable, entries: (Attempt & { time: number; value?: unknown })[]) => {
     if (entries.length === 0) return new Set<string>();
     const given = { times: entries.map(({ time }) => time), values: entries.map(({ value }) => value ?? null) };
@@ -39,7 +42,7 @@ const wasTaken = sql`${isKnownAttempt} and watch = 'taken'`;
 /** Ends the outbox entries of confirmed messages. The value is the queue's generation, if it is known. */
 export const recordSent = recorder(
   'integer',
-  isUnsentAttempt,
+  isUnsent,
   sql`send_at = null, refusal = null,
     watch = case when ${wasTaken} then watch when ${isOfCurrentVisit} then 'sent' end,
     silent_since = case when ${wasTaken} then greatest(silent_since, given.time) else given.time end,
@@ -51,7 +54,7 @@ const wasRefused = sql`${isKnownAttempt} and refusal is not null`;
 /** Leaves refused messages in the outbox, due at their times. The value is the broker's reason. */
 export const recordRefused = recorder(
   'text',
-  isUnsentAttempt,
+  isUnsent,
   sql`send_at = given.time, refusal = given.value, queue_generation = coalesce(queue_generation, 0),
     watch = case when ${wasRefused} then watch else 'refused' end,
     silent_since = case when ${wasRefused} then silent_since else ${param('now', 'bigint')} end`,
@@ -60,7 +63,7 @@ export const recordRefused = recorder(
 /** Records heartbeats and claims. The value is the generation of a message that is not yet marked as sent. */
 export const recordHeard = recorder(
   'integer',
-  isGivenAttempt(sql`locked.status = 'open'`),
+  sql`locked.status = 'open'`,
   sql`watch = 'taken', silent_since = given.time, refusal = null,
     queue_generation = coalesce(given.value, queue_generation, 0)`,
 );
