@@ -17,5 +17,5 @@ CREATE INDEX "tasks_overdue" ON "shiftline"."tasks" USING btree ("pipeline_id") 
 -- Earlier versions recorded neither when a message was sent nor its heartbeats, so its silence counts from now.
 UPDATE "shiftline"."tasks" t SET "watched_attempt" = "attempt", "watch" = 'sent', "queue_generation" = 0, "may_resend" = true,
 	"silent_since" = (extract(epoch FROM now()) * 1000)::bigint
-WHERE "status" = 'open' AND "send_at" IS NULL AND "queue_name" IS NOT NULL AND EXISTS (
-	SELECT FROM "shiftline"."pipelines" WHERE "id" = t."pipeline_id" AND "sequence" = t."sequence" AND "ended_at" IS NULL);
+WHERE "status" = 'open' AND "send_at" IS NULL AND "queue_name" IS NOT NULL AND (starts_with(split_part("detail", '"role":"', 2), 'undo') OR EXISTS (
+	SELECT FROM "shiftline"."pipelines" WHERE "id" = t."pipeline_id" AND "sequence" = t."sequence" AND "ended_at" IS NULL));

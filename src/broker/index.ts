@@ -91,6 +91,11 @@ export function connectBroker({ url, queueType, logger, confirmTimeoutMs, regist
     /** Calls `listener` each time `canPublish` turns true. */
     onReady: (listener: () => void) => publisher.onReady(listener),
 
+    /** A queue that was missing gets its messages only once `prepare` has resolved. It must not reject. */
+    afterDeclaring(prepare: Publisher['afterDeclaring']): void {
+      publisher.afterDeclaring = prepare;
+    },
+
     /** Sends a task's message to its queue. Never throws. */
     publish(message: Outgoing, settled: Settled): void {
       const { queue: name, via, foreign, messageId, type, headers } = message;

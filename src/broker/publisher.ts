@@ -18,6 +18,7 @@ function keyOf(to: Destination | ForeignDestination): string {
 
 /** The connection that publishes. A resource alarm in RabbitMQ blocks all of it, so it is used for nothing else. */
 export class Publisher {
+  afterDeclaring: (queue: string) => Promise<unknown> = async () => {};
   private readonly connection: Connection;
   private readonly senders = new Map<string, Sender>();
   private readonly readyListeners: (() => void)[] = [];
@@ -122,7 +123,9 @@ export class Publisher {
     if (known) return known;
 
     const warn = (reason: string) => this.warn('RabbitMQ did not take a message', { queue: destination.name, reason });
-    const sender = new Sender(this.channels, destination, this.queueType, warn);
+    const sender = new Sender(this.channels, destination, this.queueType, warn, () =>
+      this.afterDeclaring(destination.name),
+    );
     this.senders.set(key, sender);
     return sender;
   }

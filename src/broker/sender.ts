@@ -60,6 +60,8 @@ export class Sender {
     private readonly destination: Destination | ForeignDestination,
     private readonly queueType: QueueType,
     private readonly warn: (reason: string) => void,
+    /** Messages that found their queue missing wait for it before they go again. */
+    private readonly afterDeclaring: () => Promise<unknown>,
   ) {
     this.declaration = destination.kind === 'queue' ? 'done' : 'needed';
     if (destination.kind === 'foreign') this.exchange = destination.exchange;
@@ -107,6 +109,7 @@ export class Sender {
         failure = step.failure;
         await step.run();
       }
+      if (this.destination.kind === 'queue') await this.afterDeclaring();
       this.declaration = 'done';
       this.refusal = undefined;
       this.askForTurn();

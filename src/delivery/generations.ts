@@ -10,6 +10,7 @@ import type { Broker } from '../broker/index.ts';
 import { bindWatchExchange, hasExchange, watchExchange } from '../broker/watch.ts';
 import { Semaphore } from '../common/semaphore.ts';
 import { MINUTE_MS } from '../common/time/units.ts';
+import { within } from '../common/time/within.ts';
 import { sparingWarnings } from '../common/warnings.ts';
 import { endGeneration, markBound, type QueueRow, readQueue } from '../store/outboxes/queues.ts';
 
@@ -17,6 +18,7 @@ import { endGeneration, markBound, type QueueRow, readQueue } from '../store/out
 const CHECK_EVERY_MS = 250;
 /** A message that is sent this soon after a deletion may be taken for lost, and be sent twice. */
 const TRUSTED_MS = 2 * CHECK_EVERY_MS;
+const BIND_TIMEOUT_MS = 2000;
 const MAX_QUEUES = 10_000;
 /** Leaves the database's connections to commits. */
 const MAX_UPDATES_AT_ONCE = 2;
@@ -36,6 +38,8 @@ export const NO_GENERATION = -1;
 interface Known {
   row?: QueueRow;
   stamp: Stamp;
+  /** As it was when this replica last declared the queue. */
+  stampOfDeclaration?: Stamp;
   /** When the check behind `stamp` began. */
   stampedAt: number;
   /** When the latest check began. */
@@ -50,20 +54,29 @@ export class Generations {
   constructor(
     private readonly context: Context,
     private readonly broker: Broker,
-  ) {}
+  ) {
+    // A new queue is bound before it gets a message, or a deletion in its first moments would go unnoticed.
+    broker.afterDeclaring(async (queue) => {
+      const known = this.known.get(queue);
+      if (!known) return;
+      const stamped = this.restamp(queue, true);
+      known.stampOfDeclaration = known.stamp;
+      await within(BIND_TIMEOUT_MS, stamped);
+    });
+  }
 
   /** For a message that is published now. Publishing never waits for the check. */
   stampFor(queue: string): Stamp {
-    const { stamp, stampedAt, checkedAt } = this.knownOf(queue);
+    const known = this.knownOf(queue);
     const now = performance.now();
-    if (now - stampedAt > TRUSTED_MS) return this.restamp(queue, false);
-    if (now - checkedAt > CHECK_EVERY_MS) void this.check(queue);
-    return stamp;
+    if (now - known.stampedAt > TRUSTED_MS) void this.restamp(queue, false);
+    else if (now - known.checkedAt > CHECK_EVERY_MS) void this.check(queue);
+    return known.stamp;
   }
 
   /** For a message that found its queue missing, and went to a new one. */
   stampAfterLoss(queue: string): Stamp {
-    return this.restamp(queue, true);
+    return this.known.get(queue)?.stampOfDeclaration ?? this.stampFor(queue);
   }
 
   /** The queue's generation, or undefined if the broker or the database does not answer. */
@@ -77,16 +90,15 @@ export class Generations {
     return generation;
   }
 
-  private restamp(queue: string, wasMissing: boolean): Stamp {
+  /** Gives the queue a pending stamp at once, and resolves when that has its generation. */
+  private async restamp(queue: string, wasMissing: boolean): Promise<void> {
     const known = this.knownOf(queue);
     // If the check fails, the last known generation is the safer guess: a repeat is better than a loss.
     const lastKnown = known.row?.generation;
     const stamp = { isPending: true };
     Object.assign(known, { stamp, stampedAt: performance.now() });
-    void this.check(queue, wasMissing).then((generation = lastKnown) =>
-      Object.assign(stamp, { generation, isPending: false }),
-    );
-    return stamp;
+    const generation = (await this.check(queue, wasMissing)) ?? lastKnown;
+    Object.assign(stamp, { generation, isPending: false });
   }
 
   private readonly checkTogether = coalesce(async (wasMissing: boolean[], queue) => {

@@ -5,7 +5,7 @@ import { parseCommand } from '../api/commands.ts';
 import { readJson } from '../api/read-json.ts';
 import { logFailure } from '../background/loop.ts';
 import type { Broker, Reply } from '../broker/index.ts';
-import { isJsonObject, type Json } from '../common/json/exact.ts';
+import { isJsonObject, type Json, type JsonObject } from '../common/json/exact.ts';
 import { INDETERMINATE, Refusal } from '../common/model/errors.ts';
 import { publicId, uuidOf } from '../common/model/ids.ts';
 import { readTraceContext, type TraceContext } from '../common/tracing/trace-context.ts';
@@ -65,14 +65,15 @@ export class Replies {
   }
 
   /** Throws for an unknown task, as `kill` does. */
-  private async failUnreadable(head: Json, cause: Refusal): Promise<void> {
-    const { taskId, attempt } = headOf(head);
-    if (taskId === undefined) return;
+  private async failUnreadable(head: JsonObject, cause: Refusal): Promise<void> {
+    const { op, taskId, attempt } = headOf(head);
+    // After a heartbeat its consumer is still at work, and another attempt would run beside it.
+    if (taskId === undefined || op === 'heartbeat') return;
     const message = `The consumer's report could not be read. ${cause.message}`;
     const error = { ...failureOf(cause), message, category: INDETERMINATE };
     // A report that names no attempt may be an old one's. It can only fail the first, and so must leave no second.
     const isNamed = typeof attempt === 'number';
-    const retryable = isNamed && cause.code !== 'TOO_LARGE';
+    const retryable = isNamed && head.retryable !== false && cause.code !== 'TOO_LARGE';
     await this.reports
       .submit({ op: 'kill', taskId, attempt: isNamed ? attempt : 1, error, retryable })
       .catch((refusal) => {

@@ -3,11 +3,11 @@
 import type { JsonObject } from '../common/json/exact.ts';
 import { MAX_MESSAGE_BYTES } from '../common/model/limits.ts';
 
-/** A member whose value is a word or a whole number. A number must be seen to end, since the text may be cut off. */
-const MEMBER = /(["'])(op|taskId|attempt)\1\s*:\s*(?:(["'])([\w-]{1,64})\3|(\d{1,9})(?=[\s,}]))/y;
+/** A member whose value is a word, a whole number or false. A number must be seen to end, since the text may be cut off. */
+const MEMBER = /(["'])(op|taskId|attempt|retryable)\1\s*:\s*(?:(["'])([\w-]{1,64})\3|(\d{1,9})(?=[\s,}])|[Ff]alse)/y;
 
 /**
- * The `op`, `taskId` and `attempt` of the outermost object, as far as they can be made out. Strings and brackets are
+ * The `op`, `taskId`, `attempt` and `retryable` of the outermost object, as far as they can be made out. Strings and brackets are
  * followed, so the same names inside a result are passed over. Single quotes count too, as Python's `str` writes them.
  */
 export function findReportHead(body: Buffer): JsonObject {
@@ -28,7 +28,7 @@ export function findReportHead(body: Buffer): JsonObject {
       MEMBER.lastIndex = index;
       const [, , name, , word, digits] = (depth === 1 && MEMBER.exec(text)) || [];
       if (!name) continue;
-      const value = word ?? Number(digits);
+      const value = word ?? (digits === undefined ? false : Number(digits));
       // Broken quoting can bring a nested member to the top. Then nothing says which of the two is the report's own.
       if (name in head && head[name] !== value) return {};
       head[name] = value;

@@ -12,10 +12,13 @@ export const GRACE_MS = 2 * SECOND_MS;
 /** A heartbeat shows a live consumer for this long, as it does for a poller's default lease. */
 const HEARD_LATELY_MS = MINUTE_MS;
 
+const ANY_TIME = Number.MAX_SAFE_INTEGER;
+
 /** What a replica has seen of a queue, look after look. */
 export interface Sight {
   /** `unreachable` also where there is no broker. */
   state: QueueState;
+  hasBroker: boolean;
   generation: number | undefined;
   reportedThrough: number;
   /** Since when each has held. */
@@ -24,7 +27,7 @@ export interface Sight {
   unreachableSince: number;
 }
 
-type Look = Pick<Sight, 'state' | 'generation' | 'reportedThrough'> & {
+type Look = Pick<Sight, 'state' | 'hasBroker' | 'generation' | 'reportedThrough'> & {
   /** Reports wait in the reply queue, and may be those of the silent tasks. */
   hasUnreadReports: boolean;
 };
@@ -44,8 +47,9 @@ export function nextSight(last: Sight | undefined, { hasUnreadReports, ...look }
   };
 }
 
-/** `resendLost` and `resendIdle` name their causes. The others name the state that the tasks go to. */
-export type Remedy = 'resendLost' | 'resendIdle' | 'overdue' | 'stalled' | 'unknown' | 'sent';
+export type Resending = 'resendLost' | 'resendIdle' | 'resendImported';
+/** Any other than a resending names the state that the tasks go to. */
+export type Remedy = Resending | 'overdue' | 'stalled' | 'unknown' | 'sent';
 
 export interface Sweep {
   group: WatchGroup;
@@ -63,6 +67,7 @@ export function sweepsFor({ groups }: WatchedQueue, sight: Sight, now: number, o
 
 function resendings({ watch, generation, mayResend }: WatchGroup, sight: Sight, now: number): [Remedy, number][] {
   if (watch === 'refused' || watch === 'resent' || generation === NO_GENERATION) return [];
+  if (watch === 'imported') return sight.hasBroker ? [] : [['resendImported', ANY_TIME]];
   const mayBeHeard = watch === 'taken' || watch === 'stalled' || watch === 'ignored';
   const silentFor = (ms: number) => now - (mayBeHeard ? HEARD_LATELY_MS : ms);
   if (generation < (sight.generation ?? 0))
@@ -75,7 +80,8 @@ function markings({ watch }: WatchGroup, sight: Sight, now: number, overdueAfter
   const tooLong = now - overdueAfterMs;
   if (watch === 'taken') return [['stalled', tooLong]];
   if (watch === 'refused') return [['overdue', tooLong]];
-  if (watch === 'unknown') return state === 'unreachable' ? [] : [['sent', Infinity]];
+  if (watch === 'imported') return sight.hasBroker ? [['sent', ANY_TIME]] : [];
+  if (watch === 'unknown') return state === 'unreachable' ? [] : [['sent', ANY_TIME]];
   if (watch !== 'sent') return [];
   const isEmpty = state === 'missing' || (state !== 'unreachable' && state.messages === 0);
   const hadTheirTurn: [Remedy, number] = ['overdue', isEmpty ? tooLong : Math.min(tooLong, reportedThrough)];

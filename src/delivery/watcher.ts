@@ -23,17 +23,19 @@ import {
   type WatchedTask,
 } from '../store/outboxes/watch.ts';
 import { type Generations, NO_GENERATION } from './generations.ts';
-import { nextSight, type Sight, type Sweep, sweepsFor } from './watch-rules.ts';
+import { nextSight, type Remedy, type Resending, type Sight, type Sweep, sweepsFor } from './watch-rules.ts';
 
 const LOOK_MS = SECOND_MS;
 const RECORD_MS = 500;
 const QUEUES_PER_LOOK = 200;
 const MAX_SWEEPS_AT_ONCE = 2;
 
-const CAUSES = {
+const CAUSES: Record<Resending, string> = {
   resendLost: 'Its queue was deleted, or lost with the disk of the broker.',
   resendIdle: 'Its queue had neither messages nor consumers for 20 s.',
+  resendImported: 'Its store was imported, and the service has no broker.',
 };
+const isResending = (remedy: Remedy): remedy is Resending => remedy in CAUSES;
 
 interface WatcherOptions {
   overdueAfterMs: number;
@@ -120,7 +122,7 @@ export class Watcher {
     if (published && generation === undefined && reportedThrough === 0) await readQueue(this.context.database, name);
     const state = (isExchange ? undefined : await published?.broker.inspect(name)) ?? 'unreachable';
     const now = this.context.clock.now();
-    const look = { state, generation, reportedThrough, hasUnreadReports };
+    const look = { state, hasBroker: published !== undefined, generation, reportedThrough, hasUnreadReports };
     const sight = nextSight(this.earlierSights.get(name), look, now);
     this.sights.set(name, sight);
 
@@ -161,14 +163,15 @@ async function applyRemedy(
 ): Promise<number> {
   const [current, past] = partition(page, ({ isCurrent }) => isCurrent);
   await moveToGroup(transaction, past, { ...group, watch: null });
-  if (remedy !== 'resendLost' && remedy !== 'resendIdle') {
+  if (!isResending(remedy)) {
     const [detached, wanted] = partition(current, ({ task }) => task.role === 'detached');
     await moveToGroup(transaction, detached, { ...group, watch: remedy === 'sent' ? remedy : 'ignored' });
     await moveToGroup(transaction, wanted, { ...group, watch: remedy });
     return 0;
   }
   const [lost, kept] = partition(current, ({ task, isSent }) => isSent && !isLeftToItsConsumer(task));
-  await moveToGroup(transaction, kept, { ...group, generation, mayResend: false });
+  const watch = remedy === 'resendImported' ? 'sent' : group.watch;
+  await moveToGroup(transaction, kept, { watch, generation, mayResend: false });
   if (remedy === 'resendIdle') await moveToGroup(transaction, lost, { ...group, mayResend: false });
   const cause = { queueName: group.queueName, actor: SYSTEM.name, reason: CAUSES[remedy] };
   return resendPage(

@@ -8,8 +8,7 @@ import type { Queryable, Store } from '../store/database/index.ts';
 import { applyMigrations, countApplied, DATA_LOG, lockMigrations, readMigrations } from '../store/database/migrate.ts';
 import { findUnguardedSessions, NEWER_DATABASE, tryVersionLock } from '../store/database/version-guard.ts';
 import { continueFeed } from '../store/feed/positions.ts';
-import { resendTasks } from '../store/outboxes/resend.ts';
-import { tasks } from '../store/schema/index.ts';
+import { markImported } from '../store/outboxes/watch.ts';
 import { inSchema, listTables, type Table, writeSequences } from '../store/transfer/catalog.ts';
 import { keepInstallation } from '../store/transfer/installation.ts';
 import { hasRows, writePage } from '../store/transfer/rows.ts';
@@ -46,7 +45,8 @@ export async function importStore(transfer: Transfer) {
       await continueFeed(transaction, header.nextTransactionId);
       await keepInstallation(transaction, header.databaseName);
       await transaction.query(sql`analyze ${namesOf(await listTables(transaction))}`);
-      return { rows, released: config.AMQP_URL ? 0 : await releaseToPollers(transaction) };
+      // Only the service's own settings tell whether it will have a broker, so it decides what becomes of them.
+      return { rows, sent: config.AMQP_URL ? 0 : await markImported(transaction) };
     }),
   );
 }
@@ -82,21 +82,4 @@ async function makeTables(transaction: Queryable, level: number): Promise<Table[
   // The file has its own copy of any row that a migration inserts.
   await transaction.query(sql`truncate ${namesOf(tables)}`);
   return tables;
-}
-
-/** Without a broker, nobody would ever get the tasks whose messages the old store had given to one. */
-async function releaseToPollers(transaction: Queryable): Promise<number> {
-  const queues = await transaction.query<{ queueName: string }>(sql`
-    select distinct queue_name as "queueName" from ${tasks} where status = 'open' and send_at is null and queue_name is not null`);
-  const database = { ...transaction, transaction: <T>(work: (same: Queryable) => Promise<T>) => work(transaction) };
-  const request = {
-    since: 0,
-    until: 2 ** 48 - 1,
-    dryRun: false,
-    actor: 'import',
-    reason: 'The new store has no broker',
-  };
-  let count = 0;
-  for (const { queueName } of queues) count += await resendTasks(database, { ...request, queueName });
-  return count;
 }

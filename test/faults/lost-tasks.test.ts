@@ -96,6 +96,45 @@ describeReal('tasks that the broker loses or refuses', () => {
     expect([await queue.depth(), await resendsOf(next)]).toEqual([2, []]);
   });
 
+  test('a queue that is deleted as soon as it has its first message gets it again', async () => {
+    const [name, channel] = [unique('new'), await openChannel(rabbitmq.url)];
+    await init(await register(awaiting({ queueName: name, addressName: 'work' })));
+    const probe = async () => (await (await openChannel(rabbitmq.url)).checkQueue(name)).messageCount === 1;
+    await eventually(probe, { interval: 1 });
+    await channel.deleteQueue(name);
+    const { received } = await consume(rabbitmq.url, name, complete);
+    await service.hurry(() => received.length > 0);
+  });
+
+  test('an undo that a late success brings after the end is watched like any other', async () => {
+    const refunds = await queueWith();
+    const charges = await queueWith(undefined, { compensate: { queueName: refunds.name, addressName: 'refund' } });
+    const pipeline = await charges.send();
+    const [{ id: taskId }] = await tasksOf(pipeline);
+    const first = await refunds.work(complete);
+    await service.api.send(`/pipeline/${pipeline.id}/cancel`, {});
+    await eventually(async () => (await why(pipeline)).phase === 'cancelled');
+    await first.stop();
+    await service.api.post('/task/complete', { taskId });
+    await eventually(async () => (await refunds.depth()) === 1);
+    await refunds.allSent();
+
+    await refunds.channel.deleteQueue(refunds.name);
+    await refunds.resent(pipeline);
+    const second = await refunds.work();
+    await service.hurry(async () => (await ids(`/pipeline?overdue=true&planId=${charges.plan.id}`)).length === 1, '1m');
+    expect((await why(pipeline)).summary).toMatch(/^Cancelled .* the undo `refund`.* no report or heartbeat/);
+    expect(second.received).toHaveLength(1);
+  });
+
+  test("a timeout brings back an ended pipeline's last task", async () => {
+    const queue = await queueWith();
+    const action = { queueName: queue.name, addressName: 'tell', timeout: '1m' };
+    await init(await register({ items: [{ fromState: 'INIT', stateName: 'END', on: 'done', itemActions: [action] }] }));
+    const { received } = await queue.work();
+    await service.hurry(() => received.some(({ task }) => task.attempt === 2), '10s');
+  });
+
   test('an idle queue gets a task again once for each attempt, and then it is overdue', async () => {
     const queue = await queueWith(undefined, { retry: { delay: '1ms' } });
     const pipeline = await queue.send();
@@ -174,13 +213,20 @@ describeReal('tasks that the broker loses or refuses', () => {
     await service.api.send(`/pipeline/${large.id}/cancel`, {});
   });
 
+  test('a task that waits its turn counts as overdue only while the broker is out of reach', async () => {
+    const pipeline = await (await queueWith()).send();
+    await rabbitmq.stop();
+    await service.hurry(async () => (await why(pipeline)).reasons[0].code === 'OVERDUE', '1m');
+    await rabbitmq.start();
+    await reasons(pipeline, 'NO_CONSUMERS');
+  }, 120_000);
+
   test('after the broker has lost its disk, every task finishes with no help', async () => {
     const queue = await queueWith();
     const pipelines = [await queue.send(), await queue.send(), await queue.send()];
     await rabbitmq.kill();
     expect((await reasons(pipelines[0], 'BROKER_DOWN')).summary).toContain('RabbitMQ cannot be reached');
     expect((await service.api.read('/overview')).broker).toBe('down');
-    await service.hurry(async () => (await why(pipelines[0])).reasons[0].code === 'OVERDUE', '1m');
     await rabbitmq.wipe();
     const { received } = await consume(rabbitmq.url, queue.name, complete);
     await queue.resent(pipelines[0]);

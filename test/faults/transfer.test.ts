@@ -128,7 +128,10 @@ describeReal('moving a store', () => {
     expect(await shiftline('export', file, old.env)).toMatch(/^Exporting: \d+ of (\d+) rows\n.*Exported \1 rows/s);
     expect(statSync(file).mode & 0o777).toBe(0o600);
     const env = await toEnv(old.env);
-    expect(await shiftline('import', file, env)).toMatch(/^Importing: \d+ of (\d+) rows\n.*Imported \1 rows/s);
+    // As in the manual, only the service is told of the broker.
+    expect(await shiftline('import', file, { ...env, AMQP_URL: '' })).toMatch(
+      /^Importing: \d+ of (\d+) rows\n.*Imported \1 rows/s,
+    );
 
     const service = await startService(env, { clock });
     const { api } = service;

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { ConfirmChannel } from 'amqplib';
 import { eventually, onReal, openChannel, unique } from '../support/index.ts';
 import { gate, scene } from './consumer-support.ts';
@@ -67,6 +68,22 @@ onReal('tasks that come again', (setup) => {
     expect(await ended([task])).toMatchObject([{ phase, error: { code: 'CONSUMER_CRASHED' } }]);
     await s.client.retryPipeline(task.pipelineId);
     expect(await ended([task])).toMatchObject([{ phase: 'completed', output: 2 }]);
+  });
+
+  test('no task is claimed just as a redelivered one may crash again', async () => {
+    await take(1);
+    await channel.close();
+    await s.oneStep({ idempotent: false, timeout: '1h' });
+    const payout = await s.start({ n: 'payout' });
+    const order = [];
+    await s.consume({
+      async work(params) {
+        if (params.n === 0) await delay(100);
+        order.push(params.n);
+      },
+    });
+    await s.ended(payout);
+    await eventually(() => expect(order).toEqual([0, 'payout']));
   });
 
   test('one that a crashed consumer had claimed does not run again', async () => {

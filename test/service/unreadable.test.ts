@@ -70,6 +70,14 @@ onReal('messages that are hard to read', (setup) => {
     expect(await read()).toMatchObject({ status: 'open', attempt: 2 });
   });
 
+  test('a heartbeat leaves its attempt open, and a final failure is not retried', async () => {
+    const { id, read } = await openTask({ retry: { delay: '1ms' } });
+    await replyAndPark(`{"op": "heartbeat", "taskId": "${id}", "attempt": 1, "progress": NaN}`);
+    expect(await read()).toMatchObject({ status: 'open', attempt: 1 });
+    await replyAndPark(`{"op": "fail", "taskId": "${id}", "attempt": 1, "retryable": false, "error": NaN}`);
+    expect(await read()).toMatchObject({ status: 'dead', attempt: 1 });
+  });
+
   test('over HTTP the sender is told the cause, and may still report', async () => {
     const { id, pipeline } = await openTask();
     const report = `${head(id)}NaN}`;

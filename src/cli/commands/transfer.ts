@@ -39,8 +39,10 @@ export async function exportData(path: string): Promise<void> {
 }
 
 export async function importData(path: string): Promise<void> {
-  const { rows, store, released } = await importStore(transferOf(path, 'Importing'));
+  const { rows, store, sent } = await importStore(transferOf(path, 'Importing'));
   await print([`Imported ${figure(rows)} rows from ${path} into the ${store}`]);
-  if (released > 0)
-    await print([`AMQP_URL is unset, so the open tasks that RabbitMQ had (${figure(released)}) now wait for pollers.`]);
+  if (sent > 0)
+    await print([
+      `RabbitMQ has ${figure(sent)} of the open tasks. If the service starts without AMQP_URL, pollers get them again.`,
+    ]);
 }

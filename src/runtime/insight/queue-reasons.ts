@@ -57,6 +57,8 @@ function overdue(group: TaskGroup, queue: QueueState | undefined, silentMs: numb
     return `${silence} A consumer claimed it, so it may have run: find out, and then report it by hand.`;
   if (queue === 'unreachable') return silence;
   if (!group.isSent) return `${silence} Consumers have polled ${it}, and none has finished.`;
+  if (group.task.policy?.mustClaim)
+    return `${silence} No consumer has claimed ${it}, so nothing has run. \`POST /task/resend\` sends ${it} again.`;
   const cause = group.isTaken
     ? `A consumer had begun ${it}.`
     : `Either a consumer hangs or has dropped ${it}, or the broker has lost ${itsMessage}.`;

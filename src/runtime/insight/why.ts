@@ -67,7 +67,9 @@ export async function explain(
     message: `${reason.message} This does not hold the pipeline up.`,
   }));
   return {
-    summary: hasEnded(pipeline.phase) ? ending(situation) : summaryOf(main, state, situation),
+    summary: hasEnded(pipeline.phase)
+      ? [ending(situation), ...main.slice(0, 1).map(({ message }) => message)].join(' ')
+      : summaryOf(main, state, situation),
     reasons: [...main, ...background],
     shifts: allowedShifts(state, situation, actor),
     phase: pipeline.phase,

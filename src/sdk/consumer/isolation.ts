@@ -5,6 +5,7 @@
  * share a time budget, so slow ones are soon all running, and handlers that wait for each other cannot deadlock. One
  * whose last run crashed in its own turn goes first, waits for the running handlers, and gets a whole budget.
  */
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunState } from '../../common/model/statuses.ts';
 import { MINUTE_MS, SECOND_MS } from '../../common/time/units.ts';
 import { within } from '../../common/time/within.ts';
@@ -13,6 +14,7 @@ import type { Attempt } from './attempt.ts';
 /** It must come to exceed the time that a task takes to crash, so it grows with each crash. */
 const BUDGET = { baseMs: SECOND_MS, growth: 3, maxMs: 15 * MINUTE_MS };
 const MAX_HOLD_MS = SECOND_MS;
+const CLAIM_DELAY_MS = SECOND_MS;
 
 const isSuspect = ({ unfinishedRuns }: Attempt) => unfinishedRuns.length > 0;
 const crashedInTurn = ({ unfinishedRuns }: Attempt) => (unfinishedRuns.at(-1) ?? 'shared') !== 'shared';
@@ -58,6 +60,16 @@ class Isolation {
       this.waiting.set(attempt, resolve);
       this.advance();
     });
+  }
+
+  /**
+   * A claimed task is never run again, so another task's crash would fail it. A redelivered task may be about to crash
+   * once more before it is a suspect, so claims wait briefly for those.
+   */
+  async beforeClaim(): Promise<void> {
+    const isRisk = ({ ackHandles, message }: Attempt) => ackHandles[0]?.redelivered && !message.mustClaim;
+    const until = performance.now() + CLAIM_DELAY_MS;
+    while (performance.now() < until && [...this.running].some(isRisk)) await sleep(CLAIM_DELAY_MS / 20);
   }
 
   isWaiting(attempt: Attempt): boolean {

@@ -146,6 +146,8 @@ export class Worker {
     if (attempt.abortCode) return undefined;
     if (attempt.isUnannounced) await attempt.announce(this.isStopping ? 'ended' : 'shared');
     else if (message.mustClaim && dispatcher.has(attempt.queue, message.addressName)) {
+      await isolation.beforeClaim();
+      if (attempt.abortCode) return undefined;
       // The service refuses a waiting consumer's heartbeat once the task is claimed.
       attempt.stopHeartbeats();
       const { data, refusal } = await this.reporter.claim(message);

@@ -9,7 +9,7 @@ import type { Task } from '../../engine/model.ts';
 import { type Database, param, type Queryable, statement } from '../database/index.ts';
 import { journal, tasks } from '../schema/index.ts';
 import { bindAttempts, isGivenAttempt } from './tasks.ts';
-import { isOfCurrentVisit } from './watch.ts';
+import { mustBeReported } from './watch.ts';
 
 const PAGE = 1000;
 
@@ -30,7 +30,7 @@ type Sent = Lost & { isWanted: boolean };
 // The limit applies before `isWanted` does, so that no one statement has to pass over millions of unwanted tasks.
 const selectSent = statement(sql`
   select t.id, t.attempt, t.pipeline_id as "pipelineId", t.sequence,
-    coalesce(t.released_at >= ${param('since')}, t.id >= ${param('sinceId')}::uuid) and ${isOfCurrentVisit} as "isWanted"
+    coalesce(t.released_at >= ${param('since')}, t.id >= ${param('sinceId')}::uuid) and ${mustBeReported} as "isWanted"
   from ${tasks} t
   where status = 'open' and send_at is null and queue_name = ${param('queueName')}
     and id > ${param('afterId')} and id < ${param('endId')}

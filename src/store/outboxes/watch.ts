@@ -12,9 +12,15 @@ import { type Attempt, bindAttempts, isUnsent, lockGiven } from './tasks.ts';
 
 export const WATCH_PAGE = 500;
 
-/** Holds for a task `t` of the current visit of a pipeline that has not ended. Consumers need not report any other. */
-export const isOfCurrentVisit = sql`exists (
-  select from ${pipelines} where id = t.pipeline_id and sequence = t.sequence and ended_at is null offset 0)`;
+// `role` comes before any of the users' data in `detail`, whose text Postgres's JSON operators may refuse.
+const isUndo = sql`starts_with(split_part(t.detail, '"role":"', 2), 'undo')`;
+
+/**
+ * Holds for a task `t` of the current visit of a pipeline that has not ended, and for an undo, which a late success can
+ * bring even after the end. Consumers need not report any other.
+ */
+export const mustBeReported = sql`(exists (
+  select from ${pipelines} owner where id = t.pipeline_id and sequence = t.sequence and ended_at is null offset 0) or ${isUndo})`;
 
 const isKnownAttempt = sql`watched_attempt = attempt`;
 
@@ -44,7 +50,7 @@ export const recordSent = recorder(
   'integer',
   isUnsent,
   sql`send_at = null, refusal = null,
-    watch = case when ${wasTaken} then watch when ${isOfCurrentVisit} then 'sent' end,
+    watch = case when ${wasTaken} then watch when ${mustBeReported} then 'sent' end,
     silent_since = case when ${wasTaken} then greatest(silent_since, given.time) else given.time end,
     queue_generation = coalesce(given.value, (select generation from ${queues} where name = t.queue_name), 0)`,
 );
@@ -119,7 +125,7 @@ export interface WatchedTask {
 }
 
 const lockOldest = statement(sql`
-  select ${taskColumns()}, ${isOfCurrentVisit} as "isCurrent" from ${tasks} t
+  select ${taskColumns()}, ${mustBeReported} as "isCurrent" from ${tasks} t
   where ${isWatched} and queue_name = ${param('queueName')} and queue_generation = ${param('generation')}
     and may_resend = ${param('mayResend')} and watch = ${param('watch')} and silent_since < ${param('before')}
   order by silent_since limit ${WATCH_PAGE} for update skip locked`);
@@ -141,13 +147,22 @@ export async function moveToGroup(transaction: Queryable, moved: WatchedTask[], 
   if (moved.length > 0) await transaction.run(regroup, { ...group, ids: moved.map(({ task }) => task.id) });
 }
 
+/** Returns how many tasks the broker had been given, of those that could be sent again. */
+export async function markImported(transaction: Queryable): Promise<number> {
+  const [row] = await transaction.query<{ count: number }>(sql`
+    with marked as (
+      update ${tasks} set watch = 'imported' where ${isWatched} and send_at is null and queue_generation >= 0 returning 1)
+    select count(*) from marked`);
+  return row?.count ?? 0;
+}
+
 export const MAX_OVERDUE_COUNTED = 10_000;
 
 const unwatchPast = statement(sql`
   update ${tasks} set watch = null where id = any(array(
     select locked.id from (
-      select id, pipeline_id, sequence from ${tasks} where ${isOverdue} order by pipeline_id limit ${2 * MAX_OVERDUE_COUNTED}) t,
-      lateral (select id from ${tasks} where id = t.id and not ${isOfCurrentVisit} for update skip locked) locked))`);
+      select id, pipeline_id, sequence, detail from ${tasks} where ${isOverdue} order by pipeline_id limit ${2 * MAX_OVERDUE_COUNTED}) t,
+      lateral (select id from ${tasks} where id = t.id and not ${mustBeReported} for update skip locked) locked))`);
 
 /** Drops overdue tasks whose pipelines have moved on. Readers skip them anyway: this keeps reading cheap. */
 export async function forgetPastOverdue(database: Queryable): Promise<void> {
@@ -156,7 +171,7 @@ export async function forgetPastOverdue(database: Queryable): Promise<void> {
 
 const selectOverdue = statement(sql`
   select queue_name as name, count(*) from (
-    select queue_name from ${tasks} t where ${isOverdue} and ${isOfCurrentVisit}
+    select queue_name from ${tasks} t where ${isOverdue} and ${mustBeReported}
     order by pipeline_id limit ${MAX_OVERDUE_COUNTED}) overdue
   group by queue_name order by queue_name`);
 

@@ -6,6 +6,7 @@ import type { JsonObject } from '../../common/json/exact.ts';
 import { firstIdAt } from '../../common/model/ids.ts';
 import type { Phase } from '../../common/model/statuses.ts';
 import { places } from '../housekeeping/count-deltas.ts';
+import { mustBeReported } from '../outboxes/watch.ts';
 import { parentKey, searchKeys } from '../pipelines/lookups.ts';
 import { isOverdue, lookups, pipelines, plans, tasks } from '../schema/index.ts';
 import { given, newestAmong } from './page.ts';
@@ -69,8 +70,8 @@ function keyListsOf({ param = {}, parentId }: PipelineFilter): string[][] {
   return parentId === undefined ? lists : [...lists, [parentKey(parentId)]];
 }
 
-const hasOverdueTask = sql`${pipelines.endedAt} is null and exists (select from ${tasks}
-  where ${isOverdue} and pipeline_id = ${pipelines.id} and sequence = ${pipelines.sequence} offset 0)`;
+const hasOverdueTask = sql`exists (
+  select from ${tasks} t where ${isOverdue} and pipeline_id = ${pipelines.id} and ${mustBeReported} offset 0)`;
 
 /** The whole filter as a condition on `pipelines`. By itself it may be slow: see `newestIds`. */
 export function matches(filter: PipelineFilter): SQL {

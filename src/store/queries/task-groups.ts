@@ -3,7 +3,7 @@
 import { sql } from 'drizzle-orm';
 import type { TaskWithOutcome } from '../../engine/model.ts';
 import { param, type Queryable, statement } from '../database/index.ts';
-import { isOfCurrentVisit } from '../outboxes/watch.ts';
+import { mustBeReported } from '../outboxes/watch.ts';
 import { type TaskRow, taskColumns, tasksWithOutcomes } from '../rows.ts';
 import { isOverdue, isWatched, pipelines, tasks } from '../schema/index.ts';
 import { PAGE_BYTES } from './page.ts';
@@ -38,7 +38,7 @@ const refusal = sql`case when t.send_at is not null then coalesce(
 // Tasks are grouped by `name`, the first field of `detail`, and by `heldBy`. Both are cut out of the text, because Postgres's
 // JSON operators fail on a `\u0000` anywhere in it. User data that imitates `heldBy` can only split a group in two.
 const select = statement(sql`
-  select ${taskColumns()}, alike.count, alike."firstDueAt", case when ${isOverdue} and ${isOfCurrentVisit} then silent_since end as "overdueSince",
+  select ${taskColumns()}, alike.count, alike."firstDueAt", case when ${isOverdue} and ${mustBeReported} then silent_since end as "overdueSince",
     (${isWatched} and watch in ('taken', 'stalled')) is true as "isTaken", ${refusal} as refusal
   from ${pipelines} p, lateral (
     select min(id::text collate "C") as first_id, count(*), min(due_at) as "firstDueAt" from ${tasks}

@@ -76,12 +76,23 @@ export const releaseId = sql`((lpad(to_hex(released_at), 12, '0') || 'ffff' || r
  * - `sent`: the broker has confirmed its message.
  * - `taken`: a consumer has polled it, claimed it or sent a heartbeat.
  * - `resent`: it is back in the outbox.
+ * - `imported`: it was sent to a broker, and its store has since moved to where there may be none.
  * - `overdue`: it has been silent for too long, and is not waiting its turn.
  * - `stalled`: it was `taken`, and has since been silent for too long. It counts as overdue.
  * - `unknown`: it has been silent for too long, and its queue cannot be looked at. It counts as overdue meanwhile.
  * - `ignored`: it would be overdue, but nothing waits for it.
  */
-export const WATCH_STATES = ['refused', 'sent', 'taken', 'resent', 'overdue', 'stalled', 'unknown', 'ignored'] as const;
+export const WATCH_STATES = [
+  'refused',
+  'sent',
+  'taken',
+  'resent',
+  'imported',
+  'overdue',
+  'stalled',
+  'unknown',
+  'ignored',
+] as const;
 export type WatchState = (typeof WATCH_STATES)[number];
 
 /** Only `../outboxes` writes these, and a task that is reported quickly never gets them. */
