@@ -20,3 +20,14 @@ test('an indeterminate failure of a claimed task with no undo waits for a person
   failInDoubt(run, 'charge');
   expect(run.status).toBe('S0 stuck');
 });
+
+test.each(['fail', 'kill'])('work in doubt that a late %s tells of is undone again, once', (op) => {
+  const run = given(steps(undoable('charge')));
+  const { id: taskId, attempt } = run.attemptOf('charge');
+  run.cancel();
+  run.complete('un-charge');
+  expect(run.sent()).toEqual(['charge', 'un-charge']);
+  for (const _ of [1, 2]) run.service.submit({ op, taskId, attempt, error });
+  run.complete('un-charge');
+  expect([run.sent(), run.status]).toEqual([['un-charge'], 'S0 cancelled']);
+});

@@ -83,8 +83,13 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
     return;
   }
   if (task.unreported?.includes(attempt)) {
-    if (mayHaveTakenEffect) return;
     const unreported = task.unreported.filter((other) => other !== attempt);
+    if (mayHaveTakenEffect) {
+      draft.updateTask(task.id, { unreported, outcomeUnknown: true });
+      // Like a late success, it may have come after its undo, and so needs another.
+      if (task.undo) stackForUndo(draft, task.id);
+      return;
+    }
     draft.updateTask(task.id, { unreported, voided: withAttempt(task.voided, attempt) });
     return staleAttempt(task, attempt);
   }
@@ -94,8 +99,10 @@ export function fail(draft: Draft, task: Task, report: Fail): Refusal | undefine
 }
 
 export function kill(draft: Draft, task: Task, command: Extract<SystemCommand, { op: 'kill' }>): void {
-  if (isChildTask(task) || !isOpenAttempt(task, command.attempt)) return;
-  fail(draft, task, { ...command, op: 'fail', attempt: task.attempt, retryable: command.retryable ?? false });
+  const { attempt = task.attempt, error, retryable = false } = command;
+  const isLateWork = error.category === INDETERMINATE && task.unreported?.includes(attempt);
+  if (isChildTask(task) || !(isOpenAttempt(task, attempt) || isLateWork)) return;
+  fail(draft, task, { ...command, op: 'fail', attempt, retryable });
 }
 
 /** The attempt is about to fail although its work may be done, so the task must be undone like one that succeeded. */

@@ -60,9 +60,9 @@ function overdue(group: TaskGroup, queue: QueueState | undefined, silentMs: numb
   if (group.task.policy?.mustClaim)
     return `${silence} No consumer has claimed ${it}, so nothing has run. \`POST /task/resend\` sends ${it} again.`;
   const cause = group.isTaken
-    ? `A consumer had begun ${it}.`
-    : `Either a consumer hangs or has dropped ${it}, or the broker has lost ${itsMessage}.`;
-  return `${silence} ${cause} Find out whether the work was done, and then complete or fail ${it} by hand.`;
+    ? `A consumer had begun ${it}, and may have done the work, or may hang.`
+    : `A consumer may still hold ${it}, or have dropped ${it}; the broker may have lost ${itsMessage}; or a report may be parked.`;
+  return `${silence} ${cause} Find out which, before you report ${it} with \`POST /task/complete\` or \`/task/fail\`.`;
 }
 
 function awaitingPoll(group: TaskGroup, isPolled: boolean, now: number): Explanation {

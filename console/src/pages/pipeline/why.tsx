@@ -9,8 +9,9 @@ import { Prose } from '@/ui/prose.tsx';
 
 export function Why({ pipeline }: { pipeline: Pipeline }) {
   const query = useWhy(pipeline.id);
+  const needsPerson = query.data?.reasons.some(({ code }) => code === 'OVERDUE' || code === 'UNDELIVERABLE');
   return (
-    <section className="why" aria-label="Why" data-tone={query.data?.phase ?? pipeline.phase}>
+    <section className="why" aria-label="Why" data-tone={needsPerson ? 'stuck' : (query.data?.phase ?? pipeline.phase)}>
       <Loaded query={query}>
         {(why) => (
           <>
