@@ -131,17 +131,6 @@ function identityOf({ source: { kind, name }, id = '', routingKey }: Incoming): 
   return JSON.stringify([kind, name, routingKey, id]);
 }
 
-const SOURCE = Symbol('message');
-/** Shared by all messages: V8 keeps an object with getters of its own, and all that they refer to, until a full collection. */
-const LAZY_FIELDS: PropertyDescriptorMap = Object.fromEntries(
-  (['body', 'headers'] as const).map((field) => {
-    function get(this: { [SOURCE]: Incoming }) {
-      return this[SOURCE][field]();
-    }
-    return [field, { enumerable: true, get }];
-  }),
-);
-
 /** Evaluates one plan's triggers for one message. */
 class Mapping {
   private readonly budget = new Budget();
@@ -151,10 +140,16 @@ class Mapping {
     private readonly message: Incoming,
     now: number,
   ) {
-    const seen = Object.defineProperties(
-      { id: message.id || null, routingKey: message.routingKey, [SOURCE]: message },
-      LAZY_FIELDS,
-    );
+    const seen = {
+      id: message.id || null,
+      routingKey: message.routingKey,
+      get body() {
+        return message.body();
+      },
+      get headers() {
+        return message.headers();
+      },
+    };
     // The checker lets a trigger read only `message` and `now`.
     this.scope = { message: seen, now } as Partial<Scope> as Scope;
   }
