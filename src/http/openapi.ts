@@ -13,6 +13,7 @@ const TAGS = [
   { name: 'pipeline', description: 'Runs of a plan.' },
   { name: 'task', description: 'The work that consumers do, and their reports.' },
   { name: 'signal', description: 'Signals that wait at a key.' },
+  { name: 'parked', description: 'Messages that could not be used.' },
   { name: 'batch', description: 'Many commands in one request.' },
   { name: 'run', description: 'A plan as one call.' },
   { name: 'file', description: 'Data too large for params.' },
