@@ -14,6 +14,8 @@ function load(environment: object, envFile?: string | Buffer) {
 test('needs no settings, and takes an empty value as unset', () => {
   expect(load({ PORT: '', DATABASE_URL: ' ', API_KEYS: '' })).toEqual({
     telemetry: { hasMetrics: true },
+    webhookSecrets: {},
+    OVERDUE_AFTER: 900_000,
     PORT: 5000,
     HOST: '127.0.0.1',
     DATA_DIR: './.shiftline',

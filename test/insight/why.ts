@@ -39,7 +39,7 @@ export function whyTests(setup) {
     await reasons(pipeline, 'NO_CONSUMERS');
     await setup.work(action.queueName);
     await reasons(pipeline, 'AWAITING_CONSUMER');
-    await eventually(async () => expect((await why(pipeline)).summary).toContain('a consumer has it'));
+    await eventually(async () => expect((await why(pipeline)).summary).toMatch(/consumer has (taken )?it/));
   });
 
   test('a retry names the error, and hides a sensitive value in it', async () => {

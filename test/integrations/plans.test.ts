@@ -44,7 +44,7 @@ test.each([
 test.each([
   echo({ triggers: [{}] }),
   echo({ triggers: [{ event: 'a', queue: 'b' }] }),
-  echo({ triggers: [{ event: 'a', params: {} }] }),
+  echo({ triggers: [{ event: 'a', overlap: 'allow' }] }),
   echo({ triggers: [{ queue: 'shiftline.replies' }] }),
   emitting({ emit: 'a', queueName: 'b' }),
   emitting({ emit: '${params.name}' }),

@@ -103,8 +103,8 @@ function mended(generated) {
 function possibleCommands(draft, ok) {
   const { pipeline, state } = draft;
   const result = { ok };
-  const open = draft.tasksWhere((task) => task.status === 'open');
-  const own = draft.tasksWhere((task) => task.sequence === pipeline.sequence && task.role !== 'detached');
+  const open = draft.tasksWhere((task) => task.status === 'open', 0);
+  const own = draft.tasksOfVisit((task) => task.role !== 'detached');
   const isConsumersTurn = own.length === 1 && state.done.length === 0;
   const shifts = [...state.manual.keys()].map((toState) => ({ op: 'shift', toState }));
   return [

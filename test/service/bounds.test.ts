@@ -27,7 +27,7 @@ describeWith(['postgres'], 'the runtime', () => {
   let runtime: ReturnType<typeof startRuntime>;
   beforeAll(async () => {
     database = await openDatabase({ databaseUrl: await freshDatabase(), dataDir: '', logger });
-    runtime = startRuntime({ database, clock, logger }, undefined, {});
+    runtime = startRuntime({ database, clock, logger }, undefined, {}, { overdueAfterMs: 900_000, webhookSecrets: {} });
     // With the database gone, the slow commands that are left fail at once.
     onCleanup(() => runtime.drain().then(database.close).then(runtime.close));
   }, 120_000);
