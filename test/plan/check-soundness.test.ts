@@ -101,7 +101,7 @@ function mended(generated) {
 
 /** Consumers send their results. Nobody else sends any: the checker must not count on it after a task. */
 function possibleCommands(draft, ok) {
-  const { pipeline, state } = draft;
+  const { state } = draft;
   const result = { ok };
   const open = draft.tasksWhere((task) => task.status === 'open', 0);
   const own = draft.tasksOfVisit((task) => task.role !== 'detached');
