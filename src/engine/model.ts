@@ -292,7 +292,7 @@ export interface Task extends TaskArrival {
   unreported?: number[];
   /** Attempts that ended with no report, and are since known to have done nothing. */
   voided?: number[];
-  /** The earlier attempt whose correlation id the latest one has, because that request was never answered. */
+  /** The earlier attempt whose correlation id the latest one has, so that its service can tell a repeat of work in doubt. */
   repeatsAttempt?: number;
   /** The runs that consumers announced after a redelivery or a retry, and have not reported. Oldest first. */
   runs?: { id: string; state: RunState }[];

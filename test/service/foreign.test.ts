@@ -134,6 +134,30 @@ onReal(
       expect(slow.requests[1].correlationId).toBe(slow.requests[0].correlationId);
     });
 
+    test('work in doubt keeps its correlation id through every later attempt', async () => {
+      const answers = [Buffer.from('<html>'), { error: 'busy' }, { paid: true }];
+      const server = await serve(() => answers.shift());
+      const retry = { on: ['UNREADABLE_REPLY', 'EXPRESSION_FAILED'], delay: '0s' };
+      const run = await start(setup.api, inTurn(call(server, { retry, failWhen: '!reply.paid' })));
+
+      await run.reaches('completed');
+      const [{ correlationId }] = server.requests;
+      expect(server.requests).toMatchObject([{ correlationId }, { correlationId }, { correlationId }]);
+    });
+
+    test('a decline that comes while a retry waits is final, and is not undone', async () => {
+      const [late, undoer] = await Promise.all([serve(), serve(() => null)]);
+      const retry = { on: ['TIMEOUT'], delay: '1h' };
+      const charge = call(late, { timeout: '100ms', retry, failWhen: "reply != 'ok'", compensate: call(undoer) });
+      const run = await start(setup.api, inTurn(charge));
+      const request = await late.request();
+      await eventually(async () => (await setup.api.list(`/task?pipelineId=${run.id}&status=held`)).length === 1);
+      await request.answer('declined');
+
+      expect((await run.reaches('failed')).error.code).toBe('REJECTED');
+      expect([late.requests.length, undoer.requests.length]).toEqual([1, 0]);
+    });
+
     test.each([
       ['declined', 0],
       ['ok', 1],

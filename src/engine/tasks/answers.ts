@@ -12,6 +12,7 @@ import type { Task } from '../model.ts';
 import { messageOf } from '../secrets/messages.ts';
 import { hide } from '../secrets/paths.ts';
 import { rememberSecretsIn } from '../secrets/taint.ts';
+import { failLastAttempt } from './outcomes.ts';
 import { complete, fail, heartbeat, isOpenAttempt, reportedAttempt } from './reports.ts';
 
 const awaitsAnswer = (task: Task, attempt: number) =>
@@ -43,7 +44,16 @@ export function completeUnlessRejected(draft: Draft, task: Task, report: Complet
   const error = result === undefined ? undefined : rejectionOf(draft, task, result);
   if (!error) return complete(draft, task, report);
   const attempt = reportedAttempt(task, report.attempt);
-  return fail(draft, withoutPartialResult(draft, task), { op: 'fail', taskId, attempt, error, retryable: false });
+  const refusal = fail(draft, withoutPartialResult(draft, task), {
+    op: 'fail',
+    taskId,
+    attempt,
+    error,
+    retryable: false,
+  });
+  // It came after a timeout, and the retry that waits would only ask again for what has been declined.
+  if (task.status === 'held' && task.unreported?.includes(attempt)) failLastAttempt(draft, taskId, error, false);
+  return refusal;
 }
 
 /** The task's error, if the reply meets its `failWhen`. */

@@ -7,6 +7,7 @@ import { type Child, isChildTask, isForeignTask, type LimitKind, type Task } fro
 import { stopsWithPipeline } from '../operator/retry.ts';
 import { originOf } from '../transitions/keys.ts';
 import { moveTask, returnPermit } from './move.ts';
+import { mayHaveRun } from './outcomes.ts';
 import { attemptDueAt } from './policy.ts';
 
 // Rate comes last, so that its permit is used the moment that it is granted.
@@ -47,7 +48,7 @@ function open(draft: Draft, taskId: string): void {
   const times = { releasedAt: draft.now === createdAt ? undefined : draft.now, dueAt: attemptDueAt(policy, draft.now) };
   const task = moveTask(draft, taskId, 'open', { attempt: attempt + 1, ...times });
   if (attempt > 0 && isForeignTask(task)) {
-    const repeatsAttempt = task.unreported?.includes(attempt) ? (task.repeatsAttempt ?? attempt) : undefined;
+    const repeatsAttempt = mayHaveRun(task) ? (task.repeatsAttempt ?? attempt) : undefined;
     // What the last attempt had answered in part is not this one's result.
     draft.updateTask(taskId, { repeatsAttempt, result: undefined });
   }
