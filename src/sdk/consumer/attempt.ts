@@ -27,6 +27,8 @@ export class Attempt {
   /** Set if the task may have run before. Resolves once the service has said what became of those runs. */
   checked: Promise<void> | undefined;
   unfinishedRuns: RunState[] = [];
+  /** Its handler is over, and only its report is left. */
+  isHandled = false;
   /** Set if this run is announced, so that the service learns of a crash in it. */
   private run: Run | undefined;
   private hasStarted = false;

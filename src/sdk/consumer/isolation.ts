@@ -67,7 +67,8 @@ class Isolation {
    * once more before it is a suspect, so claims wait briefly for those.
    */
   async beforeClaim(): Promise<void> {
-    const isRisk = ({ ackHandles, message }: Attempt) => ackHandles[0]?.redelivered && !message.mustClaim;
+    const isRisk = ({ ackHandles, message, isHandled }: Attempt) =>
+      ackHandles[0]?.redelivered && !message.mustClaim && !isHandled;
     const until = performance.now() + CLAIM_DELAY_MS;
     while (performance.now() < until && [...this.running].some(isRisk)) await sleep(CLAIM_DELAY_MS / 20);
   }

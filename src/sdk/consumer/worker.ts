@@ -114,6 +114,7 @@ export class Worker {
     this.running.add(attempt);
     try {
       const outcome = await this.runHandler(attempt);
+      attempt.isHandled = true;
       // The span gets no error text, since only the service knows what in it is sensitive. The service's span has it.
       if (typeof outcome === 'object' && outcome.op === 'fail') span.setStatus({ code: SpanStatusCode.ERROR });
       // The next handler need not wait for this one's report.
