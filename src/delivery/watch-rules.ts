@@ -8,7 +8,7 @@ import { NO_GENERATION } from './generations.ts';
 /** How long a queue must have had neither messages nor consumers, or been out of reach. */
 const IDLE_MS = 20 * SECOND_MS;
 /** A consumer that was at work when its queue went has this long to report, or to send a heartbeat. */
-export const GRACE_MS = 2 * SECOND_MS;
+const GRACE_MS = 2 * SECOND_MS;
 /** A heartbeat shows a live consumer for this long, as it does for a poller's default lease. */
 const HEARD_LATELY_MS = MINUTE_MS;
 

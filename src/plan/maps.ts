@@ -18,3 +18,9 @@ export function getOrAdd<Key, Value>(map: Lookup<Key, Value>, key: Key, create: 
 export function addTo<Key, Value>(map: Map<Key, Value[]>, key: Key, value: Value): void {
   getOrAdd(map, key, () => []).push(value);
 }
+
+export function groupBy<Item, Key>(items: Item[], keyOf: (item: Item) => Key): Map<Key, Item[]> {
+  const groups = new Map<Key, Item[]>();
+  for (const item of items) addTo(groups, keyOf(item), item);
+  return groups;
+}

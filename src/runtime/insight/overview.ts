@@ -8,6 +8,7 @@ import { hasEnded } from '../../common/model/statuses.ts';
 import { isoTime } from '../../common/time/duration.ts';
 import { isExchangeLane } from '../../plan/amqp.ts';
 import { actionsOf, type CompiledPlan, inlinePlanOf } from '../../plan/compile.ts';
+import { groupBy } from '../../plan/maps.ts';
 import { destinationOf, type PlanDefinition } from '../../plan/schema.ts';
 import type { Queryable } from '../../store/database/index.ts';
 import { countOverdueByQueue } from '../../store/outboxes/watch.ts';
@@ -17,12 +18,6 @@ import { inspectQueues, type Sources } from './sources.ts';
 
 /** Each takes a channel on the broker while it is looked at. */
 const MAX_QUEUES = 200;
-
-function groupBy<Item>(items: Item[], keyOf: (item: Item) => string | undefined) {
-  const groups = new Map<string | undefined, Item[]>();
-  for (const item of items) groups.get(keyOf(item))?.push(item) ?? groups.set(keyOf(item), [item]);
-  return groups;
-}
 
 export async function planStats(database: Queryable, plan: CompiledPlan): Promise<StatsAnswer> {
   const places = await readPlacesOfPlan(database, plan.id);

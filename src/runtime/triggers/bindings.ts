@@ -6,7 +6,7 @@ import type { Broker } from '../../broker/index.ts';
 import { reasonOf } from '../../broker/refusals.ts';
 import { SECOND_MS } from '../../common/time/units.ts';
 import { sparingWarnings } from '../../common/warnings.ts';
-import { addTo } from '../../plan/maps.ts';
+import { groupBy } from '../../plan/maps.ts';
 import { type BindingState, leaseRetired, readBindings, releaseRetired } from '../../store/plans/bindings.ts';
 
 /** RabbitMQ does not tell when a binding goes with its exchange, so each is made again this often. */
@@ -91,7 +91,5 @@ export class Bindings {
 }
 
 function byExchange(bindings: BindingState[]): [string, BindingState[]][] {
-  const groups = new Map<string, BindingState[]>();
-  for (const binding of bindings) addTo(groups, binding.exchange, binding);
-  return [...groups];
+  return [...groupBy(bindings, ({ exchange }) => exchange)];
 }
